@@ -1,0 +1,115 @@
+//! Status codes and their messages, and the guard that keeps errors and panics from crossing into C.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use engine::Error;
+
+/// Success.
+pub const SPK_OK: c_int = 0;
+/// An argument is null or out of range.
+pub const SPK_ERR_ARGUMENT: c_int = 1;
+/// The text is not a valid type.
+pub const SPK_ERR_NOTATION: c_int = 2;
+/// A size or a displacement overflows 64 bits.
+pub const SPK_ERR_OVERFLOW: c_int = 3;
+/// The description is past a limit of size or nesting.
+pub const SPK_ERR_LIMIT: c_int = 4;
+/// A buffer is too short, or a range lies outside the stream.
+pub const SPK_ERR_BUFFER: c_int = 5;
+/// The items to be written overlap.
+pub const SPK_ERR_OVERLAP: c_int = 6;
+/// Working memory could not be had.
+pub const SPK_ERR_MEMORY: c_int = 7;
+/// A `STRIDEPACK_` environment variable has a bad value.
+pub const SPK_ERR_ENVIRONMENT: c_int = 8;
+/// A bug in stridepack.
+pub const SPK_ERR_INTERNAL: c_int = 9;
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// What a status code means. The string is static.
+#[unsafe(no_mangle)]
+pub extern "C" fn spk_error_string(code: c_int) -> *const c_char {
+    match code {
+        SPK_OK => c"success",
+        SPK_ERR_ARGUMENT => c"an argument is null or out of range",
+        SPK_ERR_NOTATION => c"the text is not a valid type",
+        SPK_ERR_OVERFLOW => c"a size or a displacement overflows 64 bits",
+        SPK_ERR_LIMIT => c"the description is past a limit of size or nesting",
+        SPK_ERR_BUFFER => c"a buffer is too short, or a range lies outside the stream",
+        SPK_ERR_OVERLAP => c"the items to be written overlap",
+        SPK_ERR_MEMORY => c"out of memory",
+        SPK_ERR_ENVIRONMENT => c"a STRIDEPACK_ environment variable has a bad value",
+        SPK_ERR_INTERNAL => c"internal error; please report it",
+        _ => c"not a stridepack status code",
+    }
+    .as_ptr()
+}
+
+/// The cause and the fix of this thread's last failure, or "" if there was none.
+/// The string is valid until the thread's next failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn spk_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// A status code whose message has been recorded.
+pub(crate) struct Failure(c_int);
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+impl Failure {
+    #[cold]
+    pub fn new(code: c_int, message: &str) -> Self {
+        let message = CString::new(message.replace('\0', "")).unwrap_or_default();
+        // A thread that is exiting has no message to read any more.
+        let _ = LAST_ERROR.try_with(|last| last.replace(message));
+        Self(code)
+    }
+
+    #[cold]
+    pub fn null(argument: &str) -> Self {
+        Self::new(SPK_ERR_ARGUMENT, &format!("`{argument}` is null; pass a valid pointer"))
+    }
+}
+
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::new(code_of(&error), &error.to_string())
+    }
+}
+
+fn code_of(error: &Error) -> c_int {
+    match error {
+        Error::Notation(notation) => match notation.cause() {
+            Some(cause @ (Error::Overflow { .. } | Error::LimitExceeded { .. })) => code_of(cause),
+            _ => SPK_ERR_NOTATION,
+        },
+        Error::InvalidArgument { .. } => SPK_ERR_ARGUMENT,
+        Error::Overflow { .. } => SPK_ERR_OVERFLOW,
+        Error::LimitExceeded { .. } => SPK_ERR_LIMIT,
+        Error::BufferTooSmall { .. } | Error::OutOfBounds { .. } | Error::RangeOutsideStream { .. } => {
+            SPK_ERR_BUFFER
+        }
+        Error::Overlap { .. } => SPK_ERR_OVERLAP,
+        Error::OutOfMemory { .. } => SPK_ERR_MEMORY,
+        Error::Environment { .. } => SPK_ERR_ENVIRONMENT,
+        _ => SPK_ERR_INTERNAL,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> c_int {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => SPK_OK,
+        Ok(Err(Failure(code))) => code,
+        Err(_) => {
+            Failure::new(SPK_ERR_INTERNAL, "stridepack panicked; please report the message it printed").0
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Ways to bring scattered bytes together in one vector.
+
+use super::{LOAD, Readable};
+use crate::backend::tuning::knob;
+
+pub(in crate::backend::jit) const VECTOR: usize = 32;
+const LANE: usize = 16;
+const WORD: usize = 4;
+
+/// In a shuffle's control, this makes a zero.
+const ZERO: u8 = 0x80;
+
+#[derive(Clone, Debug)]
+pub(in crate::backend::jit) enum Recipe {
+    /// Windows of one lane each, shuffled by bytes and joined by `or`.
+    Shuffle(Vec<Window>),
+    /// Whole vectors blended by words, each word in a place of its own, then put in order across lanes.
+    Blend { loads: Vec<(i64, u8)>, order: Option<[u32; VECTOR / WORD]> },
+    /// Elements of 4 or 8 bytes, loaded one at a time into their places in one lane.
+    Insert { element: i64, from: Vec<i64> },
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::backend::jit) struct Window {
+    /// Where the low and the high lane are loaded from.
+    pub lanes: [i64; 2],
+    pub control: [u8; VECTOR],
+}
+
+impl Recipe {
+    pub(super) fn cheapest(sources: &[Option<i64>; VECTOR], width: i64, readable: &Readable) -> Option<Self> {
+        let blend = if width == VECTOR as i64 && knob("K_BLEND", 1) == 1 {
+            Self::blend(sources, readable)
+        } else {
+            None
+        };
+        [blend, Self::shuffle(sources, readable)].into_iter().flatten().min_by_key(Self::cost)
+    }
+
+    pub(super) fn cost(&self) -> u32 {
+        match self {
+            Self::Shuffle(windows) => {
+                let loads = |window: &Window| {
+                    if [0, LANE as i64].contains(&(window.lanes[1] - window.lanes[0])) { 1 } else { 2 }
+                };
+                windows.iter().map(|window| loads(window) * (LOAD + 1) + 1).sum::<u32>() - 1
+            }
+            Self::Blend { loads, order } => {
+                loads.len() as u32 * (LOAD + knob("K_BC", 2) as u32) + if order.is_some() { 2 } else { 0 }
+            }
+            Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1),
+        }
+    }
+
+    fn shuffle(sources: &[Option<i64>; VECTOR], readable: &Readable) -> Option<Self> {
+        let mut left = *sources;
+        let mut windows = Vec::new();
+        loop {
+            let lowest = |lane: usize| left[lane * LANE..][..LANE].iter().flatten().min().copied();
+            let start = |byte: i64| {
+                let range = readable.around(byte);
+                Some(byte.min(range.end - LANE as i64)).filter(|&start| start >= range.start)
+            };
+            let mut lanes = match (lowest(0), lowest(1)) {
+                (None, None) => return Some(Self::Shuffle(windows)),
+                (Some(byte), None) | (None, Some(byte)) => [start(byte)?; 2],
+                (Some(low), Some(high)) => [start(low)?, start(high)?],
+            };
+            // One load, of a lane twice or of a whole vector, is better than two if it takes the same bytes.
+            let taken = |lane: usize, start: i64| {
+                left[lane * LANE..][..LANE]
+                    .iter()
+                    .map(|byte| byte.is_some_and(|byte| (start..start + LANE as i64).contains(&byte)))
+                    .fold(0, |bits, hit| bits << 1 | u32::from(hit))
+            };
+            let whole = lanes[0] + VECTOR as i64 <= readable.around(lanes[0]).end;
+            for (high, allowed) in [(lanes[0], true), (lanes[0] + LANE as i64, whole)] {
+                if allowed && taken(1, lanes[1]) & !taken(1, high) == 0 {
+                    lanes[1] = high;
+                    break;
+                }
+            }
+            let control = std::array::from_fn(|i| {
+                let start = lanes[i / LANE];
+                left[i]
+                    .take_if(|byte| (start..start + LANE as i64).contains(byte))
+                    .map_or(ZERO, |byte| (byte - start) as u8)
+            });
+            windows.push(Window { lanes, control });
+        }
+    }
+
+    fn blend(sources: &[Option<i64>; VECTOR], readable: &Readable) -> Option<Self> {
+        const WORDS: usize = VECTOR / WORD;
+        let mut left = [None; WORDS];
+        for (word, bytes) in left.iter_mut().zip(sources.chunks(WORD)) {
+            *word = bytes[0];
+            if (1..WORD).any(|i| bytes[i] != word.map(|first| first + i as i64)) {
+                return None;
+            }
+        }
+        let (mut loads, mut occupied, mut order) = (Vec::new(), 0_u8, std::array::from_fn(|i| i as u32));
+        while let Some(&lowest) = left.iter().flatten().min() {
+            let place = |start: i64, word: i64| {
+                let slot = (word - start) / WORD as i64;
+                ((word - start) % WORD as i64 == 0
+                    && (0..WORDS as i64).contains(&slot)
+                    && occupied >> slot & 1 == 0)
+                    .then_some(slot as u32)
+            };
+            let range = readable.around(lowest);
+            let starts = (0..WORDS as i64).map(|shift| lowest - shift * WORD as i64);
+            let allowed = starts.filter(|&start| {
+                start >= range.start && start + VECTOR as i64 <= range.end && place(start, lowest).is_some()
+            });
+            let gain = |start: &i64| {
+                (
+                    left.iter().flatten().filter(|&&word| place(*start, word).is_some()).count(),
+                    start % VECTOR as i64 == 0,
+                    *start,
+                )
+            };
+            let (start, mut slots) = (allowed.max_by_key(gain)?, 0);
+            for (word, from_slot) in left.iter_mut().zip(&mut order) {
+                if let Some(slot) = word.and_then(|word| place(start, word)) {
+                    (*word, *from_slot, slots) = (None, slot, slots | 1 << slot);
+                }
+            }
+            occupied |= slots;
+            loads.push((start, slots));
+        }
+        Some(Self::Blend { loads, order: order.iter().zip(0..).any(|(&slot, i)| slot != i).then_some(order) })
+    }
+}

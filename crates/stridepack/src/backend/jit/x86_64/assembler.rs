@@ -1,0 +1,96 @@
+//! A buffer of encoded instructions, with jumps and a pool of constants.
+
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+
+use crate::backend::jit::schedule::VECTOR;
+
+pub(super) type Emitted<T = ()> = Result<T, IcedError>;
+pub(super) type Constant = [u8; VECTOR];
+
+/// The address that the entry is given while encoding. Constants lie below it, so neither has to wait for the
+/// other's size; all references are relative, so the real address does not matter.
+const ENTRY: u64 = 1 << 24;
+const ALIGNMENT: usize = 64;
+
+pub(super) struct Assembler {
+    encoder: Encoder,
+    len: usize,
+    constants: Vec<Constant>,
+    /// Forward jumps, to be encoded again once their targets are known.
+    patches: Vec<(usize, Instruction)>,
+}
+
+/// A jump whose target is still to come.
+#[must_use]
+pub(super) struct Forward(usize, Code);
+
+impl Assembler {
+    pub fn new() -> Self {
+        Self { encoder: Encoder::new(64), len: 0, constants: Vec::new(), patches: Vec::new() }
+    }
+
+    pub fn emit(&mut self, instruction: Emitted<Instruction>) -> Emitted {
+        self.len += self.encoder.encode(&instruction?, self.here())?;
+        Ok(())
+    }
+
+    pub fn here(&self) -> u64 {
+        ENTRY + self.len as u64
+    }
+
+    /// Pads to a boundary that suits the top of a loop, and gives its address.
+    pub fn loop_top(&mut self) -> Emitted<u64> {
+        while !self.len.is_multiple_of(32) {
+            // With a 32-bit displacement the `nop` takes 7 bytes, with an 8-bit one 4.
+            let padding = |size| {
+                Instruction::with1(
+                    Code::Nop_rm32,
+                    MemoryOperand::with_base_displ_size(Register::RAX, 0, size),
+                )
+            };
+            self.emit(match 32 - self.len % 32 {
+                7.. => padding(8),
+                4.. => padding(1),
+                _ => Ok(Instruction::with(Code::Nopd)),
+            })?;
+        }
+        Ok(self.here())
+    }
+
+    pub fn jump(&mut self, code: Code, target: u64) -> Emitted {
+        self.emit(Instruction::with_branch(code, target))
+    }
+
+    pub fn jump_forward(&mut self, code: Code) -> Emitted<Forward> {
+        let forward = Forward(self.len, code);
+        self.jump(code, self.here()).map(|()| forward)
+    }
+
+    pub fn land(&mut self, Forward(at, code): Forward) -> Emitted {
+        self.patches.push((at, Instruction::with_branch(code, self.here())?));
+        Ok(())
+    }
+
+    pub fn constant(&mut self, value: &Constant) -> MemoryOperand {
+        let index = self.constants.iter().position(|known| known == value).unwrap_or_else(|| {
+            self.constants.push(*value);
+            self.constants.len() - 1
+        });
+        MemoryOperand::with_base_displ(Register::RIP, ENTRY as i64 - ((index + 1) * VECTOR) as i64)
+    }
+
+    /// The constants and the code, and the offset of the entry among them.
+    pub fn finish(mut self) -> Emitted<(Vec<u8>, usize)> {
+        let mut code = self.encoder.take_buffer();
+        for (at, jump) in &self.patches {
+            let len = self.encoder.encode(jump, ENTRY + *at as u64)?;
+            code[*at..at + len].copy_from_slice(&self.encoder.take_buffer());
+        }
+        let pool = self.constants.len() * VECTOR;
+        let mut bytes = vec![0; pool.next_multiple_of(ALIGNMENT) - pool];
+        bytes.extend(self.constants.iter().rev().flatten());
+        let entry_offset = bytes.len();
+        bytes.append(&mut code);
+        Ok((bytes, entry_offset))
+    }
+}

@@ -1,0 +1,178 @@
+//! Encodes a routine as a System V function with the signature of [`Entry`](crate::backend::kernels::Entry).
+//!
+//! Only registers that the caller saves are used. A loop with loops inside keeps its own on the stack.
+
+mod assembler;
+mod loops;
+mod moves;
+
+use std::collections::BTreeSet;
+
+use iced_x86::Code::*;
+use iced_x86::Register::{self, *};
+use iced_x86::{Instruction, MemoryOperand};
+
+use self::assembler::{Assembler, Constant, Emitted};
+use self::moves::Place;
+use super::routine::{Routine, Step};
+use super::schedule::Schedule;
+use super::{Setting, TABLES_OFFSET};
+use crate::backend::nest::Segment;
+use crate::config::Isa;
+
+/// The pointers of the side read and the side written, and for each its table and the entry loaded from it.
+const POINTERS: [Register; 2] = [RDI, RSI];
+const CURSORS: [Register; 2] = [R9, R10];
+const ENTRIES: [Register; 2] = [R11, RCX];
+const TRIPS: Register = RDX;
+/// The call's first table entry. It is used up before `ENTRIES` needs the register.
+const FIRST: Register = RCX;
+/// The kernel on entry, and then the addresses of its tables.
+const TABLES: Register = R8;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Technique {
+    FixedMoves,
+    AlignedLoop,
+    Shuffles,
+    MaskedStores,
+    Prefetch,
+}
+
+pub(super) struct Assembly {
+    pub bytes: Vec<u8>,
+    pub entry_offset: usize,
+    techniques: BTreeSet<Technique>,
+}
+
+impl Assembly {
+    pub fn techniques(&self) -> String {
+        let names = [
+            "straight-line moves",
+            "aligned vector loops",
+            "wide loads and shuffles",
+            "masked stores",
+            "prefetching",
+        ];
+        self.techniques.iter().map(|&technique| names[technique as usize]).collect::<Vec<_>>().join(", ")
+    }
+}
+
+pub(super) fn assemble(routine: &Routine) -> Emitted<Assembly> {
+    let mut emitter = Emitter {
+        asm: Assembler::new(),
+        setting: &routine.setting,
+        held: Vec::new(),
+        used_wide_registers: false,
+        techniques: BTreeSet::new(),
+    };
+    // Marks a valid target of an indirect call, where the system checks for one.
+    emitter.asm.emit(Ok(Instruction::with(Endbr64)))?;
+    if routine.steps.iter().any(|step| matches!(step, Step::Loop(_))) {
+        emitter.asm.emit(Instruction::with2(
+            Mov_r64_rm64,
+            TABLES,
+            MemoryOperand::with_base_displ(TABLES, TABLES_OFFSET as i64),
+        ))?;
+    }
+    emitter.steps(&routine.steps)?;
+    if emitter.used_wide_registers {
+        emitter.asm.emit(Ok(Instruction::with(VEX_Vzeroupper)))?;
+    }
+    emitter.asm.emit(Ok(Instruction::with(Retnq)))?;
+    let (bytes, entry_offset) = emitter.asm.finish()?;
+    Ok(Assembly { bytes, entry_offset, techniques: emitter.techniques })
+}
+
+struct Emitter<'a> {
+    asm: Assembler,
+    setting: &'a Setting,
+    /// The constants now in registers.
+    held: Vec<Constant>,
+    used_wide_registers: bool,
+    techniques: BTreeSet<Technique>,
+}
+
+impl Emitter<'_> {
+    fn isa(&self) -> Isa {
+        self.setting.tuning.isa
+    }
+
+    /// May change every register but `TABLES`.
+    fn steps(&mut self, steps: &[Step]) -> Emitted {
+        for (i, step) in steps.iter().enumerate() {
+            match step {
+                Step::Block(runs) => {
+                    self.schedule(&Schedule::of(runs, &self.setting.tuning), POINTERS.map(Place::of))?
+                }
+                Step::Long(run) => self.long_run(*run)?,
+                Step::Loop(repeat) if i + 1 == steps.len() => self.repeat(repeat)?,
+                Step::Loop(repeat) => self.saving(&POINTERS, |emitter| emitter.repeat(repeat))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn saving(&mut self, registers: &[Register], inside: impl FnOnce(&mut Self) -> Emitted) -> Emitted {
+        registers.iter().try_for_each(|&register| self.asm.emit(Instruction::with1(Push_r64, register)))?;
+        inside(self)?;
+        registers.iter().rev().try_for_each(|&register| self.asm.emit(Instruction::with1(Pop_r64, register)))
+    }
+
+    /// Changes `RAX` if the amount is large.
+    fn add(&mut self, register: Register, amount: i64) -> Emitted {
+        match i32::try_from(amount) {
+            Ok(0) => Ok(()),
+            Ok(small @ -128..128) => self.asm.emit(Instruction::with2(Add_rm64_imm8, register, small)),
+            Ok(amount) => self.asm.emit(Instruction::with2(Add_rm64_imm32, register, amount)),
+            Err(_) => {
+                self.asm.emit(Instruction::with2(Mov_r64_imm64, RAX, amount))?;
+                self.asm.emit(Instruction::with2(Add_r64_rm64, register, RAX))
+            }
+        }
+    }
+
+    /// One vector at the start, aligned ones from the next boundary, and one or two at the end. Changes only
+    /// `RAX` and `ENTRIES`.
+    fn long_run(&mut self, Segment { from, to, len }: Segment) -> Emitted {
+        const UNROLL: i64 = 8;
+        let width = if self.isa() == Isa::Baseline { 16 } else { 32 };
+        let ([source, target], [cursor, end]) = (POINTERS.map(Place::of), ENTRIES);
+        let (source, target) = (Place { offset: from, ..source }, Place { offset: to, ..target });
+        self.techniques.insert(Technique::AlignedLoop);
+        self.copy(source.at(0), target.at(0), width)?;
+
+        // The cursor is the distance from the run's start to an aligned store: from 1 to `width` at first.
+        self.asm.emit(Instruction::with2(Lea_r64_m, cursor, target.at(0)))?;
+        self.asm.emit(Instruction::with2(Or_rm64_imm8, cursor, -(width as i32)))?;
+        self.asm.emit(Instruction::with1(Neg_rm64, cursor))?;
+        let vectors = |emitter: &mut Self, count: i64| {
+            (0..count).try_for_each(|i| {
+                emitter.copy(
+                    Place { index: cursor, ..source }.at(i * width),
+                    Place { index: cursor, ..target }.at(i * width),
+                    width,
+                )
+            })
+        };
+        let mut left = len / width - 1;
+        if left > 2 * UNROLL {
+            self.asm.emit(Instruction::with2(
+                Lea_r64_m,
+                end,
+                Place::of(cursor).at(left / UNROLL * UNROLL * width),
+            ))?;
+            let top = self.asm.loop_top()?;
+            vectors(self, UNROLL)?;
+            self.add(cursor, UNROLL * width)?;
+            self.asm.emit(Instruction::with2(Cmp_r64_rm64, cursor, end))?;
+            self.asm.jump(Jne_rel32_64, top)?;
+            left %= UNROLL;
+        }
+        vectors(self, left)?;
+        let last = if len % width > 1 { 2 } else { 1 };
+        (1..=last)
+            .rev()
+            .try_for_each(|i| self.copy(source.at(len - i * width), target.at(len - i * width), width))
+    }
+}

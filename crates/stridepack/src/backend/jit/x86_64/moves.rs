@@ -1,0 +1,224 @@
+//! Encodes a schedule's moves.
+
+use iced_x86::Code::*;
+use iced_x86::Register::{self, *};
+use iced_x86::{Code, Instruction, MemoryOperand};
+
+use super::assembler::{Constant, Emitted};
+use super::{Emitter, Technique};
+use crate::backend::jit::schedule::{Move, Recipe, Schedule, VECTOR};
+use crate::config::Isa;
+
+/// Vector registers from this one on hold constants; those below it are scratch.
+const FIRST_HELD: u32 = 3;
+const MOST_HELD: usize = 13;
+
+/// Where offset 0 of a block lies on one side.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub base: Register,
+    pub index: Register,
+    pub offset: i64,
+}
+
+impl Place {
+    pub fn of(base: Register) -> Self {
+        Self { base, index: Register::None, offset: 0 }
+    }
+
+    pub fn at(self, offset: i64) -> MemoryOperand {
+        let displacement = self.offset + offset;
+        MemoryOperand::with_base_index_scale_displ_size(
+            self.base,
+            self.index,
+            1,
+            displacement,
+            u32::from(displacement != 0),
+        )
+    }
+}
+
+impl Emitter<'_> {
+    /// Loads the constants that a loop's schedule uses into registers, as far as they go.
+    pub(super) fn hold_constants(&mut self, schedule: &Schedule) -> Emitted {
+        self.held.clear();
+        for each in &schedule.moves {
+            let Move::Vector { recipe, mask, .. } = each else { continue };
+            let mut constants: Vec<Constant> = match recipe {
+                Recipe::Shuffle(windows) => windows.iter().map(|window| window.control).collect(),
+                Recipe::Blend { order, .. } => order.iter().map(|order| bytemuck::cast(*order)).collect(),
+                Recipe::Insert { .. } => Vec::new(),
+            };
+            constants.extend(mask.filter(|_| self.isa() != Isa::Avx512).map(byte_mask));
+            for constant in constants {
+                if self.held.len() < MOST_HELD && !self.held.contains(&constant) {
+                    let (register, value) =
+                        (YMM0 + FIRST_HELD + self.held.len() as u32, self.asm.constant(&constant));
+                    self.asm.emit(Instruction::with2(VEX_Vmovdqa_ymm_ymmm256, register, value))?;
+                    self.held.push(constant);
+                    self.used_wide_registers = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn schedule(&mut self, schedule: &Schedule, [from, to]: [Place; 2]) -> Emitted {
+        schedule.moves.iter().try_for_each(|each| match each {
+            Move::Copy { from: source, to: target, width } => {
+                self.copy(from.at(*source), to.at(*target), *width)
+            }
+            Move::Vector { recipe, to: target, width, mask } => {
+                self.assemble(recipe, from, *width == VECTOR as i64)?;
+                self.store(to.at(*target), *width == VECTOR as i64, *mask)
+            }
+        })
+    }
+
+    pub(super) fn copy(&mut self, from: MemoryOperand, to: MemoryOperand, width: i64) -> Emitted {
+        let (load, loaded, store, stored) = match width {
+            1 => (Movzx_r32_rm8, EAX, Mov_rm8_r8, AL),
+            2 => (Movzx_r32_rm16, EAX, Mov_rm16_r16, AX),
+            4 => (Mov_r32_rm32, EAX, Mov_rm32_r32, EAX),
+            8 => (Mov_r64_rm64, RAX, Mov_rm64_r64, RAX),
+            16 if self.isa() == Isa::Baseline => (Movups_xmm_xmmm128, XMM0, Movups_xmmm128_xmm, XMM0),
+            16 => (VEX_Vmovups_xmm_xmmm128, XMM0, VEX_Vmovups_xmmm128_xmm, XMM0),
+            _ => (VEX_Vmovups_ymm_ymmm256, YMM0, VEX_Vmovups_ymmm256_ymm, YMM0),
+        };
+        self.used_wide_registers |= loaded == YMM0;
+        self.techniques.insert(Technique::FixedMoves);
+        self.asm.emit(Instruction::with2(load, loaded, from))?;
+        self.asm.emit(Instruction::with2(store, to, stored))
+    }
+
+    /// Leaves the vector in register 0.
+    fn assemble(&mut self, recipe: &Recipe, from: Place, wide: bool) -> Emitted {
+        self.used_wide_registers |= wide;
+        self.techniques.insert(Technique::Shuffles);
+        match recipe {
+            Recipe::Shuffle(windows) => {
+                let (first, shuffle, or) = match wide {
+                    true => (YMM0, VEX_Vpshufb_ymm_ymm_ymmm256, VEX_Vpor_ymm_ymm_ymmm256),
+                    false => (XMM0, VEX_Vpshufb_xmm_xmm_xmmm128, VEX_Vpor_xmm_xmm_xmmm128),
+                };
+                for (i, window) in windows.iter().enumerate() {
+                    let number = u32::from(i > 0);
+                    self.load_lanes(
+                        number,
+                        window.lanes.map(|lane| from.at(lane)),
+                        wide.then(|| window.lanes[1] - window.lanes[0]),
+                    )?;
+                    let instruction = match self.held_register(&window.control, first) {
+                        Some(control) => Instruction::with3(shuffle, first + number, first + number, control),
+                        _ => Instruction::with3(
+                            shuffle,
+                            first + number,
+                            first + number,
+                            self.asm.constant(&window.control),
+                        ),
+                    };
+                    self.asm.emit(instruction)?;
+                    if i > 0 {
+                        self.asm.emit(Instruction::with3(or, first, first, first + 1_u32))?;
+                    }
+                }
+            }
+            Recipe::Blend { loads, order } => {
+                self.asm.emit(Instruction::with2(VEX_Vmovdqu_ymm_ymmm256, YMM0, from.at(loads[0].0)))?;
+                for &(start, slots) in &loads[1..] {
+                    self.asm.emit(Instruction::with4(
+                        VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
+                        YMM0,
+                        YMM0,
+                        from.at(start),
+                        u32::from(slots),
+                    ))?;
+                }
+                if let Some(order) = order {
+                    let order = self.in_register(&bytemuck::cast(*order), YMM0)?;
+                    self.asm.emit(Instruction::with3(VEX_Vpermd_ymm_ymm_ymmm256, YMM0, order, YMM0))?;
+                }
+            }
+            Recipe::Insert { element, from: sources } => {
+                self.insert(*element, &sources.iter().map(|&at| from.at(at)).collect::<Vec<_>>())?
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert(&mut self, element: i64, sources: &[MemoryOperand]) -> Emitted {
+        sources.iter().enumerate().try_for_each(|(i, source)| self.insert_one(element, i, *source))
+    }
+
+    pub(super) fn insert_one(&mut self, element: i64, i: usize, source: MemoryOperand) -> Emitted {
+        self.asm.emit(match (element, i) {
+            (8, 0) => Instruction::with2(VEX_Vmovq_xmm_xmmm64, XMM0, source),
+            (8, _) => Instruction::with3(VEX_Vmovhps_xmm_xmm_m64, XMM0, XMM0, source),
+            (_, 0) => Instruction::with2(VEX_Vmovd_xmm_rm32, XMM0, source),
+            _ => Instruction::with4(VEX_Vinsertps_xmm_xmm_xmmm32_imm8, XMM0, XMM0, source, (i as u32) << 4),
+        })
+    }
+
+    /// `distance` is from the low lane to the high one, if there is one.
+    fn load_lanes(&mut self, number: u32, [low, high]: [MemoryOperand; 2], distance: Option<i64>) -> Emitted {
+        let (narrow, wide) = (XMM0 + number, YMM0 + number);
+        match distance {
+            Some(0) => self.asm.emit(Instruction::with2(VEX_Vbroadcasti128_ymm_m128, wide, low)),
+            Some(16) => self.asm.emit(Instruction::with2(VEX_Vmovdqu_ymm_ymmm256, wide, low)),
+            Some(_) => {
+                self.asm.emit(Instruction::with2(VEX_Vmovdqu_xmm_xmmm128, narrow, low))?;
+                self.asm.emit(Instruction::with4(VEX_Vinserti128_ymm_ymm_xmmm128_imm8, wide, wide, high, 1))
+            }
+            Option::None => self.asm.emit(Instruction::with2(VEX_Vmovdqu_xmm_xmmm128, narrow, low)),
+        }
+    }
+
+    pub(super) fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
+        let by_width = |narrow: Code, full: Code| if wide { full } else { narrow };
+        let vector = if wide { YMM0 } else { XMM0 };
+        let Some(mask) = mask else {
+            return self.asm.emit(Instruction::with2(
+                by_width(VEX_Vmovdqu_xmmm128_xmm, VEX_Vmovdqu_ymmm256_ymm),
+                to,
+                vector,
+            ));
+        };
+        self.techniques.insert(Technique::MaskedStores);
+        if self.isa() != Isa::Avx512 {
+            let mask = self.in_register(&byte_mask(mask), vector)?;
+            return self.asm.emit(Instruction::with3(
+                by_width(VEX_Vpmaskmovd_m128_xmm_xmm, VEX_Vpmaskmovd_m256_ymm_ymm),
+                to,
+                mask,
+                vector,
+            ));
+        }
+        let bits = self.asm.constant(&bytemuck::cast([mask; VECTOR / 4]));
+        self.asm.emit(Instruction::with2(VEX_Kmovd_kr_km32, K1, bits))?;
+        let mut store = Instruction::with2(
+            by_width(EVEX_Vmovdqu8_xmmm128_k1z_xmm, EVEX_Vmovdqu8_ymmm256_k1z_ymm),
+            to,
+            vector,
+        )?;
+        store.set_op_mask(K1);
+        self.asm.emit(Ok(store))
+    }
+
+    /// `first` is register 0 of the width wanted.
+    fn held_register(&self, constant: &Constant, first: Register) -> Option<Register> {
+        self.held.iter().position(|held| held == constant).map(|at| first + FIRST_HELD + at as u32)
+    }
+
+    fn in_register(&mut self, constant: &Constant, first: Register) -> Emitted<Register> {
+        if let Some(register) = self.held_register(constant, first) {
+            return Ok(register);
+        }
+        let value = self.asm.constant(constant);
+        self.used_wide_registers = true;
+        self.asm.emit(Instruction::with2(VEX_Vmovdqa_ymm_ymmm256, YMM2, value)).map(|()| first + 2_u32)
+    }
+}
+
+fn byte_mask(bits: u32) -> Constant {
+    std::array::from_fn(|i| if bits >> i & 1 == 1 { 0xff } else { 0 })
+}

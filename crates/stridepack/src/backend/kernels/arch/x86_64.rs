@@ -1,0 +1,96 @@
+//! SSE2, AVX2 and AVX-512 vectors.
+
+use std::arch::x86_64::*;
+
+use crate::backend::kernels::vector::Vector;
+
+macro_rules! vector {
+    (
+        $name:ident($register:ty), half $half:ty, $load:ident, $store:ident, $stream:ident,
+        zip [$($size:pat => $low:ident $high:ident),*], lanes |$from:ident, $pitch:ident| $lanes:expr
+    ) => {
+        #[derive(Clone, Copy)]
+        pub(super) struct $name($register);
+
+        impl Vector for $name {
+            const BYTES: usize = size_of::<$register>();
+            type Half = $half;
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8) -> Self {
+                // SAFETY: the caller vouches for the instruction set and the bytes.
+                Self(unsafe { $load(from.cast()) })
+            }
+
+            #[inline(always)]
+            unsafe fn load_lanes($from: *const u8, $pitch: isize) -> Self {
+                // SAFETY: as above.
+                Self(unsafe { $lanes })
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, to: *mut u8) {
+                // SAFETY: as above.
+                unsafe { $store(to.cast(), self.0) }
+            }
+
+            #[inline(always)]
+            unsafe fn stream(self, to: *mut u8) {
+                // SAFETY: as above, and for the alignment.
+                unsafe { $stream(to.cast(), self.0) }
+            }
+
+            #[inline(always)]
+            unsafe fn fence() {
+                // SAFETY: every x86-64 CPU has SSE.
+                unsafe { _mm_sfence() }
+            }
+
+            #[inline(always)]
+            unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self) {
+                // SAFETY: the caller vouches for the instruction set.
+                unsafe {
+                    match E {
+                        $($size => (Self($low(self.0, other.0)), Self($high(self.0, other.0))),)*
+                    }
+                }
+            }
+
+            #[inline(always)]
+            fn prefetch(at: *const u8) {
+                // SAFETY: every x86-64 CPU has SSE, and a prefetch accepts any address.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(at.cast()) }
+            }
+        }
+    };
+}
+
+vector! {
+    Sse2(__m128i), half Self, _mm_loadu_si128, _mm_storeu_si128, _mm_stream_si128,
+    zip [
+        1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8, 2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
+        4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32, _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
+    ],
+    lanes |from, _pitch| _mm_loadu_si128(from.cast())
+}
+
+vector! {
+    Avx2(__m256i), half Sse2, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256,
+    zip [
+        1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8, 2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
+        4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32, _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
+    ],
+    lanes |from, pitch| _mm256_loadu2_m128i(from.wrapping_offset(pitch).cast(), from.cast())
+}
+
+vector! {
+    Avx512(__m512i), half Avx2, _mm512_loadu_si512, _mm512_storeu_si512, _mm512_stream_si512,
+    zip [
+        1 => _mm512_unpacklo_epi8 _mm512_unpackhi_epi8, 2 => _mm512_unpacklo_epi16 _mm512_unpackhi_epi16,
+        4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32, _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64
+    ],
+    lanes |from, pitch| {
+        let (low, high) = (Avx2::load_lanes(from, pitch), Avx2::load_lanes(from.wrapping_offset(2 * pitch), pitch));
+        _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low.0), high.0)
+    }
+}

@@ -1,0 +1,331 @@
+//! Runs a plan in one direction: whole items, or any range of their stream.
+//!
+//! A range descends the plan. At each level the whole trips go to a tuned kernel, and only the two cut ones
+//! go deeper, so seeking costs the plan's depth. Kernels are made at their first use and kept.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
+
+use super::kernels::Kernel;
+use super::nest::{Director, Nest, Route};
+use super::repeater::{PerScale, Repeater};
+use super::tuning::{Scale, Tuning};
+use crate::plan::{NodeId, Plan, Shape, Table};
+
+/// A cut piece of up to this many runs is walked, which is cheaper than another level of kernels.
+const WALKED_RUNS: u64 = 4;
+
+/// The two sides of a move. Each points to where offset 0 of some node lies, which need not be in bounds.
+#[derive(Clone, Copy)]
+pub(crate) struct Ends {
+    pub from: *const u8,
+    pub to: *mut u8,
+}
+
+impl Ends {
+    #[inline(always)]
+    pub fn offset(self, from: i64, to: i64) -> Self {
+        Self { from: self.from.wrapping_offset(from as isize), to: self.to.wrapping_offset(to as isize) }
+    }
+}
+
+/// What a kernel is made for.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub plan: &'a Plan,
+    pub tuning: &'a Tuning,
+    pub route: Route,
+    pub scale: Scale,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn director(self) -> Director<'a> {
+        Director::new(self.plan, self.route)
+    }
+
+    pub(super) fn kernel(self, nest: &Arc<Nest>) -> Kernel {
+        Kernel::new(nest, false, self.tuning, self.scale)
+    }
+
+    pub(super) fn open_kernel(self, nest: &Arc<Nest>) -> Kernel {
+        Kernel::new(nest, true, self.tuning, self.scale)
+    }
+
+    #[inline(always)]
+    pub fn advance(self, ends: Ends, memory: i64, packed: u64) -> Ends {
+        let (from, to) = self.route.sides(memory, packed as i64);
+        ends.offset(from, to)
+    }
+}
+
+/// The kernels of one plan and one route. Every call must give the same of both.
+#[derive(Default)]
+pub(crate) struct Mover {
+    one_item: OnceBox<Kernel>,
+    items: OnceBox<Items>,
+    nodes: OnceBox<Vec<OnceBox<NodeKernels>>>,
+}
+
+/// The call's count as the outermost loop, merged with the plan's own where the strides nest.
+struct Items {
+    trips_per_item: usize,
+    repeater: Repeater,
+}
+
+#[derive(Default)]
+struct NodeKernels {
+    whole: PerScale,
+    /// Some of the entries of a table or a ragged list.
+    entries: PerScale,
+    /// Some trips of a loop, or of one loop in a ragged list.
+    trips: OnceBox<Repeater>,
+}
+
+/// Bytes `skip..skip + len` of a node's stream.
+#[derive(Clone, Copy)]
+struct Cut {
+    skip: u64,
+    len: u64,
+}
+
+impl Mover {
+    /// The kernel for one item, once a call has made it.
+    #[inline(always)]
+    pub fn one_item(&self) -> Option<&Kernel> {
+        self.one_item.get()
+    }
+
+    fn items(&self, context: Context, root: NodeId, extent: i64) -> &Items {
+        self.items.get_or_init(|| {
+            let (trips_per_item, stride, body) = match context.plan[root].shape {
+                Shape::Loop { count, stride, body } if stride.checked_mul(count as i64) == Some(extent) => {
+                    (count, stride, body)
+                }
+                _ => (1, extent, root),
+            };
+            Box::new(Items {
+                trips_per_item: trips_per_item as usize,
+                repeater: Repeater::new(context, stride, body),
+            })
+        })
+    }
+
+    /// In words, how `count` items would be moved.
+    pub fn explain(&self, context: Context, root: NodeId, extent: i64, count: usize) -> String {
+        let items = self.items(context, root, extent);
+        let kernel = match count {
+            1 => context.kernel(&context.director().node(root)),
+            _ => items.repeater.kernel(context, count * items.trips_per_item),
+        };
+        kernel.explain()
+    }
+
+    /// Moves `count` items, of which there is at least one.
+    ///
+    /// # Safety
+    /// Every byte of the items and of their stream is valid through `ends`, and none is both read and written.
+    #[inline]
+    pub unsafe fn run(&self, context: Context, root: NodeId, extent: i64, count: usize, ends: Ends) {
+        // SAFETY: the kernels touch exactly the bytes that the caller vouches for.
+        unsafe {
+            if count == 1 {
+                self.one_item
+                    .get_or_init(|| Box::new(context.kernel(&context.director().node(root))))
+                    .run(ends);
+            } else {
+                let items = self.items(context, root, extent);
+                items.repeater.run(context, ends, count * items.trips_per_item);
+            }
+        }
+    }
+
+    /// Moves bytes `skip..skip + len` of the stream of some items. `ends` points to the stream's start.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), for the bytes in the range, which is not empty.
+    #[inline]
+    pub unsafe fn run_range(
+        &self,
+        context: Context,
+        root: NodeId,
+        extent: i64,
+        skip: u64,
+        len: u64,
+        ends: Ends,
+    ) {
+        let (descent, cut) = (Descent { mover: self, context }, Cut { skip, len });
+        // SAFETY: the descent touches exactly the bytes in the cut, for which the caller vouches.
+        unsafe {
+            if skip + len <= context.plan[root].size {
+                descent.node(root, cut, ends);
+            } else {
+                descent.trips(&self.items(context, root, extent).repeater, cut, ends);
+            }
+        }
+    }
+}
+
+/// Each method moves a cut that is not empty, and requires that its bytes be valid through `ends`.
+#[derive(Clone, Copy)]
+struct Descent<'a> {
+    mover: &'a Mover,
+    context: Context<'a>,
+}
+
+impl<'a> Descent<'a> {
+    #[inline]
+    fn kernels(self, node: NodeId) -> &'a NodeKernels {
+        let slots = || Box::new((0..self.context.plan.node_count()).map(|_| OnceBox::new()).collect());
+        self.mover.nodes.get_or_init(slots)[node.index()].get_or_init(Box::default)
+    }
+
+    #[inline]
+    fn repeater(self, node: NodeId, stride: i64, body: NodeId) -> &'a Repeater {
+        self.kernels(node).trips.get_or_init(|| Box::new(Repeater::new(self.context, stride, body)))
+    }
+
+    #[inline]
+    fn entries(self, node: NodeId) -> &'a Kernel {
+        let context = self.context;
+        self.kernels(node).entries.get(context.scale, || context.open_kernel(&context.director().node(node)))
+    }
+
+    unsafe fn node(self, node: NodeId, cut: Cut, ends: Ends) {
+        let (context, plan) = (self.context, self.context.plan);
+        // SAFETY: each arm passes on a part of the caller's cut.
+        unsafe {
+            match &plan[node].shape {
+                _ if plan[node].runs <= WALKED_RUNS => self.walk(node, cut, ends),
+                _ if cut.len == plan[node].size => {
+                    self.kernels(node)
+                        .whole
+                        .get(context.scale, || context.kernel(&context.director().node(node)))
+                        .run(ends);
+                }
+                Shape::Run { .. } => self.walk(node, cut, ends),
+                &Shape::Loop { stride, body, .. } => self.trips(self.repeater(node, stride, body), cut, ends),
+                Shape::Table { offsets, body } => {
+                    let size = plan[*body].size;
+                    let ends_of = |i: u64| context.advance(ends, offsets.get(i as usize), i * size);
+                    self.pieces(*body, cut, ends_of, |first, count| {
+                        self.entries(node).run_trips(
+                            context.advance(ends, 0, first * size),
+                            first as usize,
+                            count as usize,
+                        );
+                    });
+                }
+                Shape::Ragged { offsets, before, stride, body } => {
+                    self.ragged(node, offsets, before, self.repeater(node, *stride, *body), cut, ends);
+                }
+                Shape::Sequence(parts) => {
+                    let (first, end) =
+                        (parts.partition_point(|part| part.packed <= cut.skip) - 1, cut.skip + cut.len);
+                    for part in parts[first..].iter().take_while(|part| part.packed < end) {
+                        let skip = cut.skip.saturating_sub(part.packed);
+                        let len = plan[part.node].size.min(end - part.packed) - skip;
+                        self.node(
+                            part.node,
+                            Cut { skip, len },
+                            context.advance(ends, part.offset, part.packed),
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn trips(self, repeater: &Repeater, cut: Cut, ends: Ends) {
+        let (context, size) = (self.context, self.context.plan[repeater.body].size);
+        let ends_of = |i: u64| context.advance(ends, i as i64 * repeater.stride, i * size);
+        // SAFETY: the trips lie inside the caller's cut.
+        unsafe {
+            self.pieces(repeater.body, cut, ends_of, |first, count| {
+                repeater.run(context, ends_of(first), count as usize)
+            })
+        }
+    }
+
+    /// Splits a cut of consecutive bodies into the end of one, some whole ones, and the start of another.
+    #[inline(always)]
+    unsafe fn pieces(
+        self,
+        body: NodeId,
+        cut: Cut,
+        ends_of: impl Fn(u64) -> Ends,
+        whole: impl FnOnce(u64, u64),
+    ) {
+        let plan = self.context.plan;
+        let ((mut first, skip), mut left) = (plan.split(body, cut.skip), cut.len);
+        if skip > 0 {
+            let len = left.min(plan[body].size - skip);
+            // SAFETY: this is the start of the caller's cut.
+            unsafe { self.node(body, Cut { skip, len }, ends_of(first)) };
+            (first, left) = (first + 1, left - len);
+        }
+        let (count, len) = plan.split(body, left);
+        if count > 0 {
+            whole(first, count);
+        }
+        if len > 0 {
+            // SAFETY: this is the end of the caller's cut.
+            unsafe { self.node(body, Cut { skip: 0, len }, ends_of(first + count)) };
+        }
+    }
+
+    unsafe fn ragged(
+        self,
+        node: NodeId,
+        offsets: &Table,
+        before: &Table,
+        repeater: &Repeater,
+        cut: Cut,
+        ends: Ends,
+    ) {
+        let (context, size, end) = (self.context, self.context.plan[repeater.body].size, cut.skip + cut.len);
+        let start_of = |block: usize| before.get(block) as u64 * size;
+        let (first, last) =
+            (before.last_at_most((cut.skip / size) as i64), before.last_at_most(((end - 1) / size) as i64));
+        let edge = |block: usize| {
+            let skip = cut.skip.saturating_sub(start_of(block));
+            let len = end.min(start_of(block + 1)) - start_of(block) - skip;
+            // SAFETY: this is the part of the block that lies in the caller's cut.
+            unsafe {
+                self.trips(
+                    repeater,
+                    Cut { skip, len },
+                    context.advance(ends, offsets.get(block), start_of(block)),
+                )
+            };
+        };
+        edge(first);
+        if last > first + 1 {
+            // SAFETY: the blocks between the edges lie wholly in the caller's cut.
+            unsafe {
+                self.entries(node).run_trips(
+                    context.advance(ends, 0, start_of(first + 1)),
+                    first + 1,
+                    last - first - 1,
+                )
+            };
+        }
+        if last > first {
+            edge(last);
+        }
+    }
+
+    #[inline]
+    unsafe fn walk(self, node: NodeId, cut: Cut, ends: Ends) {
+        let (mut position, end) = (cut.skip, cut.skip + cut.len);
+        let _ = self.context.plan.each_run(node, 0, cut.skip, &mut |offset, len| {
+            let (run, len) = (self.context.advance(ends, offset, position), len.min(end - position));
+            // SAFETY: the run is clipped to the caller's cut.
+            unsafe { std::ptr::copy_nonoverlapping(run.from, run.to, len as usize) };
+            position += len;
+            if position == end { Break(()) } else { Continue(()) }
+        });
+    }
+}

@@ -1,0 +1,109 @@
+//! The oracle: walks the datatype itself, one element at a time, and shares nothing with the optimiser.
+
+use std::ops::Range;
+
+use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Predefined};
+
+/// Calls `visit` with the displacement, the stream position and the type of each basic element of `count`
+/// items that has a byte in `window` of the packed stream.
+pub(crate) fn each_element(
+    datatype: &Datatype,
+    count: usize,
+    window: Range<u64>,
+    visit: &mut dyn FnMut(i64, u64, Predefined),
+) {
+    Walk { position: 0, window, visit }.items(datatype, count as i64, 0);
+}
+
+/// Calls `visit` with the displacement, the position in `window` and the length of each piece of an element.
+pub(crate) fn each_piece(
+    datatype: &Datatype,
+    count: usize,
+    window: Range<u64>,
+    mut visit: impl FnMut(i64, usize, usize),
+) {
+    each_element(datatype, count, window.clone(), &mut |at, position, element| {
+        let (start, end) = (position.max(window.start), window.end.min(position + element.size() as u64));
+        visit(at + (start - position) as i64, (start - window.start) as usize, (end - start) as usize);
+    });
+}
+
+struct Walk<'a> {
+    position: u64,
+    window: Range<u64>,
+    visit: &'a mut dyn FnMut(i64, u64, Predefined),
+}
+
+/// Wrapping, because a displacement on the way may pass 64 bits where an element's does not.
+fn step(at: i64, index: i64, stride: i64) -> i64 {
+    at.wrapping_add(index.wrapping_mul(stride))
+}
+
+impl Walk<'_> {
+    /// Takes `count` steps of `size` packed bytes each, passing over those outside the window.
+    fn steps(&mut self, count: i64, size: u64, mut take: impl FnMut(&mut Self, i64)) {
+        if size == 0 {
+            return;
+        }
+        let start = self.position;
+        let first = self.window.start.saturating_sub(start) / size;
+        let last = self.window.end.saturating_sub(start).div_ceil(size).min(count as u64);
+        for index in first..last {
+            self.position = start + index * size;
+            take(self, index as i64);
+        }
+        self.position = start + count as u64 * size;
+    }
+
+    fn items(&mut self, item: &Datatype, count: i64, at: i64) {
+        self.steps(count, item.size(), |walk, index| match item.kind() {
+            Kind::Predefined(predefined) => walk.predefined(*predefined, step(at, index, item.extent())),
+            Kind::Derived(derived) => walk.derived(derived, step(at, index, item.extent())),
+        });
+    }
+
+    fn predefined(&mut self, predefined: Predefined, at: i64) {
+        match predefined.members() {
+            Some(members) => {
+                members.iter().for_each(|&(member, offset)| self.items(&member.into(), 1, at + offset))
+            }
+            None => (self.visit)(at, self.position, predefined),
+        }
+    }
+
+    fn derived(&mut self, derived: &Derived, at: i64) {
+        let item = &derived.items[0];
+        match &derived.constructor {
+            Constructor::Contiguous { count } => self.items(item, *count, at),
+            Constructor::Vector { count, length, stride, unit } => {
+                let stride = stride.wrapping_mul(unit.bytes(item));
+                let size = *length as u64 * item.size();
+                self.steps(*count, size, |walk, index| walk.items(item, *length, step(at, index, stride)));
+            }
+            Constructor::Indexed { lengths, displacements, unit } => {
+                for (block, &displacement) in displacements.iter().enumerate() {
+                    self.items(item, lengths.of(block), step(at, displacement, unit.bytes(item)));
+                }
+            }
+            Constructor::Struct { lengths, displacements } => {
+                for ((item, &length), &displacement) in derived.items.iter().zip(lengths).zip(displacements) {
+                    self.items(item, length, step(at, displacement, 1));
+                }
+            }
+            Constructor::Subarray(array) => self.array(&array.axes(), item, at),
+            Constructor::Darray(array) => self.array(&array.axes(), item, at),
+            Constructor::Resized { .. } | Constructor::Dup => self.items(item, 1, at),
+        }
+    }
+
+    fn array(&mut self, axes: &[Axis], item: &Datatype, at: i64) {
+        let Some((slowest, faster)) = axes.split_last() else { return self.items(item, 1, at) };
+        let chosen = |axis: &Axis| axis.blocks * axis.block + axis.tail;
+        let pitch = faster.iter().fold(item.extent(), |pitch, axis| pitch * axis.size);
+        let size = faster.iter().fold(item.size(), |size, axis| size * chosen(axis) as u64);
+        self.steps(chosen(slowest), size, |walk, nth| {
+            let index = slowest.first + nth / slowest.block * slowest.period + nth % slowest.block;
+            walk.array(faster, item, step(at, index, pitch));
+        });
+    }
+}

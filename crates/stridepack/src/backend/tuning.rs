@@ -1,0 +1,122 @@
+//! What differs from one CPU to another, and the thresholds that choose between strategies.
+//!
+//! The sweeps named here are `bench/run.py sweep`; all were run on an AMD Zen 3.
+
+use once_cell::race::OnceBox;
+
+use crate::config::{Backend, Isa, Options};
+
+pub(crate) const CACHE_LINE: u64 = 64;
+
+/// A body of up to this many runs is one record: it is never split by a reordering of loops.
+pub(crate) const RECORD_RUNS: u64 = 16;
+
+/// Runs shorter than this are not streamed, as too few of their cache lines are whole.
+pub(crate) const LEAST_STREAMED_RUN: u64 = 512;
+
+/// Generating code costs about this many nanoseconds, so it waits until that much could have been saved.
+pub(crate) const HOT_NANOSECONDS: u64 = 100_000;
+
+pub(crate) fn knob(name: &str, default: i64) -> i64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+/// How much memory a call passes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scale {
+    /// It fits in the core's own caches, where a prefetch is a wasted instruction.
+    Cached,
+    /// It does not.
+    Spilled,
+    /// What is written would push itself out of the last cache, so it may as well go around it.
+    Streamed,
+}
+
+impl Scale {
+    pub const COUNT: usize = 3;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tuning {
+    pub backend: Backend,
+    pub isa: Isa,
+    /// The finest unit, in bytes, that a masked store can skip, where such stores are fast.
+    pub mask_unit: Option<u8>,
+    /// From this length `memcpy`, which knows when `rep movsb` pays, beats a vector loop.
+    pub memcpy_from: u64,
+    /// The bytes of cache lines touched from which a call is [`Scale::Spilled`].
+    pub spilled_from: u64,
+    /// The bytes written from which a call is [`Scale::Streamed`].
+    pub streamed_from: u64,
+}
+
+impl Tuning {
+    pub fn new(options: Options) -> Self {
+        static CPU: OnceBox<Cpu> = OnceBox::new();
+        let cpu = CPU.get_or_init(|| Box::new(Cpu::detect()));
+        let isa = options.isa.min(cpu.isa);
+        Self {
+            backend: options.backend,
+            isa,
+            mask_unit: match isa {
+                Isa::Avx512 => Some(1),
+                // AMD runs `vpmaskmovd` stores from microcode.
+                Isa::Avx2 if cpu.intel => Some(4),
+                _ => None,
+            },
+            memcpy_from: if cpu.intel || isa == Isa::Baseline {
+                4096
+            } else {
+                knob("K_MEMCPY", 1 << 20) as u64
+            },
+            spilled_from: knob("K_SPILL", cpu.private_cache as i64) as u64,
+            streamed_from: cpu.last_cache / 2,
+        }
+    }
+}
+
+struct Cpu {
+    isa: Isa,
+    intel: bool,
+    private_cache: u64,
+    last_cache: u64,
+}
+
+impl Cpu {
+    const TYPICAL: Self =
+        Self { isa: Isa::Baseline, intel: false, private_cache: 1 << 20, last_cache: 32 << 20 };
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn detect() -> Self {
+        Self::TYPICAL
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn detect() -> Self {
+        let avx512 = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl");
+        let isa = match is_x86_feature_detected!("avx2") {
+            true if avx512 => Isa::Avx512,
+            true => Isa::Avx2,
+            false => Isa::Baseline,
+        };
+        let id = raw_cpuid::CpuId::new();
+        let cache = |level: u8| {
+            let cache = id.get_cache_parameters()?.find(|cache| cache.level() == level)?;
+            Some(
+                (cache.associativity()
+                    * cache.physical_line_partitions()
+                    * cache.coherency_line_size()
+                    * cache.sets()) as u64,
+            )
+        };
+        Self {
+            isa,
+            intel: id.get_vendor_info().is_some_and(|vendor| vendor.as_str() == "GenuineIntel"),
+            private_cache: cache(2).unwrap_or(Self::TYPICAL.private_cache),
+            // One core never has the whole of a server's last cache to itself.
+            last_cache: cache(3).unwrap_or(Self::TYPICAL.last_cache).min(64 << 20),
+        }
+    }
+}

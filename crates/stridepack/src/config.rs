@@ -1,0 +1,107 @@
+//! The choices that a user can make about how data is moved, and their defaults from the environment.
+
+use std::fmt;
+
+use once_cell::race::OnceBox;
+
+use crate::error::{Error, Result};
+
+/// Which code moves the data. Every back end gives the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Precompiled kernels at first, and generated code once a type is hot.
+    #[default]
+    Auto,
+    /// A plain walk over the elements, against which the others are tested.
+    Reference,
+    /// Precompiled kernels only: no code is ever generated.
+    Kernels,
+    /// Generated code from the first call.
+    Jit,
+}
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Isa {
+    /// What every CPU of the target has: SSE2 on x86-64, portable code elsewhere.
+    Baseline,
+    /// AVX2.
+    Avx2,
+    /// AVX-512 F, BW and VL.
+    Avx512,
+}
+
+const BACKENDS: [(&str, Backend); 4] = [
+    ("auto", Backend::Auto),
+    ("reference", Backend::Reference),
+    ("kernels", Backend::Kernels),
+    ("jit", Backend::Jit),
+];
+const ISAS: [(&str, Isa); 3] = [("baseline", Isa::Baseline), ("avx2", Isa::Avx2), ("avx512", Isa::Avx512)];
+
+/// AVX-512 code has not been run on real hardware, so it is used only where it is asked for.
+const DEFAULT_CEILING: Isa = Isa::Avx2;
+
+/// How a committed type moves data. See [`Datatype::commit_with`](crate::Datatype::commit_with).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The back end: `STRIDEPACK_BACKEND`.
+    pub backend: Backend,
+    /// The most that may be used, if the CPU has it: `STRIDEPACK_ISA`.
+    pub isa: Isa,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { backend: Backend::Auto, isa: DEFAULT_CEILING }
+    }
+}
+
+impl Options {
+    /// The defaults as the environment changes them. The variables are read once in a process.
+    pub fn from_env() -> Result<Self> {
+        static READ: OnceBox<Result<Options>> = OnceBox::new();
+        READ.get_or_init(|| Box::new(Self::read_env())).clone()
+    }
+
+    fn read_env() -> Result<Self> {
+        let default = Self::default();
+        let backend =
+            variable("STRIDEPACK_BACKEND", "auto, reference, kernels or jit", |text| named(&BACKENDS, text))?;
+        let isa = variable("STRIDEPACK_ISA", "baseline, avx2 or avx512", |text| named(&ISAS, text))?;
+        Ok(Self { backend: backend.unwrap_or(default.backend), isa: isa.unwrap_or(default.isa) })
+    }
+}
+
+fn variable<T>(
+    variable: &'static str,
+    expected: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    match value.to_string_lossy().trim() {
+        "" => Ok(None),
+        text => {
+            parse(text).map(Some).ok_or_else(|| Error::Environment { variable, value: text.into(), expected })
+        }
+    }
+}
+
+fn named<T: Copy>(choices: &[(&str, T)], text: &str) -> Option<T> {
+    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, choice)| choice)
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(BACKENDS[*self as usize].0)
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(ISAS[*self as usize].0)
+    }
+}

@@ -1,0 +1,82 @@
+//! Everything that can go wrong.
+
+use crate::notation::NotationError;
+
+/// The result of a stridepack call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. A refused call has written nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each field is explained by its variant's message")]
+pub enum Error {
+    /// The text is not a valid type.
+    #[error(transparent)]
+    Notation(Box<NotationError>),
+
+    /// A constructor's argument, or entry `index` of it, breaks one of MPI's rules.
+    #[error("`{argument}{}` {reason}", .index.map(|i| format!("[{i}]")).unwrap_or_default())]
+    #[non_exhaustive]
+    InvalidArgument { argument: &'static str, index: Option<usize>, reason: String },
+
+    /// A size or a displacement does not fit in a signed 64-bit integer.
+    #[error("the {quantity} overflows 64 bits; use smaller counts, strides or displacements")]
+    #[non_exhaustive]
+    Overflow { quantity: &'static str },
+
+    /// The description is past one of the [`limits`](crate::limits).
+    #[error("the description has more than {limit} {what}, which is the limit; simplify or split it")]
+    #[non_exhaustive]
+    LimitExceeded { what: &'static str, limit: usize },
+
+    /// The packed buffer is shorter than the items.
+    #[error(
+        "{count} item(s) pack to {needed} bytes but the packed buffer holds {available}; \
+         size it with `packed_size({count})`"
+    )]
+    #[non_exhaustive]
+    BufferTooSmall { count: usize, needed: usize, available: usize },
+
+    /// The items reach outside the memory they were given. Positions count from the origin.
+    #[error(
+        "{count} item(s) touch bytes {low}..{high} from the origin but the memory covers {start}..{end}; \
+         pass more memory or move the origin"
+    )]
+    #[non_exhaustive]
+    OutOfBounds { count: usize, low: i64, high: i64, start: i64, end: i64 },
+
+    /// A range runs past the end of the packed stream.
+    #[error("{len} bytes at offset {offset} run past the packed stream of {size} bytes; shorten the range")]
+    #[non_exhaustive]
+    RangeOutsideStream { offset: usize, len: usize, size: usize },
+
+    /// The items name some byte twice, so they can be read but not written.
+    #[error(
+        "{count} item(s) of this type overlap, so some byte would be written twice; \
+         check the displacements and the extent"
+    )]
+    #[non_exhaustive]
+    Overlap { count: usize },
+
+    /// Working memory could not be had.
+    #[error("could not allocate {bytes} bytes to {purpose}; free some memory or move fewer items at once")]
+    #[non_exhaustive]
+    OutOfMemory { bytes: usize, purpose: &'static str },
+
+    /// An environment variable has a value that means nothing.
+    #[error("{variable} is `{value}`; set it to {expected}, or unset it")]
+    #[non_exhaustive]
+    Environment { variable: &'static str, value: String, expected: &'static str },
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn argument(argument: &'static str, index: Option<usize>, reason: String) -> Self {
+        Self::InvalidArgument { argument, index, reason }
+    }
+}
+
+/// Narrows an exact result to the 64 bits that every size and displacement must fit.
+pub(crate) fn fit(value: i128, quantity: &'static str) -> Result<i64> {
+    i64::try_from(value).map_err(|_| Error::Overflow { quantity })
+}

@@ -1,0 +1,45 @@
+//! A datatype engine for HPC: describe a layout once, and pack or unpack it faster than a hand loop.
+//!
+//! ```
+//! use stridepack::{Datatype, Predefined};
+//!
+//! // A column of a 4 × 3 matrix, which the notation also spells `float64[4, 3][:, 0]`.
+//! let column = Datatype::vector(4, 1, 3, Predefined::Float64)?.commit()?;
+//! let matrix: Vec<f64> = (0..12).map(f64::from).collect();
+//!
+//! let mut packed = [0.0; 4];
+//! column.pack(1, &matrix[1..], &mut packed)?;
+//! assert_eq!(packed, [1.0, 4.0, 7.0, 10.0]);
+//!
+//! let mut other = vec![0.0; 12];
+//! column.unpack(1, &packed, &mut other)?;
+//! assert_eq!(other[..4], [1.0, 0.0, 0.0, 4.0]);
+//! # Ok::<(), stridepack::Error>(())
+//! ```
+//!
+//! A [`Datatype`] says where the data lies, a [`Committed`] type moves it, and a [`Source`] or [`Target`] is
+//! the memory that it moves between.
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("stridepack needs a 64-bit target");
+
+mod arithmetic;
+mod backend;
+mod committed;
+mod config;
+mod datatype;
+mod error;
+pub mod limits;
+mod memory;
+mod notation;
+mod ops;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+pub use crate::committed::Committed;
+pub use crate::config::{Backend, Isa, Options};
+pub use crate::datatype::{Class, Datatype, Distribution, Language, Order, Predefined};
+pub use crate::error::{Error, Result};
+pub use crate::memory::{Source, Target};
+pub use crate::notation::NotationError;

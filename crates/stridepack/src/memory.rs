@@ -1,0 +1,174 @@
+//! The memory that a call reads and writes, with the bounds that it is checked against.
+
+use std::marker::PhantomData;
+
+use bytemuck::{NoUninit, Pod};
+
+use crate::error::{Error, Result};
+
+/// A type's origin, and the displacements from it that may be touched.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Region {
+    pub origin: *mut u8,
+    start: i64,
+    end: i64,
+}
+
+impl Region {
+    #[inline]
+    fn new(start: *mut u8, len: usize) -> Self {
+        Self { origin: start, start: 0, end: len.min(isize::MAX as usize) as i64 }
+    }
+
+    #[inline]
+    fn unbounded(origin: *mut u8) -> Self {
+        // A null origin is only a base for absolute addresses, which need the provenance of their own objects.
+        Self {
+            origin: std::ptr::with_exposed_provenance_mut(origin.expose_provenance()),
+            start: i64::MIN,
+            end: i64::MAX,
+        }
+    }
+
+    #[inline]
+    fn moved(self, by: i64) -> Self {
+        match (self.start.checked_sub(by), self.end.checked_sub(by)) {
+            (Some(start), Some(end)) => Self { origin: self.origin.wrapping_offset(by as isize), start, end },
+            _ if self.start == i64::MIN => Self { origin: self.origin.wrapping_offset(by as isize), ..self },
+            _ => Self { start: 0, end: 0, ..self },
+        }
+    }
+
+    #[inline(always)]
+    pub fn covers(&self, low: i64, high: i64) -> bool {
+        self.start <= low && high <= self.end
+    }
+
+    #[inline]
+    pub fn check(&self, count: usize, low: i64, high: i64) -> Result<()> {
+        if self.covers(low, high) {
+            Ok(())
+        } else {
+            Err(Error::OutOfBounds { count, low, high, start: self.start, end: self.end })
+        }
+    }
+
+    /// The bytes from the origin on.
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        if self.start <= 0 { self.end.max(0) as usize } else { 0 }
+    }
+}
+
+/// Memory to read: a slice, vector or array of plain data, by [`Into`].
+///
+/// A type's displacements count from the origin, which is the start of the memory unless
+/// [`with_origin`](Self::with_origin) moves it. A packed stream begins at the origin.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    pub(crate) region: Region,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+/// Memory to write: as [`Source`], for data in which every bit pattern is valid.
+#[derive(Debug)]
+pub struct Target<'a> {
+    pub(crate) region: Region,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Source<'a> {
+    /// The whole of a slice.
+    #[inline]
+    pub fn new<T: NoUninit>(data: &'a [T]) -> Self {
+        Self { region: Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)), borrow: PhantomData }
+    }
+
+    /// `len` bytes from `start`, against which each call is checked.
+    ///
+    /// # Safety
+    /// For `'a`, every byte that a call's type names can be read, and nothing writes it.
+    #[inline]
+    pub unsafe fn from_raw_parts(start: *const u8, len: usize) -> Self {
+        Self { region: Region::new(start.cast_mut(), len), borrow: PhantomData }
+    }
+
+    /// An origin with no bounds. It is null where the displacements are absolute addresses.
+    ///
+    /// # Safety
+    /// As for [`from_raw_parts`](Self::from_raw_parts).
+    #[inline]
+    pub unsafe fn from_raw(origin: *const u8) -> Self {
+        Self { region: Region::unbounded(origin.cast_mut()), borrow: PhantomData }
+    }
+
+    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
+    #[inline]
+    #[must_use]
+    pub fn with_origin(self, bytes: i64) -> Self {
+        Self { region: self.region.moved(bytes), ..self }
+    }
+}
+
+impl<'a> Target<'a> {
+    /// The whole of a slice.
+    #[inline]
+    pub fn new<T: Pod>(data: &'a mut [T]) -> Self {
+        Self { region: Region::new(data.as_mut_ptr().cast(), size_of_val(data)), borrow: PhantomData }
+    }
+
+    /// `len` bytes from `start`, against which each call is checked.
+    ///
+    /// # Safety
+    /// For `'a`, every byte that a call's type names can be written with any value, and nothing else, the call's
+    /// source included, reads or writes it.
+    #[inline]
+    pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
+        Self { region: Region::new(start, len), borrow: PhantomData }
+    }
+
+    /// An origin with no bounds. It is null where the displacements are absolute addresses.
+    ///
+    /// # Safety
+    /// As for [`from_raw_parts`](Self::from_raw_parts).
+    #[inline]
+    pub unsafe fn from_raw(origin: *mut u8) -> Self {
+        Self { region: Region::unbounded(origin), borrow: PhantomData }
+    }
+
+    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
+    #[inline]
+    #[must_use]
+    pub fn with_origin(self, bytes: i64) -> Self {
+        Self { region: self.region.moved(bytes), ..self }
+    }
+}
+
+// SAFETY: a source is a shared borrow of plain bytes.
+unsafe impl Send for Source<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Source<'_> {}
+// SAFETY: a target is an exclusive borrow of plain bytes.
+unsafe impl Send for Target<'_> {}
+// SAFETY: a shared reference to a target gives no access at all.
+unsafe impl Sync for Target<'_> {}
+
+macro_rules! conversions {
+    ($([$($length:ident)?] $container:ty),*) => {$(
+        impl<'a, T: NoUninit $(, const $length: usize)?> From<&'a $container> for Source<'a> {
+            #[inline]
+            fn from(data: &'a $container) -> Self {
+                Self::new(&data[..])
+            }
+        }
+
+        impl<'a, T: Pod $(, const $length: usize)?> From<&'a mut $container> for Target<'a> {
+            #[inline]
+            fn from(data: &'a mut $container) -> Self {
+                Self::new(&mut data[..])
+            }
+        }
+    )*};
+}
+
+conversions!([] [T], [] Vec<T>, [] Box<[T]>, [N] [T; N]);

@@ -1,0 +1,3 @@
+//! What users call. Each operation checks its arguments, then hands pointers to a back end.
+
+mod pack;

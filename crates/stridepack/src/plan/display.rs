@@ -1,0 +1,49 @@
+//! A plan as one line of text, the same on every CPU.
+
+use std::fmt::{self, Formatter};
+
+use super::{NodeId, Plan, Shape};
+
+/// Shared nodes can make the full text astronomically long, so it stops after this many.
+const MOST_NODES: usize = 200;
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(root) = self.root else { return f.write_str("empty") };
+        if root.offset != 0 {
+            write!(f, "at {}: ", root.offset)?;
+        }
+        self.write(f, root.node, &mut 0)
+    }
+}
+
+impl Plan {
+    fn write(&self, f: &mut Formatter<'_>, node: NodeId, written: &mut usize) -> fmt::Result {
+        *written += 1;
+        let body = match &self[node].shape {
+            Shape::Run { len } => return write!(f, "run {len}"),
+            Shape::Loop { count, stride, body } => write!(f, "loop {count} stride {stride}").map(|()| body),
+            Shape::Table { offsets, body } => {
+                write!(f, "table {} i{}", offsets.len(), 8 * offsets.width()).map(|()| body)
+            }
+            Shape::Ragged { offsets, before, stride, body } => {
+                let (blocks, bits) = (offsets.len(), 8 * offsets.width());
+                write!(f, "ragged {blocks} i{bits} of {} stride {stride}", before.max()).map(|()| body)
+            }
+            Shape::Sequence(parts) => {
+                for (i, part) in parts.iter().enumerate() {
+                    f.write_str(if i == 0 { "seq { " } else { "; " })?;
+                    if *written >= MOST_NODES {
+                        return write!(f, "... {} more }}", parts.len() - i);
+                    }
+                    write!(f, "{}: ", part.offset)?;
+                    self.write(f, part.node, written)?;
+                }
+                return f.write_str(" }");
+            }
+        }?;
+        f.write_str(" { ")?;
+        self.write(f, *body, written)?;
+        f.write_str(" }")
+    }
+}

@@ -1,0 +1,121 @@
+//! What a type means: a canonical nest of loops over runs of bytes.
+//!
+//! Every node holds at least one byte, and the first byte that it packs lies at its own offset 0. Equal nodes
+//! are stored once, so a plan grows with the description and never with the data.
+
+mod builder;
+mod display;
+mod lower;
+mod overlap;
+mod passes;
+mod runs;
+mod table;
+mod verify;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+pub(crate) use self::overlap::Effort;
+pub(crate) use self::table::{LOOKAHEAD, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NodeId(u32);
+
+impl NodeId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A node at a displacement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Placed {
+    pub offset: i64,
+    pub node: NodeId,
+}
+
+impl Placed {
+    /// Wrapping, because a displacement on the way may pass 64 bits where the final one does not.
+    fn shifted(self, by: i64) -> Self {
+        Self { offset: self.offset.wrapping_add(by), ..self }
+    }
+}
+
+/// A member of a sequence, with the packed bytes that come before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Part {
+    pub offset: i64,
+    pub packed: u64,
+    pub node: NodeId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Run {
+        len: u64,
+    },
+    Loop {
+        count: u64,
+        stride: i64,
+        body: NodeId,
+    },
+    /// The body at each offset.
+    Table {
+        offsets: Table,
+        body: NodeId,
+    },
+    /// A loop at each offset: loop `i` makes `before[i + 1] - before[i]` trips.
+    Ragged {
+        offsets: Table,
+        before: Table,
+        stride: i64,
+        body: NodeId,
+    },
+    Sequence(Arc<[Part]>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub shape: Shape,
+    /// Packed bytes.
+    pub size: u64,
+    /// Every byte lies in `low..high`.
+    pub low: i64,
+    pub high: i64,
+    /// How many runs a walk meets. Some of them may touch.
+    pub runs: u64,
+}
+
+impl Node {
+    pub fn span(&self) -> u64 {
+        self.high.abs_diff(self.low)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// Children come before their parents.
+    nodes: Vec<Node>,
+    /// `None` for a type without data.
+    pub root: Option<Placed>,
+}
+
+impl Plan {
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Whether trips of `stride` over `body` make one run.
+    pub fn is_dense(&self, stride: i64, body: NodeId) -> bool {
+        matches!(self[body].shape, Shape::Run { len } if len as i64 == stride)
+    }
+}
+
+impl Index<NodeId> for Plan {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+}

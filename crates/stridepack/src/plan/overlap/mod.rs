@@ -1,0 +1,123 @@
+//! Settles whether some byte is named twice.
+//!
+//! Three ways, cheapest first: children whose spans lie apart can only overlap within themselves; pure loop
+//! nests are settled by arithmetic (`lattice`); anything else is marked out run by run (`census`).
+
+mod census;
+mod lattice;
+
+use foldhash::HashSet;
+
+use super::{NodeId, Plan, Shape};
+use crate::error::Result;
+
+/// How long the question may take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// A fraction of a second, or no answer.
+    Bounded,
+    /// In proportion to moving the data.
+    Exact,
+}
+
+const BOUNDED_RUNS: u64 = 1 << 24;
+
+/// `count` copies of a node.
+#[derive(Clone, Copy)]
+struct Copies {
+    count: u64,
+    stride: i64,
+    node: NodeId,
+}
+
+struct Search<'a> {
+    plan: &'a Plan,
+    runs_left: u64,
+    seen: HashSet<NodeId>,
+    undecided: bool,
+}
+
+impl Plan {
+    /// The size and the reach of the `count` items must fit in 64 bits.
+    pub fn overlaps(&self, count: u64, extent: i64, effort: Effort) -> Result<Option<bool>> {
+        let Some(root) = self.root.filter(|_| count > 0) else { return Ok(Some(false)) };
+        let runs_left = if effort == Effort::Exact { u64::MAX } else { BOUNDED_RUNS };
+        let mut search = Search { plan: self, runs_left, seen: HashSet::default(), undecided: false };
+        let found = search.copies(Copies { count, stride: extent, node: root.node })?;
+        Ok((found || !search.undecided).then_some(found))
+    }
+}
+
+impl Search<'_> {
+    fn copies(&mut self, copies: Copies) -> Result<bool> {
+        let span = self.plan[copies.node].span();
+        match copies.stride.unsigned_abs() {
+            stride if copies.count == 1 || stride >= span => self.node(copies.node),
+            0 => Ok(true),
+            // Only the distance between two copies matters, and those a span apart cannot meet.
+            stride => self.interleaved(Copies { count: copies.count.min(span.div_ceil(stride)), ..copies }),
+        }
+    }
+
+    fn node(&mut self, node: NodeId) -> Result<bool> {
+        let (plan, whole) = (self.plan, Copies { count: 1, stride: 0, node });
+        match &plan[node].shape {
+            Shape::Run { .. } => Ok(false),
+            Shape::Loop { count, stride, body } => {
+                self.copies(Copies { count: *count, stride: *stride, node: *body })
+            }
+            _ if !self.seen.insert(node) => Ok(false),
+            Shape::Table { offsets, body } => {
+                let (low, high) = (plan[*body].low, plan[*body].high);
+                if in_order(offsets.iter().map(|at| (at + low, at + high))) {
+                    self.node(*body)
+                } else {
+                    self.interleaved(whole)
+                }
+            }
+            Shape::Ragged { offsets, before, stride, body } => {
+                let spans = offsets.iter().enumerate().map(|(i, at)| {
+                    let reach = (before.get(i + 1) - before.get(i) - 1) * stride;
+                    (at + reach.min(0) + plan[*body].low, at + reach.max(0) + plan[*body].high)
+                });
+                let apart = stride.unsigned_abs() >= plan[*body].span() && in_order(spans);
+                if apart { self.node(*body) } else { self.interleaved(whole) }
+            }
+            Shape::Sequence(parts) => {
+                let span = |part: &super::Part| {
+                    (part.offset + plan[part.node].low, part.offset + plan[part.node].high)
+                };
+                let mut spans: Vec<_> = parts.iter().map(span).collect();
+                spans.sort_unstable();
+                if !in_order(spans.into_iter()) {
+                    return self.interleaved(whole);
+                }
+                parts.iter().try_fold(false, |found, part| Ok(found || self.node(part.node)?))
+            }
+        }
+    }
+
+    fn interleaved(&mut self, copies: Copies) -> Result<bool> {
+        let node = &self.plan[copies.node];
+        let (runs, reach) = (node.runs * copies.count, copies.stride.unsigned_abs() * (copies.count - 1));
+        if node.size * copies.count > node.span() + reach {
+            return Ok(true);
+        }
+        if let Some(found) =
+            lattice::overlaps(self.plan, copies, runs.min(self.runs_left).min(BOUNDED_RUNS / 16))
+        {
+            return Ok(found);
+        }
+        if runs > self.runs_left {
+            (self.undecided, self.runs_left) = (true, self.runs_left / 2);
+            return Ok(false);
+        }
+        self.runs_left -= runs;
+        census::overlaps(self.plan, copies)
+    }
+}
+
+/// Whether the spans all ascend, or all descend, without meeting.
+fn in_order(spans: impl Iterator<Item = (i64, i64)> + Clone) -> bool {
+    spans.clone().is_sorted_by(|a, b| a.1 <= b.0) || spans.is_sorted_by(|a, b| a.0 >= b.1)
+}

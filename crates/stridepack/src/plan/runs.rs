@@ -1,0 +1,90 @@
+//! Walks the runs of a plan in packed order.
+
+use std::ops::ControlFlow;
+
+use super::{NodeId, Plan, Shape};
+
+impl Plan {
+    /// Calls `visit` with the offset and length of each run of `node`, placed at `at`, from packed byte `skip`
+    /// on. Finding that byte costs the node's depth.
+    pub fn each_run<B>(
+        &self,
+        node: NodeId,
+        at: i64,
+        skip: u64,
+        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        match &self[node].shape {
+            Shape::Run { len } => visit(at + skip as i64, len - skip),
+            Shape::Loop { count, stride, body } => {
+                self.each_run_of_trips(*count, *stride, *body, at, skip, visit)
+            }
+            Shape::Table { offsets, body } => {
+                let (first, mut skip) = self.split(*body, skip);
+                (first as usize..offsets.len()).try_for_each(|i| {
+                    self.each_run_of_body(*body, at + offsets.get(i), std::mem::take(&mut skip), visit)
+                })
+            }
+            Shape::Ragged { offsets, before, stride, body } => {
+                let first = before.last_at_most(self.split(*body, skip).0 as i64);
+                let mut skip = skip - before.get(first) as u64 * self[*body].size;
+                (first..offsets.len()).try_for_each(|i| {
+                    let (count, skip) =
+                        ((before.get(i + 1) - before.get(i)) as u64, std::mem::take(&mut skip));
+                    self.each_run_of_trips(count, *stride, *body, at + offsets.get(i), skip, visit)
+                })
+            }
+            Shape::Sequence(parts) => {
+                parts[parts.partition_point(|part| part.packed <= skip) - 1..].iter().try_for_each(|part| {
+                    self.each_run_of_body(
+                        part.node,
+                        at + part.offset,
+                        skip.saturating_sub(part.packed),
+                        visit,
+                    )
+                })
+            }
+        }
+    }
+
+    /// As [`each_run`](Self::each_run), for `count` copies of `body`.
+    pub fn each_run_of_trips<B>(
+        &self,
+        count: u64,
+        stride: i64,
+        body: NodeId,
+        at: i64,
+        skip: u64,
+        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        if self.is_dense(stride, body) {
+            return visit(at + skip as i64, count * self[body].size - skip);
+        }
+        let (first, mut skip) = self.split(body, skip);
+        (first..count).try_for_each(|i| {
+            self.each_run_of_body(body, at + i as i64 * stride, std::mem::take(&mut skip), visit)
+        })
+    }
+
+    /// Most bodies are runs, and this spares them a call.
+    #[inline(always)]
+    fn each_run_of_body<B>(
+        &self,
+        node: NodeId,
+        at: i64,
+        skip: u64,
+        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        match self[node].shape {
+            Shape::Run { len } => visit(at + skip as i64, len - skip),
+            _ => self.each_run(node, at, skip, visit),
+        }
+    }
+
+    /// Whole copies of `body` in `bytes`, and the rest.
+    #[inline]
+    pub fn split(&self, body: NodeId, bytes: u64) -> (u64, u64) {
+        let size = self[body].size;
+        if bytes < size { (0, bytes) } else { (bytes / size, bytes % size) }
+    }
+}

@@ -1,0 +1,26 @@
+//! Checks, in debug builds, that a plan is canonical and agrees with its type.
+
+use super::{Plan, Shape};
+use crate::datatype::Datatype;
+
+impl Plan {
+    pub(super) fn verify(&self, datatype: &Datatype) {
+        let found = self.root.map_or((0, 0, 0), |root| {
+            let node = &self[root.node];
+            (node.size, root.offset + node.low, root.offset + node.high)
+        });
+        assert_eq!(found, (datatype.size(), datatype.true_lb(), datatype.true_ub()), "{datatype}");
+        for node in &self.nodes {
+            let canonical = match &node.shape {
+                Shape::Run { len } => *len > 0,
+                Shape::Loop { count, stride, body } => *count > 1 && !self.is_dense(*stride, *body),
+                Shape::Table { offsets, .. } => offsets.get(0) == 0,
+                Shape::Ragged { offsets, before, .. } => {
+                    offsets.get(0) == 0 && (0..offsets.len()).all(|i| before.get(i) < before.get(i + 1))
+                }
+                Shape::Sequence(parts) => parts.len() > 1 && parts[0].offset == 0,
+            };
+            assert!(canonical, "{node:?} in {datatype}");
+        }
+    }
+}

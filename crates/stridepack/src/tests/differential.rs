@@ -1,0 +1,183 @@
+//! Every back end against the reference: between guard pages, at odd alignments, with noise in the gaps.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use super::guarded::{Fit, Guarded};
+use super::random_types::{case, seeds};
+use super::type_map::{elements, overlaps};
+use crate::backend::tuning::Tuning;
+use crate::{Backend, Committed, Datatype, Error, Isa, Options, Source, Target};
+
+/// Each back end on each instruction set that the CPU has, and with the thresholds and stores of other CPUs.
+pub fn tunings() -> Vec<Tuning> {
+    let mut tunings = vec![Tuning::new(Options { backend: Backend::Reference, ..Options::default() })];
+    for (backend, isa) in
+        [Backend::Kernels, Backend::Jit].into_iter().flat_map(|backend| ISAS.map(|isa| (backend, isa)))
+    {
+        let tuning = Tuning::new(Options { backend, isa });
+        if tuning.isa == isa {
+            let mask_unit = if isa == Isa::Avx2 && tuning.mask_unit.is_none() { Some(4) } else { None };
+            tunings.extend([
+                tuning,
+                Tuning { mask_unit, memcpy_from: 1000, spilled_from: 0, streamed_from: 4000, ..tuning },
+            ]);
+        }
+    }
+    tunings
+}
+
+const ISAS: [Isa; 3] = [Isa::Baseline, Isa::Avx2, Isa::Avx512];
+
+/// Some items in guarded memory, with the right answers.
+pub struct Bench {
+    pub datatype: Datatype,
+    pub count: usize,
+    pub elements: Vec<Range<i64>>,
+    pub memory: Guarded,
+    pub target: Guarded,
+    pub packed: Guarded,
+    /// What `memory` packs to.
+    pub stream: Vec<u8>,
+    /// `target` as it starts, and with `stream` unpacked into it.
+    pub untouched: Vec<u8>,
+    pub unpacked: Vec<u8>,
+    pub rng: Rng,
+}
+
+impl Bench {
+    pub fn new(datatype: Datatype, count: usize, seed: u64) -> Option<Self> {
+        let (elements, mut rng) = (elements(&datatype, count), Rng::with_seed(seed));
+        let size = (datatype.size() * count as u64) as i64;
+        elements.first()?;
+        let mut guarded = |runs: &[Range<i64>]| {
+            let fit = [Fit::Start(0), Fit::End, Fit::End, Fit::Start(rng.i64(1..4096))][rng.usize(..4)];
+            Guarded::new(runs.iter().cloned(), fit, &mut rng)
+        };
+        let (memory, mut target) = (guarded(&elements).read_only(), guarded(&elements));
+        let packed = guarded(std::slice::from_ref(&(0..size)));
+        let stream =
+            elements.iter().map(|element| memory.bytes(element.clone())).collect::<Vec<_>>().concat();
+        let untouched = target.snapshot();
+        elements.iter().for_each(|element| {
+            target.bytes_mut(element.clone()).copy_from_slice(memory.bytes(element.clone()))
+        });
+        let unpacked = target.snapshot();
+        Some(Self { datatype, count, elements, memory, target, packed, stream, untouched, unpacked, rng })
+    }
+
+    pub fn source(&self) -> Source<'static> {
+        // SAFETY: the pages of the type map are open, and the bench outlives every call.
+        unsafe { Source::from_raw(self.memory.origin()) }
+    }
+
+    pub fn sink(&self) -> Target<'static> {
+        // SAFETY: as above, and nothing else borrows the target during a call.
+        unsafe { Target::from_raw(self.target.origin()) }
+    }
+
+    /// The stream cut at a few random places, in random order.
+    pub fn pieces(&mut self) -> Vec<Range<usize>> {
+        let size = self.stream.len();
+        let mut cuts: Vec<_> =
+            (0..self.rng.u8(1..7)).map(|_| self.rng.usize(..size)).chain([0, size]).collect();
+        cuts.sort_unstable();
+        let mut pieces: Vec<_> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
+        self.rng.shuffle(&mut pieces);
+        pieces
+    }
+
+    fn check(&mut self, tuning: Tuning) {
+        let (committed, count, size) =
+            (Committed::new(&self.datatype, tuning), self.count, self.stream.len());
+        let case = format!("{count} of {} with {tuning:?}", self.datatype);
+        let whole = 0..size as i64;
+
+        self.rng.fill(self.packed.bytes_mut(whole.clone()));
+        let around = self.packed.snapshot();
+        assert_eq!(committed.pack(count, self.source(), self.packed.bytes_mut(whole.clone())), Ok(size));
+        assert!(self.packed.bytes(whole.clone()) == self.stream, "pack of {case}");
+        let after = self.packed.snapshot();
+        self.packed.restore(&around);
+        for piece in self.pieces() {
+            let source = self.source();
+            committed
+                .pack_range(
+                    count,
+                    source,
+                    piece.start,
+                    self.packed.bytes_mut(piece.start as i64..piece.end as i64),
+                )
+                .unwrap();
+        }
+        assert!(self.packed.snapshot() == after, "pack_range of {case}");
+        self.packed.restore(&around);
+        self.packed.bytes_mut(whole.clone()).copy_from_slice(&self.stream);
+        assert!(self.packed.snapshot() == after, "the bytes around the stream of {case}");
+
+        self.target.restore(&self.untouched);
+        let result = committed.unpack(count, self.packed.bytes(whole), self.sink());
+        if overlaps(&self.elements) {
+            assert_eq!(result, Err(Error::Overlap { count }), "{case}");
+            return assert!(self.target.snapshot() == self.untouched, "refused unpack of {case}");
+        }
+        assert!(result == Ok(size) && self.target.snapshot() == self.unpacked, "unpack of {case}");
+        self.target.restore(&self.untouched);
+        for piece in self.pieces() {
+            committed.unpack_range(count, piece.start, &self.stream[piece], self.sink()).unwrap();
+        }
+        assert!(self.target.snapshot() == self.unpacked, "unpack_range of {case}");
+    }
+}
+
+fn check_everywhere(datatype: Datatype, count: usize, seed: u64) {
+    if let Some(mut bench) = Bench::new(datatype, count, seed) {
+        tunings().into_iter().for_each(|tuning| bench.check(tuning));
+    }
+}
+
+#[test]
+fn random_types_move_as_the_reference_does() {
+    for seed in seeds(3000) {
+        let (datatype, count) = case(seed);
+        check_everywhere(datatype, count, seed);
+    }
+}
+
+#[test]
+fn every_block_length_moves_as_the_reference_does() {
+    for len in 1..=600 {
+        let datatype = format!("hvector({}, {len}, {}, byte)", 5 + 700 / len, len + 1 + len % 13);
+        check_everywhere(datatype.parse().unwrap(), 1 + len % 2, len as u64);
+    }
+}
+
+#[test]
+fn every_narrow_stride_moves_as_the_reference_does() {
+    for (name, size) in [("uint8", 1), ("int16", 2), ("float32", 4), ("float64", 8), ("complex128", 16)] {
+        for stride in 2..=8 {
+            check_everywhere(format!("vector(333, 1, {stride}, {name})").parse().unwrap(), 1, stride);
+            check_everywhere(format!("resized(0, {}, {name})", stride * size).parse().unwrap(), 203, stride);
+            let fields = format!("resized(0, {size}, vector(150, 1, {stride}, {name}))");
+            check_everywhere(fields.parse().unwrap(), stride as usize, stride);
+        }
+    }
+}
+
+#[test]
+fn one_transposing_type_serves_many_counts() {
+    let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();
+    let matrix: Vec<u32> = (0..50 * 70).collect();
+    for tuning in tunings() {
+        let committed = Committed::new(&datatype, tuning);
+        for count in (1..=70).rev() {
+            let mut packed = vec![0_u32; 50 * count];
+            committed.pack(count, &matrix, &mut packed).unwrap();
+            assert!(
+                packed.iter().zip(0..).all(|(&value, i)| value == i % 50 * 70 + i / 50),
+                "{count} with {tuning:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a type says of itself, against its type map written out element by element.
+
+use std::ops::Range;
+
+use super::random_types::{case, seeds};
+use crate::backend::reference;
+use crate::{Datatype, Options};
+
+/// The bytes of each element, in packed order.
+pub fn elements(datatype: &Datatype, count: usize) -> Vec<Range<i64>> {
+    let mut elements = Vec::new();
+    let size = datatype.size() * count as u64;
+    reference::each_element(datatype, count, 0..size, &mut |at, _, element| {
+        elements.push(at..at + element.size() as i64)
+    });
+    elements
+}
+
+pub fn overlaps(elements: &[Range<i64>]) -> bool {
+    let mut sorted = elements.to_vec();
+    sorted.sort_by_key(|element| element.start);
+    !sorted.is_sorted_by(|a, b| a.end <= b.start)
+}
+
+#[test]
+fn sizes_bounds_and_flags_match_the_type_map() {
+    for (datatype, count) in seeds(4000).map(case) {
+        let (one, all) = (elements(&datatype, 1), elements(&datatype, count));
+        let low = one.iter().map(|element| element.start).min().unwrap_or(0);
+        let high = one.iter().map(|element| element.end).max().unwrap_or(0);
+        let size: i64 = one.iter().map(|element| element.end - element.start).sum();
+        assert_eq!((datatype.size(), datatype.elements()), (size as u64, one.len() as u64), "{datatype}");
+        assert_eq!((datatype.true_lb(), datatype.true_ub()), (low, high), "{datatype}");
+        assert_eq!(datatype.is_monotonic(), one.is_sorted_by_key(|element| element.start), "{datatype}");
+
+        let committed = datatype.commit_with(Options::default());
+        for (count, elements) in [(1, &one), (count, &all)] {
+            assert_eq!(
+                datatype.is_contiguous(count),
+                elements.is_sorted_by(|a, b| a.end == b.start),
+                "{count} of {datatype}"
+            );
+            assert_eq!(committed.overlaps(count), Some(overlaps(elements)), "{count} of {datatype}");
+        }
+    }
+}
+
+#[test]
+fn printing_then_parsing_gives_the_same_type() {
+    for (datatype, _) in seeds(2000).map(case) {
+        for text in [format!("{datatype}"), format!("{datatype:#}")] {
+            assert_eq!(Datatype::parse(&text).as_ref(), Ok(&datatype));
+        }
+    }
+}
