@@ -67,7 +67,7 @@ impl Tuning {
             memcpy_from: if cpu.intel || isa == Isa::Baseline {
                 4096
             } else {
-                knob("K_MEMCPY", 1 << 20) as u64
+                knob("K_MEMCPY", 1 << 22) as u64
             },
             spilled_from: knob("K_SPILL", cpu.private_cache as i64) as u64,
             streamed_from: cpu.last_cache / 2,

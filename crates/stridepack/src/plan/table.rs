@@ -27,8 +27,9 @@ enum Entries {
 }
 
 impl Table {
-    /// From `len` values whose least and greatest are known.
-    pub fn build(len: usize, min: i64, max: i64, values: impl Iterator<Item = i64>) -> Self {
+    fn build(least_width: usize, values: impl Iterator<Item = i64> + Clone) -> Self {
+        let tally = |(len, min, max): (usize, i64, i64), value| (len + 1, min.min(value), max.max(value));
+        let (len, min, max) = values.clone().fold((0, i64::MAX, i64::MIN), tally);
         fn narrowed<T: Copy + Default>(len: usize, values: impl Iterator<Item = T>) -> Vec<T> {
             let mut entries = Vec::with_capacity(len + LOOKAHEAD);
             values.for_each(|value| entries.push(value));
@@ -36,7 +37,7 @@ impl Table {
             entries.resize(len + LOOKAHEAD, entries.last().copied().unwrap_or_default());
             entries
         }
-        let entries = if i16::try_from(min).is_ok() && i16::try_from(max).is_ok() {
+        let entries = if least_width <= 2 && i16::try_from(min).is_ok() && i16::try_from(max).is_ok() {
             Entries::I16(narrowed(len, values.map(|value| value as i16)))
         } else if i32::try_from(min).is_ok() && i32::try_from(max).is_ok() {
             Entries::I32(narrowed(len, values.map(|value| value as i32)))
@@ -48,9 +49,12 @@ impl Table {
     }
 
     pub fn new(values: impl Iterator<Item = i64> + Clone) -> Self {
-        let tally = |(len, min, max): (usize, i64, i64), value| (len + 1, min.min(value), max.max(value));
-        let (len, min, max) = values.clone().fold((0, i64::MAX, i64::MIN), tally);
-        Self::build(len, min, max, values)
+        Self::build(2, values)
+    }
+
+    /// For ragged lists, whose kernel is fastest with 32 bits in both its tables.
+    pub fn of_32_bits_or_more(values: impl Iterator<Item = i64> + Clone) -> Self {
+        Self::build(4, values)
     }
 
     pub fn len(&self) -> usize {

@@ -8,6 +8,7 @@ mod exec_memory;
 mod ragged;
 mod routine;
 mod schedule;
+mod spread;
 mod x86_64;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use super::spread::spread;
 use super::{Setting, ragged};
 use crate::backend::nest::{Nest, Segment, Shape, Walk};
 use crate::backend::tuning::{LEAST_STREAMED_RUN, Scale, knob};
@@ -28,6 +29,7 @@ fn longest_in_block() -> u64 {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Routine {
     pub steps: Vec<Step>,
+    pub has_tables: bool,
     pub setting: Setting,
 }
 
@@ -54,6 +56,25 @@ pub(super) struct Repeat {
 pub(super) enum Pace {
     Stride(i64),
     Table { slot: usize, width: usize },
+}
+
+impl Pace {
+    /// Zero for a table.
+    pub fn stride(self) -> i64 {
+        match self {
+            Self::Stride(stride) => stride,
+            Self::Table { .. } => 0,
+        }
+    }
+}
+
+impl Repeat {
+    pub fn strides(&self) -> Option<[i64; 2]> {
+        match self.paces {
+            [Pace::Stride(from), Pace::Stride(to)] => Some([from, to]),
+            _ => None,
+        }
+    }
 }
 
 /// Whether code can be generated for a nest, and might beat the precompiled kernel.
@@ -104,9 +125,9 @@ impl Routine {
                 steps.push(lowering.repeat([0, 0], None, [&each.from, &each.to], &each.body))
             }
             Shape::Ragged(each) => lowering.nest(&ragged::as_tables(each), [0, 0], &mut steps),
-            _ => lowering.nest(nest, [0, 0], &mut steps),
+            _ => lowering.nest(spread(nest).as_ref().unwrap_or(nest), [0, 0], &mut steps),
         }
-        (Self { steps, setting }, lowering.tables)
+        (Self { steps, has_tables: !lowering.tables.is_empty(), setting }, lowering.tables)
     }
 }
 

@@ -36,12 +36,19 @@ impl Cursor for Strided {
 #[derive(Clone, Copy)]
 pub(super) struct Listed<T>(*const T);
 
+impl<T> Listed<T> {
+    #[inline(always)]
+    pub fn of(table: &Table, first: usize) -> Self {
+        debug_assert_eq!(table.width(), size_of::<T>());
+        Self(table.as_ptr().cast::<T>().wrapping_add(first))
+    }
+}
+
 impl<T: Copy + Into<i64>> Cursor for Listed<T> {
     #[inline(always)]
     fn new(walk: &Walk, first: usize) -> Self {
         let Walk::Table(table) = walk else { unreachable!("chosen for a table") };
-        debug_assert_eq!(table.width(), size_of::<T>());
-        Self(table.as_ptr().cast::<T>().wrapping_add(first))
+        Self::of(table, first)
     }
 
     #[inline(always)]
@@ -63,11 +70,10 @@ pub(super) enum Either {
 impl Either {
     #[inline(always)]
     pub fn listed(table: &Table, first: usize) -> Self {
-        let entries = table.as_ptr().wrapping_add(first * table.width());
         match table.width() {
-            2 => Self::Narrow(Listed(entries.cast())),
-            4 => Self::Medium(Listed(entries.cast())),
-            _ => Self::Wide(Listed(entries.cast())),
+            2 => Self::Narrow(Listed::of(table, first)),
+            4 => Self::Medium(Listed::of(table, first)),
+            _ => Self::Wide(Listed::of(table, first)),
         }
     }
 }

@@ -86,15 +86,13 @@ impl<'a> Chooser<'a> {
         let isa = self.tuning.isa;
         let (strategy, entry, children) = match &nest.shape {
             Shape::Run => {
-                let moves = match self.moves(nest.size) {
-                    _ if self.scale == Scale::Streamed && open => Moves::Streamed,
-                    Moves::Streamed => Moves::Streamed,
-                    _ => Moves::ByLength,
-                };
-                let entry = if moves == Moves::Streamed {
-                    entry::<Whole<Streamed>>(isa)
-                } else {
-                    entry::<Whole<Any>>(isa)
+                let (moves, entry) = match self.moves(nest.size) {
+                    _ if open && self.scale == Scale::Streamed => {
+                        (Moves::Streamed, entry::<Whole<Streamed>>(isa))
+                    }
+                    Moves::Streamed => (Moves::Streamed, entry::<Whole<Streamed>>(isa)),
+                    Moves::VectorLoop if !open => (Moves::VectorLoop, entry::<Whole<Long>>(isa)),
+                    _ => (Moves::ByLength, entry::<Whole<Any>>(isa)),
                 };
                 (Strategy::Run(moves), entry, Vec::new())
             }

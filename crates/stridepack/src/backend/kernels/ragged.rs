@@ -2,29 +2,47 @@
 
 use std::marker::PhantomData;
 
-use super::blocks::{Cursor, Either};
+use super::blocks::{Cursor, Either, Listed};
 use super::run::Copier;
 use super::vector::Vector;
 use super::{Body, Call};
 use crate::backend::mover::Ends;
-use crate::backend::nest::{RaggedSide, Shape};
+use crate::backend::nest::{Ragged, Shape};
+use crate::plan::Table;
 
 /// Calls `block` with the ends and the trips of each block of the call.
 #[inline(always)]
-unsafe fn each_block(call: Call, mut block: impl FnMut(Ends, usize)) {
+unsafe fn each_block(call: Call, block: impl FnMut(Ends, usize)) {
     let Shape::Ragged(ragged) = &call.kernel.nest.shape else { unreachable!("chosen for a ragged list") };
-    let starts = |side: &RaggedSide| {
-        (side.starts.as_ref().map(|table| Either::listed(table, call.first)), side.stride)
-    };
-    let (before, from, to) =
-        (Either::listed(&ragged.before, call.first), starts(&ragged.from), starts(&ragged.to));
+    let medium = |table: &Table| Listed::<i32>::of(table, call.first);
+    let any = |table: &Table| Either::listed(table, call.first);
+    let (from, to) = (ragged.from.starts.as_ref(), ragged.to.starts.as_ref());
+    // SAFETY: each cursor matches its table's width, and the caller vouches for the blocks.
+    unsafe {
+        match (from.map(Table::width), to.map(Table::width), ragged.before.width()) {
+            (Some(4), None, 4) => walk(call, ragged, medium(&ragged.before), [from.map(medium), None], block),
+            (None, Some(4), 4) => walk(call, ragged, medium(&ragged.before), [None, to.map(medium)], block),
+            _ => walk(call, ragged, any(&ragged.before), [from.map(any), to.map(any)], block),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn walk<C: Cursor>(
+    call: Call,
+    ragged: &Ragged,
+    before: C,
+    [from, to]: [Option<C>; 2],
+    mut block: impl FnMut(Ends, usize),
+) {
+    let (from_stride, to_stride) = (ragged.from.stride, ragged.to.stride);
     // SAFETY: the caller vouches for the blocks, and `before` has one entry more than there are of them.
     unsafe {
         let (origin, mut done) = (before.at(0), 0);
         for i in 0..call.trips {
-            let start =
-                |(starts, stride): (Option<Either>, i64)| starts.map_or(done * stride, |starts| starts.at(i));
-            let (ends, next) = (call.ends.offset(start(from), start(to)), before.at(i + 1) - origin);
+            let start = |starts: Option<C>, stride: i64| starts.map_or(done * stride, |starts| starts.at(i));
+            let (ends, next) =
+                (call.ends.offset(start(from, from_stride), start(to, to_stride)), before.at(i + 1) - origin);
             block(ends, (next - done) as usize);
             done = next;
         }

@@ -4,7 +4,6 @@ use super::vector::{LANE, Vector};
 use super::{Body, Call};
 use crate::backend::mover::Ends;
 use crate::backend::nest::{Shape, Transpose};
-use crate::backend::tuning::CACHE_LINE;
 
 /// Elements of `E` bytes, `N` to a lane. Both sides of the matrix are at least `N` elements long.
 pub(super) struct Transposed<const E: usize, const N: usize>;
@@ -33,7 +32,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
         let (from_pitch, to_pitch) = (matrix.from_pitch, matrix.to_pitch);
         let k = knobs();
         let (tile_rows, tile_columns) = ((k[0] as usize / E).max(height), (k[1] as usize / E).max(N));
-        let line = CACHE_LINE as usize / E;
+
         let at = |row: usize, column: usize| {
             let (row, column) = (row as i64, column as i64);
             ends.offset(row * from_pitch + column * E as i64, column * to_pitch + row * E as i64)
@@ -43,18 +42,6 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
             for left in (0..columns).step_by(tile_columns) {
                 let right = columns.min(left + tile_columns);
                 for row in (top..bottom).step_by(height) {
-                    if k[2] > 0 && (row - top) % line == 0 {
-                        for column in left..right {
-                            V::prefetch(at(row, column + k[2] as usize * tile_columns).to);
-                        }
-                    }
-                    if k[3] > 0 {
-                        for row in row..row + height {
-                            for column in (left..right).step_by(line) {
-                                V::prefetch(at(row, column + k[3] as usize * tile_columns).from);
-                            }
-                        }
-                    }
                     for column in (left..right).step_by(N) {
                         // SAFETY: the square lies inside the matrix.
                         unsafe {
@@ -98,7 +85,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
 fn knobs() -> [i64; 4] {
     use crate::backend::tuning::knob;
     static K: std::sync::OnceLock<[i64; 4]> = std::sync::OnceLock::new();
-    *K.get_or_init(|| [knob("K_TR", 128), knob("K_TC", 64), knob("K_PT", 0), knob("K_PF", 0)])
+    *K.get_or_init(|| [knob("K_TR", 512), knob("K_TC", 128), knob("K_PT", 0), knob("K_PF", 0)])
 }
 
 #[cfg(test)]

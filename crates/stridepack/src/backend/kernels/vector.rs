@@ -26,7 +26,4 @@ pub(super) trait Vector: Copy {
 
     /// Interleaves elements of `E` bytes: from the low halves of each lane, and from the high halves.
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self);
-
-    /// A hint, which never faults, that the line will soon be used.
-    fn prefetch(at: *const u8);
 }

@@ -122,13 +122,8 @@ impl Builder {
                 *sum += count;
                 Some(*sum)
             });
-            let before = Table::build(blocks.len() + 1, 0, total, std::iter::once(0).chain(sums));
-            Shape::Ragged {
-                offsets: self.share(Table::new(offsets)),
-                before: self.share(before),
-                stride,
-                body,
-            }
+            let before = self.share(Table::of_32_bits_or_more(std::iter::once(0).chain(sums)));
+            Shape::Ragged { offsets: self.share(Table::of_32_bits_or_more(offsets)), before, stride, body }
         };
         self.place(piece.offset.wrapping_add(first), shape)
     }
@@ -189,7 +184,7 @@ mod tests {
     fn a_triangle_is_ragged() {
         let (lengths, starts): (Vec<i64>, Vec<i64>) = (0..30).map(|row| (row + 1, row * 30)).unzip();
         let plan = plan_of(&format!("indexed({lengths:?}, {starts:?}, float64)"));
-        assert_eq!(plan, "ragged 30 i16 of 465 stride 8 { run 8 }");
+        assert_eq!(plan, "ragged 30 i32 of 465 stride 8 { run 8 }");
     }
 
     #[test]

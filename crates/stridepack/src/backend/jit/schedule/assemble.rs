@@ -7,6 +7,9 @@ pub(in crate::backend::jit) const VECTOR: usize = 32;
 const LANE: usize = 16;
 const WORD: usize = 4;
 
+/// For each byte of a vector, the byte that it comes from, if it is to be written.
+pub(super) type Sources = [Option<i64>; VECTOR];
+
 /// In a shuffle's control, this makes a zero.
 const ZERO: u8 = 0x80;
 
@@ -28,7 +31,7 @@ pub(in crate::backend::jit) struct Window {
 }
 
 impl Recipe {
-    pub(super) fn cheapest(sources: &[Option<i64>; VECTOR], width: i64, readable: &Readable) -> Option<Self> {
+    pub(super) fn cheapest(sources: &Sources, width: i64, readable: &Readable) -> Option<Self> {
         let blend = if width == VECTOR as i64 && knob("K_BLEND", 1) == 1 {
             Self::blend(sources, readable)
         } else {
@@ -48,11 +51,19 @@ impl Recipe {
             Self::Blend { loads, order } => {
                 loads.len() as u32 * (LOAD + knob("K_BC", 2) as u32) + if order.is_some() { 2 } else { 0 }
             }
-            Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1),
+            Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1) - 1,
         }
     }
 
-    fn shuffle(sources: &[Option<i64>; VECTOR], readable: &Readable) -> Option<Self> {
+    pub(super) fn insert(sources: &Sources) -> Option<Self> {
+        [8, 4].into_iter().find_map(|element| {
+            let from =
+                sources[..LANE].chunks(element).map(|bytes| consecutive(bytes)?).collect::<Option<_>>()?;
+            Some(Self::Insert { element: element as i64, from })
+        })
+    }
+
+    fn shuffle(sources: &Sources, readable: &Readable) -> Option<Self> {
         let mut left = *sources;
         let mut windows = Vec::new();
         loop {
@@ -90,14 +101,11 @@ impl Recipe {
         }
     }
 
-    fn blend(sources: &[Option<i64>; VECTOR], readable: &Readable) -> Option<Self> {
+    fn blend(sources: &Sources, readable: &Readable) -> Option<Self> {
         const WORDS: usize = VECTOR / WORD;
         let mut left = [None; WORDS];
         for (word, bytes) in left.iter_mut().zip(sources.chunks(WORD)) {
-            *word = bytes[0];
-            if (1..WORD).any(|i| bytes[i] != word.map(|first| first + i as i64)) {
-                return None;
-            }
+            *word = consecutive(bytes)?;
         }
         let (mut loads, mut occupied, mut order) = (Vec::new(), 0_u8, std::array::from_fn(|i| i as u32));
         while let Some(&lowest) = left.iter().flatten().min() {
@@ -131,4 +139,9 @@ impl Recipe {
         }
         Some(Self::Blend { loads, order: order.iter().zip(0..).any(|(&slot, i)| slot != i).then_some(order) })
     }
+}
+
+/// Where the bytes start, if they are consecutive; the inner `None` if none of them is wanted.
+fn consecutive(bytes: &[Option<i64>]) -> Option<Option<i64>> {
+    bytes.iter().zip(0..).all(|(byte, i)| *byte == bytes[0].map(|first| first + i)).then_some(bytes[0])
 }

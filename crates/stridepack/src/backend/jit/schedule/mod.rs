@@ -8,12 +8,16 @@ mod assemble;
 
 use std::ops::Range;
 
+use self::assemble::Sources;
 pub(super) use self::assemble::{Recipe, VECTOR};
+use super::Setting;
+use super::routine::BLOCK_MOVES;
 use crate::arithmetic::gcd;
 use crate::backend::nest::Segment;
-use crate::backend::tuning::{Tuning, knob};
+use crate::backend::tuning::{CACHE_LINE, Scale, knob};
 use crate::config::Isa;
 
+const LANE: i64 = 16;
 const SMALLEST_PAGE: i64 = 4096;
 
 /// Costs are in about a quarter of a cycle. Stores dominate: they are the scarcest port on every CPU.
@@ -39,65 +43,66 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn of(runs: &[Segment], tuning: &Tuning) -> Self {
-        let mut runs = runs.to_vec();
-        let scheduler = Scheduler { readable: Readable::new(&mut runs), tuning };
+    pub fn of(runs: &[Segment], setting: &Setting) -> Self {
+        let (mut runs, tuning) = (runs.to_vec(), &setting.tuning);
+        runs.sort_unstable_by_key(|run| run.from);
+        let (readable, sparse_reads) = (Readable::new(&runs), is_sparse(&runs, |run| run.from));
         runs.sort_unstable_by_key(|run| run.to);
         runs.dedup_by(|run, kept| {
             let touching = (kept.from + kept.len, kept.to + kept.len) == (run.from, run.to);
             kept.len += if touching { run.len } else { 0 };
             touching
         });
+        let scheduler = Scheduler {
+            readable,
+            sparse_reads,
+            sparse_writes: is_sparse(&runs, |run| run.to),
+            few_sets: hits_few_sets(&runs),
+            setting,
+        };
         let mut schedule = Self::default();
         for cluster in runs.chunk_by(|a, b| b.to - (a.to + a.len) < VECTOR as i64) {
             let mut by_stretch = Self::default();
             cluster
                 .chunk_by(|a, b| a.to + a.len == b.to)
                 .for_each(|stretch| by_stretch.extend(scheduler.stretch(stretch)));
-            let masked = tuning.mask_unit.and_then(|_| scheduler.vectors(cluster, by_stretch.cost));
+            let masked = tuning.mask_unit.and_then(|_| scheduler.shuffled(cluster, by_stretch.cost));
             schedule.extend(masked.unwrap_or(by_stretch));
         }
         schedule
     }
 
     /// `trips` consecutive trips of a loop over `runs`.
-    pub fn of_trips(runs: &[Segment], trips: u64, [from, to]: [i64; 2], tuning: &Tuning) -> Self {
+    pub fn of_trips(runs: &[Segment], trips: u64, [from, to]: [i64; 2], setting: &Setting) -> Self {
         let trip = |i: i64| {
             runs.iter().map(move |run| Segment { from: run.from + i * from, to: run.to + i * to, ..*run })
         };
-        Self::of(&(0..trips as i64).flat_map(trip).collect::<Vec<_>>(), tuning)
+        Self::of(&(0..trips as i64).flat_map(trip).collect::<Vec<_>>(), setting)
     }
 
     /// The number of trips, up to `most`, that is cheapest to schedule together, and their schedule.
-    pub fn unrolled(runs: &[Segment], strides: [i64; 2], most: u64, tuning: &Tuning) -> (u64, Self) {
+    pub fn unrolled(runs: &[Segment], strides: [i64; 2], most: u64, setting: &Setting) -> (u64, Self) {
         let moves: u64 = runs.iter().map(|run| (run.len as u64).div_ceil(VECTOR as u64)).sum();
-        let plain = (knob("K_UNROLL", 8) as u64 / moves).clamp(1, most);
+        let trips_for = |wanted: u64| (1 << (wanted / moves).max(1).ilog2()).min(most);
+        if strides.iter().any(|stride| stride.unsigned_abs() > 2 * CACHE_LINE) {
+            let trips = trips_for(knob("K_WUNROLL", 32) as u64);
+            return (trips, Self::of_trips(runs, trips, strides, setting));
+        }
+        let plain = trips_for(knob("K_UNROLL", 8) as u64);
         // This many trips write whole vectors, and shuffles want a few of those to draw on.
-        let whole = VECTOR as u64 / gcd(strides[1].unsigned_abs(), VECTOR as u64);
-        let whole = whole * (2 * VECTOR as u64).div_ceil(whole * strides[1].unsigned_abs().max(1));
-        let candidates = [plain, whole.max(plain / whole * whole), 3 * plain + 1];
-        let affordable = |trips: &u64| {
-            *trips == plain || (*trips <= most && trips * moves <= 2 * super::routine::BLOCK_MOVES)
-        };
-        let mut best: Option<(u64, Self)> = None;
-        for trips in candidates.into_iter().filter(affordable) {
-            if best.as_ref().is_some_and(|(known, schedule)| {
-                trips == *known || (trips == candidates[2] && schedule.has_vectors())
-            }) {
-                continue;
-            }
-            let schedule = Self::of_trips(runs, trips, strides, tuning);
+        let written = strides[1].unsigned_abs().max(1);
+        let whole = VECTOR as u64 / gcd(written, VECTOR as u64);
+        let whole = whole * (knob("K_WHOLE", 2) as u64 * VECTOR as u64).div_ceil(whole * written);
+        let longer = if whole * moves <= 2 * BLOCK_MOVES { whole } else { trips_for(BLOCK_MOVES) };
+        let short = Self::of_trips(runs, plain, strides, setting);
+        if longer > plain && longer <= most {
+            let long = Self::of_trips(runs, longer, strides, setting);
             // A longer loop has to save an eighth to be worth its code and its longer remainder.
-            let cost = |schedule: &Self| u64::from(schedule.cost + LOOP);
-            if best.as_ref().is_none_or(|(known, old)| 8 * cost(&schedule) * known < 7 * cost(old) * trips) {
-                best = Some((trips, schedule));
+            if 8 * u64::from(long.cost + LOOP) * plain < 7 * u64::from(short.cost + LOOP) * longer {
+                return (longer, long);
             }
         }
-        best.expect("the plain candidate is always tried")
-    }
-
-    fn has_vectors(&self) -> bool {
-        self.moves.iter().any(|each| matches!(each, Move::Vector { .. }))
+        (plain, short)
     }
 
     fn copy(&mut self, from: i64, to: i64, width: i64) {
@@ -115,8 +120,7 @@ impl Schedule {
 struct Readable(Vec<Range<i64>>);
 
 impl Readable {
-    fn new(runs: &mut [Segment]) -> Self {
-        runs.sort_unstable_by_key(|run| run.from);
+    fn new(runs: &[Segment]) -> Self {
         let mut ranges: Vec<Range<i64>> = Vec::new();
         for run in runs {
             match ranges.last_mut() {
@@ -135,23 +139,60 @@ impl Readable {
     }
 }
 
+/// Whether most runs, given in order on one side, have cache lines to themselves there.
+fn is_sparse(runs: &[Segment], side: fn(&Segment) -> i64) -> bool {
+    let far =
+        runs.windows(2).filter(|pair| side(&pair[1]) - side(&pair[0]) - pair[0].len >= knob("K_FAR", 64));
+    2 * far.count() >= runs.len()
+}
+
+/// Whether the runs written all start in the same few sets of the first cache.
+fn hits_few_sets(runs: &[Segment]) -> bool {
+    runs.len() > 1 && runs.iter().all(|run| (run.to - runs[0].to) % 1024 == 0)
+}
+
 struct Scheduler<'a> {
     readable: Readable,
-    tuning: &'a Tuning,
+    sparse_reads: bool,
+    sparse_writes: bool,
+    few_sets: bool,
+    setting: &'a Setting,
 }
 
 impl Scheduler<'_> {
     /// Runs that touch on the side written.
     fn stretch(&self, runs: &[Segment]) -> Schedule {
         let plain = self.run_by_run(runs);
-        self.vectors(runs, plain.cost).unwrap_or(plain)
+        let best = self.inserted(runs, plain.cost).unwrap_or(plain);
+        self.shuffled(runs, best.cost).unwrap_or(best)
+    }
+
+    /// A move that straddles two lines is slow where both miss, so short, lonely runs take narrow moves
+    /// (`lu_y`), as do stores that crowd a few sets (`pencil`).
+    fn widest_move(&self, len: i64) -> i64 {
+        let lonely = (self.sparse_reads || self.sparse_writes) && len < knob("K_NARROW", 64);
+        let narrow = self.setting.scale != Scale::Cached && (lonely || (self.few_sets && len <= 128));
+        if narrow || self.setting.tuning.isa == Isa::Baseline { LANE } else { VECTOR as i64 }
+    }
+
+    fn inserted(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
+        (knob("K_INS", 1) >= if self.setting.scale == Scale::Cached { 1 } else { 2 }).then_some(())?;
+        self.vectors(runs, LANE, limit, Recipe::insert)
+    }
+
+    /// Wide loads would drag in lines that sparse runs do not need.
+    fn shuffled(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
+        let width = if end_of(runs) - runs[0].to >= VECTOR as i64 { VECTOR as i64 } else { LANE };
+        (!self.sparse_reads && knob("K_VEC", 1) == 1).then(|| {
+            self.vectors(runs, width, limit, |sources| Recipe::cheapest(sources, width, &self.readable))
+        })?
     }
 
     fn run_by_run(&self, runs: &[Segment]) -> Schedule {
-        let widest = if self.tuning.isa == Isa::Baseline { 16 } else { VECTOR as i64 };
         let rounded_up = |len: i64| (len as u64).next_power_of_two() as i64;
         let (end, mut schedule) = (end_of(runs), Schedule::default());
         for &Segment { from, to, len } in runs {
+            let widest = self.widest_move(len);
             // One wide move serves where the runs that follow will overwrite its excess.
             let wide = rounded_up(len);
             if wide <= widest
@@ -173,11 +214,15 @@ impl Scheduler<'_> {
     }
 
     /// Covers the runs with vectors, masked where there are gaps, if that can be done for less than `limit`.
-    fn vectors(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
+    fn vectors(
+        &self,
+        runs: &[Segment],
+        width: i64,
+        limit: u32,
+        recipe: impl Fn(&Sources) -> Option<Recipe>,
+    ) -> Option<Schedule> {
         let (start, end) = (runs[0].to, end_of(runs));
-        let width = if end - start >= VECTOR as i64 { VECTOR as i64 } else { 16 };
-        if self.tuning.isa == Isa::Baseline || runs.len() < 2 || end - start < width || knob("K_VEC", 1) == 0
-        {
+        if self.setting.tuning.isa == Isa::Baseline || runs.len() < 2 || end - start < width {
             return None;
         }
         let (mut schedule, mut done, mut rest) = (Schedule::default(), start, runs);
@@ -197,7 +242,7 @@ impl Scheduler<'_> {
                 }
                 _ if mask.is_some_and(|mask| !self.can_mask(mask)) => return None,
                 _ => {
-                    let recipe = Recipe::cheapest(&sources, width, &self.readable)?;
+                    let recipe = recipe(&sources)?;
                     schedule.cost += recipe.cost() + if mask.is_some() { MASKED_STORE } else { STORE };
                     schedule.moves.push(Move::Vector { recipe, to, width, mask });
                 }
@@ -215,7 +260,7 @@ impl Scheduler<'_> {
     }
 
     fn can_mask(&self, mask: u32) -> bool {
-        self.tuning.mask_unit.is_some_and(|unit| {
+        self.setting.tuning.mask_unit.is_some_and(|unit| {
             let full = (1 << unit) - 1;
             (0..u32::BITS).step_by(unit.into()).all(|at| [0, full].contains(&(mask >> at & full)))
         })
@@ -227,7 +272,7 @@ fn end_of(runs: &[Segment]) -> i64 {
 }
 
 /// For each byte written in `window`, the byte that it comes from.
-fn sources_of(runs: &[Segment], window: Range<i64>) -> [Option<i64>; VECTOR] {
+fn sources_of(runs: &[Segment], window: Range<i64>) -> Sources {
     let mut sources = [None; VECTOR];
     let first = runs.partition_point(|run| run.to + run.len <= window.start);
     for run in runs[first..].iter().take_while(|run| run.to < window.end) {

@@ -1,8 +1,9 @@
 //! Encodes a routine as a System V function with the signature of [`Entry`](crate::backend::kernels::Entry).
 //!
-//! Only registers that the caller saves are used. A loop with loops inside keeps its own on the stack.
+//! A loop with loops inside keeps its own on the stack.
 
 mod assembler;
+mod innermost;
 mod loops;
 mod moves;
 
@@ -20,12 +21,15 @@ use super::{Setting, TABLES_OFFSET};
 use crate::backend::nest::Segment;
 use crate::config::Isa;
 
-/// The pointers of the side read and the side written, and for each its table and the entry loaded from it.
+/// The side read and the side written; for each, its pointer and its place in its table.
+const SIDES: [usize; 2] = [0, 1];
 const POINTERS: [Register; 2] = [RDI, RSI];
 const CURSORS: [Register; 2] = [R9, R10];
-const ENTRIES: [Register; 2] = [R11, RCX];
+const SCRATCH: [Register; 2] = [R11, RCX];
+/// Table entries. Those after the scratch registers are the caller's, and saved on entry.
+const BATCH: [Register; 8] = [R11, RCX, RBX, RBP, R12, R13, R14, R15];
 const TRIPS: Register = RDX;
-/// The call's first table entry. It is used up before `ENTRIES` needs the register.
+/// The call's first table entry. It is used up before `SCRATCH` needs the register.
 const FIRST: Register = RCX;
 /// The kernel on entry, and then the addresses of its tables.
 const TABLES: Register = R8;
@@ -68,14 +72,13 @@ pub(super) fn assemble(routine: &Routine) -> Emitted<Assembly> {
     };
     // Marks a valid target of an indirect call, where the system checks for one.
     emitter.asm.emit(Ok(Instruction::with(Endbr64)))?;
-    if routine.steps.iter().any(|step| matches!(step, Step::Loop(_))) {
-        emitter.asm.emit(Instruction::with2(
-            Mov_r64_rm64,
-            TABLES,
-            MemoryOperand::with_base_displ(TABLES, TABLES_OFFSET as i64),
-        ))?;
+    if routine.has_tables {
+        let tables = MemoryOperand::with_base_displ(TABLES, TABLES_OFFSET as i64);
+        emitter.asm.emit(Instruction::with2(Mov_r64_rm64, TABLES, tables))?;
+        emitter.saving(&BATCH[SCRATCH.len()..], |emitter| emitter.steps(&routine.steps))?;
+    } else {
+        emitter.steps(&routine.steps)?;
     }
-    emitter.steps(&routine.steps)?;
     if emitter.used_wide_registers {
         emitter.asm.emit(Ok(Instruction::with(VEX_Vzeroupper)))?;
     }
@@ -103,7 +106,7 @@ impl Emitter<'_> {
         for (i, step) in steps.iter().enumerate() {
             match step {
                 Step::Block(runs) => {
-                    self.schedule(&Schedule::of(runs, &self.setting.tuning), POINTERS.map(Place::of))?
+                    self.schedule(&Schedule::of(runs, self.setting), POINTERS.map(Place::of))?
                 }
                 Step::Long(run) => self.long_run(*run)?,
                 Step::Loop(repeat) if i + 1 == steps.len() => self.repeat(repeat)?,
@@ -133,11 +136,11 @@ impl Emitter<'_> {
     }
 
     /// One vector at the start, aligned ones from the next boundary, and one or two at the end. Changes only
-    /// `RAX` and `ENTRIES`.
+    /// `RAX` and `SCRATCH`.
     fn long_run(&mut self, Segment { from, to, len }: Segment) -> Emitted {
         const UNROLL: i64 = 8;
         let width = if self.isa() == Isa::Baseline { 16 } else { 32 };
-        let ([source, target], [cursor, end]) = (POINTERS.map(Place::of), ENTRIES);
+        let ([source, target], [cursor, end]) = (POINTERS.map(Place::of), SCRATCH);
         let (source, target) = (Place { offset: from, ..source }, Place { offset: to, ..target });
         self.techniques.insert(Technique::AlignedLoop);
         self.copy(source.at(0), target.at(0), width)?;

@@ -140,23 +140,19 @@ impl Emitter<'_> {
                 }
             }
             Recipe::Insert { element, from: sources } => {
-                self.insert(*element, &sources.iter().map(|&at| from.at(at)).collect::<Vec<_>>())?
+                for (i, &source) in (0_u32..).zip(sources) {
+                    self.asm.emit(match (element, i, from.at(source)) {
+                        (8, 0, source) => Instruction::with2(VEX_Vmovq_xmm_xmmm64, XMM0, source),
+                        (8, _, source) => Instruction::with3(VEX_Vmovhps_xmm_xmm_m64, XMM0, XMM0, source),
+                        (_, 0, source) => Instruction::with2(VEX_Vmovd_xmm_rm32, XMM0, source),
+                        (_, _, source) => {
+                            Instruction::with4(VEX_Vinsertps_xmm_xmm_xmmm32_imm8, XMM0, XMM0, source, i << 4)
+                        }
+                    })?;
+                }
             }
         }
         Ok(())
-    }
-
-    pub(super) fn insert(&mut self, element: i64, sources: &[MemoryOperand]) -> Emitted {
-        sources.iter().enumerate().try_for_each(|(i, source)| self.insert_one(element, i, *source))
-    }
-
-    pub(super) fn insert_one(&mut self, element: i64, i: usize, source: MemoryOperand) -> Emitted {
-        self.asm.emit(match (element, i) {
-            (8, 0) => Instruction::with2(VEX_Vmovq_xmm_xmmm64, XMM0, source),
-            (8, _) => Instruction::with3(VEX_Vmovhps_xmm_xmm_m64, XMM0, XMM0, source),
-            (_, 0) => Instruction::with2(VEX_Vmovd_xmm_rm32, XMM0, source),
-            _ => Instruction::with4(VEX_Vinsertps_xmm_xmm_xmmm32_imm8, XMM0, XMM0, source, (i as u32) << 4),
-        })
     }
 
     /// `distance` is from the low lane to the high one, if there is one.
@@ -173,7 +169,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
+    fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
         let by_width = |narrow: Code, full: Code| if wide { full } else { narrow };
         let vector = if wide { YMM0 } else { XMM0 };
         let Some(mask) = mask else {

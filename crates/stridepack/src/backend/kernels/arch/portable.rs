@@ -44,6 +44,4 @@ impl Vector for Portable {
         };
         (half(0), half(LANE / 2))
     }
-
-    fn prefetch(_: *const u8) {}
 }

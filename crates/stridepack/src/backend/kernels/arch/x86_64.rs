@@ -56,11 +56,7 @@ macro_rules! vector {
                 }
             }
 
-            #[inline(always)]
-            fn prefetch(at: *const u8) {
-                // SAFETY: every x86-64 CPU has SSE, and a prefetch accepts any address.
-                unsafe { _mm_prefetch::<_MM_HINT_T0>(at.cast()) }
-            }
+
         }
     };
 }
