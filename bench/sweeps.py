@@ -44,7 +44,32 @@ class Workload:
 
 def blocks() -> Iterator[Workload]:
     """Block lengths from 1 to 300 bytes, at a stride that leaves them unaligned."""
-    for size in [*range(1, 18), 20, 24, 28, 31, 32, 33, 40, 48, 63, 64, 65, 80, 96, 100, 127, 128, 129, 160, 200, 255, 256, 257, 300]:
+    for size in [
+        *range(1, 18),
+        20,
+        24,
+        28,
+        31,
+        32,
+        33,
+        40,
+        48,
+        63,
+        64,
+        65,
+        80,
+        96,
+        100,
+        127,
+        128,
+        129,
+        160,
+        200,
+        255,
+        256,
+        257,
+        300,
+    ]:
         stride, n = 2 * size + 8, min(8000, 100_000 // size)
         loop = f"FOR(i, {n}) MOVE(m + i * {stride}, {size});"
         yield Workload(f"block_{size}", f"vector({n}, {size}, {stride}, MPI_CHAR)", "char", loop, n * stride)
@@ -66,7 +91,9 @@ def strides() -> Iterator[Workload]:
         for stride in range(2, 9):
             n = 200_000 // (size * stride)
             loop = f"FOR(i, {n}) MOVE(m + i * {stride}, 1);"
-            yield Workload(f"every_{stride}_of_{size}", f"vector({n}, 1, {stride}, {mpi})", element, loop, n * stride * size)
+            yield Workload(
+                f"every_{stride}_of_{size}", f"vector({n}, 1, {stride}, {mpi})", element, loop, n * stride * size
+            )
 
 
 def faces() -> Iterator[Workload]:
@@ -80,7 +107,15 @@ def faces() -> Iterator[Workload]:
 
 def lists() -> Iterator[Workload]:
     """Index lists: sorted or shuffled, of even or ragged blocks."""
-    shapes = [(4000, 1, 1, 20), (4000, 3, 3, 40), (200_000, 1, 1, 20), (4000, 1, 3, 9), (4000, 1, 8, 9), (50_000, 1, 12, 9), (1000, 1, 60, 30)]
+    shapes = [
+        (4000, 1, 1, 20),
+        (4000, 3, 3, 40),
+        (200_000, 1, 1, 20),
+        (4000, 1, 3, 9),
+        (4000, 1, 8, 9),
+        (50_000, 1, 12, 9),
+        (1000, 1, 60, 30),
+    ]
     for size, element, mpi in (ELEMENTS[0], ELEMENTS[2], ELEMENTS[3]):
         for n, shortest, longest, gap in shapes:
             for mix in (0, 1):
@@ -99,14 +134,27 @@ def lists() -> Iterator[Workload]:
 
 def transposes() -> Iterator[Workload]:
     """Transposes with odd sides, thin ones, and small ones in batches."""
-    shapes = [(1, 999, 701), (1, 512, 512), (1, 67, 93), (1, 9001, 2), (1, 7001, 5), (1, 3, 8000), (1, 12, 3001), (900, 3, 3), (300, 8, 8), (40, 33, 17)]
+    shapes = [
+        (1, 999, 701),
+        (1, 512, 512),
+        (1, 67, 93),
+        (1, 9001, 2),
+        (1, 7001, 5),
+        (1, 3, 8000),
+        (1, 12, 3001),
+        (900, 3, 3),
+        (300, 8, 8),
+        (40, 33, 17),
+    ]
     for size, element, mpi in ELEMENTS:
         for batch, height, width in shapes:
             column = f"resized({size}, vector({height}, 1, {width}, {mpi}))"
             matrix = f"resized({height * width * size}, contiguous({width}, {column}))"
             datatype, count = (column, width) if batch == 1 else (matrix, batch)
             loop = f"FOR(b, {batch}) FOR(c, {width}) FOR(r, {height}) MOVE(m + (b * {height} + r) * {width} + c, 1);"
-            yield Workload(f"t{batch}x{height}x{width}_of_{size}", datatype, element, loop, batch * height * width * size, count)
+            yield Workload(
+                f"t{batch}x{height}x{width}_of_{size}", datatype, element, loop, batch * height * width * size, count
+            )
 
 
 FAMILIES: dict[str, Callable[[], Iterator[Workload]]] = {

@@ -43,3 +43,4 @@ pub use crate::datatype::{Class, Datatype, Distribution, Language, Order, Predef
 pub use crate::error::{Error, Result};
 pub use crate::memory::{Source, Target};
 pub use crate::notation::NotationError;
+pub use crate::ops::{Segment, Segments};

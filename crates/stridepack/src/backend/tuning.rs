@@ -1,6 +1,6 @@
 //! What differs from one CPU to another, and the thresholds that choose between strategies.
 //!
-//! The sweeps named here are `bench/run.py sweep`; all were run on an AMD Zen 3.
+//! The workloads and sweeps that comments name are those of `bench/run.py`; all were run on an AMD Zen 3.
 
 use once_cell::race::OnceBox;
 
@@ -17,9 +17,8 @@ pub(crate) const LEAST_STREAMED_RUN: u64 = 512;
 /// Generating code costs about this many nanoseconds, so it waits until that much could have been saved.
 pub(crate) const HOT_NANOSECONDS: u64 = 100_000;
 
-pub(crate) fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// Addresses a multiple of this apart fall in at most four sets of the first cache, and evict one another.
+pub(crate) const FEW_SETS_STRIDE: i64 = 1024;
 
 /// How much memory a call passes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,12 +63,8 @@ impl Tuning {
                 Isa::Avx2 if cpu.intel => Some(4),
                 _ => None,
             },
-            memcpy_from: if cpu.intel || isa == Isa::Baseline {
-                4096
-            } else {
-                knob("K_MEMCPY", 1 << 22) as u64
-            },
-            spilled_from: knob("K_SPILL", cpu.private_cache as i64) as u64,
+            memcpy_from: if cpu.intel || isa == Isa::Baseline { 4096 } else { 1 << 22 },
+            spilled_from: cpu.private_cache / 2,
             streamed_from: cpu.last_cache / 2,
         }
     }

@@ -109,7 +109,7 @@ impl Bounds {
         };
         let (mut lowest, mut highest, mut least, mut greatest) = (first, first, i64::MAX, i64::MIN);
         for pair in displacements.windows(2) {
-            let step = pair[1].saturating_sub(pair[0]);
+            let step = pair[1].wrapping_sub(pair[0]);
             (lowest, highest) = (lowest.min(pair[1]), highest.max(pair[1]));
             (least, greatest) = (least.min(step), greatest.max(step));
         }
@@ -124,24 +124,35 @@ impl Bounds {
 
     /// Blocks of consecutive items, at displacements counted in `unit` bytes.
     pub fn in_blocks(self, lengths: &[i64], displacements: &[i64], unit: i64) -> Result<Self> {
-        let extent = i128::from(self.extent());
-        let mut placement: Option<Placement> = None;
-        for (&length, &displacement) in lengths.iter().zip(displacements).filter(|(length, _)| **length > 0) {
-            let start = i128::from(displacement) * i128::from(unit);
-            let end = start + i128::from(length - 1) * extent;
-            let all = placement.get_or_insert(Placement { copies: 0, ..Placement::one(start) });
-            if all.copies > 0 {
-                all.note_step(start.saturating_sub(all.last));
-            }
-            all.copies += i128::from(length);
-            (all.lowest, all.highest) = (all.lowest.min(start.min(end)), all.highest.max(start.max(end)));
-            all.last = end;
+        let mut blocks = lengths.iter().zip(displacements).filter(|(length, _)| **length > 0);
+        let (extent, mut overflowed) = (self.extent(), false);
+        // The displacements of a block's first and last item.
+        let mut ends = |(&length, &displacement): (&i64, &i64)| {
+            let ((start, a), (reach, b)) =
+                (displacement.overflowing_mul(unit), (length - 1).overflowing_mul(extent));
+            let (end, c) = start.overflowing_add(reach);
+            overflowed |= a | b | c;
+            (start, end)
+        };
+        let Some((first, mut last)) = blocks.next().map(&mut ends) else { return Ok(Self::EMPTY) };
+        // A block's first item is its lowest, unless the extent is negative.
+        let ordered = |start: i64, end: i64| if extent < 0 { (end, start) } else { (start, end) };
+        let (mut lowest, mut highest) = ordered(first, last);
+        let (mut least, mut greatest) =
+            if lengths.iter().any(|&length| length > 1) { (extent, extent) } else { (i64::MAX, i64::MIN) };
+        for (start, end) in blocks.map(&mut ends) {
+            let step = start.wrapping_sub(std::mem::replace(&mut last, end));
+            (least, greatest) = (least.min(step), greatest.max(step));
+            let (low, high) = ordered(start, end);
+            (lowest, highest) = (lowest.min(low), highest.max(high));
         }
-        let Some(mut all) = placement else { return Ok(Self::EMPTY) };
-        if lengths.iter().any(|&length| length > 1) {
-            all.note_step(extent);
+        if overflowed {
+            return Err(Error::Overflow { quantity: "extent" });
         }
-        self.placed(all)
+        let copies = lengths.iter().map(|&length| i128::from(length)).sum();
+        let [first, last, lowest, highest, least_step, greatest_step] =
+            [first, last, lowest, highest, least, greatest].map(i128::from);
+        self.placed(Placement { copies, first, last, lowest, highest, least_step, greatest_step })
     }
 
     /// This type map followed by another.
@@ -197,7 +208,8 @@ impl Bounds {
     }
 }
 
-/// Where the copies of one type go, in bytes. A step leads from one copy to the next.
+/// Where the copies of one type go, in bytes. A step leads from one copy to the next; one that wrapped belongs
+/// to a type whose true extent is refused.
 #[derive(Clone, Copy)]
 struct Placement {
     copies: i128,
@@ -220,9 +232,5 @@ impl Placement {
             least_step: i128::MAX,
             greatest_step: i128::MIN,
         }
-    }
-
-    fn note_step(&mut self, step: i128) {
-        (self.least_step, self.greatest_step) = (self.least_step.min(step), self.greatest_step.max(step));
     }
 }

@@ -184,6 +184,10 @@ fn not_negative(name: &'static str, value: i64) -> Result<i64> {
 }
 
 pub(super) fn non_negative(name: &'static str, values: &[i64]) -> Result<()> {
+    // One pass without a branch settles the usual case.
+    if values.iter().fold(0, |bits, value| bits | value) >= 0 {
+        return Ok(());
+    }
     match values.iter().position(|&value| value < 0) {
         Some(i) => Err(negative(name, Some(i), values[i])),
         None => Ok(()),

@@ -60,10 +60,7 @@ impl Builder {
                 copies(*body, offsets.len() as u64, offsets.min(), offsets.max())
             }
             Shape::Ragged { offsets, before, stride, body } => {
-                let last = |i: usize| offsets.get(i) + (before.get(i + 1) - before.get(i) - 1) * stride;
-                let widen = |(low, high): (i64, i64), at: i64| (low.min(at), high.max(at));
-                let (lowest, highest) =
-                    (0..offsets.len()).map(last).fold((offsets.min(), offsets.max()), widen);
+                let (lowest, highest) = offsets.reach_of_loops(before, *stride);
                 let (size, low, high, runs) = copies(*body, before.max() as u64, lowest, highest);
                 (size, low, high, if plan.is_dense(*stride, *body) { offsets.len() as u64 } else { runs })
             }

@@ -9,6 +9,7 @@ mod lower;
 mod overlap;
 mod passes;
 mod runs;
+mod segments;
 mod table;
 mod verify;
 

@@ -27,34 +27,37 @@ enum Entries {
 }
 
 impl Table {
-    fn build(least_width: usize, values: impl Iterator<Item = i64> + Clone) -> Self {
-        let tally = |(len, min, max): (usize, i64, i64), value| (len + 1, min.min(value), max.max(value));
-        let (len, min, max) = values.clone().fold((0, i64::MAX, i64::MIN), tally);
-        fn narrowed<T: Copy + Default>(len: usize, values: impl Iterator<Item = T>) -> Vec<T> {
-            let mut entries = Vec::with_capacity(len + LOOKAHEAD);
-            values.for_each(|value| entries.push(value));
-            assert_eq!(entries.len(), len);
-            entries.resize(len + LOOKAHEAD, entries.last().copied().unwrap_or_default());
-            entries
-        }
-        let entries = if least_width <= 2 && i16::try_from(min).is_ok() && i16::try_from(max).is_ok() {
-            Entries::I16(narrowed(len, values.map(|value| value as i16)))
-        } else if i32::try_from(min).is_ok() && i32::try_from(max).is_ok() {
-            Entries::I32(narrowed(len, values.map(|value| value as i32)))
+    pub fn new(values: impl Iterator<Item = i64> + Clone) -> Self {
+        Self::build(2, values.clone().count(), values)
+    }
+
+    /// `len` values, of which there is at least one, in entries of at least `least_width` bytes.
+    pub fn build(least_width: usize, len: usize, values: impl Iterator<Item = i64> + Clone) -> Self {
+        // Nearly every table fits 32 bits, so those are written while that is still being found out.
+        let mut beyond = 0;
+        let medium = filled(
+            len,
+            values.clone().map(|value| {
+                beyond |= value.wrapping_sub(i32::MIN.into()) as u64 >> 32;
+                value as i32
+            }),
+        );
+        let (entries, (min, max)) = if beyond != 0 {
+            let wide = filled(len, values);
+            let range = range_of(&wide[..len]);
+            (Entries::I64(wide), range)
         } else {
-            Entries::I64(narrowed(len, values))
+            let range = range_of(&medium[..len]);
+            let narrow = least_width <= 2 && i16::try_from(range.0).is_ok() && i16::try_from(range.1).is_ok();
+            let entries = if narrow {
+                Entries::I16(medium.iter().map(|&value| value as i16).collect())
+            } else {
+                Entries::I32(medium)
+            };
+            (entries, range)
         };
         let hash = foldhash::fast::FixedState::default().hash_one(&entries);
         Self(Arc::new(Contents { hash, len, min, max, entries }))
-    }
-
-    pub fn new(values: impl Iterator<Item = i64> + Clone) -> Self {
-        Self::build(2, values)
-    }
-
-    /// For ragged lists, whose kernel is fastest with 32 bits in both its tables.
-    pub fn of_32_bits_or_more(values: impl Iterator<Item = i64> + Clone) -> Self {
-        Self::build(4, values)
     }
 
     pub fn len(&self) -> usize {
@@ -82,6 +85,22 @@ impl Table {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    /// The lowest and the highest place of a trip, where these are the starts of a ragged list's loops.
+    pub fn reach_of_loops(&self, before: &Self, stride: i64) -> (i64, i64) {
+        let widen = |(low, high): (i64, i64), (start, trips): (i64, i64)| {
+            let last = start + (trips - 1) * stride;
+            (low.min(last), high.max(last))
+        };
+        if let (Entries::I32(starts), Entries::I32(before)) = (&self.0.entries, &before.0.entries) {
+            let loops = starts[..self.len()].iter().zip(before.windows(2));
+            return loops
+                .map(|(&start, sums)| (start.into(), (sums[1] - sums[0]).into()))
+                .fold((self.min(), self.max()), widen);
+        }
+        let loops = (0..self.len()).map(|i| (self.get(i), before.get(i + 1) - before.get(i)));
+        loops.fold((self.min(), self.max()), widen)
+    }
+
     /// In an ascending table, the last index whose entry is at most `value`.
     pub fn last_at_most(&self, value: i64) -> usize {
         let len = self.len();
@@ -102,13 +121,44 @@ impl Table {
         }
     }
 
-    /// The entries, followed by [`LOOKAHEAD`] copies of the last.
+    /// The entries, followed by [`LOOKAHEAD`] zeros.
     pub fn as_ptr(&self) -> *const u8 {
         match &self.0.entries {
             Entries::I16(entries) => entries.as_ptr().cast(),
             Entries::I32(entries) => entries.as_ptr().cast(),
             Entries::I64(entries) => entries.as_ptr().cast(),
         }
+    }
+}
+
+/// The entries with their lookahead.
+fn filled<T: Copy + Default>(len: usize, values: impl Iterator<Item = T>) -> Vec<T> {
+    let mut entries = vec![T::default(); len + LOOKAHEAD];
+    prefer_huge_pages(&mut entries);
+    let count = values.fold(0, |at, value| {
+        entries[at] = value;
+        at + 1
+    });
+    assert_eq!(count, len);
+    entries
+}
+
+fn range_of<T: Copy + Ord + Into<i64>>(entries: &[T]) -> (i64, i64) {
+    let (min, max) =
+        entries.iter().fold((entries[0], entries[0]), |(min, max), &entry| (min.min(entry), max.max(entry)));
+    (min.into(), max.into())
+}
+
+/// Faulting in small pages one by one would be half the cost of committing a long list.
+fn prefer_huge_pages<T>(entries: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = entries.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(entries).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    #[cfg(target_os = "linux")]
+    if len > 0 {
+        // SAFETY: the pages lie inside the slice, and the advice changes none of their contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -53,3 +53,25 @@ fn printing_then_parsing_gives_the_same_type() {
         }
     }
 }
+
+#[test]
+fn segments_are_the_longest_runs_of_the_type_map_from_any_offset() {
+    for seed in seeds(2000) {
+        let (datatype, count) = case(seed);
+        let committed = datatype.commit_with(Options::default());
+        let bytes: Vec<i64> = elements(&datatype, count).into_iter().flatten().collect();
+        for offset in [0, fastrand::Rng::with_seed(seed).usize(..=bytes.len())] {
+            let runs = bytes[offset..].chunk_by(|a, b| a + 1 == *b);
+            let wanted: Vec<_> =
+                runs.map(|run| crate::Segment { displacement: run[0], len: run.len() }).collect();
+            assert!(
+                committed.segments(count, offset).unwrap().eq(wanted.iter().copied()),
+                "{count} of {datatype} from {offset}"
+            );
+            assert!(
+                offset > 0 || committed.segment_count(count) == Ok(wanted.len() as u64),
+                "{count} of {datatype}"
+            );
+        }
+    }
+}

@@ -8,7 +8,7 @@ mod exec_memory;
 mod ragged;
 mod routine;
 mod schedule;
-mod spread;
+
 mod x86_64;
 
 use std::sync::Arc;
@@ -114,6 +114,8 @@ unsafe extern "C-unwind" fn warming(
     let setting = tier.setting.expect("only a replaceable kernel starts here");
     let (runs, size) = match &nest.shape {
         Shape::Loop(each) => (each.body.runs * trips as u64, each.body.size * trips as u64),
+        // A mispredicted length costs as much as several moves.
+        Shape::Ragged(_) => (12 * nest.runs, nest.size),
         _ => (nest.runs, nest.size),
     };
     let hot = tier.is_hot_after(nest, setting, 5 + runs / 2 + size / 64);

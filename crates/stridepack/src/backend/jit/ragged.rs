@@ -8,7 +8,7 @@ use crate::backend::nest::{Loop, Nest, Part, Ragged, Walk};
 use crate::plan::Table;
 
 /// About what remaking the tables costs.
-pub(super) const NANOSECONDS_PER_BLOCK: u64 = 60;
+pub(super) const NANOSECONDS_PER_BLOCK: u64 = 40;
 
 /// Longer blocks repay the test of their length.
 const MOST_MEAN_PIECES: u64 = 4;

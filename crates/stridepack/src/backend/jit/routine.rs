@@ -4,10 +4,9 @@
 
 use std::sync::Arc;
 
-use super::spread::spread;
 use super::{Setting, ragged};
 use crate::backend::nest::{Nest, Segment, Shape, Walk};
-use crate::backend::tuning::{LEAST_STREAMED_RUN, Scale, knob};
+use crate::backend::tuning::{CACHE_LINE, LEAST_STREAMED_RUN, Scale};
 use crate::plan::Table;
 
 /// The most moves that one straight-line block may take.
@@ -22,9 +21,8 @@ pub(super) const NEAR: u64 = 1 << 29;
 /// Longer runs gain nothing over a precompiled vector loop.
 const LONGEST_RUN: u64 = 4096;
 
-fn longest_in_block() -> u64 {
-    knob("K_LONG", 320) as u64
-}
+/// Longer runs repay aligning their stores (the `blocks` and `rows` sweeps).
+const LONGEST_IN_BLOCK: u64 = 320;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Routine {
@@ -55,7 +53,12 @@ pub(super) struct Repeat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Pace {
     Stride(i64),
-    Table { slot: usize, width: usize },
+    /// `sparse` where most entries have a cache line to themselves.
+    Table {
+        slot: usize,
+        width: usize,
+        sparse: bool,
+    },
 }
 
 impl Pace {
@@ -81,7 +84,7 @@ impl Repeat {
 pub(super) fn is_suitable(nest: &Nest, setting: Setting) -> bool {
     let mut budget = ROUTINE_MOVES;
     match &nest.shape {
-        Shape::Run => !setting.open && nest.size <= longest_in_block(),
+        Shape::Run => !setting.open && nest.size <= LONGEST_IN_BLOCK,
         Shape::Loop(each) => fits(&each.body, setting, &mut budget).is_some(),
         Shape::Ragged(each) => {
             !setting.open && ragged::is_short(each) && fits(&each.body, setting, &mut budget).is_some()
@@ -125,7 +128,7 @@ impl Routine {
                 steps.push(lowering.repeat([0, 0], None, [&each.from, &each.to], &each.body))
             }
             Shape::Ragged(each) => lowering.nest(&ragged::as_tables(each), [0, 0], &mut steps),
-            _ => lowering.nest(spread(nest).as_ref().unwrap_or(nest), [0, 0], &mut steps),
+            _ => lowering.nest(nest, [0, 0], &mut steps),
         }
         (Self { steps, has_tables: !lowering.tables.is_empty(), setting }, lowering.tables)
     }
@@ -137,7 +140,7 @@ struct Lowering {
 
 impl Lowering {
     fn nest(&mut self, nest: &Nest, [from, to]: [i64; 2], steps: &mut Vec<Step>) {
-        let is_small = moves(nest) <= BLOCK_MOVES && nest.size / nest.runs <= longest_in_block();
+        let is_small = moves(nest) <= BLOCK_MOVES && nest.size / nest.runs <= LONGEST_IN_BLOCK;
         match &nest.shape {
             Shape::Loop(each) if !is_small => {
                 steps.push(self.repeat([from, to], Some(each.count), [&each.from, &each.to], &each.body))
@@ -160,7 +163,8 @@ impl Lowering {
                     self.tables.push(table.clone());
                     self.tables.len() - 1
                 });
-                Pace::Table { slot, width: table.width() }
+                let sparse = table.max().abs_diff(table.min()) / table.len() as u64 >= CACHE_LINE;
+                Pace::Table { slot, width: table.width(), sparse }
             }
         });
         let mut steps = Vec::new();
@@ -182,7 +186,7 @@ fn push_run(run: Segment, steps: &mut Vec<Step>) {
         }));
     }
     match steps.last_mut() {
-        _ if run.len as u64 > longest_in_block() => steps.push(Step::Long(run)),
+        _ if run.len as u64 > LONGEST_IN_BLOCK => steps.push(Step::Long(run)),
         Some(Step::Block(runs)) => runs.push(run),
         _ => steps.push(Step::Block(vec![run])),
     }

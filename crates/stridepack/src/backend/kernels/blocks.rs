@@ -117,8 +117,13 @@ impl<C: Copier, F: Cursor, T: Cursor> Body for Blocks<C, F, T> {
         // for each trip.
         unsafe {
             for group in (0..unrolled).step_by(UNROLL) {
-                for trip in group..group + UNROLL {
-                    C::copy::<V>(call.ends.offset(from.at(trip), to.at(trip)), len);
+                // All the places first, so that no load of an entry waits on a store.
+                let places: [_; UNROLL] = std::array::from_fn(
+                    #[inline(always)]
+                    |i| call.ends.offset(from.at(group + i), to.at(group + i)),
+                );
+                for ends in places {
+                    C::copy::<V>(ends, len);
                 }
             }
             for trip in unrolled..call.trips {

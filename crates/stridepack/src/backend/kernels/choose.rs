@@ -12,7 +12,7 @@ use super::ragged::{RaggedLoops, RaggedRuns};
 use super::run::{Any, Copier, Exact, Long, Memcpy, Pair, Streamed, Whole};
 use super::transpose::Transposed;
 use super::{Child, Entry, Kernel};
-use crate::backend::nest::{Loop, Nest, Ragged, Shape, Walk};
+use crate::backend::nest::{Loop, Nest, Ragged, Shape, Transpose, Walk};
 use crate::backend::tuning::{LEAST_STREAMED_RUN, RECORD_RUNS, Scale, Tuning};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,6 +99,9 @@ impl<'a> Chooser<'a> {
             Shape::Loop(each) if each.body.is_run() => {
                 (Strategy::Blocks(self.moves(each.body.size)), self.blocks(each), Vec::new())
             }
+            Shape::Loop(_) if let Some((matrix, _)) = nest.as_transposes() => {
+                (Strategy::Transpose, self.transpose(&matrix), Vec::new())
+            }
             Shape::Loop(each) if self.goes_by_field(each, open) => {
                 (Strategy::ByField, entry::<ByField>(isa), self.fields(each))
             }
@@ -106,16 +109,7 @@ impl<'a> Chooser<'a> {
                 (Strategy::EachTrip, entry::<EachTrip>(isa), vec![self.child(0, 0, &each.body, replaceable)])
             }
             Shape::Ragged(ragged) => return self.ragged(ragged, nest.size / nest.runs, replaceable),
-            Shape::Transpose(matrix) => {
-                let entry = match matrix.element {
-                    1 => entry::<Transposed<1, 16>>(isa),
-                    2 => entry::<Transposed<2, 8>>(isa),
-                    4 => entry::<Transposed<4, 4>>(isa),
-                    8 => entry::<Transposed<8, 2>>(isa),
-                    _ => entry::<Transposed<16, 1>>(isa),
-                };
-                (Strategy::Transpose, entry, Vec::new())
-            }
+            Shape::Transpose(matrix) => (Strategy::Transpose, self.transpose(matrix), Vec::new()),
             Shape::Sequence(parts) => {
                 let children =
                     parts.iter().map(|part| self.child(part.from, part.to, &part.nest, replaceable));
@@ -146,6 +140,17 @@ impl<'a> Chooser<'a> {
             len: 0,
             kernel: Some(Arc::new(self.kernel(&Nest::plain_loop(each), true, replaceable))),
         }
+    }
+
+    fn transpose(&self, matrix: &Transpose) -> Entry {
+        let entry = match matrix.element {
+            1 => entry::<Transposed<1, 16>>,
+            2 => entry::<Transposed<2, 8>>,
+            4 => entry::<Transposed<4, 4>>,
+            8 => entry::<Transposed<8, 2>>,
+            _ => entry::<Transposed<16, 1>>,
+        };
+        entry(self.tuning.isa)
     }
 
     fn goes_by_field(&self, each: &Loop, open: bool) -> bool {

@@ -49,7 +49,7 @@ impl Kernel {
             (Strategy::RaggedLoops, _) => {
                 "ragged loops: the blocks differ in length, and each is a loop".into()
             }
-            (Strategy::Transpose, Shape::Transpose(matrix)) => format!(
+            (Strategy::Transpose, _) if let Some((matrix, _)) = self.nest.as_transposes() => format!(
                 "transpose: {} x {} elements of {} bytes change places; turned in registers, tile by tile",
                 matrix.rows, matrix.columns, matrix.element
             ),

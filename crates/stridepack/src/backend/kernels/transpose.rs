@@ -1,59 +1,104 @@
 //! Transposes: squares turned in registers, inside tiles whose cache lines are used whole on both sides.
 
+use std::ops::Range;
+
 use super::vector::{LANE, Vector};
 use super::{Body, Call};
 use crate::backend::mover::Ends;
-use crate::backend::nest::{Shape, Transpose};
+use crate::backend::nest::Transpose;
+use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE};
 
-/// Elements of `E` bytes, `N` to a lane. Both sides of the matrix are at least `N` elements long.
+const LINE: usize = CACHE_LINE as usize;
+
+/// Columns are taken at least this many at a time, to spread the cost of the loop.
+const LEAST_COLUMNS: usize = 4;
+
+/// Elements of `E` bytes, `N` to a lane. Both sides of the matrix are at least `N` and four elements long.
+/// The nest is the transpose, or a strided loop over it.
 pub(super) struct Transposed<const E: usize, const N: usize>;
 
 impl<const E: usize, const N: usize> Body for Transposed<E, N> {
     #[inline(always)]
     unsafe fn run<V: Vector>(call: Call) {
         const { assert!(E * N == LANE) };
-        let Shape::Transpose(matrix) = call.kernel.nest.shape else { unreachable!("chosen for a transpose") };
+        let (matrix, batch) = call.kernel.nest.as_transposes().expect("chosen for transposes");
         // SAFETY: a CPU has the halves of its vectors, and the one chosen fits the rows.
         unsafe {
             match matrix.rows as usize / N {
-                lanes if lanes >= V::LANES => Self::tiles::<V>(call.ends, matrix),
-                lanes if lanes >= V::Half::LANES => Self::tiles::<V::Half>(call.ends, matrix),
-                _ => Self::tiles::<<V::Half as Vector>::Half>(call.ends, matrix),
+                lanes if lanes >= V::LANES => Self::batch::<V>(call.ends, call.trips, batch, matrix),
+                lanes if lanes >= V::Half::LANES => {
+                    Self::batch::<V::Half>(call.ends, call.trips, batch, matrix)
+                }
+                _ => Self::batch::<<V::Half as Vector>::Half>(call.ends, call.trips, batch, matrix),
             }
         }
     }
 }
 
 impl<const E: usize, const N: usize> Transposed<E, N> {
-    /// Squares at the edges move back to fit, and so write some elements twice with the same value.
-    #[inline(always)]
-    unsafe fn tiles<V: Vector>(ends: Ends, matrix: Transpose) {
-        let (rows, columns, height) = (matrix.rows as usize, matrix.columns as usize, N * V::LANES);
-        let (from_pitch, to_pitch) = (matrix.from_pitch, matrix.to_pitch);
-        let k = knobs();
-        let (tile_rows, tile_columns) = ((k[0] as usize / E).max(height), (k[1] as usize / E).max(N));
+    const WIDTH: usize = if N > LEAST_COLUMNS { N } else { LEAST_COLUMNS };
 
-        let at = |row: usize, column: usize| {
-            let (row, column) = (row as i64, column as i64);
-            ends.offset(row * from_pitch + column * E as i64, column * to_pitch + row * E as i64)
+    #[inline(always)]
+    unsafe fn batch<V: Vector>(mut ends: Ends, count: usize, [from, to]: [i64; 2], matrix: Transpose) {
+        let (rows, columns) = (matrix.rows as usize, matrix.columns as usize);
+        // Where the pitch sends every line written to the same few cache sets, few may be open at once.
+        let (tile_rows, tile_columns) = match matrix.to_pitch % FEW_SETS_STRIDE {
+            0 => (rows, LINE / E),
+            _ => (8 * LINE / E, (2 * LINE / E).max(16)),
         };
-        for top in (0..rows).step_by(tile_rows) {
-            let bottom = rows.min(top + tile_rows);
-            for left in (0..columns).step_by(tile_columns) {
-                let right = columns.min(left + tile_columns);
-                for row in (top..bottom).step_by(height) {
-                    for column in (left..right).step_by(N) {
-                        // SAFETY: the square lies inside the matrix.
-                        unsafe {
-                            Self::square::<V>(
-                                at(row.min(rows - height), column.min(columns - N)),
-                                from_pitch as isize,
-                                to_pitch as isize,
-                            )
-                        };
+        for _ in 0..count {
+            // SAFETY: the tiles lie inside one of the caller's matrices.
+            unsafe {
+                if rows <= tile_rows && columns <= tile_columns {
+                    Self::tile::<V>(ends, 0..rows, 0..columns, matrix);
+                } else {
+                    for top in (0..rows).step_by(tile_rows) {
+                        for left in (0..columns).step_by(tile_columns) {
+                            Self::tile::<V>(
+                                ends,
+                                top..rows.min(top + tile_rows),
+                                left..columns.min(left + tile_columns),
+                                matrix,
+                            );
+                        }
                     }
                 }
             }
+            ends = ends.offset(from, to);
+        }
+    }
+
+    /// The last squares move back to fit, and so write some elements twice with the same value.
+    #[inline(always)]
+    unsafe fn tile<V: Vector>(ends: Ends, rows: Range<usize>, columns: Range<usize>, matrix: Transpose) {
+        let (Transpose { from_pitch, to_pitch, .. }, height) = (matrix, N * V::LANES);
+        let along = |ends: Ends, columns: usize| ends.offset((columns * E) as i64, columns as i64 * to_pitch);
+        let (last_row, last_column) = (rows.end - height, columns.end - Self::WIDTH);
+        let mut row = rows.start;
+        loop {
+            row = row.min(last_row);
+            let (start, mut column) = (ends.offset(row as i64 * from_pitch, (row * E) as i64), columns.start);
+            loop {
+                column = column.min(last_column);
+                for square in 0..Self::WIDTH / N {
+                    // SAFETY: the square lies inside the matrix.
+                    unsafe {
+                        Self::square::<V>(
+                            along(start, column + square * N),
+                            from_pitch as isize,
+                            to_pitch as isize,
+                        )
+                    };
+                }
+                if column == last_column {
+                    break;
+                }
+                column += Self::WIDTH;
+            }
+            if row == last_row {
+                break;
+            }
+            row += height;
         }
     }
 
@@ -82,12 +127,6 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
     }
 }
 
-fn knobs() -> [i64; 4] {
-    use crate::backend::tuning::knob;
-    static K: std::sync::OnceLock<[i64; 4]> = std::sync::OnceLock::new();
-    *K.get_or_init(|| [knob("K_TR", 512), knob("K_TC", 128), knob("K_PT", 0), knob("K_PF", 0)])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -107,7 +146,12 @@ mod tests {
             Transpose { rows: rows as u64, columns: columns as u64, element: E as u64, from_pitch, to_pitch };
         // SAFETY: both buffers hold the whole matrix.
         unsafe {
-            Transposed::<E, N>::tiles::<Portable>(Ends { from: from.as_ptr(), to: to.as_mut_ptr() }, matrix)
+            Transposed::<E, N>::batch::<Portable>(
+                Ends { from: from.as_ptr(), to: to.as_mut_ptr() },
+                1,
+                [0, 0],
+                matrix,
+            )
         };
         for (i, element) in to.chunks(E).enumerate() {
             assert_eq!(element, &from[(i % rows * columns + i / rows) * E..][..E]);

@@ -30,7 +30,6 @@ impl Route {
 /// matrix do. Such a loop is worth reordering, which takes a known number of trips.
 pub(in crate::backend) fn is_interleaved(plan: &Plan, stride: i64, body: NodeId) -> bool {
     stride.unsigned_abs() < CACHE_LINE
-        && plan[body].runs > 1
         && plan[body].span() > stride.unsigned_abs()
         && plan[body].runs > RECORD_RUNS / 4
 }

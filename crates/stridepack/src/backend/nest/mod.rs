@@ -143,6 +143,19 @@ impl Nest {
         matches!(self.shape, Shape::Run)
     }
 
+    /// The transpose that this is, or is a strided loop over, with that loop's strides.
+    #[inline]
+    pub fn as_transposes(&self) -> Option<(Transpose, [i64; 2])> {
+        match &self.shape {
+            Shape::Transpose(matrix) => Some((*matrix, [0, 0])),
+            Shape::Loop(each) => match each.body.shape {
+                Shape::Transpose(matrix) => Some((matrix, [each.from.stride()?, each.to.stride()?])),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Every run. Meant for nests with few of them.
     pub fn segments(&self) -> Vec<Segment> {
         let mut segments = Vec::with_capacity(self.runs as usize);

@@ -3,6 +3,7 @@
 //! Empty blocks are dropped, touching ones fused where that halves the list, regular stretches become loops,
 //! and lengths that are nearly all equal become one length, since a table runs without a branch.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::SHORT_LIST;
@@ -38,8 +39,17 @@ impl<'a> Blocks<'a> {
         Self::new(&self.displacements[range], self.unit, counts)
     }
 
-    fn touches_next(&self, i: usize, step: i64) -> bool {
-        self.distance(i, i + 1) == self.count(i).wrapping_mul(step)
+    /// How many blocks start where the one before ends.
+    fn touching(&self, step: i64) -> usize {
+        let distances =
+            self.displacements.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]).wrapping_mul(self.unit));
+        match self.counts {
+            [count] => distances.filter(|&distance| distance == count.wrapping_mul(step)).count(),
+            counts => distances
+                .zip(counts)
+                .filter(|(distance, count)| *distance == count.wrapping_mul(step))
+                .count(),
+        }
     }
 
     /// Offsets and counts, without empty blocks and with touching ones joined.
@@ -72,8 +82,9 @@ impl Entries for Blocks<'_> {
 impl Builder {
     /// Each block is `count` copies of `body`, `step` bytes apart.
     pub(in crate::plan) fn list(&mut self, blocks: Blocks, step: i64, body: Placed) -> Option<Placed> {
-        let touching = (1..blocks.len()).filter(|&i| blocks.touches_next(i - 1, step)).count();
-        if blocks.counts.contains(&0) || (touching > 0 && 2 * touching >= blocks.len()) {
+        let touching = blocks.touching(step);
+        let has_empty = blocks.counts.iter().fold(0, |bits, count| bits | (count - 1)) < 0;
+        if has_empty || (touching > 0 && 2 * touching >= blocks.len()) {
             let (offsets, counts) = blocks.compacted(step);
             return self.list(Blocks::new(&offsets, 1, &counts), step, body);
         }
@@ -109,21 +120,26 @@ impl Builder {
         let (first, stride, body) = (blocks.offset(0), step.wrapping_mul(common), piece.node);
         let offset = |displacement: &i64| displacement.wrapping_mul(blocks.unit).wrapping_sub(first);
         let offsets = blocks.displacements.iter().map(offset);
-        let pieces = blocks.counts.iter().map(|&count| if common == 1 { count } else { count / common });
-        let total: i64 = pieces.clone().sum();
+        let pieces: Cow<[i64]> = if common == 1 {
+            blocks.counts.into()
+        } else {
+            blocks.counts.iter().map(|count| count / common).collect()
+        };
+        let (len, total, pieces) = (blocks.len(), pieces.iter().sum::<i64>(), pieces.iter().copied());
         let shape = if blocks.counts.len() == 1 {
-            Shape::Table { offsets: self.share(Table::new(offsets)), body }
-        } else if total <= 2 * blocks.len() as i64 {
+            Shape::Table { offsets: self.share(Table::build(2, len, offsets)), body }
+        } else if total <= 2 * len as i64 {
             let each =
                 offsets.zip(pieces).flat_map(|(offset, count)| (0..count).map(move |i| offset + i * stride));
-            Shape::Table { offsets: self.share(Table::new(each)), body }
+            Shape::Table { offsets: self.share(Table::build(2, total as usize, each)), body }
         } else {
             let sums = pieces.scan(0, |sum, count| {
                 *sum += count;
                 Some(*sum)
             });
-            let before = self.share(Table::of_32_bits_or_more(std::iter::once(0).chain(sums)));
-            Shape::Ragged { offsets: self.share(Table::of_32_bits_or_more(offsets)), before, stride, body }
+            // The ragged kernel is fastest with 32 bits in both its tables.
+            let before = self.share(Table::build(4, len + 1, std::iter::once(0).chain(sums)));
+            Shape::Ragged { offsets: self.share(Table::build(4, len, offsets)), before, stride, body }
         };
         self.place(piece.offset.wrapping_add(first), shape)
     }

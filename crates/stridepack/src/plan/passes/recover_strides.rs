@@ -42,8 +42,11 @@ fn split<E: Entries + ?Sized>(entries: &E, range: Range<usize>, least: usize, fo
     }
     let probe = |k: usize| {
         // Irregular lists pay for every trial, so the later probes look only for short patterns.
-        let trials =
-            if k == 0 { (range.len() / 8).clamp(SHORT_LIST, 1024) } else { (range.len() / 64).clamp(4, 64) };
+        let trials = if k == 0 {
+            (range.len() / 32).clamp(2 * SHORT_LIST, 1024)
+        } else {
+            (range.len() / 64).clamp(4, 64)
+        };
         let from = range.start + k * range.len() / PROBES;
         let (period, end) = longest_repetition(entries, from..range.end, trials)?;
         let stride = entries.distance(from, from + period);

@@ -1,7 +1,6 @@
 //! Ways to bring scattered bytes together in one vector.
 
 use super::{LOAD, Readable};
-use crate::backend::tuning::knob;
 
 pub(in crate::backend::jit) const VECTOR: usize = 32;
 const LANE: usize = 16;
@@ -32,11 +31,7 @@ pub(in crate::backend::jit) struct Window {
 
 impl Recipe {
     pub(super) fn cheapest(sources: &Sources, width: i64, readable: &Readable) -> Option<Self> {
-        let blend = if width == VECTOR as i64 && knob("K_BLEND", 1) == 1 {
-            Self::blend(sources, readable)
-        } else {
-            None
-        };
+        let blend = if width == VECTOR as i64 { Self::blend(sources, readable) } else { None };
         [blend, Self::shuffle(sources, readable)].into_iter().flatten().min_by_key(Self::cost)
     }
 
@@ -49,7 +44,7 @@ impl Recipe {
                 windows.iter().map(|window| loads(window) * (LOAD + 1) + 1).sum::<u32>() - 1
             }
             Self::Blend { loads, order } => {
-                loads.len() as u32 * (LOAD + knob("K_BC", 2) as u32) + if order.is_some() { 2 } else { 0 }
+                loads.len() as u32 * (LOAD + 2) + if order.is_some() { 2 } else { 0 }
             }
             Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1) - 1,
         }

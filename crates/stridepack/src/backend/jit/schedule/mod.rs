@@ -14,11 +14,14 @@ use super::Setting;
 use super::routine::BLOCK_MOVES;
 use crate::arithmetic::gcd;
 use crate::backend::nest::Segment;
-use crate::backend::tuning::{CACHE_LINE, Scale, knob};
+use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE, Scale};
 use crate::config::Isa;
 
-const LANE: i64 = 16;
+pub(super) const LANE: i64 = 16;
 const SMALLEST_PAGE: i64 = 4096;
+
+/// Shuffles fold this many single moves into far fewer instructions; it bounds the time spent trying.
+const MOST_UNROLLED_MOVES: u64 = 384;
 
 /// Costs are in about a quarter of a cycle. Stores dominate: they are the scarcest port on every CPU.
 const LOAD: u32 = 1;
@@ -85,15 +88,19 @@ impl Schedule {
         let moves: u64 = runs.iter().map(|run| (run.len as u64).div_ceil(VECTOR as u64)).sum();
         let trips_for = |wanted: u64| (1 << (wanted / moves).max(1).ilog2()).min(most);
         if strides.iter().any(|stride| stride.unsigned_abs() > 2 * CACHE_LINE) {
-            let trips = trips_for(knob("K_WUNROLL", 32) as u64);
+            let few_sets = strides.iter().any(|stride| stride % FEW_SETS_STRIDE == 0);
+            let trips = if few_sets { trips_for(4) } else { trips_for(32).min(16) };
             return (trips, Self::of_trips(runs, trips, strides, setting));
         }
-        let plain = trips_for(knob("K_UNROLL", 8) as u64);
+        let plain = trips_for(16);
         // This many trips write whole vectors, and shuffles want a few of those to draw on.
         let written = strides[1].unsigned_abs().max(1);
         let whole = VECTOR as u64 / gcd(written, VECTOR as u64);
-        let whole = whole * (knob("K_WHOLE", 2) as u64 * VECTOR as u64).div_ceil(whole * written);
-        let longer = if whole * moves <= 2 * BLOCK_MOVES { whole } else { trips_for(BLOCK_MOVES) };
+        let twice = whole * (2 * VECTOR as u64).div_ceil(whole * written);
+        let longer = [twice, whole]
+            .into_iter()
+            .find(|trips| trips * moves <= MOST_UNROLLED_MOVES)
+            .unwrap_or(trips_for(BLOCK_MOVES));
         let short = Self::of_trips(runs, plain, strides, setting);
         if longer > plain && longer <= most {
             let long = Self::of_trips(runs, longer, strides, setting);
@@ -142,13 +149,13 @@ impl Readable {
 /// Whether most runs, given in order on one side, have cache lines to themselves there.
 fn is_sparse(runs: &[Segment], side: fn(&Segment) -> i64) -> bool {
     let far =
-        runs.windows(2).filter(|pair| side(&pair[1]) - side(&pair[0]) - pair[0].len >= knob("K_FAR", 64));
+        runs.windows(2).filter(|pair| side(&pair[1]) - side(&pair[0]) - pair[0].len >= CACHE_LINE as i64);
     2 * far.count() >= runs.len()
 }
 
 /// Whether the runs written all start in the same few sets of the first cache.
 fn hits_few_sets(runs: &[Segment]) -> bool {
-    runs.len() > 1 && runs.iter().all(|run| (run.to - runs[0].to) % 1024 == 0)
+    runs.len() > 1 && runs.iter().all(|run| (run.to - runs[0].to) % FEW_SETS_STRIDE == 0)
 }
 
 struct Scheduler<'a> {
@@ -170,20 +177,20 @@ impl Scheduler<'_> {
     /// A move that straddles two lines is slow where both miss, so short, lonely runs take narrow moves
     /// (`lu_y`), as do stores that crowd a few sets (`pencil`).
     fn widest_move(&self, len: i64) -> i64 {
-        let lonely = (self.sparse_reads || self.sparse_writes) && len < knob("K_NARROW", 64);
+        let lonely = (self.sparse_reads || self.sparse_writes) && len < CACHE_LINE as i64;
         let narrow = self.setting.scale != Scale::Cached && (lonely || (self.few_sets && len <= 128));
         if narrow || self.setting.tuning.isa == Isa::Baseline { LANE } else { VECTOR as i64 }
     }
 
+    /// Fewer stores help only where the data is already in cache.
     fn inserted(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
-        (knob("K_INS", 1) >= if self.setting.scale == Scale::Cached { 1 } else { 2 }).then_some(())?;
-        self.vectors(runs, LANE, limit, Recipe::insert)
+        (self.setting.scale == Scale::Cached).then(|| self.vectors(runs, LANE, limit, Recipe::insert))?
     }
 
     /// Wide loads would drag in lines that sparse runs do not need.
     fn shuffled(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
         let width = if end_of(runs) - runs[0].to >= VECTOR as i64 { VECTOR as i64 } else { LANE };
-        (!self.sparse_reads && knob("K_VEC", 1) == 1).then(|| {
+        (!self.sparse_reads).then(|| {
             self.vectors(runs, width, limit, |sources| Recipe::cheapest(sources, width, &self.readable))
         })?
     }
@@ -195,11 +202,7 @@ impl Scheduler<'_> {
             let widest = self.widest_move(len);
             // One wide move serves where the runs that follow will overwrite its excess.
             let wide = rounded_up(len);
-            if wide <= widest
-                && to + wide <= end
-                && from + wide <= self.readable.around(from).end
-                && knob("K_SLOPPY", 1) == 1
-            {
+            if wide <= LANE && to + wide <= end && from + wide <= self.readable.around(from).end {
                 schedule.copy(from, to, wide);
                 continue;
             }

@@ -7,19 +7,31 @@ use super::assembler::Emitted;
 use super::moves::Place;
 use super::{BATCH, Emitter, POINTERS, SIDES, TRIPS, Technique};
 use crate::backend::jit::routine::{NEAR, Pace, Repeat};
-use crate::backend::jit::schedule::Schedule;
+use crate::backend::jit::schedule::{LANE, Move, Schedule};
 use crate::backend::nest::Segment;
-use crate::backend::tuning::{CACHE_LINE, Scale, knob};
+use crate::backend::tuning::{CACHE_LINE, Scale};
+use crate::config::Isa;
 use crate::plan::LOOKAHEAD;
+
+const WORD: i64 = 4;
+const LANE_WORDS: usize = (LANE / WORD) as usize;
 
 /// The moves in one pass of a loop over a table.
 const TABLE_PASS_MOVES: u64 = 32;
+
+/// Prefetching gained up to a tenth on `wrf_x`, `lammps` and `specfem_cm`, and lost on the wider `faces`.
+const PREFETCHED_STRIDES: std::ops::Range<u64> = 2 * CACHE_LINE + 1..512;
+const STRIDES_AHEAD: i64 = 16;
+const ENTRIES_AHEAD: i64 = 32;
+const _: () = assert!(ENTRIES_AHEAD as usize <= LOOKAHEAD);
 
 /// The trips of one pass.
 struct Group {
     trips: u64,
     /// Of all the trips where both sides have strides, and of one where a side has a table.
     schedule: Schedule,
+    /// Single words are read through a table, and stored a lane at a time.
+    gathers_words: bool,
 }
 
 impl Emitter<'_> {
@@ -27,14 +39,22 @@ impl Emitter<'_> {
         let setting = self.setting;
         let longest = repeat.paces.iter().map(|pace| pace.stride().unsigned_abs()).max().unwrap_or(0);
         let most = repeat.count.unwrap_or(u64::MAX).min(NEAR / longest.max(1)).max(1);
+        // Wider elements gained nothing from sharing a store (`specfem_oc`, `lammps`).
+        let gathers_words =
+            matches!((runs, repeat.paces[1]), ([Segment { len: WORD, .. }], Pace::Stride(WORD)))
+                && self.isa() != Isa::Baseline;
         let group = |trips: u64| match repeat.strides() {
-            Some(strides) => Group { trips, schedule: Schedule::of_trips(runs, trips, strides, setting) },
-            None => Group { trips, schedule: Schedule::of(runs, setting) },
+            Some(strides) => Group {
+                trips,
+                schedule: Schedule::of_trips(runs, trips, strides, setting),
+                gathers_words: false,
+            },
+            None => Group { trips, schedule: Schedule::of(runs, setting), gathers_words },
         };
         let main = match repeat.strides() {
             Some(strides) => {
                 let (trips, schedule) = Schedule::unrolled(runs, strides, most, setting);
-                Group { trips, schedule }
+                Group { trips, schedule, gathers_words: false }
             }
             None => {
                 let one = group(1);
@@ -79,7 +99,7 @@ impl Emitter<'_> {
     }
 
     fn main_pass(&mut self, repeat: &Repeat, runs: &[Segment], group: &Group) -> Emitted {
-        SIDES.into_iter().try_for_each(|side| self.prefetch(repeat, runs, group.trips as i64, side))?;
+        self.prefetch(repeat, runs, group.trips as i64)?;
         self.pass(repeat, group)
     }
 
@@ -102,47 +122,43 @@ impl Emitter<'_> {
             for &side in &SIDES[..if same_table { 1 } else { 2 }] {
                 self.load_entries(repeat, side, batch[0], &registers[side][..batch.len()])?;
             }
-            for (i, &trip) in batch.iter().enumerate() {
-                self.schedule(
-                    &group.schedule,
-                    SIDES.map(|side| repeat.place(side, trip, registers[side][i])),
-                )?;
+            let places = |i: usize| SIDES.map(|side| repeat.place(side, batch[i], registers[side][i]));
+            let done = if group.gathers_words { batch.len() / LANE_WORDS * LANE_WORDS } else { 0 };
+            if let [Move::Copy { from, to, .. }] = group.schedule.moves[..] {
+                for first in (0..done).step_by(LANE_WORDS) {
+                    self.insert(WORD, (first..first + LANE_WORDS).map(|i| places(i)[0].at(from)))?;
+                    self.store(places(first)[1].at(to), false, None)?;
+                }
             }
+            (done..batch.len()).try_for_each(|i| self.schedule(&group.schedule, places(i)))?;
         }
         Ok(())
     }
 
-    /// Asks for the lines that later trips will touch, where the hardware would not see them coming.
-    fn prefetch(&mut self, repeat: &Repeat, runs: &[Segment], trips: i64, side: usize) -> Emitted {
-        let ahead = match repeat.paces[side] {
-            _ if self.setting.scale == Scale::Cached => 0,
-            Pace::Stride(stride)
-                if !(2 * CACHE_LINE..knob("K_PMAX", 1024) as u64).contains(&stride.unsigned_abs()) =>
-            {
-                0
-            }
-            Pace::Stride(_) => knob(["K_PSF", "K_PST"][side], 0),
-            Pace::Table { .. } => knob(["K_PTF", "K_PTT"][side], 0),
+    /// Asks for the lines of short runs that later trips will read. On the side written it gained nothing.
+    fn prefetch(&mut self, repeat: &Repeat, runs: &[Segment], trips: i64) -> Emitted {
+        const READ: usize = SIDES[0];
+        let ahead = match repeat.paces[READ] {
+            _ if self.setting.scale == Scale::Cached => return Ok(()),
+            Pace::Stride(stride) if PREFETCHED_STRIDES.contains(&stride.unsigned_abs()) => STRIDES_AHEAD,
+            Pace::Table { sparse: true, .. } => ENTRIES_AHEAD,
+            _ => return Ok(()),
         };
-        if ahead == 0 {
+        if runs.iter().any(|run| run.len as u64 > CACHE_LINE) {
             return Ok(());
         }
-        assert!(ahead as usize <= LOOKAHEAD);
         self.techniques.insert(Technique::Prefetch);
         let mut lines: Vec<i64> = Vec::new();
         for run in runs {
-            let start = [run.from, run.to][side];
-            for at in (start..start + run.len).step_by(CACHE_LINE as usize) {
-                if lines.last().is_none_or(|last| at.abs_diff(*last) >= CACHE_LINE) {
-                    lines.push(at);
-                }
+            if lines.iter().all(|line| run.from.abs_diff(*line) >= CACHE_LINE) {
+                lines.push(run.from);
             }
         }
         for first in (ahead..ahead + trips).step_by(2) {
             let registers = &BATCH[..(ahead + trips - first).min(2) as usize];
-            self.load_entries(repeat, side, first, registers)?;
+            self.load_entries(repeat, READ, first, registers)?;
             for (trip, &register) in (first..).zip(registers) {
-                let place = repeat.place(side, trip, register);
+                let place = repeat.place(READ, trip, register);
                 lines
                     .iter()
                     .try_for_each(|&line| self.asm.emit(Instruction::with1(Prefetcht0_m8, place.at(line))))?;

@@ -12,7 +12,7 @@ impl Emitter<'_> {
     pub(super) fn repeat(&mut self, repeat: &Repeat) -> Emitted {
         for side in SIDES {
             self.add(POINTERS[side], repeat.offsets[side])?;
-            if let Pace::Table { slot, width } = repeat.paces[side] {
+            if let Pace::Table { slot, width, .. } = repeat.paces[side] {
                 let cursor = CURSORS[side];
                 self.asm.emit(Instruction::with2(
                     Mov_r64_rm64,

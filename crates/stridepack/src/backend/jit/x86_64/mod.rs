@@ -38,6 +38,7 @@ const TABLES: Register = R8;
 enum Technique {
     FixedMoves,
     AlignedLoop,
+    Inserts,
     Shuffles,
     MaskedStores,
     Prefetch,
@@ -54,6 +55,7 @@ impl Assembly {
         let names = [
             "straight-line moves",
             "aligned vector loops",
+            "elements gathered into vectors",
             "wide loads and shuffles",
             "masked stores",
             "prefetching",

@@ -94,7 +94,9 @@ impl Emitter<'_> {
     /// Leaves the vector in register 0.
     fn assemble(&mut self, recipe: &Recipe, from: Place, wide: bool) -> Emitted {
         self.used_wide_registers |= wide;
-        self.techniques.insert(Technique::Shuffles);
+        if !matches!(recipe, Recipe::Insert { .. }) {
+            self.techniques.insert(Technique::Shuffles);
+        }
         match recipe {
             Recipe::Shuffle(windows) => {
                 let (first, shuffle, or) = match wide {
@@ -140,19 +142,23 @@ impl Emitter<'_> {
                 }
             }
             Recipe::Insert { element, from: sources } => {
-                for (i, &source) in (0_u32..).zip(sources) {
-                    self.asm.emit(match (element, i, from.at(source)) {
-                        (8, 0, source) => Instruction::with2(VEX_Vmovq_xmm_xmmm64, XMM0, source),
-                        (8, _, source) => Instruction::with3(VEX_Vmovhps_xmm_xmm_m64, XMM0, XMM0, source),
-                        (_, 0, source) => Instruction::with2(VEX_Vmovd_xmm_rm32, XMM0, source),
-                        (_, _, source) => {
-                            Instruction::with4(VEX_Vinsertps_xmm_xmm_xmmm32_imm8, XMM0, XMM0, source, i << 4)
-                        }
-                    })?;
-                }
+                self.insert(*element, sources.iter().map(|&at| from.at(at)))?
             }
         }
         Ok(())
+    }
+
+    /// Fills the low lane of register 0 with elements of 4 or 8 bytes.
+    pub(super) fn insert(&mut self, element: i64, sources: impl Iterator<Item = MemoryOperand>) -> Emitted {
+        self.techniques.insert(Technique::Inserts);
+        (0_u32..).zip(sources).try_for_each(|(i, source)| {
+            self.asm.emit(match (element, i) {
+                (8, 0) => Instruction::with2(VEX_Vmovq_xmm_xmmm64, XMM0, source),
+                (8, _) => Instruction::with3(VEX_Vmovhps_xmm_xmm_m64, XMM0, XMM0, source),
+                (_, 0) => Instruction::with2(VEX_Vmovd_xmm_rm32, XMM0, source),
+                _ => Instruction::with4(VEX_Vinsertps_xmm_xmm_xmmm32_imm8, XMM0, XMM0, source, i << 4),
+            })
+        })
     }
 
     /// `distance` is from the low lane to the high one, if there is one.
@@ -169,7 +175,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
+    pub(super) fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
         let by_width = |narrow: Code, full: Code| if wide { full } else { narrow };
         let vector = if wide { YMM0 } else { XMM0 };
         let Some(mask) = mask else {

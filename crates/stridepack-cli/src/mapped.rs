@@ -1,0 +1,146 @@
+//! Items that lie in a file, visited a piece of their stream at a time.
+//!
+//! The file is mapped afresh for each piece, so the pages and page tables of the last are given back.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use stridepack::{Committed, Options};
+
+use crate::type_argument;
+
+/// About the most of the file that one piece should touch.
+const RESIDENT: u128 = 64 << 20;
+const PIECE: Range<usize> = 256..8 << 20;
+
+/// Touching a byte can map this much around it.
+const FAULT_AROUND: u128 = 64 << 10;
+
+/// Where the items lie in the file.
+#[derive(clap::Args)]
+pub struct Placement {
+    /// How many items, each an extent after the last
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    count: usize,
+    /// Where the type's origin lies in the file
+    #[arg(long, value_name = "BYTES", default_value_t = 0, allow_negative_numbers = true)]
+    offset: i64,
+}
+
+pub struct Items {
+    pub committed: Committed,
+    pub count: usize,
+    /// The bytes of the packed stream.
+    pub size: usize,
+    /// From the lowest byte touched to past the highest, counting from the origin.
+    reach: Range<i64>,
+    origin: i64,
+}
+
+impl Items {
+    pub fn new(datatype: &str, placement: &Placement) -> Result<Self> {
+        let (committed, count) = (type_argument::commit(datatype, Options::from_env()?)?, placement.count);
+        let (size, reach) = (committed.packed_size(count)?, committed.reach(count)?);
+        Ok(Self { committed, count, size, reach, origin: placement.offset })
+    }
+
+    /// Opens the file, and checks that every byte of the items lies in it.
+    pub fn open(&self, path: &Path, writable: bool) -> Result<Mapped<'_>> {
+        let name = path.display();
+        // Asked first, because opening a named pipe waits for its other end.
+        let kind = path.metadata().with_context(|| format!("cannot open {name}"))?.file_type();
+        ensure!(
+            kind.is_file(),
+            "{name} is not a regular file; the items are reached in any order, so save it to one first"
+        );
+        let file = File::options()
+            .read(true)
+            .write(writable)
+            .open(path)
+            .with_context(|| format!("cannot open {name}"))?;
+        let len = file.metadata()?.len();
+        let [low, high] =
+            [self.reach.start, self.reach.end].map(|at| i128::from(at) + i128::from(self.origin));
+        if self.size > 0 && low < 0 {
+            bail!(
+                "the type reaches {} bytes before the start of {name}; put its origin later, with --offset {}",
+                -low,
+                -i128::from(self.reach.start)
+            );
+        }
+        if self.size > 0 && high > len.into() {
+            bail!(
+                "{name} has {len} bytes but the items need {high}; check the type's sizes, --count and --offset"
+            );
+        }
+        Ok(Mapped { items: self, file, writable, start: low as u64 })
+    }
+}
+
+pub struct Mapped<'a> {
+    items: &'a Items,
+    file: File,
+    writable: bool,
+    /// The lowest byte touched.
+    start: u64,
+}
+
+impl Mapped<'_> {
+    /// Calls `visit` with each piece of the stream, a mapping of the items, and the origin's place in that.
+    pub fn each_piece(&self, mut visit: impl FnMut(Range<usize>, &MmapRaw, i64) -> Result<()>) -> Result<()> {
+        let Items { committed, count, size, reach, .. } = self.items;
+        if *size == 0 {
+            return Ok(());
+        }
+        let (span, segments) = (reach.end.abs_diff(reach.start), committed.segment_count(*count)?);
+        let touched = u128::from(span).min(*size as u128 + u128::from(segments) * FAULT_AROUND);
+        let piece = ((RESIDENT * *size as u128 / touched) as usize).clamp(PIECE.start, PIECE.end);
+        // Reading ahead would fetch mostly gaps.
+        let scattered =
+            u128::from(span / segments) > FAULT_AROUND && ((*size as u64 / segments) as u128) < FAULT_AROUND;
+
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {binary_bytes}/{binary_total_bytes} {binary_bytes_per_sec} eta {eta}",
+        )?;
+        let progress = ProgressBar::new(*size as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+        let mut options = MmapOptions::new();
+        options.offset(self.start).len(span as usize);
+        for start in (0..*size).step_by(piece) {
+            let mapping = if self.writable {
+                options.map_raw(&self.file)
+            } else {
+                options.map_raw_read_only(&self.file)
+            };
+            let mapping = mapping
+                .with_context(|| format!("cannot map {span} bytes of the file; is `ulimit -v` set?"))?;
+            if scattered {
+                mapping.advise(Advice::Random)?;
+            }
+            let end = (start + piece).min(*size);
+            visit(start..end, &mapping, reach.start.wrapping_neg())?;
+            progress.set_position(end as u64);
+        }
+        Ok(())
+    }
+
+    /// Waits until what was written is on the disk, so that an error there is not missed.
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.file.sync_data()?)
+    }
+}
+
+/// Refuses to use one file in two roles.
+pub fn ensure_different(first: &Path, second: &Path) -> Result<()> {
+    let same = second.is_file() && same_file::is_same_file(first, second).unwrap_or(false);
+    ensure!(
+        !same,
+        "{} and {} are the same file, so data would be lost; use another name",
+        first.display(),
+        second.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! The command, run as a user runs it.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+/// A folder holding `grid`, the bytes 0 to 99.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("grid", (0..100).collect::<Vec<u8>>());
+        folder
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stridepack"));
+        command.current_dir(self.0.path()).args(arguments);
+        command
+    }
+
+    fn succeeds(&self, arguments: &[&str]) -> Vec<u8> {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
+        stdout
+    }
+
+    /// Checks the status and the message, and that no file was made or changed.
+    fn refuses(&self, arguments: &[&str], cause: &str) {
+        let contents = || {
+            let files = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
+            files.map(|path| (fs::read(&path).unwrap(), path)).collect::<std::collections::BTreeSet<_>>()
+        };
+        let (before, output) = (contents(), self.command(arguments).output().unwrap());
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && message.contains(cause) && output.stdout.is_empty(),
+            "{message}"
+        );
+        assert_eq!(contents(), before);
+    }
+}
+
+#[test]
+fn info_gives_the_contract_s_json() {
+    let json = Folder::new().succeeds(&["info", "vector(3, 1, -2, int32)", "--json"]);
+    let wanted = serde_json::json!({
+        "size": 12, "lb": -16, "extent": 20, "true_lb": -16, "true_extent": 20, "elements": 3,
+        "contiguous": false, "monotonic": false, "overlapping": false, "plan": "loop 3 stride -8 { run 4 }",
+    });
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&json).unwrap(), wanted);
+}
+
+#[test]
+fn info_shows_people_the_tree_the_kernel_and_the_bytes() {
+    let text = String::from_utf8(Folder::new().succeeds(&["info", "dup(vector(3, 1, 2, int16))"])).unwrap();
+    for part in
+        ["dup(\n          vector(3, 1, 2, int16))", "6 bytes in 3 elements", "back end", "0 ##..##..##\n"]
+    {
+        assert!(text.contains(part), "{text}");
+    }
+}
+
+#[test]
+fn pack_and_unpack_move_only_the_type_s_bytes() {
+    let folder = Folder::new();
+    folder.write("column.type", "\u{feff}# saved on Windows\r\nuint8[5, 4][:3, 1]\r\n");
+    folder.succeeds(&["pack", "@column.type", "grid", "packed", "--count", "2", "--offset", "-1"]);
+    assert_eq!(folder.read("packed"), [0, 4, 8, 20, 24, 28]);
+    folder.write("target", [255; 12]);
+    folder.succeeds(&["unpack", "vector(6, 1, -2, byte)", "packed", "target", "--offset", "10"]);
+    assert_eq!(folder.read("target"), [28, 255, 24, 255, 20, 255, 8, 255, 4, 255, 0, 255]);
+}
+
+#[test]
+fn unpack_reads_a_pipe_to_its_end_before_it_writes() {
+    let folder = Folder::new();
+    for (bytes, status, first) in [(&[7_u8; 3][..], 2, 0), (&[7; 4], 0, 7)] {
+        let mut child = folder
+            .command(&["unpack", "int32", "-", "grid"])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        child.stdin.take().unwrap().write_all(bytes).unwrap();
+        assert_eq!((child.wait().unwrap().code(), folder.read("grid")[0]), (Some(status), first));
+    }
+}
+
+#[test]
+fn bad_input_is_refused_with_nothing_written() {
+    let folder = Folder::new();
+    folder.write("four", [1; 4]);
+    folder.write("utf16", b"\xff\xfeb\0y\0t\0e\0");
+    folder.refuses(&["pack", "byte[101]", "grid", "four"], "grid has 100 bytes but the items need 101");
+    folder.refuses(&["pack", "vector(2, 1, -3, byte)", "grid", "new"], "--offset 3");
+    folder.refuses(&["pack", "byte", "missing", "new"], "cannot open missing");
+    folder.refuses(&["pack", "byte", "grid", "no/folder"], "cannot write no/folder");
+    folder.refuses(&["pack", "byte", "grid", "./grid"], "the same file");
+    folder.refuses(&["pack", "int64", "grid", "new", "--count", "4611686018427387904"], "overflows");
+    folder.refuses(&["unpack", "byte[5]", "four", "grid"], "four has 4 bytes but the items need 5");
+    folder.refuses(&["unpack", "byte[3]", "four", "grid"], "more than the 3 bytes");
+    folder.refuses(&["unpack", "hvector(2, 2, 1, byte)", "four", "grid"], "overlap");
+    folder.refuses(&["unpack", "int32", "four", "missing"], "cannot open missing");
+    folder.refuses(&["info", "@utf16"], "UTF-8");
+    folder.refuses(&["info", "four"], "write @four");
+    folder.refuses(&["bench", "vector(1099511627776, 1, 2, byte)"], "bench takes at most");
+}
+
+#[test]
+fn a_bad_environment_variable_is_named() {
+    let output = Folder::new().command(&["info", "byte"]).env("STRIDEPACK_ISA", "avx3").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("STRIDEPACK_ISA is `avx3`; set it to baseline"));
+}
+
+#[test]
+fn pack_replaces_the_file_behind_a_link_and_keeps_its_mode() {
+    let folder = Folder::new();
+    folder.write("old", "text");
+    fs::set_permissions(folder.path("old"), fs::Permissions::from_mode(0o640)).unwrap();
+    std::os::unix::fs::symlink("old", folder.path("link")).unwrap();
+    folder.succeeds(&["pack", "byte[2]", "grid", "link"]);
+    assert!(folder.path("link").is_symlink());
+    assert_eq!(
+        (folder.read("old"), folder.path("old").metadata().unwrap().permissions().mode() & 0o777),
+        (vec![0, 1], 0o640)
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let folder = Folder::new();
+    File::create(folder.path("zeros")).unwrap().set_len(50 << 20).unwrap();
+    let mut command = folder.command(&["pack", "vector(20000000, 1, 2, byte)", "zeros", "-"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn a_slab_is_cut_from_a_sparse_volume_of_100_gigabytes() {
+    let folder = Folder::new();
+    let volume = File::create(folder.path("volume")).unwrap();
+    volume.set_len(2500 * 2500 * 4000 * 4).unwrap();
+    volume.write_all_at(b"mark", ((2499 * 2500 + 7) * 4000 + 3999) * 4).unwrap();
+    let slab = folder.succeeds(&["pack", "float32[2500, 2500, 4000][:, 7, :]", "volume", "-"]);
+    assert_eq!((slab.len(), &slab[slab.len() - 4..]), (40_000_000, &b"mark"[..]));
+}
+
+#[test]
+fn bench_times_a_type_beside_memcpy() {
+    let text = String::from_utf8(Folder::new().succeeds(&["bench", "hvector(9, 2, 1, byte)"])).unwrap();
+    let row: Vec<_> = text.lines().last().unwrap().split_whitespace().collect();
+    assert!(
+        text.contains("memcpy") && row[2] == "18" && row[4].parse::<f64>().is_ok() && row[5] == "overlaps",
+        "{text}"
+    );
+}

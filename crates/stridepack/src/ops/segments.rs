@@ -1,0 +1,91 @@
+//! I/O vectors: the contiguous segments of some items, in packed order.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use crate::committed::Committed;
+use crate::error::{Error, Result};
+
+/// How many segments are found for each seek.
+const BATCH: usize = 64;
+
+/// Bytes that are contiguous both in memory and in the packed stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Segment {
+    /// Where they start, from the origin.
+    pub displacement: i64,
+    /// How many there are.
+    pub len: usize,
+}
+
+/// The iterator of [`Committed::segments`]. It allocates nothing.
+#[derive(Clone, Debug)]
+pub struct Segments<'a> {
+    committed: &'a Committed,
+    count: usize,
+    /// The stream's size, and how much of it has been put into batches.
+    size: usize,
+    offset: usize,
+    batch: [Segment; BATCH],
+    ready: std::ops::Range<usize>,
+}
+
+impl Committed {
+    /// The number of segments in `count` items. The cost follows the description, not the data.
+    pub fn segment_count(&self, count: usize) -> Result<u64> {
+        self.packed_size(count).and(self.reach(count))?;
+        Ok(self.0.plan.segment_count(count as u64, self.0.extent))
+    }
+
+    /// The segments of `count` items from byte `offset` of their stream on, each as long as it can be.
+    pub fn segments(&self, count: usize, offset: usize) -> Result<Segments<'_>> {
+        let size = self.reach(count).and(self.packed_size(count))?;
+        if offset > size {
+            return Err(Error::RangeOutsideStream { offset, len: 0, size });
+        }
+        Ok(Segments { committed: self, count, size, offset, batch: [Segment::default(); BATCH], ready: 0..0 })
+    }
+}
+
+impl Segments<'_> {
+    fn refill(&mut self) {
+        let inner = &*self.committed.0;
+        let Some(root) = inner.plan.root.filter(|_| self.offset < self.size) else { return };
+        let (skip, mut filled) = (self.offset as u64, 0);
+        let _ = inner.plan.each_run_of_trips(
+            self.count as u64,
+            inner.extent,
+            root.node,
+            root.offset,
+            skip,
+            &mut |displacement, len| {
+                match self.batch[..filled].last_mut() {
+                    Some(last) if last.displacement + last.len as i64 == displacement => {
+                        last.len += len as usize
+                    }
+                    _ if filled == BATCH => return Break(()),
+                    _ => {
+                        self.batch[filled] = Segment { displacement, len: len as usize };
+                        filled += 1;
+                    }
+                }
+                self.offset += len as usize;
+                Continue(())
+            },
+        );
+        self.ready = 0..filled;
+    }
+}
+
+impl Iterator for Segments<'_> {
+    type Item = Segment;
+
+    #[inline]
+    fn next(&mut self) -> Option<Segment> {
+        if self.ready.is_empty() {
+            self.refill();
+        }
+        self.ready.next().map(|at| self.batch[at])
+    }
+}
+
+impl std::iter::FusedIterator for Segments<'_> {}

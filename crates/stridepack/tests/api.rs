@@ -1,0 +1,108 @@
+//! The safe interface: its checks, and what a refused call leaves behind.
+
+use stridepack::{Backend, Committed, Datatype, Error, Options, Predefined, Source, Target};
+
+fn commit(text: &str) -> Committed {
+    Datatype::parse(text).unwrap().commit().unwrap()
+}
+
+#[test]
+fn an_origin_lets_a_type_reach_backwards() {
+    let (reversed, data, mut packed) = (commit("vector(4, 1, -1, int32)"), [1, 2, 3, 4], [0; 4]);
+    assert!(matches!(
+        reversed.pack(1, &data, &mut packed),
+        Err(Error::OutOfBounds { low: -12, high: 4, .. })
+    ));
+    assert_eq!(reversed.pack(1, Source::new(&data).with_origin(12), &mut packed), Ok(16));
+    assert_eq!(packed, [4, 3, 2, 1]);
+    // The second call takes the short way to the kernel, and must be checked as well.
+    for origin in [8, 16, i64::MIN, i64::MAX] {
+        assert!(reversed.pack(1, Source::new(&data).with_origin(origin), &mut packed).is_err());
+    }
+}
+
+#[test]
+fn only_the_bytes_touched_need_lie_in_the_memory() {
+    let far = commit("resized(-100, 1000, hindexed_block(1, [500], int16))");
+    assert_eq!(far.pack_to_vec(1, Source::new(&[7_i16]).with_origin(-500)), Ok(7_i16.to_ne_bytes().to_vec()));
+}
+
+#[test]
+fn absolute_addresses_work_through_the_raw_interface() {
+    let (first, second) = (Box::new(1.5_f64), 2.5_f64);
+    let addresses = [&raw const *first, &raw const second].map(|at| at.expose_provenance() as i64);
+    let both = Datatype::hindexed_block(1, addresses, Predefined::Float64).unwrap().commit().unwrap();
+    let mut packed = [0.0; 2];
+    // SAFETY: the type names two live values.
+    both.pack(1, unsafe { Source::from_raw(std::ptr::null()) }, &mut packed).unwrap();
+    assert_eq!(packed, [1.5, 2.5]);
+}
+
+#[test]
+fn a_refused_call_writes_nothing() {
+    let (column, mut memory) = (commit("vector(3, 1, 2, uint8)"), [9_u8; 10]);
+    column.unpack(1, &[9_u8; 3], &mut memory).unwrap();
+    assert!(matches!(
+        column.pack(1, &[0_u8; 5], &mut memory[..2]),
+        Err(Error::BufferTooSmall { needed: 3, .. })
+    ));
+    assert!(matches!(
+        column.unpack(1, &[0_u8; 2], &mut memory),
+        Err(Error::BufferTooSmall { available: 2, .. })
+    ));
+    assert!(matches!(column.unpack(1, &[0_u8; 3], &mut memory[..4]), Err(Error::OutOfBounds { .. })));
+    assert!(matches!(column.unpack(3, &[0_u8; 9], &mut memory), Err(Error::OutOfBounds { .. })));
+    assert!(matches!(column.unpack(usize::MAX, &[0_u8; 9], &mut memory), Err(Error::Overflow { .. })));
+    assert!(matches!(
+        column.unpack_range(1, 2, &[0_u8; 2], &mut memory),
+        Err(Error::RangeOutsideStream { .. })
+    ));
+    assert!(matches!(
+        column.unpack_range(1, usize::MAX, &[0_u8; 2], &mut memory),
+        Err(Error::RangeOutsideStream { .. })
+    ));
+    assert!(matches!(
+        column.pack(1, &[0_u8; 5], Target::new(&mut memory).with_origin(-1)),
+        Err(Error::BufferTooSmall { .. })
+    ));
+    let crowded = commit("resized(0, 1, vector(2, 1, 2, uint8))");
+    assert!(matches!(crowded.unpack(3, &[0_u8; 6], &mut memory), Err(Error::Overlap { count: 3, .. })));
+    assert_eq!(memory, [9; 10]);
+    assert_eq!(crowded.unpack(2, &[1_u8, 3, 2, 4], &mut memory), Ok(4));
+    assert!(crowded.unpack(3, &[0_u8; 6], &mut memory).is_err());
+    assert_eq!(memory[..5], [1, 2, 3, 4, 9]);
+}
+
+#[test]
+fn no_items_and_empty_types_move_nothing() {
+    let nothing: &mut [u8] = &mut [];
+    assert_eq!(commit("float64").pack(0, &[0_u8; 0], &mut *nothing), Ok(0));
+    assert_eq!(commit("resized(0, 8, contiguous(0, byte))").unpack(usize::MAX, &[0_u8; 0], nothing), Ok(0));
+}
+
+#[test]
+fn overlap_in_huge_regular_types_is_settled_by_arithmetic() {
+    let columns = commit("resized(0, 4, vector(1000000, 1, 1000000, float32))");
+    assert_eq!([1_000_000, 1_000_001].map(|count| columns.overlaps(count)), [Some(false), Some(true)]);
+    let fields = |at| {
+        format!(
+            "x = vector(1099511627776, 1, 3, int32); struct([1, 1], [0, {at}], [x, vector(99999999999, 1, 6, int16)])"
+        )
+    };
+    assert_eq!([4, 1203].map(|at| commit(&fields(at)).overlaps(1)), [Some(false), Some(true)]);
+}
+
+#[test]
+fn threads_share_a_type_while_generated_code_takes_over() {
+    let mut options = Options::default();
+    options.backend = Backend::Auto;
+    let channel = Datatype::parse("uint8[3000, 3][:, 1]").unwrap().commit_with(options);
+    let image: Vec<u8> = (0..9000).map(|i| (i * 7) as u8).collect();
+    let wanted: Vec<u8> = image[1..].iter().copied().step_by(3).collect();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope
+                .spawn(|| (0..300).for_each(|_| assert_eq!(channel.pack_to_vec(1, &image).unwrap(), wanted)));
+        }
+    });
+}

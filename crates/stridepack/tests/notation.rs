@@ -1,0 +1,161 @@
+//! The notation as users write it, and what they are told when it is wrong.
+
+use stridepack::limits::{MAX_DIMENSIONS, MAX_NESTING};
+use stridepack::{Datatype, Error, Options, Predefined};
+
+fn parse(text: &str) -> Datatype {
+    Datatype::parse(text).unwrap()
+}
+
+fn refusal(text: &str) -> String {
+    Datatype::parse(text).unwrap_err().to_string()
+}
+
+/// Which of the numbers from 0 up a type of `uint8` picks.
+fn picks(text: &str) -> Vec<u8> {
+    parse(text).commit_with(Options::default()).pack_to_vec(1, &(0..=255).collect::<Vec<u8>>()).unwrap()
+}
+
+#[test]
+fn spaces_comments_case_and_trailing_commas_are_free() {
+    let untidy = "\u{feff}# a face\r\nversion = 1\r\nIndexed( [1, +2,],\t[0 , 4], # why not\r\n\u{a0}MPI_DOUBLE, )\r\n";
+    assert_eq!(parse(untidy), parse("indexed([1,2],[0,4],float64)"));
+}
+
+#[test]
+fn every_predefined_type_is_known_by_both_its_names() {
+    for &predefined in Predefined::ALL {
+        assert_eq!(
+            [parse(predefined.name()), parse(predefined.mpi_name())],
+            [predefined.into(), predefined.into()]
+        );
+    }
+}
+
+#[test]
+fn pair_types_have_the_layout_of_their_c_structs() {
+    for (name, wanted) in [
+        ("double_int", (12, 16, 12)),
+        ("short_int", (6, 8, 8)),
+        ("two_int", (8, 8, 8)),
+        ("two_complex", (16, 16, 16)),
+    ] {
+        let pair = parse(name);
+        assert_eq!((pair.size(), pair.extent(), pair.true_extent()), wanted, "{name}");
+        assert_eq!(pair.elements(), 2);
+    }
+}
+
+#[test]
+fn slices_follow_numpy() {
+    assert_eq!(picks("uint8[3, 4][1:, 1:-1]"), [5, 6, 9, 10]);
+    assert_eq!(picks("uint8[3, 4][::-1, -1]"), [11, 7, 3]);
+    assert_eq!(picks("uint8[10][8:2:-3]"), [8, 5]);
+    assert_eq!(picks("uint8[10][-100:100:4]"), [0, 4, 8]);
+    assert_eq!(picks("uint8[2, 2, 3][..., 1]"), [1, 4, 7, 10]);
+    assert_eq!(picks("uint8[2, 3][1]"), [3, 4, 5]);
+    assert_eq!(picks("uint8[3, 4, fortran][1, ::2]"), [1, 7]);
+    assert_eq!(picks("uint8[5][3:1]"), []);
+    assert_eq!(parse("float64[3, 4][::2, 1]").extent(), 96);
+}
+
+#[test]
+fn a_subtype_used_twice_is_visited_and_printed_once() {
+    let mut text = String::from("t0 = vector(2, 1, 2, byte);");
+    for level in 1..=55 {
+        text += &format!(
+            "t{level} = struct([1, 1, 1], [0, {}, {}], [t{2}, byte, t{2}]);",
+            3_i64 << level,
+            4_i64 << level,
+            level - 1
+        );
+    }
+    let doubled = parse(&(text + "t55"));
+    assert_eq!(doubled.size(), 3 * (1 << 55) - 1);
+    assert_eq!(parse(&doubled.to_string()), doubled);
+    let committed = doubled.commit_with(Options::default());
+    assert!(committed.plan().to_string().len() < 10_000);
+    assert_eq!(committed.segments(1, 1 << 56).unwrap().take(3).count(), 3);
+    assert!(committed.explain(1).is_ok());
+}
+
+#[test]
+fn each_invalid_type_in_the_corpus_gets_its_cause_and_a_caret() {
+    let expected = [
+        ("negative", "-1"),
+        ("negative", "-2"),
+        ("equally long", "[0]"),
+        ("equally long", "[int32]"),
+        ("runs past the array", "3"),
+        ("negative", "-1"),
+        ("outside the grid", "4"),
+        ("grid of 6", "[2,3]"),
+        ("too small", "3"),
+        ("size overflows", "contiguous"),
+        ("extent overflows", "hvector"),
+        ("upper bound overflows", "resized"),
+        ("too large", "99999999999999999999"),
+        ("did you mean `float64`", "flaot64"),
+        ("argument is missing", "float64"),
+        ("unclosed", ""),
+        ("text after the type", "int32"),
+    ];
+    let cases: Vec<_> = include_str!("../../../corpus/invalid.tsv").lines().skip(1).collect();
+    assert_eq!(cases.len(), expected.len());
+    for (case, (cause, marked)) in cases.iter().zip(expected) {
+        let message = refusal(case.split('\t').next().unwrap());
+        let [first, text, carets] = message.lines().collect::<Vec<_>>()[..] else { panic!("{message}") };
+        let under: String =
+            text.chars().zip(carets.chars()).filter(|pair| pair.1 == '^').map(|pair| pair.0).collect();
+        assert!(first.contains(cause) && carets.ends_with('^') && under == marked, "{message}");
+    }
+}
+
+#[test]
+fn other_mistakes_name_their_cause() {
+    for (text, cause) in [
+        ("", "expected a type"),
+        ("vectro(1, 1, 1, byte)", "did you mean `vector`"),
+        ("vector", "needs its arguments"),
+        ("face = byte; dup(fase)", "did you mean `face`"),
+        ("a = byte; a = char; a", "defined twice"),
+        ("version = 2; byte", "reads version 1"),
+        ("contiguous(1e3, byte)", "`1e3` is not an integer"),
+        ("contiguous(\u{2212}1, byte)", "expected an integer"),
+        ("subarray([4], [2], [0], row, byte)", "`c` or `fortran`"),
+        ("byte[4][4]", "outside a dimension of size 4"),
+        ("byte[4][::0]", "step cannot be zero"),
+        ("byte[4][1, 2]", "2 subscripts for 1 dimensions"),
+        ("byte[1:3]", "expected `,` or `]`"),
+        ("\n\n  dup(\u{1b}[2J)", "line 3, column 7"),
+    ] {
+        let message = refusal(text);
+        assert!(message.contains(cause) && !message.contains('\u{1b}'), "{message}");
+    }
+}
+
+#[test]
+fn an_error_in_a_long_line_shows_only_its_surroundings() {
+    let message =
+        refusal(&format!("indexed_block(1, [{}x, {}], byte)", "1, ".repeat(9999), "2, ".repeat(9999)));
+    assert!(message.len() < 400 && message.contains("column 30016"), "{message}");
+}
+
+#[test]
+fn nesting_up_to_the_limit_works_on_a_small_stack_and_past_it_is_refused() {
+    let nested =
+        |depth| format!("{}byte{}", "struct([1, 1], [0, 2], [byte, ".repeat(depth), "])".repeat(depth));
+    let deepest = move || {
+        let datatype = parse(&nested(MAX_NESTING));
+        assert_eq!(parse(&datatype.to_string()), datatype);
+        assert_eq!(datatype.commit().unwrap().pack_to_vec(1, &[7_u8; 600]).unwrap(), [7; MAX_NESTING + 1]);
+        assert!(matches!(Datatype::dup(datatype), Err(Error::LimitExceeded { .. })));
+        for text in
+            [nested(MAX_NESTING + 1), nested(1_000_000), format!("byte{}", "[1][0]".repeat(1_000_000))]
+        {
+            assert!(refusal(&text).contains("more than 256 levels of nesting"));
+        }
+    };
+    std::thread::Builder::new().stack_size(512 << 10).spawn(deepest).unwrap().join().unwrap();
+    assert!(refusal(&format!("byte[{}]", "1, ".repeat(MAX_DIMENSIONS + 1))).contains("64 dimensions"));
+}
