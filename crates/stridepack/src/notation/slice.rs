@@ -63,7 +63,11 @@ fn subscripts(scanner: &mut Scanner, shape: &[i64]) -> Result<Vec<Selection>> {
         Ok(())
     })?;
     let is_ellipsis = |(subscript, _): &(Subscript, _)| matches!(subscript, Subscript::Ellipsis);
-    let gap = given.iter().position(is_ellipsis).inspect(|&at| drop(given.remove(at))).unwrap_or(given.len());
+    let ellipsis = given.iter().position(is_ellipsis);
+    if let Some(at) = ellipsis {
+        given.remove(at);
+    }
+    let gap = ellipsis.unwrap_or(given.len());
     let Some(missing) = shape.len().checked_sub(given.len()) else {
         let message = format!("{} subscripts for {} dimensions; remove some", given.len(), shape.len());
         return Err(scanner.error(scanner.since(open), message));

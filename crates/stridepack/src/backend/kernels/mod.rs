@@ -10,6 +10,8 @@ mod compound;
 mod explain;
 mod ragged;
 mod run;
+#[cfg(test)]
+mod tests;
 mod transpose;
 mod vector;
 

@@ -39,7 +39,12 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
     const WIDTH: usize = if N > LEAST_COLUMNS { N } else { LEAST_COLUMNS };
 
     #[inline(always)]
-    unsafe fn batch<V: Vector>(mut ends: Ends, count: usize, [from, to]: [i64; 2], matrix: Transpose) {
+    pub(super) unsafe fn batch<V: Vector>(
+        mut ends: Ends,
+        count: usize,
+        [from, to]: [i64; 2],
+        matrix: Transpose,
+    ) {
         let (rows, columns) = (matrix.rows as usize, matrix.columns as usize);
         // Where the pitch sends every line written to the same few cache sets, few may be open at once.
         let (tile_rows, tile_columns) = match matrix.to_pitch % FEW_SETS_STRIDE {
@@ -124,46 +129,5 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
                 vector.store(ends.to.wrapping_offset(column as isize * to_pitch));
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::kernels::arch::portable::Portable;
-
-    fn check<const E: usize, const N: usize>() {
-        let (rows, columns) = (37, 21);
-        let from: Vec<u8> = std::iter::repeat_with({
-            let mut rng = fastrand::Rng::with_seed(E as u64);
-            move || rng.u8(..)
-        })
-        .take(rows * columns * E)
-        .collect();
-        let mut to = vec![0; from.len()];
-        let (from_pitch, to_pitch) = ((columns * E) as i64, (rows * E) as i64);
-        let matrix =
-            Transpose { rows: rows as u64, columns: columns as u64, element: E as u64, from_pitch, to_pitch };
-        // SAFETY: both buffers hold the whole matrix.
-        unsafe {
-            Transposed::<E, N>::batch::<Portable>(
-                Ends { from: from.as_ptr(), to: to.as_mut_ptr() },
-                1,
-                [0, 0],
-                matrix,
-            )
-        };
-        for (i, element) in to.chunks(E).enumerate() {
-            assert_eq!(element, &from[(i % rows * columns + i / rows) * E..][..E]);
-        }
-    }
-
-    #[test]
-    fn the_portable_vector_transposes_every_element_size() {
-        check::<1, 16>();
-        check::<2, 8>();
-        check::<4, 4>();
-        check::<8, 2>();
-        check::<16, 1>();
     }
 }

@@ -41,9 +41,12 @@ impl<'a> Blocks<'a> {
 
     /// How many blocks start where the one before ends.
     fn touching(&self, step: i64) -> usize {
-        let distances =
-            self.displacements.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]).wrapping_mul(self.unit));
+        let apart = self.displacements.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]));
+        let distances = apart.clone().map(|apart| apart.wrapping_mul(self.unit));
         match self.counts {
+            counts @ [_, _, ..] if self.unit == step => {
+                apart.zip(counts).filter(|(apart, count)| apart == *count).count()
+            }
             [count] => distances.filter(|&distance| distance == count.wrapping_mul(step)).count(),
             counts => distances
                 .zip(counts)

@@ -5,6 +5,8 @@
 //! between two runs of the block and shorter than a page, so that every page read holds some of the map.
 
 mod assemble;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
