@@ -93,7 +93,7 @@ fn overlap_in_huge_regular_types_is_settled_by_arithmetic() {
 }
 
 #[test]
-fn threads_share_a_type_while_generated_code_takes_over() {
+fn threads_share_a_type_while_code_is_generated_and_tried() {
     let mut options = Options::default();
     options.backend = Backend::Auto;
     let channel = Datatype::parse("uint8[3000, 3][:, 1]").unwrap().commit_with(options);
@@ -101,8 +101,9 @@ fn threads_share_a_type_while_generated_code_takes_over() {
     let wanted: Vec<u8> = image[1..].iter().copied().step_by(3).collect();
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope
-                .spawn(|| (0..300).for_each(|_| assert_eq!(channel.pack_to_vec(1, &image).unwrap(), wanted)));
+            scope.spawn(|| {
+                (0..2000).for_each(|_| assert_eq!(channel.pack_to_vec(1, &image).unwrap(), wanted))
+            });
         }
     });
 }

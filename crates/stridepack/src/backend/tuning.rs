@@ -17,6 +17,12 @@ pub(crate) const LEAST_STREAMED_RUN: u64 = 512;
 /// Generating code costs about this many nanoseconds, so it waits until that much could have been saved.
 pub(crate) const HOT_NANOSECONDS: u64 = 100_000;
 
+/// A trial of styles costs about as much as a few hundred microseconds of calls, and gains about a tenth.
+pub(crate) const TRIAL_NANOSECONDS: u64 = 1_000_000;
+
+/// Shorter calls cannot be timed one at a time.
+pub(crate) const LEAST_TIMED_NANOSECONDS: u64 = 400;
+
 /// Addresses a multiple of this apart fall in at most four sets of the first cache, and evict one another.
 pub(crate) const FEW_SETS_STRIDE: i64 = 1024;
 
@@ -35,8 +41,51 @@ impl Scale {
     pub const COUNT: usize = 3;
 }
 
+/// A departure from the usual way of generating a loop. A very hot kernel times each of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Style {
+    Usual,
+    /// Moves of 16 bytes where 32 are usual, and the reverse.
+    OtherWidth,
+    /// Prefetching where there usually is none, and the reverse.
+    OtherPrefetch,
+    /// Stores of single elements, rather than of vectors gathered from them.
+    NoInserts,
+    /// Hardware gathers through a table, which are fast on some CPUs and very slow on others.
+    Gathers,
+    /// Neither shuffles nor masked stores.
+    NoShuffles,
+    /// A trip or two in each pass.
+    Rolled,
+    /// Twice the usual trips in each pass.
+    Unrolled,
+}
+
+impl Style {
+    pub const ALL: [Self; 8] = [
+        Self::Usual,
+        Self::OtherWidth,
+        Self::OtherPrefetch,
+        Self::NoInserts,
+        Self::Gathers,
+        Self::NoShuffles,
+        Self::Rolled,
+        Self::Unrolled,
+    ];
+
+    /// What becomes of a usual amount of unrolling.
+    pub fn unrolling(self, usual: u64) -> u64 {
+        match self {
+            Self::Rolled => usual.div_ceil(8),
+            Self::Unrolled => 2 * usual,
+            _ => usual,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tuning {
+    pub style: Style,
     pub backend: Backend,
     pub isa: Isa,
     /// The finest unit, in bytes, that a masked store can skip, where such stores are fast.
@@ -55,6 +104,7 @@ impl Tuning {
         let cpu = CPU.get_or_init(|| Box::new(Cpu::detect()));
         let isa = options.isa.min(cpu.isa);
         Self {
+            style: Style::Usual,
             backend: options.backend,
             isa,
             mask_unit: match isa {

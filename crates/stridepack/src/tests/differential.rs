@@ -7,16 +7,18 @@ use fastrand::Rng;
 use super::guarded::{Fit, Guarded};
 use super::random_types::{case, seeds};
 use super::type_map::{elements, overlaps};
-use crate::backend::tuning::Tuning;
+use crate::backend::tuning::{Style, Tuning};
 use crate::{Backend, Committed, Datatype, Error, Isa, Options, Source, Target};
 
 /// Each back end on each instruction set that the CPU has, and with the thresholds and stores of other CPUs.
-pub fn tunings() -> Vec<Tuning> {
+pub fn tunings(seed: u64) -> Vec<Tuning> {
+    let mut rng = Rng::with_seed(seed);
     let mut tunings = vec![Tuning::new(Options { backend: Backend::Reference, ..Options::default() })];
     for (backend, isa) in
         [Backend::Kernels, Backend::Jit].into_iter().flat_map(|backend| ISAS.map(|isa| (backend, isa)))
     {
-        let tuning = Tuning::new(Options { backend, isa });
+        let mut tuning = Tuning::new(Options { backend, isa, ..Options::default() });
+        tuning.style = if rng.bool() { Style::Usual } else { rng.choice(Style::ALL).unwrap() };
         if tuning.isa == isa {
             let mask_unit = if isa == Isa::Avx2 && tuning.mask_unit.is_none() { Some(4) } else { None };
             tunings.extend([
@@ -133,7 +135,7 @@ impl Bench {
 
 fn check_everywhere(datatype: Datatype, count: usize, seed: u64) {
     if let Some(mut bench) = Bench::new(datatype, count, seed) {
-        tunings().into_iter().for_each(|tuning| bench.check(tuning));
+        tunings(seed).into_iter().for_each(|tuning| bench.check(tuning));
     }
 }
 
@@ -169,7 +171,7 @@ fn every_narrow_stride_moves_as_the_reference_does() {
 fn one_transposing_type_serves_many_counts() {
     let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();
     let matrix: Vec<u32> = (0..50 * 70).collect();
-    for tuning in tunings() {
+    for tuning in tunings(0) {
         let committed = Committed::new(&datatype, tuning);
         for count in (1..=70).rev() {
             let mut packed = vec![0_u32; 50 * count];

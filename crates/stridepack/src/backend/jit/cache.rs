@@ -11,7 +11,7 @@ use super::routine::Routine;
 use super::x86_64;
 use crate::backend::nest::hash;
 
-const MOST_ROUTINES: usize = 256;
+const MOST_ROUTINES: usize = 512;
 
 /// The upper half of a slot names the layout, and the lower holds its heat.
 static HEAT: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
@@ -35,10 +35,11 @@ pub(super) fn add_heat(outline: u64, nanoseconds: u64) -> u64 {
     heat
 }
 
-pub(super) fn code_for(routine: Routine) -> Option<Arc<Code>> {
-    let hash = hash(&routine);
+pub(super) fn code_for(routine: &Routine) -> Option<Arc<Code>> {
+    let hash = hash(routine);
     if let Ok(mut routines) = ROUTINES.try_lock()
-        && let Some(at) = routines.iter().rposition(|cached| cached.hash == hash && cached.routine == routine)
+        && let Some(at) =
+            routines.iter().rposition(|cached| cached.hash == hash && cached.routine == *routine)
     {
         routines[at..].rotate_left(1);
         return routines.last().map(|cached| cached.code.clone());
@@ -46,14 +47,14 @@ pub(super) fn code_for(routine: Routine) -> Option<Arc<Code>> {
     if !Code::is_available() {
         return None;
     }
-    let assembly = x86_64::assemble(&routine);
+    let assembly = x86_64::assemble(routine);
     debug_assert!(assembly.is_ok(), "{:?} in {routine:?}", assembly.as_ref().err());
     let code = Arc::new(Code::new(&assembly.ok()?)?);
     if let Ok(mut routines) = ROUTINES.try_lock() {
         if routines.len() == MOST_ROUTINES {
             routines.remove(0);
         }
-        routines.push(Cached { hash, routine, code: code.clone() });
+        routines.push(Cached { hash, routine: routine.clone(), code: code.clone() });
     }
     Some(code)
 }

@@ -37,6 +37,10 @@ impl Code {
         Some(Self { pages, entry_offset: assembly.entry_offset })
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.pages
+    }
+
     /// Valid for as long as `self` lives.
     pub fn entry(&self) -> Entry {
         // SAFETY: `x86_64::assemble` put a function with this signature at this offset.

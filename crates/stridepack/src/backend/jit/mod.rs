@@ -1,7 +1,8 @@
 //! Generated code, which takes over from a precompiled kernel once that has run long enough to repay it.
 //!
 //! A nest is lowered to a `routine`, whose straight-line blocks `schedule` turns into moves and shuffles, which
-//! `x86_64` encodes. `cache` keeps the code by routine, for the next type with the same layout.
+//! `x86_64` encodes. `cache` keeps the code by routine, for the next type with the same layout. A kernel that
+//! stays hot then holds a `trial` of other styles, after which its entry is final.
 
 mod cache;
 mod exec_memory;
@@ -9,19 +10,21 @@ mod ragged;
 mod routine;
 mod schedule;
 
+mod trial;
 mod x86_64;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use once_cell::race::OnceBox;
 
 use self::exec_memory::Code;
 use self::routine::Routine;
+use self::trial::Trial;
 use super::kernels::{Entry, Kernel};
 use super::nest::{Nest, Shape};
-use super::tuning::{HOT_NANOSECONDS, Scale, Tuning};
+use super::tuning::{HOT_NANOSECONDS, LEAST_TIMED_NANOSECONDS, Scale, Style, TRIAL_NANOSECONDS, Tuning};
 use crate::config::Backend;
 use crate::plan::Table;
 
@@ -35,9 +38,10 @@ const TABLES_OFFSET: usize = std::mem::offset_of!(Kernel, tier.tables);
 pub(super) struct Tier {
     /// `None` for a kernel that stays precompiled.
     setting: Option<Setting>,
-    /// About the nanoseconds spent in the precompiled kernel.
+    /// About the nanoseconds spent in the kernel, until its entry is final.
     heat: AtomicU64,
     tables: AtomicPtr<usize>,
+    /// `None` once it is known that no code can be had.
     generated: OnceBox<Option<Generated>>,
 }
 
@@ -50,7 +54,9 @@ struct Setting {
 }
 
 struct Generated {
+    routine: Routine,
     code: Arc<Code>,
+    trial: Mutex<Trial>,
     addresses: Vec<usize>,
     _tables: Vec<Table>,
 }
@@ -84,25 +90,41 @@ impl Tier {
         ))
     }
 
-    /// Adds a call's time, and says whether code should now be generated.
-    fn is_hot_after(&self, nest: &Nest, setting: Setting, nanoseconds: u64) -> bool {
+    /// Adds a call's time, and gives the heat before and after it.
+    fn warm(&self, nanoseconds: u64) -> (u64, u64) {
         // Not an atomic addition: a lost update only delays the switch.
         let before = self.heat.load(Relaxed);
-        let heat = before.saturating_add(nanoseconds);
-        self.heat.store(heat, Relaxed);
-        if setting.tuning.backend == Backend::Jit {
-            return true;
-        }
-        if let Shape::Ragged(ragged) = &nest.shape {
-            // Its tables are remade for each type, so what other types have spent does not count.
-            return heat >= HOT_NANOSECONDS + ragged::NANOSECONDS_PER_BLOCK * ragged.blocks();
-        }
-        let unreported = (heat / REPORT_NANOSECONDS - before / REPORT_NANOSECONDS) * REPORT_NANOSECONDS;
-        heat >= HOT_NANOSECONDS
-            || (unreported > 0 && cache::add_heat(nest.outline, unreported) >= HOT_NANOSECONDS)
+        let after = before.saturating_add(nanoseconds);
+        self.heat.store(after, Relaxed);
+        (before, after)
     }
 }
 
+fn is_hot(nest: &Nest, setting: Setting, (before, heat): (u64, u64)) -> bool {
+    if setting.tuning.backend == Backend::Jit {
+        return true;
+    }
+    if let Shape::Ragged(ragged) = &nest.shape {
+        // Its tables are remade for each type, so what other types have spent does not count.
+        return heat >= HOT_NANOSECONDS + ragged::NANOSECONDS_PER_BLOCK * ragged.blocks();
+    }
+    let unreported = (heat / REPORT_NANOSECONDS - before / REPORT_NANOSECONDS) * REPORT_NANOSECONDS;
+    heat >= HOT_NANOSECONDS
+        || (unreported > 0 && cache::add_heat(nest.outline, unreported) >= HOT_NANOSECONDS)
+}
+
+/// About what a call takes.
+fn nanoseconds(nest: &Nest, trips: usize) -> u64 {
+    let (runs, size) = match &nest.shape {
+        Shape::Loop(each) => (each.body.runs * trips as u64, each.body.size * trips as u64),
+        // A mispredicted length costs as much as several moves.
+        Shape::Ragged(_) => (12 * nest.runs, nest.size),
+        _ => (nest.runs, nest.size),
+    };
+    5 + runs / 2 + size / 64
+}
+
+/// The entry of a replaceable kernel until it has a final one.
 unsafe extern "C-unwind" fn warming(
     from: *const u8,
     to: *mut u8,
@@ -110,32 +132,61 @@ unsafe extern "C-unwind" fn warming(
     first: usize,
     kernel: &Kernel,
 ) {
+    // SAFETY: every entry given to this runs the kernel's nest, with the caller's own arguments.
+    let call = |entry: Entry| unsafe { entry(from, to, trips, first, kernel) };
+    let settle = |entry: Entry| kernel.entry.store(entry as *mut (), Release);
     let Kernel { nest, tier, .. } = kernel;
-    let setting = tier.setting.expect("only a replaceable kernel starts here");
-    let (runs, size) = match &nest.shape {
-        Shape::Loop(each) => (each.body.runs * trips as u64, each.body.size * trips as u64),
-        // A mispredicted length costs as much as several moves.
-        Shape::Ragged(_) => (12 * nest.runs, nest.size),
-        _ => (nest.runs, nest.size),
+    let (setting, cost) =
+        (tier.setting.expect("only a replaceable kernel starts here"), nanoseconds(nest, trips));
+    let heat = tier.warm(cost);
+    if tier.generated.get().is_none() && !is_hot(nest, setting, heat) {
+        return call(kernel.precompiled);
+    }
+    let Some(generated) = tier.generated.get_or_init(|| Box::new(Generated::new(nest, setting))) else {
+        settle(kernel.precompiled);
+        return call(kernel.precompiled);
     };
-    let hot = tier.is_hot_after(nest, setting, 5 + runs / 2 + size / 64);
-    let entry = if hot { promote(kernel, setting) } else { kernel.precompiled };
-    // SAFETY: either entry runs this kernel's nest, with the caller's own arguments.
-    unsafe { entry(from, to, trips, first, kernel) }
+    tier.tables.store(generated.addresses.as_ptr().cast_mut(), Relaxed);
+    let (usual, is_timed, is_due) =
+        (generated.code.entry(), cost >= LEAST_TIMED_NANOSECONDS, heat.0 >= TRIAL_NANOSECONDS);
+    if !is_timed && (!setting.open || heat.0 >= 4 * TRIAL_NANOSECONDS) {
+        settle(usual);
+    } else if is_timed
+        && is_due
+        && let Ok(mut trial) = generated.trial.try_lock()
+    {
+        if !trial.has_begun() {
+            generated.enter_contenders(&mut trial, kernel.precompiled);
+        }
+        return trial.run(trips, call).into_iter().for_each(settle);
+    }
+    call(usual);
 }
 
-/// Settles the kernel's entry for good: on generated code, or on the precompiled one where none can be had.
-#[cold]
-fn promote(kernel: &Kernel, setting: Setting) -> Entry {
-    let generated = kernel.tier.generated.get_or_init(|| {
-        let (routine, tables) = Routine::of(&kernel.nest, setting);
+impl Generated {
+    #[cold]
+    fn new(nest: &Arc<Nest>, setting: Setting) -> Option<Self> {
+        let (routine, tables) = Routine::of(nest, setting);
         let addresses = tables.iter().map(|table| table.as_ptr().expose_provenance()).collect();
-        Box::new(cache::code_for(routine).map(|code| Generated { code, addresses, _tables: tables }))
-    });
-    let entry = generated.as_ref().map_or(kernel.precompiled, |generated| {
-        kernel.tier.tables.store(generated.addresses.as_ptr().cast_mut(), Relaxed);
-        generated.code.entry()
-    });
-    kernel.entry.store(entry as *mut (), Release);
-    entry
+        Some(Self {
+            code: cache::code_for(&routine)?,
+            routine,
+            trial: Mutex::default(),
+            addresses,
+            _tables: tables,
+        })
+    }
+
+    #[cold]
+    fn enter_contenders(&self, trial: &mut Trial, precompiled: Entry) {
+        let (mut codes, mut routine) = (vec![self.code.clone()], self.routine.clone());
+        for style in Style::ALL {
+            routine.setting.tuning.style = style;
+            let code = cache::code_for(&routine)
+                .filter(|code| codes.iter().all(|known| known.bytes() != code.bytes()));
+            codes.extend(code);
+        }
+        codes.into_iter().for_each(|code| trial.enter(code.entry(), Some(code)));
+        trial.enter(precompiled, None);
+    }
 }

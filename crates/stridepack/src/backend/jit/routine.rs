@@ -24,14 +24,14 @@ const LONGEST_RUN: u64 = 4096;
 /// Longer runs repay aligning their stores (the `blocks` and `rows` sweeps).
 const LONGEST_IN_BLOCK: u64 = 320;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Routine {
     pub steps: Vec<Step>,
     pub has_tables: bool,
     pub setting: Setting,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     /// Short runs, in any order.
     Block(Vec<Segment>),
@@ -40,7 +40,7 @@ pub(super) enum Step {
     Loop(Repeat),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Repeat {
     /// Where the loop lies on the side read and on the side written.
     pub offsets: [i64; 2],

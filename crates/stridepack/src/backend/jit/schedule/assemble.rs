@@ -5,6 +5,10 @@ use super::{LOAD, Readable};
 pub(in crate::backend::jit) const VECTOR: usize = 32;
 const LANE: usize = 16;
 const WORD: usize = 4;
+const WORDS: usize = VECTOR / WORD;
+
+/// For each word of a vector, the place that it is taken from.
+type Order = [u32; WORDS];
 
 /// For each byte of a vector, the byte that it comes from, if it is to be written.
 pub(super) type Sources = [Option<i64>; VECTOR];
@@ -14,10 +18,10 @@ const ZERO: u8 = 0x80;
 
 #[derive(Clone, Debug)]
 pub(in crate::backend::jit) enum Recipe {
-    /// Windows of one lane each, shuffled by bytes and joined by `or`.
-    Shuffle(Vec<Window>),
+    /// Windows of one lane each, shuffled by bytes and joined by `or`, then perhaps put in order across lanes.
+    Shuffle { windows: Vec<Window>, order: Option<Order> },
     /// Whole vectors blended by words, each word in a place of its own, then put in order across lanes.
-    Blend { loads: Vec<(i64, u8)>, order: Option<[u32; VECTOR / WORD]> },
+    Blend { loads: Vec<(i64, u8)>, order: Option<Order> },
     /// Elements of 4 or 8 bytes, loaded one at a time into their places in one lane.
     Insert { element: i64, from: Vec<i64> },
 }
@@ -31,23 +35,46 @@ pub(in crate::backend::jit) struct Window {
 
 impl Recipe {
     pub(super) fn cheapest(sources: &Sources, width: i64, readable: &Readable) -> Option<Self> {
-        let blend = if width == VECTOR as i64 { Self::blend(sources, readable) } else { None };
-        [blend, Self::shuffle(sources, readable)].into_iter().flatten().min_by_key(Self::cost)
+        let across_lanes = (width == VECTOR as i64)
+            .then(|| Self::blend(sources, readable).or_else(|| Self::shuffle_in_place(sources, readable)));
+        let within_lanes = windows(sources, readable).map(|windows| Self::Shuffle { windows, order: None });
+        within_lanes.into_iter().chain(across_lanes.flatten()).min_by_key(Self::cost)
+    }
+
+    pub(in crate::backend::jit) fn order(&self) -> Option<Order> {
+        match self {
+            Self::Shuffle { order, .. } | Self::Blend { order, .. } => *order,
+            Self::Insert { .. } => None,
+        }
     }
 
     pub(super) fn cost(&self) -> u32 {
-        match self {
-            Self::Shuffle(windows) => {
+        let assembling = match self {
+            Self::Shuffle { windows, .. } => {
                 let loads = |window: &Window| {
                     if [0, LANE as i64].contains(&(window.lanes[1] - window.lanes[0])) { 1 } else { 2 }
                 };
                 windows.iter().map(|window| loads(window) * (LOAD + 1) + 1).sum::<u32>() - 1
             }
-            Self::Blend { loads, order } => {
-                loads.len() as u32 * (LOAD + 2) + if order.is_some() { 2 } else { 0 }
-            }
+            Self::Blend { loads, .. } => loads.len() as u32 * (LOAD + 2),
             Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1) - 1,
+        };
+        assembling + if self.order().is_some() { 2 } else { 0 }
+    }
+
+    /// Loads whole vectors and leaves each word in the lane that it came in, which suits strides that divide one.
+    fn shuffle_in_place(sources: &Sources, readable: &Readable) -> Option<Self> {
+        let (mut placed, mut order, mut next) = ([None; VECTOR], [0; WORDS], [0, WORDS / 2]);
+        for (bytes, from_slot) in sources.chunks(WORD).zip(&mut order) {
+            let lane = bytes[0]?.div_euclid(LANE as i64).rem_euclid(2) as usize;
+            let slot = next[lane];
+            if slot == (lane + 1) * WORDS / 2 {
+                return None;
+            }
+            placed[slot * WORD..][..WORD].copy_from_slice(bytes);
+            (*from_slot, next[lane]) = (slot as u32, slot + 1);
         }
+        Some(Self::Shuffle { windows: windows(&placed, readable)?, order: Some(order) })
     }
 
     pub(super) fn insert(sources: &Sources) -> Option<Self> {
@@ -58,46 +85,7 @@ impl Recipe {
         })
     }
 
-    fn shuffle(sources: &Sources, readable: &Readable) -> Option<Self> {
-        let mut left = *sources;
-        let mut windows = Vec::new();
-        loop {
-            let lowest = |lane: usize| left[lane * LANE..][..LANE].iter().flatten().min().copied();
-            let start = |byte: i64| {
-                let range = readable.around(byte);
-                Some(byte.min(range.end - LANE as i64)).filter(|&start| start >= range.start)
-            };
-            let mut lanes = match (lowest(0), lowest(1)) {
-                (None, None) => return Some(Self::Shuffle(windows)),
-                (Some(byte), None) | (None, Some(byte)) => [start(byte)?; 2],
-                (Some(low), Some(high)) => [start(low)?, start(high)?],
-            };
-            // One load, of a lane twice or of a whole vector, is better than two if it takes the same bytes.
-            let taken = |lane: usize, start: i64| {
-                left[lane * LANE..][..LANE]
-                    .iter()
-                    .map(|byte| byte.is_some_and(|byte| (start..start + LANE as i64).contains(&byte)))
-                    .fold(0, |bits, hit| bits << 1 | u32::from(hit))
-            };
-            let whole = lanes[0] + VECTOR as i64 <= readable.around(lanes[0]).end;
-            for (high, allowed) in [(lanes[0], true), (lanes[0] + LANE as i64, whole)] {
-                if allowed && taken(1, lanes[1]) & !taken(1, high) == 0 {
-                    lanes[1] = high;
-                    break;
-                }
-            }
-            let control = std::array::from_fn(|i| {
-                let start = lanes[i / LANE];
-                left[i]
-                    .take_if(|byte| (start..start + LANE as i64).contains(byte))
-                    .map_or(ZERO, |byte| (byte - start) as u8)
-            });
-            windows.push(Window { lanes, control });
-        }
-    }
-
     fn blend(sources: &Sources, readable: &Readable) -> Option<Self> {
-        const WORDS: usize = VECTOR / WORD;
         let mut left = [None; WORDS];
         for (word, bytes) in left.iter_mut().zip(sources.chunks(WORD)) {
             *word = consecutive(bytes)?;
@@ -139,4 +127,48 @@ impl Recipe {
 /// Where the bytes start, if they are consecutive; the inner `None` if none of them is wanted.
 fn consecutive(bytes: &[Option<i64>]) -> Option<Option<i64>> {
     bytes.iter().zip(0..).all(|(byte, i)| *byte == bytes[0].map(|first| first + i)).then_some(bytes[0])
+}
+
+/// The fewest windows from which a shuffle within lanes can take the sources.
+fn windows(sources: &Sources, readable: &Readable) -> Option<Vec<Window>> {
+    let mut left = *sources;
+    let mut windows = Vec::new();
+    loop {
+        let lowest = |lane: usize| left[lane * LANE..][..LANE].iter().flatten().min().copied();
+        let start = |byte: i64| {
+            let range = readable.around(byte);
+            Some(byte.min(range.end - LANE as i64)).filter(|&start| start >= range.start)
+        };
+        let mut lanes = match (lowest(0), lowest(1)) {
+            (None, None) => return Some(windows),
+            (Some(byte), None) | (None, Some(byte)) => [start(byte)?; 2],
+            (Some(low), Some(high)) => [start(low)?, start(high)?],
+        };
+        // One load, of a lane twice or of a whole vector, is better than two if it takes the same bytes.
+        let taken = |lane: usize, start: i64| {
+            left[lane * LANE..][..LANE]
+                .iter()
+                .map(|byte| byte.is_some_and(|byte| (start..start + LANE as i64).contains(&byte)))
+                .fold(0, |bits, hit| bits << 1 | u32::from(hit))
+        };
+        let (range, aligned) = (readable.around(lanes[0]), lanes[0] & -(LANE as i64));
+        let single = [aligned, lanes[0]]
+            .into_iter()
+            .flat_map(|low| [[low, low], [low, low + LANE as i64]])
+            .find(|starts| {
+                range.start <= starts[0]
+                    && starts[1] + LANE as i64 <= range.end
+                    && [0, 1]
+                        .into_iter()
+                        .all(|lane| taken(lane, lanes[lane]) & !taken(lane, starts[lane]) == 0)
+            });
+        lanes = single.unwrap_or(lanes);
+        let control = std::array::from_fn(|i| {
+            let start = lanes[i / LANE];
+            left[i]
+                .take_if(|byte| (start..start + LANE as i64).contains(byte))
+                .map_or(ZERO, |byte| (byte - start) as u8)
+        });
+        windows.push(Window { lanes, control });
+    }
 }

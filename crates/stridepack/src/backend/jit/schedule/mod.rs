@@ -16,10 +16,10 @@ use super::Setting;
 use super::routine::BLOCK_MOVES;
 use crate::arithmetic::gcd;
 use crate::backend::nest::Segment;
-use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE, Scale};
+use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE, Scale, Style};
 use crate::config::Isa;
 
-pub(super) const LANE: i64 = 16;
+const LANE: i64 = 16;
 const SMALLEST_PAGE: i64 = 4096;
 
 /// Shuffles fold this many single moves into far fewer instructions; it bounds the time spent trying.
@@ -88,10 +88,15 @@ impl Schedule {
     /// The number of trips, up to `most`, that is cheapest to schedule together, and their schedule.
     pub fn unrolled(runs: &[Segment], strides: [i64; 2], most: u64, setting: &Setting) -> (u64, Self) {
         let moves: u64 = runs.iter().map(|run| (run.len as u64).div_ceil(VECTOR as u64)).sum();
-        let trips_for = |wanted: u64| (1 << (wanted / moves).max(1).ilog2()).min(most);
+        let trips_for =
+            |wanted: u64| (1 << (setting.tuning.style.unrolling(wanted) / moves).max(1).ilog2()).min(most);
         if strides.iter().any(|stride| stride.unsigned_abs() > 2 * CACHE_LINE) {
             let few_sets = strides.iter().any(|stride| stride % FEW_SETS_STRIDE == 0);
-            let trips = if few_sets { trips_for(4) } else { trips_for(32).min(16) };
+            let trips = if few_sets {
+                trips_for(4).max(2).min(most)
+            } else {
+                trips_for(32).min(setting.tuning.style.unrolling(16))
+            };
             return (trips, Self::of_trips(runs, trips, strides, setting));
         }
         let plain = trips_for(16);
@@ -181,30 +186,43 @@ impl Scheduler<'_> {
     fn widest_move(&self, len: i64) -> i64 {
         let lonely = (self.sparse_reads || self.sparse_writes) && len < CACHE_LINE as i64;
         let narrow = self.setting.scale != Scale::Cached && (lonely || (self.few_sets && len <= 128));
-        if narrow || self.setting.tuning.isa == Isa::Baseline { LANE } else { VECTOR as i64 }
+        if narrow != (self.setting.tuning.style == Style::OtherWidth)
+            || self.setting.tuning.isa == Isa::Baseline
+        {
+            LANE
+        } else {
+            VECTOR as i64
+        }
     }
 
     /// Fewer stores help only where the data is already in cache.
     fn inserted(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
-        (self.setting.scale == Scale::Cached).then(|| self.vectors(runs, LANE, limit, Recipe::insert))?
+        (self.setting.scale == Scale::Cached && self.setting.tuning.style != Style::NoInserts)
+            .then(|| self.vectors(runs, LANE, limit, Recipe::insert))?
     }
 
     /// Wide loads would drag in lines that sparse runs do not need.
     fn shuffled(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
         let width = if end_of(runs) - runs[0].to >= VECTOR as i64 { VECTOR as i64 } else { LANE };
-        (!self.sparse_reads).then(|| {
+        (!self.sparse_reads && self.setting.tuning.style != Style::NoShuffles).then(|| {
             self.vectors(runs, width, limit, |sources| Recipe::cheapest(sources, width, &self.readable))
         })?
     }
 
     fn run_by_run(&self, runs: &[Segment]) -> Schedule {
+        // The excess of a wide load can reach a line that a sparse run does not need (`wrf_x`).
+        let may_overread = !self.sparse_reads || self.setting.scale == Scale::Cached;
         let rounded_up = |len: i64| (len as u64).next_power_of_two() as i64;
         let (end, mut schedule) = (end_of(runs), Schedule::default());
         for &Segment { from, to, len } in runs {
             let widest = self.widest_move(len);
             // One wide move serves where the runs that follow will overwrite its excess.
             let wide = rounded_up(len);
-            if wide <= LANE && to + wide <= end && from + wide <= self.readable.around(from).end {
+            if may_overread
+                && wide <= LANE
+                && to + wide <= end
+                && from + wide <= self.readable.around(from).end
+            {
                 schedule.copy(from, to, wide);
                 continue;
             }

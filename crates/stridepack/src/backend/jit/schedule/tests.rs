@@ -9,14 +9,15 @@ use crate::config::{Isa, Options};
 
 /// For each byte of the vector, where it was read from.
 fn assembled(recipe: &Recipe, byte: usize) -> Option<i64> {
+    let byte = recipe.order().map_or(byte, |order| 4 * order[byte / 4] as usize + byte % 4);
     match recipe {
-        Recipe::Shuffle(windows) => {
+        Recipe::Shuffle { windows, .. } => {
             let mut taken = windows.iter().filter(|window| window.control[byte] < 16);
             let source = taken.next().map(|window| window.lanes[byte / 16] + i64::from(window.control[byte]));
             source.filter(|_| taken.next().is_none())
         }
-        Recipe::Blend { loads, order } => {
-            let slot = order.map_or(byte / 4, |order| order[byte / 4] as usize);
+        Recipe::Blend { loads, .. } => {
+            let slot = byte / 4;
             let (start, _) = loads.iter().rfind(|(_, slots)| slots >> slot & 1 == 1)?;
             Some(start + (4 * slot + byte % 4) as i64)
         }

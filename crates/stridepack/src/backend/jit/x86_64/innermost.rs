@@ -2,19 +2,17 @@
 
 use iced_x86::Code::*;
 use iced_x86::Instruction;
+use iced_x86::Register::{XMM0, XMM1, YMM0, YMM1, YMM2};
 
 use super::assembler::Emitted;
 use super::moves::Place;
-use super::{BATCH, Emitter, POINTERS, SIDES, TRIPS, Technique};
+use super::{BATCH, CURSORS, Emitter, POINTERS, SIDES, TRIPS, Technique};
 use crate::backend::jit::routine::{NEAR, Pace, Repeat};
-use crate::backend::jit::schedule::{LANE, Move, Schedule};
+use crate::backend::jit::schedule::{Move, Schedule, VECTOR};
 use crate::backend::nest::Segment;
-use crate::backend::tuning::{CACHE_LINE, Scale};
+use crate::backend::tuning::{CACHE_LINE, Scale, Style};
 use crate::config::Isa;
 use crate::plan::LOOKAHEAD;
-
-const WORD: i64 = 4;
-const LANE_WORDS: usize = (LANE / WORD) as usize;
 
 /// The moves in one pass of a loop over a table.
 const TABLE_PASS_MOVES: u64 = 32;
@@ -30,35 +28,27 @@ struct Group {
     trips: u64,
     /// Of all the trips where both sides have strides, and of one where a side has a table.
     schedule: Schedule,
-    /// Single words are read through a table, and stored a lane at a time.
-    gathers_words: bool,
 }
 
 impl Emitter<'_> {
     pub(super) fn innermost(&mut self, repeat: &Repeat, runs: &[Segment]) -> Emitted {
-        let setting = self.setting;
+        let (setting, style) = (self.setting, self.setting.tuning.style);
         let longest = repeat.paces.iter().map(|pace| pace.stride().unsigned_abs()).max().unwrap_or(0);
         let most = repeat.count.unwrap_or(u64::MAX).min(NEAR / longest.max(1)).max(1);
-        // Wider elements gained nothing from sharing a store (`specfem_oc`, `lammps`).
-        let gathers_words =
-            matches!((runs, repeat.paces[1]), ([Segment { len: WORD, .. }], Pace::Stride(WORD)))
-                && self.isa() != Isa::Baseline;
         let group = |trips: u64| match repeat.strides() {
-            Some(strides) => Group {
-                trips,
-                schedule: Schedule::of_trips(runs, trips, strides, setting),
-                gathers_words: false,
-            },
-            None => Group { trips, schedule: Schedule::of(runs, setting), gathers_words },
+            Some(strides) => Group { trips, schedule: Schedule::of_trips(runs, trips, strides, setting) },
+            None => Group { trips, schedule: Schedule::of(runs, setting) },
         };
         let main = match repeat.strides() {
             Some(strides) => {
                 let (trips, schedule) = Schedule::unrolled(runs, strides, most, setting);
-                Group { trips, schedule, gathers_words: false }
+                Group { trips, schedule }
             }
             None => {
                 let one = group(1);
-                let trips = (TABLE_PASS_MOVES / one.schedule.moves.len() as u64).clamp(1, BATCH.len() as u64);
+                let trips = style.unrolling(
+                    (TABLE_PASS_MOVES / one.schedule.moves.len() as u64).clamp(1, BATCH.len() as u64),
+                );
                 Group { trips: most.min(1 << trips.ilog2()), ..one }
             }
         };
@@ -117,34 +107,77 @@ impl Emitter<'_> {
         let two_tables = !same_table && repeat.paces.iter().all(|pace| matches!(pace, Pace::Table { .. }));
         let (first_half, second_half) = BATCH.split_at(BATCH.len() / 2);
         let registers = if two_tables { [first_half, second_half] } else { [&BATCH[..]; 2] };
-        let trips: Vec<i64> = (0..group.trips as i64).collect();
+        let trips: Vec<i64> = (self.gather(repeat, group)?..group.trips as i64).collect();
         for batch in trips.chunks(registers[0].len()) {
             for &side in &SIDES[..if same_table { 1 } else { 2 }] {
                 self.load_entries(repeat, side, batch[0], &registers[side][..batch.len()])?;
             }
-            let places = |i: usize| SIDES.map(|side| repeat.place(side, batch[i], registers[side][i]));
-            let done = if group.gathers_words { batch.len() / LANE_WORDS * LANE_WORDS } else { 0 };
-            if let [Move::Copy { from, to, .. }] = group.schedule.moves[..] {
-                for first in (0..done).step_by(LANE_WORDS) {
-                    self.insert(WORD, (first..first + LANE_WORDS).map(|i| places(i)[0].at(from)))?;
-                    self.store(places(first)[1].at(to), false, None)?;
-                }
+            for (i, &trip) in batch.iter().enumerate() {
+                self.schedule(
+                    &group.schedule,
+                    SIDES.map(|side| repeat.place(side, trip, registers[side][i])),
+                )?;
             }
-            (done..batch.len()).try_for_each(|i| self.schedule(&group.schedule, places(i)))?;
         }
         Ok(())
+    }
+
+    /// Makes as many of the trips as hardware gathers can, if they are wanted, and says how many.
+    fn gather(&mut self, repeat: &Repeat, group: &Group) -> Emitted<i64> {
+        let (
+            [Move::Copy { from, to, width: element @ (4 | 8) }],
+            [Pace::Table { width: entry @ (2 | 4), .. }, Pace::Stride(stride)],
+        ) = (&group.schedule.moves[..], repeat.paces)
+        else {
+            return Ok(0);
+        };
+        if stride != *element || self.setting.tuning.style != Style::Gathers || self.isa() == Isa::Baseline {
+            return Ok(0);
+        }
+        let (load, indices, gather) = match (element, entry) {
+            (4, 2) => (VEX_Vpmovsxwd_ymm_xmmm128, YMM1, VEX_Vgatherdps_ymm_vm32y_ymm),
+            (4, _) => (VEX_Vmovdqu_ymm_ymmm256, YMM1, VEX_Vgatherdps_ymm_vm32y_ymm),
+            (_, 2) => (VEX_Vpmovsxwd_xmm_xmmm64, XMM1, VEX_Vgatherdpd_ymm_vm32x_ymm),
+            _ => (VEX_Vmovdqu_xmm_xmmm128, XMM1, VEX_Vgatherdpd_ymm_vm32x_ymm),
+        };
+        let per_vector = VECTOR as i64 / element;
+        let trips = group.trips as i64 / per_vector * per_vector;
+        for trip in (0..trips).step_by(per_vector as usize) {
+            self.used_wide_registers = true;
+            self.techniques.insert(Technique::Gathers);
+            self.asm.emit(Instruction::with2(
+                load,
+                indices,
+                Place::of(CURSORS[0]).at(trip * entry as i64),
+            ))?;
+            // A gather merges into its target, so that is cleared to break the chain, and it uses up its mask.
+            self.asm.emit(Instruction::with3(VEX_Vpxor_xmm_xmm_xmmm128, XMM0, XMM0, XMM0))?;
+            self.asm.emit(Instruction::with3(VEX_Vpcmpeqd_ymm_ymm_ymmm256, YMM2, YMM2, YMM2))?;
+            self.asm.emit(Instruction::with3(
+                gather,
+                YMM0,
+                repeat.place(0, trip, indices).at(*from),
+                YMM2,
+            ))?;
+            self.store(repeat.place(1, trip, indices).at(*to), true, None)?;
+        }
+        Ok(trips)
     }
 
     /// Asks for the lines of short runs that later trips will read. On the side written it gained nothing.
     fn prefetch(&mut self, repeat: &Repeat, runs: &[Segment], trips: i64) -> Emitted {
         const READ: usize = SIDES[0];
-        let ahead = match repeat.paces[READ] {
-            _ if self.setting.scale == Scale::Cached => return Ok(()),
-            Pace::Stride(stride) if PREFETCHED_STRIDES.contains(&stride.unsigned_abs()) => STRIDES_AHEAD,
-            Pace::Table { sparse: true, .. } => ENTRIES_AHEAD,
-            _ => return Ok(()),
+        let (ahead, usual) = match repeat.paces[READ] {
+            Pace::Stride(stride) if !(CACHE_LINE..=NEAR / 64).contains(&stride.unsigned_abs()) => {
+                return Ok(());
+            }
+            Pace::Stride(stride) => (STRIDES_AHEAD, PREFETCHED_STRIDES.contains(&stride.unsigned_abs())),
+            Pace::Table { sparse, .. } => (ENTRIES_AHEAD, sparse),
         };
-        if runs.iter().any(|run| run.len as u64 > CACHE_LINE) {
+        let usual = usual
+            && self.setting.scale != Scale::Cached
+            && runs.iter().all(|run| run.len as u64 <= CACHE_LINE);
+        if usual == (self.setting.tuning.style == Style::OtherPrefetch) {
             return Ok(());
         }
         self.techniques.insert(Technique::Prefetch);

@@ -39,6 +39,7 @@ enum Technique {
     FixedMoves,
     AlignedLoop,
     Inserts,
+    Gathers,
     Shuffles,
     MaskedStores,
     Prefetch,
@@ -55,7 +56,8 @@ impl Assembly {
         let names = [
             "straight-line moves",
             "aligned vector loops",
-            "elements gathered into vectors",
+            "elements inserted into vectors",
+            "hardware gathers",
             "wide loads and shuffles",
             "masked stores",
             "prefetching",

@@ -44,11 +44,10 @@ impl Emitter<'_> {
         self.held.clear();
         for each in &schedule.moves {
             let Move::Vector { recipe, mask, .. } = each else { continue };
-            let mut constants: Vec<Constant> = match recipe {
-                Recipe::Shuffle(windows) => windows.iter().map(|window| window.control).collect(),
-                Recipe::Blend { order, .. } => order.iter().map(|order| bytemuck::cast(*order)).collect(),
-                Recipe::Insert { .. } => Vec::new(),
-            };
+            let mut constants: Vec<Constant> = recipe.order().map(bytemuck::cast).into_iter().collect();
+            if let Recipe::Shuffle { windows, .. } = recipe {
+                constants.extend(windows.iter().map(|window| window.control));
+            }
             constants.extend(mask.filter(|_| self.isa() != Isa::Avx512).map(byte_mask));
             for constant in constants {
                 if self.held.len() < MOST_HELD && !self.held.contains(&constant) {
@@ -98,7 +97,7 @@ impl Emitter<'_> {
             self.techniques.insert(Technique::Shuffles);
         }
         match recipe {
-            Recipe::Shuffle(windows) => {
+            Recipe::Shuffle { windows, .. } => {
                 let (first, shuffle, or) = match wide {
                     true => (YMM0, VEX_Vpshufb_ymm_ymm_ymmm256, VEX_Vpor_ymm_ymm_ymmm256),
                     false => (XMM0, VEX_Vpshufb_xmm_xmm_xmmm128, VEX_Vpor_xmm_xmm_xmmm128),
@@ -125,7 +124,7 @@ impl Emitter<'_> {
                     }
                 }
             }
-            Recipe::Blend { loads, order } => {
+            Recipe::Blend { loads, .. } => {
                 self.asm.emit(Instruction::with2(VEX_Vmovdqu_ymm_ymmm256, YMM0, from.at(loads[0].0)))?;
                 for &(start, slots) in &loads[1..] {
                     self.asm.emit(Instruction::with4(
@@ -136,20 +135,20 @@ impl Emitter<'_> {
                         u32::from(slots),
                     ))?;
                 }
-                if let Some(order) = order {
-                    let order = self.in_register(&bytemuck::cast(*order), YMM0)?;
-                    self.asm.emit(Instruction::with3(VEX_Vpermd_ymm_ymm_ymmm256, YMM0, order, YMM0))?;
-                }
             }
             Recipe::Insert { element, from: sources } => {
                 self.insert(*element, sources.iter().map(|&at| from.at(at)))?
             }
         }
+        if let Some(order) = recipe.order() {
+            let order = self.in_register(&bytemuck::cast(order), YMM0)?;
+            self.asm.emit(Instruction::with3(VEX_Vpermd_ymm_ymm_ymmm256, YMM0, order, YMM0))?;
+        }
         Ok(())
     }
 
     /// Fills the low lane of register 0 with elements of 4 or 8 bytes.
-    pub(super) fn insert(&mut self, element: i64, sources: impl Iterator<Item = MemoryOperand>) -> Emitted {
+    fn insert(&mut self, element: i64, sources: impl Iterator<Item = MemoryOperand>) -> Emitted {
         self.techniques.insert(Technique::Inserts);
         (0_u32..).zip(sources).try_for_each(|(i, source)| {
             self.asm.emit(match (element, i) {
