@@ -18,7 +18,7 @@ pub const SPK_ERR_OVERFLOW: c_int = 3;
 pub const SPK_ERR_LIMIT: c_int = 4;
 /// A buffer is too short, or a range lies outside the stream.
 pub const SPK_ERR_BUFFER: c_int = 5;
-/// The items to be written overlap.
+/// The items to be written overlap one another, or a copy's source.
 pub const SPK_ERR_OVERLAP: c_int = 6;
 /// Working memory could not be had.
 pub const SPK_ERR_MEMORY: c_int = 7;
@@ -26,6 +26,19 @@ pub const SPK_ERR_MEMORY: c_int = 7;
 pub const SPK_ERR_ENVIRONMENT: c_int = 8;
 /// A bug in stridepack.
 pub const SPK_ERR_INTERNAL: c_int = 9;
+
+/// A copy's source is longer than its target.
+pub const SPK_ERR_TRUNCATE: c_int = 10;
+/// A copy's source and target have different elements.
+pub const SPK_ERR_SIGNATURE: c_int = 11;
+/// The operation is not defined for one of the type's elements.
+pub const SPK_ERR_OP: c_int = 12;
+/// A value does not fit the other representation.
+pub const SPK_ERR_CONVERSION: c_int = 13;
+/// The bytes are not a packed description that this release can read.
+pub const SPK_ERR_DESCRIPTION: c_int = 14;
+/// An attribute's callback failed.
+pub const SPK_ERR_CALLBACK: c_int = 15;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -41,10 +54,16 @@ pub extern "C" fn spk_error_string(code: c_int) -> *const c_char {
         SPK_ERR_OVERFLOW => c"a size or a displacement overflows 64 bits",
         SPK_ERR_LIMIT => c"the description is past a limit of size or nesting",
         SPK_ERR_BUFFER => c"a buffer is too short, or a range lies outside the stream",
-        SPK_ERR_OVERLAP => c"the items to be written overlap",
+        SPK_ERR_OVERLAP => c"the items to be written overlap one another, or the source",
         SPK_ERR_MEMORY => c"out of memory",
         SPK_ERR_ENVIRONMENT => c"a STRIDEPACK_ environment variable has a bad value",
         SPK_ERR_INTERNAL => c"internal error; please report it",
+        SPK_ERR_TRUNCATE => c"the source is longer than the target",
+        SPK_ERR_SIGNATURE => c"the source and the target have different elements",
+        SPK_ERR_OP => c"the operation is not defined for the type",
+        SPK_ERR_CONVERSION => c"a value does not fit the other representation",
+        SPK_ERR_DESCRIPTION => c"the bytes are not a packed description that this release can read",
+        SPK_ERR_CALLBACK => c"an attribute's callback failed",
         _ => c"not a stridepack status code",
     }
     .as_ptr()
@@ -90,13 +109,18 @@ fn code_of(error: &Error) -> c_int {
             Some(cause @ (Error::Overflow { .. } | Error::LimitExceeded { .. })) => code_of(cause),
             _ => SPK_ERR_NOTATION,
         },
-        Error::InvalidArgument { .. } => SPK_ERR_ARGUMENT,
+        Error::InvalidArgument { .. } | Error::InsideElement { .. } => SPK_ERR_ARGUMENT,
         Error::Overflow { .. } => SPK_ERR_OVERFLOW,
         Error::LimitExceeded { .. } => SPK_ERR_LIMIT,
         Error::BufferTooSmall { .. } | Error::OutOfBounds { .. } | Error::RangeOutsideStream { .. } => {
             SPK_ERR_BUFFER
         }
-        Error::Overlap { .. } => SPK_ERR_OVERLAP,
+        Error::Overlap { .. } | Error::SourceOverlapsTarget => SPK_ERR_OVERLAP,
+        Error::Truncated { .. } => SPK_ERR_TRUNCATE,
+        Error::SignatureMismatch { .. } => SPK_ERR_SIGNATURE,
+        Error::UndefinedOp { .. } => SPK_ERR_OP,
+        Error::DoesNotFit { .. } => SPK_ERR_CONVERSION,
+        Error::Description { .. } => SPK_ERR_DESCRIPTION,
         Error::OutOfMemory { .. } => SPK_ERR_MEMORY,
         Error::Environment { .. } => SPK_ERR_ENVIRONMENT,
         _ => SPK_ERR_INTERNAL,

@@ -9,13 +9,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use memmap2::{Advice, MmapOptions, MmapRaw};
-use stridepack::{Committed, Options};
+use stridepack::{Committed, Converter, Options, Source, Target};
 
 use crate::type_argument;
 
 /// About the most of the file that one piece should touch.
 const RESIDENT: u128 = 64 << 20;
-const PIECE: Range<usize> = 256..8 << 20;
+const PIECE: Range<usize> = 256..12 << 20;
 
 /// Touching a byte can map this much around it.
 const FAULT_AROUND: u128 = 64 << 10;
@@ -29,11 +29,15 @@ pub struct Placement {
     /// Where the type's origin lies in the file
     #[arg(long, value_name = "BYTES", default_value_t = 0, allow_negative_numbers = true)]
     offset: i64,
+    /// The packed bytes are in MPI's portable, big-endian representation
+    #[arg(long)]
+    external32: bool,
 }
 
 pub struct Items {
-    pub committed: Committed,
-    pub count: usize,
+    committed: Committed,
+    converter: Option<Converter>,
+    count: usize,
     /// The bytes of the packed stream.
     pub size: usize,
     /// From the lowest byte touched to past the highest, counting from the origin.
@@ -43,9 +47,37 @@ pub struct Items {
 
 impl Items {
     pub fn new(datatype: &str, placement: &Placement) -> Result<Self> {
-        let (committed, count) = (type_argument::commit(datatype, Options::from_env()?)?, placement.count);
-        let (size, reach) = (committed.packed_size(count)?, committed.reach(count)?);
-        Ok(Self { committed, count, size, reach, origin: placement.offset })
+        let mut options = Options::from_env()?;
+        if std::env::var_os("STRIDEPACK_THREADS").is_none_or(|threads| threads.is_empty()) {
+            options.threads = usize::MAX;
+        }
+        let (committed, count) = (type_argument::commit(datatype, options)?, placement.count);
+        let converter = placement.external32.then(|| committed.external32()).transpose()?;
+        let size = converter
+            .as_ref()
+            .map_or_else(|| committed.packed_size(count), |converter| converter.packed_size(count))?;
+        Ok(Self {
+            reach: committed.reach(count)?,
+            committed,
+            converter,
+            count,
+            size,
+            origin: placement.offset,
+        })
+    }
+
+    pub fn pack_range(&self, memory: Source, offset: usize, packed: &mut [u8]) -> stridepack::Result<()> {
+        match &self.converter {
+            Some(converter) => converter.pack_range(self.count, memory, offset, packed),
+            None => self.committed.pack_range(self.count, memory, offset, packed),
+        }
+    }
+
+    pub fn unpack_range(&self, offset: usize, packed: &[u8], memory: Target) -> stridepack::Result<()> {
+        match &self.converter {
+            Some(converter) => converter.unpack_range(self.count, offset, packed, memory),
+            None => self.committed.unpack_range(self.count, offset, packed, memory),
+        }
     }
 
     /// Opens the file, and checks that every byte of the items lies in it.
@@ -92,7 +124,7 @@ pub struct Mapped<'a> {
 impl Mapped<'_> {
     /// Calls `visit` with each piece of the stream, a mapping of the items, and the origin's place in that.
     pub fn each_piece(&self, mut visit: impl FnMut(Range<usize>, &MmapRaw, i64) -> Result<()>) -> Result<()> {
-        let Items { committed, count, size, reach, .. } = self.items;
+        let Items { committed, converter, count, size, reach, .. } = self.items;
         if *size == 0 {
             return Ok(());
         }
@@ -109,7 +141,8 @@ impl Mapped<'_> {
         let progress = ProgressBar::new(*size as u64).with_style(style).with_finish(ProgressFinish::AndClear);
         let mut options = MmapOptions::new();
         options.offset(self.start).len(span as usize);
-        for start in (0..*size).step_by(piece) {
+        let mut start = 0;
+        while start < *size {
             let mapping = if self.writable {
                 options.map_raw(&self.file)
             } else {
@@ -121,8 +154,10 @@ impl Mapped<'_> {
                 mapping.advise(Advice::Random)?;
             }
             let end = (start + piece).min(*size);
+            let end = converter.as_ref().map_or(end, |converter| converter.boundary_before(end));
             visit(start..end, &mapping, reach.start.wrapping_neg())?;
             progress.set_position(end as u64);
+            start = end;
         }
         Ok(())
     }

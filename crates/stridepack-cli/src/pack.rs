@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // Through a symbolic link, the file that it names is replaced.
     let mut file =
         AtomicWriteFile::open(output.canonicalize().as_ref().unwrap_or(output)).with_context(cannot_write)?;
-    gather(&items, &input, &mut file).with_context(cannot_write)?;
+    gather(&items, &input, &mut file).with_context(|| format!("{} was not written", output.display()))?;
     file.commit().with_context(cannot_write)
 }
 
@@ -56,7 +56,7 @@ fn gather(items: &Items, input: &Mapped, output: &mut impl Write) -> Result<()> 
         // SAFETY: the mapping is readable for its length. As with any program that maps a file, another that
         // changes it meanwhile changes the result.
         let memory = unsafe { Source::from_raw_parts(mapping.as_ptr(), mapping.len()) };
-        items.committed.pack_range(items.count, memory.with_origin(origin), piece.start, &mut buffer)?;
+        items.pack_range(memory.with_origin(origin), piece.start, &mut buffer)?;
         Ok(output.write_all(&buffer)?)
     })?;
     Ok(output.flush()?)

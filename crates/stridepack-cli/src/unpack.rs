@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .with_context(|| format!("cannot read {}", arguments.packed.display()))?;
         // SAFETY: the mapping is writable for its length, and nothing else in this process refers to it.
         let memory = unsafe { Target::from_raw_parts(mapping.as_mut_ptr(), mapping.len()) };
-        Ok(items.committed.unpack_range(items.count, piece.start, &buffer, memory.with_origin(origin))?)
+        Ok(items.unpack_range(piece.start, &buffer, memory.with_origin(origin))?)
     })?;
     target.sync().with_context(|| format!("cannot write {}", arguments.target.display()))
 }

@@ -89,6 +89,20 @@ fn pack_and_unpack_move_only_the_type_s_bytes() {
 }
 
 #[test]
+fn external32_is_big_endian_and_a_long_that_does_not_fit_is_refused() {
+    let folder = Folder::new();
+    folder.write("longs", [-2_i64, 1 << 40].map(i64::to_ne_bytes).concat());
+    folder.succeeds(&["pack", "long", "longs", "packed", "--external32"]);
+    assert_eq!(folder.read("packed"), [255, 255, 255, 254]);
+    folder.refuses(
+        &["pack", "long[2]", "longs", "packed", "--external32"],
+        "displacement 8 does not fit in 4 bytes",
+    );
+    folder.succeeds(&["unpack", "long", "packed", "longs", "--external32", "--offset", "8"]);
+    assert_eq!(folder.read("longs"), [-2_i64; 2].map(i64::to_ne_bytes).concat());
+}
+
+#[test]
 fn unpack_reads_a_pipe_to_its_end_before_it_writes() {
     let folder = Folder::new();
     for (bytes, status, first) in [(&[7_u8; 3][..], 2, 0), (&[7; 4], 0, 7)] {

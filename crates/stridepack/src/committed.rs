@@ -4,38 +4,44 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::backend::tuning::{CACHE_LINE, Scale, Tuning};
-use crate::backend::{Context, Mover, Route};
+use once_cell::race::OnceBox;
+
+use crate::backend::Program;
+use crate::backend::tuning::Tuning;
 use crate::config::{Backend, Isa, Options};
 use crate::datatype::Datatype;
+use crate::element::{Op, Rule};
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::plan::{Effort, Plan};
+use crate::ops::Pairings;
+use crate::plan::Effort;
 
 /// A [`Datatype`] that is ready to move data. Clones share their plan and their generated code.
 ///
-/// Each call checks its buffers once, before it writes anything. Once warm, it allocates nothing and takes no lock.
+/// Each call checks its buffers once, before it writes anything. Once warm, a pack or an unpack allocates nothing
+/// and takes no lock.
 #[derive(Clone)]
 pub struct Committed(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
-    pub size: usize,
-    pub extent: i64,
-    /// One item's data lies in `low..high`, and the first byte packed is at `start`.
+    /// One item's data lies in `low..high`.
     pub low: i64,
     pub high: i64,
-    pub start: i64,
-    pub packer: Mover,
-    pub unpacker: Mover,
+    pub bytes: Program,
     /// Up to this many items are known not to overlap.
     apart_up_to: AtomicUsize,
     /// From this many they are known to.
     overlap_from: AtomicUsize,
-    /// About the bytes of cache lines that moving one item touches.
-    footprint: u64,
-    pub tuning: Tuning,
-    pub plan: Plan,
-    pub datatype: Datatype,
+    checked: bool,
+    later: OnceBox<Later>,
+}
+
+/// What only some types are ever asked for.
+#[derive(Default)]
+pub(crate) struct Later {
+    pub combining: [OnceBox<Program>; Op::ALL.len()],
+    pub external32: OnceBox<Arc<Program>>,
+    pub pairings: Pairings,
 }
 
 impl Datatype {
@@ -48,63 +54,48 @@ impl Datatype {
 
     /// As [`commit`](Self::commit), ignoring the environment.
     pub fn commit_with(&self, options: Options) -> Committed {
-        Committed::new(self, Tuning::new(options))
+        Committed::new(self, Tuning::new(options), options.checked)
     }
 }
 
 impl Committed {
-    pub(crate) fn new(datatype: &Datatype, tuning: Tuning) -> Self {
-        let plan = Plan::of(datatype);
-        let footprint = plan.root.map_or(0, |root| {
-            let node = &plan[root.node];
-            let spread = node.span().max(datatype.extent().unsigned_abs());
-            spread
-                .min(node.runs.saturating_mul(CACHE_LINE).saturating_add(node.size))
-                .saturating_add(node.size)
-        });
+    pub(crate) fn new(datatype: &Datatype, tuning: Tuning, checked: bool) -> Self {
         Self(Arc::new(Inner {
-            size: datatype.size() as usize,
-            extent: datatype.extent(),
             low: datatype.true_lb(),
             high: datatype.true_ub(),
-            start: plan.root.map_or(0, |root| root.offset),
-            packer: Mover::default(),
-            unpacker: Mover::default(),
+            bytes: Program::new(datatype, Rule::Bytes, tuning),
             apart_up_to: AtomicUsize::new(0),
             overlap_from: AtomicUsize::new(usize::MAX),
-            footprint,
-            tuning,
-            plan,
-            datatype: datatype.clone(),
+            checked,
+            later: OnceBox::new(),
         }))
     }
 
     /// The type that was committed.
     pub fn datatype(&self) -> &Datatype {
-        &self.0.datatype
+        &self.0.bytes.datatype
     }
 
     /// The back end in use.
     pub fn backend(&self) -> Backend {
-        self.0.tuning.backend
+        self.0.bytes.tuning.backend
     }
 
     /// The instruction set in use: the best that both the options and the CPU allow.
     pub fn isa(&self) -> Isa {
-        self.0.tuning.isa
+        self.0.bytes.tuning.isa
     }
 
     /// The bytes that `count` items pack to.
     #[inline]
     pub fn packed_size(&self, count: usize) -> Result<usize> {
-        let size = self.0.size.checked_mul(count).filter(|&size| size <= isize::MAX as usize);
-        size.ok_or(Error::Overflow { quantity: "size of the items" })
+        self.0.bytes.packed_size(count)
     }
 
     /// The displacements from the lowest byte of `count` items to just past the highest; empty if they hold none.
     #[inline]
     pub fn reach(&self, count: usize) -> Result<std::ops::Range<i64>> {
-        let Inner { size, extent, low, high, .. } = *self.0;
+        let Inner { low, high, bytes: Program { size, extent, .. }, .. } = *self.0;
         if count == 0 || size == 0 {
             return Ok(0..0);
         }
@@ -125,60 +116,51 @@ impl Committed {
 
     /// The loops and runs that the type comes down to. The text is for people, and may change between releases.
     pub fn plan(&self) -> impl fmt::Display {
-        &self.0.plan
+        &self.0.bytes.plan
     }
 
     /// Which kernels would pack `count` items, and why. The text is for people, and may change between releases.
     pub fn explain(&self, count: usize) -> Result<String> {
-        let (inner, size) = (&*self.0, self.packed_size(count)?);
-        self.reach(count)?;
-        Ok(match inner.plan.root.filter(|_| count > 0) {
-            None => "none: there is nothing to move".into(),
-            Some(_) if self.backend() == Backend::Reference => {
-                "reference: one element at a time, as asked for".into()
-            }
-            Some(root) => {
-                inner.packer.explain(inner.context(Route::Pack, count, size), root.node, inner.extent, count)
-            }
-        })
+        self.packed_size(count).and(self.reach(count))?;
+        Ok(self.0.bytes.explain(count))
     }
 
-    /// Checks that `count` items lie in `memory` and may take `route`, and gives their packed size.
-    #[inline]
-    pub(crate) fn admit(&self, route: Route, count: usize, memory: &Region) -> Result<usize> {
+    /// Checks that `count` items lie in `memory` and, if they are to be `written`, do not overlap. Gives their
+    /// packed size.
+    #[inline(always)]
+    pub(crate) fn admit(&self, count: usize, memory: &Region, written: bool) -> Result<usize> {
         let (size, reach) = (self.packed_size(count)?, self.reach(count)?);
-        if size > 0 {
-            memory.check(count, reach.start, reach.end)?;
-            if route != Route::Pack && count > self.0.apart_up_to.load(Relaxed) {
-                self.0.refuse_overlap(count)?;
-            }
+        if size > 0 && !memory.covers(reach.start, reach.end) {
+            return Err(self.out_of_bounds(count, reach, memory));
+        }
+        if size > 0 && written && count > self.0.apart_up_to.load(Relaxed) {
+            self.0.refuse_overlap(count)?;
         }
         Ok(size)
+    }
+
+    #[cold]
+    fn out_of_bounds(&self, count: usize, reach: std::ops::Range<i64>, memory: &Region) -> Error {
+        let error = memory.error(count, reach);
+        if self.0.checked {
+            use std::io::Write;
+            // The error is returned whether or not it can be printed.
+            let _ = writeln!(std::io::stderr(), "stridepack: {error}\n{}", self.datatype().dump());
+        }
+        error
+    }
+
+    pub(crate) fn later(&self) -> &Later {
+        self.0.later.get_or_init(Box::default)
+    }
+
+    /// This type's program under another rule.
+    pub(crate) fn program(&self, rule: Rule) -> Program {
+        Program::new(self.datatype(), rule, self.0.bytes.tuning)
     }
 }
 
 impl Inner {
-    #[inline(always)]
-    pub fn mover(&self, route: Route) -> &Mover {
-        match route {
-            Route::Pack => &self.packer,
-            Route::Unpack => &self.unpacker,
-        }
-    }
-
-    /// The context of a call that moves `len` bytes of the stream of `count` items.
-    #[inline]
-    pub fn context(&self, route: Route, count: usize, len: usize) -> Context<'_> {
-        let scale = if len as u64 >= self.tuning.streamed_from {
-            Scale::Streamed
-        } else if self.footprint.saturating_mul(count as u64) >= self.tuning.spilled_from {
-            Scale::Spilled
-        } else {
-            Scale::Cached
-        };
-        Context { plan: &self.plan, tuning: &self.tuning, route, scale }
-    }
-
     #[cold]
     fn refuse_overlap(&self, count: usize) -> Result<()> {
         match self.settle_overlap(count, Effort::Exact)? {
@@ -187,17 +169,17 @@ impl Inner {
         }
     }
 
-    fn settle_overlap(&self, count: usize, effort: Effort) -> Result<Option<bool>> {
+    pub fn settle_overlap(&self, count: usize, effort: Effort) -> Result<Option<bool>> {
         if count <= self.apart_up_to.load(Relaxed) {
             return Ok(Some(false));
         }
         if count >= self.overlap_from.load(Relaxed) {
             return Ok(Some(true));
         }
-        let found = self.plan.overlaps(count as u64, self.extent, effort)?;
+        let extent = self.bytes.extent;
+        let found = self.bytes.plan.overlaps(count as u64, extent, effort)?;
         // Once the items span a whole item's data, more of them bring no new pair of neighbours.
-        let settles_all =
-            self.extent.unsigned_abs().saturating_mul(count as u64) >= self.high.abs_diff(self.low);
+        let settles_all = extent.unsigned_abs().saturating_mul(count as u64) >= self.high.abs_diff(self.low);
         match found {
             Some(true) => self.overlap_from.fetch_min(count, Relaxed),
             Some(false) => self.apart_up_to.fetch_max(if settles_all { usize::MAX } else { count }, Relaxed),

@@ -52,11 +52,15 @@ pub struct Options {
     pub backend: Backend,
     /// The most that may be used, if the CPU has it: `STRIDEPACK_ISA`.
     pub isa: Isa,
+    /// The most threads for one large call, if the process has that many cores: `STRIDEPACK_THREADS`.
+    pub threads: usize,
+    /// Whether an access outside its buffer also prints the type to standard error: `STRIDEPACK_CHECK`.
+    pub checked: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { backend: Backend::Auto, isa: DEFAULT_CEILING }
+        Self { backend: Backend::Auto, isa: DEFAULT_CEILING, threads: 1, checked: false }
     }
 }
 
@@ -72,7 +76,17 @@ impl Options {
         let backend =
             variable("STRIDEPACK_BACKEND", "auto, reference, kernels or jit", |text| named(&BACKENDS, text))?;
         let isa = variable("STRIDEPACK_ISA", "baseline, avx2 or avx512", |text| named(&ISAS, text))?;
-        Ok(Self { backend: backend.unwrap_or(default.backend), isa: isa.unwrap_or(default.isa) })
+        let threads = variable("STRIDEPACK_THREADS", "a number from 1 up", |text| {
+            text.parse().ok().filter(|&threads| threads > 0)
+        })?;
+        let checked =
+            variable("STRIDEPACK_CHECK", "0 or 1", |text| named(&[("0", false), ("1", true)], text))?;
+        Ok(Self {
+            backend: backend.unwrap_or(default.backend),
+            isa: isa.unwrap_or(default.isa),
+            threads: threads.unwrap_or(default.threads),
+            checked: checked.unwrap_or(default.checked),
+        })
     }
 }
 

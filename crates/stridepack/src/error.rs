@@ -1,5 +1,7 @@
 //! Everything that can go wrong.
 
+use crate::datatype::Predefined;
+use crate::element::Op;
 use crate::notation::NotationError;
 
 /// The result of a stridepack call.
@@ -57,6 +59,44 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Overlap { count: usize },
+
+    /// A copy's source and target share a byte.
+    #[error(
+        "the source and the target of the copy share a byte; check their origins, or pack and then unpack"
+    )]
+    SourceOverlapsTarget,
+
+    /// A copy's source and target have different elements.
+    #[error("element {element} is {} in the source but {} in the target; use types whose elements match in class and size", .from.name(), .to.name())]
+    #[non_exhaustive]
+    SignatureMismatch { element: u64, from: Predefined, to: Predefined },
+
+    /// A copy's source is longer than its target.
+    #[error("the source has {size} bytes of data but the target takes {room}; raise the target's count")]
+    #[non_exhaustive]
+    Truncated { size: usize, room: usize },
+
+    /// MPI does not define the operation for one of the type's elements.
+    #[error("{op} is not defined for {}; use another operation or leave that element out", .element.name())]
+    #[non_exhaustive]
+    UndefinedOp { op: Op, element: Predefined },
+
+    /// A number would be cut in two where it must be converted or combined whole.
+    #[error("byte {offset} of the stream lies inside an element; cut it at {start}")]
+    #[non_exhaustive]
+    InsideElement { offset: usize, start: usize },
+
+    /// An integer is too large for the other representation.
+    #[error(
+        "the integer at displacement {displacement} does not fit in {size} bytes; send it as a type of fixed width, such as int64"
+    )]
+    #[non_exhaustive]
+    DoesNotFit { displacement: i64, size: usize },
+
+    /// The bytes are not a packed description that this release can read.
+    #[error("cannot read the packed description: {reason}")]
+    #[non_exhaustive]
+    Description { reason: String },
 
     /// Working memory could not be had.
     #[error("could not allocate {bytes} bytes to {purpose}; free some memory or move fewer items at once")]

@@ -28,6 +28,9 @@ mod backend;
 mod committed;
 mod config;
 mod datatype;
+mod description;
+mod digest;
+mod element;
 mod error;
 pub mod limits;
 mod memory;
@@ -39,8 +42,12 @@ mod tests;
 
 pub use crate::committed::Committed;
 pub use crate::config::{Backend, Isa, Options};
-pub use crate::datatype::{Class, Datatype, Distribution, Language, Order, Predefined};
+pub use crate::datatype::{
+    AttributeKey, Builder, Class, Combiner, Contents, Datatype, Distribution, Language, Order, Predefined,
+    Signatures,
+};
+pub use crate::element::{Architecture, ByteOrder, LongDouble, Op};
 pub use crate::error::{Error, Result};
 pub use crate::memory::{Source, Target};
 pub use crate::notation::NotationError;
-pub use crate::ops::{Segment, Segments};
+pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};

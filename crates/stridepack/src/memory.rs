@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// A type's origin, and the displacements from it that may be touched.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ impl Region {
     }
 
     #[inline]
-    fn moved(self, by: i64) -> Self {
+    pub fn moved(self, by: i64) -> Self {
         match (self.start.checked_sub(by), self.end.checked_sub(by)) {
             (Some(start), Some(end)) => Self { origin: self.origin.wrapping_offset(by as isize), start, end },
             _ if self.start == i64::MIN => Self { origin: self.origin.wrapping_offset(by as isize), ..self },
@@ -44,13 +44,13 @@ impl Region {
         self.start <= low && high <= self.end
     }
 
-    #[inline]
-    pub fn check(&self, count: usize, low: i64, high: i64) -> Result<()> {
-        if self.covers(low, high) {
-            Ok(())
-        } else {
-            Err(Error::OutOfBounds { count, low, high, start: self.start, end: self.end })
-        }
+    pub fn error(&self, count: usize, reach: std::ops::Range<i64>) -> Error {
+        Error::OutOfBounds { count, low: reach.start, high: reach.end, start: self.start, end: self.end }
+    }
+
+    /// No more than `len` bytes from the origin on.
+    pub fn first(self, len: usize) -> Self {
+        Self { end: self.end.min(len as i64), ..self }
     }
 
     /// The bytes from the origin on.
@@ -120,8 +120,8 @@ impl<'a> Target<'a> {
     /// `len` bytes from `start`, against which each call is checked.
     ///
     /// # Safety
-    /// For `'a`, every byte that a call's type names can be written with any value, and nothing else, the call's
-    /// source included, reads or writes it.
+    /// For `'a`, every byte that a call's type names can be written with any value, and nothing else reads or
+    /// writes it. That includes the call's source, except in a copy, which checks for itself.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
         Self { region: Region::new(start, len), borrow: PhantomData }

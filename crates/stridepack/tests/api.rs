@@ -107,3 +107,56 @@ fn threads_share_a_type_while_code_is_generated_and_tried() {
         }
     });
 }
+
+#[test]
+fn cursors_pipe_one_layout_into_another_and_resume_anywhere() {
+    let (image, mut flipped): (Vec<u16>, _) = ((0..6000).collect(), vec![0_u16; 2000]);
+    let mut reader = commit("uint16[2000, 3][:, 1]").packer(1, &image).unwrap();
+    let mut writer = commit("uint16[2000][::-1]").unpacker(1, &mut flipped).unwrap();
+    assert!(reader.seek(4001).is_err());
+    reader.seek(33).and(writer.seek(33)).unwrap();
+    assert_eq!(std::io::copy(&mut reader, &mut writer).unwrap(), 4000 - 33);
+    reader.seek(0).and(writer.seek(0)).unwrap();
+    let mut fragment = [0_u8; 33];
+    assert_eq!(
+        (reader.pack(&mut fragment), writer.unpack(&fragment), reader.position(), writer.remaining()),
+        (33, 33, 33, 3967)
+    );
+    assert!(flipped.iter().rev().eq(image[1..].iter().step_by(3)));
+}
+
+#[test]
+fn io_slices_are_the_stream_without_a_copy() {
+    let (corner, grid) = (commit("uint8[3, 4][1:, 2:]"), *b"abcdefghijkl");
+    let slices: Vec<_> = corner.io_slices(1, &grid, 1).unwrap().map(|slice| slice.to_vec()).collect();
+    assert_eq!(slices, [&b"h"[..], b"kl"]);
+    assert!(corner.io_slices(1, &grid[1..], 0).is_err());
+}
+
+#[test]
+fn a_copy_names_the_first_element_that_differs() {
+    let (from, to) = (commit("struct([2, 1], [0, 8], [int32, float32])"), commit("integer"));
+    let message = from.copy(1, &[0_u32; 3], &to, 3, &mut [0_u32; 3]).unwrap_err().to_string();
+    assert!(message.starts_with("element 2 is float32 in the source but integer in the target"), "{message}");
+}
+
+#[test]
+#[ignore = "needs 12 GiB of memory; run with `cargo test --release -- --ignored`"]
+fn a_copy_of_more_than_4_gib_is_exact() {
+    let (rows, columns) = (270_000_usize, 2000_usize);
+    let grid: Vec<u64> = (0..(rows * (columns + 3)) as u64).collect();
+    let from = commit(&format!("uint64[{rows}, {}][:, 1:-2]", columns + 3));
+    assert!(from.packed_size(1).unwrap() > 4 << 30);
+    // The first lines up with the source, and the second does not and goes through the stage.
+    for block in [500, 4099] {
+        let blocks = (rows * columns).div_ceil(block);
+        let (to, mut copied) = (
+            commit(&format!("resized(0, {}, uint64[{block}])", 8 * block + 8)),
+            vec![0_u64; blocks * (block + 1)],
+        );
+        assert_eq!(from.copy(1, &grid, &to, blocks, &mut copied), Ok(8 * rows * columns));
+        let wanted = grid.chunks(columns + 3).flat_map(|row| &row[1..=columns]);
+        assert!(copied.chunks(block + 1).flat_map(|each| &each[..block]).take(rows * columns).eq(wanted));
+        assert!(copied.chunks(block + 1).all(|each| each[block] == 0));
+    }
+}

@@ -8,14 +8,16 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use super::kernels::Kernel;
+use super::kernels::{Kernel, Transform};
 use super::nest::{Director, Nest, Route};
 use super::repeater::{PerScale, Repeater};
 use super::tuning::{Scale, Tuning};
+use crate::element::Leaf;
 use crate::plan::{NodeId, Plan, Shape, Table};
 
-/// A cut piece of up to this many runs is walked, which is cheaper than another level of kernels.
+/// A cut of a node with few runs, if it is short, is walked, which is cheaper than another level of kernels.
 const WALKED_RUNS: u64 = 4;
+const WALKED_BYTES: u64 = 512;
 
 /// The two sides of a move. Each points to where offset 0 of some node lies, which need not be in bounds.
 #[derive(Clone, Copy)]
@@ -23,6 +25,11 @@ pub(crate) struct Ends {
     pub from: *const u8,
     pub to: *mut u8,
 }
+
+// SAFETY: these are only addresses. Whoever moves data through them vouches for who else may.
+unsafe impl Send for Ends {}
+// SAFETY: as above.
+unsafe impl Sync for Ends {}
 
 impl Ends {
     #[inline(always)]
@@ -54,9 +61,8 @@ impl<'a> Context<'a> {
     }
 
     #[inline(always)]
-    pub fn advance(self, ends: Ends, memory: i64, packed: u64) -> Ends {
-        let (from, to) = self.route.sides(memory, packed as i64);
-        ends.offset(from, to)
+    pub(super) fn advance(self, ends: Ends, memory: i64, packed: u64) -> Ends {
+        self.route.advance(ends, memory, packed)
     }
 }
 
@@ -77,7 +83,7 @@ struct Items {
 #[derive(Default)]
 struct NodeKernels {
     whole: PerScale,
-    /// Some of the entries of a table or a ragged list.
+    /// Some of the entries of a table or a ragged list, or of the elements of a run.
     entries: PerScale,
     /// Some trips of a loop, or of one loop in a ragged list.
     trips: OnceBox<Repeater>,
@@ -197,14 +203,14 @@ impl<'a> Descent<'a> {
         // SAFETY: each arm passes on a part of the caller's cut.
         unsafe {
             match &plan[node].shape {
-                _ if plan[node].runs <= WALKED_RUNS => self.walk(node, cut, ends),
+                _ if plan[node].runs <= WALKED_RUNS && cut.len < WALKED_BYTES => self.walk(node, cut, ends),
                 _ if cut.len == plan[node].size => {
                     self.kernels(node)
                         .whole
                         .get(context.scale, || context.kernel(&context.director().node(node)))
                         .run(ends);
                 }
-                Shape::Run { .. } => self.walk(node, cut, ends),
+                Shape::Run { leaf, .. } => self.entries_of_run(node, *leaf, cut, ends),
                 &Shape::Loop { stride, body, .. } => self.trips(self.repeater(node, stride, body), cut, ends),
                 Shape::Table { offsets, body } => {
                     let size = plan[*body].size;
@@ -235,6 +241,18 @@ impl<'a> Descent<'a> {
                 }
             }
         }
+    }
+
+    /// A part of one run, as trips over its elements.
+    unsafe fn entries_of_run(self, node: NodeId, leaf: Leaf, cut: Cut, ends: Ends) {
+        let context = self.context;
+        let kernel = self
+            .kernels(node)
+            .entries
+            .get(context.scale, || context.open_kernel(&Nest::run(leaf.unit(), leaf)));
+        let trips = if leaf == Leaf::Copy { cut.len } else { cut.len / leaf.unit() };
+        // SAFETY: these elements are the caller's cut.
+        unsafe { kernel.run_trips(context.advance(ends, cut.skip as i64, cut.skip), 0, trips as usize) }
     }
 
     #[inline]
@@ -320,10 +338,15 @@ impl<'a> Descent<'a> {
     #[inline]
     unsafe fn walk(self, node: NodeId, cut: Cut, ends: Ends) {
         let (mut position, end) = (cut.skip, cut.skip + cut.len);
-        let _ = self.context.plan.each_run(node, 0, cut.skip, &mut |offset, len| {
+        let _ = self.context.plan.each_run(node, 0, cut.skip, &mut |offset, len, leaf| {
             let (run, len) = (self.context.advance(ends, offset, position), len.min(end - position));
             // SAFETY: the run is clipped to the caller's cut.
-            unsafe { std::ptr::copy_nonoverlapping(run.from, run.to, len as usize) };
+            unsafe {
+                match self.context.route.leaf(leaf) {
+                    Leaf::Copy => std::ptr::copy_nonoverlapping(run.from, run.to, len as usize),
+                    leaf => Transform::new(leaf, self.context.tuning.isa).run(run, len as usize),
+                }
+            }
             position += len;
             if position == end { Break(()) } else { Continue(()) }
         });

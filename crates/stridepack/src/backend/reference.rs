@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use super::kernels::Transform;
+use super::{Ends, Job, Route};
+use crate::config::Isa;
 use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Predefined};
+use crate::element::{Leaf, Rule};
 
-/// Calls `visit` with the displacement, the stream position and the type of each basic element of `count`
-/// items that has a byte in `window` of the packed stream.
-pub(crate) fn each_element(
+/// Calls `visit` with the displacement, the position in the native stream and the type of each predefined type
+/// in `count` items that has a byte in `window` of that stream.
+pub(crate) fn each_predefined(
     datatype: &Datatype,
     count: usize,
     window: Range<u64>,
@@ -15,17 +19,45 @@ pub(crate) fn each_element(
     Walk { position: 0, window, visit }.items(datatype, count as i64, 0);
 }
 
-/// Calls `visit` with the displacement, the position in `window` and the length of each piece of an element.
-pub(crate) fn each_piece(
-    datatype: &Datatype,
-    count: usize,
-    window: Range<u64>,
-    mut visit: impl FnMut(i64, usize, usize),
-) {
-    each_element(datatype, count, window.clone(), &mut |at, position, element| {
-        let (start, end) = (position.max(window.start), window.end.min(position + element.size() as u64));
-        visit(at + (start - position) as i64, (start - window.start) as usize, (end - start) as usize);
+/// # Safety
+/// As for [`Program::run`](super::Program::run).
+#[cold]
+pub(super) unsafe fn run(datatype: &Datatype, rule: Rule, job: Job) {
+    let window = job.window.start as u64..job.window.end as u64;
+    // Conversion changes sizes, so its stream is counted from the start.
+    let converts = matches!(rule, Rule::Convert(_));
+    let (native, mut position) =
+        (if converts { 0..datatype.size() * job.count as u64 } else { window.clone() }, 0);
+    each_predefined(datatype, job.count, native, &mut |at, native_position, predefined| {
+        position = if converts { position } else { native_position };
+        for piece in rule.pieces(predefined) {
+            let next = position + piece.leaf.single().unwrap_or(piece.len);
+            let (start, end) = (position.max(window.start), next.min(window.end));
+            if start < end {
+                let ends = job.route.advance(
+                    job.ends,
+                    at + piece.offset + (start - position) as i64,
+                    start - window.start,
+                );
+                // SAFETY: the piece is part of the items and of the window, for which the caller vouches.
+                unsafe { piece_of(job.route, piece.leaf, ends, (end - start) as usize) };
+            }
+            position = next;
+        }
     });
+}
+
+unsafe fn piece_of(route: Route, leaf: Leaf, ends: Ends, len: usize) {
+    // SAFETY: the caller vouches for one run of the leaf.
+    unsafe {
+        match route.leaf(leaf) {
+            Leaf::Copy => std::ptr::copy_nonoverlapping(ends.from, ends.to, len),
+            Leaf::Swap { unit } => {
+                (0..len).for_each(|i| ends.to.add(i).write(ends.from.add(i ^ (usize::from(unit) - 1)).read()))
+            }
+            leaf => Transform::new(leaf, Isa::Baseline).run(ends, len),
+        }
+    }
 }
 
 struct Walk<'a> {
@@ -57,18 +89,11 @@ impl Walk<'_> {
 
     fn items(&mut self, item: &Datatype, count: i64, at: i64) {
         self.steps(count, item.size(), |walk, index| match item.kind() {
-            Kind::Predefined(predefined) => walk.predefined(*predefined, step(at, index, item.extent())),
+            Kind::Predefined(predefined) => {
+                (walk.visit)(step(at, index, item.extent()), walk.position, *predefined)
+            }
             Kind::Derived(derived) => walk.derived(derived, step(at, index, item.extent())),
         });
-    }
-
-    fn predefined(&mut self, predefined: Predefined, at: i64) {
-        match predefined.members() {
-            Some(members) => {
-                members.iter().for_each(|&(member, offset)| self.items(&member.into(), 1, at + offset))
-            }
-            None => (self.visit)(at, self.position, predefined),
-        }
     }
 
     fn derived(&mut self, derived: &Derived, at: i64) {

@@ -2,7 +2,9 @@
 //!
 //! The workloads and sweeps that comments name are those of `bench/run.py`; all were run on an AMD Zen 3.
 
-use once_cell::race::OnceBox;
+use std::num::NonZero;
+
+use once_cell::race::{OnceBox, OnceNonZeroUsize};
 
 use crate::config::{Backend, Isa, Options};
 
@@ -39,6 +41,15 @@ pub(crate) enum Scale {
 
 impl Scale {
     pub const COUNT: usize = 3;
+
+    #[inline]
+    pub fn of(written: u64, footprint: u64, tuning: &Tuning) -> Self {
+        match (written >= tuning.streamed_from, footprint >= tuning.spilled_from) {
+            (true, _) => Self::Streamed,
+            (_, true) => Self::Spilled,
+            _ => Self::Cached,
+        }
+    }
 }
 
 /// A departure from the usual way of generating a loop. A very hot kernel times each of them.
@@ -96,6 +107,9 @@ pub(crate) struct Tuning {
     pub spilled_from: u64,
     /// The bytes written from which a call is [`Scale::Streamed`].
     pub streamed_from: u64,
+    pub threads: usize,
+    /// The bytes of cache lines touched that repay starting a thread.
+    pub thread_share: u64,
 }
 
 impl Tuning {
@@ -116,8 +130,16 @@ impl Tuning {
             memcpy_from: if cpu.intel || isa == Isa::Baseline { 4096 } else { 1 << 22 },
             spilled_from: cpu.private_cache / 2,
             streamed_from: cpu.last_cache / 2,
+            threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },
+            thread_share: 8 << 20,
         }
     }
+}
+
+/// The cores that this process may run on. More threads than that would only take turns.
+fn usable_cores() -> usize {
+    static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    CORES.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)).get()
 }
 
 struct Cpu {

@@ -9,20 +9,20 @@ use crate::limits::MAX_DIMENSIONS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     /// The last: row-major.
-    C,
+    C = 0,
     /// The first: column-major.
-    Fortran,
+    Fortran = 1,
 }
 
 /// How one dimension of a distributed array is dealt out to processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Distribution {
     /// One block each.
-    Block,
+    Block = 0,
     /// Blocks in turn.
-    Cyclic,
+    Cyclic = 1,
     /// Not at all.
-    None,
+    None = 2,
 }
 
 impl Distribution {

@@ -126,11 +126,12 @@ impl Datatype {
         Self::derive(Constructor::Resized { lb, extent }, vec![item], bounds)
     }
 
-    /// A new type with the same type map.
+    /// A new type with the same type map, and the attributes whose keys copy them.
     pub fn dup(item: impl Into<Self>) -> Result<Self> {
         let item = item.into();
         let bounds = *item.bounds();
-        Self::derive(Constructor::Dup, vec![item], bounds)
+        Self::derive(Constructor::Dup, vec![item.clone()], bounds)
+            .inspect(|copy| copy.copy_attributes_from(&item))
     }
 
     fn block(&self, length: i64) -> Result<Bounds> {

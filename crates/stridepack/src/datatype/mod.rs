@@ -1,19 +1,32 @@
 //! What the user said: an immutable, shared tree of constructors with their arguments and bounds.
 
+mod annotations;
 mod array;
 mod bounds;
+mod builder;
 mod constructors;
+mod contents;
+mod handles;
 mod predefined;
+mod signature;
+mod uses;
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use once_cell::race::OnceBox;
 
+pub use self::annotations::AttributeKey;
+use self::annotations::Extras;
 pub(crate) use self::array::{Axis, Darray, Subarray, check_shape};
 pub use self::array::{Distribution, Order};
 use self::bounds::Bounds;
+pub use self::builder::Builder;
 pub(crate) use self::constructors::check_list_len;
+pub use self::contents::{Combiner, Contents};
 pub use self::predefined::{Class, Language, Predefined};
+pub use self::signature::Signatures;
+use self::uses::Uses;
 use crate::error::{Error, Result};
 use crate::limits::MAX_NESTING;
 
@@ -37,6 +50,8 @@ pub(crate) struct Derived {
     pub items: Vec<Datatype>,
     bounds: Bounds,
     nesting: usize,
+    uses: Uses,
+    extras: OnceBox<Extras>,
 }
 
 /// A constructor with its arguments, other than types.
@@ -97,7 +112,18 @@ impl Datatype {
     fn derive(constructor: Constructor, items: Vec<Self>, bounds: Bounds) -> Result<Self> {
         let nesting = 1 + items.iter().filter_map(Self::derived).map(|item| item.nesting).max().unwrap_or(0);
         check_nesting(nesting)?;
-        Ok(Self(Kind::Derived(Arc::new(Derived { constructor, items, bounds: bounds.finish()?, nesting }))))
+        let has_data = |&(i, _): &(usize, _)| match &constructor {
+            Constructor::Struct { lengths, .. } => lengths[i] > 0,
+            _ => bounds.size > 0,
+        };
+        let uses = items
+            .iter()
+            .enumerate()
+            .filter(has_data)
+            .fold(Uses::default(), |uses, (_, item)| uses.with(item.uses()));
+        let derived =
+            Derived { constructor, items, bounds: bounds.finish()?, nesting, uses, extras: OnceBox::new() };
+        Ok(Self(Kind::Derived(Arc::new(derived))))
     }
 
     pub(crate) fn kind(&self) -> &Kind {

@@ -1,6 +1,15 @@
-//! What users call. Each operation checks its arguments, then hands pointers to a back end.
+//! What users call. Each operation checks its arguments, then hands pointers to a program.
 
+mod accumulate;
+mod convert;
+mod copy;
+mod cursor;
 mod pack;
+mod pairing;
 mod segments;
+mod stream;
 
+pub use self::convert::Converter;
+pub use self::cursor::{Packer, Unpacker};
+pub(crate) use self::pairing::Pairings;
 pub use self::segments::{Segment, Segments};

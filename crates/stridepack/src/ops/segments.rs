@@ -1,9 +1,11 @@
 //! I/O vectors: the contiguous segments of some items, in packed order.
 
+use std::io::IoSlice;
 use std::ops::ControlFlow::{Break, Continue};
 
 use crate::committed::Committed;
 use crate::error::{Error, Result};
+use crate::memory::Source;
 
 /// How many segments are found for each seek.
 const BATCH: usize = 64;
@@ -33,7 +35,7 @@ impl Committed {
     /// The number of segments in `count` items. The cost follows the description, not the data.
     pub fn segment_count(&self, count: usize) -> Result<u64> {
         self.packed_size(count).and(self.reach(count))?;
-        Ok(self.0.plan.segment_count(count as u64, self.0.extent))
+        Ok(self.0.bytes.plan.segment_count(count as u64, self.0.bytes.extent))
     }
 
     /// The segments of `count` items from byte `offset` of their stream on, each as long as it can be.
@@ -44,20 +46,40 @@ impl Committed {
         }
         Ok(Segments { committed: self, count, size, offset, batch: [Segment::default(); BATCH], ready: 0..0 })
     }
+
+    /// As [`segments`](Self::segments), as slices of `memory` that are ready for `write_vectored`.
+    pub fn io_slices<'a>(
+        &'a self,
+        count: usize,
+        memory: impl Into<Source<'a>>,
+        offset: usize,
+    ) -> Result<impl Iterator<Item = IoSlice<'a>>> {
+        let memory = memory.into().region;
+        self.admit(count, &memory, false)?;
+        Ok(self.segments(count, offset)?.map(move |segment| {
+            // SAFETY: the items were checked against the memory, whose bytes can be read for `'a`.
+            IoSlice::new(unsafe {
+                std::slice::from_raw_parts(
+                    memory.origin.wrapping_offset(segment.displacement as isize),
+                    segment.len,
+                )
+            })
+        }))
+    }
 }
 
 impl Segments<'_> {
     fn refill(&mut self) {
-        let inner = &*self.committed.0;
-        let Some(root) = inner.plan.root.filter(|_| self.offset < self.size) else { return };
+        let program = &self.committed.0.bytes;
+        let Some(root) = program.plan.root.filter(|_| self.offset < self.size) else { return };
         let (skip, mut filled) = (self.offset as u64, 0);
-        let _ = inner.plan.each_run_of_trips(
+        let _ = program.plan.each_run_of_trips(
             self.count as u64,
-            inner.extent,
+            program.extent,
             root.node,
             root.offset,
             skip,
-            &mut |displacement, len| {
+            &mut |displacement, len, _| {
                 match self.batch[..filled].last_mut() {
                     Some(last) if last.displacement + last.len as i64 == displacement => {
                         last.len += len as usize

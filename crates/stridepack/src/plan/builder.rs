@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Node, NodeId, Placed, Plan, Shape, Table};
+use crate::element::Leaf;
 
 /// Up to this many nodes, a search through them is cheaper than a hash table.
 const FEW_NODES: usize = 16;
@@ -15,8 +16,8 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn run(&mut self, len: u64) -> Placed {
-        self.place(0, Shape::Run { len })
+    pub fn run(&mut self, len: u64, leaf: Leaf) -> Placed {
+        self.place(0, Shape::Run { len, leaf })
     }
 
     pub fn share(&mut self, table: Table) -> Table {
@@ -51,7 +52,7 @@ impl Builder {
             (body.size * count, body.low + lowest, body.high + highest, body.runs * count)
         };
         let (size, low, high, runs) = match &shape {
-            Shape::Run { len } => (*len, 0, *len as i64, 1),
+            Shape::Run { len, leaf } => (leaf.single().unwrap_or(*len), 0, *len as i64, 1),
             Shape::Loop { count, stride, body } => {
                 let reach = stride * (*count as i64 - 1);
                 copies(*body, *count, reach.min(0), reach.max(0))

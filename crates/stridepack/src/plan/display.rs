@@ -21,7 +21,7 @@ impl Plan {
     fn write(&self, f: &mut Formatter<'_>, node: NodeId, written: &mut usize) -> fmt::Result {
         *written += 1;
         let body = match &self[node].shape {
-            Shape::Run { len } => return write!(f, "run {len}"),
+            Shape::Run { len, .. } => return write!(f, "run {len}"),
             Shape::Loop { count, stride, body } => write!(f, "loop {count} stride {stride}").map(|()| body),
             Shape::Table { offsets, body } => {
                 write!(f, "table {} i{}", offsets.len(), 8 * offsets.width()).map(|()| body)

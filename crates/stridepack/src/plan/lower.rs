@@ -1,29 +1,32 @@
 //! Turns a datatype into its plan, from the leaves up, visiting a shared subtype once.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::builder::Builder;
 use super::passes::Blocks;
 use super::{Placed, Plan};
 use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Lengths, Predefined};
+use crate::element::Rule;
 
 impl Plan {
-    pub fn of(datatype: &Datatype) -> Self {
-        let mut lowering = Lowering::default();
+    pub fn of(datatype: &Datatype, rule: Rule) -> Self {
+        let mut lowering = Lowering { builder: Builder::default(), rule, shared: HashMap::default() };
         let root = lowering.datatype(datatype);
         let plan = Self { root, ..lowering.builder.plan };
         if cfg!(debug_assertions) {
-            plan.verify(datatype);
+            plan.verify(datatype, rule);
         }
         plan
     }
 }
 
-#[derive(Default)]
 struct Lowering {
     builder: Builder,
-    /// The members of structs, which is the only way for a subtype to be reached twice.
-    members: HashMap<usize, Option<Placed>>,
+    rule: Rule,
+    /// Subtypes that may be reached again.
+    shared: HashMap<usize, Option<Placed>>,
 }
 
 impl Lowering {
@@ -31,17 +34,24 @@ impl Lowering {
         match datatype.kind() {
             _ if datatype.size() == 0 => None,
             Kind::Predefined(predefined) => self.predefined(*predefined),
-            Kind::Derived(derived) => self.derived(derived),
+            Kind::Derived(derived) if Arc::strong_count(derived) == 1 => self.derived(derived),
+            Kind::Derived(derived) => self.shared.get(&datatype.identity()).copied().unwrap_or_else(|| {
+                let placed = self.derived(derived);
+                self.shared.insert(datatype.identity(), placed);
+                placed
+            }),
         }
     }
 
     fn predefined(&mut self, predefined: Predefined) -> Option<Placed> {
-        let Some(members) = predefined.members() else {
-            return Some(self.builder.run(predefined.size() as u64));
-        };
-        let parts =
-            members.iter().filter_map(|&(member, at)| Some(self.predefined(member)?.shifted(at))).collect();
-        self.builder.sequence(parts)
+        let mut runs = self
+            .rule
+            .pieces(predefined)
+            .map(|piece| self.builder.run(piece.len, piece.leaf).shifted(piece.offset));
+        match (runs.next()?, runs.next()) {
+            (only, None) => Some(only),
+            (first, Some(second)) => self.builder.sequence(vec![first, second]),
+        }
     }
 
     fn derived(&mut self, derived: &Derived) -> Option<Placed> {
@@ -49,7 +59,7 @@ impl Lowering {
             let blocks =
                 lengths.iter().zip(displacements).zip(&derived.items).filter(|((length, _), _)| **length > 0);
             let parts = blocks.filter_map(|((&length, &at), item)| {
-                let body = self.member(item)?;
+                let body = self.datatype(item)?;
                 Some(self.builder.repeat(length as u64, item.extent(), body).shifted(at))
             });
             let parts = parts.collect();
@@ -75,15 +85,6 @@ impl Lowering {
             Constructor::Darray(array) => self.array(&array.axes(), extent, body),
             Constructor::Resized { .. } | Constructor::Dup | Constructor::Struct { .. } => Some(body),
         }
-    }
-
-    fn member(&mut self, item: &Datatype) -> Option<Placed> {
-        if let Some(&known) = self.members.get(&item.identity()) {
-            return known;
-        }
-        let placed = self.datatype(item);
-        self.members.insert(item.identity(), placed);
-        placed
     }
 
     fn array(&mut self, axes: &[Axis], mut step: i64, mut inner: Placed) -> Option<Placed> {

@@ -5,6 +5,7 @@
 
 mod builder;
 mod display;
+mod fingerprint;
 mod lower;
 mod overlap;
 mod passes;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use self::overlap::Effort;
 pub(crate) use self::table::{LOOKAHEAD, Table};
+use crate::element::Leaf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NodeId(u32);
@@ -52,8 +54,10 @@ pub(crate) struct Part {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
+    /// `len` bytes of memory.
     Run {
         len: u64,
+        leaf: Leaf,
     },
     Loop {
         count: u64,
@@ -75,7 +79,7 @@ pub(crate) enum Shape {
     Sequence(Arc<[Part]>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Node {
     pub shape: Shape,
     /// Packed bytes.
@@ -106,9 +110,19 @@ impl Plan {
         self.nodes.len()
     }
 
+    /// Every distinct node's shape, children first.
+    pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.nodes.iter().map(|node| &node.shape)
+    }
+
+    /// Whether the two have the same bytes in the same order, but for where they start.
+    pub fn is_shaped_like(&self, other: &Self) -> bool {
+        self.root.map(|root| root.node) == other.root.map(|root| root.node) && self.nodes == other.nodes
+    }
+
     /// Whether trips of `stride` over `body` make one run.
     pub fn is_dense(&self, stride: i64, body: NodeId) -> bool {
-        matches!(self[body].shape, Shape::Run { len } if len as i64 == stride)
+        matches!(self[body].shape, Shape::Run { len, leaf } if len as i64 == stride && leaf.single().is_none())
     }
 }
 

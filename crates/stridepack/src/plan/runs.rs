@@ -3,19 +3,20 @@
 use std::ops::ControlFlow;
 
 use super::{NodeId, Plan, Shape};
+use crate::element::Leaf;
 
 impl Plan {
-    /// Calls `visit` with the offset and length of each run of `node`, placed at `at`, from packed byte `skip`
+    /// Calls `visit` with the offset, the packed length and the leaf of each run of `node`, placed at `at`, from packed byte `skip`
     /// on. Finding that byte costs the node's depth.
     pub fn each_run<B>(
         &self,
         node: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match &self[node].shape {
-            Shape::Run { len } => visit(at + skip as i64, len - skip),
+            Shape::Run { leaf, .. } => visit(at + skip as i64, self[node].size - skip, *leaf),
             Shape::Loop { count, stride, body } => {
                 self.each_run_of_trips(*count, *stride, *body, at, skip, visit)
             }
@@ -55,10 +56,12 @@ impl Plan {
         body: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        if self.is_dense(stride, body) {
-            return visit(at + skip as i64, count * self[body].size - skip);
+        if let Shape::Run { len, leaf } = self[body].shape
+            && self.is_dense(stride, body)
+        {
+            return visit(at + skip as i64, count * len - skip, leaf);
         }
         let (first, mut skip) = self.split(body, skip);
         (first..count).try_for_each(|i| {
@@ -73,11 +76,25 @@ impl Plan {
         node: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match self[node].shape {
-            Shape::Run { len } => visit(at + skip as i64, len - skip),
+            Shape::Run { leaf, .. } => visit(at + skip as i64, self[node].size - skip, leaf),
             _ => self.each_run(node, at, skip, visit),
+        }
+    }
+
+    /// How far into its element a packed byte of `node` lies.
+    pub fn depth_in_element(&self, node: NodeId, skip: u64) -> u64 {
+        match &self[node].shape {
+            Shape::Run { leaf, .. } => skip % leaf.unit(),
+            Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
+                self.depth_in_element(*body, self.split(*body, skip).1)
+            }
+            Shape::Sequence(parts) => {
+                let part = parts[parts.partition_point(|part| part.packed <= skip) - 1];
+                self.depth_in_element(part.node, skip - part.packed)
+            }
         }
     }
 

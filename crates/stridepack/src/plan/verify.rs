@@ -2,17 +2,22 @@
 
 use super::{Plan, Shape};
 use crate::datatype::Datatype;
+use crate::element::Rule;
 
 impl Plan {
-    pub(super) fn verify(&self, datatype: &Datatype) {
+    pub(super) fn verify(&self, datatype: &Datatype, rule: Rule) {
         let found = self.root.map_or((0, 0, 0), |root| {
             let node = &self[root.node];
-            (node.size, root.offset + node.low, root.offset + node.high)
+            (
+                if matches!(rule, Rule::Convert(_)) { datatype.size() } else { node.size },
+                root.offset + node.low,
+                root.offset + node.high,
+            )
         });
         assert_eq!(found, (datatype.size(), datatype.true_lb(), datatype.true_ub()), "{datatype}");
         for node in &self.nodes {
             let canonical = match &node.shape {
-                Shape::Run { len } => *len > 0,
+                Shape::Run { len, leaf } => *len > 0 && node.size.is_multiple_of(leaf.unit()),
                 Shape::Loop { count, stride, body } => *count > 1 && !self.is_dense(*stride, *body),
                 Shape::Table { offsets, .. } => offsets.get(0) == 0,
                 Shape::Ragged { offsets, before, .. } => {

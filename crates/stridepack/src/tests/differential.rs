@@ -23,7 +23,15 @@ pub fn tunings(seed: u64) -> Vec<Tuning> {
             let mask_unit = if isa == Isa::Avx2 && tuning.mask_unit.is_none() { Some(4) } else { None };
             tunings.extend([
                 tuning,
-                Tuning { mask_unit, memcpy_from: 1000, spilled_from: 0, streamed_from: 4000, ..tuning },
+                Tuning {
+                    mask_unit,
+                    memcpy_from: 1000,
+                    spilled_from: 0,
+                    streamed_from: 4000,
+                    threads: 3,
+                    thread_share: 40_000,
+                    ..tuning
+                },
             ]);
         }
     }
@@ -92,7 +100,7 @@ impl Bench {
 
     fn check(&mut self, tuning: Tuning) {
         let (committed, count, size) =
-            (Committed::new(&self.datatype, tuning), self.count, self.stream.len());
+            (Committed::new(&self.datatype, tuning, false), self.count, self.stream.len());
         let case = format!("{count} of {} with {tuning:?}", self.datatype);
         let whole = 0..size as i64;
 
@@ -172,7 +180,7 @@ fn one_transposing_type_serves_many_counts() {
     let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();
     let matrix: Vec<u32> = (0..50 * 70).collect();
     for tuning in tunings(0) {
-        let committed = Committed::new(&datatype, tuning);
+        let committed = Committed::new(&datatype, tuning, false);
         for count in (1..=70).rev() {
             let mut packed = vec![0_u32; 50 * count];
             committed.pack(count, &matrix, &mut packed).unwrap();

@@ -1,6 +1,10 @@
 //! Tests that reach inside the crate, to force paths that this CPU would not choose.
 
+mod accumulate;
+mod conversion;
+mod copies;
 mod differential;
 mod guarded;
 mod random_types;
+mod signatures;
 mod type_map;

@@ -6,14 +6,20 @@ use super::random_types::{case, seeds};
 use crate::backend::reference;
 use crate::{Datatype, Options};
 
-/// The bytes of each element, in packed order.
-pub fn elements(datatype: &Datatype, count: usize) -> Vec<Range<i64>> {
+/// Each basic element with its displacement, in packed order.
+pub fn type_map(datatype: &Datatype, count: usize) -> Vec<(crate::Predefined, i64)> {
     let mut elements = Vec::new();
     let size = datatype.size() * count as u64;
-    reference::each_element(datatype, count, 0..size, &mut |at, _, element| {
-        elements.push(at..at + element.size() as i64)
+    reference::each_predefined(datatype, count, 0..size, &mut |at, _, predefined| {
+        let members = predefined.members().map_or(vec![(predefined, 0)], Vec::from);
+        elements.extend(members.into_iter().map(|(member, offset)| (member, at + offset)));
     });
     elements
+}
+
+/// The bytes of each element, in packed order.
+pub fn elements(datatype: &Datatype, count: usize) -> Vec<Range<i64>> {
+    type_map(datatype, count).into_iter().map(|(element, at)| at..at + element.size() as i64).collect()
 }
 
 pub fn overlaps(elements: &[Range<i64>]) -> bool {

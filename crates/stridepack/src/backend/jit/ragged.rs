@@ -1,9 +1,8 @@
 //! Turns a ragged list of short blocks into table loops, which have no branch on length to mispredict.
-//!
-//! A run of at least one width is covered by moves of that width, the last of them overlapping the one before.
 
 use std::sync::Arc;
 
+use super::schedule::cover;
 use crate::backend::nest::{Loop, Nest, Part, Ragged, Walk};
 use crate::plan::Table;
 
@@ -15,34 +14,38 @@ const MOST_MEAN_PIECES: u64 = 4;
 
 const WIDEST: i64 = 32;
 
-/// Each width's loop takes this many blocks in turn, so that the next finds their lines still in cache.
+/// Longer lists would need too much memory for their tables.
 const MOST_BLOCKS: u64 = 1 << 22;
 
 pub(super) fn is_short(ragged: &Ragged) -> bool {
     let trips = ragged.before.max() as u64;
-    let pieces = if ragged.is_dense() { trips * ragged.body.size / WIDEST as u64 } else { trips / 2 };
+    let pieces = if ragged.fused().is_some() { trips * ragged.body.size / WIDEST as u64 } else { trips / 2 };
     ragged.blocks() <= MOST_BLOCKS && pieces <= MOST_MEAN_PIECES * ragged.blocks()
 }
 
 pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
-    if !ragged.is_dense() {
+    let Some(leaf) = ragged.fused() else {
         let (from_stride, to_stride) = (ragged.from.stride, ragged.to.stride);
         let trips = |(from, to, trips): (i64, i64, i64)| {
             (0..trips).map(move |i| (from + i * from_stride, to + i * to_stride))
         };
         return table_loop(&ragged.each_block().flat_map(trips).collect::<Vec<_>>(), ragged.body.clone());
-    }
+    };
     let mut by_width: [Vec<(i64, i64)>; WIDEST.ilog2() as usize + 1] = Default::default();
     for (from, to, trips) in ragged.each_block() {
         let len = trips * ragged.body.size as i64;
-        let power = len.min(WIDEST).ilog2();
-        let starts = (0..len).step_by(1 << power).map(|at| at.min(len - (1 << power)));
-        by_width[power as usize].extend(starts.map(|at| (from + at, to + at)));
+        for (at, width) in cover(len, WIDEST, leaf) {
+            by_width[width.ilog2() as usize].push((from + at, to + at));
+        }
     }
     let used = by_width.iter().enumerate().filter(|(_, places)| !places.is_empty());
     Nest::sequence(
-        used.map(|(power, places)| Part { from: 0, to: 0, nest: table_loop(places, Nest::run(1 << power)) })
-            .collect(),
+        used.map(|(power, places)| Part {
+            from: 0,
+            to: 0,
+            nest: table_loop(places, Nest::run(1 << power, leaf)),
+        })
+        .collect(),
     )
 }
 

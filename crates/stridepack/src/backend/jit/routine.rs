@@ -4,9 +4,12 @@
 
 use std::sync::Arc;
 
+use super::x86_64::can_encode;
 use super::{Setting, ragged};
 use crate::backend::nest::{Nest, Segment, Shape, Walk};
 use crate::backend::tuning::{CACHE_LINE, LEAST_STREAMED_RUN, Scale};
+use crate::config::Isa;
+use crate::element::Leaf;
 use crate::plan::Table;
 
 /// The most moves that one straight-line block may take.
@@ -84,7 +87,9 @@ impl Repeat {
 pub(super) fn is_suitable(nest: &Nest, setting: Setting) -> bool {
     let mut budget = ROUTINE_MOVES;
     match &nest.shape {
-        Shape::Run => !setting.open && nest.size <= LONGEST_IN_BLOCK,
+        Shape::Run(_) => {
+            !setting.open && nest.size <= LONGEST_IN_BLOCK && fits(nest, setting, &mut budget).is_some()
+        }
         Shape::Loop(each) => fits(&each.body, setting, &mut budget).is_some(),
         Shape::Ragged(each) => {
             !setting.open && ragged::is_short(each) && fits(&each.body, setting, &mut budget).is_some()
@@ -100,14 +105,21 @@ fn moves(nest: &Nest) -> u64 {
 
 fn fits(nest: &Nest, setting: Setting, budget: &mut u64) -> Option<()> {
     match &nest.shape {
-        Shape::Run
+        Shape::Run(_)
             if nest.size > LONGEST_RUN
                 || (setting.scale == Scale::Streamed && nest.size >= LEAST_STREAMED_RUN) =>
         {
             None
         }
         Shape::Transpose(_) => None,
-        _ if moves(nest) <= BLOCK_MOVES || nest.is_run() => {
+        _ if moves(nest) <= BLOCK_MOVES || nest.leaf().is_some() => {
+            let is_encodable = |run: &Segment| {
+                run.leaf == Leaf::Copy
+                    || (setting.tuning.isa >= Isa::Avx2
+                        && run.len as u64 <= LONGEST_IN_BLOCK
+                        && can_encode(run.leaf))
+            };
+            (nest.is_plain || nest.segments().iter().all(is_encodable)).then_some(())?;
             budget.checked_sub(moves(nest).min(BLOCK_MOVES)).map(|left| *budget = left)
         }
         Shape::Loop(each) => {
@@ -115,7 +127,7 @@ fn fits(nest: &Nest, setting: Setting, budget: &mut u64) -> Option<()> {
             fits(&each.body, setting, budget)
         }
         Shape::Sequence(parts) => parts.iter().try_for_each(|part| fits(&part.nest, setting, budget)),
-        Shape::Run | Shape::Ragged(_) => None,
+        Shape::Run(_) | Shape::Ragged(_) => None,
     }
 }
 

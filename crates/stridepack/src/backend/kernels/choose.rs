@@ -10,10 +10,12 @@ use super::blocks::{Blocks, Either, Listed, Strided};
 use super::compound::{ByField, EachTrip, InTurn};
 use super::ragged::{RaggedLoops, RaggedRuns};
 use super::run::{Any, Copier, Exact, Long, Memcpy, Pair, Streamed, Whole};
+use super::transform::{Transform, Transformed};
 use super::transpose::Transposed;
 use super::{Child, Entry, Kernel};
-use crate::backend::nest::{Loop, Nest, Ragged, Shape, Transpose, Walk};
+use crate::backend::nest::{Loop, Nest, Ragged, Segment, Shape, Transpose, Walk};
 use crate::backend::tuning::{LEAST_STREAMED_RUN, RECORD_RUNS, Scale, Tuning};
+use crate::element::Leaf;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strategy {
@@ -22,6 +24,7 @@ pub(super) enum Strategy {
     Ragged(Moves),
     RaggedLoops,
     Transpose,
+    Transformed,
     ByField,
     EachTrip,
     InTurn,
@@ -64,8 +67,15 @@ impl<'a> Chooser<'a> {
         #[cfg(not(all(target_arch = "x86_64", unix)))]
         let first_entry: Option<Entry> = None;
 
-        let Choice { strategy, entry, children } =
-            self.choice(nest, open, replaceable && first_entry.is_none());
+        let transform = transformed_leaf(nest).map(|leaf| Transform::new(leaf, self.tuning.isa));
+        let Choice { strategy, entry, children } = match transform {
+            Some(_) => Choice {
+                strategy: Strategy::Transformed,
+                entry: entry::<Transformed>(self.tuning.isa),
+                children: Vec::new(),
+            },
+            None => self.choice(nest, open, replaceable && first_entry.is_none()),
+        };
         Kernel {
             entry: AtomicPtr::new(first_entry.unwrap_or(entry) as *mut ()),
             precompiled: entry,
@@ -77,6 +87,7 @@ impl<'a> Chooser<'a> {
             nest: nest.clone(),
             strategy,
             children,
+            transform,
             #[cfg(all(target_arch = "x86_64", unix))]
             tier,
         }
@@ -85,7 +96,7 @@ impl<'a> Chooser<'a> {
     fn choice(&mut self, nest: &Nest, open: bool, replaceable: bool) -> Choice {
         let isa = self.tuning.isa;
         let (strategy, entry, children) = match &nest.shape {
-            Shape::Run => {
+            Shape::Run(_) => {
                 let (moves, entry) = match self.moves(nest.size) {
                     _ if open && self.scale == Scale::Streamed => {
                         (Moves::Streamed, entry::<Whole<Streamed>>(isa))
@@ -96,7 +107,7 @@ impl<'a> Chooser<'a> {
                 };
                 (Strategy::Run(moves), entry, Vec::new())
             }
-            Shape::Loop(each) if each.body.is_run() => {
+            Shape::Loop(each) if each.body.leaf().is_some() => {
                 (Strategy::Blocks(self.moves(each.body.size)), self.blocks(each), Vec::new())
             }
             Shape::Loop(_) if let Some((matrix, _)) = nest.as_transposes() => {
@@ -122,7 +133,7 @@ impl<'a> Chooser<'a> {
     fn child(&mut self, from: i64, to: i64, nest: &Arc<Nest>, replaceable: bool) -> Child {
         let key = (Arc::as_ptr(nest).addr(), replaceable);
         let kernel = match nest.shape {
-            Shape::Run if self.moves(nest.size) != Moves::Streamed => None,
+            Shape::Run(Leaf::Copy) if self.moves(nest.size) != Moves::Streamed => None,
             Shape::Sequence(_) => self.shared.get(&key).cloned().or_else(|| {
                 let kernel = Arc::new(self.kernel(nest, false, replaceable));
                 self.shared.insert(key, kernel.clone());
@@ -143,12 +154,16 @@ impl<'a> Chooser<'a> {
     }
 
     fn transpose(&self, matrix: &Transpose) -> Entry {
-        let entry = match matrix.element {
-            1 => entry::<Transposed<1, 16>>,
-            2 => entry::<Transposed<2, 8>>,
-            4 => entry::<Transposed<4, 4>>,
-            8 => entry::<Transposed<8, 2>>,
-            _ => entry::<Transposed<16, 1>>,
+        let entry = match (matrix.element, matrix.leaf == Leaf::Copy) {
+            (1, _) => entry::<Transposed<1, 16, false>>,
+            (2, true) => entry::<Transposed<2, 8, false>>,
+            (2, false) => entry::<Transposed<2, 8, true>>,
+            (4, true) => entry::<Transposed<4, 4, false>>,
+            (4, false) => entry::<Transposed<4, 4, true>>,
+            (8, true) => entry::<Transposed<8, 2, false>>,
+            (8, false) => entry::<Transposed<8, 2, true>>,
+            (_, true) => entry::<Transposed<16, 1, false>>,
+            (_, false) => entry::<Transposed<16, 1, true>>,
         };
         entry(self.tuning.isa)
     }
@@ -159,17 +174,13 @@ impl<'a> Chooser<'a> {
     }
 
     fn fields(&mut self, each: &Loop) -> Vec<Child> {
-        let field = |len: i64| Loop { body: Nest::run(len as u64), ..each.clone() };
-        each.body
-            .segments()
-            .iter()
-            .map(|run| self.open_child(run.from, run.to, field(run.len), false))
-            .collect()
+        let field = |run: &Segment| Loop { body: Nest::run(run.len as u64, run.leaf), ..each.clone() };
+        each.body.segments().iter().map(|run| self.open_child(run.from, run.to, field(run), false)).collect()
     }
 
     fn ragged(&mut self, ragged: &Ragged, mean_run: u64, replaceable: bool) -> Choice {
         let isa = self.tuning.isa;
-        if !ragged.is_dense() {
+        if ragged.fused().is_none() {
             let (from, to) = (Walk::Stride(ragged.from.stride), Walk::Stride(ragged.to.stride));
             let inner =
                 self.open_child(0, 0, Loop { count: 1, from, to, body: ragged.body.clone() }, replaceable);
@@ -228,5 +239,15 @@ impl<'a> Chooser<'a> {
             _ => entry::<Blocks<C, Either, Either>>,
         };
         entry(self.tuning.isa)
+    }
+}
+
+/// The leaf of a nest that is nothing but runs of one kind, unless they are plain copies.
+fn transformed_leaf(nest: &Nest) -> Option<Leaf> {
+    match &nest.shape {
+        _ if nest.is_plain => None,
+        Shape::Loop(each) => each.body.leaf(),
+        Shape::Ragged(ragged) => ragged.fused(),
+        _ => nest.leaf(),
     }
 }

@@ -4,6 +4,7 @@
 //! writes a byte outside the runs.
 
 mod arch;
+mod arithmetic;
 mod blocks;
 mod choose;
 mod compound;
@@ -12,6 +13,7 @@ mod ragged;
 mod run;
 #[cfg(test)]
 mod tests;
+mod transform;
 mod transpose;
 mod vector;
 
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use self::choose::Strategy;
+pub(super) use self::transform::Transform;
 use super::mover::Ends;
 use super::nest::Nest;
 use super::tuning::{Scale, Tuning};
@@ -58,6 +61,7 @@ pub(crate) struct Kernel {
     pub(super) nest: Arc<Nest>,
     strategy: Strategy,
     children: Vec<Child>,
+    transform: Option<Transform>,
     #[cfg(all(target_arch = "x86_64", unix))]
     pub(super) tier: super::jit::Tier,
 }

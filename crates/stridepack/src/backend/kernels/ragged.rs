@@ -12,7 +12,7 @@ use crate::plan::Table;
 
 /// Calls `block` with the ends and the trips of each block of the call.
 #[inline(always)]
-unsafe fn each_block(call: Call, block: impl FnMut(Ends, usize)) {
+pub(super) unsafe fn each_block(call: Call, block: impl FnMut(Ends, usize)) {
     let Shape::Ragged(ragged) = &call.kernel.nest.shape else { unreachable!("chosen for a ragged list") };
     let medium = |table: &Table| Listed::<i32>::of(table, call.first);
     let any = |table: &Table| Either::listed(table, call.first);

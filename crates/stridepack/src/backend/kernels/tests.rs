@@ -6,6 +6,7 @@ use super::transpose::Transposed;
 use super::vector::Vector;
 use crate::backend::mover::Ends;
 use crate::backend::nest::Transpose;
+use crate::element::Leaf;
 
 /// Two vectors side by side.
 #[derive(Clone, Copy)]
@@ -36,6 +37,10 @@ impl<V: Vector> Vector for Double<V> {
 
     unsafe fn fence() {}
 
+    unsafe fn swap(self, unit: u8) -> Self {
+        Self(self.0.swap(unit), self.1.swap(unit))
+    }
+
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self) {
         let (first, second) = (self.0.zip::<E>(other.0), self.1.zip::<E>(other.1));
         (Self(first.0, second.0), Self(first.1, second.1))
@@ -52,14 +57,25 @@ fn check_transpose<V: Vector, const E: usize, const N: usize>() {
     let (rows, columns) = (67, 21);
     let (from, mut to) = (noise(rows * columns * E), vec![0; rows * columns * E]);
     let (from_pitch, to_pitch) = ((columns * E) as i64, (rows * E) as i64);
-    let matrix =
-        Transpose { rows: rows as u64, columns: columns as u64, element: E as u64, from_pitch, to_pitch };
+    let matrix = Transpose {
+        rows: rows as u64,
+        columns: columns as u64,
+        element: E as u64,
+        from_pitch,
+        to_pitch,
+        leaf: Leaf::Swap { unit: E as u8 },
+    };
     // SAFETY: both buffers hold the whole matrix.
     unsafe {
-        Transposed::<E, N>::batch::<V>(Ends { from: from.as_ptr(), to: to.as_mut_ptr() }, 1, [0, 0], matrix)
+        Transposed::<E, N, true>::batch::<V>(
+            Ends { from: from.as_ptr(), to: to.as_mut_ptr() },
+            1,
+            [0, 0],
+            matrix,
+        )
     };
     for (i, element) in to.chunks(E).enumerate() {
-        assert_eq!(element, &from[(i % rows * columns + i / rows) * E..][..E]);
+        assert!(element.iter().rev().eq(&from[(i % rows * columns + i / rows) * E..][..E]));
     }
 }
 

@@ -15,9 +15,9 @@ const LEAST_COLUMNS: usize = 4;
 
 /// Elements of `E` bytes, `N` to a lane. Both sides of the matrix are at least `N` and four elements long.
 /// The nest is the transpose, or a strided loop over it.
-pub(super) struct Transposed<const E: usize, const N: usize>;
+pub(super) struct Transposed<const E: usize, const N: usize, const SWAP: bool>;
 
-impl<const E: usize, const N: usize> Body for Transposed<E, N> {
+impl<const E: usize, const N: usize, const SWAP: bool> Body for Transposed<E, N, SWAP> {
     #[inline(always)]
     unsafe fn run<V: Vector>(call: Call) {
         const { assert!(E * N == LANE) };
@@ -35,7 +35,7 @@ impl<const E: usize, const N: usize> Body for Transposed<E, N> {
     }
 }
 
-impl<const E: usize, const N: usize> Transposed<E, N> {
+impl<const E: usize, const N: usize, const SWAP: bool> Transposed<E, N, SWAP> {
     const WIDTH: usize = if N > LEAST_COLUMNS { N } else { LEAST_COLUMNS };
 
     #[inline(always)]
@@ -77,6 +77,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
     #[inline(always)]
     unsafe fn tile<V: Vector>(ends: Ends, rows: Range<usize>, columns: Range<usize>, matrix: Transpose) {
         let (Transpose { from_pitch, to_pitch, .. }, height) = (matrix, N * V::LANES);
+        let unit = matrix.leaf.unit() as u8;
         let along = |ends: Ends, columns: usize| ends.offset((columns * E) as i64, columns as i64 * to_pitch);
         let (last_row, last_column) = (rows.end - height, columns.end - Self::WIDTH);
         let mut row = rows.start;
@@ -92,6 +93,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
                             along(start, column + square * N),
                             from_pitch as isize,
                             to_pitch as isize,
+                            unit,
                         )
                     };
                 }
@@ -109,7 +111,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
 
     /// Turns `N` columns of `N × V::LANES` rows. Zipping row `i` with row `i + N / 2`, log₂ `N` times, transposes.
     #[inline(always)]
-    unsafe fn square<V: Vector>(ends: Ends, from_pitch: isize, to_pitch: isize) {
+    unsafe fn square<V: Vector>(ends: Ends, from_pitch: isize, to_pitch: isize, unit: u8) {
         // SAFETY: the caller vouches for the CPU and for the square.
         unsafe {
             let mut vectors = [V::load_lanes(ends.from, from_pitch.wrapping_mul(N as isize)); N];
@@ -126,6 +128,7 @@ impl<const E: usize, const N: usize> Transposed<E, N> {
                 }
             }
             for (column, vector) in vectors.into_iter().enumerate() {
+                let vector = if SWAP { vector.swap(unit) } else { vector };
                 vector.store(ends.to.wrapping_offset(column as isize * to_pitch));
             }
         }

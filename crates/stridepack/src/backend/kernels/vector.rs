@@ -24,6 +24,9 @@ pub(super) trait Vector: Copy {
     /// Orders streamed stores before any later store.
     unsafe fn fence();
 
+    /// Reverses each `unit` bytes, a power of two up to a lane.
+    unsafe fn swap(self, unit: u8) -> Self;
+
     /// Interleaves elements of `E` bytes: from the low halves of each lane, and from the high halves.
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self);
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Loop, Nest, Part, Ragged, RaggedSide, Walk, reorder};
+use crate::backend::mover::Ends;
 use crate::backend::tuning::{CACHE_LINE, RECORD_RUNS};
+use crate::element::Leaf;
 use crate::plan::{NodeId, Plan, Shape, Table};
 
 /// Which sides of a move are laid out by the plan; the other, if any, is the packed stream.
@@ -13,15 +15,36 @@ use crate::plan::{NodeId, Plan, Shape, Table};
 pub(crate) enum Route {
     Pack,
     Unpack,
+    /// From memory to memory.
+    Copy,
 }
 
 impl Route {
+    pub const COUNT: usize = 3;
+
+    /// Moves the ends on by so many bytes of memory and of the stream.
+    #[inline(always)]
+    pub fn advance(self, ends: Ends, memory: i64, packed: u64) -> Ends {
+        let (from, to) = self.sides(memory, packed as i64);
+        ends.offset(from, to)
+    }
+
     /// Orders what holds for memory and for the stream as the side read and the side written.
     #[inline]
-    pub fn sides<T>(self, memory: T, packed: T) -> (T, T) {
+    pub fn sides<T: Clone>(self, memory: T, packed: T) -> (T, T) {
         match self {
             Self::Pack => (memory, packed),
             Self::Unpack => (packed, memory),
+            Self::Copy => (memory.clone(), memory),
+        }
+    }
+
+    /// A plan's leaf, as it is run this way.
+    #[inline]
+    pub fn leaf(self, leaf: Leaf) -> Leaf {
+        match self {
+            Self::Unpack => leaf.reversed(),
+            Self::Pack | Self::Copy => leaf,
         }
     }
 }
@@ -47,7 +70,7 @@ impl<'a> Director<'a> {
 
     pub fn node(&mut self, node: NodeId) -> Arc<Nest> {
         match &self.plan[node].shape {
-            Shape::Run { len } => Nest::run(*len),
+            Shape::Run { leaf, .. } => Nest::run(self.plan[node].size, self.route.leaf(*leaf)),
             &Shape::Loop { count, stride, body } => self.best_loop(count, stride, body),
             Shape::Table { offsets, body } => {
                 Nest::plain_loop(self.each(offsets.len() as u64, Walk::Table(offsets.clone()), *body))

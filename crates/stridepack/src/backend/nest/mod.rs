@@ -3,6 +3,7 @@
 //! Since no position depends on what was moved before, loops may be run in any order.
 
 mod from_plan;
+mod paired;
 mod reorder;
 
 use std::hash::{BuildHasher, Hash};
@@ -10,6 +11,8 @@ use std::sync::Arc;
 
 pub(crate) use self::from_plan::Route;
 pub(super) use self::from_plan::{Director, is_interleaved};
+pub(super) use self::paired::{Side, paired};
+use crate::element::Leaf;
 use crate::plan::Table;
 
 /// Where a loop's trips lie on one side.
@@ -52,7 +55,7 @@ pub(super) struct Ragged {
     pub body: Arc<Nest>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct RaggedSide {
     /// Where each loop starts; without them, each carries on from the last.
     pub starts: Option<Table>,
@@ -67,6 +70,8 @@ pub(super) struct Transpose {
     pub element: u64,
     pub from_pitch: i64,
     pub to_pitch: i64,
+    /// A copy or a swap.
+    pub leaf: Leaf,
 }
 
 #[derive(Clone, Debug)]
@@ -81,12 +86,14 @@ pub(super) struct Part {
 pub(super) struct Segment {
     pub from: i64,
     pub to: i64,
+    /// Packed bytes.
     pub len: i64,
+    pub leaf: Leaf,
 }
 
 #[derive(Debug)]
 pub(super) enum Shape {
-    Run,
+    Run(Leaf),
     Loop(Loop),
     Ragged(Ragged),
     Transpose(Transpose),
@@ -98,13 +105,15 @@ pub(super) struct Nest {
     pub shape: Shape,
     pub size: u64,
     pub runs: u64,
+    /// Every run is a plain copy.
+    pub is_plain: bool,
     /// Equal for nests that differ at most in the contents of their tables.
     pub outline: u64,
 }
 
 impl Nest {
-    pub fn run(len: u64) -> Arc<Self> {
-        Self::new(Shape::Run, len, 1, len)
+    pub fn run(len: u64, leaf: Leaf) -> Arc<Self> {
+        Self::new(Shape::Run(leaf), len, 1, (len, leaf))
     }
 
     /// The loop just as it is given.
@@ -117,7 +126,7 @@ impl Nest {
 
     pub fn ragged(ragged: Ragged) -> Arc<Self> {
         let (trips, body) = (ragged.before.max() as u64, &ragged.body);
-        let runs = if ragged.is_dense() { ragged.blocks() } else { trips * body.runs };
+        let runs = if ragged.fused().is_some() { ragged.blocks() } else { trips * body.runs };
         let (size, outline) = (trips * body.size, (trips, runs, body.outline));
         Self::new(Shape::Ragged(ragged), size, runs, outline)
     }
@@ -136,11 +145,22 @@ impl Nest {
     }
 
     fn new(shape: Shape, size: u64, runs: u64, outline: impl Hash) -> Arc<Self> {
-        Arc::new(Self { shape, size, runs, outline: hash(outline) })
+        let is_plain = match &shape {
+            Shape::Run(leaf) | Shape::Transpose(Transpose { leaf, .. }) => *leaf == Leaf::Copy,
+            Shape::Loop(Loop { body, .. }) | Shape::Ragged(Ragged { body, .. }) => body.is_plain,
+            Shape::Sequence(parts) => parts.iter().all(|part| part.nest.is_plain),
+        };
+        Arc::new(Self { shape, size, runs, is_plain, outline: hash(outline) })
     }
 
-    pub fn is_run(&self) -> bool {
-        matches!(self.shape, Shape::Run)
+    /// The leaf, if this is one run.
+    pub fn leaf(&self) -> Option<Leaf> {
+        if let Shape::Run(leaf) = self.shape { Some(leaf) } else { None }
+    }
+
+    /// The leaf, if copies of this at such strides make one run.
+    pub fn fused_at(&self, strides: [i64; 2]) -> Option<Leaf> {
+        self.leaf().filter(|leaf| leaf.single().is_none() && strides == [self.size as i64; 2])
     }
 
     /// The transpose that this is, or is a strided loop over, with that loop's strides.
@@ -165,7 +185,7 @@ impl Nest {
 
     fn push_segments(&self, from: i64, to: i64, segments: &mut Vec<Segment>) {
         match &self.shape {
-            Shape::Run => segments.push(Segment { from, to, len: self.size as i64 }),
+            &Shape::Run(leaf) => segments.push(Segment { from, to, len: self.size as i64, leaf }),
             Shape::Loop(each) => {
                 (0..each.count).for_each(|i| {
                     each.body.push_segments(from + each.from.at(i), to + each.to.at(i), segments)
@@ -174,8 +194,8 @@ impl Nest {
             Shape::Ragged(ragged) => {
                 for (start, end, trips) in ragged.each_block() {
                     let (from, to, body) = (from + start, to + end, &ragged.body);
-                    if ragged.is_dense() {
-                        segments.push(Segment { from, to, len: trips * body.size as i64 });
+                    if let Some(leaf) = ragged.fused() {
+                        segments.push(Segment { from, to, len: trips * body.size as i64, leaf });
                     } else {
                         (0..trips).for_each(|i| {
                             body.push_segments(
@@ -187,7 +207,7 @@ impl Nest {
                     }
                 }
             }
-            &Shape::Transpose(Transpose { rows, columns, element, from_pitch, to_pitch }) => {
+            &Shape::Transpose(Transpose { rows, columns, element, from_pitch, to_pitch, leaf }) => {
                 let len = element as i64;
                 for (row, column) in
                     (0..columns as i64).flat_map(|column| (0..rows as i64).map(move |row| (row, column)))
@@ -196,6 +216,7 @@ impl Nest {
                         from: from + row * from_pitch + column * len,
                         to: to + column * to_pitch + row * len,
                         len,
+                        leaf,
                     });
                 }
             }
@@ -211,9 +232,9 @@ impl Ragged {
         self.before.len() as u64 - 1
     }
 
-    /// Whether each of the loops is one run.
-    pub fn is_dense(&self) -> bool {
-        self.body.is_run() && [self.from.stride, self.to.stride] == [self.body.size as i64; 2]
+    /// The leaf, if each of the loops is one run.
+    pub fn fused(&self) -> Option<Leaf> {
+        self.body.fused_at([self.from.stride, self.to.stride])
     }
 
     /// Where each loop starts on the two sides, and its trips.

@@ -27,8 +27,8 @@ impl Outer {
     fn around(self, body: Arc<Nest>) -> Arc<Nest> {
         match self.count {
             1 => body,
-            count if body.is_run() && [self.from, self.to] == [body.size as i64; 2] => {
-                Nest::run(count * body.size)
+            count if let Some(leaf) = body.fused_at([self.from, self.to]) => {
+                Nest::run(count * body.size, leaf)
             }
             count => Nest::plain_loop(Loop {
                 count,
@@ -91,12 +91,8 @@ fn sink(outer: Outer, body: &Arc<Nest>, may_split: bool) -> Option<Arc<Nest>> {
 fn transposed(outer: Outer, inner: &Loop) -> Option<Transpose> {
     let (element, from, to) = (inner.body.size, inner.from.stride()?, inner.to.stride()?);
     let side = outer.count.min(inner.count);
-    if !inner.body.is_run()
-        || !element.is_power_of_two()
-        || element > SQUARE
-        || side < 4
-        || side * element < SQUARE
-    {
+    let leaf = inner.body.leaf().filter(|leaf| leaf.is_repeatable())?;
+    if !element.is_power_of_two() || element > SQUARE || side < 4 || side * element < SQUARE {
         return None;
     }
     let dense = [element as i64; 2];
@@ -107,6 +103,7 @@ fn transposed(outer: Outer, inner: &Loop) -> Option<Transpose> {
             element,
             from_pitch: from,
             to_pitch: outer.to,
+            leaf,
         })
     } else if [from, outer.to] == dense {
         Some(Transpose {
@@ -115,6 +112,7 @@ fn transposed(outer: Outer, inner: &Loop) -> Option<Transpose> {
             element,
             from_pitch: outer.from,
             to_pitch: to,
+            leaf,
         })
     } else {
         None

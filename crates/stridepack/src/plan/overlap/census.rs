@@ -14,11 +14,11 @@ pub(super) fn overlaps(plan: &Plan, copies: Copies) -> Result<bool> {
     if words / 2 <= runs {
         let mut marks = reserved(words)?;
         marks.resize(words as usize, 0_u64);
-        let mut mark = |start: i64, len| mark(&mut marks, start as u64, start as u64 + len);
+        let mut mark = |start: i64, len, _| mark(&mut marks, start as u64, start as u64 + len);
         return Ok(plan.each_run_of_trips(count, stride, node, at, 0, &mut mark).is_break());
     }
     let mut spans = reserved(runs)?;
-    let _: ControlFlow<()> = plan.each_run_of_trips(count, stride, node, at, 0, &mut |start, len| {
+    let _: ControlFlow<()> = plan.each_run_of_trips(count, stride, node, at, 0, &mut |start, len, _| {
         spans.push((start, start + len as i64));
         Continue(())
     });

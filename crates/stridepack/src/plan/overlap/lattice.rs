@@ -69,7 +69,7 @@ fn collect(
     nests: &mut Vec<Nest>,
 ) -> Option<()> {
     match &plan[node].shape {
-        Shape::Run { len } if nests.len() < MOST_NESTS => {
+        Shape::Run { len, .. } if nests.len() < MOST_NESTS => {
             let loops = loops.iter().copied().filter(|&(_, last)| last > 0).collect();
             nests.push(Nest { offset, len: (*len).into(), loops });
             Some(())

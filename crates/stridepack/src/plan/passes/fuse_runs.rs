@@ -4,6 +4,7 @@
 use super::SHORT_LIST;
 use super::lists::Blocks;
 use super::recover_strides::{Entries, Stretch, stretches};
+use crate::element::Leaf;
 use crate::plan::builder::Builder;
 use crate::plan::{NodeId, Part, Placed, Shape};
 
@@ -62,17 +63,19 @@ impl Builder {
         if parts.iter().all(|part| part.node == parts[0].node) {
             return self.list(Blocks::new(&offsets, 1, &[1]), 0, Placed { offset: 0, ..parts[0] });
         }
-        let lengths = parts
-            .iter()
-            .map(|part| self.run_len(part.node).map(|len| len as i64))
-            .collect::<Option<Vec<_>>>()?;
-        let byte = self.run(1);
-        self.list(Blocks::new(&offsets, 1, &lengths), 1, byte)
+        let (_, leaf) = self.fusable(parts[0].node)?;
+        let elements = |part: &Placed| {
+            self.fusable(part.node).filter(|run| run.1 == leaf).map(|(len, _)| (len / leaf.unit()) as i64)
+        };
+        let counts = parts.iter().map(elements).collect::<Option<Vec<_>>>()?;
+        let element = self.run(leaf.unit(), leaf);
+        self.list(Blocks::new(&offsets, 1, &counts), leaf.unit() as i64, element)
     }
 
-    fn run_len(&self, node: NodeId) -> Option<u64> {
+    /// The length and the leaf of a run that can be joined to another.
+    fn fusable(&self, node: NodeId) -> Option<(u64, Leaf)> {
         match self.plan[node].shape {
-            Shape::Run { len } => Some(len),
+            Shape::Run { len, leaf } if leaf.single().is_none() => Some((len, leaf)),
             _ => None,
         }
     }
@@ -106,8 +109,10 @@ impl Builder {
 
     fn merged(&mut self, first: Placed, second: Placed) -> Option<Placed> {
         let distance = second.offset.wrapping_sub(first.offset);
-        if let (Some(len), Some(more)) = (self.run_len(first.node), self.run_len(second.node)) {
-            return (distance == len as i64).then(|| self.run(len + more).shifted(first.offset));
+        if let (Some((len, leaf)), Some((more, next))) = (self.fusable(first.node), self.fusable(second.node))
+        {
+            return (distance == len as i64 && leaf == next)
+                .then(|| self.run(len + more, leaf).shifted(first.offset));
         }
         [first.node, second.node].into_iter().find_map(|node| {
             let Shape::Loop { stride, body, .. } = self.plan[node].shape else { return None };

@@ -212,7 +212,7 @@ mod tests {
         let notation = format!(
             "struct([1, 1], [0, 1000000], [hindexed_block(1, {at:?}, int64), hindexed_block(1, {at:?}, int32)])"
         );
-        let plan = crate::plan::Plan::of(&notation.parse().unwrap());
+        let plan = crate::plan::Plan::of(&notation.parse().unwrap(), crate::element::Rule::Bytes);
         let tables: Vec<_> = (plan.nodes.iter())
             .filter_map(|node| match &node.shape {
                 crate::plan::Shape::Table { offsets, .. } => Some(offsets.as_ptr()),

@@ -21,5 +21,5 @@ const SHORT_LIST: usize = 16;
 
 #[cfg(test)]
 fn plan_of(notation: &str) -> String {
-    super::Plan::of(&notation.parse().unwrap()).to_string()
+    super::Plan::of(&notation.parse().unwrap(), crate::element::Rule::Bytes).to_string()
 }

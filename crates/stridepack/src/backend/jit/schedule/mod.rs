@@ -18,6 +18,7 @@ use crate::arithmetic::gcd;
 use crate::backend::nest::Segment;
 use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE, Scale, Style};
 use crate::config::Isa;
+use crate::element::Leaf;
 
 const LANE: i64 = 16;
 const SMALLEST_PAGE: i64 = 4096;
@@ -35,7 +36,7 @@ const LOOP: u32 = 4;
 #[derive(Clone, Debug)]
 pub(super) enum Move {
     /// A load and a store of 1, 2, 4, 8, 16 or 32 bytes.
-    Copy { from: i64, to: i64, width: i64 },
+    Copy { from: i64, to: i64, width: i64, leaf: Leaf },
     /// Stores 16 or 32 bytes; with a mask, only those whose bits are set.
     Vector { recipe: Recipe, to: i64, width: i64, mask: Option<u32> },
 }
@@ -54,7 +55,8 @@ impl Schedule {
         let (readable, sparse_reads) = (Readable::new(&runs), is_sparse(&runs, |run| run.from));
         runs.sort_unstable_by_key(|run| run.to);
         runs.dedup_by(|run, kept| {
-            let touching = (kept.from + kept.len, kept.to + kept.len) == (run.from, run.to);
+            let touching =
+                (kept.from + kept.len, kept.to + kept.len) == (run.from, run.to) && kept.leaf == run.leaf;
             kept.len += if touching { run.len } else { 0 };
             touching
         });
@@ -119,9 +121,9 @@ impl Schedule {
         (plain, short)
     }
 
-    fn copy(&mut self, from: i64, to: i64, width: i64) {
-        self.moves.push(Move::Copy { from, to, width });
-        self.cost += LOAD + STORE;
+    fn copy(&mut self, from: i64, to: i64, width: i64, leaf: Leaf) {
+        self.moves.push(Move::Copy { from, to, width, leaf });
+        self.cost += LOAD + STORE + u32::from(leaf != Leaf::Copy);
     }
 
     fn extend(&mut self, more: Self) {
@@ -212,25 +214,22 @@ impl Scheduler<'_> {
     fn run_by_run(&self, runs: &[Segment]) -> Schedule {
         // The excess of a wide load can reach a line that a sparse run does not need (`wrf_x`).
         let may_overread = !self.sparse_reads || self.setting.scale == Scale::Cached;
-        let rounded_up = |len: i64| (len as u64).next_power_of_two() as i64;
+
         let (end, mut schedule) = (end_of(runs), Schedule::default());
-        for &Segment { from, to, len } in runs {
+        for &Segment { from, to, len, leaf } in runs {
             let widest = self.widest_move(len);
             // One wide move serves where the runs that follow will overwrite its excess.
             let wide = rounded_up(len);
             if may_overread
+                && leaf.is_repeatable()
                 && wide <= LANE
                 && to + wide <= end
                 && from + wide <= self.readable.around(from).end
             {
-                schedule.copy(from, to, wide);
-                continue;
-            }
-            let width = widest.min(1 << len.ilog2());
-            (0..len / width).for_each(|i| schedule.copy(from + i * width, to + i * width, width));
-            if len % width > 0 {
-                let last = rounded_up(len % width);
-                schedule.copy(from + len - last, to + len - last, last);
+                schedule.copy(from, to, wide, leaf);
+            } else {
+                cover(len, widest, leaf)
+                    .for_each(|(at, width)| schedule.copy(from + at, to + at, width, leaf));
             }
         }
         schedule
@@ -245,7 +244,11 @@ impl Scheduler<'_> {
         recipe: impl Fn(&Sources) -> Option<Recipe>,
     ) -> Option<Schedule> {
         let (start, end) = (runs[0].to, end_of(runs));
-        if self.setting.tuning.isa == Isa::Baseline || runs.len() < 2 || end - start < width {
+        if self.setting.tuning.isa == Isa::Baseline
+            || runs.len() < 2
+            || end - start < width
+            || !runs[0].leaf.is_repeatable()
+        {
             return None;
         }
         let (mut schedule, mut done, mut rest) = (Schedule::default(), start, runs);
@@ -261,7 +264,7 @@ impl Scheduler<'_> {
                         .zip(from..)
                         .all(|(source, at)| *source == Some(at)) =>
                 {
-                    schedule.copy(from, to, width);
+                    schedule.copy(from, to, width, Leaf::Copy);
                 }
                 _ if mask.is_some_and(|mask| !self.can_mask(mask)) => return None,
                 _ => {
@@ -290,6 +293,24 @@ impl Scheduler<'_> {
     }
 }
 
+fn rounded_up(len: i64) -> i64 {
+    (len as u64).next_power_of_two() as i64
+}
+
+/// The offset and the width, a power of two up to `widest`, of each move that covers a run. The last overlaps the
+/// one before where the leaf allows it.
+pub(super) fn cover(len: i64, widest: i64, leaf: Leaf) -> impl Iterator<Item = (i64, i64)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let left = Some(len - done).filter(|&left| left > 0)?;
+        let width =
+            if done > 0 && leaf.is_repeatable() { rounded_up(left) } else { 1 << left.ilog2() }.min(widest);
+        let at = done.min(len - width);
+        done = at + width;
+        Some((at, width))
+    })
+}
+
 fn end_of(runs: &[Segment]) -> i64 {
     runs.last().map_or(0, |run| run.to + run.len)
 }
@@ -300,7 +321,8 @@ fn sources_of(runs: &[Segment], window: Range<i64>) -> Sources {
     let first = runs.partition_point(|run| run.to + run.len <= window.start);
     for run in runs[first..].iter().take_while(|run| run.to < window.end) {
         for at in run.to.max(window.start)..window.end.min(run.to + run.len) {
-            sources[(at - window.start) as usize] = Some(run.from + at - run.to);
+            sources[(at - window.start) as usize] =
+                Some(run.from + ((at - run.to) ^ (run.leaf.unit() as i64 - 1)));
         }
     }
     sources

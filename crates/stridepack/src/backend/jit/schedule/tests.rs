@@ -34,7 +34,7 @@ fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
         let (unit, mut from, mut to, mut runs) = (1 << rng.u8(..3), 0, 0, Vec::new());
         for _ in 0..rng.u8(2..40) {
             let len = unit * rng.i64(1..4);
-            runs.push(Segment { from, to, len });
+            runs.push(Segment { from, to, len, leaf: crate::element::Leaf::Copy });
             (from, to) = (from + len, to + len + unit * rng.i64(0..4));
         }
         let (mut wanted, mut written) = (vec![None; to as usize], vec![None; to as usize]);
@@ -47,7 +47,7 @@ fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
                 written[at as usize] = source;
             };
             match each {
-                Move::Copy { from, to, width } => (0..width).for_each(|i| write(to + i, Some(from + i))),
+                Move::Copy { from, to, width, .. } => (0..width).for_each(|i| write(to + i, Some(from + i))),
                 Move::Vector { recipe, to, width, mask } => {
                     masked += usize::from(mask.is_some());
                     let stored = (0..width).filter(|i| mask.is_none_or(|mask| mask >> i & 1 == 1));

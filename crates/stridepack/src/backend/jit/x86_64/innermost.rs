@@ -12,6 +12,7 @@ use crate::backend::jit::schedule::{Move, Schedule, VECTOR};
 use crate::backend::nest::Segment;
 use crate::backend::tuning::{CACHE_LINE, Scale, Style};
 use crate::config::Isa;
+use crate::element::Leaf;
 use crate::plan::LOOKAHEAD;
 
 /// The moves in one pass of a loop over a table.
@@ -125,7 +126,7 @@ impl Emitter<'_> {
     /// Makes as many of the trips as hardware gathers can, if they are wanted, and says how many.
     fn gather(&mut self, repeat: &Repeat, group: &Group) -> Emitted<i64> {
         let (
-            [Move::Copy { from, to, width: element @ (4 | 8) }],
+            [Move::Copy { from, to, width: element @ (4 | 8), leaf: Leaf::Copy }],
             [Pace::Table { width: entry @ (2 | 4), .. }, Pace::Stride(stride)],
         ) = (&group.schedule.moves[..], repeat.paces)
         else {

@@ -4,6 +4,7 @@
 
 mod assembler;
 mod innermost;
+mod leaves;
 mod loops;
 mod moves;
 
@@ -14,6 +15,7 @@ use iced_x86::Register::{self, *};
 use iced_x86::{Instruction, MemoryOperand};
 
 use self::assembler::{Assembler, Constant, Emitted};
+pub(super) use self::leaves::can_encode;
 use self::moves::Place;
 use super::routine::{Routine, Step};
 use super::schedule::Schedule;
@@ -141,7 +143,7 @@ impl Emitter<'_> {
 
     /// One vector at the start, aligned ones from the next boundary, and one or two at the end. Changes only
     /// `RAX` and `SCRATCH`.
-    fn long_run(&mut self, Segment { from, to, len }: Segment) -> Emitted {
+    fn long_run(&mut self, Segment { from, to, len, .. }: Segment) -> Emitted {
         const UNROLL: i64 = 8;
         let width = if self.isa() == Isa::Baseline { 16 } else { 32 };
         let ([source, target], [cursor, end]) = (POINTERS.map(Place::of), SCRATCH);

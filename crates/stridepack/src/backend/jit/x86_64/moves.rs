@@ -5,6 +5,7 @@ use iced_x86::Register::{self, *};
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::assembler::{Constant, Emitted};
+use super::leaves::swap_control;
 use super::{Emitter, Technique};
 use crate::backend::jit::schedule::{Move, Recipe, Schedule, VECTOR};
 use crate::config::Isa;
@@ -43,12 +44,17 @@ impl Emitter<'_> {
     pub(super) fn hold_constants(&mut self, schedule: &Schedule) -> Emitted {
         self.held.clear();
         for each in &schedule.moves {
-            let Move::Vector { recipe, mask, .. } = each else { continue };
-            let mut constants: Vec<Constant> = recipe.order().map(bytemuck::cast).into_iter().collect();
-            if let Recipe::Shuffle { windows, .. } = recipe {
-                constants.extend(windows.iter().map(|window| window.control));
+            let mut constants: Vec<Constant> = Vec::new();
+            match each {
+                Move::Copy { width, leaf, .. } => constants.extend(swap_control(*leaf, *width)),
+                Move::Vector { recipe, mask, .. } => {
+                    if let Recipe::Shuffle { windows, .. } = recipe {
+                        constants.extend(windows.iter().map(|window| window.control));
+                    }
+                    constants.extend(recipe.order().map(bytemuck::cast::<_, Constant>));
+                    constants.extend(mask.filter(|_| self.isa() != Isa::Avx512).map(byte_mask));
+                }
             }
-            constants.extend(mask.filter(|_| self.isa() != Isa::Avx512).map(byte_mask));
             for constant in constants {
                 if self.held.len() < MOST_HELD && !self.held.contains(&constant) {
                     let (register, value) =
@@ -64,8 +70,8 @@ impl Emitter<'_> {
 
     pub(super) fn schedule(&mut self, schedule: &Schedule, [from, to]: [Place; 2]) -> Emitted {
         schedule.moves.iter().try_for_each(|each| match each {
-            Move::Copy { from: source, to: target, width } => {
-                self.copy(from.at(*source), to.at(*target), *width)
+            Move::Copy { from: source, to: target, width, leaf } => {
+                self.transfer(from.at(*source), to.at(*target), *width, *leaf)
             }
             Move::Vector { recipe, to: target, width, mask } => {
                 self.assemble(recipe, from, *width == VECTOR as i64)?;
@@ -98,10 +104,8 @@ impl Emitter<'_> {
         }
         match recipe {
             Recipe::Shuffle { windows, .. } => {
-                let (first, shuffle, or) = match wide {
-                    true => (YMM0, VEX_Vpshufb_ymm_ymm_ymmm256, VEX_Vpor_ymm_ymm_ymmm256),
-                    false => (XMM0, VEX_Vpshufb_xmm_xmm_xmmm128, VEX_Vpor_xmm_xmm_xmmm128),
-                };
+                let (first, or) =
+                    if wide { (YMM0, VEX_Vpor_ymm_ymm_ymmm256) } else { (XMM0, VEX_Vpor_xmm_xmm_xmmm128) };
                 for (i, window) in windows.iter().enumerate() {
                     let number = u32::from(i > 0);
                     self.load_lanes(
@@ -109,16 +113,7 @@ impl Emitter<'_> {
                         window.lanes.map(|lane| from.at(lane)),
                         wide.then(|| window.lanes[1] - window.lanes[0]),
                     )?;
-                    let instruction = match self.held_register(&window.control, first) {
-                        Some(control) => Instruction::with3(shuffle, first + number, first + number, control),
-                        _ => Instruction::with3(
-                            shuffle,
-                            first + number,
-                            first + number,
-                            self.asm.constant(&window.control),
-                        ),
-                    };
-                    self.asm.emit(instruction)?;
+                    self.shuffle(first + number, &window.control)?;
                     if i > 0 {
                         self.asm.emit(Instruction::with3(or, first, first, first + 1_u32))?;
                     }
@@ -145,6 +140,20 @@ impl Emitter<'_> {
             self.asm.emit(Instruction::with3(VEX_Vpermd_ymm_ymm_ymmm256, YMM0, order, YMM0))?;
         }
         Ok(())
+    }
+
+    /// Shuffles the bytes of each lane of a register in place.
+    pub(super) fn shuffle(&mut self, vector: Register, control: &Constant) -> Emitted {
+        let (first, shuffle) = if vector >= YMM0 {
+            (YMM0, VEX_Vpshufb_ymm_ymm_ymmm256)
+        } else {
+            (XMM0, VEX_Vpshufb_xmm_xmm_xmmm128)
+        };
+        let instruction = match self.held_register(control, first) {
+            Some(control) => Instruction::with3(shuffle, vector, vector, control),
+            _ => Instruction::with3(shuffle, vector, vector, self.asm.constant(control)),
+        };
+        self.asm.emit(instruction)
     }
 
     /// Fills the low lane of register 0 with elements of 4 or 8 bytes.

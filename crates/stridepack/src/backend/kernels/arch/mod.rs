@@ -5,9 +5,11 @@ pub(super) mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+use super::transform::{Elementwise, Runs};
 use super::{Body, Call, Entry, Kernel};
 use crate::backend::mover::Ends;
 use crate::config::Isa;
+use crate::element::Leaf;
 
 macro_rules! entry_point {
     ($(#[$attribute:meta])* $name:ident, $vector:ty) => {
@@ -47,4 +49,19 @@ pub(super) fn entry<B: Body>(isa: Isa) -> Entry {
 pub(super) fn entry<B: Body>(_: Isa) -> Entry {
     entry_point!(plain, portable::Portable);
     plain::<B>
+}
+
+/// The function for runs of `E`, vectorised for AVX2 where the instruction set has it.
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn transformer<E: Elementwise>(isa: Isa) -> unsafe fn(Ends, &Runs, &Leaf) {
+    #[cfg(target_arch = "x86_64")]
+    if isa >= Isa::Avx2 {
+        #[target_feature(enable = "avx2")]
+        unsafe fn avx2<E: Elementwise>(ends: Ends, runs: &Runs, leaf: &Leaf) {
+            // SAFETY: the caller's duties are the same.
+            unsafe { E::runs(ends, runs, leaf) }
+        }
+        return avx2::<E>;
+    }
+    E::runs
 }

@@ -38,6 +38,11 @@ impl Vector for Portable {
     unsafe fn fence() {}
 
     #[inline(always)]
+    unsafe fn swap(self, unit: u8) -> Self {
+        Self(std::array::from_fn(|i| self.0[(i ^ (usize::from(unit) - 1)) % LANE]))
+    }
+
+    #[inline(always)]
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self) {
         let half = |start: usize| {
             Self(std::array::from_fn(|i| [self, other][i / E % 2].0[start + i / (2 * E) * E + i % E]))

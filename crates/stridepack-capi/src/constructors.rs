@@ -1,0 +1,342 @@
+//! Making types. Each function gives the caller one reference to the result.
+
+use std::ffi::{c_char, c_int};
+
+use engine::limits::MAX_LIST_LEN;
+use engine::{Builder, Combiner, Datatype};
+
+use crate::arguments::{array, boxed, free_boxed, object, object_mut, out, text};
+use crate::handle::{spk_type, spk_type_free};
+use crate::status::{Failure, Outcome, SPK_ERR_LIMIT, guard};
+
+/// The last index varies fastest.
+pub const SPK_ORDER_C: c_int = 0;
+/// The first index varies fastest.
+pub const SPK_ORDER_FORTRAN: c_int = 1;
+/// One block for each process.
+pub const SPK_DISTRIBUTE_BLOCK: c_int = 0;
+/// Blocks in turn.
+pub const SPK_DISTRIBUTE_CYCLIC: c_int = 1;
+/// Not distributed.
+pub const SPK_DISTRIBUTE_NONE: c_int = 2;
+/// The default block size.
+pub const SPK_DISTRIBUTE_DFLT_DARG: c_int = -1;
+
+pub(crate) unsafe fn make(result: *mut *mut spk_type, build: impl FnOnce() -> Outcome<Datatype>) -> c_int {
+    guard(|| {
+        // SAFETY: the caller passes null or a place for the handle.
+        let place = unsafe { out(result, "out") }?;
+        place.write(spk_type::handle_for(build()?));
+        Ok(())
+    })
+}
+
+/// Makes a type from one other.
+unsafe fn derive(
+    item: *const spk_type,
+    result: *mut *mut spk_type,
+    build: impl FnOnce(&Datatype) -> Outcome<Datatype>,
+) -> c_int {
+    // SAFETY: the caller vouches for both pointers.
+    unsafe { make(result, || build(&spk_type::resolve(item)?.datatype)) }
+}
+
+/// Reads a type from its notation. The result is committed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_parse(notation: *const c_char, out: *mut *mut spk_type) -> c_int {
+    // SAFETY: the caller vouches for both pointers, and the handle is this function's until it is stored.
+    guard(|| unsafe {
+        let place = self::out(out, "out")?;
+        let handle = spk_type::handle_for(Datatype::parse(text(notation, "notation")?)?);
+        spk_type::ready(handle).inspect_err(|_| spk_type_free(handle))?;
+        place.write(handle);
+        Ok(())
+    })
+}
+
+/// As `MPI_Type_contiguous`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_contiguous(
+    count: i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { derive(item, out, |item| Ok(Datatype::contiguous(count, item)?)) }
+}
+
+/// As `MPI_Type_vector`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_vector(
+    count: i64,
+    blocklength: i64,
+    stride: i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { derive(item, out, |item| Ok(Datatype::vector(count, blocklength, stride, item)?)) }
+}
+
+/// As `MPI_Type_create_hvector`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_hvector(
+    count: i64,
+    blocklength: i64,
+    stride: i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { derive(item, out, |item| Ok(Datatype::hvector(count, blocklength, stride, item)?)) }
+}
+
+/// Refuses a count past the limit before any of the list is read.
+unsafe fn list<'a, T>(entries: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+    if count > MAX_LIST_LEN {
+        let message = format!("`{name}` has {count} entries, and the limit is {MAX_LIST_LEN}");
+        return Err(Failure::new(SPK_ERR_LIMIT, &message));
+    }
+    // SAFETY: the caller passes `count` entries.
+    unsafe { array(entries, count, name) }
+}
+
+/// As `MPI_Type_indexed`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_indexed(
+    count: usize,
+    blocklengths: *const i64,
+    displacements: *const i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            Ok(Datatype::indexed(
+                list(blocklengths, count, "blocklengths")?,
+                list(displacements, count, "displacements")?,
+                item,
+            )?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_hindexed`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_hindexed(
+    count: usize,
+    blocklengths: *const i64,
+    displacements: *const i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            Ok(Datatype::hindexed(
+                list(blocklengths, count, "blocklengths")?,
+                list(displacements, count, "displacements")?,
+                item,
+            )?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_indexed_block`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_indexed_block(
+    count: usize,
+    blocklength: i64,
+    displacements: *const i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            Ok(Datatype::indexed_block(blocklength, list(displacements, count, "displacements")?, item)?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_hindexed_block`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_hindexed_block(
+    count: usize,
+    blocklength: i64,
+    displacements: *const i64,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            Ok(Datatype::hindexed_block(blocklength, list(displacements, count, "displacements")?, item)?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_struct`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_struct(
+    count: usize,
+    blocklengths: *const i64,
+    displacements: *const i64,
+    types: *const *mut spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        make(out, || {
+            let types = list(types, count, "types")?
+                .iter()
+                .map(|&each| Ok(&spk_type::resolve(each)?.datatype))
+                .collect::<Outcome<Vec<_>>>()?;
+            Ok(Datatype::structure(
+                list(blocklengths, count, "blocklengths")?,
+                list(displacements, count, "displacements")?,
+                types,
+            )?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_subarray`. `order` is an `SPK_ORDER_` constant.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_subarray(
+    dimensions: usize,
+    sizes: *const i64,
+    subsizes: *const i64,
+    starts: *const i64,
+    order: c_int,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            let (sizes, subsizes, starts) = (
+                list(sizes, dimensions, "sizes")?,
+                list(subsizes, dimensions, "subsizes")?,
+                list(starts, dimensions, "starts")?,
+            );
+            let integers = [&[dimensions as i64], sizes, subsizes, starts, &[order.into()]].concat();
+            Ok(Datatype::from_contents(Combiner::Subarray, &integers, std::slice::from_ref(item))?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_darray`. `distributions` are `SPK_DISTRIBUTE_` constants.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_darray(
+    size: i64,
+    rank: i64,
+    dimensions: usize,
+    gsizes: *const i64,
+    distributions: *const c_int,
+    dargs: *const i64,
+    psizes: *const i64,
+    order: c_int,
+    item: *const spk_type,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        derive(item, out, |item| {
+            let (gsizes, dargs, psizes) = (
+                list(gsizes, dimensions, "gsizes")?,
+                list(dargs, dimensions, "dargs")?,
+                list(psizes, dimensions, "psizes")?,
+            );
+            let kinds: Vec<i64> =
+                list(distributions, dimensions, "distributions")?.iter().map(|&kind| kind.into()).collect();
+            let integers =
+                [&[size, rank, dimensions as i64], gsizes, &kinds, dargs, psizes, &[order.into()]].concat();
+            Ok(Datatype::from_contents(Combiner::Darray, &integers, std::slice::from_ref(item))?)
+        })
+    }
+}
+
+/// As `MPI_Type_create_resized`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_resized(
+    item: *const spk_type,
+    lb: i64,
+    extent: i64,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { derive(item, out, |item| Ok(Datatype::resized(lb, extent, item)?)) }
+}
+
+/// As `MPI_Type_dup`: the new type has the attributes whose keys copy them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_dup(r#type: *const spk_type, out: *mut *mut spk_type) -> c_int {
+    // SAFETY: the caller vouches for both pointers, and the copy is this function's until it is stored.
+    guard(|| unsafe {
+        let (place, original) = (self::out(out, "out")?, spk_type::resolve(r#type)?);
+        let copy = spk_type::handle_for(Datatype::dup(&original.datatype)?);
+        original.attributes.copy_to(r#type, &(*copy).attributes).inspect_err(|_| spk_type_free(copy))?;
+        place.write(copy);
+        Ok(())
+    })
+}
+
+/// One type whose single item is `count` items of another, with their extent together.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_consolidate(
+    r#type: *const spk_type,
+    count: usize,
+    out: *mut *mut spk_type,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { derive(r#type, out, |item| Ok(item.consolidated(count)?)) }
+}
+
+/// A struct that is built a member at a time, by one thread.
+pub struct spk_builder(Builder);
+
+/// Makes an empty builder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_builder_create(out: *mut *mut spk_builder) -> c_int {
+    // SAFETY: the caller vouches for the pointer.
+    guard(|| {
+        unsafe { self::out(out, "out") }.map(|place| _ = place.write(boxed(spk_builder(Builder::default()))))
+    })
+}
+
+/// Adds `count` items, the first at `displacement` and each `extent` bytes after the last.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_builder_append(
+    builder: *mut spk_builder,
+    item: *const spk_type,
+    count: i64,
+    displacement: i64,
+    extent: i64,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    guard(|| unsafe {
+        object_mut(builder, "builder")?.0.append(
+            &spk_type::resolve(item)?.datatype,
+            count,
+            displacement,
+            extent,
+        )?;
+        Ok(())
+    })
+}
+
+/// The struct of everything appended so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_builder_build(builder: *const spk_builder, out: *mut *mut spk_type) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { make(out, || Ok(object(builder, "builder")?.0.build()?)) }
+}
+
+/// Frees a builder. Null is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_builder_free(builder: *mut spk_builder) {
+    // SAFETY: the caller gives up the builder.
+    unsafe { free_boxed(builder) }
+}

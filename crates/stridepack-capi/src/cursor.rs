@@ -1,0 +1,127 @@
+//! Cursors, for pipelines.
+
+use std::ffi::{c_int, c_void};
+
+use engine::{Packer, Unpacker};
+
+use crate::arguments::{
+    boxed, free_boxed, object, object_mut, out, packed_source, packed_target, store_if_wanted,
+};
+use crate::handle::spk_type;
+use crate::status::{Failure, SPK_ERR_ARGUMENT, guard};
+
+/// A place in the stream of some items, used by one thread at a time. It holds its own reference to the type.
+pub struct spk_cursor(Direction);
+
+enum Direction {
+    Pack(Packer<'static>),
+    Unpack(Unpacker<'static>),
+}
+
+/// Makes a cursor that packs the items at `base`, which must stay valid while it is used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_for_packing(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    cursor: *mut *mut spk_cursor,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
+    guard(|| unsafe {
+        let (place, ready) = (out(cursor, "cursor")?, spk_type::ready(r#type)?);
+        place.write(boxed(spk_cursor(Direction::Pack(
+            ready.committed.packer(count, ready.source(count, base)?)?,
+        ))));
+        Ok(())
+    })
+}
+
+/// Makes a cursor that unpacks into the items at `base`, which must stay valid while it is used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_for_unpacking(
+    r#type: *const spk_type,
+    count: usize,
+    base: *mut c_void,
+    cursor: *mut *mut spk_cursor,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
+    guard(|| unsafe {
+        let (place, ready) = (out(cursor, "cursor")?, spk_type::ready(r#type)?);
+        place.write(boxed(spk_cursor(Direction::Unpack(
+            ready.committed.unpacker(count, ready.target(count, base)?)?,
+        ))));
+        Ok(())
+    })
+}
+
+/// Packs up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_pack(
+    cursor: *mut spk_cursor,
+    packed: *mut c_void,
+    len: usize,
+    done: *mut usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    guard(|| unsafe {
+        let Direction::Pack(packer) = &mut object_mut(cursor, "cursor")?.0 else {
+            return Err(Failure::new(SPK_ERR_ARGUMENT, "the cursor was made for unpacking"));
+        };
+        store_if_wanted(done, packer.pack(packed_target(packed, len)?));
+        Ok(())
+    })
+}
+
+/// Unpacks up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_unpack(
+    cursor: *mut spk_cursor,
+    packed: *const c_void,
+    len: usize,
+    done: *mut usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    guard(|| unsafe {
+        let Direction::Unpack(unpacker) = &mut object_mut(cursor, "cursor")?.0 else {
+            return Err(Failure::new(SPK_ERR_ARGUMENT, "the cursor was made for packing"));
+        };
+        store_if_wanted(done, unpacker.unpack(packed_source(packed, len)?));
+        Ok(())
+    })
+}
+
+/// Moves a cursor to any byte of its stream, or to the end.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_seek(cursor: *mut spk_cursor, offset: usize) -> c_int {
+    // SAFETY: the caller vouches for the cursor.
+    guard(|| match &mut unsafe { object_mut(cursor, "cursor") }?.0 {
+        Direction::Pack(packer) => Ok(packer.seek(offset)?),
+        Direction::Unpack(unpacker) => Ok(unpacker.seek(offset)?),
+    })
+}
+
+/// The offset of a cursor's next byte, and the bytes left from there. Either pointer may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_position(
+    cursor: *const spk_cursor,
+    offset: *mut usize,
+    remaining: *mut usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    guard(|| unsafe {
+        let (position, left) = match &object(cursor, "cursor")?.0 {
+            Direction::Pack(packer) => (packer.position(), packer.remaining()),
+            Direction::Unpack(unpacker) => (unpacker.position(), unpacker.remaining()),
+        };
+        store_if_wanted(offset, position);
+        store_if_wanted(remaining, left);
+        Ok(())
+    })
+}
+
+/// Frees a cursor. Null is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_free(cursor: *mut spk_cursor) {
+    // SAFETY: the caller gives up the cursor.
+    unsafe { free_boxed(cursor) }
+}

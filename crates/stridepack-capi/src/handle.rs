@@ -1,0 +1,143 @@
+//! Type handles: a small constant for a predefined type, and a counted pointer for any other.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+
+use engine::{Committed, Datatype, Options, Predefined, Source, Target};
+
+use crate::arguments::{boxed, free_boxed};
+use crate::attributes::Attributes;
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
+use crate::{checked, fortran};
+
+/// No object lies in the first page, so smaller handles are constants.
+pub(crate) const FIRST_POINTER: usize = 4096;
+
+/// A datatype. The predefined ones are the `SPK_` constants above, which need no freeing.
+pub struct spk_type {
+    ready: OnceLock<Ready>,
+    pub(crate) datatype: Datatype,
+    references: AtomicUsize,
+    /// Its integer handle, or 0 until one is asked for.
+    pub(crate) fortran: AtomicI32,
+    pub(crate) attributes: Attributes,
+}
+
+/// A committed type, as the calls that move data need it.
+#[derive(Clone)]
+pub(crate) struct Ready {
+    pub committed: Committed,
+    checked: bool,
+}
+
+static PREDEFINED: [OnceLock<spk_type>; Predefined::ALL.len()] =
+    [const { OnceLock::new() }; Predefined::ALL.len()];
+
+impl spk_type {
+    fn new(datatype: Datatype) -> Self {
+        Self {
+            ready: OnceLock::new(),
+            datatype,
+            references: AtomicUsize::new(1),
+            fortran: AtomicI32::new(0),
+            attributes: Attributes::default(),
+        }
+    }
+
+    /// A handle that the caller owns.
+    pub(crate) fn handle_for(datatype: Datatype) -> *mut Self {
+        datatype.as_predefined().map_or_else(|| boxed(Self::new(datatype)), Self::constant)
+    }
+
+    pub(crate) fn constant(predefined: Predefined) -> *mut Self {
+        std::ptr::without_provenance_mut(predefined.handle())
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn resolve<'a>(handle: *const Self) -> Outcome<&'a Self> {
+        // SAFETY: the caller passes a constant or a live handle.
+        if handle.addr() >= FIRST_POINTER {
+            Ok(unsafe { &*handle })
+        } else {
+            Self::resolve_constant(handle.addr())
+        }
+    }
+
+    #[inline(never)]
+    fn resolve_constant(handle: usize) -> Outcome<&'static Self> {
+        match Predefined::from_handle(handle) {
+            Some(predefined) => {
+                Ok(PREDEFINED[predefined as usize].get_or_init(|| Self::new(predefined.into())))
+            }
+            None if handle == 0 => Err(Failure::null("type")),
+            None => Err(Failure::new(SPK_ERR_ARGUMENT, &format!("{handle} is not the handle of a type"))),
+        }
+    }
+
+    /// Commits the type, if that has not been done.
+    #[inline(always)]
+    pub(crate) unsafe fn ready<'a>(handle: *const Self) -> Outcome<&'a Ready> {
+        // SAFETY: the caller's duty is the same.
+        let object = unsafe { Self::resolve(handle) }?;
+        object.ready.get().map_or_else(|| object.commit(), Ok)
+    }
+
+    #[cold]
+    fn commit(&self) -> Outcome<&Ready> {
+        let options = Options::from_env()?;
+        Ok(self.ready.get_or_init(|| Ready {
+            committed: self.datatype.commit_with(options),
+            checked: options.checked,
+        }))
+    }
+}
+
+impl Ready {
+    #[inline(always)]
+    pub unsafe fn source<'a>(&self, count: usize, base: *const c_void) -> Outcome<Source<'a>> {
+        if self.checked {
+            checked::check(&self.committed, count, base.addr())?;
+        }
+        // SAFETY: the caller vouches for the items.
+        Ok(unsafe { Source::from_raw(base.cast()) })
+    }
+
+    #[inline(always)]
+    pub unsafe fn target<'a>(&self, count: usize, base: *mut c_void) -> Outcome<Target<'a>> {
+        // SAFETY: the caller vouches for the items.
+        unsafe { self.source(count, base).map(|_| Target::from_raw(base.cast())) }
+    }
+}
+
+/// Optimises a type now. Without this, that happens when it first moves data.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_commit(r#type: *const spk_type) -> c_int {
+    // SAFETY: the caller vouches for the handle.
+    guard(|| unsafe { spk_type::ready(r#type) }.map(drop))
+}
+
+/// Adds a reference to a type, which takes one more `spk_type_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_retain(r#type: *const spk_type) -> c_int {
+    // SAFETY: the caller vouches for the handle.
+    guard(|| unsafe { spk_type::resolve(r#type) }.map(|object| _ = object.references.fetch_add(1, Relaxed)))
+}
+
+/// Releases a reference. The last deletes the type's attributes and frees it; types and cursors made from it live
+/// on. Null and predefined types are ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_type_free(r#type: *mut spk_type) {
+    // SAFETY: the caller gives up one reference to a live handle, and only the last of them frees it.
+    guard(|| unsafe {
+        if r#type.addr() >= FIRST_POINTER && (*r#type).references.fetch_sub(1, AcqRel) == 1 {
+            // A delete callback may retain and free the handle that it is given.
+            (*r#type).references.store(usize::MAX / 2, Relaxed);
+            (*r#type).attributes.clear(r#type);
+            fortran::release(&*r#type);
+            free_boxed(r#type);
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,293 @@
+//! Moving data: pack, unpack, ranges, copy, accumulate, and I/O vectors.
+
+use std::ffi::{c_int, c_void};
+
+use engine::Op;
+use libc::iovec;
+
+use crate::arguments::{out, out_array, packed_source, packed_target, store_if_wanted};
+use crate::handle::spk_type;
+use crate::query::answer;
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
+
+/// For integers, and real and complex numbers. Like every operation, it has its value in MPI's standard ABI.
+pub const SPK_SUM: c_int = 33;
+/// For integers and real numbers.
+pub const SPK_MIN: c_int = 34;
+/// For integers and real numbers.
+pub const SPK_MAX: c_int = 35;
+/// For integers, and real and complex numbers.
+pub const SPK_PROD: c_int = 36;
+/// For integers and bytes.
+pub const SPK_BAND: c_int = 40;
+/// For integers and bytes.
+pub const SPK_BOR: c_int = 41;
+/// For integers and bytes.
+pub const SPK_BXOR: c_int = 42;
+/// For logical types and C's integers.
+pub const SPK_LAND: c_int = 48;
+/// For logical types and C's integers.
+pub const SPK_LOR: c_int = 49;
+/// For logical types and C's integers.
+pub const SPK_LXOR: c_int = 50;
+/// For pairs.
+pub const SPK_MINLOC: c_int = 56;
+/// For pairs.
+pub const SPK_MAXLOC: c_int = 57;
+/// For every type.
+pub const SPK_REPLACE: c_int = 60;
+/// For every type.
+pub const SPK_NO_OP: c_int = 61;
+
+fn operation(op: c_int) -> Outcome<Op> {
+    Ok(match op {
+        SPK_SUM => Op::Sum,
+        SPK_MIN => Op::Min,
+        SPK_MAX => Op::Max,
+        SPK_PROD => Op::Product,
+        SPK_BAND => Op::BitAnd,
+        SPK_BOR => Op::BitOr,
+        SPK_BXOR => Op::BitXor,
+        SPK_LAND => Op::LogicalAnd,
+        SPK_LOR => Op::LogicalOr,
+        SPK_LXOR => Op::LogicalXor,
+        SPK_MINLOC => Op::Minloc,
+        SPK_MAXLOC => Op::Maxloc,
+        SPK_REPLACE => Op::Replace,
+        SPK_NO_OP => Op::NoOp,
+        _ => {
+            return Err(Failure::new(
+                SPK_ERR_ARGUMENT,
+                &format!("{op} is not an operation; use a constant such as SPK_SUM"),
+            ));
+        }
+    })
+}
+
+/// The bytes that `count` items pack to.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_pack_size(r#type: *const spk_type, count: usize, out: *mut usize) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.committed.packed_size(count)?)) }
+}
+
+/// Gathers `count` items, whose origin is `base`, into the start of `packed`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_pack(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    packed: *mut c_void,
+    packed_len: usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        ready.committed.pack(count, ready.source(count, base)?, packed_target(packed, packed_len)?)?;
+        Ok(())
+    })
+}
+
+/// Scatters `count` items from the start of `packed` to the origin `base`. Items that overlap are refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_unpack(
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        ready.committed.unpack(count, packed_source(packed, packed_len)?, ready.target(count, base)?)?;
+        Ok(())
+    })
+}
+
+/// Packs bytes `[offset, offset + len)` of the stream. Either end may fall inside an element.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_pack_range(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    offset: usize,
+    packed: *mut c_void,
+    len: usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        Ok(ready.committed.pack_range(
+            count,
+            ready.source(count, base)?,
+            offset,
+            packed_target(packed, len)?,
+        )?)
+    })
+}
+
+/// Unpacks bytes `[offset, offset + len)` of the stream. Either end may fall inside an element.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_unpack_range(
+    r#type: *const spk_type,
+    count: usize,
+    offset: usize,
+    packed: *const c_void,
+    len: usize,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        Ok(ready.committed.unpack_range(
+            count,
+            offset,
+            packed_source(packed, len)?,
+            ready.target(count, base)?,
+        )?)
+    })
+}
+
+/// As `spk_unpack`, but combines each element with the one in memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_accumulate(
+    op: c_int,
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        ready.committed.accumulate(
+            operation(op)?,
+            count,
+            packed_source(packed, packed_len)?,
+            ready.target(count, base)?,
+        )?;
+        Ok(())
+    })
+}
+
+/// As `spk_unpack_range`, but combines. Unless it replaces, the range must start and end between elements.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_accumulate_range(
+    op: c_int,
+    r#type: *const spk_type,
+    count: usize,
+    offset: usize,
+    packed: *const c_void,
+    len: usize,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    guard(|| unsafe {
+        let ready = spk_type::ready(r#type)?;
+        Ok(ready.committed.accumulate_range(
+            operation(op)?,
+            count,
+            offset,
+            packed_source(packed, len)?,
+            ready.target(count, base)?,
+        )?)
+    })
+}
+
+/// Copies one layout straight into another with the same signature. The source may be the shorter, but a longer
+/// one is `SPK_ERR_TRUNCATE`. The two may interleave in one array; sharing a byte is `SPK_ERR_OVERLAP`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_copy(
+    from_type: *const spk_type,
+    from_count: usize,
+    from: *const c_void,
+    to_type: *const spk_type,
+    to_count: usize,
+    to: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's duties are the same.
+    unsafe {
+        spk_accumulate_copy(
+            SPK_REPLACE,
+            from_type,
+            from_count,
+            from,
+            to_type,
+            to_count,
+            to,
+            std::ptr::null_mut(),
+        )
+    }
+}
+
+/// As `spk_copy`, but combines, and reports the bytes taken from the source unless `copied` is null. With
+/// `SPK_REPLACE` it is a copy.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_accumulate_copy(
+    op: c_int,
+    from_type: *const spk_type,
+    from_count: usize,
+    from: *const c_void,
+    to_type: *const spk_type,
+    to_count: usize,
+    to: *mut c_void,
+    copied: *mut usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the handles and the items; the copy itself checks that they are apart.
+    guard(|| unsafe {
+        let (reader, writer) = (spk_type::ready(from_type)?, spk_type::ready(to_type)?);
+        let (source, target) = (reader.source(from_count, from)?, writer.target(to_count, to)?);
+        store_if_wanted(
+            copied,
+            reader.committed.accumulate_copy(
+                operation(op)?,
+                from_count,
+                source,
+                &writer.committed,
+                to_count,
+                target,
+            )?,
+        );
+        Ok(())
+    })
+}
+
+/// The number of contiguous segments in `count` items.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_iov_count(r#type: *const spk_type, count: usize, out: *mut u64) -> c_int {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.committed.segment_count(count)?)) }
+}
+
+/// Lists up to `room` segments from byte `offset` of the stream, ready for `writev`. `*filled` is how many, and
+/// `*bytes`, unless `bytes` is null, their total length: add it to `offset` to go on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_iov(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    offset: usize,
+    segments: *mut iovec,
+    room: usize,
+    filled: *mut usize,
+    bytes: *mut usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers; no byte of the items is touched.
+    guard(|| unsafe {
+        let (ready, filled) = (spk_type::ready(r#type)?, out(filled, "filled")?);
+        ready.source(count, base)?;
+        let (places, mut number, mut total) = (out_array(segments, room, room, "segments")?, 0, 0);
+        for (place, segment) in places.iter_mut().zip(ready.committed.segments(count, offset)?) {
+            place.write(iovec {
+                iov_base: base.cast_mut().wrapping_byte_offset(segment.displacement as isize),
+                iov_len: segment.len,
+            });
+            (number, total) = (number + 1, total + segment.len);
+        }
+        filled.write(number);
+        store_if_wanted(bytes, total);
+        Ok(())
+    })
+}

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer C)
+find_package(stridepack 0.1 REQUIRED)
+foreach(library stridepack static)
+  add_executable(with_${library} interface.c)
+  target_link_libraries(with_${library} stridepack::${library})
+endforeach()
