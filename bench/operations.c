@@ -30,6 +30,18 @@ static void pack(void) { OK(spk_pack(type, w->count, memory, packed, size)); }
 static void unpack(void) { OK(spk_unpack(type, w->count, spare, size, target)); }
 static void pack_pieces(void) { PIECES OK(spk_pack_range(type, w->count, memory, at, packed + at, len)); }
 static void unpack_pieces(void) { PIECES OK(spk_unpack_range(type, w->count, at, spare + at, len, target)); }
+static void pack_cursor(void) {
+    spk_cursor *cursor;
+    OK(spk_cursor_for_packing(type, w->count, memory, &cursor));
+    PIECES OK(spk_cursor_pack(cursor, packed + at, len, NULL));
+    spk_cursor_free(cursor);
+}
+static void unpack_cursor(void) {
+    spk_cursor *cursor;
+    OK(spk_cursor_for_unpacking(type, w->count, target, &cursor));
+    PIECES OK(spk_cursor_unpack(cursor, spare + at, len, NULL));
+    spk_cursor_free(cursor);
+}
 static void pack_then_unpack(void) { pack(); OK(spk_unpack(type, w->count, packed, size, target)); }
 static void copy(void) { OK(spk_copy(type, w->count, memory, type, w->count, target)); }
 static void pack_then_unpack_other(void) { pack(); OK(spk_unpack(other, other_count, packed, size, elsewhere)); }
@@ -95,6 +107,8 @@ static void run(void) {
 
     race("pack pieces", pack_pieces, pack, NULL, packed, size);
     race("unpack pieces", unpack_pieces, unpack, NULL, target, w->span);
+    race("pack cursor", pack_cursor, pack, NULL, packed, size);
+    race("unpack cursor", unpack_cursor, unpack, NULL, target, w->span);
     race("copy", copy, pack_then_unpack, NULL, target, w->span);
     if (element) {
         make_other(element);

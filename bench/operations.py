@@ -12,6 +12,8 @@ from run import HERE, build, rows_of
 TARGETS = {
     "pack pieces": ("one call", 0.85),
     "unpack pieces": ("one call", 0.85),
+    "pack cursor": ("one call", 0.85),
+    "unpack cursor": ("one call", 0.85),
     "copy": ("pack, unpack", 1.3),
     "copy across": ("pack, unpack", 1.3),
     "pack ext32": ("plain", 0.7),
@@ -36,7 +38,7 @@ def main() -> None:
     ratios = {(name, operation): float(ratio) for name, operation, ratio in rows}
 
     def line(title: str, cells: list[str]) -> None:
-        print(f"{title:14}" + "".join(f"{cell:>15}" for cell in cells))
+        print(f"{title:14}" + "".join(f"{cell:>14}" for cell in cells))
 
     line("", list(TARGETS))
     line("against", [baseline for baseline, _ in TARGETS.values()])

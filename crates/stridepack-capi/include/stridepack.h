@@ -519,13 +519,13 @@ int spk_unpack_external32(const struct spk_type *type,
                           size_t packed_len,
                           void *base);
 
-// Makes a cursor that packs the items at `base`, which must stay valid while it is used.
+// Makes a cursor that packs the items at `base`, which must stay valid and unchanged while it is used.
 int spk_cursor_for_packing(const struct spk_type *type,
                            size_t count,
                            const void *base,
                            struct spk_cursor **cursor);
 
-// Makes a cursor that unpacks into the items at `base`, which must stay valid while it is used.
+// Makes a cursor that unpacks into the items at `base`, which must stay valid until it is freed.
 int spk_cursor_for_unpacking(const struct spk_type *type,
                              size_t count,
                              void *base,
@@ -536,6 +536,10 @@ int spk_cursor_pack(struct spk_cursor *cursor, void *packed, size_t len, size_t 
 
 // Unpacks up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
 int spk_cursor_unpack(struct spk_cursor *cursor, const void *packed, size_t len, size_t *done);
+
+// A cursor that unpacks a transposing type holds some bytes back until it has whole columns. This writes them
+// out, as do reaching the end of the stream and `spk_cursor_free`.
+int spk_cursor_flush(struct spk_cursor *cursor);
 
 // Moves a cursor to any byte of its stream, or to the end.
 int spk_cursor_seek(struct spk_cursor *cursor, size_t offset);

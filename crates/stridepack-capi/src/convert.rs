@@ -137,9 +137,7 @@ pub unsafe extern "C" fn spk_external32_size(
     out: *mut usize,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe {
-        answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.committed.external32()?.packed_size(count)?))
-    }
+    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.external32()?.packed_size(count)?)) }
 }
 
 /// As `spk_pack`, into external32. A `long` or a `wchar_t` that does not fit is `SPK_ERR_CONVERSION`.
@@ -154,11 +152,7 @@ pub unsafe extern "C" fn spk_pack_external32(
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
         let ready = spk_type::ready(r#type)?;
-        ready.committed.external32()?.pack(
-            count,
-            ready.source(count, base)?,
-            packed_target(packed, packed_len)?,
-        )?;
+        ready.external32()?.pack(count, ready.source(count, base)?, packed_target(packed, packed_len)?)?;
         Ok(())
     })
 }
@@ -175,11 +169,7 @@ pub unsafe extern "C" fn spk_unpack_external32(
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
         let ready = spk_type::ready(r#type)?;
-        ready.committed.external32()?.unpack(
-            count,
-            packed_source(packed, packed_len)?,
-            ready.target(count, base)?,
-        )?;
+        ready.external32()?.unpack(count, packed_source(packed, packed_len)?, ready.target(count, base)?)?;
         Ok(())
     })
 }

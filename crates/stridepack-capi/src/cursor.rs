@@ -18,7 +18,7 @@ enum Direction {
     Unpack(Unpacker<'static>),
 }
 
-/// Makes a cursor that packs the items at `base`, which must stay valid while it is used.
+/// Makes a cursor that packs the items at `base`, which must stay valid and unchanged while it is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_for_packing(
     r#type: *const spk_type,
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn spk_cursor_for_packing(
     })
 }
 
-/// Makes a cursor that unpacks into the items at `base`, which must stay valid while it is used.
+/// Makes a cursor that unpacks into the items at `base`, which must stay valid until it is freed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_for_unpacking(
     r#type: *const spk_type,
@@ -90,6 +90,19 @@ pub unsafe extern "C" fn spk_cursor_unpack(
     })
 }
 
+/// A cursor that unpacks a transposing type holds some bytes back until it has whole columns. This writes them
+/// out, as do reaching the end of the stream and `spk_cursor_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_cursor_flush(cursor: *mut spk_cursor) -> c_int {
+    guard(|| {
+        // SAFETY: the caller vouches for the cursor.
+        if let Direction::Unpack(unpacker) = &mut unsafe { object_mut(cursor, "cursor") }?.0 {
+            unpacker.flush();
+        }
+        Ok(())
+    })
+}
+
 /// Moves a cursor to any byte of its stream, or to the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_seek(cursor: *mut spk_cursor, offset: usize) -> c_int {
@@ -123,5 +136,8 @@ pub unsafe extern "C" fn spk_cursor_position(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_free(cursor: *mut spk_cursor) {
     // SAFETY: the caller gives up the cursor.
-    unsafe { free_boxed(cursor) }
+    guard(|| unsafe {
+        free_boxed(cursor);
+        Ok(())
+    });
 }

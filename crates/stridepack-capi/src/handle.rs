@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
-use engine::{Committed, Datatype, Options, Predefined, Source, Target};
+use engine::{Committed, Converter, Datatype, Options, Predefined, Source, Target};
 
 use crate::arguments::{boxed, free_boxed};
 use crate::attributes::Attributes;
@@ -30,6 +30,7 @@ pub struct spk_type {
 pub(crate) struct Ready {
     pub committed: Committed,
     checked: bool,
+    external32: OnceLock<Converter>,
 }
 
 static PREDEFINED: [OnceLock<spk_type>; Predefined::ALL.len()] =
@@ -90,11 +91,22 @@ impl spk_type {
         Ok(self.ready.get_or_init(|| Ready {
             committed: self.datatype.commit_with(options),
             checked: options.checked,
+            external32: OnceLock::new(),
         }))
     }
 }
 
 impl Ready {
+    #[inline]
+    pub fn external32(&self) -> Outcome<&Converter> {
+        match self.external32.get() {
+            Some(converter) => Ok(converter),
+            None => {
+                Ok(self.committed.external32().map(|converter| self.external32.get_or_init(|| converter))?)
+            }
+        }
+    }
+
     #[inline(always)]
     pub unsafe fn source<'a>(&self, count: usize, base: *const c_void) -> Outcome<Source<'a>> {
         if self.checked {

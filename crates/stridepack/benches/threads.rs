@@ -7,7 +7,7 @@ use stridepack::{Datatype, Options};
 fn main() {
     println!(
         "{:44}{:>12}{:>8}{:>8}",
-        format!("{:?} threads against one", std::thread::available_parallelism().unwrap()),
+        format!("{} threads against one", std::thread::available_parallelism().unwrap()),
         "bytes",
         "pack",
         "unpack"

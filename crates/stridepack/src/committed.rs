@@ -93,7 +93,7 @@ impl Committed {
     }
 
     /// The displacements from the lowest byte of `count` items to just past the highest; empty if they hold none.
-    #[inline]
+    #[inline(always)]
     pub fn reach(&self, count: usize) -> Result<std::ops::Range<i64>> {
         let Inner { low, high, bytes: Program { size, extent, .. }, .. } = *self.0;
         if count == 0 || size == 0 {
@@ -104,7 +104,7 @@ impl Committed {
             let (low, high) = (low.checked_add(last.min(0))?, high.checked_add(last.max(0))?);
             high.checked_sub(low).map(|_| low..high)
         };
-        reach().ok_or(Error::Overflow { quantity: "extent of the items" })
+        reach().ok_or_else(|| Error::overflow("extent of the items"))
     }
 
     /// Whether `count` items name some byte twice; `None` where a huge irregular type makes that too costly to
@@ -131,7 +131,7 @@ impl Committed {
     pub(crate) fn admit(&self, count: usize, memory: &Region, written: bool) -> Result<usize> {
         let (size, reach) = (self.packed_size(count)?, self.reach(count)?);
         if size > 0 && !memory.covers(reach.start, reach.end) {
-            return Err(self.out_of_bounds(count, reach, memory));
+            return Err(self.out_of_bounds(count, reach, memory.bounds()));
         }
         if size > 0 && written && count > self.0.apart_up_to.load(Relaxed) {
             self.0.refuse_overlap(count)?;
@@ -140,8 +140,8 @@ impl Committed {
     }
 
     #[cold]
-    fn out_of_bounds(&self, count: usize, reach: std::ops::Range<i64>, memory: &Region) -> Error {
-        let error = memory.error(count, reach);
+    fn out_of_bounds(&self, count: usize, reach: std::ops::Range<i64>, (start, end): (i64, i64)) -> Error {
+        let error = Error::OutOfBounds { count, low: reach.start, high: reach.end, start, end };
         if self.0.checked {
             use std::io::Write;
             // The error is returned whether or not it can be printed.

@@ -111,6 +111,11 @@ pub enum Error {
 
 impl Error {
     #[cold]
+    pub(crate) fn overflow(quantity: &'static str) -> Self {
+        Self::Overflow { quantity }
+    }
+
+    #[cold]
     pub(crate) fn argument(argument: &'static str, index: Option<usize>, reason: String) -> Self {
         Self::InvalidArgument { argument, index, reason }
     }

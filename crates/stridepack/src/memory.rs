@@ -4,8 +4,6 @@ use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
-use crate::error::Error;
-
 /// A type's origin, and the displacements from it that may be touched.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Region {
@@ -44,8 +42,9 @@ impl Region {
         self.start <= low && high <= self.end
     }
 
-    pub fn error(&self, count: usize, reach: std::ops::Range<i64>) -> Error {
-        Error::OutOfBounds { count, low: reach.start, high: reach.end, start: self.start, end: self.end }
+    #[inline(always)]
+    pub fn bounds(&self) -> (i64, i64) {
+        (self.start, self.end)
     }
 
     /// No more than `len` bytes from the origin on.

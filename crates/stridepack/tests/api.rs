@@ -122,6 +122,7 @@ fn cursors_pipe_one_layout_into_another_and_resume_anywhere() {
         (reader.pack(&mut fragment), writer.unpack(&fragment), reader.position(), writer.remaining()),
         (33, 33, 33, 3967)
     );
+    drop(writer);
     assert!(flipped.iter().rev().eq(image[1..].iter().step_by(3)));
 }
 

@@ -157,6 +157,7 @@ static void moves(void) {
     do {
         OK(spk_cursor_pack(reader, packed, 7, &size)), OK(spk_cursor_unpack(writer, packed, size, NULL));
     } while (size > 0);
+    OK(spk_cursor_flush(writer));
     assert(other[1] == 0 && other[3] == 2 && other[5] == 4);
     OK(spk_cursor_seek(reader, 20)), OK(spk_cursor_position(reader, NULL, &size)), assert(size == 4);
     assert(spk_cursor_seek(reader, 25) == SPK_ERR_BUFFER && spk_cursor_pack(writer, packed, 1, NULL) == SPK_ERR_ARGUMENT);

@@ -3,21 +3,19 @@
 //! A range descends the plan. At each level the whole trips go to a tuned kernel, and only the two cut ones
 //! go deeper, so seeking costs the plan's depth. Kernels are made at their first use and kept.
 
-use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use super::kernels::{Kernel, Transform};
+use super::kernels::Kernel;
 use super::nest::{Director, Nest, Route};
 use super::repeater::{PerScale, Repeater};
 use super::tuning::{Scale, Tuning};
 use crate::element::Leaf;
 use crate::plan::{NodeId, Plan, Shape, Table};
 
-/// A cut of a node with few runs, if it is short, is walked, which is cheaper than another level of kernels.
-const WALKED_RUNS: u64 = 4;
-const WALKED_BYTES: u64 = 512;
+/// Below this `memcpy` uses plain vector moves, and is the cheapest way to copy a cut run.
+const SHORT_CUT: u64 = 2048;
 
 /// The two sides of a move. Each points to where offset 0 of some node lies, which need not be in bounds.
 #[derive(Clone, Copy)]
@@ -38,8 +36,8 @@ impl Ends {
     }
 }
 
-/// What a kernel is made for.
-#[derive(Clone, Copy)]
+/// What a kernel is made for. It goes by reference: a copy would reload fresh narrow stores as one wide value, and
+/// so wait for every store of the last call to drain.
 pub(crate) struct Context<'a> {
     pub plan: &'a Plan,
     pub tuning: &'a Tuning,
@@ -48,20 +46,20 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn director(self) -> Director<'a> {
+    pub(super) fn director(&self) -> Director<'a> {
         Director::new(self.plan, self.route)
     }
 
-    pub(super) fn kernel(self, nest: &Arc<Nest>) -> Kernel {
+    pub(super) fn kernel(&self, nest: &Arc<Nest>) -> Kernel {
         Kernel::new(nest, false, self.tuning, self.scale)
     }
 
-    pub(super) fn open_kernel(self, nest: &Arc<Nest>) -> Kernel {
+    pub(super) fn open_kernel(&self, nest: &Arc<Nest>) -> Kernel {
         Kernel::new(nest, true, self.tuning, self.scale)
     }
 
     #[inline(always)]
-    pub(super) fn advance(self, ends: Ends, memory: i64, packed: u64) -> Ends {
+    pub(super) fn advance(&self, ends: Ends, memory: i64, packed: u64) -> Ends {
         self.route.advance(ends, memory, packed)
     }
 }
@@ -103,7 +101,7 @@ impl Mover {
         self.one_item.get()
     }
 
-    fn items(&self, context: Context, root: NodeId, extent: i64) -> &Items {
+    fn items(&self, context: &Context, root: NodeId, extent: i64) -> &Items {
         self.items.get_or_init(|| {
             let (trips_per_item, stride, body) = match context.plan[root].shape {
                 Shape::Loop { count, stride, body } if stride.checked_mul(count as i64) == Some(extent) => {
@@ -119,7 +117,7 @@ impl Mover {
     }
 
     /// In words, how `count` items would be moved.
-    pub fn explain(&self, context: Context, root: NodeId, extent: i64, count: usize) -> String {
+    pub fn explain(&self, context: &Context, root: NodeId, extent: i64, count: usize) -> String {
         let items = self.items(context, root, extent);
         let kernel = match count {
             1 => context.kernel(&context.director().node(root)),
@@ -133,7 +131,7 @@ impl Mover {
     /// # Safety
     /// Every byte of the items and of their stream is valid through `ends`, and none is both read and written.
     #[inline]
-    pub unsafe fn run(&self, context: Context, root: NodeId, extent: i64, count: usize, ends: Ends) {
+    pub unsafe fn run(&self, context: &Context, root: NodeId, extent: i64, count: usize, ends: Ends) {
         // SAFETY: the kernels touch exactly the bytes that the caller vouches for.
         unsafe {
             if count == 1 {
@@ -151,10 +149,10 @@ impl Mover {
     ///
     /// # Safety
     /// As for [`run`](Self::run), for the bytes in the range, which is not empty.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run_range(
         &self,
-        context: Context,
+        context: &Context,
         root: NodeId,
         extent: i64,
         skip: u64,
@@ -174,36 +172,54 @@ impl Mover {
 }
 
 /// Each method moves a cut that is not empty, and requires that its bytes be valid through `ends`.
-#[derive(Clone, Copy)]
 struct Descent<'a> {
     mover: &'a Mover,
-    context: Context<'a>,
+    context: &'a Context<'a>,
 }
 
 impl<'a> Descent<'a> {
     #[inline]
-    fn kernels(self, node: NodeId) -> &'a NodeKernels {
+    fn kernels(&self, node: NodeId) -> &'a NodeKernels {
         let slots = || Box::new((0..self.context.plan.node_count()).map(|_| OnceBox::new()).collect());
         self.mover.nodes.get_or_init(slots)[node.index()].get_or_init(Box::default)
     }
 
     #[inline]
-    fn repeater(self, node: NodeId, stride: i64, body: NodeId) -> &'a Repeater {
+    fn repeater(&self, node: NodeId, stride: i64, body: NodeId) -> &'a Repeater {
         self.kernels(node).trips.get_or_init(|| Box::new(Repeater::new(self.context, stride, body)))
     }
 
     #[inline]
-    fn entries(self, node: NodeId) -> &'a Kernel {
+    fn entries(&self, node: NodeId) -> &'a Kernel {
         let context = self.context;
         self.kernels(node).entries.get(context.scale, || context.open_kernel(&context.director().node(node)))
     }
 
-    unsafe fn node(self, node: NodeId, cut: Cut, ends: Ends) {
+    /// Most cuts end in a short plain run, which is spared the call.
+    #[inline(always)]
+    unsafe fn node(&self, node: NodeId, cut: Cut, ends: Ends) {
+        // SAFETY: the cut is the caller's.
+        unsafe {
+            match self.context.plan[node].shape {
+                Shape::Run { leaf: Leaf::Copy, .. } if cut.len < SHORT_CUT => self.copy(cut, ends),
+                _ => self.any_node(node, cut, ends),
+            }
+        }
+    }
+
+    /// A cut of a plain run.
+    #[inline(always)]
+    unsafe fn copy(&self, cut: Cut, ends: Ends) {
+        let ends = ends.offset(cut.skip as i64, cut.skip as i64);
+        // SAFETY: the cut is the caller's.
+        unsafe { std::ptr::copy_nonoverlapping(ends.from, ends.to, cut.len as usize) }
+    }
+
+    unsafe fn any_node(&self, node: NodeId, cut: Cut, ends: Ends) {
         let (context, plan) = (self.context, self.context.plan);
         // SAFETY: each arm passes on a part of the caller's cut.
         unsafe {
             match &plan[node].shape {
-                _ if plan[node].runs <= WALKED_RUNS && cut.len < WALKED_BYTES => self.walk(node, cut, ends),
                 _ if cut.len == plan[node].size => {
                     self.kernels(node)
                         .whole
@@ -244,7 +260,7 @@ impl<'a> Descent<'a> {
     }
 
     /// A part of one run, as trips over its elements.
-    unsafe fn entries_of_run(self, node: NodeId, leaf: Leaf, cut: Cut, ends: Ends) {
+    unsafe fn entries_of_run(&self, node: NodeId, leaf: Leaf, cut: Cut, ends: Ends) {
         let context = self.context;
         let kernel = self
             .kernels(node)
@@ -255,8 +271,8 @@ impl<'a> Descent<'a> {
         unsafe { kernel.run_trips(context.advance(ends, cut.skip as i64, cut.skip), 0, trips as usize) }
     }
 
-    #[inline]
-    unsafe fn trips(self, repeater: &Repeater, cut: Cut, ends: Ends) {
+    #[inline(always)]
+    unsafe fn trips(&self, repeater: &Repeater, cut: Cut, ends: Ends) {
         let (context, size) = (self.context, self.context.plan[repeater.body].size);
         let ends_of = |i: u64| context.advance(ends, i as i64 * repeater.stride, i * size);
         // SAFETY: the trips lie inside the caller's cut.
@@ -270,7 +286,7 @@ impl<'a> Descent<'a> {
     /// Splits a cut of consecutive bodies into the end of one, some whole ones, and the start of another.
     #[inline(always)]
     unsafe fn pieces(
-        self,
+        &self,
         body: NodeId,
         cut: Cut,
         ends_of: impl Fn(u64) -> Ends,
@@ -294,8 +310,9 @@ impl<'a> Descent<'a> {
         }
     }
 
+    #[inline(never)]
     unsafe fn ragged(
-        self,
+        &self,
         node: NodeId,
         offsets: &Table,
         before: &Table,
@@ -307,16 +324,21 @@ impl<'a> Descent<'a> {
         let start_of = |block: usize| before.get(block) as u64 * size;
         let (first, last) =
             (before.last_at_most((cut.skip / size) as i64), before.last_at_most(((end - 1) / size) as i64));
+        let is_plain = context.plan.is_dense(repeater.stride, repeater.body)
+            && matches!(context.plan[repeater.body].shape, Shape::Run { leaf: Leaf::Copy, .. });
         let edge = |block: usize| {
             let skip = cut.skip.saturating_sub(start_of(block));
-            let len = end.min(start_of(block + 1)) - start_of(block) - skip;
+            let (len, ends) = (
+                end.min(start_of(block + 1)) - start_of(block) - skip,
+                context.advance(ends, offsets.get(block), start_of(block)),
+            );
             // SAFETY: this is the part of the block that lies in the caller's cut.
             unsafe {
-                self.trips(
-                    repeater,
-                    Cut { skip, len },
-                    context.advance(ends, offsets.get(block), start_of(block)),
-                )
+                if is_plain {
+                    self.copy(Cut { skip, len }, ends)
+                } else {
+                    self.trips(repeater, Cut { skip, len }, ends)
+                }
             };
         };
         edge(first);
@@ -333,22 +355,5 @@ impl<'a> Descent<'a> {
         if last > first {
             edge(last);
         }
-    }
-
-    #[inline]
-    unsafe fn walk(self, node: NodeId, cut: Cut, ends: Ends) {
-        let (mut position, end) = (cut.skip, cut.skip + cut.len);
-        let _ = self.context.plan.each_run(node, 0, cut.skip, &mut |offset, len, leaf| {
-            let (run, len) = (self.context.advance(ends, offset, position), len.min(end - position));
-            // SAFETY: the run is clipped to the caller's cut.
-            unsafe {
-                match self.context.route.leaf(leaf) {
-                    Leaf::Copy => std::ptr::copy_nonoverlapping(run.from, run.to, len as usize),
-                    leaf => Transform::new(leaf, self.context.tuning.isa).run(run, len as usize),
-                }
-            }
-            position += len;
-            if position == end { Break(()) } else { Continue(()) }
-        });
     }
 }

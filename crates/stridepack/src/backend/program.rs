@@ -12,6 +12,10 @@ use crate::element::{Leaf, Rule};
 use crate::error::{Error, Result};
 use crate::plan::{NodeId, Plan, Shape};
 
+/// Columns that take less than this fit in any fragment; more than that would push the stage out of the second cache.
+const LEAST_STAGE: usize = 4 << 10;
+const LARGEST_STAGE: usize = 256 << 10;
+
 pub(crate) struct Program {
     /// The bytes that one item packs to.
     pub size: usize,
@@ -73,7 +77,7 @@ impl Program {
     #[inline(always)]
     pub fn packed_size(&self, count: usize) -> Result<usize> {
         let size = self.size.checked_mul(count).filter(|&size| size <= isize::MAX as usize);
-        size.ok_or(Error::Overflow { quantity: "size of the items" })
+        size.ok_or_else(|| Error::overflow("size of the items"))
     }
 
     /// About the bytes of cache lines that `count` items and their stream touch.
@@ -83,7 +87,7 @@ impl Program {
     }
 
     /// The context of a call that moves `len` bytes of the stream of `count` items.
-    #[inline]
+    #[inline(always)]
     fn context(&self, route: Route, count: usize, len: usize) -> Context<'_> {
         // A piece that is packed may be on its way to a small buffer, but one that is unpacked is here to stay.
         let written = if route == Route::Pack { len } else { count * self.size };
@@ -104,7 +108,7 @@ impl Program {
             }
             Some(root) => {
                 let context = self.context(Route::Pack, count, count * self.size);
-                self.mover(Route::Pack).explain(context, root.node, self.extent, count)
+                self.mover(Route::Pack).explain(&context, root.node, self.extent, count)
             }
         }
     }
@@ -143,31 +147,64 @@ impl Program {
         loops.chain(items).max().unwrap_or(1) as usize
     }
 
+    /// The length of a buffer that holds whole columns of a transposing type, or 0 if it needs none.
+    pub fn stage_len(&self, count: usize) -> usize {
+        if count * self.size <= LEAST_STAGE {
+            return 0;
+        }
+        match self.grain(count) {
+            grain if grain > LEAST_STAGE => grain.min(LARGEST_STAGE),
+            _ => 0,
+        }
+    }
+
     /// # Safety
     /// The window lies in the stream and starts and ends between elements. Every byte of it, and of the items
     /// that it covers, is valid through the ends. No byte written is named twice or also read.
     #[inline(always)]
     pub unsafe fn run(&self, job: Job) {
         let Some(root) = self.plan.root.filter(|_| !job.window.is_empty()) else { return };
-        if self.tuning.backend == Backend::Reference {
+        let Job { route, count, window: Range { start, end }, ends } = job;
+        if self.tuning.backend == Backend::Reference || self.tuning.threads > 1 {
             // SAFETY: the caller's duty.
-            return unsafe { reference::run(&self.datatype, self.rule, job) };
+            if unsafe { self.run_another_way(route, count, start..end, ends) } {
+                return;
+            }
         }
-        let Job { route, count, window, ends } = job;
-        let (mover, context) = (self.mover(route), self.context(route, count, window.len()));
-        let ends = route.advance(ends, root.offset, (window.start as u64).wrapping_neg());
-        // SAFETY: the caller's duty, for the whole window or for a part of it that no other thread has.
-        let range = move |part: Range<usize>| unsafe {
-            mover.run_range(context, root.node, self.extent, part.start as u64, part.len() as u64, ends)
+        let (mover, context) = (self.mover(route), self.context(route, count, end - start));
+        let ends = route.advance(ends, root.offset, (start as u64).wrapping_neg());
+        // SAFETY: the caller's duty.
+        unsafe {
+            if end - start == count * self.size {
+                mover.run(&context, root.node, self.extent, count, ends);
+            } else {
+                mover.run_range(&context, root.node, self.extent, start as u64, (end - start) as u64, ends);
+            }
+        }
+    }
+
+    /// Runs a job by the reference or on several threads, if it should be, and says whether it did.
+    #[inline(never)]
+    unsafe fn run_another_way(&self, route: Route, count: usize, window: Range<usize>, ends: Ends) -> bool {
+        let Some(root) = self.plan.root.filter(|_| self.tuning.backend != Backend::Reference) else {
+            // SAFETY: the caller's duty.
+            unsafe { reference::run(&self.datatype, self.rule, Job { route, count, window, ends }) };
+            return true;
         };
-        if self.tuning.threads > 1 && threads::share(self, count, window.clone(), &range) {
-            return;
-        }
-        if window.len() == count * self.size {
-            // SAFETY: the caller's duty.
-            unsafe { mover.run(context, root.node, self.extent, count, ends) };
-        } else {
-            range(window);
-        }
+        let context = self.context(route, count, window.len());
+        let ends = route.advance(ends, root.offset, (window.start as u64).wrapping_neg());
+        threads::share(self, count, window, &|part| {
+            // SAFETY: the caller's duty, for a part of the window that no other thread has.
+            unsafe {
+                self.mover(route).run_range(
+                    &context,
+                    root.node,
+                    self.extent,
+                    part.start as u64,
+                    part.len() as u64,
+                    ends,
+                )
+            }
+        })
     }
 }

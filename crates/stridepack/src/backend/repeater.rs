@@ -16,7 +16,7 @@ const EXACT_COUNTS: usize = 4;
 pub(super) struct PerScale([OnceBox<Kernel>; Scale::COUNT]);
 
 impl PerScale {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, scale: Scale, make: impl FnOnce() -> Kernel) -> &Kernel {
         self.0[scale as usize].get_or_init(|| Box::new(make()))
     }
@@ -42,7 +42,7 @@ struct ByCount {
 }
 
 impl Repeater {
-    pub fn new(context: Context, stride: i64, body: NodeId) -> Self {
+    pub fn new(context: &Context, stride: i64, body: NodeId) -> Self {
         let kernels = if is_interleaved(context.plan, stride, body) {
             let (exact, powers_of_two) = (Default::default(), std::array::from_fn(|_| OnceBox::new()));
             Kernels::Closed(Box::new(ByCount { exact, powers_of_two }))
@@ -53,7 +53,7 @@ impl Repeater {
     }
 
     /// The kernel that would make all of `trips`.
-    pub fn kernel(&self, context: Context, trips: usize) -> Kernel {
+    pub fn kernel(&self, context: &Context, trips: usize) -> Kernel {
         match self.kernels {
             Kernels::Open(_) => context.open_kernel(&context.director().open_loop(self.stride, self.body)),
             Kernels::Closed(_) => {
@@ -64,8 +64,8 @@ impl Repeater {
 
     /// # Safety
     /// `trips` is at least 1, and `ends` is valid for that many.
-    #[inline]
-    pub unsafe fn run(&self, context: Context, ends: Ends, trips: usize) {
+    #[inline(always)]
+    pub unsafe fn run(&self, context: &Context, ends: Ends, trips: usize) {
         // SAFETY: each kernel is made for this loop, and the caller vouches for the trips.
         unsafe {
             match &self.kernels {
@@ -77,7 +77,7 @@ impl Repeater {
         }
     }
 
-    unsafe fn run_closed(&self, kernels: &ByCount, context: Context, mut ends: Ends, mut trips: usize) {
+    unsafe fn run_closed(&self, kernels: &ByCount, context: &Context, mut ends: Ends, mut trips: usize) {
         let mut exact = kernels
             .exact
             .iter()

@@ -16,6 +16,9 @@ pub(crate) const RECORD_RUNS: u64 = 16;
 /// Runs shorter than this are not streamed, as too few of their cache lines are whole.
 pub(crate) const LEAST_STREAMED_RUN: u64 = 512;
 
+/// On AMD a vector loop beats `rep movsb` for as long as the data is in cache (the `rows` sweep).
+pub(crate) const LATE_MEMCPY: u64 = 4 << 20;
+
 /// Generating code costs about this many nanoseconds, so it waits until that much could have been saved.
 pub(crate) const HOT_NANOSECONDS: u64 = 100_000;
 
@@ -127,7 +130,7 @@ impl Tuning {
                 Isa::Avx2 if cpu.intel => Some(4),
                 _ => None,
             },
-            memcpy_from: if cpu.intel || isa == Isa::Baseline { 4096 } else { 1 << 22 },
+            memcpy_from: if cpu.intel || isa == Isa::Baseline { 4096 } else { LATE_MEMCPY },
             spilled_from: cpu.private_cache / 2,
             streamed_from: cpu.last_cache / 2,
             threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },

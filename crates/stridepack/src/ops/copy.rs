@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::pairing::{Method, Pairing, Side};
+use super::pairing::{Method, Pairing, Side, are_far_apart};
 use crate::backend::{Ends, Job, Program, Route};
 use crate::committed::Committed;
 use crate::element::Op;
@@ -12,7 +12,6 @@ use crate::memory::{Region, Source, Target};
 /// Layouts that cannot be lined up go through a buffer that stays in the first cache, or, so that a transpose has
 /// enough columns to work on, in the second.
 const STAGE: usize = 16 << 10;
-const LARGEST_STAGE: usize = 256 << 10;
 
 impl Committed {
     /// Copies `count` items from `from` into the first of `to_count` items of another type, and returns the bytes
@@ -93,15 +92,26 @@ impl Committed {
 fn transfer(op: Op, from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
     let size = from.0.admit(from.1, &source, false)?;
     to.0.admit(to.1, &target, true)?;
-    let (pairing, reader, writer) = (Pairing::of(from, to)?, &from.0.0.bytes, to.0.combining(op)?);
+    let (reader, writer) = (&from.0.0.bytes, to.0.combining(op)?);
+    let distance = target.origin.addr().wrapping_sub(source.origin.addr()) as i64;
+    let origins = Ends { from: source.origin, to: target.origin };
+    let job = |route: Route, count: usize, ends: Ends| Job { route, count, window: 0..size, ends };
+    // One type in two separate places needs nothing looked up.
+    if op == Op::Replace
+        && std::ptr::eq(reader, writer)
+        && from.1 <= to.1
+        && are_far_apart(from, to, distance)?
+    {
+        // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
+        unsafe { writer.run(job(Route::Copy, from.1, origins)) };
+        return Ok(size);
+    }
+    let pairing = Pairing::of(from, to)?;
     if size == 0 || op == Op::NoOp {
         return Ok(size);
     }
     writer.check_boundary(size)?;
-    pairing.check_apart(from, to, target.origin.addr().wrapping_sub(source.origin.addr()) as i64)?;
-
-    let origins = Ends { from: source.origin, to: target.origin };
-    let job = |route: Route, count: usize, ends: Ends| Job { route, count, window: 0..size, ends };
+    pairing.check_apart(from, to, distance)?;
     // SAFETY: both sides were checked against their memory, the target overlaps neither itself nor the source, and
     // the source's stream ends between elements of the target's.
     unsafe {
@@ -136,11 +146,7 @@ unsafe fn staged(
     size: usize,
 ) -> Result<()> {
     let (mut on_stack, mut on_heap) = ([MaybeUninit::<u8>::uninit(); STAGE], Vec::<u8>::new());
-    let bytes = if size > STAGE {
-        reader.grain(from_count).max(writer.grain(to_count)).min(LARGEST_STAGE)
-    } else {
-        0
-    };
+    let bytes = reader.stage_len(from_count).max(writer.stage_len(to_count));
     let stage = if bytes > STAGE {
         on_heap
             .try_reserve_exact(bytes)

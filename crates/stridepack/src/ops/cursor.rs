@@ -1,6 +1,11 @@
 //! Cursors, for a pipeline that takes a stream one fragment after another.
+//!
+//! A small fragment of a transpose has too few columns to use its cache lines, so for such types a cursor works a
+//! bounded window of columns at a time.
 
 use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use crate::backend::Route;
 use crate::committed::Committed;
@@ -27,6 +32,9 @@ struct Place {
     count: usize,
     size: usize,
     position: usize,
+    /// For a transposing type, a window of whole columns, and the part of the stream that is in it.
+    stage: Vec<MaybeUninit<u8>>,
+    staged: Range<usize>,
 }
 
 impl Committed {
@@ -43,34 +51,113 @@ impl Committed {
     }
 
     fn start(&self, count: usize, memory: &Region, written: bool) -> Result<Place> {
-        Ok(Place { committed: self.clone(), count, size: self.admit(count, memory, written)?, position: 0 })
+        let (size, mut stage) = (self.admit(count, memory, written)?, Vec::new());
+        let len = self.0.bytes.stage_len(count);
+        // Without the memory for it, the cursor is only slower.
+        if len > 0 && stage.try_reserve_exact(len).is_ok() {
+            stage.resize_with(len, MaybeUninit::uninit);
+        }
+        Ok(Place { committed: self.clone(), count, size, position: 0, stage, staged: 0..0 })
     }
 }
 
 impl Place {
-    fn step(&mut self, route: Route, memory: Region, packed: Region) -> usize {
-        let call = self.committed.items(self.count, memory).range(
-            route,
-            self.position,
-            packed.first(self.size - self.position),
-        );
-        let len = call.expect("the items were admitted when the cursor was made").run();
-        self.position += len;
-        len
+    #[inline(always)]
+    fn transfer(&self, route: Route, memory: Region, offset: usize, packed: Region) -> usize {
+        let call =
+            self.committed.items(self.count, memory).range(route, offset, packed.first(self.size - offset));
+        call.expect("the items were admitted when the cursor was made").run()
+    }
+
+    /// Moves the staged part of the stream between the stage and memory.
+    fn transfer_stage(&mut self, route: Route, memory: Region) {
+        let stage = &mut self.stage[..self.staged.len()];
+        // SAFETY: the stage is this cursor's own, and an unpacker has filled the staged part.
+        let stage = unsafe { Target::from_raw_parts(stage.as_mut_ptr().cast(), stage.len()) }.region;
+        self.transfer(route, memory, self.staged.start, stage);
+    }
+
+    /// Where the stage, if it starts at the position, ends: at a multiple of its length, so on whole columns.
+    fn stage_end(&self) -> usize {
+        (self.position + 1).next_multiple_of(self.stage.len()).min(self.size)
     }
 }
 
 impl Packer<'_> {
     /// Packs as much of what is left as fits, and returns how many bytes that was.
+    #[inline]
     pub fn pack<'b>(&mut self, packed: impl Into<Target<'b>>) -> usize {
-        self.place.step(Route::Pack, self.memory.region, packed.into().region)
+        let (place, packed) = (&mut self.place, packed.into().region);
+        let len = packed.room().min(place.size - place.position);
+        if len >= place.stage.len() {
+            place.position += place.transfer(Route::Pack, self.memory.region, place.position, packed);
+            return len;
+        }
+        let mut done = 0;
+        while done < len {
+            if !place.staged.contains(&place.position) {
+                place.staged = place.position..place.stage_end();
+                place.transfer_stage(Route::Pack, self.memory.region);
+            }
+            let part = &place.stage[place.position - place.staged.start..]
+                [..(len - done).min(place.staged.end - place.position)];
+            // SAFETY: the staged bytes have been packed, and the target, which is not the stage, has room for `len`.
+            unsafe {
+                std::ptr::copy_nonoverlapping(part.as_ptr().cast(), packed.origin.add(done), part.len())
+            };
+            (done, place.position) = (done + part.len(), place.position + part.len());
+        }
+        len
     }
 }
 
 impl Unpacker<'_> {
     /// Unpacks as much of `packed` as the stream has left, and returns how many bytes that was.
+    #[inline]
     pub fn unpack<'b>(&mut self, packed: impl Into<Source<'b>>) -> usize {
-        self.place.step(Route::Unpack, self.memory.region, packed.into().region)
+        let packed = packed.into().region;
+        let len = packed.room().min(self.remaining());
+        if len >= self.place.stage.len() {
+            self.flush();
+            self.place.position +=
+                self.place.transfer(Route::Unpack, self.memory.region, self.place.position, packed);
+            return len;
+        }
+        let mut done = 0;
+        while done < len {
+            if self.place.staged.end != self.place.position {
+                self.flush();
+                self.place.staged = self.place.position..self.place.position;
+            }
+            let (end, place) = (self.place.stage_end(), &mut self.place);
+            let part = &mut place.stage[place.staged.len()..][..(len - done).min(end - place.position)];
+            // SAFETY: the source has `len` bytes, and is not the stage.
+            unsafe {
+                std::ptr::copy_nonoverlapping(packed.origin.add(done), part.as_mut_ptr().cast(), part.len())
+            };
+            (done, place.position) = (done + part.len(), place.position + part.len());
+            place.staged.end = place.position;
+            if place.position == end {
+                self.flush();
+            }
+        }
+        len
+    }
+
+    /// Writes out the bytes that a transposing type is holding back. Reaching the end of the stream and dropping
+    /// the cursor both do so.
+    #[inline]
+    pub fn flush(&mut self) {
+        if !self.place.staged.is_empty() {
+            self.place.transfer_stage(Route::Unpack, self.memory.region);
+            self.place.staged.start = self.place.staged.end;
+        }
+    }
+}
+
+impl Drop for Unpacker<'_> {
+    fn drop(&mut self) {
+        self.flush();
     }
 }
 
@@ -113,6 +200,7 @@ impl io::Write for Unpacker<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        Unpacker::flush(self);
         Ok(())
     }
 }

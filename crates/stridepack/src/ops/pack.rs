@@ -100,18 +100,6 @@ impl Committed {
         if count == 1 && offset == 0 && packed.room() == self.0.bytes.size {
             return self.whole(route, count, memory, packed).map(drop);
         }
-        self.range_checked(route, count, memory, offset, packed)
-    }
-
-    #[inline(never)]
-    fn range_checked(
-        &self,
-        route: Route,
-        count: usize,
-        memory: Region,
-        offset: usize,
-        packed: Region,
-    ) -> Result<()> {
         self.items(count, memory).range(route, offset, packed)?.run();
         Ok(())
     }

@@ -81,10 +81,7 @@ impl Pairing {
 
     /// Refuses a source and a target, whose origin is `distance` further on, that share a byte.
     pub fn check_apart(&self, from: Side, to: Side, distance: i64) -> Result<()> {
-        let (ours, theirs) = (from.0.reach(from.1)?, to.0.reach(to.1)?);
-        let moved = |at: i64| i128::from(at) + i128::from(distance);
-        let far_apart = moved(theirs.start) >= ours.end.into() || moved(theirs.end) <= ours.start.into();
-        if far_apart
+        if are_far_apart(from, to, distance)?
             || (distance != UNKNOWN && self.apart_at.iter().any(|known| known.load(Relaxed) == distance))
         {
             return Ok(());
@@ -95,6 +92,14 @@ impl Pairing {
         self.apart_at.iter().fold(distance, |newer, slot| slot.swap(newer, Relaxed));
         Ok(())
     }
+}
+
+/// Whether the target, whose origin is `distance` further on, lies wholly before or after the source.
+#[inline]
+pub(super) fn are_far_apart(from: Side, to: Side, distance: i64) -> Result<bool> {
+    let (ours, theirs) = (from.0.reach(from.1)?, to.0.reach(to.1)?);
+    let moved = |at: i64| i128::from(at) + i128::from(distance);
+    Ok(moved(theirs.start) >= ours.end.into() || moved(theirs.end) <= ours.start.into())
 }
 
 fn method((from, from_count): Side, (to, to_count): Side) -> Result<Method> {

@@ -138,6 +138,22 @@ impl Bench {
             committed.unpack_range(count, piece.start, &self.stream[piece], self.sink()).unwrap();
         }
         assert!(self.target.snapshot() == self.unpacked, "unpack_range of {case}");
+
+        self.target.restore(&self.untouched);
+        let (mut reader, mut writer) = (
+            committed.packer(count, self.source()).unwrap(),
+            committed.unpacker(count, self.sink()).unwrap(),
+        );
+        let mut fragment = vec![0_u8; self.rng.usize(1..2000) + size / 50];
+        for piece in self.pieces() {
+            reader.seek(piece.start).and(writer.seek(piece.start)).unwrap();
+            while reader.position() < piece.end {
+                let len = reader.pack(&mut fragment);
+                assert_eq!(writer.unpack(&fragment[..len]), len);
+            }
+        }
+        drop(writer);
+        assert!(self.target.snapshot() == self.unpacked, "cursors of {case}");
     }
 }
 

@@ -14,7 +14,7 @@ use super::transform::{Transform, Transformed};
 use super::transpose::Transposed;
 use super::{Child, Entry, Kernel};
 use crate::backend::nest::{Loop, Nest, Ragged, Segment, Shape, Transpose, Walk};
-use crate::backend::tuning::{LEAST_STREAMED_RUN, RECORD_RUNS, Scale, Tuning};
+use crate::backend::tuning::{LATE_MEMCPY, LEAST_STREAMED_RUN, RECORD_RUNS, Scale, Tuning};
 use crate::element::Leaf;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,6 +103,9 @@ impl<'a> Chooser<'a> {
                     }
                     Moves::Streamed => (Moves::Streamed, entry::<Whole<Streamed>>(isa)),
                     Moves::VectorLoop if !open => (Moves::VectorLoop, entry::<Whole<Long>>(isa)),
+                    _ if self.tuning.memcpy_from >= LATE_MEMCPY => {
+                        (Moves::ByLength, entry::<Whole<Any<{ LATE_MEMCPY as usize }>>>(isa))
+                    }
                     _ => (Moves::ByLength, entry::<Whole<Any>>(isa)),
                 };
                 (Strategy::Run(moves), entry, Vec::new())

@@ -31,7 +31,7 @@ impl Body for InTurn {
             unsafe {
                 match &child.kernel {
                     Some(kernel) => kernel.run(ends),
-                    None => Any::copy::<V>(ends, child.len),
+                    None => <Any>::copy::<V>(ends, child.len),
                 }
             }
         }

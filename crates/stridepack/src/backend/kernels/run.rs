@@ -107,15 +107,15 @@ impl Copier for Memcpy {
 }
 
 /// Any length, by a test of it.
-pub(super) struct Any;
+pub(super) struct Any<const MEMCPY_FROM: usize = 4096>;
 
-impl Copier for Any {
+impl<const MEMCPY_FROM: usize> Copier for Any<MEMCPY_FROM> {
     #[inline(always)]
     unsafe fn copy<V: Vector>(ends: Ends, len: usize) {
         // SAFETY: each copier gets a length that it is for.
         unsafe {
             match len {
-                4096.. => Memcpy::copy::<V>(ends, len),
+                _ if len >= MEMCPY_FROM => Memcpy::copy::<V>(ends, len),
                 129.. => Long::copy::<V>(ends, len),
                 _ => up_to_two_lines::<V>(ends, len),
             }
