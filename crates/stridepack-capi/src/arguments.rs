@@ -76,20 +76,20 @@ pub(crate) unsafe fn store_text(text: &str, buffer: *mut c_char, room: usize, le
 
 #[inline(always)]
 pub(crate) unsafe fn packed_source<'a>(packed: *const c_void, len: usize) -> Outcome<Source<'a>> {
-    // SAFETY: the caller passes `len` bytes.
     if packed.is_null() && len > 0 {
         Err(Failure::null("packed"))
     } else {
+        // SAFETY: the caller passes `len` bytes.
         Ok(unsafe { Source::from_raw_parts(packed.cast(), len) })
     }
 }
 
 #[inline(always)]
 pub(crate) unsafe fn packed_target<'a>(packed: *mut c_void, len: usize) -> Outcome<Target<'a>> {
-    // SAFETY: the caller passes `len` bytes.
     if packed.is_null() && len > 0 {
         Err(Failure::null("packed"))
     } else {
+        // SAFETY: the caller passes `len` bytes.
         Ok(unsafe { Target::from_raw_parts(packed.cast(), len) })
     }
 }

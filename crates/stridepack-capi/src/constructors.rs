@@ -300,8 +300,8 @@ pub struct spk_builder(Builder);
 /// Makes an empty builder.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_builder_create(out: *mut *mut spk_builder) -> c_int {
-    // SAFETY: the caller vouches for the pointer.
     guard(|| {
+        // SAFETY: the caller vouches for the pointer.
         unsafe { self::out(out, "out") }.map(|place| _ = place.write(boxed(spk_builder(Builder::default()))))
     })
 }

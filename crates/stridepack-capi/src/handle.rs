@@ -58,8 +58,9 @@ impl spk_type {
 
     #[inline(always)]
     pub(crate) unsafe fn resolve<'a>(handle: *const Self) -> Outcome<&'a Self> {
-        // SAFETY: the caller passes a constant or a live handle.
         if handle.addr() >= FIRST_POINTER {
+            // SAFETY: the caller passes a constant or a live handle.
+
             Ok(unsafe { &*handle })
         } else {
             Self::resolve_constant(handle.addr())

@@ -20,6 +20,11 @@
 //! A [`Datatype`] says where the data lies, a [`Committed`] type moves it, and a [`Source`] or [`Target`] is
 //! the memory that it moves between.
 
+#![cfg_attr(
+    not(all(target_arch = "x86_64", unix)),
+    allow(dead_code, unused_imports, reason = "used only to generate code")
+)]
+
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("stridepack needs a 64-bit target");
 
