@@ -55,9 +55,13 @@ pub(crate) fn release(object: &spk_type) {
 pub unsafe extern "C" fn spk_type_c2f(r#type: *const spk_type, handle: *mut i32) -> c_int {
     // SAFETY: the caller vouches for both pointers.
     guard(|| unsafe {
-        let (place, object) = (out(handle, "handle")?, spk_type::resolve(r#type)?);
+        let place = out(handle, "handle")?;
+        if Predefined::from_handle(r#type.addr()).is_some() {
+            place.write(r#type.addr() as i32);
+            return Ok(());
+        }
+        let object = spk_type::resolve(r#type)?;
         place.write(match object.fortran.load(Acquire) {
-            _ if r#type.addr() < FIRST_POINTER => r#type.addr() as i32,
             0 => assign(object, r#type)?,
             assigned => assigned,
         });

@@ -4,6 +4,7 @@ mod accumulate;
 mod conversion;
 mod copies;
 mod differential;
+mod extremes;
 mod guarded;
 mod random_types;
 mod signatures;

@@ -242,7 +242,7 @@ impl Ragged {
         (0..self.blocks() as usize).map(|i| {
             let before = self.before.get(i);
             let start =
-                |side: &RaggedSide| side.starts.as_ref().map_or(before * side.stride, |starts| starts.get(i));
+                |side: &RaggedSide| side.starts.as_ref().map_or_else(|| before * side.stride, |starts| starts.get(i));
             (start(&self.from), start(&self.to), self.before.get(i + 1) - before)
         })
     }
