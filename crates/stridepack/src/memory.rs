@@ -47,11 +47,6 @@ impl Region {
         (self.start, self.end)
     }
 
-    /// No more than `len` bytes from the origin on.
-    pub fn first(self, len: usize) -> Self {
-        Self { end: self.end.min(len as i64), ..self }
-    }
-
     /// The bytes from the origin on.
     #[inline(always)]
     pub fn room(&self) -> usize {

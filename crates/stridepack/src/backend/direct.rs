@@ -1,8 +1,8 @@
 //! A kernel that copies straight from one type's layout to another's.
 
 use super::Program;
+use super::context::Ends;
 use super::kernels::Kernel;
-use super::mover::Ends;
 use super::nest::{Side, paired};
 use super::tuning::Scale;
 

@@ -3,6 +3,8 @@
 //! A [`Program`] gives the plan a direction, which makes it a `nest` of loops with two sides, free to be
 //! reordered. `kernels` runs a nest with precompiled code, and `jit` replaces that once it is hot.
 
+mod context;
+mod descent;
 mod direct;
 #[cfg(all(target_arch = "x86_64", unix))]
 mod jit;
@@ -15,7 +17,7 @@ mod repeater;
 mod threads;
 pub(crate) mod tuning;
 
+pub(crate) use self::context::Ends;
 pub(crate) use self::direct::Direct;
-pub(crate) use self::mover::Ends;
 pub(crate) use self::nest::Route;
 pub(crate) use self::program::{Job, Program};

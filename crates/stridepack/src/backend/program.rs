@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::mover::{Context, Ends, Mover};
+use super::context::{Context, Ends};
+use super::mover::Mover;
 use super::nest::{Route, is_interleaved};
 use super::tuning::{CACHE_LINE, Scale, Tuning};
 use super::{reference, threads};

@@ -2,8 +2,8 @@
 
 use once_cell::race::OnceBox;
 
+use super::context::{Context, Ends};
 use super::kernels::Kernel;
-use super::mover::{Context, Ends};
 use super::nest::is_interleaved;
 use super::tuning::Scale;
 use crate::plan::NodeId;

@@ -125,13 +125,14 @@ impl Bounds {
     /// Blocks of consecutive items, at displacements counted in `unit` bytes.
     pub fn in_blocks(self, lengths: &[i64], displacements: &[i64], unit: i64) -> Result<Self> {
         let mut blocks = lengths.iter().zip(displacements).filter(|(length, _)| **length > 0);
-        let (extent, mut overflowed) = (self.extent(), false);
+        let (extent, mut overflowed, mut copies) = (self.extent(), false, 0);
         // The displacements of a block's first and last item.
         let mut ends = |(&length, &displacement): (&i64, &i64)| {
             let ((start, a), (reach, b)) =
                 (displacement.overflowing_mul(unit), (length - 1).overflowing_mul(extent));
             let (end, c) = start.overflowing_add(reach);
             overflowed |= a | b | c;
+            copies += i128::from(length);
             (start, end)
         };
         let Some((first, mut last)) = blocks.next().map(&mut ends) else { return Ok(Self::EMPTY) };
@@ -149,7 +150,7 @@ impl Bounds {
         if overflowed {
             return Err(Error::Overflow { quantity: "extent" });
         }
-        let copies = lengths.iter().map(|&length| i128::from(length)).sum();
+
         let [first, last, lowest, highest, least_step, greatest_step] =
             [first, last, lowest, highest, least, greatest].map(i128::from);
         self.placed(Placement { copies, first, last, lowest, highest, least_step, greatest_step })

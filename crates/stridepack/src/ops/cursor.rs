@@ -7,7 +7,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::backend::Route;
+use super::stream::ends;
+use crate::backend::{Job, Route};
 use crate::committed::Committed;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Source, Target};
@@ -64,9 +65,17 @@ impl Committed {
 impl Place {
     #[inline(always)]
     fn transfer(&self, route: Route, memory: Region, offset: usize, packed: Region) -> usize {
-        let call =
-            self.committed.items(self.count, memory).range(route, offset, packed.first(self.size - offset));
-        call.expect("the items were admitted when the cursor was made").run()
+        let len = packed.room().min(self.size - offset);
+        let job = Job {
+            route,
+            count: self.count,
+            window: offset..offset + len,
+            ends: ends(route, memory.origin, packed.origin),
+        };
+        // SAFETY: the items were admitted for this memory when the cursor was made, and the window lies in both the
+        // stream and `packed`.
+        unsafe { self.committed.0.bytes.run(job) };
+        len
     }
 
     /// Moves the staged part of the stream between the stage and memory.

@@ -105,7 +105,7 @@ impl Committed {
     }
 
     #[inline(always)]
-    pub(super) fn items(&self, count: usize, memory: Region) -> Items<'_> {
+    fn items(&self, count: usize, memory: Region) -> Items<'_> {
         Items { committed: self, program: &self.0.bytes, count, memory }
     }
 }

@@ -87,18 +87,18 @@ impl Table {
 
     /// The lowest and the highest place of a trip, where these are the starts of a ragged list's loops.
     pub fn reach_of_loops(&self, before: &Self, stride: i64) -> (i64, i64) {
-        let widen = |(low, high): (i64, i64), (start, trips): (i64, i64)| {
-            let last = start + (trips - 1) * stride;
-            (low.min(last), high.max(last))
-        };
-        if let (Entries::I32(starts), Entries::I32(before)) = (&self.0.entries, &before.0.entries) {
-            let loops = starts[..self.len()].iter().zip(before.windows(2));
-            return loops
-                .map(|(&start, sums)| (start.into(), (sums[1] - sums[0]).into()))
-                .fold((self.min(), self.max()), widen);
-        }
-        let loops = (0..self.len()).map(|i| (self.get(i), before.get(i + 1) - before.get(i)));
-        loops.fold((self.min(), self.max()), widen)
+        // Loops reach past their starts on one side only, which is made the upper one.
+        let (sign, step) = (if stride < 0 { -1 } else { 1 }, stride.wrapping_abs());
+        let last = |(start, trips): (i64, i64)| sign * start + (trips - 1) * step;
+        let furthest =
+            if let (Entries::I32(starts), Entries::I32(before)) = (&self.0.entries, &before.0.entries) {
+                let loops = starts[..self.len()].iter().zip(before.windows(2));
+                loops.map(|(&start, sums)| last((start.into(), (sums[1] - sums[0]).into()))).max()
+            } else {
+                (0..self.len()).map(|i| last((self.get(i), before.get(i + 1) - before.get(i)))).max()
+            };
+        let furthest = sign * furthest.unwrap_or(0);
+        (self.min().min(furthest), self.max().max(furthest))
     }
 
     /// In an ascending table, the last index whose entry is at most `value`.

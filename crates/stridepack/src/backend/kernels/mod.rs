@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use self::choose::Strategy;
 pub(super) use self::transform::Transform;
-use super::mover::Ends;
+use super::context::Ends;
 use super::nest::Nest;
 use super::tuning::{Scale, Tuning};
 

@@ -6,7 +6,7 @@ use super::blocks::{Cursor, Either, Listed};
 use super::run::Copier;
 use super::vector::Vector;
 use super::{Body, Call};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::nest::{Ragged, Shape};
 use crate::plan::Table;
 
@@ -40,7 +40,8 @@ unsafe fn walk<C: Cursor>(
     unsafe {
         let (origin, mut done) = (before.at(0), 0);
         for i in 0..call.trips {
-            let start = |starts: Option<C>, stride: i64| starts.map_or_else(|| done * stride, |starts| starts.at(i));
+            let start =
+                |starts: Option<C>, stride: i64| starts.map_or_else(|| done * stride, |starts| starts.at(i));
             let (ends, next) =
                 (call.ends.offset(start(from, from_stride), start(to, to_stride)), before.at(i + 1) - origin);
             block(ends, (next - done) as usize);

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use super::vector::Vector;
 use super::{Body, Call};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::tuning::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;

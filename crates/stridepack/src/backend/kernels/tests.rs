@@ -4,7 +4,7 @@ use super::arch::portable::Portable;
 use super::run::{Copier, Long, Streamed};
 use super::transpose::Transposed;
 use super::vector::Vector;
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::nest::Transpose;
 use crate::element::Leaf;
 

@@ -12,7 +12,7 @@ use super::blocks::{Cursor, Either};
 use super::ragged::each_block;
 use super::vector::Vector;
 use super::{Body, Call};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::nest::Shape;
 use crate::config::Isa;
 use crate::datatype::{Class, Predefined};

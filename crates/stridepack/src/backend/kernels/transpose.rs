@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::vector::{LANE, Vector};
 use super::{Body, Call};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::nest::Transpose;
 use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE};
 

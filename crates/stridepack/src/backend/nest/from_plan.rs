@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Loop, Nest, Part, Ragged, RaggedSide, Walk, reorder};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::backend::tuning::{CACHE_LINE, RECORD_RUNS};
 use crate::element::Leaf;
 use crate::plan::{NodeId, Plan, Shape, Table};

@@ -241,8 +241,9 @@ impl Ragged {
     pub fn each_block(&self) -> impl Iterator<Item = (i64, i64, i64)> + Clone {
         (0..self.blocks() as usize).map(|i| {
             let before = self.before.get(i);
-            let start =
-                |side: &RaggedSide| side.starts.as_ref().map_or_else(|| before * side.stride, |starts| starts.get(i));
+            let start = |side: &RaggedSide| {
+                side.starts.as_ref().map_or_else(|| before * side.stride, |starts| starts.get(i))
+            };
             (start(&self.from), start(&self.to), self.before.get(i + 1) - before)
         })
     }

@@ -7,7 +7,7 @@ mod x86_64;
 
 use super::transform::{Elementwise, Runs};
 use super::{Body, Call, Entry, Kernel};
-use crate::backend::mover::Ends;
+use crate::backend::context::Ends;
 use crate::config::Isa;
 use crate::element::Leaf;
 
