@@ -86,6 +86,14 @@ impl spk_type {
         object.ready.get().map_or_else(|| object.commit(), Ok)
     }
 
+    /// The committed type, where nothing is left to do or to check before it is used.
+    #[inline(always)]
+    pub(crate) unsafe fn warm<'a>(handle: *const Self) -> Option<&'a Committed> {
+        // SAFETY: the caller passes a constant or a live handle.
+        let ready = (handle.addr() >= FIRST_POINTER).then(|| unsafe { (*handle).ready.get() })??;
+        (!ready.checked).then_some(&ready.committed)
+    }
+
     #[cold]
     fn commit(&self) -> Outcome<&Ready> {
         let options = Options::from_env()?;

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use engine::Op;
+use engine::{Op, Source, Target};
 use libc::iovec;
 
 use crate::arguments::{out, out_array, packed_source, packed_target, store_if_wanted};
@@ -81,9 +81,35 @@ pub unsafe extern "C" fn spk_pack(
     packed_len: usize,
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
+    unsafe {
+        match spk_type::warm(r#type).filter(|_| !packed.is_null()) {
+            Some(committed) => guard(|| {
+                Ok(committed
+                    .pack(
+                        count,
+                        Source::from_raw(base.cast()),
+                        Target::from_raw_parts(packed.cast(), packed_len),
+                    )
+                    .map(drop)?)
+            }),
+            None => pack_the_long_way(r#type, count, base, packed, packed_len),
+        }
+    }
+}
+
+/// Out of line, so that a small message saves no registers for it.
+#[inline(never)]
+unsafe extern "C" fn pack_the_long_way(
+    handle: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    packed: *mut c_void,
+    len: usize,
+) -> c_int {
+    // SAFETY: the duties are those of `spk_pack`.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        ready.committed.pack(count, ready.source(count, base)?, packed_target(packed, packed_len)?)?;
+        let ready = spk_type::ready(handle)?;
+        ready.committed.pack(count, ready.source(count, base)?, packed_target(packed, len)?)?;
         Ok(())
     })
 }
@@ -98,9 +124,35 @@ pub unsafe extern "C" fn spk_unpack(
     base: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
+    unsafe {
+        match spk_type::warm(r#type).filter(|_| !packed.is_null()) {
+            Some(committed) => guard(|| {
+                Ok(committed
+                    .unpack(
+                        count,
+                        Source::from_raw_parts(packed.cast(), packed_len),
+                        Target::from_raw(base.cast()),
+                    )
+                    .map(drop)?)
+            }),
+            None => unpack_the_long_way(r#type, count, packed, packed_len, base),
+        }
+    }
+}
+
+/// As [`pack_the_long_way`].
+#[inline(never)]
+unsafe extern "C" fn unpack_the_long_way(
+    handle: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    len: usize,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the duties are those of `spk_unpack`.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        ready.committed.unpack(count, packed_source(packed, packed_len)?, ready.target(count, base)?)?;
+        let ready = spk_type::ready(handle)?;
+        ready.committed.unpack(count, packed_source(packed, len)?, ready.target(count, base)?)?;
         Ok(())
     })
 }

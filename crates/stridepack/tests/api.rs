@@ -1,6 +1,6 @@
 //! The safe interface: its checks, and what a refused call leaves behind.
 
-use stridepack::{Backend, Committed, Datatype, Error, Options, Predefined, Source, Target};
+use stridepack::{Backend, Committed, Datatype, Error, Op, Options, Predefined, Source, Target};
 
 fn commit(text: &str) -> Committed {
     Datatype::parse(text).unwrap().commit().unwrap()
@@ -124,6 +124,22 @@ fn cursors_pipe_one_layout_into_another_and_resume_anywhere() {
     );
     drop(writer);
     assert!(flipped.iter().rev().eq(image[1..].iter().step_by(3)));
+}
+
+#[test]
+fn warm_accumulates_and_conversions_are_checked_like_first_ones() {
+    let (column, mut memory) = (commit("vector(2, 1, 2, int32)"), [0; 3]);
+    let converter = column.external32().unwrap();
+    for sum in 1..4 {
+        column.unpack(1, &[sum - 1, 0], &mut memory).unwrap();
+        column.accumulate(Op::NoOp, 1, &[9, 9], &mut memory).unwrap();
+        column.accumulate(Op::Sum, 1, &[1, 2], &mut memory).unwrap();
+        assert!(column.accumulate(Op::Sum, 1, &[1, 2], &mut memory[1..]).is_err());
+        let mut packed = [0; 2];
+        converter.pack(1, &memory, &mut packed).unwrap();
+        assert!(converter.pack(1, &memory, &mut packed[1..]).is_err());
+        assert_eq!(packed.map(i32::from_be), [sum, 2]);
+    }
 }
 
 #[test]

@@ -20,7 +20,13 @@ impl Committed {
     ) -> Result<usize> {
         let items =
             Items { committed: self, program: self.combining(op)?, count, memory: memory.into().region };
-        items.whole(Route::Unpack, packed.into().region).map(|call| finish(op, call))
+        let packed = packed.into().region;
+        if op != Op::NoOp
+            && let Some(len) = items.run_if_warm(Route::Unpack, packed)
+        {
+            return Ok(len);
+        }
+        items.whole(Route::Unpack, packed).map(|call| finish(op, call))
     }
 
     /// As [`unpack_range`](Self::unpack_range), but combines. Unless it replaces, the range must start and end
@@ -38,6 +44,7 @@ impl Committed {
         items.range(Route::Unpack, offset, packed.into().region).map(|call| _ = finish(op, call))
     }
 
+    #[inline]
     pub(crate) fn combining(&self, op: Op) -> Result<&Program> {
         if matches!(op, Op::Replace | Op::NoOp) {
             return Ok(&self.0.bytes);

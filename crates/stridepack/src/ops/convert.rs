@@ -68,7 +68,7 @@ impl Converter {
         memory: impl Into<Source<'a>>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.finish(self.items(count, memory.into().region).whole(Route::Pack, packed.into().region)?)
+        self.whole(Route::Pack, count, memory.into().region, packed.into().region)
     }
 
     /// As [`Committed::unpack`].
@@ -78,7 +78,7 @@ impl Converter {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.finish(self.items(count, memory.into().region).whole(Route::Unpack, packed.into().region)?)
+        self.whole(Route::Unpack, count, memory.into().region, packed.into().region)
     }
 
     /// As [`Committed::pack_range`], for a range that starts and ends between numbers.
@@ -113,6 +113,18 @@ impl Converter {
         .map(drop)
     }
 
+    #[inline(always)]
+    fn whole(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
+        let items = self.items(count, memory);
+        if self.program.conversions.is_empty()
+            && let Some(len) = items.run_if_warm(route, packed)
+        {
+            return Ok(len);
+        }
+        self.finish(items.whole(route, packed)?)
+    }
+
+    #[inline(always)]
     fn items(&self, count: usize, memory: Region) -> Items<'_> {
         Items { committed: &self.committed, program: &self.program, count, memory }
     }

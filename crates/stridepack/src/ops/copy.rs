@@ -3,10 +3,11 @@
 use std::mem::MaybeUninit;
 
 use super::pairing::{Method, Pairing, Side, are_far_apart};
+use super::stage::Stage;
 use crate::backend::{Ends, Job, Program, Route};
 use crate::committed::Committed;
 use crate::element::Op;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::{Region, Source, Target};
 
 /// Layouts that cannot be lined up go through a buffer that stays in the first cache, or, so that a transpose has
@@ -18,7 +19,7 @@ impl Committed {
     /// copied.
     ///
     /// The signatures must [match](crate::Datatype::compare_signatures). The source may be the shorter, which
-    /// leaves the rest of the target as it is; a longer one is [`Error::Truncated`].
+    /// leaves the rest of the target as it is; a longer one is [`Error::Truncated`](crate::Error::Truncated).
     pub fn copy<'a>(
         &self,
         count: usize,
@@ -131,7 +132,7 @@ fn transfer(op: Op, from: Side, source: Region, to: Side, target: Region) -> Res
                     origins.offset(reader.start.wrapping_sub(writer.start), 0),
                 ));
             }
-            _ => staged((reader, from.1), (writer, to.1), origins, size)?,
+            _ => staged((reader, from.1), (writer, to.1), origins, size),
         }
     }
     Ok(size)
@@ -144,17 +145,10 @@ unsafe fn staged(
     (writer, to_count): (&Program, usize),
     origins: Ends,
     size: usize,
-) -> Result<()> {
-    let (mut on_stack, mut on_heap) = ([MaybeUninit::<u8>::uninit(); STAGE], Vec::<u8>::new());
-    let bytes = reader.stage_len(from_count).max(writer.stage_len(to_count));
-    let stage = if bytes > STAGE {
-        on_heap
-            .try_reserve_exact(bytes)
-            .map_err(|_| Error::OutOfMemory { bytes, purpose: "stage the copy" })?;
-        on_heap.spare_capacity_mut()
-    } else {
-        &mut on_stack
-    };
+) {
+    let mut on_stack = [MaybeUninit::<u8>::uninit(); STAGE];
+    let mut columns = Stage::new(reader.stage_len(from_count).max(writer.stage_len(to_count)));
+    let stage: &mut [_] = if columns.len() > STAGE { &mut columns } else { &mut on_stack };
     let (buffer, mut start) = (stage.as_mut_ptr().cast::<u8>(), 0);
     while start < size {
         let window = start..writer.element_start(size.min(start + stage.len()));
@@ -175,5 +169,4 @@ unsafe fn staged(
             });
         }
     }
-    Ok(())
 }

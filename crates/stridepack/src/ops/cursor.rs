@@ -4,9 +4,10 @@
 //! bounded window of columns at a time.
 
 use std::io;
-use std::mem::MaybeUninit;
+
 use std::ops::Range;
 
+use super::stage::Stage;
 use super::stream::ends;
 use crate::backend::{Job, Route};
 use crate::committed::Committed;
@@ -34,7 +35,7 @@ struct Place {
     size: usize,
     position: usize,
     /// For a transposing type, a window of whole columns, and the part of the stream that is in it.
-    stage: Vec<MaybeUninit<u8>>,
+    stage: Stage,
     staged: Range<usize>,
 }
 
@@ -52,12 +53,8 @@ impl Committed {
     }
 
     fn start(&self, count: usize, memory: &Region, written: bool) -> Result<Place> {
-        let (size, mut stage) = (self.admit(count, memory, written)?, Vec::new());
-        let len = self.0.bytes.stage_len(count);
-        // Without the memory for it, the cursor is only slower.
-        if len > 0 && stage.try_reserve_exact(len).is_ok() {
-            stage.resize_with(len, MaybeUninit::uninit);
-        }
+        let size = self.admit(count, memory, written)?;
+        let stage = Stage::new(self.0.bytes.stage_len(count));
         Ok(Place { committed: self.clone(), count, size, position: 0, stage, staged: 0..0 })
     }
 }

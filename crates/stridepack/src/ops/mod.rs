@@ -7,6 +7,7 @@ mod cursor;
 mod pack;
 mod pairing;
 mod segments;
+mod stage;
 mod stream;
 
 pub use self::convert::Converter;

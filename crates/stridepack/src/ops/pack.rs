@@ -1,8 +1,10 @@
 //! Pack and unpack, of whole items or of a range of their stream.
 
-use super::stream::{Items, ends};
+use std::hint::black_box;
+
+use super::stream::Items;
 use crate::backend::Route;
-use crate::committed::{Committed, Inner};
+use crate::committed::Committed;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Source, Target};
 
@@ -70,23 +72,12 @@ impl Committed {
         self.range(Route::Unpack, count, memory.into().region, offset, packed.into().region)
     }
 
-    /// One item whose kernel exists has passed every check but those of this call's buffers.
     #[inline(always)]
     fn whole(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
-        let Inner { low, high, bytes: program, .. } = &*self.0;
-        match program.mover(route).one_item() {
-            Some(kernel) if count == 1 && memory.covers(*low, *high) && packed.room() >= program.size => {
-                // SAFETY: both buffers were just checked, and their constructors vouch for access to them.
-                unsafe {
-                    kernel.run(ends(
-                        route,
-                        memory.origin.wrapping_offset(program.start as isize),
-                        packed.origin,
-                    ))
-                };
-                Ok(program.size)
-            }
-            _ => self.whole_checked(route, count, memory, packed),
+        match self.items(count, memory).run_if_warm(route, packed) {
+            Some(len) => Ok(len),
+            // The copies keep the stores that this call needs off the short way.
+            None => self.whole_checked(route, count, black_box(memory), black_box(packed)),
         }
     }
 

@@ -23,6 +23,26 @@ pub(super) struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
+    /// The short way for a small message: one item whose kernel exists has passed every check but those of this
+    /// call's buffers. Gives the bytes moved, or `None` if the call must go the long way.
+    #[inline(always)]
+    pub fn run_if_warm(self, route: Route, packed: Region) -> Option<usize> {
+        let (Self { committed, program, count, memory }, kernel) =
+            (self, self.program.mover(route).one_item()?);
+        (count == 1 && memory.covers(committed.0.low, committed.0.high) && packed.room() >= program.size)
+            .then(|| {
+                // SAFETY: both buffers were just checked, and their constructors vouch for access to them.
+                unsafe {
+                    kernel.run(ends(
+                        route,
+                        memory.origin.wrapping_offset(program.start as isize),
+                        packed.origin,
+                    ))
+                };
+                program.size
+            })
+    }
+
     /// The whole stream, at the start of `packed`.
     #[inline(always)]
     pub fn whole(self, route: Route, packed: Region) -> Result<Checked<'a>> {

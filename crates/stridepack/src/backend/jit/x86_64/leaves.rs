@@ -45,6 +45,22 @@ fn combining(op: Op, value: Predefined) -> Option<[Code; 2]> {
     })
 }
 
+/// The instruction for a single real number, which unlike the others can take it straight from memory.
+fn combining_one(op: Op, value: Predefined, width: i64) -> Option<Code> {
+    let [single, double] = match op {
+        Op::Sum => [VEX_Vaddss_xmm_xmm_xmmm32, VEX_Vaddsd_xmm_xmm_xmmm64],
+        Op::Product => [VEX_Vmulss_xmm_xmm_xmmm32, VEX_Vmulsd_xmm_xmm_xmmm64],
+        Op::Min => [VEX_Vminss_xmm_xmm_xmmm32, VEX_Vminsd_xmm_xmm_xmmm64],
+        Op::Max => [VEX_Vmaxss_xmm_xmm_xmmm32, VEX_Vmaxsd_xmm_xmm_xmmm64],
+        _ => return Option::None,
+    };
+    (value.class() == Class::Float && value.size() as i64 == width).then_some(if width == 4 {
+        single
+    } else {
+        double
+    })
+}
+
 /// The shuffle that a move needs, if it swaps bytes in a vector register.
 pub(super) fn swap_control(leaf: Leaf, width: i64) -> Option<Constant> {
     match leaf {
@@ -77,7 +93,7 @@ impl Emitter<'_> {
             let code = combining(op, value).expect("checked by `can_encode`")[usize::from(wide)];
             self.asm.emit(Instruction::with2(load, vector, from))?;
             // Where neither is less, or greater, these instructions give their second operand: the value in memory.
-            if width >= 16 {
+            if let Some(code) = if width >= 16 { Some(code) } else { combining_one(op, value, width) } {
                 self.asm.emit(Instruction::with3(code, vector, vector, to))?;
             } else {
                 self.asm.emit(Instruction::with2(load, XMM1, to))?;

@@ -1,0 +1,53 @@
+//! A buffer for whole columns of a transposing type.
+//!
+//! Each thread keeps its last one, since an allocator may hand such a size back to the system, and faulting it in
+//! again costs more than the move.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+
+thread_local! {
+    static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Stage(Vec<MaybeUninit<u8>>);
+
+impl Stage {
+    /// Of `len` bytes, or empty if they cannot be had: its users are then only slower.
+    pub fn new(len: usize) -> Self {
+        if len == 0 {
+            return Self::default();
+        }
+        let mut bytes = SPARE.try_with(Cell::take).unwrap_or_default();
+        bytes.clear();
+        if bytes.try_reserve_exact(len).is_ok() {
+            bytes.resize_with(len, MaybeUninit::uninit);
+        }
+        Self(bytes)
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if self.0.capacity() > 0 {
+            // A thread that is exiting has no use for a spare.
+            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
+        }
+    }
+}
+
+impl Deref for Stage {
+    type Target = [MaybeUninit<u8>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Stage {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
