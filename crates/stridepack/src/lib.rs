@@ -28,6 +28,7 @@
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("stridepack needs a 64-bit target");
 
+mod alignment;
 mod arithmetic;
 mod backend;
 mod committed;
@@ -42,9 +43,11 @@ mod memory;
 mod notation;
 mod ops;
 mod plan;
+mod pool;
 #[cfg(test)]
 mod tests;
 
+pub use crate::alignment::{Align, Alignment};
 pub use crate::committed::Committed;
 pub use crate::config::{Backend, Isa, Options};
 pub use crate::datatype::{
@@ -56,3 +59,4 @@ pub use crate::error::{Error, Result};
 pub use crate::memory::{Source, Target};
 pub use crate::notation::NotationError;
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
+pub use crate::pool::{Packet, Pool};

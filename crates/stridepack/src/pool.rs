@@ -1,0 +1,264 @@
+//! A bounded pool of reusable packets, each a header and an aligned payload.
+
+use std::alloc::{self, Layout};
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::alignment::{Align, Alignment, Unit};
+use crate::error::{Error, Result};
+
+/// Capacities rise in this many steps for each doubling, so at most a fifth of a large slot is spare.
+const STEPS: usize = 4;
+const CLASSES: usize = STEPS * usize::BITS as usize;
+
+/// The start of a slot. The payload follows it.
+#[repr(C)]
+struct Slot<H, U> {
+    next_idle: Option<NonNull<Self>>,
+    capacity: usize,
+    len: usize,
+    header: MaybeUninit<H>,
+    alignment: U,
+}
+
+struct Shelves<S> {
+    /// The bytes of all slots, in use or idle.
+    held: usize,
+    idle: [Option<NonNull<S>>; CLASSES],
+}
+
+/// Reusable packets, each a header `H` and a payload that starts on a multiple of `ALIGN` bytes.
+///
+/// The payload's offset and each slot's size are multiples of `ALIGN` whatever `H` is: the compiler pads the header.
+///
+/// ```
+/// use stridepack::Pool;
+///
+/// static POOL: Pool<u32, 128> = Pool::new(1 << 20);
+/// let mut packet = POOL.get(7, 1000)?;
+/// packet.payload_mut().fill(1);
+/// assert_eq!((*packet.header(), packet.payload().as_ptr().addr() % 128), (7, 0));
+/// # Ok::<(), stridepack::Error>(())
+/// ```
+pub struct Pool<H, const ALIGN: usize>
+where
+    Align<ALIGN>: Alignment,
+{
+    limit: usize,
+    shelves: Mutex<Shelves<Slot<H, Unit<ALIGN>>>>,
+}
+
+/// A header and a payload, which go back to their [`Pool`] when dropped.
+pub struct Packet<'a, H, const ALIGN: usize>
+where
+    Align<ALIGN>: Alignment,
+{
+    slot: NonNull<Slot<H, Unit<ALIGN>>>,
+    pool: &'a Pool<H, ALIGN>,
+    owns: PhantomData<H>,
+}
+
+impl<H, const ALIGN: usize> Pool<H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    /// The bytes from the start of a slot to its payload.
+    pub const PAYLOAD_OFFSET: usize = {
+        assert!(align_of::<Slot<H, Unit<ALIGN>>>().is_multiple_of(ALIGN));
+        assert!(size_of::<Slot<H, Unit<ALIGN>>>().is_multiple_of(ALIGN));
+        size_of::<Slot<H, Unit<ALIGN>>>()
+    };
+
+    /// A pool that never holds more than `limit` bytes, in use and idle together.
+    pub const fn new(limit: usize) -> Self {
+        Self { limit, shelves: Mutex::new(Shelves { held: 0, idle: [None; CLASSES] }) }
+    }
+
+    /// The bytes of the slot that holds a payload of `len` bytes, or `None` if none can.
+    pub fn slot_size(len: usize) -> Option<usize> {
+        Some(Self::layout(Self::capacity(len)?)?.size())
+    }
+
+    /// The bytes that the pool holds now, in use and idle together.
+    pub fn held(&self) -> usize {
+        self.shelves().held
+    }
+
+    /// A packet whose payload has `len` bytes: zeros, or what an earlier packet left there.
+    #[inline]
+    pub fn get(&self, header: H, len: usize) -> Result<Packet<'_, H, ALIGN>> {
+        let slot = Self::capacity(len).and_then(|capacity| {
+            let idle = self.shelves().pop(class(capacity));
+            idle.or_else(|| self.grow(capacity))
+        });
+        let Some(slot) = slot else { return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool" }) };
+        // SAFETY: the slot is allocated, and on no shelf, so it is ours alone.
+        let fields = unsafe { &mut *slot.as_ptr() };
+        fields.len = len;
+        fields.header.write(header);
+        Ok(Packet { slot, pool: self, owns: PhantomData })
+    }
+
+    #[inline]
+    fn capacity(len: usize) -> Option<usize> {
+        let len = len.max(STEPS * 16);
+        len.checked_next_multiple_of(((1 << len.ilog2()) / STEPS).max(ALIGN))
+    }
+
+    fn layout(capacity: usize) -> Option<Layout> {
+        Layout::from_size_align(capacity.checked_add(Self::PAYLOAD_OFFSET)?, align_of::<Slot<H, Unit<ALIGN>>>()).ok()
+    }
+
+    #[inline]
+    fn shelves(&self) -> MutexGuard<'_, Shelves<Slot<H, Unit<ALIGN>>>> {
+        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[cold]
+    fn grow(&self, capacity: usize) -> Option<NonNull<Slot<H, Unit<ALIGN>>>> {
+        let layout = Self::layout(capacity)?;
+        let most_held = self.limit.checked_sub(layout.size())?;
+        let mut shelves = self.shelves();
+        Self::shrink(&mut shelves, most_held);
+        if shelves.held > most_held {
+            return None;
+        }
+        // SAFETY: the layout is not empty.
+        let slot = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?.cast::<Slot<H, Unit<ALIGN>>>();
+        // SAFETY: the slot is new, and zeros are a valid value for each of its fields.
+        unsafe { (*slot.as_ptr()).capacity = capacity };
+        shelves.held += layout.size();
+        Some(slot)
+    }
+
+    /// Frees idle slots, largest first, until at most `most_held` bytes are held or none is idle.
+    fn shrink(shelves: &mut Shelves<Slot<H, Unit<ALIGN>>>, most_held: usize) {
+        for class in (0..CLASSES).rev() {
+            while shelves.held > most_held
+                && let Some(slot) = shelves.pop(class)
+            {
+                // SAFETY: the slot was idle, and `grow` allocated it with the layout of its capacity.
+                unsafe {
+                    let layout = Self::layout(slot.as_ref().capacity).unwrap_unchecked();
+                    shelves.held -= layout.size();
+                    alloc::dealloc(slot.as_ptr().cast(), layout);
+                }
+            }
+        }
+    }
+}
+
+/// Each capacity that `Pool::capacity` gives has a class to itself.
+#[inline]
+fn class(capacity: usize) -> usize {
+    let doubling = capacity.ilog2();
+    doubling as usize * STEPS + (capacity >> (doubling - STEPS.ilog2())) % STEPS
+}
+
+impl<H, U> Shelves<Slot<H, U>> {
+    #[inline]
+    fn pop(&mut self, class: usize) -> Option<NonNull<Slot<H, U>>> {
+        let slot = self.idle[class]?;
+        // SAFETY: an idle slot is allocated, and belongs to the shelves.
+        self.idle[class] = unsafe { slot.as_ref().next_idle };
+        Some(slot)
+    }
+}
+
+impl<H, const ALIGN: usize> Drop for Pool<H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    fn drop(&mut self) {
+        Self::shrink(&mut self.shelves(), 0);
+    }
+}
+
+impl<H, const ALIGN: usize> Packet<'_, H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    /// The header.
+    #[inline]
+    pub fn header(&self) -> &H {
+        // SAFETY: `get` wrote it, and the packet owns the slot.
+        unsafe { self.slot.as_ref().header.assume_init_ref() }
+    }
+
+    /// The header, to change.
+    #[inline]
+    pub fn header_mut(&mut self) -> &mut H {
+        // SAFETY: as above, and the borrow is exclusive.
+        unsafe { self.slot.as_mut().header.assume_init_mut() }
+    }
+
+    /// The payload.
+    #[inline]
+    pub fn payload(&self) -> &[u8] {
+        // SAFETY: the packet owns these bytes, and they were zeroed when allocated.
+        unsafe { self.raw_payload().as_ref() }
+    }
+
+    /// The payload, to change.
+    #[inline]
+    pub fn payload_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above, and the borrow is exclusive.
+        unsafe { self.raw_payload().as_mut() }
+    }
+
+    /// The payload, for a library that reads or writes it later. The pointer holds until the packet is dropped,
+    /// wherever the packet moves.
+    #[inline]
+    pub fn raw_payload(&self) -> NonNull<[u8]> {
+        // SAFETY: the slot is allocated, with at least `len` bytes after `PAYLOAD_OFFSET`.
+        unsafe {
+            let start = self.slot.cast::<u8>().add(Pool::<H, ALIGN>::PAYLOAD_OFFSET);
+            NonNull::slice_from_raw_parts(start, self.slot.as_ref().len)
+        }
+    }
+}
+
+impl<H, const ALIGN: usize> Drop for Packet<'_, H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the packet owns the slot until it is on the shelf.
+        let slot = unsafe { self.slot.as_mut() };
+        // SAFETY: `get` wrote the header, and nothing reads it after this.
+        unsafe { slot.header.assume_init_drop() };
+        let mut shelves = self.pool.shelves();
+        slot.next_idle = shelves.idle[class(slot.capacity)].replace(self.slot);
+    }
+}
+
+// SAFETY: a pool holds only idle slots, which have no header, and a lock guards them.
+unsafe impl<H, const ALIGN: usize> Send for Pool<H, ALIGN> where Align<ALIGN>: Alignment {}
+// SAFETY: as above.
+unsafe impl<H, const ALIGN: usize> Sync for Pool<H, ALIGN> where Align<ALIGN>: Alignment {}
+// SAFETY: a packet owns its header and its bytes.
+unsafe impl<H: Send, const ALIGN: usize> Send for Packet<'_, H, ALIGN> where Align<ALIGN>: Alignment {}
+// SAFETY: a shared packet lends only shared references.
+unsafe impl<H: Sync, const ALIGN: usize> Sync for Packet<'_, H, ALIGN> where Align<ALIGN>: Alignment {}
+
+impl<H, const ALIGN: usize> fmt::Debug for Pool<H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("limit", &self.limit).field("held", &self.held()).finish()
+    }
+}
+
+impl<H: fmt::Debug, const ALIGN: usize> fmt::Debug for Packet<'_, H, ALIGN>
+where
+    Align<ALIGN>: Alignment,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packet").field("header", self.header()).field("len", &self.raw_payload().len()).finish()
+    }
+}

@@ -1,0 +1,75 @@
+//! The packet pool: alignment, reuse and its bound.
+
+use std::rc::Rc;
+
+use stridepack::{Align, Alignment, Error, Pool};
+
+/// Fills its 128 bytes with the pool's own fields in a release build, and spills over in a debug build.
+#[derive(Default)]
+#[allow(dead_code, reason = "only its size matters")]
+struct Header {
+    route: [u64; 13],
+    #[cfg(debug_assertions)]
+    sequence: u64,
+}
+
+fn check_alignment<H: Default, const ALIGN: usize>()
+where
+    Align<ALIGN>: Alignment,
+{
+    let pool = Pool::<H, ALIGN>::new(usize::MAX);
+    assert_eq!(Pool::<H, ALIGN>::PAYLOAD_OFFSET % ALIGN, 0);
+    for len in (0..700).chain([4095, 4097, 100_000]) {
+        let mut packet = pool.get(H::default(), len).unwrap();
+        packet.payload_mut().fill(1);
+        assert_eq!((packet.payload().as_ptr().addr() % ALIGN, packet.payload().len()), (0, len));
+        let slot = Pool::<H, ALIGN>::slot_size(len).unwrap();
+        assert!(slot % ALIGN == 0 && slot >= Pool::<H, ALIGN>::PAYLOAD_OFFSET + len);
+    }
+}
+
+#[test]
+fn payloads_are_aligned_however_the_header_grows() {
+    assert_eq!(Pool::<Header, 128>::PAYLOAD_OFFSET, if cfg!(debug_assertions) { 256 } else { 128 });
+    check_alignment::<Header, 128>();
+    check_alignment::<(), 1>();
+    check_alignment::<[u8; 3], 64>();
+    check_alignment::<u128, 4096>();
+}
+
+#[test]
+fn a_slot_is_reused_and_its_header_dropped() {
+    let (pool, header) = (Pool::<Rc<()>, 128>::new(1 << 20), Rc::new(()));
+    let first = pool.get(header.clone(), 1000).unwrap().payload().as_ptr();
+    assert_eq!(Rc::strong_count(&header), 1);
+    assert_eq!(pool.get(header, 1001).unwrap().payload().as_ptr(), first);
+    assert_eq!(pool.held(), Pool::<Rc<()>, 128>::slot_size(1000).unwrap());
+}
+
+#[test]
+fn idle_slots_make_room_and_the_limit_holds() {
+    let pool = Pool::<(), 128>::new(100_000);
+    let first = pool.get((), 60_000).unwrap();
+    assert!(matches!(pool.get((), 50_000), Err(Error::OutOfMemory { .. })));
+    drop(first);
+    assert!(pool.get((), 50_000).is_ok() && pool.held() <= 100_000);
+    assert!(pool.get((), usize::MAX).is_err());
+}
+
+#[test]
+fn threads_never_share_a_payload() {
+    let pool = Pool::<u8, 128>::new(1 << 20);
+    std::thread::scope(|scope| {
+        for mark in 0..4 {
+            let pool = &pool;
+            scope.spawn(move || {
+                for len in (0..3000).map(|i| 1 + i * 37 % 900) {
+                    let mut packet = pool.get(mark, len).unwrap();
+                    packet.payload_mut().fill(mark);
+                    std::thread::yield_now();
+                    assert!(packet.payload().iter().all(|byte| byte == packet.header()));
+                }
+            });
+        }
+    });
+}
