@@ -5,7 +5,10 @@
 pub struct Align<const BYTES: usize>;
 
 /// Holds for an [`Align`] whose number is one that a type can have.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an alignment", label = "use a power of two up to 2 MiB")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an alignment",
+    label = "use a power of two up to 2 MiB"
+)]
 pub trait Alignment: sealed::Sealed {}
 
 pub(crate) mod sealed {

@@ -94,7 +94,9 @@ where
             let idle = self.shelves().pop(class(capacity));
             idle.or_else(|| self.grow(capacity))
         });
-        let Some(slot) = slot else { return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool" }) };
+        let Some(slot) = slot else {
+            return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool" });
+        };
         // SAFETY: the slot is allocated, and on no shelf, so it is ours alone.
         let fields = unsafe { &mut *slot.as_ptr() };
         fields.len = len;
@@ -109,7 +111,11 @@ where
     }
 
     fn layout(capacity: usize) -> Option<Layout> {
-        Layout::from_size_align(capacity.checked_add(Self::PAYLOAD_OFFSET)?, align_of::<Slot<H, Unit<ALIGN>>>()).ok()
+        Layout::from_size_align(
+            capacity.checked_add(Self::PAYLOAD_OFFSET)?,
+            align_of::<Slot<H, Unit<ALIGN>>>(),
+        )
+        .ok()
     }
 
     #[inline]
@@ -259,6 +265,9 @@ where
     Align<ALIGN>: Alignment,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Packet").field("header", self.header()).field("len", &self.raw_payload().len()).finish()
+        f.debug_struct("Packet")
+            .field("header", self.header())
+            .field("len", &self.raw_payload().len())
+            .finish()
     }
 }

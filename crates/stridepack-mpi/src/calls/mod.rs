@@ -1,0 +1,154 @@
+//! The exported functions. Each is declared once, and gets two entries: `MPI_X`, which goes on to the next `MPI_X`
+//! so that profilers chain, and one beneath it for callers of `PMPI_X`, which goes on to the host's.
+
+#![allow(clippy::too_many_arguments, reason = "they are MPI's")]
+
+/// `Names / large-count names: (arguments) next => body;`. In the body, `next` is the function to go on to, and
+/// `Count` is as wide as the form's counts and displacements. With `exported`, the `PMPI_` name is exported too.
+macro_rules! intercept {
+    ($visibility:ident: $($($name:ident)+ $(/ $($large:ident)+)?: $arguments:tt $next:ident => $body:expr;)*) => {
+        $(
+            $(intercept!(@one $visibility $name c_int $arguments $next $body);)*
+            $($(intercept!(@one $visibility $large i64 $arguments $next $body);)*)?
+        )*
+        pub const ENTRIES: &[&super::Entry] = &[$($(&$name::ENTRY,)* $($(&$large::ENTRY,)*)?)*];
+    };
+    (@one $visibility:ident $name:ident $width:ident ($($argument:ident: $type:ty),*) $next:ident $body:expr) => {
+        #[allow(non_snake_case, reason = "the names are MPI's")]
+        mod $name {
+            use super::*;
+            use crate::calls::{Entry, Link};
+
+            #[allow(dead_code, reason = "not every call has a count")]
+            type Count = $width;
+            type Function = extern "C-unwind" fn($($type),*) -> Code;
+
+            pub static ENTRY: Entry = Entry::new(concat!("P", stringify!($name), "\0"), beneath as *const ());
+
+            #[inline(always)]
+            fn run(link: &Link, $($argument: $type),*) -> Code {
+                link.enter(move |address| {
+                    // SAFETY: the address is that of the same MPI function, with handles as words.
+                    let $next = unsafe { std::mem::transmute::<usize, Function>(address) };
+                    $body
+                })
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C-unwind" fn $name($($argument: $type),*) -> Code {
+                run(&ENTRY.above, $($argument),*)
+            }
+
+            intercept!(@beneath $visibility $name extern "C-unwind" fn beneath($($argument: $type),*) -> Code {
+                run(&ENTRY.beneath, $($argument),*)
+            });
+        }
+    };
+    (@beneath private $name:ident $function:item) => { $function };
+    (@beneath exported $name:ident $function:item) => {
+        #[unsafe(export_name = concat!("P", stringify!($name)))]
+        $function
+    };
+}
+
+mod collective;
+mod completion;
+mod lifecycle;
+mod point_to_point;
+mod synchronising;
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::arguments::Code;
+use crate::settings::say;
+use crate::{loader, requests};
+
+/// An error class in every MPI.
+const FAILURE: Code = 16;
+
+/// The function that one entry goes on to, found at its first call.
+pub struct Link {
+    name: &'static CStr,
+    address: AtomicUsize,
+}
+
+pub struct Entry {
+    above: Link,
+    beneath: Link,
+    function_beneath: *const (),
+}
+
+// SAFETY: the pointer is a function's, and never changes.
+unsafe impl Sync for Entry {}
+
+impl Entry {
+    /// `name` is the `PMPI_` one, with a zero at its end.
+    const fn new(name: &'static str, function_beneath: *const ()) -> Self {
+        Self {
+            above: Link::new(name.as_bytes().split_at(1).1),
+            beneath: Link::new(name.as_bytes()),
+            function_beneath,
+        }
+    }
+}
+
+/// An error handler's C++ exception may unwind through an entry, but a panic may not.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
+
+impl Link {
+    const fn new(name: &'static [u8]) -> Self {
+        let Ok(name) = CStr::from_bytes_with_nul(name) else { panic!("a name ends with a zero") };
+        Self { name, address: AtomicUsize::new(0) }
+    }
+
+    #[inline(always)]
+    fn enter(&self, body: impl FnOnce(usize) -> Code) -> Code {
+        let guard = AbortOnPanic;
+        let code =
+            match Some(self.address.load(Relaxed)).filter(|&address| address != 0).or_else(|| self.resolve())
+            {
+                Some(address) => body(address),
+                None => FAILURE,
+            };
+        requests::drain();
+        std::mem::forget(guard);
+        code
+    }
+
+    #[cold]
+    fn resolve(&self) -> Option<usize> {
+        let found = loader::next(self.name);
+        match found {
+            Some(address) => self.address.store(address, Relaxed),
+            None => say(&format!(
+                "stridepack: {} was called, but no loaded MPI has it\n",
+                self.name.to_string_lossy()
+            )),
+        }
+        found
+    }
+}
+
+/// Our entry for callers of a `PMPI_` function, if we have one.
+pub fn beneath(name: &CStr) -> Option<usize> {
+    let all = [
+        collective::ENTRIES,
+        completion::ENTRIES,
+        lifecycle::ENTRIES,
+        point_to_point::ENTRIES,
+        synchronising::ENTRIES,
+    ];
+    all.into_iter()
+        .flatten()
+        .find(|entry| entry.beneath.name == name)
+        .map(|entry| entry.function_beneath as usize)
+}

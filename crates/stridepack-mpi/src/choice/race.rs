@@ -1,0 +1,77 @@
+//! Times the host's pack against ours.
+
+use std::ffi::c_int;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::RACE_INTERVAL;
+use super::transport::Transport;
+use crate::arguments::Address;
+use crate::items::Items;
+use crate::stage::Stage;
+use crate::types::Known;
+
+/// The first round brings the data into the cache and builds the kernels.
+const LEAST_ROUNDS: u32 = 2;
+/// Long enough for the engine to generate its code.
+const LONGEST_WARM_UP: Duration = Duration::from_micros(500);
+
+/// Settles whether messages like these are staged. The items can be read.
+#[cold]
+pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
+    let (known, host, start) = (&*items.known, items.known.host, Instant::now());
+    let verdict = known.verdicts.0.get().and_then(|by_size| by_size.verdicts.get(items.len.ilog2() as usize));
+    let (Some(verdict), Some(handle), Some(stage)) = (verdict, known.handle(), Stage::with_room(items.len))
+    else {
+        return false;
+    };
+    let packed = stage.address();
+    let theirs = fastest(LEAST_ROUNDS, || {
+        (host.mpi.pack)(
+            items.origin,
+            items.count as c_int,
+            handle,
+            packed,
+            items.len as c_int,
+            &mut 0,
+            host.comm_self,
+        );
+    });
+    // Each race may cost a small share of the calls so far.
+    let ours = fastest(LEAST_ROUNDS + verdict.calls.load(Relaxed) / RACE_INTERVAL, || items.gather(packed));
+    let wins = Transport::of(host).staging_wins(items.len, theirs, ours);
+    verdict.stage.store(wins, Relaxed);
+    known.account.spend(start.elapsed());
+    if let Some(row) = &known.row {
+        row.timed(items.len, theirs, ours);
+    }
+    wins
+}
+
+/// As [`race`], on pages of zeros, for a buffer that need not be ready yet.
+#[cold]
+pub fn race_without_data(items: &Items) -> bool {
+    let reach = items.reach();
+    let zeros = memmap2::MmapOptions::new()
+        .len(reach.end.abs_diff(reach.start) as usize)
+        .no_reserve_swap()
+        .map_anon();
+    zeros.is_ok_and(|zeros| {
+        race(&items.at(Address(zeros.as_ptr().cast_mut()).offset(reach.start.wrapping_neg())))
+    })
+}
+
+fn fastest(most_rounds: u32, pack: impl Fn()) -> Duration {
+    let (mut best, mut total) = (Duration::MAX, Duration::ZERO);
+    for round in 0..most_rounds {
+        if round >= LEAST_ROUNDS && total > LONGEST_WARM_UP {
+            break;
+        }
+        let start = Instant::now();
+        pack();
+        let time = start.elapsed();
+        (best, total) = (best.min(time), total + time);
+    }
+    best
+}

@@ -1,0 +1,73 @@
+//! Keeps the CPU's kernels off memory that may be a GPU's.
+
+use std::ffi::{CString, c_int, c_uint};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::arguments::Address;
+use crate::loader::{self, Library};
+
+const CUDA_DRIVER: [&str; 1] = ["libcuda.so"];
+const CUDA: [&str; 2] = ["libcuda.so", "libcudart"];
+/// HIP and Level Zero, which cannot be asked about a pointer without starting them or knowing their version.
+const OTHERS: [&str; 4] = ["libamdhip64", "libhsa-runtime64", "libze_loader", "libze_intel_gpu"];
+
+// From the CUDA driver API.
+const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
+const CU_MEMORYTYPE_HOST: c_uint = 1;
+const CUDA_SUCCESS: c_int = 0;
+const CUDA_ERROR_INVALID_VALUE: c_int = 1;
+const CUDA_ERROR_NOT_INITIALIZED: c_int = 3;
+
+type PointerAttribute = extern "C" fn(&mut c_uint, c_int, u64) -> c_int;
+
+static HAS_CUDA: AtomicBool = AtomicBool::new(false);
+static HAS_OTHER: AtomicBool = AtomicBool::new(false);
+static DRIVER: OnceLock<(Library, PointerAttribute)> = OnceLock::new();
+
+pub fn note_runtimes(loaded: &[CString]) {
+    let find = |names: &[&str]| loaded.iter().find(|path| Library::is_named(path, names));
+    HAS_CUDA.fetch_or(find(&CUDA).is_some(), Relaxed);
+    HAS_OTHER.fetch_or(find(&OTHERS).is_some(), Relaxed);
+    if let Some(driver) = find(&CUDA_DRIVER).and_then(|path| Library::hold(path))
+        && let Some(address) = driver.symbol(c"cuPointerGetAttribute")
+    {
+        // SAFETY: this is the function's signature for an attribute that is an `unsigned int`.
+        let ask = unsafe { std::mem::transmute::<usize, PointerAttribute>(address) };
+        DRIVER.get_or_init(|| (driver, ask));
+    }
+}
+
+/// What can be known of memory at the moment of one call.
+#[derive(Clone, Copy)]
+pub struct Memory(());
+
+impl Memory {
+    /// A runtime may be loaded at any time, so each call looks.
+    #[inline]
+    pub fn now() -> Self {
+        loader::refresh();
+        Self(())
+    }
+
+    /// Whether the bytes at `reach` from `origin` are shown to be the host's.
+    #[inline]
+    pub fn is_host(self, origin: Address, reach: impl FnOnce() -> Range<i64>) -> bool {
+        !HAS_OTHER.load(Relaxed) && (!HAS_CUDA.load(Relaxed) || cuda_disowns(origin, reach()))
+    }
+}
+
+fn cuda_disowns(origin: Address, reach: Range<i64>) -> bool {
+    let Some((_, ask)) = DRIVER.get() else { return false };
+    [reach.start, reach.end - 1].into_iter().all(|end| {
+        let mut kind = 0;
+        match ask(&mut kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, origin.offset(end).number() as u64) {
+            CUDA_ERROR_NOT_INITIALIZED => true,
+            // Absolute addresses may name many allocations, so their two ends show nothing.
+            _ if origin == Address::NULL => false,
+            CUDA_SUCCESS => kind == CU_MEMORYTYPE_HOST,
+            code => code == CUDA_ERROR_INVALID_VALUE,
+        }
+    })
+}

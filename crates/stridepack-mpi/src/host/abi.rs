@@ -1,0 +1,151 @@
+//! What differs between the three ABIs. `scripts/test-mpi` holds each value to the installed headers.
+
+use std::ffi::{CStr, c_int};
+
+use stridepack::Combiner;
+
+/// A predefined handle.
+#[derive(Clone, Copy, Debug)]
+pub enum Constant {
+    Value(usize),
+    AddressOf(&'static CStr),
+}
+
+#[derive(Debug)]
+pub struct Abi {
+    pub name: &'static str,
+    /// Handles are pointers, not `int`s.
+    pub wide_handles: bool,
+    /// Every datatype below this is predefined or null.
+    pub first_derived: usize,
+    pub packed: Constant,
+    pub comm_world: Constant,
+    pub comm_self: Constant,
+    pub comm_null: Constant,
+    pub request_null: Constant,
+    pub message_no_proc: Constant,
+    pub status_size: usize,
+    pub status_error_offset: usize,
+    pub status_ignore: usize,
+    pub in_place: usize,
+    pub proc_null: c_int,
+    pub root: c_int,
+    pub err_truncate: c_int,
+    pub err_in_status: c_int,
+    /// Cartesian, graph and distributed graph.
+    pub topologies: [c_int; 3],
+    /// C and Fortran.
+    pub orders: [c_int; 2],
+    /// Block, cyclic and none.
+    pub distributions: [c_int; 3],
+    pub default_darg: c_int,
+    /// In the order of [`COMBINERS`].
+    pub combiners: [c_int; 13],
+    /// Those of `MPI_Type_create_f90_*`, whose types count as predefined.
+    pub f90_combiners: [c_int; 3],
+}
+
+pub const COMBINERS: [Combiner; 13] = [
+    Combiner::Named,
+    Combiner::Dup,
+    Combiner::Contiguous,
+    Combiner::Vector,
+    Combiner::Hvector,
+    Combiner::Indexed,
+    Combiner::Hindexed,
+    Combiner::IndexedBlock,
+    Combiner::HindexedBlock,
+    Combiner::Struct,
+    Combiner::Subarray,
+    Combiner::Darray,
+    Combiner::Resized,
+];
+
+/// The most that any of them needs.
+pub const LARGEST_STATUS: usize = 32;
+pub const LONGEST_NAME: usize = 128;
+pub const LONGEST_VERSION: usize = 8192;
+
+pub static OPEN_MPI: Abi = Abi {
+    name: "Open MPI",
+    wide_handles: true,
+    first_derived: 0,
+    packed: Constant::AddressOf(c"ompi_mpi_packed"),
+    comm_world: Constant::AddressOf(c"ompi_mpi_comm_world"),
+    comm_self: Constant::AddressOf(c"ompi_mpi_comm_self"),
+    comm_null: Constant::AddressOf(c"ompi_mpi_comm_null"),
+    request_null: Constant::AddressOf(c"ompi_request_null"),
+    message_no_proc: Constant::AddressOf(c"ompi_message_no_proc"),
+    status_size: 24,
+    status_error_offset: 8,
+    status_ignore: 0,
+    in_place: 1,
+    proc_null: -2,
+    root: -4,
+    err_truncate: 15,
+    err_in_status: 18,
+    topologies: [1, 2, 3],
+    orders: [0, 1],
+    distributions: [0, 1, 2],
+    default_darg: -1,
+    combiners: [0, 1, 2, 3, 5, 6, 8, 9, 18, 11, 12, 13, 17],
+    f90_combiners: [14, 15, 16],
+};
+
+pub static MPICH: Abi = Abi {
+    name: "MPICH",
+    wide_handles: false,
+    first_derived: 0x8000_0000,
+    packed: Constant::Value(0x4c00_010f),
+    comm_world: Constant::Value(0x4400_0000),
+    comm_self: Constant::Value(0x4400_0001),
+    comm_null: Constant::Value(0x0400_0000),
+    request_null: Constant::Value(0x2c00_0000),
+    message_no_proc: Constant::Value(0x6c00_0000),
+    status_size: 20,
+    status_error_offset: 16,
+    status_ignore: 1,
+    in_place: usize::MAX,
+    proc_null: -1,
+    root: -3,
+    err_truncate: 14,
+    err_in_status: 17,
+    topologies: [2, 1, 3],
+    orders: [56, 57],
+    distributions: [121, 122, 123],
+    default_darg: -49767,
+    combiners: [1, 2, 3, 4, 6, 7, 9, 10, 19, 12, 13, 14, 18],
+    f90_combiners: [15, 16, 17],
+};
+
+pub static STANDARD: Abi = Abi {
+    name: "standard",
+    wide_handles: true,
+    first_derived: 4096,
+    packed: Constant::Value(519),
+    comm_world: Constant::Value(257),
+    comm_self: Constant::Value(258),
+    comm_null: Constant::Value(256),
+    request_null: Constant::Value(384),
+    message_no_proc: Constant::Value(297),
+    status_size: 32,
+    status_error_offset: 8,
+    status_ignore: 0,
+    in_place: 1,
+    proc_null: -3,
+    root: -4,
+    err_truncate: 15,
+    err_in_status: 19,
+    topologies: [211, 212, 213],
+    orders: [12, 15],
+    distributions: [17, 18, 16],
+    default_darg: 19,
+    combiners: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 116],
+    f90_combiners: [113, 114, 115],
+};
+
+impl Abi {
+    pub fn handle_mask(&self) -> usize {
+        if self.wide_handles { usize::MAX } else { u32::MAX as usize }
+    }
+}

@@ -1,0 +1,91 @@
+//! The host's functions that we call for ourselves, by their `PMPI_` names so that no profiler counts them.
+
+use std::ffi::c_int;
+
+use crate::arguments::{Address, Code, Handle};
+use crate::loader::function;
+
+type Int<'a> = &'a mut c_int;
+type Long<'a> = &'a mut i64;
+/// Starts as zero, so that a narrow handle written to it is whole.
+type NewHandle<'a> = &'a mut Handle;
+
+pub type CopyAttribute = extern "C" fn(Handle, c_int, Address, Address, Address, &mut c_int) -> Code;
+pub type DeleteAttribute = extern "C" fn(Handle, c_int, Address, Address) -> Code;
+
+macro_rules! functions {
+    ($(#[$doc:meta])* $table:ident { $($field:ident = $name:literal ($($argument:ty),*);)* }) => {
+        $(#[$doc])*
+        pub struct $table {
+            $(pub $field: extern "C-unwind" fn($($argument),*) -> Code,)*
+        }
+
+        impl $table {
+            pub fn find() -> Option<Self> {
+                // SAFETY: each signature is the standard's, with handles as words.
+                unsafe { Some(Self { $($field: function($name)?,)* }) }
+            }
+        }
+    };
+}
+
+functions! {
+    /// Those that may be called at any time, and hold no handle.
+    Inquiries {
+        library_version = c"PMPI_Get_library_version" (Address, Int);
+        initialized = c"PMPI_Initialized" (Int);
+        finalized = c"PMPI_Finalized" (Int);
+    }
+}
+
+functions! {
+    AbiInquiry {
+        version = c"PMPI_Abi_get_version" (Int, Int);
+    }
+}
+
+functions! {
+    Functions {
+        error_class = c"PMPI_Error_class" (Code, Int);
+        pack = c"PMPI_Pack" (Address, c_int, Handle, Address, c_int, Int, Handle);
+
+        type_envelope = c"PMPI_Type_get_envelope" (Handle, Int, Int, Int, Int);
+        type_contents = c"PMPI_Type_get_contents" (Handle, c_int, c_int, c_int, Address, Address, Address);
+        type_name = c"PMPI_Type_get_name" (Handle, Address, Int);
+        type_size = c"PMPI_Type_size_x" (Handle, Long);
+        type_extent = c"PMPI_Type_get_extent" (Handle, Long, Long);
+        type_true_extent = c"PMPI_Type_get_true_extent" (Handle, Long, Long);
+        type_contiguous = c"PMPI_Type_contiguous" (c_int, Handle, NewHandle);
+        type_struct = c"PMPI_Type_create_struct" (c_int, Address, Address, Address, NewHandle);
+        type_resized = c"PMPI_Type_create_resized" (Handle, i64, i64, NewHandle);
+        type_commit = c"PMPI_Type_commit" (&mut Handle);
+        type_free = c"PMPI_Type_free" (&mut Handle);
+        create_keyval = c"PMPI_Type_create_keyval" (CopyAttribute, DeleteAttribute, Int, Address);
+        free_keyval = c"PMPI_Type_free_keyval" (Int);
+        set_attribute = c"PMPI_Type_set_attr" (Handle, c_int, Address);
+
+        get_count = c"PMPI_Get_count" (Address, Handle, Int);
+        test_cancelled = c"PMPI_Test_cancelled" (Address, Int);
+        request_status = c"PMPI_Request_get_status" (Handle, Int, Address);
+        request_free = c"PMPI_Request_free" (&mut Handle);
+
+        comm_rank = c"PMPI_Comm_rank" (Handle, Int);
+        comm_size = c"PMPI_Comm_size" (Handle, Int);
+        comm_is_inter = c"PMPI_Comm_test_inter" (Handle, Int);
+        comm_remote_size = c"PMPI_Comm_remote_size" (Handle, Int);
+        topology = c"PMPI_Topo_test" (Handle, Int);
+        cart_dimensions = c"PMPI_Cartdim_get" (Handle, Int);
+        cart_shift = c"PMPI_Cart_shift" (Handle, c_int, c_int, Int, Int);
+        graph_degree = c"PMPI_Graph_neighbors_count" (Handle, c_int, Int);
+        dist_graph_degrees = c"PMPI_Dist_graph_neighbors_count" (Handle, Int, Int, Int);
+        dist_graph_neighbours = c"PMPI_Dist_graph_neighbors" (Handle, c_int, Address, Address, c_int, Address, Address);
+    }
+}
+
+functions! {
+    /// Where these exist they must be used: MPICH's plain ones abort on a type from a large-count constructor.
+    LargeCounts {
+        type_envelope = c"PMPI_Type_get_envelope_c" (Handle, Long, Long, Long, Long, Int);
+        type_contents = c"PMPI_Type_get_contents_c" (Handle, i64, i64, i64, i64, Address, Address, Address, Address);
+    }
+}

@@ -1,0 +1,49 @@
+//! What a status and an error code say about a receive.
+
+use std::ffi::c_int;
+
+use super::Host;
+use super::abi::LARGEST_STATUS;
+use crate::arguments::{Address, Code, Numbers, SUCCESS};
+
+/// Room for one status of any ABI.
+pub type StatusRoom = [u64; LARGEST_STATUS / size_of::<u64>()];
+
+impl Host {
+    pub fn is_ignored(&self, status: Address) -> bool {
+        status.number() == self.abi.status_ignore
+    }
+
+    pub fn status_at(&self, statuses: Address, i: usize) -> Address {
+        statuses.offset((i * self.abi.status_size) as i64)
+    }
+
+    /// A status's `MPI_ERROR`.
+    pub fn error_in(&self, status: Address) -> Code {
+        Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).get(0) as Code
+    }
+
+    pub fn class_of(&self, code: Code) -> c_int {
+        let mut class = code;
+        if code != SUCCESS {
+            (self.mpi.error_class)(code, &mut class);
+        }
+        class
+    }
+
+    /// Whether an operation that ended with this code has moved data and filled in its status.
+    pub fn has_delivered(&self, code: Code) -> bool {
+        code == SUCCESS || self.class_of(code) == self.abi.err_truncate
+    }
+
+    /// The bytes that came. After a truncation Open MPI gives the sender's length, so clamp it.
+    pub fn bytes_received(&self, status: Address) -> usize {
+        let (mut cancelled, mut bytes) = (0, 0);
+        (self.mpi.test_cancelled)(status, &mut cancelled);
+        if cancelled == 0 {
+            (self.mpi.get_count)(status, self.packed, &mut bytes);
+        }
+        // `MPI_UNDEFINED` stands for more than an `int` holds.
+        usize::try_from(bytes).unwrap_or(usize::MAX)
+    }
+}

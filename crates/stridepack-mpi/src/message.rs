@@ -1,0 +1,197 @@
+//! Point-to-point calls. A staged message travels as `MPI_PACKED`, which matches any type at the other end.
+
+use std::ffi::c_int;
+
+use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS, address_of};
+use crate::choice::{self, Choice};
+use crate::gpu::Memory;
+use crate::host::{Host, StatusRoom, gate};
+use crate::items::{Declined, Intent, Items, optional};
+use crate::report::{Reason, Role};
+use crate::requests::{self, Pending};
+use crate::stage::Stage;
+
+/// The other end of a message.
+#[derive(Clone, Copy)]
+pub enum Peer {
+    Rank(c_int, Handle),
+    /// A pointer to the handle from a matched probe.
+    Matched(Address),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Send,
+    Receive,
+    Replace,
+    PersistentSend,
+    PersistentReceive,
+}
+
+impl Peer {
+    /// The communicator for errors, or `None` if no data will move.
+    #[inline]
+    fn comm(self, host: &Host) -> Option<Handle> {
+        match self {
+            Self::Rank(rank, comm) => (rank != host.abi.proc_null).then_some(comm),
+            Self::Matched(Address::NULL) => None,
+            Self::Matched(message) => {
+                (!host.same(host.handles(message).handle(0), host.message_no_proc)).then_some(host.comm_self)
+            }
+        }
+    }
+}
+
+/// A buffer as the host will see it.
+struct Side {
+    buffer: Buffer,
+    stage: Option<(&'static Host, Stage)>,
+}
+
+impl Side {
+    /// Packs what is to be sent now.
+    fn new(buffer: Buffer, peer: Peer, kind: Kind) -> Result<Self, Code> {
+        let Some((host, stage)) = optional(stage(buffer, peer, kind))? else {
+            return Ok(Self { buffer, stage: None });
+        };
+        if matches!(kind, Kind::Send | Kind::Replace) {
+            stage.pack();
+        }
+        Ok(Self {
+            buffer: Buffer::new(stage.address(), stage.len() as i64, host.packed),
+            stage: Some((host, stage)),
+        })
+    }
+
+    /// Makes a call that receives into this side, and unpacks what came.
+    fn receive(self, status: Address, call: impl FnOnce(Buffer, Address) -> Code) -> Code {
+        let Some((host, stage)) = self.stage else { return call(self.buffer, status) };
+        let mut room = StatusRoom::default();
+        let status = if host.is_ignored(status) { address_of(&mut room) } else { status };
+        let code = call(self.buffer, status);
+        if host.has_delivered(code) {
+            stage.deliver(host.bytes_received(status));
+        }
+        code
+    }
+}
+
+#[inline]
+fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage), Declined> {
+    let host = Host::get().filter(|_| !gate::passes(buffer.datatype)).ok_or(Declined::Passed)?;
+    let role = if matches!(kind, Kind::Send | Kind::PersistentSend) { Role::Send } else { Role::Receive };
+    let urgent = matches!(kind, Kind::PersistentSend | Kind::PersistentReceive);
+    let intent = Intent { role, written: role == Role::Receive, urgent };
+    let items = Items::admit(host, buffer, peer.comm(host).ok_or(Declined::Passed)?, intent)?;
+    let choice = choice::choose(&items);
+    if let Choice::Pass(reason) = choice {
+        return Err(items.decline(reason));
+    }
+    items.check_on_host(Memory::now())?;
+    let race_is_due = matches!(choice, Choice::Race);
+    // A receive may name more memory than there is, so it is timed once a message has filled it.
+    let wins = match kind {
+        Kind::Send | Kind::Replace if race_is_due => choice::race(&items),
+        Kind::PersistentSend | Kind::PersistentReceive if race_is_due => choice::race_without_data(&items),
+        _ => true,
+    };
+    if !wins {
+        return Err(items.decline(Reason::HostIsFast));
+    }
+    let mut stage = Stage::with_room(items.len).ok_or_else(|| items.decline(Reason::NoRoom))?;
+    stage.add(items, 0);
+    if race_is_due && kind == Kind::Receive {
+        stage.race_on_delivery();
+    }
+    Ok((host, stage))
+}
+
+#[inline(always)]
+pub fn send(buffer: Buffer, peer: Peer, call: impl Fn(Buffer) -> Code) -> Code {
+    #[inline(never)]
+    fn derived(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
+        Side::new(buffer, peer, Kind::Send).map_or_else(|code| code, |side| call(side.buffer))
+    }
+    if gate::passes(buffer.datatype) { call(buffer) } else { derived(buffer, peer, &call) }
+}
+
+#[inline(always)]
+pub fn receive(buffer: Buffer, peer: Peer, status: Address, call: impl Fn(Buffer, Address) -> Code) -> Code {
+    #[inline(never)]
+    fn derived(buffer: Buffer, peer: Peer, status: Address, call: &dyn Fn(Buffer, Address) -> Code) -> Code {
+        Side::new(buffer, peer, Kind::Receive).map_or_else(|code| code, |side| side.receive(status, call))
+    }
+    if gate::passes(buffer.datatype) { call(buffer, status) } else { derived(buffer, peer, status, &call) }
+}
+
+#[inline(always)]
+pub fn send_and_receive(
+    out: (Buffer, Peer),
+    back: (Buffer, Peer),
+    status: Address,
+    call: impl Fn(Buffer, Buffer, Address) -> Code,
+) -> Code {
+    send(out.0, out.1, move |sent| {
+        receive(back.0, back.1, status, |received, status| call(sent, received, status))
+    })
+}
+
+#[inline(always)]
+pub fn replace(
+    buffer: Buffer,
+    peers: [Peer; 2],
+    status: Address,
+    call: impl Fn(Buffer, Address) -> Code,
+) -> Code {
+    #[inline(never)]
+    fn derived(
+        buffer: Buffer,
+        [to, from]: [Peer; 2],
+        status: Address,
+        call: &dyn Fn(Buffer, Address) -> Code,
+    ) -> Code {
+        // With nothing to send the buffer must not be read.
+        let side = match Host::get().and_then(|host| to.comm(host)) {
+            Some(_) => Side::new(buffer, to, Kind::Replace),
+            None => Side::new(buffer, from, Kind::Receive),
+        };
+        side.map_or_else(|code| code, |side| side.receive(status, call))
+    }
+    if gate::passes(buffer.datatype) { call(buffer, status) } else { derived(buffer, peers, status, &call) }
+}
+
+/// A call that makes a request, nonblocking or persistent.
+#[inline(always)]
+pub fn begin(
+    kind: Kind,
+    buffer: Buffer,
+    peer: Peer,
+    request: Address,
+    call: impl Fn(Buffer) -> Code,
+) -> Code {
+    #[inline(never)]
+    fn derived(
+        kind: Kind,
+        buffer: Buffer,
+        peer: Peer,
+        request: Address,
+        call: &dyn Fn(Buffer) -> Code,
+    ) -> Code {
+        let side = match Side::new(buffer, peer, kind) {
+            Ok(side) => side,
+            Err(code) => return code,
+        };
+        let code = call(side.buffer);
+        if let Some((host, stage)) = side.stage.filter(|_| code == SUCCESS && request != Address::NULL) {
+            let pending = match kind {
+                Kind::Send => Pending::Send(stage),
+                Kind::Receive | Kind::Replace => Pending::Receive(stage),
+                Kind::PersistentSend => Pending::PersistentSend(stage),
+                Kind::PersistentReceive => Pending::PersistentReceive { stage, started: false },
+            };
+            requests::track(host, host.handles(request).handle(0), pending);
+        }
+        code
+    }
+    if gate::passes(buffer.datatype) { call(buffer) } else { derived(kind, buffer, peer, request, &call) }
+}

@@ -1,0 +1,122 @@
+//! Rebuilds a host's datatype for the engine, with the host's own extent at every level.
+
+use std::ffi::CStr;
+
+use foldhash::HashMap;
+use stridepack::{Class, Combiner, Datatype, Predefined, limits};
+
+use super::contents::{Contents, Envelope};
+use super::twin::Signature;
+use crate::arguments::{Handle, address_of};
+use crate::host::Host;
+use crate::host::abi::LONGEST_NAME;
+
+/// The most list entries that are read of one type, where each constructor counts as `CONSTRUCTOR_ENTRIES` more.
+const MOST_ENTRIES: u64 = 1 << 25;
+const CONSTRUCTOR_ENTRIES: u64 = 128;
+
+#[derive(Clone)]
+pub struct Reading {
+    pub datatype: Datatype,
+    /// `None` where no dense type has the same signature.
+    pub signature: Option<Signature>,
+}
+
+/// The type, or why it cannot be had.
+pub fn read(host: &Host, handle: Handle) -> Result<Reading, String> {
+    let reading = Reader { host, entries: 0 }.read(handle, 0)?;
+    let (mut lb, mut extent, ours) = (0, 0, &reading.datatype);
+    (host.mpi.type_true_extent)(handle, &mut lb, &mut extent);
+    if ours.size() > 0 && (ours.true_lb() < lb || ours.true_ub() > lb.saturating_add(extent)) {
+        return Err("its contents reach past the true extent that the host gives".into());
+    }
+    Ok(reading)
+}
+
+struct Reader<'a> {
+    host: &'a Host,
+    entries: u64,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, handle: Handle, depth: usize) -> Result<Reading, String> {
+        let (host, withheld) = (self.host, "the host does not give its contents");
+        let envelope = Envelope::of(host, handle).ok_or(withheld)?;
+        let combiner = envelope.combiner.ok_or("it has a constructor that the accelerator does not know")?;
+        self.charge(envelope.entries().saturating_add(CONSTRUCTOR_ENTRIES))?;
+        if depth > limits::MAX_NESTING {
+            return Err(format!("it has more than {} levels of nesting", limits::MAX_NESTING));
+        }
+        let (mut size, mut lb, mut extent) = (0, 0, 0);
+        (host.mpi.type_size)(handle, &mut size);
+        (host.mpi.type_extent)(handle, &mut lb, &mut extent);
+        let Reading { mut datatype, signature } = match combiner {
+            Combiner::Named => self.element(handle, size, extent)?,
+            _ => self.derived(combiner, &Contents::of(host, handle, &envelope).ok_or(withheld)?, depth)?,
+        };
+        if datatype.size() as i64 != size {
+            return Err("its contents do not come to the size that the host gives".into());
+        }
+        if (datatype.lb(), datatype.extent()) != (lb, extent) {
+            datatype = Datatype::resized(lb, extent, datatype).map_err(|error| error.to_string())?;
+        }
+        Ok(Reading { datatype, signature })
+    }
+
+    fn charge(&mut self, entries: u64) -> Result<(), String> {
+        self.entries = self.entries.saturating_add(entries);
+        if self.entries > MOST_ENTRIES {
+            return Err(format!("its description has more than {MOST_ENTRIES} entries"));
+        }
+        Ok(())
+    }
+
+    fn derived(&mut self, combiner: Combiner, contents: &Contents, depth: usize) -> Result<Reading, String> {
+        // Parts are alive together, so among them a handle names one type. A repeat costs what the first did,
+        // since the twin is built as a tree.
+        let mut seen: HashMap<usize, (Reading, u64)> = HashMap::default();
+        let (mut types, mut signatures) = (Vec::new(), Vec::new());
+        for part in &contents.parts {
+            let (key, before) = (self.host.key(part.handle), self.entries);
+            let reading = match seen.get(&key) {
+                Some((reading, cost)) => self.charge(cost - CONSTRUCTOR_ENTRIES).map(|()| reading.clone())?,
+                None => self.read(part.handle, depth + 1)?,
+            };
+            if contents.parts.len() > 1 {
+                seen.entry(key).or_insert_with(|| (reading.clone(), self.entries - before));
+            }
+            types.push(reading.datatype);
+            signatures.push(reading.signature);
+        }
+        let datatype = Datatype::from_contents(combiner, &contents.integers, &types)
+            .map_err(|error| error.to_string())?;
+        let signature = match combiner {
+            Combiner::Struct => {
+                Signature::of_members(signatures.into_iter().zip(contents.integers[1..].iter().copied()))
+            }
+            _ => signatures.pop().flatten().map(|item| item.repeated_to(datatype.size())),
+        };
+        Ok(Reading { datatype, signature })
+    }
+
+    /// A program may rename a predefined type, so the name is trusted only where it cannot change the bytes.
+    fn element(&self, handle: Handle, size: i64, extent: i64) -> Result<Reading, String> {
+        let mut name = [0u8; LONGEST_NAME + 1];
+        (self.host.mpi.type_name)(handle, address_of(&mut name), &mut 0);
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+        let named = Predefined::from_name(&name).filter(|&named| {
+            let ours = Datatype::from(named);
+            (ours.size() as i64, ours.extent()) == (size, extent)
+        });
+        let dense = size == extent || size == 0;
+        let datatype = match named {
+            Some(named) if dense || named.class() == Class::Pair => named.into(),
+            _ if dense => Datatype::contiguous(size, Predefined::Byte).map_err(|error| error.to_string())?,
+            _ => return Err("it holds a padded predefined type that the accelerator does not know".into()),
+        };
+        Ok(Reading {
+            datatype,
+            signature: dense.then(|| Signature::element(Handle(self.host.key(handle)), size as u64)),
+        })
+    }
+}
