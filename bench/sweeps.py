@@ -157,8 +157,19 @@ def transposes() -> Iterator[Workload]:
             )
 
 
+def messages() -> Iterator[Workload]:
+    """Run lengths against message sizes, across the protocols of an MPI."""
+    for run in (8, 64, 512, 4 << 10, 32 << 10, 256 << 10):
+        for total in (128, 512, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20, 8 << 20):
+            if (n := total // run) > 1:
+                stride = run // 8 + 9
+                loop = f"FOR(i, {n}) MOVE(m + i * {stride}, {run // 8});"
+                datatype = f"vector({n}, {run // 8}, {stride}, MPI_DOUBLE)"
+                yield Workload(f"runs_{n}x{run}", datatype, "double", loop, n * stride * 8)
+
+
 FAMILIES: dict[str, Callable[[], Iterator[Workload]]] = {
-    family.__name__: family for family in (blocks, rows, strides, faces, lists, transposes)
+    family.__name__: family for family in (blocks, rows, strides, faces, lists, transposes, messages)
 }
 
 

@@ -6,6 +6,8 @@ mod layouts;
 mod mapped;
 mod pack;
 mod picture;
+#[cfg(target_os = "linux")]
+mod run;
 mod type_argument;
 mod unpack;
 
@@ -20,6 +22,7 @@ Examples:
   stridepack pack 'float32[2048, 2048, 2048][:, :, 1000:1008]' volume.raw slab.raw
   stridepack unpack @slab.type slab.raw volume.raw
   stridepack bench
+  mpiexec -n 64 stridepack run ./app
 
 Exit status: 0 done, 1 a check found a difference, 2 bad usage or input.";
 
@@ -35,6 +38,9 @@ enum Command {
     Unpack(unpack::Arguments),
     /// Time a type, or a built-in set of layouts, beside memcpy
     Bench(bench::Arguments),
+    /// Run an unmodified MPI program, with its derived datatypes made fast
+    #[cfg(target_os = "linux")]
+    Run(run::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +49,8 @@ fn main() -> ExitCode {
         Command::Pack(arguments) => pack::run(&arguments),
         Command::Unpack(arguments) => unpack::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        #[cfg(target_os = "linux")]
+        Command::Run(arguments) => run::run(&arguments),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {

@@ -3,7 +3,8 @@
 use std::ffi::{CString, c_int, c_uint};
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::arguments::Address;
 use crate::loader::{self, Library};
@@ -19,6 +20,10 @@ const CU_MEMORYTYPE_HOST: c_uint = 1;
 const CUDA_SUCCESS: c_int = 0;
 const CUDA_ERROR_INVALID_VALUE: c_int = 1;
 const CUDA_ERROR_NOT_INITIALIZED: c_int = 3;
+
+/// A few microseconds. Loading any library takes longer, and starting a GPU thousands of times as long. A look
+/// takes the loader's lock and costs more than a small pack.
+const CYCLES_BETWEEN_LOOKS: u64 = 8192;
 
 type PointerAttribute = extern "C" fn(&mut c_uint, c_int, u64) -> c_int;
 
@@ -44,10 +49,15 @@ pub fn note_runtimes(loaded: &[CString]) {
 pub struct Memory(());
 
 impl Memory {
-    /// A runtime may be loaded at any time, so each call looks.
+    /// A runtime may be loaded at any time, so each call looks, unless the last look was too recent for that.
     #[inline]
     pub fn now() -> Self {
-        loader::refresh();
+        static LAST_LOOK: AtomicU64 = AtomicU64::new(0);
+        let now = cycles();
+        if now.is_none_or(|now| now.wrapping_sub(LAST_LOOK.load(Acquire)) > CYCLES_BETWEEN_LOOKS) {
+            loader::refresh();
+            LAST_LOOK.store(now.unwrap_or(0), Release);
+        }
         Self(())
     }
 
@@ -56,6 +66,15 @@ impl Memory {
     pub fn is_host(self, origin: Address, reach: impl FnOnce() -> Range<i64>) -> bool {
         !HAS_OTHER.load(Relaxed) && (!HAS_CUDA.load(Relaxed) || cuda_disowns(origin, reach()))
     }
+}
+
+#[inline(always)]
+fn cycles() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the counter.
+    return Some(unsafe { std::arch::x86_64::_rdtsc() });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
 }
 
 fn cuda_disowns(origin: Address, reach: Range<i64>) -> bool {

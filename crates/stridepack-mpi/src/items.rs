@@ -73,15 +73,18 @@ impl Items {
             return Err(Declined::Passed);
         }
         let known = types::find(host, buffer.datatype, comm, intent.urgent)?.ok_or(Declined::Passed)?;
-        let mut items =
-            Self { known, origin: buffer.address, count: buffer.count as usize, len: 0, role: intent.role };
-        let Some(committed) = &known.committed else { return Err(items.decline(Reason::Unreadable)) };
-        let (Ok(len @ 1..), Ok(reach)) = (committed.packed_size(items.count), committed.reach(items.count))
-        else {
-            return Err(items.decline(Reason::NoData));
-        };
-        items.len = len;
-        if items.origin.offset(reach.start).number() < NULL_PAGE || items.origin.number() == host.abi.in_place
+        let len = known.measures.len(buffer.count).unwrap_or(0);
+        let items =
+            Self { known, origin: buffer.address, count: buffer.count as usize, len, role: intent.role };
+        if len == 0 {
+            return Err(items.decline(if known.committed.is_some() {
+                Reason::NoData
+            } else {
+                Reason::Unreadable
+            }));
+        }
+        if items.origin.offset(items.reach().start).number() < NULL_PAGE
+            || items.origin.number() == host.abi.in_place
         {
             return Err(items.decline(Reason::BadArguments));
         }
@@ -89,7 +92,7 @@ impl Items {
         {
             return Err(items.decline(Reason::New));
         }
-        if intent.written && committed.overlaps(items.count) != Some(false) {
+        if intent.written && !known.is_apart(items.count) {
             return Err(items.decline(Reason::Overlap));
         }
         Ok(items)
@@ -102,7 +105,7 @@ impl Items {
 
     /// At most as many items of the same type, starting `first` extents on.
     pub fn part(self, first: i64, count: usize) -> Self {
-        let origin = self.origin.offset(first.wrapping_mul(self.committed().datatype().extent()));
+        let origin = self.origin.offset(first.wrapping_mul(self.known.measures.extent));
         Self { origin, count, len: self.len / self.count * count, ..self }
     }
 
@@ -121,12 +124,12 @@ impl<K: Deref<Target = Known>> Items<K> {
 
     #[inline(always)]
     pub fn reach(&self) -> Range<i64> {
-        self.committed().reach(self.count).expect("`admit` checked it")
+        self.known.measures.reach(self.count)
     }
 
     #[inline(always)]
     pub fn is_dense(&self) -> bool {
-        self.committed().datatype().is_contiguous(self.count)
+        self.known.measures.is_dense(self.count)
     }
 
     #[inline(always)]
@@ -135,7 +138,7 @@ impl<K: Deref<Target = Known>> Items<K> {
     }
 
     /// Leaves the call to the host, and records why.
-    #[inline]
+    #[inline(always)]
     pub fn decline(&self, reason: Reason) -> Declined {
         self.known.account.repay(self.len);
         if let Some(row) = &self.known.row {
@@ -147,7 +150,9 @@ impl<K: Deref<Target = Known>> Items<K> {
     /// `packed` has room for `len` bytes.
     #[inline(always)]
     pub fn pack(&self, packed: Address) {
-        self.counted(self.len, || self.gather(packed));
+        let start = self.start_clock();
+        self.gather(packed);
+        self.record(self.len, start);
         if SETTINGS.verify {
             verify::compare(&self.known, self.origin, self.count, packed, self.len);
         }
@@ -168,21 +173,24 @@ impl<K: Deref<Target = Known>> Items<K> {
         // SAFETY: as in `gather`; the program has lent its items for writing.
         let (packed, memory) =
             unsafe { (Source::from_raw_parts(packed.0, len), Target::from_raw(self.origin.0)) };
-        self.counted(len, || {
-            let outcome = match len == self.len {
-                true => self.committed().unpack(self.count, packed, memory).map(drop),
-                false => self.committed().unpack_range(self.count, 0, packed, memory),
-            };
-            outcome.expect("`admit` checked it");
-        });
+        let start = self.start_clock();
+        let outcome = match len == self.len {
+            true => self.committed().unpack(self.count, packed, memory).map(drop),
+            false => self.committed().unpack_range(self.count, 0, packed, memory),
+        };
+        outcome.expect("`admit` checked it");
+        self.record(len, start);
     }
 
     #[inline(always)]
-    fn counted(&self, len: usize, work: impl FnOnce()) {
+    fn start_clock(&self) -> Option<Instant> {
+        self.known.row.is_some().then(Instant::now)
+    }
+
+    #[inline(always)]
+    fn record(&self, len: usize, start: Option<Instant>) {
         self.known.account.repay(len);
-        let timed = self.known.row.as_ref().map(|row| (row, Instant::now()));
-        work();
-        if let Some((row, start)) = timed {
+        if let (Some(start), Some(row)) = (start, &self.known.row) {
             row.handled(self.role, len, start.elapsed());
         }
     }

@@ -17,6 +17,8 @@ const LIST_ENTRIES_SHOWN: usize = 8;
 const LONGEST_NOTATION: usize = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+// A whole word, so that a struct that holds one is copied in whole words.
+#[repr(usize)]
 pub enum Role {
     Pack,
     Unpack,

@@ -42,6 +42,7 @@ pub mod limits;
 mod memory;
 mod notation;
 mod ops;
+mod pages;
 mod plan;
 mod pool;
 #[cfg(test)]

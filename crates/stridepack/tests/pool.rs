@@ -8,7 +8,7 @@ use stridepack::{Align, Alignment, Error, Pool};
 #[derive(Default)]
 #[allow(dead_code, reason = "only its size matters")]
 struct Header {
-    route: [u64; 13],
+    route: [u64; 12],
     #[cfg(debug_assertions)]
     sequence: u64,
 }
@@ -72,4 +72,15 @@ fn threads_never_share_a_payload() {
             });
         }
     });
+}
+
+#[test]
+fn large_slots_share_huge_pages_and_give_them_back() {
+    let pool = Pool::<(), 128>::new(16 << 20);
+    let mut packets: Vec<_> = std::iter::from_fn(|| pool.get((), 100_000).ok()).collect();
+    assert!(packets.len() >= 140 && pool.held() == 16 << 20, "{} packets", packets.len());
+    packets.iter_mut().zip(0..).for_each(|(packet, mark)| packet.payload_mut().fill(mark));
+    assert!(packets.iter().zip(0..).all(|(packet, mark)| packet.payload().iter().all(|&byte| byte == mark)));
+    drop(packets);
+    assert!(pool.get((), 12 << 20).unwrap().payload().iter().all(|&byte| byte == 0));
 }

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
+use self::race::Record;
 pub use self::race::{race, race_without_data};
-use self::transport::{LARGEST_MESSAGE, Transport};
+use self::transport::LARGEST_MESSAGE;
 use crate::items::Items;
 use crate::report::Reason;
 use crate::settings::{Mode, SETTINGS};
@@ -32,6 +33,8 @@ struct Verdict {
     calls: AtomicU32,
     next_race: AtomicU32,
     stage: AtomicBool,
+    host: Record,
+    ours: Record,
 }
 
 /// What is known of one type's messages.
@@ -62,11 +65,13 @@ pub fn choose_among(items: &Items, scattered_bytes: usize, dense_bytes: usize) -
         return Choice::Pass(Reason::Huge);
     }
     let by_size = items.known.verdicts.0.get_or_init(|| {
-        let long_runs = Transport::of(items.known.host).sends_in_place(items.committed());
+        let long_runs = transport::has_long_runs(items.committed());
         Box::new(BySize { long_runs, verdicts: Default::default() })
     });
     if by_size.long_runs {
         return Choice::Pass(Reason::LongRuns);
+    } else if transport::always_wins(items.known.host.family, items.len) {
+        return Choice::Stage;
     }
     let verdict = &by_size.verdicts[items.len.ilog2() as usize];
     let calls = verdict.calls.load(Relaxed);

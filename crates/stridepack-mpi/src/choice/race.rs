@@ -2,11 +2,10 @@
 
 use std::ffi::c_int;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::RACE_INTERVAL;
-use super::transport::Transport;
+use super::{RACE_INTERVAL, transport};
 use crate::arguments::Address;
 use crate::items::Items;
 use crate::stage::Stage;
@@ -16,6 +15,19 @@ use crate::types::Known;
 const LEAST_ROUNDS: u32 = 2;
 /// Long enough for the engine to generate its code.
 const LONGEST_WARM_UP: Duration = Duration::from_micros(500);
+
+/// The least time that a byte has taken in any race, since noise only ever adds. Zero before the first.
+#[derive(Default)]
+pub(super) struct Record(AtomicU32);
+
+impl Record {
+    fn improve(&self, time: Duration, bytes: usize) -> f32 {
+        let (before, now) = (f32::from_bits(self.0.load(Relaxed)), time.as_nanos() as f32 / bytes as f32);
+        let best = if before > 0.0 { before.min(now) } else { now };
+        self.0.store(best.to_bits(), Relaxed);
+        best
+    }
+}
 
 /// Settles whether messages like these are staged. The items can be read.
 #[cold]
@@ -27,7 +39,9 @@ pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
         return false;
     };
     let packed = stage.address();
-    let theirs = fastest(LEAST_ROUNDS, || {
+    // Each race may cost a small share of the calls so far.
+    let rounds = LEAST_ROUNDS + verdict.calls.load(Relaxed) / RACE_INTERVAL;
+    let theirs = fastest(rounds, || {
         (host.mpi.pack)(
             items.origin,
             items.count as c_int,
@@ -38,9 +52,12 @@ pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
             host.comm_self,
         );
     });
-    // Each race may cost a small share of the calls so far.
-    let ours = fastest(LEAST_ROUNDS + verdict.calls.load(Relaxed) / RACE_INTERVAL, || items.gather(packed));
-    let wins = Transport::of(host).staging_wins(items.len, theirs, ours);
+    let ours = fastest(rounds, || items.gather(packed));
+    let wins = transport::staging_wins(
+        items.len,
+        verdict.host.improve(theirs, items.len),
+        verdict.ours.improve(ours, items.len),
+    );
     verdict.stage.store(wins, Relaxed);
     known.account.spend(start.elapsed());
     if let Some(row) = &known.row {

@@ -1,42 +1,32 @@
-//! What each MPI's transport adds to the cost of packing. `scripts/bench exchange` set these figures.
-
-use std::time::Duration;
+//! What staging costs and saves in each MPI. `scripts/bench exchange`, with `--sweep messages`, set these figures.
 
 use stridepack::Committed;
 
-use crate::host::{Family, Host};
+use crate::host::Family;
 
-/// A larger message leaves the cache between our copy and the host's, which packs in pieces and so never does.
+/// A larger message would leave the cache between our copy and the host's, and would crowd the pool.
 pub const LARGEST_MESSAGE: usize = 16 << 20;
+/// Runs of this many bytes, on average, are as fast left in place: the host copies each straight to its receiver.
+const LONG_RUN: u64 = 1024;
+/// From this size MPICH moves scattered data by a protocol several times slower than its own `MPI_Pack`.
+const MPICH_SLOW_PROTOCOL: usize = 8 << 10;
 
-pub struct Transport {
-    /// Runs of this many bytes or more, on average, are as fast left in place.
-    long_run: u64,
-    /// The host's time on scattered data in a message, for each unit of time that its `MPI_Pack` takes.
-    slowdown: f64,
-    /// The nanoseconds that staging adds at each end, for each byte and each message.
-    per_byte: f64,
-    per_message: f64,
+/// Otherwise a host packs into its fragments while earlier ones travel. Staging gives up that overlap, and with it a
+/// multiple of our own time, within these bounds in nanoseconds a byte.
+const LOST_OVERLAP: f32 = 1.75;
+const LEAST_LOSS: f32 = 0.05;
+const MOST_LOSS: f32 = 0.2;
+const NANOSECONDS_PER_MESSAGE: f32 = 80.0;
+
+pub fn has_long_runs(committed: &Committed) -> bool {
+    committed.segment_count(1).is_ok_and(|runs| committed.datatype().size() / runs.max(1) >= LONG_RUN)
 }
 
-/// It packs straight into its fragments, while earlier ones travel.
-const OPEN_MPI: Transport = Transport { long_run: 4096, slowdown: 1.0, per_byte: 0.06, per_message: 40.0 };
-/// Scattered data takes a slower protocol than contiguous data.
-const MPICH: Transport = Transport { long_run: 16384, slowdown: 4.0, per_byte: 0.0, per_message: 40.0 };
+pub fn always_wins(family: Family, bytes: usize) -> bool {
+    family == Family::Mpich && bytes >= MPICH_SLOW_PROTOCOL
+}
 
-impl Transport {
-    pub fn of(host: &Host) -> &'static Self {
-        if host.family == Family::Mpich { &MPICH } else { &OPEN_MPI }
-    }
-
-    pub fn sends_in_place(&self, committed: &Committed) -> bool {
-        committed
-            .segment_count(1)
-            .is_ok_and(|runs| committed.datatype().size() / runs.max(1) >= self.long_run)
-    }
-
-    pub fn staging_wins(&self, bytes: usize, host: Duration, ours: Duration) -> bool {
-        let [host, ours] = [host, ours].map(|time| time.as_nanos() as f64);
-        host * self.slowdown > ours + self.per_byte * bytes as f64 + self.per_message
-    }
+/// The two packs' times are in nanoseconds a byte.
+pub fn staging_wins(bytes: usize, host: f32, ours: f32) -> bool {
+    host > ours + (ours * LOST_OVERLAP).clamp(LEAST_LOSS, MOST_LOSS) + NANOSECONDS_PER_MESSAGE / bytes as f32
 }

@@ -1,17 +1,19 @@
 //! What we know of the program's datatypes.
 
 mod contents;
+mod measures;
 mod patience;
 mod read;
 mod registry;
 mod twin;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use stridepack::Committed;
 
+use self::measures::Measures;
 pub use self::patience::Account;
 pub use self::registry::{Found, find, forget_all, note_commit};
 use self::twin::{Signature, Twin};
@@ -26,8 +28,10 @@ pub struct Known {
     pub host: &'static Host,
     handle: Handle,
     freed: AtomicBool,
+    apart_up_to: AtomicUsize,
     /// `None` where it could not be read.
     pub committed: Option<Committed>,
+    pub measures: Measures,
     pub account: Account,
     pub verdicts: Verdicts,
     pub row: Option<Arc<Row>>,
@@ -43,7 +47,9 @@ impl Known {
             host,
             handle,
             freed: AtomicBool::new(false),
+            apart_up_to: AtomicUsize::new(0),
             committed: datatype.ok().map(|datatype| datatype.commit_with(SETTINGS.engine)),
+            measures: datatype.map(Measures::of).unwrap_or_default(),
             account: Account::default(),
             verdicts: Verdicts::default(),
             row: SETTINGS.report.then(|| Row::of(datatype.map_err(String::as_str))),
@@ -55,6 +61,19 @@ impl Known {
     /// The host's handle, until the program frees it.
     pub fn handle(&self) -> Option<Handle> {
         (!self.freed.load(Relaxed)).then_some(self.handle)
+    }
+
+    /// Whether `count` items are known to name no byte twice.
+    #[inline(always)]
+    pub fn is_apart(&self, count: usize) -> bool {
+        count <= self.apart_up_to.load(Relaxed) || self.settle_overlap(count)
+    }
+
+    #[cold]
+    fn settle_overlap(&self, count: usize) -> bool {
+        let apart = self.committed.as_ref().and_then(|committed| committed.overlaps(count)) == Some(false);
+        self.apart_up_to.fetch_max(if apart { count } else { 0 }, Relaxed);
+        apart
     }
 
     pub fn twin(&self) -> Option<Handle> {

@@ -151,15 +151,7 @@ fn range_of<T: Copy + Ord + Into<i64>>(entries: &[T]) -> (i64, i64) {
 
 /// Faulting in small pages one by one would be half the cost of committing a long list.
 fn prefer_huge_pages<T>(entries: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = entries.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let len = size_of_val(entries).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    #[cfg(target_os = "linux")]
-    if len > 0 {
-        // SAFETY: the pages lie inside the slice, and the advice changes none of their contents.
-        unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
-    }
+    crate::pages::prefer_huge_pages(entries.as_mut_ptr().cast(), size_of_val(entries));
 }
 
 impl PartialEq for Table {

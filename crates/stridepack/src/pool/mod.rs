@@ -1,12 +1,15 @@
 //! A bounded pool of reusable packets, each a header and an aligned payload.
 
-use std::alloc::{self, Layout};
+mod chunks;
+
+use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use self::chunks::{Chunk, Chunks};
 use crate::alignment::{Align, Alignment, Unit};
 use crate::error::{Error, Result};
 
@@ -18,6 +21,7 @@ const CLASSES: usize = STEPS * usize::BITS as usize;
 #[repr(C)]
 struct Slot<H, U> {
     next_idle: Option<NonNull<Self>>,
+    chunk: Arc<Chunk>,
     capacity: usize,
     len: usize,
     header: MaybeUninit<H>,
@@ -25,8 +29,7 @@ struct Slot<H, U> {
 }
 
 struct Shelves<S> {
-    /// The bytes of all slots, in use or idle.
-    held: usize,
+    chunks: Chunks,
     idle: [Option<NonNull<S>>; CLASSES],
 }
 
@@ -47,7 +50,6 @@ pub struct Pool<H, const ALIGN: usize>
 where
     Align<ALIGN>: Alignment,
 {
-    limit: usize,
     shelves: Mutex<Shelves<Slot<H, Unit<ALIGN>>>>,
 }
 
@@ -74,7 +76,7 @@ where
 
     /// A pool that never holds more than `limit` bytes, in use and idle together.
     pub const fn new(limit: usize) -> Self {
-        Self { limit, shelves: Mutex::new(Shelves { held: 0, idle: [None; CLASSES] }) }
+        Self { shelves: Mutex::new(Shelves { chunks: Chunks::new(limit), idle: [None; CLASSES] }) }
     }
 
     /// The bytes of the slot that holds a payload of `len` bytes, or `None` if none can.
@@ -84,7 +86,7 @@ where
 
     /// The bytes that the pool holds now, in use and idle together.
     pub fn held(&self) -> usize {
-        self.shelves().held
+        self.shelves().chunks.held
     }
 
     /// A packet whose payload has `len` bytes: zeros, or what an earlier packet left there.
@@ -111,11 +113,8 @@ where
     }
 
     fn layout(capacity: usize) -> Option<Layout> {
-        Layout::from_size_align(
-            capacity.checked_add(Self::PAYLOAD_OFFSET)?,
-            align_of::<Slot<H, Unit<ALIGN>>>(),
-        )
-        .ok()
+        let size = capacity.checked_add(Self::PAYLOAD_OFFSET)?;
+        Some(Layout::from_size_align(size, align_of::<Slot<H, Unit<ALIGN>>>()).ok()?.pad_to_align())
     }
 
     #[inline]
@@ -126,34 +125,25 @@ where
     #[cold]
     fn grow(&self, capacity: usize) -> Option<NonNull<Slot<H, Unit<ALIGN>>>> {
         let layout = Self::layout(capacity)?;
-        let most_held = self.limit.checked_sub(layout.size())?;
         let mut shelves = self.shelves();
-        Self::shrink(&mut shelves, most_held);
-        if shelves.held > most_held {
-            return None;
-        }
-        // SAFETY: the layout is not empty.
-        let slot = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?.cast::<Slot<H, Unit<ALIGN>>>();
-        // SAFETY: the slot is new, and zeros are a valid value for each of its fields.
-        unsafe { (*slot.as_ptr()).capacity = capacity };
-        shelves.held += layout.size();
-        Some(slot)
-    }
-
-    /// Frees idle slots, largest first, until at most `most_held` bytes are held or none is idle.
-    fn shrink(shelves: &mut Shelves<Slot<H, Unit<ALIGN>>>, most_held: usize) {
-        for class in (0..CLASSES).rev() {
-            while shelves.held > most_held
-                && let Some(slot) = shelves.pop(class)
-            {
-                // SAFETY: the slot was idle, and `grow` allocated it with the layout of its capacity.
-                unsafe {
-                    let layout = Self::layout(slot.as_ref().capacity).unwrap_unchecked();
-                    shelves.held -= layout.size();
-                    alloc::dealloc(slot.as_ptr().cast(), layout);
-                }
+        let (start, chunk) = loop {
+            match shelves.chunks.cut(layout) {
+                Some(memory) => break memory,
+                None if shelves.chunks.could_hold(layout) && shelves.free_largest() => {}
+                None => return None,
             }
-        }
+        };
+        let fields = Slot {
+            next_idle: None,
+            chunk,
+            capacity,
+            len: 0,
+            header: MaybeUninit::uninit(),
+            alignment: Default::default(),
+        };
+        // SAFETY: the memory is new, and has a slot's layout.
+        unsafe { start.cast::<Slot<H, Unit<ALIGN>>>().write(fields) };
+        Some(start.cast())
     }
 }
 
@@ -172,6 +162,14 @@ impl<H, U> Shelves<Slot<H, U>> {
         self.idle[class] = unsafe { slot.as_ref().next_idle };
         Some(slot)
     }
+
+    /// Frees the largest idle slot, and says whether there was one.
+    fn free_largest(&mut self) -> bool {
+        let Some(slot) = (0..CLASSES).rev().find_map(|class| self.pop(class)) else { return false };
+        // SAFETY: the slot was idle, and is not used again.
+        self.chunks.give_back(unsafe { (&raw const (*slot.as_ptr()).chunk).read() });
+        true
+    }
 }
 
 impl<H, const ALIGN: usize> Drop for Pool<H, ALIGN>
@@ -179,7 +177,8 @@ where
     Align<ALIGN>: Alignment,
 {
     fn drop(&mut self) {
-        Self::shrink(&mut self.shelves(), 0);
+        let mut shelves = self.shelves();
+        while shelves.free_largest() {}
     }
 }
 
@@ -256,7 +255,7 @@ where
     Align<ALIGN>: Alignment,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("limit", &self.limit).field("held", &self.held()).finish()
+        f.debug_struct("Pool").field("held", &self.held()).finish()
     }
 }
 

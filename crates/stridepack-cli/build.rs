@@ -1,0 +1,38 @@
+//! Puts a copy of the MPI accelerator inside a release build of the command.
+//!
+//! `cargo install` ships no shared library, and Cargo cannot yet make one package wait for another's, so it is built
+//! here a second time.
+
+use std::env::var_os;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const LIBRARY: &str = "libstridepack_mpi.so";
+
+fn main() {
+    let out = PathBuf::from(var_os("OUT_DIR").expect("Cargo sets it"));
+    let is = |name, value| var_os(name).is_some_and(|set| set == value);
+    let manifest = Path::new("../stridepack-mpi/Cargo.toml");
+    println!("cargo::rerun-if-changed=build.rs");
+    if !(is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && manifest.exists()) {
+        std::fs::write(out.join(LIBRARY), []).expect("the build folder can be written");
+        return;
+    }
+    for input in ["../stridepack-mpi/src", "../stridepack/src", "../../Cargo.lock", "../../Cargo.toml"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let target = var_os("TARGET").expect("Cargo sets it");
+    let status = Command::new(var_os("CARGO").expect("Cargo sets it"))
+        .args(["build", "--release", "--manifest-path"])
+        .arg(manifest)
+        .arg("--target")
+        .arg(&target)
+        // The outer build holds the lock on its own folders.
+        .env("CARGO_TARGET_DIR", &out)
+        .env("CARGO_BUILD_BUILD_DIR", &out)
+        .env("CARGO_PROFILE_RELEASE_STRIP", "symbols")
+        .status();
+    assert!(status.is_ok_and(|status| status.success()), "the MPI accelerator did not build");
+    std::fs::copy(out.join(target).join("release").join(LIBRARY), out.join(LIBRARY))
+        .expect("it was just built");
+}

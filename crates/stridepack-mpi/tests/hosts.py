@@ -1,0 +1,83 @@
+"""Finds the installed MPIs, and builds and runs programs on them."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
+LIBRARY = BUILT / "libstridepack_mpi.so"
+PEERS = ROOT / os.environ.get("PEERS", "target/peers")
+
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("STRIDEPACK_")} | {
+    **{f"{mpi}_{name}": tool for mpi in ("OMPI", "MPICH") for name, tool in [("CC", "gcc"), ("CXX", "g++")]},
+    "OMPI_FC": "gfortran",
+    "MPICH_FC": "gfortran",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+
+
+@dataclass
+class Host:
+    name: str
+    abi: str
+    cc: str
+    cxx: str
+    fortran: str | None
+    mpiexec: str
+    flags: list[str] = field(default_factory=list)
+    python: Path | None = None
+
+    def build(self, folder, source, *arguments, output=None):
+        compiler = {".c": self.cc, ".cpp": self.cxx}.get(Path(source).suffix, self.fortran)
+        output = folder / (output or Path(source).stem)
+        run([compiler, PROGRAMS / source, *arguments, *self.flags, "-o", output], cwd=folder)
+        return output
+
+    def launch(self, folder, commands):
+        """Runs one rank of each command, and gives what they wrote to standard output and error."""
+        words = [word for command in commands for word in [":", "-n", "1", *command]]
+        folder.mkdir()
+        return run([self.mpiexec, *words[1:]], cwd=folder)
+
+
+def run(command, cwd=None, env=None, timeout=240):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=cwd, env=ENV | (env or {}), start_new_session=True, **pipes) as process:
+        try:
+            output, errors = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    assert process.returncode == 0, f"{command} gave {process.returncode}:\n{output[-3000:]}\n{errors[-3000:]}"
+    return output, errors
+
+
+def installed():
+    """The MPIs under PEERS, and the system's."""
+    for folder, name, abi, suffix in [
+        ("ompi", "peer_open_mpi", "Open MPI", ""),
+        ("mpich", "peer_mpich", "MPICH", ""),
+        ("mpich", "peer_standard_abi", "standard", "_abi"),
+    ]:
+        tools = PEERS / folder / "bin"
+        if (tools / f"mpicc{suffix}").exists():
+            has_mpi4py = not suffix and any(tools.parent.glob("lib/python*/site-packages/mpi4py"))
+            compilers = f"{tools}/mpicc{suffix}", f"{tools}/mpicxx{suffix}", None if suffix else f"{tools}/mpifort"
+            flags = [f"-Wl,-rpath,{tools.parent}/lib"]
+            yield Host(name, abi, *compilers, f"{tools}/mpiexec", flags, tools / "python" if has_mpi4py else None)
+    debian = [suffix for suffix in (".openmpi", ".mpich") if shutil.which(f"mpicc{suffix}")]
+    for suffix in debian or [""] * bool(shutil.which("mpicc")):
+        version = "".join(run([f"mpiexec{suffix}", "--version"]))
+        abi = "Open MPI" if re.search("Open ?(MPI|RTE)", version) else "MPICH"
+        tools = [f"{tool}{suffix}" for tool in ("mpicc", "mpicxx", "mpifort", "mpiexec")]
+        yield Host(f"system_{abi.lower().replace(' ', '_')}", abi, *tools)

@@ -1,0 +1,97 @@
+// Errors are the host's: the same classes, the same calls of the handler, and a C++ exception passes through.
+#define OMPI_SKIP_MPICXX
+#define MPICH_SKIP_MPICXX
+#include "transcript.h"
+
+enum { SPAN = 1 << 17 };
+static char out[SPAN], back[SPAN];
+static int handled;
+static MPI_Comm comm;
+
+static void count_error(MPI_Comm *, int *, ...) { handled++; }
+static void throw_error(MPI_Comm *, int *code, ...) { throw *code; }
+
+static void outcome(int code) {
+    note("class %d, handler called %d times", class_of(code), handled);
+    handled = 0;
+}
+
+static void truncation(int blocks, int way) {
+    MPI_Request requests[2], send;
+    MPI_Status statuses[2];
+    int code = 0, index = 0, done = 0;
+    begin("truncation", "handled send");
+    MPI_Datatype type = strided(blocks);
+    fill(out, SPAN, way), fill(back, SPAN, -1);
+    MPI_Isend(out, 2, type, right, 5, comm, &send);
+    requests[0] = MPI_REQUEST_NULL;
+    if (way == 0) code = MPI_Recv(back, 1, type, left, 5, comm, statuses);
+    else MPI_Irecv(back, 1, type, left, 5, comm, requests + 1);
+    if (way == 1) code = MPI_Wait(requests + 1, statuses);
+    if (way == 2) code = MPI_Waitany(2, requests, &index, statuses);
+    if (way == 3) code = MPI_Waitall(2, requests, statuses), note("in status %d", class_of(statuses[1].MPI_ERROR));
+    if (way == 4) code = MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    if (way == 5) code = MPI_Waitsome(2, requests, &done, &index, statuses);
+    REQUIRE(code != MPI_SUCCESS);
+    outcome(code), note("index %d", index);
+    note_bytes(back, SPAN);
+    if (way < 3) note_status(statuses, type);
+    MPI_Wait(&send, MPI_STATUS_IGNORE), MPI_Type_free(&type), MPI_Barrier(comm);
+}
+
+static void bad_arguments() {
+    MPI_Datatype loose;
+    MPI_Request request;
+    int position = 0;
+    begin("bad arguments", "handled send");
+    MPI_Datatype type = strided(4);
+    MPI_Type_vector(4, 1, 2, MPI_INT, &loose);
+    FOR(again, 3) outcome(MPI_Send(out, 1, loose, right, 0, comm));
+    outcome(MPI_Pack(out, 1, loose, back, SPAN, &position, comm));
+    outcome(MPI_Send(out, 1, MPI_DATATYPE_NULL, right, 0, comm));
+    outcome(MPI_Send(out, -1, type, right, 0, comm));
+    outcome(MPI_Send(out, 1, type, ranks, 0, comm));
+    outcome(MPI_Isend(out, 1, type, right, -5, comm, &request));
+    #ifndef OPEN_MPI // which crashes on these by itself
+    outcome(MPI_Send(NULL, 1, type, right, 0, comm));
+    outcome(MPI_Irecv(NULL, 1, type, left, 0, comm, &request));
+#endif
+    outcome(MPI_Send(out, 1, type, right, 0, MPI_COMM_NULL));
+    outcome(MPI_Pack(out, 1, type, back, SPAN, &position, MPI_COMM_NULL));
+    outcome(MPI_Bcast(back, 1, type, ranks, comm));
+    outcome(MPI_Bcast(back, 1, type, 0, MPI_COMM_NULL));
+
+    begin("a packed buffer that is too short", "passed pack judge");
+    MPI_Type_free(&type), type = strided(4);
+    outcome(MPI_Pack(out, 1, type, back, 31, &position, comm)), note("position %d", position);
+    note_bytes(back, SPAN);
+    MPI_Type_free(&type), MPI_Type_free(&loose);
+}
+
+static void exception() {
+    MPI_Errhandler thrower;
+    MPI_Comm throwing;
+    begin("a handler that throws", "handled send");
+    MPI_Datatype type = strided(4);
+    MPI_Comm_dup(WORLD, &throwing), MPI_Comm_create_errhandler(throw_error, &thrower);
+    MPI_Comm_set_errhandler(throwing, thrower);
+    try {
+        MPI_Send(out, 1, type, ranks, 0, throwing);
+    } catch (int code) {
+        note("caught class %d", class_of(code));
+    }
+    MPI_Sendrecv(out, 1, type, right, 0, back, 1, type, left, 0, throwing, MPI_STATUS_IGNORE), note_bytes(back, SPAN);
+    MPI_Errhandler_free(&thrower), MPI_Comm_free(&throwing), MPI_Type_free(&type);
+}
+
+int main() {
+    MPI_Errhandler counter;
+    start(MPI_THREAD_SINGLE);
+    MPI_Comm_create_errhandler(count_error, &counter);
+    MPI_Comm_set_errhandler(WORLD, counter), MPI_Comm_set_errhandler(MPI_COMM_SELF, counter);
+    MPI_Comm_dup(WORLD, &comm);
+    FOR(way, 6) truncation(5, way), truncation(4000, way);
+    bad_arguments(), exception();
+    MPI_Errhandler_free(&counter), MPI_Comm_free(&comm);
+    return finish();
+}

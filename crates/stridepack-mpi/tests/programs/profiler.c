@@ -1,0 +1,25 @@
+/* A profiler that wraps a send and a wait, but no receive. With FAULTY it is instead a host that packs wrongly. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+
+#ifdef FAULTY
+int PMPI_Pack(const void *data, int count, MPI_Datatype type, void *packed, int size, int *position, MPI_Comm comm) {
+    int code = ((__typeof__(&PMPI_Pack))dlsym(RTLD_NEXT, "PMPI_Pack"))(data, count, type, packed, size, position, comm);
+    if (*position > 10) ((char *)packed)[10] ^= 1;
+    return code;
+}
+#else
+static int sends, waits;
+
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request) {
+    return sends++, PMPI_Isend(data, count, type, rank, tag, comm, request);
+}
+
+int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) { return waits++, PMPI_Waitall(count, requests, statuses); }
+
+__attribute__((destructor)) static void summary(void) {
+    if (sends) fprintf(stderr, "profiler: %d sends, %d waits\n", sends, waits);
+}
+#endif

@@ -1,0 +1,175 @@
+"""Real jobs on each installed MPI: without the accelerator, with it, and with it on some ranks."""
+
+import re
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
+
+FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
+
+
+def preloaded(*variables, libraries=(LIBRARY,)):
+    return ["env", f"LD_PRELOAD={':'.join(map(str, libraries))}", *variables]
+
+
+def outcomes_by_mark(report):
+    """The report's lines about each marked type."""
+    found, marks = {}, {}
+    for rank, indent, line in re.findall(r"^stridepack\[(\d+)\]: ( *)(.*)$", report, re.M):
+        if not indent:
+            marks[rank] = re.findall(r"hvector\(1, 1, (7\d{6}),", line)[:1]
+        for mark in marks[rank]:
+            found.setdefault(mark, []).append(line)
+    return found
+
+
+class Jobs:
+    host = None
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.jobs = 0
+
+    def job(self, program, prefixes):
+        """Gives each rank's transcript, and standard error."""
+        self.jobs += 1
+        self.last = self.folder / f"job{self.jobs}"
+        _, errors = self.host.launch(self.last, [[*prefix, *program] for prefix in prefixes])
+        transcripts = [(self.last / f"transcript.{rank}").read_text() for rank in range(len(prefixes))]
+        self.assertTrue(all(transcript.endswith("finished\n") for transcript in transcripts))
+        return transcripts, errors
+
+    def assert_same(self, theirs, ours):
+        for rank, (native, accelerated) in enumerate(zip(theirs, ours, strict=True)):
+            for native_case, case in zip(native.split("== "), accelerated.split("== "), strict=True):
+                self.assertEqual(native_case[:2000], case[:2000], f"on rank {rank}")
+            self.assertTrue(native == accelerated, f"on rank {rank}")
+
+    def assert_reported(self, report):
+        self.assertIn(f"({self.host.abi} ABI)", report)
+        found = outcomes_by_mark(report)
+        for case in (self.last / "expected.0").read_text().splitlines():
+            mark, name, outcomes = case.split("\t")
+            for outcome in filter(None, outcomes.split(";")):
+                lines = found.get(mark, [])
+                self.assertTrue(any(re.match(outcome.replace(" ", ".*"), line) for line in lines), (name, outcome, lines))
+
+    def compare(self, *program, ranks=2, variables=FORCED, mixed=True):
+        native, _ = self.job(program, [[]] * ranks)
+        accelerated, report = self.job(program, [preloaded(*variables)] * ranks)
+        self.assert_same(native, accelerated)
+        self.assert_reported(report)
+        if mixed:
+            some, some_report = self.job(program, [preloaded(*variables) if rank % 2 else [] for rank in range(ranks)])
+            self.assert_same(native, some)
+            self.assertRegex(some_report, r"stridepack\[1\]: .*: [1-9]\d* handled")
+        return native, report
+
+    def build(self, source, *arguments, **options):
+        return self.host.build(self.folder, source, "-O1", *arguments, **options)
+
+    def test_constants(self):
+        probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
+        output, _ = run(["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"], ROOT, probe)
+        self.assertIn("1 passed", output)
+
+    def test_types(self):
+        _, report = self.compare(self.build("types.c"), variables=[*FORCED, "STRIDEPACK_VERIFY=1"], mixed=False)
+        self.assertRegex(report, r"verify: [1-9]\d{4} packs compared, 0 differed")
+
+    def test_messages(self):
+        self.compare(self.build("messages.c"))
+
+    def test_errors(self):
+        self.compare(self.build("errors.cpp"))
+
+    def test_collectives(self):
+        self.compare(self.build("collectives.c"), ranks=4 if self.host.abi == "Open MPI" else 3)
+
+    def test_threads(self):
+        self.compare(self.build("threads.c", "-pthread"))
+
+    def test_gpu_memory_and_long_streams_pass_through(self):
+        for runtime in ("libcuda", "libamdhip64"):
+            run(["cc", "-shared", "-fPIC", PROGRAMS / "mock_gpu.c", "-o", self.folder / f"{runtime}.so.mock"])
+        self.compare(self.build("limits.c", "-ldl"), variables=[*FORCED, "STRIDEPACK_STAGING_MIB=2500"], mixed=False)
+
+    def test_choices_switches_and_other_tools(self):
+        program = [self.build("choices.c")]
+        native, _ = self.compare(*program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
+
+        def errors_of(*prefixes):
+            transcripts, errors = self.job(program, prefixes)
+            self.assert_same(native, transcripts)
+            return errors
+
+        errors = errors_of(preloaded(*FORCED, "STRIDEPACK_STAGING_MIB=0"), preloaded(FORCED[1], "STRIDEPACK_MPI=off"))
+        self.assertRegex(errors, r"(?s)forced: 0 handled.*no room to stage it")
+        self.assertIn("every call passed through: STRIDEPACK_MPI is off", errors)
+
+        profiler = self.build("profiler.c", "-shared", "-fPIC")
+        errors = errors_of(*(preloaded(*FORCED, libraries=each) for each in [(LIBRARY, profiler), (profiler, LIBRARY)]))
+        self.assertEqual(errors.count("profiler: 90 sends, 91 waits"), 2)
+        self.assertEqual(len(re.findall(r"forced: [1-9]\d* handled", errors)), 2)
+
+        faulty = self.build("profiler.c", "-shared", "-fPIC", "-DFAULTY", "-ldl", output="faulty")
+        verified = preloaded(FORCED[0], "STRIDEPACK_VERIFY=1", libraries=(LIBRARY, faulty))
+        errors = errors_of(verified, preloaded("STRIDEPACK_MPI=fast"))
+        self.assertRegex(errors, r"verify: byte 10 of 52000 differs for 4000 x hvector")
+        self.assertIn("STRIDEPACK_MPI is `fast`; set it to auto, off or force", errors)
+
+    def test_mpi4py(self):
+        if not self.host.python:
+            self.skipTest("no mpi4py is installed for this MPI")
+        self.compare(self.host.python, PROGRAMS / "late_loading.py")
+
+    def require_fortran(self):
+        if not (self.host.fortran and shutil.which("gfortran")):
+            self.skipTest("needs gfortran, and an ABI with Fortran bindings")
+
+    def fortran(self, binding):
+        self.require_fortran()
+        half = self.build("bindings.c", "-c", output="half.o")
+        try:
+            program = self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
+        except AssertionError as error:
+            if "different version of GNU Fortran" in str(error):
+                self.skipTest("this MPI's modules were made by another version of gfortran")
+            raise
+        self.compare(program, mixed=binding == "-DF08")
+
+    def test_mpif_h(self):
+        self.fortran("-DHEADER")
+
+    def test_use_mpi(self):
+        self.fortran("-DMODULE")
+
+    def test_mpi_f08(self):
+        self.fortran("-DF08")
+
+    def test_examples(self):
+        self.require_fortran()
+        sums = set()
+        for source in ("stencil.c", "stencil.f90"):
+            program = self.build(ROOT / "examples/mpi" / source, output=source.replace(".", "_"))
+            for prefix in ([], ["env", *FORCED, BUILT / "stridepack", "run"]):
+                self.jobs += 1
+                output, report = self.host.launch(self.folder / f"job{self.jobs}", [[*prefix, program, "12", "5"]] * 2)
+                self.assertEqual(bool(prefix), "forced: 60 handled, 0 passed" in report, report)
+                sums.add(float(re.search(r"checksum +(\S+)", output)[1]))
+        self.assertEqual(len(sums), 1, sums)
+
+
+HOSTS = list(installed())
+for each in HOSTS:
+    globals()[each.name] = type(each.name, (Jobs, unittest.TestCase), {"host": each})
+
+
+class Coverage(unittest.TestCase):
+    def test_each_abi_has_a_host(self):
+        if missing := sorted({"Open MPI", "MPICH", "standard"} - {host.abi for host in HOSTS}):
+            self.skipTest(f"no jobs ran on these ABIs: {', '.join(missing)}; `scripts/install-peers` installs them")
+        self.assertGreaterEqual(len(HOSTS), 3)

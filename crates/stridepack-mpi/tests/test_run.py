@@ -1,0 +1,48 @@
+"""`stridepack run` finds the accelerator however the command was installed."""
+
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from hosts import BUILT, LIBRARY, run
+
+# A grandchild, which has no inherited descriptors, prints where its accelerator came from.
+SHOW = ["python3", "-c", "import subprocess; subprocess.run(['grep', '-m1', 'libstridepack_mpi', '/proc/self/maps'])"]
+
+
+class Run(unittest.TestCase):
+    def install(self, prefix, library=None):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()), prefix)
+        for name in ("bin", "lib"):
+            (folder / name).mkdir(parents=True)
+        if library:
+            shutil.copy(LIBRARY, folder / library)
+        return shutil.copy(BUILT / "stridepack", folder / "bin")
+
+    def assert_loads(self, command, source):
+        output, errors = run([command, "run", *SHOW])
+        self.assertIn(source, output)
+        self.assertEqual(errors, "")
+
+    def test_beside_the_command_or_in_lib(self):
+        for place in ("bin", "lib"):
+            self.assert_loads(self.install("opt", place), f"/opt/{place}/libstridepack_mpi.so")
+
+    def test_the_command_alone_as_cargo_installs_it(self):
+        self.assert_loads(self.install("cargo"), "memfd:libstridepack_mpi.so")
+
+    def test_a_path_that_the_loader_would_split(self):
+        self.assert_loads(self.install("my tools:1", "lib"), "memfd:libstridepack_mpi.so")
+
+    def test_arguments_environment_and_status_are_the_programs(self):
+        script = 'echo "$1|$2|$STRIDEPACK_REPORT|${LD_PRELOAD##*:}"; exit 7'
+        command = ["env", "LD_PRELOAD=libm.so.6", BUILT / "stridepack", "run", "--report", "sh", "-c", script]
+        done = subprocess.run([*command, "sh", "--verify", "a b"], capture_output=True, text=True, check=False)
+        self.assertEqual((done.returncode, done.stdout), (7, "--verify|a b|1|libm.so.6\n"))
+
+    def test_a_missing_program(self):
+        done = subprocess.run([BUILT / "stridepack", "run", "nowhere"], capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("cannot run `nowhere`", done.stderr)

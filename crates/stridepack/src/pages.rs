@@ -1,0 +1,14 @@
+//! Advice to the kernel about memory.
+
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
+/// Asks for huge pages under as much of some new memory as whole ones cover.
+pub(crate) fn prefer_huge_pages(start: *mut u8, len: usize) {
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    #[cfg(target_os = "linux")]
+    if len > 0 {
+        // SAFETY: the advice changes the contents of no page.
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
