@@ -67,7 +67,8 @@ program stencil
     end do
   end do
   call MPI_Reduce(own, checksum, 1, MPI_DOUBLE_PRECISION, MPI_SUM, 0, comm)
-  if (rank == 0) print '(a,es23.16/f0.3,a,f0.3,a)', 'checksum ', checksum, seconds, ' s, of which ', exchanging, ' s in the exchange'
+  if (rank == 0) print '(a,es23.16/f0.3,a,f0.3,a)', 'checksum ', checksum, &
+    seconds, ' s, of which ', exchanging, ' s in the exchange'
 
   do axis = 1, 3
     do edge = 1, 2

@@ -46,6 +46,8 @@ pub fn optional<T>(outcome: Result<T, Declined>) -> Result<Option<T>, Code> {
 pub struct Intent {
     pub role: Role,
     pub written: bool,
+    /// The host may send the stage.
+    pub sent: bool,
     /// The type is read now, however new it is.
     pub urgent: bool,
 }
@@ -91,6 +93,9 @@ impl Items {
         if known.row.is_some() && SETTINGS.mode == Mode::Auto && !intent.urgent && !known.account.has_waited()
         {
             return Err(items.decline(Reason::New));
+        }
+        if intent.sent && !known.sends_packed {
+            return Err(items.decline(Reason::Fragments));
         }
         if intent.written && !known.is_apart(items.count) {
             return Err(items.decline(Reason::Overlap));

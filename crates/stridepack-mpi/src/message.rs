@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS, address_of};
+use crate::arguments::{Address, Buffer, Code, Handle, address_of};
 use crate::choice::{self, Choice};
 use crate::gpu::Memory;
 use crate::host::{Host, StatusRoom, gate};
@@ -51,26 +51,25 @@ struct Side {
 impl Side {
     /// Packs what is to be sent now.
     fn new(buffer: Buffer, peer: Peer, kind: Kind) -> Result<Self, Code> {
-        let Some((host, stage)) = optional(stage(buffer, peer, kind))? else {
+        let Some((host, mut stage)) = optional(stage(buffer, peer, kind))? else {
             return Ok(Self { buffer, stage: None });
         };
-        if matches!(kind, Kind::Send | Kind::Replace) {
-            stage.pack();
+        match kind {
+            Kind::Send | Kind::Replace => stage.pack(),
+            Kind::Receive => stage.seal(),
+            Kind::PersistentSend | Kind::PersistentReceive => {}
         }
-        Ok(Self {
-            buffer: Buffer::new(stage.address(), stage.len() as i64, host.packed),
-            stage: Some((host, stage)),
-        })
+        Ok(Self { buffer: stage.as_message(host), stage: Some((host, stage)) })
     }
 
     /// Makes a call that receives into this side, and unpacks what came.
     fn receive(self, status: Address, call: impl FnOnce(Buffer, Address) -> Code) -> Code {
-        let Some((host, stage)) = self.stage else { return call(self.buffer, status) };
+        let Some((host, mut stage)) = self.stage else { return call(self.buffer, status) };
         let mut room = StatusRoom::default();
         let status = if host.is_ignored(status) { address_of(&mut room) } else { status };
         let code = call(self.buffer, status);
         if host.has_delivered(code) {
-            stage.deliver(host.bytes_received(status));
+            stage.deliver(host.bytes_received(status, code));
         }
         code
     }
@@ -81,7 +80,12 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
     let host = Host::get().filter(|_| !gate::passes(buffer.datatype)).ok_or(Declined::Passed)?;
     let role = if matches!(kind, Kind::Send | Kind::PersistentSend) { Role::Send } else { Role::Receive };
     let urgent = matches!(kind, Kind::PersistentSend | Kind::PersistentReceive);
-    let intent = Intent { role, written: role == Role::Receive, urgent };
+    let intent = Intent {
+        role,
+        written: role == Role::Receive,
+        sent: role == Role::Send || kind == Kind::Replace,
+        urgent,
+    };
     let items = Items::admit(host, buffer, peer.comm(host).ok_or(Declined::Passed)?, intent)?;
     let choice = choice::choose(&items);
     if let Choice::Pass(reason) = choice {
@@ -98,7 +102,9 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
     if !wins {
         return Err(items.decline(Reason::HostIsFast));
     }
-    let mut stage = Stage::with_room(items.len).ok_or_else(|| items.decline(Reason::NoRoom))?;
+    let stage =
+        if role == Role::Receive { Stage::to_receive(host, items.len) } else { Stage::with_room(items.len) };
+    let mut stage = stage.ok_or_else(|| items.decline(Reason::NoRoom))?;
     stage.add(items, 0);
     if race_is_due && kind == Kind::Receive {
         stage.race_on_delivery();
@@ -181,15 +187,16 @@ pub fn begin(
             Ok(side) => side,
             Err(code) => return code,
         };
-        let code = call(side.buffer);
-        if let Some((host, stage)) = side.stage.filter(|_| code == SUCCESS && request != Address::NULL) {
+        let Some((host, stage)) = side.stage else { return call(side.buffer) };
+        let (code, request) = host.create_request(request, || call(side.buffer));
+        if let Some(request) = request {
             let pending = match kind {
                 Kind::Send => Pending::Send(stage),
                 Kind::Receive | Kind::Replace => Pending::Receive(stage),
                 Kind::PersistentSend => Pending::PersistentSend(stage),
                 Kind::PersistentReceive => Pending::PersistentReceive { stage, started: false },
             };
-            requests::track(host, host.handles(request).handle(0), pending);
+            requests::track(host, request, pending);
         }
         code
     }

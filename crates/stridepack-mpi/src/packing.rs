@@ -42,8 +42,12 @@ pub fn run<const UNPACK: bool>(
 
 #[inline(always)]
 fn derived<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Handle) -> Result<(), Declined> {
-    let intent =
-        Intent { role: if UNPACK { Role::Unpack } else { Role::Pack }, written: UNPACK, urgent: false };
+    let intent = Intent {
+        role: if UNPACK { Role::Unpack } else { Role::Pack },
+        written: UNPACK,
+        sent: false,
+        urgent: false,
+    };
     let items = Items::admit(Host::get().ok_or(Declined::Passed)?, buffer, comm, intent)?;
     if items.is_dense() && SETTINGS.mode != Mode::Force {
         return Err(items.decline(Reason::Dense));

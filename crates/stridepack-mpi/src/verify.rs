@@ -1,9 +1,8 @@
 //! `STRIDEPACK_VERIFY`: has the host pack the same data, and reports where the two differ.
 
-use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::arguments::{Address, SUCCESS, address_of};
+use crate::arguments::{Address, address_of};
 use crate::report::notation;
 use crate::settings::say;
 use crate::types::Known;
@@ -42,20 +41,10 @@ pub fn compare(known: &Known, origin: Address, count: usize, packed: Address, le
 }
 
 fn pack_by_host(known: &Known, origin: Address, count: usize, len: usize) -> Option<Vec<u8>> {
-    let (host, handle, room) = (known.host, known.handle()?, c_int::try_from(len).ok()?);
     let mut packed = Vec::new();
     packed.try_reserve_exact(len).ok()?;
     packed.resize(len, 0);
-    let code = (host.mpi.pack)(
-        origin,
-        count as c_int,
-        handle,
-        address_of(&mut packed[..]),
-        room,
-        &mut 0,
-        host.comm_self,
-    );
-    (code == SUCCESS).then_some(packed)
+    known.pack_by_host(origin, count, address_of(&mut packed[..]), len).map(|()| packed)
 }
 
 pub fn summary() -> String {

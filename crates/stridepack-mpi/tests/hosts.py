@@ -13,11 +13,12 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 LIBRARY = BUILT / "libstridepack_mpi.so"
 PEERS = ROOT / os.environ.get("PEERS", "target/peers")
+FORTRAN = os.environ.get("FC", "gfortran")
 
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("STRIDEPACK_")} | {
     **{f"{mpi}_{name}": tool for mpi in ("OMPI", "MPICH") for name, tool in [("CC", "gcc"), ("CXX", "g++")]},
-    "OMPI_FC": "gfortran",
-    "MPICH_FC": "gfortran",
+    "OMPI_FC": FORTRAN,
+    "MPICH_FC": FORTRAN,
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_btl": "^tcp",
@@ -50,7 +51,7 @@ class Host:
         return run([self.mpiexec, *words[1:]], cwd=folder)
 
 
-def run(command, cwd=None, env=None, timeout=240):
+def run(command, cwd=None, env=None, timeout=120):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=cwd, env=ENV | (env or {}), start_new_session=True, **pipes) as process:
         try:

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
+from hosts import BUILT, FORTRAN, LIBRARY, PROGRAMS, ROOT, installed, run
 
 FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
 
@@ -69,11 +69,16 @@ class Jobs:
         return native, report
 
     def build(self, source, *arguments, **options):
-        return self.host.build(self.folder, source, "-O1", *arguments, **options)
+        try:
+            return self.host.build(self.folder, source, "-O1", *arguments, **options)
+        except AssertionError as error:
+            if "different version of GNU Fortran" in str(error):
+                self.skipTest("this MPI's modules were made by another gfortran; name that one in FC")
+            raise
 
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
-        output, _ = run(["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"], ROOT, probe)
+        output, _ = run(["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"], ROOT, probe, timeout=None)
         self.assertIn("1 passed", output)
 
     def test_types(self):
@@ -118,7 +123,7 @@ class Jobs:
         faulty = self.build("profiler.c", "-shared", "-fPIC", "-DFAULTY", "-ldl", output="faulty")
         verified = preloaded(FORCED[0], "STRIDEPACK_VERIFY=1", libraries=(LIBRARY, faulty))
         errors = errors_of(verified, preloaded("STRIDEPACK_MPI=fast"))
-        self.assertRegex(errors, r"verify: byte 10 of 52000 differs for 4000 x hvector")
+        self.assertRegex(errors, r"verify: byte 10 of 64000 differs for 4000 x hvector")
         self.assertIn("STRIDEPACK_MPI is `fast`; set it to auto, off or force", errors)
 
     def test_mpi4py(self):
@@ -127,18 +132,13 @@ class Jobs:
         self.compare(self.host.python, PROGRAMS / "late_loading.py")
 
     def require_fortran(self):
-        if not (self.host.fortran and shutil.which("gfortran")):
+        if not (self.host.fortran and shutil.which(FORTRAN)):
             self.skipTest("needs gfortran, and an ABI with Fortran bindings")
 
     def fortran(self, binding):
         self.require_fortran()
         half = self.build("bindings.c", "-c", output="half.o")
-        try:
-            program = self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
-        except AssertionError as error:
-            if "different version of GNU Fortran" in str(error):
-                self.skipTest("this MPI's modules were made by another version of gfortran")
-            raise
+        program = self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
         self.compare(program, mixed=binding == "-DF08")
 
     def test_mpif_h(self):

@@ -1,6 +1,5 @@
 //! Times the host's pack against ours.
 
-use std::ffi::c_int;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -32,27 +31,23 @@ impl Record {
 /// Settles whether messages like these are staged. The items can be read.
 #[cold]
 pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
-    let (known, host, start) = (&*items.known, items.known.host, Instant::now());
+    let (known, start) = (&*items.known, Instant::now());
     let verdict = known.verdicts.0.get().and_then(|by_size| by_size.verdicts.get(items.len.ilog2() as usize));
-    let (Some(verdict), Some(handle), Some(stage)) = (verdict, known.handle(), Stage::with_room(items.len))
-    else {
+    let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len)) else {
         return false;
     };
     let packed = stage.address();
     // Each race may cost a small share of the calls so far.
     let rounds = LEAST_ROUNDS + verdict.calls.load(Relaxed) / RACE_INTERVAL;
-    let theirs = fastest(rounds, || {
-        (host.mpi.pack)(
-            items.origin,
-            items.count as c_int,
-            handle,
-            packed,
-            items.len as c_int,
-            &mut 0,
-            host.comm_self,
-        );
-    });
-    let ours = fastest(rounds, || items.gather(packed));
+    let Some(theirs) = fastest(rounds, || known.pack_by_host(items.origin, items.count, packed, items.len))
+    else {
+        return false;
+    };
+    let ours = fastest(rounds, || {
+        items.gather(packed);
+        Some(())
+    })
+    .unwrap_or(theirs);
     let wins = transport::staging_wins(
         items.len,
         verdict.host.improve(theirs, items.len),
@@ -79,16 +74,16 @@ pub fn race_without_data(items: &Items) -> bool {
     })
 }
 
-fn fastest(most_rounds: u32, pack: impl Fn()) -> Duration {
+fn fastest(most_rounds: u32, pack: impl Fn() -> Option<()>) -> Option<Duration> {
     let (mut best, mut total) = (Duration::MAX, Duration::ZERO);
     for round in 0..most_rounds {
         if round >= LEAST_ROUNDS && total > LONGEST_WARM_UP {
             break;
         }
         let start = Instant::now();
-        pack();
+        pack()?;
         let time = start.elapsed();
         (best, total) = (best.min(time), total + time);
     }
-    best
+    Some(best)
 }

@@ -1,4 +1,4 @@
-//! What staging costs and saves in each MPI. `scripts/bench exchange`, with `--sweep messages`, set these figures.
+//! What staging costs and saves in each MPI. `scripts/bench mpi exchange`, with `--sweep messages`, set these figures.
 
 use stridepack::Committed;
 

@@ -9,7 +9,7 @@ mod side;
 pub use self::group::Pattern;
 pub use self::side::Side;
 use self::side::StandIn;
-use crate::arguments::{Address, Code, Handle, SUCCESS, address_of};
+use crate::arguments::{Address, Code, Handle, address_of};
 use crate::host::{Host, StatusRoom};
 use crate::items::optional;
 use crate::requests::{self, Pending};
@@ -21,8 +21,8 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn deliver(&self) {
-        self.received.iter().for_each(|received| received.stage.deliver(usize::MAX));
+    pub fn deliver(&mut self) {
+        self.received.iter_mut().for_each(|received| received.stage.deliver(usize::MAX));
     }
 }
 
@@ -52,8 +52,7 @@ fn derived(
     let is_broadcast = matches!(pattern, Pattern::Broadcast { .. });
     // One address for both is an error that MPICH reports, and that a stage would hide.
     let is_aliased = send.address == receive.address && !is_broadcast && !pattern.is_neighbourhood();
-    let Some(host) = Host::get().filter(|host| !host.is_null_comm(comm) && request != Some(Address::NULL))
-    else {
+    let Some(host) = Host::get().filter(|host| !host.is_null_comm(comm)) else {
         return Ok(call(send, receive));
     };
     let in_place = [send, receive].map(|side| side.address.number() == host.abi.in_place);
@@ -61,21 +60,23 @@ fn derived(
     if is_aliased && outgoing.count > 0 && incoming.count > 0 {
         return Ok(call(send, receive));
     }
-    let staged = Staged {
+    let mut staged = Staged {
         sent: optional(send.stage(host, &outgoing, comm, false))?,
         received: optional(receive.stage(host, &incoming, comm, true))?,
     };
-    staged.sent.iter().for_each(|sent| sent.stage.pack());
+    staged.sent.iter_mut().for_each(|sent| sent.stage.pack());
     // No status says how much came. This also serves `MPI_IN_PLACE`, where the host reads the buffer.
     staged.received.iter().for_each(|received| received.stage.prefill());
-    let code = call(if is_broadcast && staged.received.is_some() { receive } else { send }, receive);
-
-    match request.filter(|_| code == SUCCESS).map(|request| host.handles(request).handle(0)) {
-        _ if staged.sent.is_none() && staged.received.is_none() => {}
-        Some(request) if !has_finished(host, request) => {
-            requests::track(host, request, Pending::Collective(Box::new(staged)))
+    let call = || call(if is_broadcast && staged.received.is_some() { receive } else { send }, receive);
+    let (code, request) = match request {
+        Some(request) if staged.sent.is_some() || staged.received.is_some() => {
+            host.create_request(request, call)
         }
-        _ => staged.deliver(),
+        _ => (call(), None),
+    };
+    match request.filter(|&request| !has_finished(host, request)) {
+        Some(request) => requests::track(host, request, Pending::Collective(Box::new(staged))),
+        None => staged.deliver(),
     }
     Ok(code)
 }

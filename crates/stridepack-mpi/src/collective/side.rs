@@ -85,7 +85,8 @@ impl Side {
         comm: Handle,
         written: bool,
     ) -> Result<StandIn, Declined> {
-        let intent = Intent { role: Role::Collective, written, urgent: false };
+        // A host may pass on what it has received.
+        let intent = Intent { role: Role::Collective, written, sent: true, urgent: false };
         let (placed, len) = match self.form {
             _ if blocks.count == 0 || self.passes() => return Err(Declined::Passed),
             Form::Even { count } => self.place_even(host, blocks, count, comm, intent)?,

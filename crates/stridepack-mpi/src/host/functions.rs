@@ -48,6 +48,7 @@ functions! {
     Functions {
         error_class = c"PMPI_Error_class" (Code, Int);
         pack = c"PMPI_Pack" (Address, c_int, Handle, Address, c_int, Int, Handle);
+        pack_size = c"PMPI_Pack_size" (c_int, Handle, Handle, Int);
 
         type_envelope = c"PMPI_Type_get_envelope" (Handle, Int, Int, Int, Int);
         type_contents = c"PMPI_Type_get_contents" (Handle, c_int, c_int, c_int, Address, Address, Address);

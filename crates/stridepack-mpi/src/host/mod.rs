@@ -18,7 +18,7 @@ use self::functions::{Functions, Inquiries, LargeCounts};
 pub use self::identity::Family;
 use self::identity::Identity;
 pub use self::status::StatusRoom;
-use crate::arguments::{Address, Handle, Numbers, SUCCESS, address_of};
+use crate::arguments::{Address, Code, Handle, Numbers, SUCCESS, address_of, check};
 use crate::loader;
 use crate::settings::{Mode, SETTINGS};
 
@@ -117,6 +117,29 @@ impl Host {
         let (from, to) = (address_of(&mut data), address_of(&mut packed));
         let code = (self.mpi.pack)(from, 4, self.packed, to, 256, &mut len, self.comm_self);
         code == SUCCESS && packed.get(..len as usize) == Some(&data)
+    }
+
+    /// Has the host check a type, as it would in a call that we are about to change. It calls the error handler.
+    pub fn judge_type(&self, datatype: Handle, comm: Handle) -> Result<(), Code> {
+        if self.family == Family::Mpich {
+            // MPICH 5 returns success once a handler of the program's has run, so look for the answer.
+            let mut size = -1;
+            let code = (self.mpi.pack_size)(0, datatype, comm, &mut size);
+            return if size < 0 { Err(code) } else { Ok(()) };
+        }
+        let mut nothing = [0u8; 2];
+        let [from, to] = nothing.each_mut().map(address_of);
+        check((self.mpi.pack)(from, 0, datatype, to, 1, &mut 0, comm))
+    }
+
+    /// Makes a call that creates a request, and gives its handle unless it failed, whatever it returned.
+    pub fn create_request(&self, request: Address, call: impl FnOnce() -> Code) -> (Code, Option<Handle>) {
+        if request == Address::NULL {
+            return (call(), None);
+        }
+        self.handles(request).set(0, self.request_null.0 as i64);
+        let (code, handle) = (call(), self.handles(request).handle(0));
+        (code, (code == SUCCESS && !self.same(handle, self.request_null)).then_some(handle))
     }
 
     /// A handle as a number that can be compared.

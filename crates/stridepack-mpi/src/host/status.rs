@@ -36,14 +36,14 @@ impl Host {
         code == SUCCESS || self.class_of(code) == self.abi.err_truncate
     }
 
-    /// The bytes that came. After a truncation Open MPI gives the sender's length, so clamp it.
-    pub fn bytes_received(&self, status: Address) -> usize {
+    /// At least the bytes that came to a receive that ended with `code`: clamp it to the receive's own length.
+    pub fn bytes_received(&self, status: Address, code: Code) -> usize {
         let (mut cancelled, mut bytes) = (0, 0);
         (self.mpi.test_cancelled)(status, &mut cancelled);
         if cancelled == 0 {
             (self.mpi.get_count)(status, self.packed, &mut bytes);
         }
-        // `MPI_UNDEFINED` stands for more than an `int` holds.
-        usize::try_from(bytes).unwrap_or(usize::MAX)
+        // A truncated receive is full or empty, whatever its count. `MPI_UNDEFINED` is more than an `int` holds.
+        usize::try_from(bytes).ok().filter(|&bytes| code == SUCCESS || bytes == 0).unwrap_or(usize::MAX)
     }
 }

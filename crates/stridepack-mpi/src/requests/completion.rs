@@ -58,10 +58,11 @@ fn staged(
     let mut finish = |position: i64, status: usize| {
         let status = host.status_at(statuses, status);
         if let Ok(found) = taken.entries.binary_search_by_key(&position, |&(position, _)| position as i64)
-            && (!errors_in_statuses || host.has_delivered(host.error_in(status)))
+            && let code = if errors_in_statuses { host.error_in(status) } else { code }
+            && host.has_delivered(code)
         {
             let entry = &mut taken.entries[found].1;
-            *entry = entry.take().and_then(|pending| pending.finish(host, status));
+            *entry = entry.take().and_then(|pending| pending.finish(host, status, code));
         }
     };
     match outcome {

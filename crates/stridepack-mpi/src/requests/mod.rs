@@ -31,19 +31,19 @@ impl Pending {
     }
 
     /// Unpacks what came, once. Gives back a request that can be started again.
-    fn finish(self, host: &Host, status: Address) -> Option<Self> {
+    fn finish(self, host: &Host, status: Address, code: Code) -> Option<Self> {
         match self {
             Self::Send(_) => None,
-            Self::Receive(stage) => {
-                stage.deliver(host.bytes_received(status));
+            Self::Receive(mut stage) => {
+                stage.deliver(host.bytes_received(status, code));
                 None
             }
-            Self::PersistentReceive { stage, started: true } => {
-                stage.deliver(host.bytes_received(status));
+            Self::PersistentReceive { mut stage, started: true } => {
+                stage.deliver(host.bytes_received(status, code));
                 Some(Self::PersistentReceive { stage, started: false })
             }
             Self::PersistentSend(_) | Self::PersistentReceive { .. } => Some(self),
-            Self::Collective(staged) => {
+            Self::Collective(mut staged) => {
                 staged.deliver();
                 None
             }
@@ -117,7 +117,10 @@ pub fn start(requests: Address, count: i32, call: impl Fn() -> Code) -> Code {
         for pending in taken.iter_mut().flat_map(Taken::pending) {
             match pending {
                 Pending::PersistentSend(stage) => stage.pack(),
-                Pending::PersistentReceive { started, .. } => *started = true,
+                Pending::PersistentReceive { stage, started: started @ false } => {
+                    stage.seal();
+                    *started = true;
+                }
                 _ => {}
             }
         }

@@ -44,7 +44,7 @@ impl Orphan {
             return false;
         }
         if let Some(pending) = self.pending.take().filter(|_| host.has_delivered(code)) {
-            pending.finish(host, status);
+            pending.finish(host, status, code);
         }
         (host.mpi.request_free)(&mut self.request);
         true

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use stridepack::{Class, Combiner, Datatype, Predefined, limits};
 
 use super::contents::{Contents, Envelope};
-use super::twin::Signature;
+use super::signature::Signature;
 use crate::arguments::{Handle, address_of};
 use crate::host::Host;
 use crate::host::abi::LONGEST_NAME;

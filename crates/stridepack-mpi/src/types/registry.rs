@@ -12,9 +12,8 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::contents::Envelope;
-use super::twin::Twin;
-use super::{Known, patience};
-use crate::arguments::{Address, Code, Handle, SUCCESS, address_of, check};
+use super::{Known, Owned, patience};
+use crate::arguments::{Address, Code, Handle, SUCCESS};
 use crate::host::Host;
 use crate::lock;
 use crate::settings::{Mode, SETTINGS};
@@ -94,10 +93,8 @@ fn find_or_read(host: &'static Host, key: usize, comm: Handle) -> Result<Option<
     if let Some(known) = lock(&KNOWN).get(&key) {
         return Ok(Some(Found(Arc::as_ptr(known))));
     }
-    // Packing nothing makes the host judge the type, as it would have in the call that we are about to change.
-    let (handle, start, mut nothing) = (Handle(key), Instant::now(), [0u8; 2]);
-    let [from, to] = nothing.each_mut().map(address_of);
-    check((host.mpi.pack)(from, 0, handle, to, 1, &mut 0, comm))?;
+    let (handle, start) = (Handle(key), Instant::now());
+    host.judge_type(handle, comm)?;
     let known = Arc::new(Known::read(host, handle));
     known.account.spend(start.elapsed());
 
@@ -179,5 +176,5 @@ pub fn forget_all(host: &Host) {
     if let Some(&Some(mut keyval)) = KEYVAL.get() {
         (host.mpi.free_keyval)(&mut keyval);
     }
-    Twin::free_unused(host);
+    Owned::free_all(host);
 }

@@ -25,11 +25,11 @@ int main(void) {
     start(MPI_THREAD_SINGLE);
     out = calloc(SPAN, 1), back = calloc(SPAN, 1);
     begin("padded records", "passed receive new;handled send;handled receive");
-    exchange(record(), 4000, 40);
+    exchange(record(4), 4000, 40);
 
     MPI_Request requests[2];
     begin("persistent", "handled send;handled receive");
-    MPI_Datatype type = record();
+    MPI_Datatype type = record(4);
     MPI_Recv_init(back, 4000, type, left, 0, WORLD, requests), MPI_Send_init(out, 4000, type, right, 0, WORLD, requests + 1);
     MPI_Startall(2, requests), MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), note_bytes(back, 1 << 17);
     FOR(i, 2) MPI_Request_free(requests + i);

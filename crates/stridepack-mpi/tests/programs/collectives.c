@@ -14,7 +14,7 @@ static MPI_Count wide_counts[MOST], wide_pairwise[MOST];
 static void prepare(const char *name, int variant) {
     begin(name, "handled collective");
     if (type != MPI_DATATYPE_NULL) MPI_Type_free(&type);
-    type = record();
+    type = record(4);
     if (rank % 2) {
         MPI_Datatype spread;
         MPI_Type_create_resized(type, 0, 40, &spread), MPI_Type_free(&type);

@@ -118,7 +118,7 @@ static void completions(void) {
     COMPLETION("MPI_Testsome", while (done != MPI_UNDEFINED) MPI_Testsome(N, r, &done, indices, all))
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
     COMPLETION("MPI_Request_get_status_all", while (!flag) MPI_Request_get_status_all(N, r, &flag, all))
-    COMPLETION("MPI_Request_get_status_some", while (done < 4) MPI_Request_get_status_some(N, r, &done, indices, all))
+    COMPLETION("MPI_Request_get_status_some", FOR(i, N) do MPI_Request_get_status_some(1, r + i, &done, indices, all); while (!done))
     COMPLETION("MPI_Request_get_status_any", FOR(i, N) do MPI_Request_get_status_any(1, r + i, &index, &flag, one); while (!flag))
 #endif
 }
@@ -209,6 +209,18 @@ static void overlapping_items(void) {
     received(NULL), MPI_Type_free(&overlapping);
 }
 
+/* With the accelerator at one end only, MPICH's fragments would end inside an element. */
+static void unaligned_elements(void) {
+#ifdef OPEN_MPI
+    prepare("elements that are unaligned when packed", MOVED, 2);
+#else
+    prepare("elements that are unaligned when packed", "passed send unaligned;handled receive", 2);
+#endif
+    MPI_Datatype odd = record(1);
+    MPI_Sendrecv(out, LARGE, odd, right, 0, back, LARGE, odd, left, 0, WORLD, MPI_STATUS_IGNORE);
+    received(NULL), MPI_Type_free(&odd);
+}
+
 int main(void) {
     void *detached;
     int size;
@@ -216,7 +228,7 @@ int main(void) {
     type = MPI_DATATYPE_NULL;
     MPI_Buffer_attach(attached, sizeof attached);
     modes(), completions(), persistent_requests(), short_messages();
-    shared_handles(), cancellation(), freed_requests(), overlapping_items();
+    shared_handles(), cancellation(), freed_requests(), overlapping_items(), unaligned_elements();
     MPI_Buffer_detach(&detached, &size), MPI_Type_free(&type);
     return finish();
 }

@@ -13,7 +13,7 @@ static void *work(void *argument) {
     fill(back, SPAN, -thread);
     FOR(round, ROUNDS) {
         MPI_Request requests[2];
-        MPI_Datatype own = strided(1 + (round + thread) % 9), type = round % 2 ? own : shared;
+        MPI_Datatype own = strided(2 + (round + thread) % 9), type = round % 2 ? own : shared;
         fill(out, SPAN, round * THREADS + thread);
         MPI_Irecv(back, 3, type, left, thread, WORLD, requests);
         MPI_Isend(out, 3, type, right, thread, WORLD, requests + 1);

@@ -48,11 +48,11 @@ static inline MPI_Datatype strided(int blocks) {
     return marked(type);
 }
 
-/* 13 bytes of data in 24. */
-static inline MPI_Datatype record(void) {
-    MPI_Datatype type, types[] = {MPI_INT, MPI_DOUBLE, MPI_CHAR};
-    int lengths[] = {1, 1, 1};
-    MPI_Aint offsets[] = {0, 8, 16};
+/* In 24 bytes, an int, a double and some chars: with four, each element is aligned when packed. */
+static inline MPI_Datatype record(int chars) {
+    MPI_Datatype type, types[] = {MPI_DOUBLE, MPI_INT, MPI_CHAR};
+    int lengths[] = {1, 1, chars};
+    MPI_Aint offsets[] = {0, 12, 20};
     MPI_Type_create_struct(3, lengths, offsets, types, &type);
     return marked(type);
 }

@@ -85,7 +85,7 @@ static void handles_that_are_reused(void) {
         MPI_Irecv(packed, 4, type, left, 0, WORLD, requests);
         MPI_Isend(memory, 4, type, right, 0, WORLD, requests + 1);
         MPI_Type_free(&type);
-        next = record();
+        next = record(4);
         MPI_Pack(memory, 1, next, (char[16]){0}, 16, I(0), WORLD);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
         note_bytes(packed, SPAN);
@@ -107,14 +107,14 @@ static void many_at_once(void) {
     /* The report has no room for so many, so nothing is expected of it. */
     begin("more types than the table has slots", "");
     fill(memory, SPAN, 4);
-    FOR(i, MANY) types[i] = strided(1 + i % 97);
+    FOR(i, MANY) types[i] = strided(2 + i % 97);
     FOR(round, 3) {
         uint64_t sum = 0;
         FOR(i, MANY) {
             int end = 0;
             MPI_Pack(memory, 1, types[i], packed, SPAN, &end, WORLD);
             sum = sum * 31 + digest(packed, end);
-            if (i % 3 == round) MPI_Type_free(types + i), types[i] = strided(1 + (i + 5) % 97);
+            if (i % 3 == round) MPI_Type_free(types + i), types[i] = strided(2 + (i + 5) % 97);
         }
         note_bytes(&sum, sizeof sum);
     }

@@ -1,0 +1,25 @@
+#!/usr/bin/env python3
+"""Run accelerator.c on each MPI: bench/accelerator.py LIBRARY PREFIX..."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from run import ENV, HERE, build
+
+
+def main() -> None:
+    library, *prefixes = (Path(argument).resolve() for argument in sys.argv[1:])
+    for prefix in prefixes:
+        with tempfile.TemporaryDirectory() as scratch:
+            program = f"{scratch}/accelerator"
+            build(prefix, [HERE / "accelerator.c"], program, [])
+            launch = [f"{prefix}/bin/mpiexec", "-n", "2", "env", f"LD_PRELOAD={library}"]
+            print(prefix.name, flush=True)
+            subprocess.run([*launch, program], env=ENV, check=True)
+            subprocess.run([*launch, "STRIDEPACK_MPI=force", program, "cycles"], env=ENV, check=True)
+
+
+if __name__ == "__main__":
+    main()
