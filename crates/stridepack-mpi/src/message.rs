@@ -28,6 +28,12 @@ pub enum Kind {
     PersistentReceive,
 }
 
+impl Kind {
+    fn receives(self) -> bool {
+        !matches!(self, Self::Send | Self::PersistentSend)
+    }
+}
+
 impl Peer {
     /// The communicator for errors, or `None` if no data will move.
     #[inline]
@@ -50,6 +56,7 @@ struct Side {
 
 impl Side {
     /// Packs what is to be sent now.
+    #[inline(always)]
     fn new(buffer: Buffer, peer: Peer, kind: Kind) -> Result<Self, Code> {
         let Some((host, mut stage)) = optional(stage(buffer, peer, kind))? else {
             return Ok(Self { buffer, stage: None });
@@ -75,10 +82,10 @@ impl Side {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage), Declined> {
     let host = Host::get().filter(|_| !gate::passes(buffer.datatype)).ok_or(Declined::Passed)?;
-    let role = if matches!(kind, Kind::Send | Kind::PersistentSend) { Role::Send } else { Role::Receive };
+    let role = if kind.receives() { Role::Receive } else { Role::Send };
     let urgent = matches!(kind, Kind::PersistentSend | Kind::PersistentReceive);
     let intent = Intent {
         role,
@@ -89,10 +96,16 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
     let items = Items::admit(host, buffer, peer.comm(host).ok_or(Declined::Passed)?, intent)?;
     let choice = choice::choose(&items);
     if let Choice::Pass(reason) = choice {
+        if items.known.account.is_repaid() && items.known.row.is_none() && choice::is_final(&items) {
+            gate::settle(buffer.datatype, buffer.count);
+        }
         return Err(items.decline(reason));
     }
+    make_stage(items, kind, matches!(choice, Choice::Race)).map(|stage| (host, stage))
+}
+
+fn make_stage(items: Items, kind: Kind, race_is_due: bool) -> Result<Stage, Declined> {
     items.check_on_host(Memory::now())?;
-    let race_is_due = matches!(choice, Choice::Race);
     // A receive may name more memory than there is, so it is timed once a message has filled it.
     let wins = match kind {
         Kind::Send | Kind::Replace if race_is_due => choice::race(&items),
@@ -102,103 +115,74 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
     if !wins {
         return Err(items.decline(Reason::HostIsFast));
     }
-    let stage =
-        if role == Role::Receive { Stage::to_receive(host, items.len) } else { Stage::with_room(items.len) };
+    let stage = if kind.receives() {
+        Stage::to_receive(items.known.host, items.len)
+    } else {
+        Stage::with_room(items.len)
+    };
     let mut stage = stage.ok_or_else(|| items.decline(Reason::NoRoom))?;
     stage.add(items, 0);
     if race_is_due && kind == Kind::Receive {
         stage.race_on_delivery();
     }
-    Ok((host, stage))
+    Ok(stage)
 }
 
-#[inline(always)]
-pub fn send(buffer: Buffer, peer: Peer, call: impl Fn(Buffer) -> Code) -> Code {
-    #[inline(never)]
-    fn derived(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
-        Side::new(buffer, peer, Kind::Send).map_or_else(|code| code, |side| call(side.buffer))
-    }
-    if gate::passes(buffer.datatype) { call(buffer) } else { derived(buffer, peer, &call) }
+pub fn send(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
+    Side::new(buffer, peer, Kind::Send).map_or_else(|code| code, |side| call(side.buffer))
 }
 
-#[inline(always)]
-pub fn receive(buffer: Buffer, peer: Peer, status: Address, call: impl Fn(Buffer, Address) -> Code) -> Code {
-    #[inline(never)]
-    fn derived(buffer: Buffer, peer: Peer, status: Address, call: &dyn Fn(Buffer, Address) -> Code) -> Code {
-        Side::new(buffer, peer, Kind::Receive).map_or_else(|code| code, |side| side.receive(status, call))
-    }
-    if gate::passes(buffer.datatype) { call(buffer, status) } else { derived(buffer, peer, status, &call) }
+pub fn receive(buffer: Buffer, peer: Peer, status: Address, call: &dyn Fn(Buffer, Address) -> Code) -> Code {
+    Side::new(buffer, peer, Kind::Receive).map_or_else(|code| code, |side| side.receive(status, call))
 }
 
-#[inline(always)]
 pub fn send_and_receive(
     out: (Buffer, Peer),
     back: (Buffer, Peer),
     status: Address,
-    call: impl Fn(Buffer, Buffer, Address) -> Code,
+    call: &dyn Fn(Buffer, Buffer, Address) -> Code,
 ) -> Code {
-    send(out.0, out.1, move |sent| {
-        receive(back.0, back.1, status, |received, status| call(sent, received, status))
+    send(out.0, out.1, &|sent| {
+        receive(back.0, back.1, status, &|received, status| call(sent, received, status))
     })
 }
 
-#[inline(always)]
 pub fn replace(
     buffer: Buffer,
-    peers: [Peer; 2],
+    [to, from]: [Peer; 2],
     status: Address,
-    call: impl Fn(Buffer, Address) -> Code,
+    call: &dyn Fn(Buffer, Address) -> Code,
 ) -> Code {
-    #[inline(never)]
-    fn derived(
-        buffer: Buffer,
-        [to, from]: [Peer; 2],
-        status: Address,
-        call: &dyn Fn(Buffer, Address) -> Code,
-    ) -> Code {
-        // With nothing to send the buffer must not be read.
-        let side = match Host::get().and_then(|host| to.comm(host)) {
-            Some(_) => Side::new(buffer, to, Kind::Replace),
-            None => Side::new(buffer, from, Kind::Receive),
-        };
-        side.map_or_else(|code| code, |side| side.receive(status, call))
-    }
-    if gate::passes(buffer.datatype) { call(buffer, status) } else { derived(buffer, peers, status, &call) }
+    // With nothing to send the buffer must not be read.
+    let side = match Host::get().and_then(|host| to.comm(host)) {
+        Some(_) => Side::new(buffer, to, Kind::Replace),
+        None => Side::new(buffer, from, Kind::Receive),
+    };
+    side.map_or_else(|code| code, |side| side.receive(status, call))
 }
 
 /// A call that makes a request, nonblocking or persistent.
-#[inline(always)]
 pub fn begin(
     kind: Kind,
     buffer: Buffer,
     peer: Peer,
     request: Address,
-    call: impl Fn(Buffer) -> Code,
+    call: &dyn Fn(Buffer) -> Code,
 ) -> Code {
-    #[inline(never)]
-    fn derived(
-        kind: Kind,
-        buffer: Buffer,
-        peer: Peer,
-        request: Address,
-        call: &dyn Fn(Buffer) -> Code,
-    ) -> Code {
-        let side = match Side::new(buffer, peer, kind) {
-            Ok(side) => side,
-            Err(code) => return code,
+    let side = match Side::new(buffer, peer, kind) {
+        Ok(side) => side,
+        Err(code) => return code,
+    };
+    let Some((host, stage)) = side.stage else { return call(side.buffer) };
+    let (code, request) = host.create_request(request, || call(side.buffer));
+    if let Some(request) = request {
+        let pending = match kind {
+            Kind::Send => Pending::Send(stage),
+            Kind::Receive | Kind::Replace => Pending::Receive(stage),
+            Kind::PersistentSend => Pending::PersistentSend(stage),
+            Kind::PersistentReceive => Pending::PersistentReceive { stage, started: false },
         };
-        let Some((host, stage)) = side.stage else { return call(side.buffer) };
-        let (code, request) = host.create_request(request, || call(side.buffer));
-        if let Some(request) = request {
-            let pending = match kind {
-                Kind::Send => Pending::Send(stage),
-                Kind::Receive | Kind::Replace => Pending::Receive(stage),
-                Kind::PersistentSend => Pending::PersistentSend(stage),
-                Kind::PersistentReceive => Pending::PersistentReceive { stage, started: false },
-            };
-            requests::track(host, request, pending);
-        }
-        code
+        requests::track(host, request, pending);
     }
-    if gate::passes(buffer.datatype) { call(buffer) } else { derived(kind, buffer, peer, request, &call) }
+    code
 }

@@ -29,11 +29,7 @@ pub fn run<const UNPACK: bool>(
     comm: Handle,
     call: impl FnOnce() -> Code,
 ) -> Code {
-    match if gate::passes(buffer.datatype) {
-        Err(Declined::Passed)
-    } else {
-        derived::<UNPACK>(buffer, stream, comm)
-    } {
+    match convert::<UNPACK>(buffer, stream, comm) {
         Ok(()) => SUCCESS,
         Err(Declined::Passed) => call(),
         Err(Declined::Failed(code)) => code,
@@ -41,14 +37,19 @@ pub fn run<const UNPACK: bool>(
 }
 
 #[inline(always)]
-fn derived<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Handle) -> Result<(), Declined> {
+fn convert<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Handle) -> Result<(), Declined> {
     let intent = Intent {
         role: if UNPACK { Role::Unpack } else { Role::Pack },
         written: UNPACK,
         sent: false,
         urgent: false,
     };
-    let items = Items::admit(Host::get().ok_or(Declined::Passed)?, buffer, comm, intent)?;
+    let items = Items::admit(
+        Host::get().filter(|_| !gate::passes(buffer.datatype)).ok_or(Declined::Passed)?,
+        buffer,
+        comm,
+        intent,
+    )?;
     if items.is_dense() && SETTINGS.mode != Mode::Force {
         return Err(items.decline(Reason::Dense));
     }

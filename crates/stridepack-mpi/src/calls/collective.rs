@@ -12,11 +12,13 @@ macro_rules! collectives {
        $pattern:expr, $sides:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
         intercept! { private: $(
             $name / $large: ($($argument)*, comm: Handle)
-            next => collective::run($pattern, $sides, comm, None, move |$send, $receive| next($($passed,)* comm));
+            unless $sides.iter().all(Side::passes),
+            next => collective::run($pattern, $sides, comm, None, &|$send, $receive| next($($passed,)* comm));
 
             $nonblocking / $nonblocking_large: ($($argument)*, comm: Handle, request: Address)
+            unless $sides.iter().all(Side::passes),
             next => collective::run($pattern, $sides, comm, Some(request),
-                move |$send, $receive| next($($passed,)* comm, request));
+                &|$send, $receive| next($($passed,)* comm, request));
         )*}
     };
 }

@@ -6,40 +6,43 @@
 use std::ffi::c_int;
 
 use crate::arguments::{Address, Code, Handle, address_of};
-use crate::requests::{self, Outcome, complete};
+use crate::requests::{self, Outcome, complete, none_staged};
 
 intercept! { exported:
-    MPI_Start: (request: Address) next => requests::start(request, 1, move || next(request));
-    MPI_Startall: (count: c_int, all: Address) next => requests::start(all, count, move || next(count, all));
-    MPI_Request_free: (request: Address) next => requests::free(request, move || next(request));
+    MPI_Start: (request: Address)
+    unless none_staged(), next => requests::start(request, 1, &|| next(request));
+    MPI_Startall: (count: c_int, all: Address)
+    unless none_staged(), next => requests::start(all, count, &|| next(count, all));
+    MPI_Request_free: (request: Address)
+    unless none_staged(), next => requests::free(request, || next(request));
 
     MPI_Wait: (request: Address, status: Address)
-    next => complete(request, 1, status, Outcome::One { flag: None }, move |status| next(request, status));
+    unless none_staged(), next => complete(request, 1, status, Outcome::One { flag: None }, &|status| next(request, status));
 
     MPI_Test: (request: Address, flag: Address, status: Address)
-    next => complete(request, 1, status, Outcome::One { flag: Some(flag) }, move |status| next(request, flag, status));
+    unless none_staged(), next => complete(request, 1, status, Outcome::One { flag: Some(flag) }, &|status| next(request, flag, status));
 
     MPI_Request_get_status: (request: Handle, flag: Address, status: Address)
-    next => complete(address_of(&mut { request }), 1, status, Outcome::One { flag: Some(flag) },
-        move |status| next(request, flag, status));
+    unless none_staged(), next => complete(address_of(&mut { request }), 1, status, Outcome::One { flag: Some(flag) },
+        &|status| next(request, flag, status));
 
     MPI_Waitany: (count: c_int, all: Address, index: Address, status: Address)
-    next => complete(all, count, status, Outcome::Any { index, flag: None },
-        move |status| next(count, all, index, status));
+    unless none_staged(), next => complete(all, count, status, Outcome::Any { index, flag: None },
+        &|status| next(count, all, index, status));
 
     MPI_Testany MPI_Request_get_status_any: (count: c_int, all: Address, index: Address, flag: Address, status: Address)
-    next => complete(all, count, status, Outcome::Any { index, flag: Some(flag) },
-        move |status| next(count, all, index, flag, status));
+    unless none_staged(), next => complete(all, count, status, Outcome::Any { index, flag: Some(flag) },
+        &|status| next(count, all, index, flag, status));
 
     MPI_Waitall: (count: c_int, all: Address, statuses: Address)
-    next => complete(all, count, statuses, Outcome::All { flag: None }, move |statuses| next(count, all, statuses));
+    unless none_staged(), next => complete(all, count, statuses, Outcome::All { flag: None }, &|statuses| next(count, all, statuses));
 
     MPI_Testall MPI_Request_get_status_all: (count: c_int, all: Address, flag: Address, statuses: Address)
-    next => complete(all, count, statuses, Outcome::All { flag: Some(flag) },
-        move |statuses| next(count, all, flag, statuses));
+    unless none_staged(), next => complete(all, count, statuses, Outcome::All { flag: Some(flag) },
+        &|statuses| next(count, all, flag, statuses));
 
     MPI_Waitsome MPI_Testsome MPI_Request_get_status_some:
     (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
-    next => complete(all, count, statuses, Outcome::Some { count: done, indices },
-        move |statuses| next(count, all, done, indices, statuses));
+    unless none_staged(), next => complete(all, count, statuses, Outcome::Some { count: done, indices },
+        &|statuses| next(count, all, done, indices, statuses));
 }

@@ -7,13 +7,13 @@ use std::ffi::c_int;
 
 intercept! { private:
     // A module that is loaded late calls one of these before it asks which functions MPI has.
-    MPI_Init: (argc: Address, argv: Address) next => { loader::refresh(); next(argc, argv) };
+    MPI_Init: (argc: Address, argv: Address) unless false, next => { loader::refresh(); next(argc, argv) };
     MPI_Init_thread: (argc: Address, argv: Address, required: c_int, provided: Address)
-    next => { loader::refresh(); next(argc, argv, required, provided) };
-    MPI_Initialized: (flag: Address) next => { loader::refresh(); next(flag) };
+    unless false, next => { loader::refresh(); next(argc, argv, required, provided) };
+    MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
 
-    MPI_Type_commit: (datatype: Address) next => commit(datatype, next(datatype));
-    MPI_Finalize: () next => finalize(next);
+    MPI_Type_commit: (datatype: Address) unless false, next => commit(datatype, next(datatype));
+    MPI_Finalize: () unless false, next => finalize(next);
 }
 
 #[inline]

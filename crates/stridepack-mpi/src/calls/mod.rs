@@ -3,17 +3,18 @@
 
 #![allow(clippy::too_many_arguments, reason = "they are MPI's")]
 
-/// `Names / large-count names: (arguments) next => body;`. In the body, `next` is the function to go on to, and
-/// `Count` is as wide as the form's counts and displacements. With `exported`, the `PMPI_` name is exported too.
+/// `Names / large-count names: (arguments) unless passes, next => body;`. A call that `passes` goes straight on. In
+/// the body, `next` is the function to go on to, and `Count` is as wide as the form's counts and displacements. With
+/// `exported`, the `PMPI_` name is exported too.
 macro_rules! intercept {
-    ($visibility:ident: $($($name:ident)+ $(/ $($large:ident)+)?: $arguments:tt $next:ident => $body:expr;)*) => {
+    ($visibility:ident: $($($name:ident)+ $(/ $($large:ident)+)?: $arguments:tt unless $passes:expr, $next:ident => $body:expr;)*) => {
         $(
-            $(intercept!(@one $visibility $name c_int $arguments $next $body);)*
-            $($(intercept!(@one $visibility $large i64 $arguments $next $body);)*)?
+            $(intercept!(@one $visibility $name c_int $arguments $passes, $next $body);)*
+            $($(intercept!(@one $visibility $large i64 $arguments $passes, $next $body);)*)?
         )*
         pub const ENTRIES: &[&super::Entry] = &[$($(&$name::ENTRY,)* $($(&$large::ENTRY,)*)?)*];
     };
-    (@one $visibility:ident $name:ident $width:ident ($($argument:ident: $type:ty),*) $next:ident $body:expr) => {
+    (@one $visibility:ident $name:ident $width:ident ($($argument:ident: $type:ty),*) $passes:expr, $next:ident $body:expr) => {
         #[allow(non_snake_case, reason = "the names are MPI's")]
         mod $name {
             use super::*;
@@ -26,21 +27,32 @@ macro_rules! intercept {
             pub static ENTRY: Entry = Entry::new(concat!("P", stringify!($name), "\0"), beneath as *const ());
 
             #[inline(always)]
-            fn run(link: &Link, $($argument: $type),*) -> Code {
+            fn function(address: usize) -> Function {
+                // SAFETY: the address is that of the same MPI function, with handles as words.
+                unsafe { std::mem::transmute::<usize, Function>(address) }
+            }
+
+            #[inline(never)]
+            fn long_way($($argument: $type,)* link: &Link) -> Code {
                 link.enter(move |address| {
-                    // SAFETY: the address is that of the same MPI function, with handles as words.
-                    let $next = unsafe { std::mem::transmute::<usize, Function>(address) };
+                    let $next = function(address);
                     $body
                 })
             }
 
             #[unsafe(no_mangle)]
             extern "C-unwind" fn $name($($argument: $type),*) -> Code {
-                run(&ENTRY.above, $($argument),*)
+                match ENTRY.above.found() {
+                    Some(address) if $passes => crate::calls::leave(function(address)($($argument),*)),
+                    _ => long_way($($argument,)* &ENTRY.above),
+                }
             }
 
             intercept!(@beneath $visibility $name extern "C-unwind" fn beneath($($argument: $type),*) -> Code {
-                run(&ENTRY.beneath, $($argument),*)
+                match ENTRY.beneath.found() {
+                    Some(address) if $passes => crate::calls::leave(function(address)($($argument),*)),
+                    _ => long_way($($argument,)* &ENTRY.beneath),
+                }
             });
         }
     };
@@ -111,17 +123,16 @@ impl Link {
     }
 
     #[inline(always)]
+    fn found(&self) -> Option<usize> {
+        Some(self.address.load(Relaxed)).filter(|&address| address != 0)
+    }
+
+    #[inline(always)]
     fn enter(&self, body: impl FnOnce(usize) -> Code) -> Code {
         let guard = AbortOnPanic;
-        let code =
-            match Some(self.address.load(Relaxed)).filter(|&address| address != 0).or_else(|| self.resolve())
-            {
-                Some(address) => body(address),
-                None => FAILURE,
-            };
-        requests::drain();
+        let code = self.found().or_else(|| self.resolve()).map_or(FAILURE, body);
         std::mem::forget(guard);
-        code
+        leave(code)
     }
 
     #[cold]
@@ -136,6 +147,18 @@ impl Link {
         }
         found
     }
+}
+
+/// Every call ends here, since any may be the one by which the program learns that a freed receive has finished.
+#[inline(always)]
+fn leave(code: Code) -> Code {
+    #[cold]
+    fn drain(code: Code) -> Code {
+        let _guard = AbortOnPanic;
+        requests::drain();
+        code
+    }
+    if requests::has_freed_receives() { drain(code) } else { code }
 }
 
 /// Our entry for callers of a `PMPI_` function, if we have one.

@@ -11,25 +11,25 @@ type Word = usize;
 intercept! { private:
     MPI_Barrier MPI_Comm_disconnect MPI_Comm_free MPI_Win_complete MPI_Win_wait MPI_Win_sync MPI_Win_free
     MPI_Win_unlock_all MPI_Win_flush_all MPI_Win_flush_local_all MPI_File_sync MPI_File_close:
-    (a: Word) next => next(a);
+    (a: Word) unless true, next => next(a);
 
     MPI_Comm_dup MPI_Win_fence MPI_Win_test MPI_Win_lock_all MPI_Win_unlock MPI_Win_flush MPI_Win_flush_local:
-    (a: Word, b: Word) next => next(a, b);
+    (a: Word, b: Word) unless true, next => next(a, b);
 
     MPI_Comm_create MPI_Comm_dup_with_info MPI_Intercomm_merge MPI_Win_start MPI_Parrived MPI_Win_create_dynamic:
-    (a: Word, b: Word, c: Word) next => next(a, b, c);
+    (a: Word, b: Word, c: Word) unless true, next => next(a, b, c);
 
     MPI_Probe MPI_Comm_split MPI_Comm_create_group MPI_Win_lock:
-    (a: Word, b: Word, c: Word, d: Word) next => next(a, b, c, d);
+    (a: Word, b: Word, c: Word, d: Word) unless true, next => next(a, b, c, d);
 
     MPI_Iprobe MPI_Mprobe MPI_Comm_split_type MPI_File_open:
-    (a: Word, b: Word, c: Word, d: Word, e: Word) next => next(a, b, c, d, e);
+    (a: Word, b: Word, c: Word, d: Word, e: Word) unless true, next => next(a, b, c, d, e);
 
     MPI_Improbe MPI_Allreduce MPI_Scan MPI_Exscan MPI_Reduce_scatter MPI_Reduce_scatter_block MPI_Cart_create
     MPI_Intercomm_create MPI_Win_create MPI_Win_allocate MPI_Win_allocate_shared /
     MPI_Allreduce_c MPI_Scan_c MPI_Exscan_c MPI_Reduce_scatter_c MPI_Reduce_scatter_block_c:
-    (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) next => next(a, b, c, d, e, f);
+    (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) unless true, next => next(a, b, c, d, e, f);
 
     MPI_Reduce / MPI_Reduce_c:
-    (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word) next => next(a, b, c, d, e, f, g);
+    (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word) unless true, next => next(a, b, c, d, e, f, g);
 }

@@ -19,7 +19,7 @@ use crate::settings::{Mode, SETTINGS};
 
 /// A race is run at the first call, and each time that the calls have grown by this factor.
 const RACE_INTERVAL: u32 = 32;
-const LAST_RACE: u32 = RACE_INTERVAL.pow(3);
+const LAST_RACE: u32 = RACE_INTERVAL.pow(2);
 
 pub enum Choice {
     Stage,
@@ -83,4 +83,19 @@ pub fn choose_among(items: &Items, scattered_bytes: usize, dense_bytes: usize) -
         }
     }
     if verdict.stage.load(Relaxed) { Choice::Stage } else { Choice::Pass(Reason::HostIsFast) }
+}
+
+/// Whether no race will change the choice for these items.
+pub fn is_final(items: &Items) -> bool {
+    items
+        .known
+        .verdicts
+        .of_size(items.len)
+        .is_none_or(|verdict| !(1..=LAST_RACE).contains(&verdict.calls.load(Relaxed)))
+}
+
+impl Verdicts {
+    fn of_size(&self, len: usize) -> Option<&Verdict> {
+        self.0.get()?.verdicts.get(len.ilog2() as usize)
+    }
 }

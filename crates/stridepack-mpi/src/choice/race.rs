@@ -32,7 +32,7 @@ impl Record {
 #[cold]
 pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
     let (known, start) = (&*items.known, Instant::now());
-    let verdict = known.verdicts.0.get().and_then(|by_size| by_size.verdicts.get(items.len.ilog2() as usize));
+    let verdict = known.verdicts.of_size(items.len);
     let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len)) else {
         return false;
     };

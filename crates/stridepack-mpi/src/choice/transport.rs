@@ -7,7 +7,7 @@ use crate::host::Family;
 /// A larger message would leave the cache between our copy and the host's, and would crowd the pool.
 pub const LARGEST_MESSAGE: usize = 16 << 20;
 /// Runs of this many bytes, on average, are as fast left in place: the host copies each straight to its receiver.
-const LONG_RUN: u64 = 1024;
+const LONG_RUN: u64 = 2048;
 /// From this size MPICH moves scattered data by a protocol several times slower than its own `MPI_Pack`.
 const MPICH_SLOW_PROTOCOL: usize = 8 << 10;
 
@@ -16,7 +16,7 @@ const MPICH_SLOW_PROTOCOL: usize = 8 << 10;
 const LOST_OVERLAP: f32 = 1.75;
 const LEAST_LOSS: f32 = 0.05;
 const MOST_LOSS: f32 = 0.2;
-const NANOSECONDS_PER_MESSAGE: f32 = 80.0;
+const NANOSECONDS_PER_MESSAGE: f32 = 200.0;
 
 pub fn has_long_runs(committed: &Committed) -> bool {
     committed.segment_count(1).is_ok_and(|runs| committed.datatype().size() / runs.max(1) >= LONG_RUN)

@@ -27,22 +27,17 @@ impl Staged {
 }
 
 /// A broadcast gives its one buffer as both sides. `request` is where a nonblocking form puts its handle.
-#[inline(always)]
 pub fn run(
     pattern: Pattern,
     sides: [Side; 2],
     comm: Handle,
     request: Option<Address>,
-    call: impl Fn(Side, Side) -> Code,
+    call: &dyn Fn(Side, Side) -> Code,
 ) -> Code {
-    if sides[0].passes() && sides[1].passes() {
-        return call(sides[0], sides[1]);
-    }
-    derived(pattern, sides, comm, request, &call).unwrap_or_else(|code| code)
+    try_run(pattern, sides, comm, request, call).unwrap_or_else(|code| code)
 }
 
-#[inline(never)]
-fn derived(
+fn try_run(
     pattern: Pattern,
     [mut send, mut receive]: [Side; 2],
     comm: Handle,

@@ -1,4 +1,4 @@
-//! The test that lets a call on a predefined type go by in a few instructions.
+//! The tests that let a call with nothing to gain go by in a few instructions.
 //!
 //! Predefined handles lie in two ranges: small numbers, or for Open MPI the static data of its library and of the
 //! program, which may hold copies. Either answer is safe for any handle, so the ranges change without a lock.
@@ -17,6 +17,39 @@ static RANGES: [[AtomicUsize; 2]; 2] = [const { [AtomicUsize::new(0), AtomicUsiz
 pub fn passes(datatype: Handle) -> bool {
     let handle = datatype.0 & MASK.load(Relaxed);
     RANGES.iter().any(|[start, len]| handle.wrapping_sub(start.load(Relaxed)) < len.load(Relaxed))
+}
+
+/// For some derived types, a mix of the handle and a count at which messages are known to be the host's.
+static SETTLED: [AtomicUsize; 512] = [const { AtomicUsize::new(0) }; 512];
+
+#[inline(always)]
+fn settled(datatype: Handle, count: i64) -> (&'static AtomicUsize, usize) {
+    let hash = hash(datatype.0 & MASK.load(Relaxed));
+    (&SETTLED[hash >> (usize::BITS - SETTLED.len().ilog2())], hash.wrapping_add(count as usize))
+}
+
+/// Spreads a handle into the high bits.
+#[inline(always)]
+pub fn hash(key: usize) -> usize {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Whether a message of these items has nothing to gain.
+#[inline(always)]
+pub fn passes_message(datatype: Handle, count: impl Into<i64>) -> bool {
+    passes(datatype) || {
+        let (entry, value) = settled(datatype, count.into());
+        entry.load(Relaxed) == value
+    }
+}
+
+pub fn settle(datatype: Handle, count: i64) {
+    let (entry, value) = settled(datatype, count);
+    entry.store(value, Relaxed);
+}
+
+pub fn unsettle(datatype: Handle) {
+    settled(datatype, 0).0.store(0, Relaxed);
 }
 
 pub fn set(mask: usize, ranges: impl IntoIterator<Item = Range<usize>>) {

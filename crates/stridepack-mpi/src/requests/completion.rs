@@ -18,19 +18,7 @@ pub enum Outcome {
 }
 
 /// `call` takes the statuses to use.
-#[inline(always)]
 pub fn complete(
-    requests: Address,
-    count: c_int,
-    statuses: Address,
-    outcome: Outcome,
-    call: impl Fn(Address) -> Code,
-) -> Code {
-    if Taken::may_find_any() { staged(requests, count, statuses, outcome, &call) } else { call(statuses) }
-}
-
-#[inline(never)]
-fn staged(
     requests: Address,
     count: c_int,
     statuses: Address,

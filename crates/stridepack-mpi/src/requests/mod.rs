@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 pub use self::completion::{Outcome, complete};
-pub use self::orphans::{drain, drain_at_exit};
+pub use self::orphans::{drain, drain_at_exit, has_freed_receives};
 use crate::arguments::{Address, Code, Handle, Numbers, SUCCESS};
 use crate::collective::Staged;
 use crate::host::Host;
@@ -55,6 +55,11 @@ static TABLE: LazyLock<Mutex<HashMap<usize, Pending>>> = LazyLock::new(Mutex::de
 /// The table's length, to be read without its lock.
 static TRACKED: AtomicUsize = AtomicUsize::new(0);
 
+#[inline(always)]
+pub fn none_staged() -> bool {
+    TRACKED.load(Relaxed) == 0
+}
+
 /// Hosts give one handle to all the sends that finish at once, so an entry that this replaces has finished.
 pub fn track(host: &Host, request: Handle, pending: Pending) {
     let mut table = lock(&TABLE);
@@ -73,13 +78,11 @@ struct Taken {
 }
 
 impl Taken {
-    #[inline(always)]
-    fn may_find_any() -> bool {
-        TRACKED.load(Relaxed) > 0
-    }
-
     fn from(requests: Address, count: i32) -> Option<Self> {
-        let host = Host::found()?.as_ref().ok().filter(|_| requests != Address::NULL)?;
+        if none_staged() || requests == Address::NULL {
+            return None;
+        }
+        let host = Host::found()?.as_ref().ok()?;
         let (requests, mut entries) = (host.handles(requests), SmallVec::new());
         let mut table = lock(&TABLE);
         for position in 0..count.max(0) as usize {
@@ -109,29 +112,24 @@ impl Drop for Taken {
 }
 
 /// `MPI_Start` and `MPI_Startall`.
-#[inline(always)]
-pub fn start(requests: Address, count: i32, call: impl Fn() -> Code) -> Code {
-    #[inline(never)]
-    fn staged(requests: Address, count: i32, call: &dyn Fn() -> Code) -> Code {
-        let mut taken = Taken::from(requests, count);
-        for pending in taken.iter_mut().flat_map(Taken::pending) {
-            match pending {
-                Pending::PersistentSend(stage) => stage.pack(),
-                Pending::PersistentReceive { stage, started: started @ false } => {
-                    stage.seal();
-                    *started = true;
-                }
-                _ => {}
+pub fn start(requests: Address, count: i32, call: &dyn Fn() -> Code) -> Code {
+    let mut taken = Taken::from(requests, count);
+    for pending in taken.iter_mut().flat_map(Taken::pending) {
+        match pending {
+            Pending::PersistentSend(stage) => stage.pack(),
+            Pending::PersistentReceive { stage, started: started @ false } => {
+                stage.seal();
+                *started = true;
             }
+            _ => {}
         }
-        call()
     }
-    if Taken::may_find_any() { staged(requests, count, &call) } else { call() }
+    call()
 }
 
 /// `MPI_Request_free`. A request that may be active is kept from the host until it has finished with its stage.
 pub fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
-    let Some(mut taken) = Taken::may_find_any().then(|| Taken::from(request, 1)).flatten() else {
+    let Some(mut taken) = Taken::from(request, 1) else {
         return call();
     };
     let is_orphaned = |pending: &mut Pending| {

@@ -78,33 +78,31 @@ pub(super) fn adopt(host: &'static Host, request: Handle, pending: Pending) {
     }
 }
 
-/// Delivers each freed receive that has finished.
 #[inline(always)]
+pub fn has_freed_receives() -> bool {
+    HAS_RECEIVES.load(Acquire)
+}
+
+/// Delivers each freed receive that has finished.
 pub fn drain() {
-    #[cold]
-    fn drain_receives() {
-        // An error handler may have called MPI from inside a drain.
-        if IS_DRAINING.replace(true) {
-            return;
-        }
-        let draining = lock(&DRAINING);
-        let mut polled = std::mem::take(&mut *lock(&RECEIVES));
-        polled.retain_mut(|orphan| !orphan.poll());
-        let mut receives = lock(&RECEIVES);
-        receives.append(&mut polled);
-        HAS_RECEIVES.store(!receives.is_empty(), Release);
-        drop((receives, draining));
-        IS_DRAINING.set(false);
+    // An error handler may have called MPI from inside a drain.
+    if IS_DRAINING.replace(true) {
+        return;
     }
-    if HAS_RECEIVES.load(Acquire) {
-        drain_receives();
-    }
+    let draining = lock(&DRAINING);
+    let mut polled = std::mem::take(&mut *lock(&RECEIVES));
+    polled.retain_mut(|orphan| !orphan.poll());
+    let mut receives = lock(&RECEIVES);
+    receives.append(&mut polled);
+    HAS_RECEIVES.store(!receives.is_empty(), Release);
+    drop((receives, draining));
+    IS_DRAINING.set(false);
 }
 
 /// Nothing can be asked of the host after `MPI_Finalize`, so this comes before it.
 pub fn drain_at_exit() {
     let start = Instant::now();
-    while HAS_RECEIVES.load(Acquire) && start.elapsed() < WAIT_AT_EXIT {
+    while has_freed_receives() && start.elapsed() < WAIT_AT_EXIT {
         drain();
         std::thread::yield_now();
     }

@@ -44,6 +44,10 @@ impl Account {
         }
     }
 
+    pub fn is_repaid(&self) -> bool {
+        self.debt.load(Relaxed) <= 0
+    }
+
     /// For the report, which reads a type at once but must not change what is done with it.
     pub fn has_waited(&self) -> bool {
         has_waited(&self.calls) && {
@@ -54,7 +58,7 @@ impl Account {
 
     pub(super) fn settle(&self) {
         let patience = PATIENCE.load(Relaxed);
-        let next = if self.debt.load(Relaxed) > 0 { patience * 2 } else { patience - patience.div_ceil(4) };
+        let next = if self.is_repaid() { patience - patience.div_ceil(4) } else { patience * 2 };
         PATIENCE.store(next.clamp(1, MOST_PATIENCE), Relaxed);
     }
 }

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use super::contents::Envelope;
 use super::{Known, Owned, patience};
 use crate::arguments::{Address, Code, Handle, SUCCESS};
-use crate::host::Host;
+use crate::host::{Host, gate};
 use crate::lock;
 use crate::settings::{Mode, SETTINGS};
 
@@ -36,7 +36,7 @@ static KEYVAL: OnceLock<Option<c_int>> = OnceLock::new();
 
 #[inline(always)]
 fn slot(key: usize) -> &'static Slot {
-    &SLOTS[key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SLOT_BITS)]
+    &SLOTS[gate::hash(key) >> (usize::BITS - SLOT_BITS)]
 }
 
 /// A known type, for the length of a call that names it.
@@ -158,6 +158,7 @@ fn remove(key: usize) -> Option<Arc<Known>> {
         slot.key.store(0, Relaxed);
     }
     slot.calls.store(0, Relaxed);
+    gate::unsettle(Handle(key));
     all.remove(&key).inspect(|known| known.freed.store(true, Relaxed))
 }
 
