@@ -108,12 +108,6 @@ impl Items {
         Self { origin, ..self }
     }
 
-    /// At most as many items of the same type, starting `first` extents on.
-    pub fn part(self, first: i64, count: usize) -> Self {
-        let origin = self.origin.offset(first.wrapping_mul(self.known.measures.extent));
-        Self { origin, count, len: self.len / self.count * count, ..self }
-    }
-
     #[inline]
     pub fn keep(self) -> Items<Arc<Known>> {
         let Self { known, origin, count, len, role } = self;
@@ -122,6 +116,16 @@ impl Items {
 }
 
 impl<K: Deref<Target = Known>> Items<K> {
+    /// At most as many items of the same type, starting `first` extents on.
+    pub fn part(self, first: i64, count: usize) -> Self {
+        let origin = self.origin.offset(first.wrapping_mul(self.known.measures.extent));
+        Self { origin, count, len: self.len / self.count * count, ..self }
+    }
+
+    pub fn borrow(&self) -> Items<&Known> {
+        Items { known: &self.known, origin: self.origin, count: self.count, len: self.len, role: self.role }
+    }
+
     #[inline(always)]
     pub fn committed(&self) -> &Committed {
         self.known.committed.as_ref().expect("`admit` checked it")

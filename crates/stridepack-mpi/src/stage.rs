@@ -138,8 +138,8 @@ impl Stage {
         self.swap_last_byte();
         for (items, packed) in self.blocks().filter(|_| len > 0) {
             items.unpack(packed, len.min(items.len));
-            if self.0.header().race_on_delivery && len >= items.len {
-                choice::race(items);
+            if self.0.header().race_on_delivery {
+                choice::race_on_part(items, len.min(items.len));
             }
         }
     }

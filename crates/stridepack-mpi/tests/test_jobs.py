@@ -55,7 +55,9 @@ class Jobs:
             mark, name, outcomes = case.split("\t")
             for outcome in filter(None, outcomes.split(";")):
                 lines = found.get(mark, [])
-                self.assertTrue(any(re.match(outcome.replace(" ", ".*"), line) for line in lines), (name, outcome, lines))
+                self.assertTrue(
+                    any(re.match(outcome.replace(" ", ".*"), line) for line in lines), (name, outcome, lines)
+                )
 
     def compare(self, *program, ranks=2, variables=FORCED, mixed=True):
         native, _ = self.job(program, [[]] * ranks)
@@ -78,7 +80,12 @@ class Jobs:
 
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
-        output, _ = run(["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"], ROOT, probe, timeout=None)
+        output, _ = run(
+            ["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"],
+            ROOT,
+            probe,
+            timeout=None,
+        )
         self.assertIn("1 passed", output)
 
     def test_types(self):

@@ -24,7 +24,7 @@ where
         packet.payload_mut().fill(1);
         assert_eq!((packet.payload().as_ptr().addr() % ALIGN, packet.payload().len()), (0, len));
         let slot = Pool::<H, ALIGN>::slot_size(len).unwrap();
-        assert!(slot % ALIGN == 0 && slot >= Pool::<H, ALIGN>::PAYLOAD_OFFSET + len);
+        assert!(slot.is_multiple_of(ALIGN) && slot >= Pool::<H, ALIGN>::PAYLOAD_OFFSET + len);
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 
 use self::race::Record;
-pub use self::race::{race, race_without_data};
+pub use self::race::{race, race_on_part, race_without_data};
 use self::transport::LARGEST_MESSAGE;
 use crate::items::Items;
 use crate::report::Reason;

@@ -29,10 +29,16 @@ impl Record {
 }
 
 /// Settles whether messages like these are staged. The items can be read.
+pub fn race(items: &Items) -> bool {
+    race_on_part(items, items.len)
+}
+
+/// As [`race`], where only the first `readable` bytes of their stream can be.
 #[cold]
-pub fn race<K: Deref<Target = Known>>(items: &Items<K>) -> bool {
-    let (known, start) = (&*items.known, Instant::now());
-    let verdict = known.verdicts.of_size(items.len);
+pub fn race_on_part<K: Deref<Target = Known>>(whole: &Items<K>, readable: usize) -> bool {
+    let (known, start) = (&*whole.known, Instant::now());
+    let items = whole.borrow().part(0, readable / (whole.len / whole.count));
+    let verdict = known.verdicts.of_size(whole.len).filter(|_| items.count > 0);
     let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len)) else {
         return false;
     };

@@ -51,6 +51,13 @@ struct Placed {
     block: usize,
 }
 
+fn decline_all(placed: &[Placed], reason: Reason) -> Declined {
+    for each in placed {
+        each.items.decline(reason);
+    }
+    Declined::Passed
+}
+
 impl Side {
     #[inline(always)]
     pub fn even(address: Address, count: impl Into<i64>, datatype: Handle) -> Self {
@@ -98,8 +105,7 @@ impl Side {
             Form::Varying { counts } => self.place_varying(host, blocks, counts, comm, intent)?,
             Form::Typed { counts } => self.place_typed(host, blocks, counts, comm, intent)?,
         };
-        let decline =
-            |reason| placed.iter().map(|each| each.items.decline(reason)).last().unwrap_or(Declined::Passed);
+        let decline = |reason| decline_all(&placed, reason);
         let (leader, choice) = self.choose(&placed).map_err(decline)?;
         let memory = Memory::now();
         if !placed.iter().all(|each| memory.is_host(each.items.origin, || each.items.reach())) {
@@ -214,8 +220,7 @@ impl Side {
             }
         }
         if !is_complete {
-            placed.iter().for_each(|each| drop(each.items.decline(Reason::OtherBlocks)));
-            return Err(Declined::Passed);
+            return Err(decline_all(&placed, Reason::OtherBlocks));
         }
         Ok((placed, offset))
     }

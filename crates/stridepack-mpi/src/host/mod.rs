@@ -62,7 +62,9 @@ impl Host {
 
     #[cold]
     fn find() -> Option<&'static Result<Self, String>> {
-        let found = match Inquiries::find() {
+        // A program that uses only sessions comes here at every call.
+        static INQUIRIES: OnceBox<Option<Inquiries>> = OnceBox::new();
+        let found = match INQUIRIES.get_or_init(|| Box::new(Inquiries::find())) {
             _ if SETTINGS.mode == Mode::Off => Err("STRIDEPACK_MPI is off".into()),
             None => Err("this MPI is not one that the accelerator knows".into()),
             Some(inquiries) => {
@@ -72,7 +74,7 @@ impl Host {
                 if started == 0 || ended != 0 {
                     return None;
                 }
-                Self::new(Identity::ask(&inquiries))
+                Self::new(Identity::ask(inquiries))
             }
         };
         match &found {

@@ -12,7 +12,9 @@ pub struct Owned(pub Handle);
 /// One may be dropped inside the host's progress engine, where MPI must not be called, so it is freed later.
 static UNUSED: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 /// The latest [`Owned::split`] types, by their length.
-static SPLITS: Mutex<[Option<(usize, Arc<Owned>)>; 251]> = Mutex::new([const { None }; 251]);
+static SPLITS: Mutex<[Option<Split>; 251]> = Mutex::new([const { None }; 251]);
+
+type Split = (usize, Arc<Owned>);
 
 impl Owned {
     pub fn create(constructor: impl FnOnce(&mut Handle) -> Code) -> Option<Self> {
