@@ -14,6 +14,7 @@ fn main() {
     let is = |name, value| var_os(name).is_some_and(|set| set == value);
     let manifest = Path::new("../stridepack-mpi/Cargo.toml");
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::metadata=library={}", out.join(LIBRARY).display());
     if !(is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && manifest.exists()) {
         std::fs::write(out.join(LIBRARY), []).expect("the build folder can be written");
         return;
@@ -22,17 +23,18 @@ fn main() {
         println!("cargo::rerun-if-changed={input}");
     }
     let target = var_os("TARGET").expect("Cargo sets it");
+    // One folder for every set of features, and not the outer build's, on which that holds a lock.
+    let folder = out.ancestors().nth(2).expect("it lies in a build folder").join("stridepack-accelerator");
     let status = Command::new(var_os("CARGO").expect("Cargo sets it"))
         .args(["build", "--release", "--manifest-path"])
         .arg(manifest)
         .arg("--target")
         .arg(&target)
-        // The outer build holds the lock on its own folders.
-        .env("CARGO_TARGET_DIR", &out)
-        .env("CARGO_BUILD_BUILD_DIR", &out)
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
         .env("CARGO_PROFILE_RELEASE_STRIP", "symbols")
         .status();
     assert!(status.is_ok_and(|status| status.success()), "the MPI accelerator did not build");
-    std::fs::copy(out.join(target).join("release").join(LIBRARY), out.join(LIBRARY))
+    std::fs::copy(folder.join(target).join("release").join(LIBRARY), out.join(LIBRARY))
         .expect("it was just built");
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -31,9 +31,9 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments, home: Option<&Path>) -> Result<()> {
     // Ours comes first, so that a profiler that is already preloaded sees the calls that we make.
-    let (mut preload, _open_across_exec) = library()?;
+    let (mut preload, _open_across_exec) = library(home)?;
     if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
         preload.push(":");
         preload.push(others);
@@ -50,15 +50,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 /// The library beside the command or in its `../lib`, which the ranks of a node then share.
-fn installed() -> Option<PathBuf> {
-    let command = std::env::current_exe().ok()?;
-    let folder = command.parent()?;
+fn installed(folder: &Path) -> Option<PathBuf> {
     [folder.join(LIBRARY), folder.with_file_name("lib").join(LIBRARY)].into_iter().find(|path| path.is_file())
 }
 
 /// A name for `LD_PRELOAD`, and the file in memory that it stands for if it is not an installed one.
-fn library() -> Result<(OsString, Option<File>)> {
-    let bytes = match installed() {
+fn library(home: Option<&Path>) -> Result<(OsString, Option<File>)> {
+    let bytes = match home.and_then(installed) {
         // The loader splits its list at spaces and colons, and expands dollars.
         Some(path) if !path.to_string_lossy().contains([' ', ':', '$']) => return Ok((path.into(), None)),
         Some(path) => &std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,

@@ -13,7 +13,7 @@ use crate::datatype::Datatype;
 use crate::element::{Op, Rule};
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::ops::Pairings;
+use crate::ops::{Hints, Pairings};
 use crate::plan::Effort;
 
 /// A [`Datatype`] that is ready to move data. Clones share their plan and their generated code.
@@ -32,7 +32,7 @@ pub(crate) struct Inner {
     apart_up_to: AtomicUsize,
     /// From this many they are known to.
     overlap_from: AtomicUsize,
-    checked: bool,
+    pub checked: bool,
     later: OnceBox<Later>,
 }
 
@@ -42,6 +42,7 @@ pub(crate) struct Later {
     pub combining: [OnceBox<Program>; Op::ALL.len()],
     pub external32: OnceBox<Arc<Program>>,
     pub pairings: Pairings,
+    pub hinted: [OnceBox<Committed>; Hints::COUNT],
 }
 
 impl Datatype {

@@ -98,6 +98,13 @@ pub enum Error {
     #[non_exhaustive]
     Description { reason: String },
 
+    /// An address is not a multiple of the alignment that was claimed for it.
+    #[error(
+        "the address {address:#x} is not a multiple of {alignment}; claim less, or allocate with `AlignedBuffer`"
+    )]
+    #[non_exhaustive]
+    Misaligned { address: usize, alignment: usize },
+
     /// Working memory could not be had.
     #[error("could not allocate {bytes} bytes to {purpose}; free some memory or move fewer items at once")]
     #[non_exhaustive]

@@ -18,7 +18,7 @@
 //! ```
 //!
 //! A [`Datatype`] says where the data lies, a [`Committed`] type moves it, and a [`Source`] or [`Target`] is
-//! the memory that it moves between.
+//! the memory that it moves between. [`Records`] does all that for a slice of structs that derive [`Pack`](trait@Pack).
 
 #![cfg_attr(
     not(all(target_arch = "x86_64", unix)),
@@ -28,7 +28,7 @@
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("stridepack needs a 64-bit target");
 
-mod alignment;
+mod aligned;
 mod arithmetic;
 mod backend;
 mod committed;
@@ -44,11 +44,15 @@ mod notation;
 mod ops;
 mod pages;
 mod plan;
-mod pool;
 #[cfg(test)]
 mod tests;
+mod typed;
+pub mod vector;
 
-pub use crate::alignment::{Align, Alignment};
+#[cfg(feature = "derive")]
+pub use stridepack_derive::{Pack, Unpack};
+
+pub use crate::aligned::*;
 pub use crate::committed::Committed;
 pub use crate::config::{Backend, Isa, Options};
 pub use crate::datatype::{
@@ -60,4 +64,4 @@ pub use crate::error::{Error, Result};
 pub use crate::memory::{Source, Target};
 pub use crate::notation::NotationError;
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
-pub use crate::pool::{Packet, Pool};
+pub use crate::typed::*;

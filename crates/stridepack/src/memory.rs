@@ -61,6 +61,7 @@ impl Region {
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) region: Region,
+    pub(crate) prefetched: bool,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -68,14 +69,29 @@ pub struct Source<'a> {
 #[derive(Debug)]
 pub struct Target<'a> {
     pub(crate) region: Region,
+    pub(crate) streaming: bool,
+    /// The origin is known to start a cache line.
+    pub(crate) on_a_line: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> Source<'a> {
+    #[inline]
+    fn of(region: Region) -> Self {
+        Self { region, prefetched: false, borrow: PhantomData }
+    }
+
+    /// Has one pack or unpack prefetch as it would for data that is not in the caches. Other calls ignore this.
+    #[inline]
+    #[must_use]
+    pub fn prefetched(self) -> Self {
+        Self { prefetched: true, ..self }
+    }
+
     /// The whole of a slice.
     #[inline]
     pub fn new<T: NoUninit>(data: &'a [T]) -> Self {
-        Self { region: Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)), borrow: PhantomData }
+        Self::of(Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)))
     }
 
     /// `len` bytes from `start`, against which each call is checked.
@@ -84,7 +100,7 @@ impl<'a> Source<'a> {
     /// For `'a`, every byte that a call's type names can be read, and nothing writes it.
     #[inline]
     pub unsafe fn from_raw_parts(start: *const u8, len: usize) -> Self {
-        Self { region: Region::new(start.cast_mut(), len), borrow: PhantomData }
+        Self::of(Region::new(start.cast_mut(), len))
     }
 
     /// An origin with no bounds. It is null where the displacements are absolute addresses.
@@ -93,7 +109,7 @@ impl<'a> Source<'a> {
     /// As for [`from_raw_parts`](Self::from_raw_parts).
     #[inline]
     pub unsafe fn from_raw(origin: *const u8) -> Self {
-        Self { region: Region::unbounded(origin.cast_mut()), borrow: PhantomData }
+        Self::of(Region::unbounded(origin.cast_mut()))
     }
 
     /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
@@ -105,10 +121,30 @@ impl<'a> Source<'a> {
 }
 
 impl<'a> Target<'a> {
+    #[inline]
+    fn of(region: Region) -> Self {
+        Self { region, streaming: false, on_a_line: false, borrow: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn aligned_to(self, bytes: usize) -> Self {
+        Self { on_a_line: bytes as u64 >= crate::backend::tuning::CACHE_LINE, ..self }
+    }
+
+    /// Has one pack or unpack store round the caches, for data that will not be read soon. Other calls ignore this.
+    ///
+    /// It applies to runs of 512 bytes or more, and to runs of whole cache lines that are packed into an
+    /// [`AnnotatedSliceMut`](crate::AnnotatedSliceMut) aligned to one.
+    #[inline]
+    #[must_use]
+    pub fn streaming(self) -> Self {
+        Self { streaming: true, ..self }
+    }
+
     /// The whole of a slice.
     #[inline]
     pub fn new<T: Pod>(data: &'a mut [T]) -> Self {
-        Self { region: Region::new(data.as_mut_ptr().cast(), size_of_val(data)), borrow: PhantomData }
+        Self::of(Region::new(data.as_mut_ptr().cast(), size_of_val(data)))
     }
 
     /// `len` bytes from `start`, against which each call is checked.
@@ -118,7 +154,7 @@ impl<'a> Target<'a> {
     /// writes it. That includes the call's source, except in a copy, which checks for itself.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
-        Self { region: Region::new(start, len), borrow: PhantomData }
+        Self::of(Region::new(start, len))
     }
 
     /// An origin with no bounds. It is null where the displacements are absolute addresses.
@@ -127,14 +163,14 @@ impl<'a> Target<'a> {
     /// As for [`from_raw_parts`](Self::from_raw_parts).
     #[inline]
     pub unsafe fn from_raw(origin: *mut u8) -> Self {
-        Self { region: Region::unbounded(origin), borrow: PhantomData }
+        Self::of(Region::unbounded(origin))
     }
 
     /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
     #[inline]
     #[must_use]
     pub fn with_origin(self, bytes: i64) -> Self {
-        Self { region: self.region.moved(bytes), ..self }
+        Self { region: self.region.moved(bytes), on_a_line: false, ..self }
     }
 }
 

@@ -13,8 +13,8 @@ pub(crate) const CACHE_LINE: u64 = 64;
 /// A body of up to this many runs is one record: it is never split by a reordering of loops.
 pub(crate) const RECORD_RUNS: u64 = 16;
 
-/// Runs shorter than this are not streamed, as too few of their cache lines are whole.
-pub(crate) const LEAST_STREAMED_RUN: u64 = 512;
+/// Too few of the cache lines of a shorter run are whole, unless it is known to be aligned.
+const LEAST_STREAMED_RUN: u64 = 512;
 
 /// On AMD a vector loop beats `rep movsb` for as long as the data is in cache (the `rows` sweep).
 pub(crate) const LATE_MEMCPY: u64 = 4 << 20;
@@ -110,6 +110,8 @@ pub(crate) struct Tuning {
     pub spilled_from: u64,
     /// The bytes written from which a call is [`Scale::Streamed`].
     pub streamed_from: u64,
+    /// Shorter runs are never streamed.
+    pub least_streamed_run: u64,
     pub threads: usize,
     /// The bytes of cache lines touched that repay starting a thread.
     pub thread_share: u64,
@@ -133,6 +135,7 @@ impl Tuning {
             memcpy_from: if cpu.intel || isa == Isa::Baseline { 4096 } else { LATE_MEMCPY },
             spilled_from: cpu.private_cache / 2,
             streamed_from: cpu.last_cache / 2,
+            least_streamed_run: LEAST_STREAMED_RUN,
             threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },
             thread_share: 8 << 20,
         }

@@ -20,12 +20,12 @@ impl Datatype {
 
     /// `count` blocks of `blocklength` items, whose starts are `stride` items apart.
     pub fn vector(count: i64, blocklength: i64, stride: i64, item: impl Into<Self>) -> Result<Self> {
-        Self::strided(count, blocklength, stride, Unit::Items, item.into())
+        Self::in_steps(count, blocklength, stride, Unit::Items, item.into())
     }
 
     /// As [`vector`](Self::vector), with the stride in bytes.
     pub fn hvector(count: i64, blocklength: i64, stride: i64, item: impl Into<Self>) -> Result<Self> {
-        Self::strided(count, blocklength, stride, Unit::Bytes, item.into())
+        Self::in_steps(count, blocklength, stride, Unit::Bytes, item.into())
     }
 
     /// Blocks with their own lengths, at displacements counted in items.
@@ -119,6 +119,14 @@ impl Datatype {
         Self::derive(Constructor::Darray(darray), vec![item], bounds)
     }
 
+    /// An array of items, as NumPy and `ndarray` describe one: a length and a stride in bytes for each axis, the
+    /// outermost first. The origin is its first item. It is a nest of [`hvector`](Self::hvector)s.
+    pub fn strided(axes: &[(i64, i64)], item: impl Into<Self>) -> Result<Self> {
+        axes.iter()
+            .rev()
+            .try_fold(item.into(), |inner, &(length, stride)| Self::hvector(length, 1, stride, inner))
+    }
+
     /// The same data with another lower bound and extent.
     pub fn resized(lb: i64, extent: i64, item: impl Into<Self>) -> Result<Self> {
         let item = item.into();
@@ -138,7 +146,7 @@ impl Datatype {
         self.bounds().repeated(length, self.extent().into())
     }
 
-    fn strided(count: i64, length: i64, stride: i64, unit: Unit, item: Self) -> Result<Self> {
+    fn in_steps(count: i64, length: i64, stride: i64, unit: Unit, item: Self) -> Result<Self> {
         not_negative("count", count)?;
         not_negative("blocklength", length)?;
         let bytes = i128::from(stride) * i128::from(unit.bytes(&item));

@@ -50,14 +50,7 @@ impl Committed {
         to_origin: i64,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        let memory = memory.into().region;
-        transfer(
-            Op::Replace,
-            (self, count),
-            memory.moved(from_origin),
-            (to_type, to_count),
-            memory.moved(to_origin),
-        )
+        self.accumulate_within(Op::Replace, count, from_origin, to_type, to_count, to_origin, memory)
     }
 
     /// As [`copy`](Self::copy), but [combines](Self::accumulate) each element with the one in the target.

@@ -4,6 +4,7 @@ mod accumulate;
 mod convert;
 mod copy;
 mod cursor;
+mod hints;
 mod pack;
 mod pairing;
 mod segments;
@@ -12,5 +13,6 @@ mod stream;
 
 pub use self::convert::Converter;
 pub use self::cursor::{Packer, Unpacker};
+pub(crate) use self::hints::Hints;
 pub(crate) use self::pairing::Pairings;
 pub use self::segments::{Segment, Segments};

@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 
+use super::Hints;
 use super::stream::Items;
 use crate::backend::Route;
 use crate::committed::Committed;
@@ -17,7 +18,10 @@ impl Committed {
         memory: impl Into<Source<'a>>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.whole(Route::Pack, count, memory.into().region, packed.into().region)
+        let (memory, packed) = (memory.into(), packed.into());
+        let hints =
+            Hints { prefetch: memory.prefetched, streaming: packed.streaming, on_a_line: packed.on_a_line };
+        self.hinted(hints, count).whole(Route::Pack, count, memory.region, packed.region)
     }
 
     /// Scatters `count` items from the start of `packed` into `memory`, and returns the bytes read.
@@ -30,7 +34,9 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.whole(Route::Unpack, count, memory.into().region, packed.into().region)
+        let (memory, packed) = (memory.into(), packed.into());
+        let hints = Hints { prefetch: packed.prefetched, streaming: memory.streaming, on_a_line: false };
+        self.hinted(hints, count).whole(Route::Unpack, count, memory.region, packed.region)
     }
 
     /// As [`pack`](Self::pack), into a new vector.

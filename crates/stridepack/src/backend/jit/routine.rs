@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::x86_64::can_encode;
 use super::{Setting, ragged};
 use crate::backend::nest::{Nest, Segment, Shape, Walk};
-use crate::backend::tuning::{CACHE_LINE, LEAST_STREAMED_RUN, Scale};
+use crate::backend::tuning::{CACHE_LINE, Scale};
 use crate::config::Isa;
 use crate::element::Leaf;
 use crate::plan::Table;
@@ -107,7 +107,7 @@ fn fits(nest: &Nest, setting: Setting, budget: &mut u64) -> Option<()> {
     match &nest.shape {
         Shape::Run(_)
             if nest.size > LONGEST_RUN
-                || (setting.scale == Scale::Streamed && nest.size >= LEAST_STREAMED_RUN) =>
+                || (setting.scale == Scale::Streamed && nest.size >= setting.tuning.least_streamed_run) =>
         {
             None
         }

@@ -14,7 +14,7 @@ use super::transform::{Transform, Transformed};
 use super::transpose::Transposed;
 use super::{Child, Entry, Kernel};
 use crate::backend::nest::{Loop, Nest, Ragged, Segment, Shape, Transpose, Walk};
-use crate::backend::tuning::{LATE_MEMCPY, LEAST_STREAMED_RUN, RECORD_RUNS, Scale, Tuning};
+use crate::backend::tuning::{LATE_MEMCPY, RECORD_RUNS, Scale, Tuning};
 use crate::element::Leaf;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -173,7 +173,7 @@ impl<'a> Chooser<'a> {
 
     fn goes_by_field(&self, each: &Loop, open: bool) -> bool {
         let Nest { runs, size, .. } = *each.body;
-        runs <= RECORD_RUNS && size / runs < LEAST_STREAMED_RUN && (open || each.count >= runs)
+        runs <= RECORD_RUNS && size / runs < self.tuning.least_streamed_run && (open || each.count >= runs)
     }
 
     fn fields(&mut self, each: &Loop) -> Vec<Child> {
@@ -203,8 +203,8 @@ impl<'a> Chooser<'a> {
 
     fn moves(&self, len: u64) -> Moves {
         match len {
+            _ if self.scale == Scale::Streamed && len >= self.tuning.least_streamed_run => Moves::Streamed,
             ..=128 => Moves::Fixed,
-            LEAST_STREAMED_RUN.. if self.scale == Scale::Streamed => Moves::Streamed,
             _ if len >= self.tuning.memcpy_from => Moves::Memcpy,
             _ => Moves::VectorLoop,
         }

@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use self::chunks::{Chunk, Chunks};
-use crate::alignment::{Align, Alignment, Unit};
+use super::alignment::{Align, Alignment, Unit};
 use crate::error::{Error, Result};
 
 /// Capacities rise in this many steps for each doubling, so at most a fifth of a large slot is spare.

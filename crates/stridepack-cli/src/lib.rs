@@ -1,0 +1,71 @@
+//! The `stridepack` command, as a function, so that the Python package can be the command too.
+
+mod bench;
+mod info;
+mod layouts;
+mod mapped;
+mod pack;
+mod picture;
+#[cfg(target_os = "linux")]
+mod run;
+mod type_argument;
+mod unpack;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+
+const EXAMPLES: &str = "\
+Examples:
+  stridepack info 'vector(16, 1, 18, float64)'
+  stridepack pack 'float32[2048, 2048, 2048][:, :, 1000:1008]' volume.raw slab.raw
+  stridepack unpack @slab.type slab.raw volume.raw
+  stridepack bench
+  mpiexec -n 64 stridepack run ./app
+
+Exit status: 0 done, 1 a check found a difference, 2 bad usage or input.";
+
+/// Describe a memory layout once, as an MPI datatype or a NumPy-style slice, and gather or scatter it fast.
+#[derive(Parser)]
+#[command(name = "stridepack", version, after_help = EXAMPLES)]
+enum Command {
+    /// Show a type's bounds, its plan, the kernel chosen for it, and the bytes it covers
+    Info(info::Arguments),
+    /// Gather the bytes that a type names from a file
+    Pack(pack::Arguments),
+    /// Scatter packed bytes into an existing file, leaving its other bytes
+    Unpack(unpack::Arguments),
+    /// Time a type, or a built-in set of layouts, beside memcpy
+    Bench(bench::Arguments),
+    /// Run an unmodified MPI program, with its derived datatypes made fast
+    #[cfg(target_os = "linux")]
+    Run(run::Arguments),
+}
+
+/// Runs the command line, whose first word is the command's own name, and gives the exit status. `home` is where the
+/// command is installed. It is no stable interface: use the command.
+#[doc(hidden)]
+pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::Path>) -> u8 {
+    let outcome = match Command::parse_from(words) {
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Pack(arguments) => pack::run(&arguments),
+        Command::Unpack(arguments) => unpack::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        #[cfg(target_os = "linux")]
+        Command::Run(arguments) => run::run(&arguments, home),
+    };
+    match outcome {
+        Err(error) if !is_closed_pipe(&error) => {
+            // With standard error closed too, the status is all that is left to tell.
+            let _ = writeln!(io::stderr(), "stridepack: {error:#}");
+            2
+        }
+        _ => 0,
+    }
+}
+
+/// A reader such as `head` has had all it wants.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,257 @@
+//! The memory of a Python object: a NumPy array's read straight from the array, any other's by the buffer protocol.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use numpy::npyffi::flags::{NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::{ffi, intern};
+use stridepack::{Source, Target};
+
+use crate::error::Error;
+
+/// Where the elements of a strided buffer lie.
+#[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
+pub struct View(pub usize, pub Vec<(i64, i64)>);
+
+/// A held export of the buffer protocol. It is boxed because it may point into itself.
+struct Export(Box<ffi::Py_buffer>);
+
+impl Drop for Export {
+    fn drop(&mut self) {
+        // SAFETY: the export succeeded, and a `Memory` lives only while its thread is attached to Python.
+        unsafe { ffi::PyBuffer_Release(&mut *self.0) }
+    }
+}
+
+pub struct Memory<'a> {
+    /// The argument's name, for errors.
+    name: &'static str,
+    start: *mut u8,
+    item_size: usize,
+    shape: &'a [usize],
+    strides: &'a [isize],
+    is_contiguous: bool,
+    is_writable: bool,
+    _export: Option<Export>,
+}
+
+/// NumPy is optional, and asking whether an object is an array would import it.
+#[inline]
+pub fn as_array<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyUntypedArray>> {
+    static HAS_NUMPY: AtomicBool = AtomicBool::new(false);
+    if !HAS_NUMPY.load(Relaxed) {
+        // SAFETY: the thread is attached, and both objects are alive.
+        let module = unsafe {
+            ffi::PyDict_GetItem(ffi::PyImport_GetModuleDict(), intern!(object.py(), "numpy").as_ptr())
+        };
+        if module.is_null() || module == object.py().None().as_ptr() {
+            return None;
+        }
+        HAS_NUMPY.store(true, Relaxed);
+    }
+    object.cast().ok()
+}
+
+#[cold]
+fn holds_objects(name: &str) -> PyErr {
+    PyTypeError::new_err(format!(
+        "`{name}` holds Python objects, which are pointers; use a buffer of plain numbers"
+    ))
+}
+
+impl<'a> Memory<'a> {
+    #[inline]
+    pub fn of(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
+        match as_array(object) {
+            Some(array) => Self::of_array(array, name),
+            None => Self::exported(object, name),
+        }
+    }
+
+    #[inline]
+    pub fn of_array(array: &'a Bound<'_, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
+        let dtype = array.dtype();
+        if dtype.has_object() {
+            return Err(holds_objects(name));
+        }
+        // SAFETY: the array is alive.
+        let (start, flags) = unsafe {
+            let fields = &(*array.as_array_ptr()).fields;
+            (fields.data.cast(), fields.flags)
+        };
+        Ok(Self {
+            name,
+            start,
+            item_size: dtype.itemsize(),
+            shape: array.shape(),
+            strides: array.strides(),
+            is_contiguous: flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS) != 0,
+            is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
+            _export: None,
+        })
+    }
+
+    fn exported(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
+        let mut view = Box::new(ffi::Py_buffer::new());
+        // SAFETY: the thread is attached, and the view has room.
+        if unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *view, ffi::PyBUF_RECORDS_RO) } != 0 {
+            let error = PyTypeError::new_err(format!(
+                "`{name}` is a {}, which is not a buffer; use an array, bytes or the like",
+                object.get_type().name()?
+            ));
+            error.set_cause(object.py(), PyErr::take(object.py()));
+            return Err(error);
+        }
+        let export = Export(view);
+        let view = &*export.0;
+        // SAFETY: these fields are null, or valid until the export is released, which `Self` puts off.
+        let (format, shape, strides, is_contiguous) = unsafe {
+            let list = |start: *mut isize| {
+                if start.is_null() { &[] } else { std::slice::from_raw_parts(start, view.ndim as usize) }
+            };
+            let format = if view.format.is_null() { c"" } else { CStr::from_ptr(view.format) };
+            (format, list(view.shape), list(view.strides), ffi::PyBuffer_IsContiguous(view, b'A' as _) != 0)
+        };
+        // Field names stand between colons.
+        if format.to_bytes().split(|&byte| byte == b':').step_by(2).any(|codes| codes.contains(&b'O')) {
+            return Err(holds_objects(name));
+        }
+        // SAFETY: no length is negative, and the two types are alike.
+        let shape = unsafe { std::slice::from_raw_parts(shape.as_ptr().cast(), shape.len()) };
+        let (start, item_size, is_writable) = (view.buf.cast(), view.itemsize as usize, view.readonly == 0);
+        Ok(Self { name, start, item_size, shape, strides, is_contiguous, is_writable, _export: Some(export) })
+    }
+
+    /// An exporter that gives no strides is in C order.
+    #[inline]
+    fn stride(&self, axis: usize) -> i64 {
+        let packed = || (self.item_size * self.shape[axis + 1..].iter().product::<usize>()) as isize;
+        self.strides.get(axis).copied().unwrap_or_else(packed) as i64
+    }
+
+    pub fn view(&self) -> View {
+        View(
+            self.item_size,
+            self.shape.iter().enumerate().map(|(axis, &length)| (length as i64, self.stride(axis))).collect(),
+        )
+    }
+
+    #[inline]
+    pub fn writable(self) -> PyResult<Self> {
+        match self.is_writable {
+            true => Ok(self),
+            false => Err(Error::new_err(format!("`{}` is read-only; pass a writable buffer", self.name))),
+        }
+    }
+
+    /// A contiguous buffer, as bytes.
+    #[inline]
+    pub fn bytes(&self) -> PyResult<Region> {
+        if !self.is_contiguous {
+            return Err(Error::new_err(format!(
+                "`{}` is not contiguous, as packed bytes must be; pass one that is",
+                self.name
+            )));
+        }
+        Ok(Region {
+            start: self.start,
+            len: Some(self.item_size * self.shape.iter().product::<usize>()),
+            origin: 0,
+        })
+    }
+
+    /// The memory of some items. The gaps of a strided buffer are not its own, so only a type that was made from
+    /// such a `view` may touch it. On any other buffer that type would pick the wrong elements in silence.
+    #[inline]
+    pub fn items(&self, view: Option<&View>, count: usize, origin: i64) -> PyResult<Region> {
+        match view {
+            None if self.is_contiguous => Ok(Region { origin, ..self.bytes()? }),
+            Some(view) if count <= 1 && origin == 0 && self.has(view) => Ok(self.unbounded()),
+            _ => Err(self.mismatch(view)),
+        }
+    }
+
+    #[inline]
+    fn has(&self, View(item_size, axes): &View) -> bool {
+        let is_same = |(axis, &(length, stride)): (usize, &(i64, i64))| {
+            self.shape[axis] as i64 == length && (length <= 1 || self.stride(axis) == stride)
+        };
+        (*item_size, axes.len()) == (self.item_size, self.shape.len()) && axes.iter().enumerate().all(is_same)
+    }
+
+    #[cold]
+    fn mismatch(&self, view: Option<&View>) -> PyErr {
+        let (name, View(size, axes)) = (self.name, self.view());
+        Error::new_err(match view {
+            None => format!(
+                "`{name}` is a strided view; pass the whole array, or use `stridepack.from_array({name})`"
+            ),
+            Some(View(own_size, own)) => format!(
+                "this type is one array of {own_size}-byte elements with lengths and strides {own:?}, and takes no count \
+                 or origin; `{name}` has {size} and {axes:?}. Use `from_array({name})`, or `dup` the type for raw memory"
+            ),
+        })
+    }
+
+    /// For a type that names only the buffer's own elements.
+    #[inline]
+    pub fn unbounded(&self) -> Region {
+        Region { start: self.start, len: None, origin: 0 }
+    }
+}
+
+/// Memory that a `Memory` keeps alive for as long as this is used.
+#[derive(Clone, Copy)]
+pub struct Region {
+    start: *mut u8,
+    len: Option<usize>,
+    origin: i64,
+}
+
+// SAFETY: it only lets the engine run while the same thread is detached from Python.
+unsafe impl Send for Region {}
+
+impl Region {
+    pub fn new(start: *mut u8, len: usize) -> Self {
+        Self { start, len: Some(len), origin: 0 }
+    }
+
+    pub fn len(self) -> usize {
+        self.len.unwrap_or(0)
+    }
+
+    /// Whether these displacements and the first `len` bytes of `packed` share an address.
+    #[inline]
+    pub fn meets(self, reach: Range<i64>, packed: Self, len: usize) -> bool {
+        let distance = (packed.start.addr().wrapping_sub(self.start.addr()) as i64).wrapping_sub(self.origin);
+        !reach.is_empty()
+            && len > 0
+            && distance < reach.end
+            && reach.start < distance.saturating_add(len as i64)
+    }
+
+    #[inline]
+    pub fn source(self) -> Source<'static> {
+        // SAFETY: the memory is alive, and an unbounded region is used only with a type of its own elements. Like
+        // NumPy's own functions, we leave it to the program not to change it from another thread meanwhile.
+        unsafe {
+            self.len
+                .map_or_else(|| Source::from_raw(self.start), |len| Source::from_raw_parts(self.start, len))
+        }
+        .with_origin(self.origin)
+    }
+
+    #[inline]
+    pub fn target(self) -> Target<'static> {
+        // SAFETY: as in `source`. It is writable, holds no objects, and was checked to be apart from the source.
+        unsafe {
+            self.len
+                .map_or_else(|| Target::from_raw(self.start), |len| Target::from_raw_parts(self.start, len))
+        }
+        .with_origin(self.origin)
+    }
+}

@@ -1,0 +1,15 @@
+//! Alignment and memory space as facts that a type carries.
+
+mod alignment;
+mod buffer;
+mod pointer;
+mod pool;
+mod slice;
+mod space;
+
+pub use self::alignment::{Align, Alignment};
+pub use self::buffer::AlignedBuffer;
+pub use self::pointer::AnnotatedPtr;
+pub use self::pool::{Packet, Pool};
+pub use self::slice::{AnnotatedSlice, AnnotatedSliceMut};
+pub use self::space::{Device, Host, HostAccessible, Pinned, Space};

@@ -1,0 +1,26 @@
+//! Datatypes from Rust's own types, and safe calls on slices of them.
+
+mod grid;
+#[cfg(feature = "mpi")]
+mod mpi;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod records;
+mod selection;
+mod traits;
+
+pub use self::grid::{Grid, Neighbour, Part};
+#[cfg(feature = "mpi")]
+pub use self::mpi::{MpiBuffer, MpiBufferMut, MpiSelection};
+#[cfg(feature = "ndarray")]
+pub use self::ndarray::Strided;
+pub use self::records::Records;
+pub use self::selection::Selection;
+pub use self::traits::{Pack, Unpack};
+
+/// What the macros expand to. It is no part of the interface.
+#[doc(hidden)]
+pub mod expansion {
+    pub use super::records::{Field, chosen_fields, field};
+    pub use super::traits::record;
+}

@@ -1,0 +1,90 @@
+//! Views of `ndarray`, with any strides.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use ndarray::{ArrayRef, Dimension};
+
+use super::{Pack, Unpack};
+use crate::committed::Committed;
+use crate::datatype::Datatype;
+use crate::error::{Error, Result};
+use crate::memory::{Source, Target};
+
+/// Packs and unpacks every array or view with one shape and set of strides, in the order of its `iter`.
+///
+/// ```
+/// use ndarray::{array, s};
+///
+/// let matrix = array![[1, 2, 3], [4, 5, 6]];
+/// let view = matrix.slice(s![..;-1, ..;2]).reversed_axes();
+/// let mut packed = [0; 4];
+/// stridepack::Strided::of(&view)?.pack(&view, &mut packed)?;
+/// assert_eq!(packed, [4, 1, 6, 3]);
+/// # Ok::<(), stridepack::Error>(())
+/// ```
+pub struct Strided<T> {
+    committed: Committed,
+    shape: Vec<usize>,
+    strides: Vec<isize>,
+    element: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Pack> Strided<T> {
+    /// For arrays laid out as this one is.
+    pub fn of<D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self> {
+        let (shape, strides) = (array.shape().to_vec(), array.strides().to_vec());
+        let bytes = |stride: isize| (stride as i64).wrapping_mul(size_of::<T>() as i64);
+        let axes = shape.iter().zip(&strides).map(|(&length, &stride)| (length as i64, bytes(stride)));
+        let committed = Datatype::strided(&axes.collect::<Vec<_>>(), T::datatype()?)?.commit()?;
+        Ok(Self { committed, shape, strides, element: PhantomData })
+    }
+
+    /// The datatype, whose origin is the array's first element.
+    pub fn datatype(&self) -> &Datatype {
+        self.committed.datatype()
+    }
+
+    /// Packs the array into the start of `packed`, and returns the bytes written.
+    pub fn pack<'a, D: Dimension>(
+        &self,
+        array: &'a ArrayRef<T, D>,
+        packed: impl Into<Target<'a>>,
+    ) -> Result<usize> {
+        self.check(array)?;
+        // SAFETY: the type names the data of the array's own elements, which are borrowed.
+        self.committed.pack(1, unsafe { Source::from_raw(array.as_ptr().cast()) }, packed)
+    }
+
+    /// Unpacks into the array, and returns the bytes read.
+    pub fn unpack<'a, D: Dimension>(
+        &self,
+        packed: impl Into<Source<'a>>,
+        array: &'a mut ArrayRef<T, D>,
+    ) -> Result<usize>
+    where
+        T: Unpack,
+    {
+        self.check(array)?;
+        // SAFETY: as in `pack`; they are borrowed exclusively, and take any bytes.
+        self.committed.unpack(1, packed, unsafe { Target::from_raw(array.as_mut_ptr().cast()) })
+    }
+
+    fn check<D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<()> {
+        let (shape, strides) = (array.shape(), array.strides());
+        if (shape, strides) == (&self.shape[..], &self.strides[..]) {
+            return Ok(());
+        }
+        let reason = format!(
+            "has shape {shape:?} and strides {strides:?}, not {:?} and {:?}; make another `Strided` of it",
+            self.shape, self.strides
+        );
+        Err(Error::argument("array", None, reason))
+    }
+}
+
+impl<T> fmt::Debug for Strided<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Strided").field(self.committed.datatype()).finish()
+    }
+}

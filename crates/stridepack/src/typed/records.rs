@@ -1,0 +1,209 @@
+//! Some or all of the fields of each record in a slice.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::traits::record;
+use super::{Pack, Part, Selection, Unpack};
+use crate::datatype::{Datatype, Order};
+use crate::error::Result;
+use crate::memory::{Source, Target};
+
+/// Packs and unpacks slices of `T`, and makes [`Selection`]s from them. Keep it: it holds the kernels.
+///
+/// `D` stands for the data chosen from each record. Unpacking needs it, and not all of `T`, to be [`Unpack`].
+///
+/// ```
+/// use stridepack::{Pack, Records, Unpack, fields};
+///
+/// #[derive(Pack, Unpack, Clone, Default)]
+/// struct Particle { position: [f64; 3], tag: u32, #[stridepack(skip)] name: String }
+///
+/// let mut particles = vec![Particle { tag: 7, ..Default::default() }; 10];
+/// assert_eq!(Records::new()?.pack_to_vec(&particles)?.len(), 10 * 28);
+///
+/// let tags = fields!(Particle: tag)?;
+/// tags.at([2, 5])?.unpack(&[20u32, 50], &mut particles)?;
+/// let mut column = [0u32; 10];
+/// tags.pack(&particles, &mut column)?;
+/// assert_eq!(column[..6], [7, 7, 20, 7, 7, 50]);
+/// # Ok::<(), stridepack::Error>(())
+/// ```
+pub struct Records<T, D = T> {
+    one: Selection<T, D>,
+    /// The parts that become columns, each with its offset.
+    members: Vec<(i64, Datatype)>,
+}
+
+impl<T: Pack> Records<T> {
+    /// All the data of each record.
+    pub fn new() -> Result<Self> {
+        Self::described()
+    }
+}
+
+impl<T, D> Records<T, D> {
+    /// The data that the stand-in `D` describes, as in `Records::<other::Point, PointFields>::described()`.
+    pub fn described() -> Result<Self>
+    where
+        D: Pack<T>,
+    {
+        // SAFETY: `Pack` promises the same.
+        unsafe { Self::of(D::datatype()?) }
+    }
+
+    /// # Safety
+    /// The datatype is one that `Pack<T>` could give, and that `Unpack` could vouch for if `D` has it.
+    unsafe fn of(datatype: Datatype) -> Result<Self> {
+        // SAFETY: the caller's duty.
+        Ok(Self { members: members(&datatype), one: unsafe { Selection::new(datatype, 1)? } })
+    }
+
+    /// The datatype of one record.
+    pub fn datatype(&self) -> &Datatype {
+        self.one.datatype()
+    }
+
+    /// The bytes that `len` records pack to.
+    pub fn packed_size(&self, len: usize) -> Result<usize> {
+        self.one.committed.packed_size(len)
+    }
+
+    /// Packs every record into the start of `packed`, and returns the bytes written.
+    #[inline]
+    pub fn pack<'a>(&self, records: &'a [T], packed: impl Into<Target<'a>>) -> Result<usize> {
+        self.one.committed.pack(records.len(), self.one.source(records), packed)
+    }
+
+    /// As [`pack`](Self::pack), into a new vector.
+    pub fn pack_to_vec(&self, records: &[T]) -> Result<Vec<u8>> {
+        self.one.committed.pack_to_vec(records.len(), self.one.source(records))
+    }
+
+    /// Unpacks into every record, leaving whatever was not chosen, and returns the bytes read.
+    #[inline]
+    pub fn unpack<'a>(&self, packed: impl Into<Source<'a>>, records: &'a mut [T]) -> Result<usize>
+    where
+        D: Unpack,
+    {
+        self.one.committed.unpack(records.len(), packed, self.one.target(records))
+    }
+
+    /// The first `len` records.
+    pub fn first(&self, len: usize) -> Selection<T, D> {
+        self.one.repeated(len)
+    }
+
+    /// The records at these indices, in this order.
+    pub fn at(&self, indices: impl IntoIterator<Item = usize>) -> Result<Selection<T, D>> {
+        let indices: Vec<i64> = indices.into_iter().map(signed).collect();
+        self.select(Datatype::indexed_block(1, indices, self.datatype())?)
+    }
+
+    /// The first `len` records as a struct of arrays: one field of them all, then the next field.
+    pub fn columns(&self, len: usize) -> Result<Selection<T, D>> {
+        let column =
+            |(_, member): &(i64, Datatype)| Datatype::hvector(signed(len), 1, size_of::<T>() as i64, member);
+        let columns = self.members.iter().map(column).collect::<Result<Vec<_>>>()?;
+        let offsets: Vec<i64> = self.members.iter().map(|(offset, _)| *offset).collect();
+        self.select(Datatype::structure(vec![1; columns.len()], offsets, columns)?)
+    }
+
+    /// A part of a [`Grid`](crate::Grid) of records.
+    pub fn part<const N: usize>(&self, part: Part<N>) -> Result<Selection<T, D>> {
+        let [sizes, lengths, starts] = [part.sizes, part.lengths, part.starts].map(|each| each.map(signed));
+        match lengths.contains(&0) {
+            true => Ok(self.first(0)),
+            false => self.select(Datatype::subarray(&sizes, &lengths, &starts, Order::C, self.datatype())?),
+        }
+    }
+
+    fn select(&self, members_of_records: Datatype) -> Result<Selection<T, D>> {
+        // SAFETY: each caller names only this type's members, a whole number of records on.
+        unsafe { Selection::new(members_of_records, 1) }
+    }
+}
+
+/// A number too large for an `i64` is refused as an overflow either way.
+fn signed(number: usize) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// The fields of a struct or a tuple, or the elements of a short array; otherwise the whole.
+fn members(datatype: &Datatype) -> Vec<(i64, Datatype)> {
+    use crate::datatype::Combiner::{Contiguous, Resized, Struct};
+    const MOST_COLUMNS: i64 = 1 << 16;
+    let contents = datatype.contents();
+    match (contents.combiner, &contents.integers[..], contents.types) {
+        (Resized, _, [inner]) => members(inner),
+        (Struct, [_, lists @ ..], types) if lists[..types.len()].iter().all(|&length| length == 1) => {
+            lists[types.len()..].iter().copied().zip(types.iter().cloned()).collect()
+        }
+        (Contiguous, &[count @ ..MOST_COLUMNS], [element])
+            if element.as_predefined() != Some(crate::Predefined::Byte) =>
+        {
+            (0..count).map(|i| (i * element.extent(), element.clone())).collect()
+        }
+        _ => vec![(0, datatype.clone())],
+    }
+}
+
+impl<T, D> Clone for Records<T, D> {
+    fn clone(&self) -> Self {
+        Self { one: self.one.clone(), members: self.members.clone() }
+    }
+}
+
+impl<T, D> fmt::Debug for Records<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Records").field(self.datatype()).finish()
+    }
+}
+
+/// Some fields of a `T`. `D` nests their types in pairs.
+pub struct Field<T, D> {
+    members: Result<Vec<(usize, Datatype)>>,
+    types: PhantomData<fn(T, D) -> (T, D)>,
+}
+
+/// # Safety
+/// `T` is a struct, with a field of type `F` at `offset`.
+pub unsafe fn field<T, F: Pack>(offset: usize, _: fn(&T) -> *const F) -> Field<T, F> {
+    Field { members: F::datatype().map(|datatype| vec![(offset, datatype)]), types: PhantomData }
+}
+
+impl<T, D> Field<T, D> {
+    #[doc(hidden)]
+    pub fn and<F>(self, next: Field<T, F>) -> Field<T, (D, F)> {
+        Field {
+            members: self.members.and_then(|members| Ok([members, next.members?].concat())),
+            types: PhantomData,
+        }
+    }
+}
+
+#[doc(hidden)]
+pub fn chosen_fields<T, D>(fields: Field<T, D>) -> Result<Records<T, D>> {
+    // SAFETY: each member is a field of `T` that is `Pack`, and `D` is `Unpack` only if they all are.
+    unsafe { Records::of(record::<T>(fields.members?)?) }
+}
+
+/// The [`Records`] of some fields of a struct, packed in the order given: `fields!(Particle: position, tag)?`.
+///
+/// The struct needs no derive and may be another crate's. The fields must be visible here, and [`Pack`].
+#[macro_export]
+macro_rules! fields {
+    ($record:path: $first:tt $(, $field:tt)* $(,)?) => {
+        $crate::expansion::chosen_fields($crate::fields!(@one $record, $first)$(.and($crate::fields!(@one $record, $field)))*)
+    };
+    (@one $record:path, $field:tt) => {{
+        let offset = ::core::mem::offset_of!($record, $field);
+        let place: fn(&$record) -> *const _ = |record| {
+            // This pattern refuses a union.
+            let $record { $field: _, .. } = record;
+            &raw const record.$field
+        };
+        // SAFETY: the compiler gave the field's offset and type.
+        unsafe { $crate::expansion::field(offset, place) }
+    }};
+}

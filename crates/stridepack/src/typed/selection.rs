@@ -1,0 +1,105 @@
+//! A fixed choice of data from a slice of records.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::Unpack;
+use crate::committed::Committed;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::memory::{Source, Target};
+
+/// Some data of some records in a slice of `T`, from [`Records`](crate::Records). A slice too short for it is an
+/// error.
+pub struct Selection<T, D = T> {
+    pub(super) committed: Committed,
+    pub(super) count: usize,
+    /// Invariant, so that neither can be taken for a type with other promises.
+    types: PhantomData<fn(T, D) -> (T, D)>,
+}
+
+impl<T, D> Selection<T, D> {
+    /// # Safety
+    /// In any slice of `T`, its items name only bytes that `Pack` could name, and that `Unpack` could vouch for if
+    /// `D` has it.
+    pub(super) unsafe fn new(datatype: Datatype, count: usize) -> Result<Self> {
+        Ok(Self { committed: datatype.commit()?, count, types: PhantomData })
+    }
+
+    /// For the selection of one whole record.
+    pub(super) fn repeated(&self, count: usize) -> Self {
+        Self { count, ..self.clone() }
+    }
+
+    #[inline]
+    pub(super) fn source<'a>(&self, records: &'a [T]) -> Source<'a> {
+        // SAFETY: `new` was promised that the bytes named are plain data, and the slice is borrowed.
+        unsafe { Source::from_raw_parts(records.as_ptr().cast(), size_of_val(records)) }
+    }
+
+    #[inline]
+    pub(super) fn target<'a>(&self, records: &'a mut [T]) -> Target<'a>
+    where
+        D: Unpack,
+    {
+        // SAFETY: `new` was promised that the bytes named take any value, and the slice is borrowed exclusively.
+        unsafe { Target::from_raw_parts(records.as_mut_ptr().cast(), size_of_val(records)) }
+    }
+
+    /// The datatype, of which the selection is [`count`](Self::count) items from the start of the slice.
+    pub fn datatype(&self) -> &Datatype {
+        self.committed.datatype()
+    }
+
+    /// See [`datatype`](Self::datatype).
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The bytes that it packs to.
+    pub fn packed_size(&self) -> Result<usize> {
+        self.committed.packed_size(self.count)
+    }
+
+    /// Packs it into the start of `packed`, and returns the bytes written.
+    #[inline]
+    pub fn pack<'a>(&self, records: &'a [T], packed: impl Into<Target<'a>>) -> Result<usize> {
+        self.committed.pack(self.count, self.source(records), packed)
+    }
+
+    /// As [`pack`](Self::pack), into a new vector.
+    pub fn pack_to_vec(&self, records: &[T]) -> Result<Vec<u8>> {
+        self.committed.pack_to_vec(self.count, self.source(records))
+    }
+
+    /// Unpacks into it, leaving all else, and returns the bytes read.
+    #[inline]
+    pub fn unpack<'a>(&self, packed: impl Into<Source<'a>>, records: &'a mut [T]) -> Result<usize>
+    where
+        D: Unpack,
+    {
+        self.committed.unpack(self.count, packed, self.target(records))
+    }
+
+    /// Copies it into a selection of another slice, as [`Committed::copy`] does.
+    pub fn copy<U, E: Unpack>(&self, from: &[T], target: &Selection<U, E>, to: &mut [U]) -> Result<usize> {
+        self.committed.copy(self.count, self.source(from), &target.committed, target.count, target.target(to))
+    }
+
+    /// Copies it into another selection of the same slice, as for the ghost cells of a periodic grid.
+    pub fn copy_within<E: Unpack>(&self, target: &Selection<T, E>, records: &mut [T]) -> Result<usize> {
+        self.committed.copy_within(self.count, 0, &target.committed, target.count, 0, target.target(records))
+    }
+}
+
+impl<T, D> Clone for Selection<T, D> {
+    fn clone(&self) -> Self {
+        Self { committed: self.committed.clone(), ..*self }
+    }
+}
+
+impl<T, D> fmt::Debug for Selection<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Selection").field(&self.count).field(self.datatype()).finish()
+    }
+}

@@ -1,0 +1,61 @@
+"""Describe a memory layout once, and pack or unpack it faster than a hand loop.
+
+>>> column = Datatype("uint8[3, 2][:, 1]")
+>>> column.pack(b"a1b2c3")
+bytearray(b'123')
+
+NumPy and mpi4py are imported only by the functions that need them.
+"""
+
+from pathlib import Path
+
+from ._core import (
+    Datatype,
+    Error,
+    __version__,
+    contiguous,
+    darray,
+    dup,
+    hindexed,
+    hindexed_block,
+    hvector,
+    indexed,
+    indexed_block,
+    resized,
+    struct,
+    subarray,
+    vector,
+)
+from ._ctypes import from_ctypes
+from ._mpi4py import from_mpi4py
+from ._numpy import ascontiguousarray, copyto, from_array, from_dtype
+
+__all__ = [
+    "Datatype",
+    "Error",
+    "__version__",
+    "accelerator_path",
+    "ascontiguousarray",
+    "contiguous",
+    "copyto",
+    "darray",
+    "dup",
+    "from_array",
+    "from_ctypes",
+    "from_dtype",
+    "from_mpi4py",
+    "hindexed",
+    "hindexed_block",
+    "hvector",
+    "indexed",
+    "indexed_block",
+    "resized",
+    "struct",
+    "subarray",
+    "vector",
+]
+
+
+def accelerator_path() -> Path:
+    """The MPI accelerator that came with the package, for `LD_PRELOAD`."""
+    return Path(__file__).resolve().with_name("libstridepack_mpi.so")

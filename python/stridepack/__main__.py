@@ -1,0 +1,18 @@
+"""The `stridepack` command."""
+
+import signal
+import sys
+
+from . import _core, accelerator_path
+
+
+def main() -> int:
+    # Python's handler would never get to run, and a program that `run` starts would inherit an ignored signal.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    return _core.main(["stridepack", *sys.argv[1:]], accelerator_path().parent)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

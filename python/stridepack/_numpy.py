@@ -1,0 +1,65 @@
+"""Types from NumPy's dtypes and views, and drop-ins for two of its functions."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+from ._core import Datatype, contiguous, copy_array, strided, to_contiguous, view_of
+from ._elements import element, record
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
+    from typing_extensions import Buffer
+
+
+def from_dtype(dtype: DTypeLike) -> Datatype:
+    """The type of one element. A structured dtype packs its fields in their order, without padding."""
+    import numpy
+
+    dtype = numpy.dtype(dtype)
+    if dtype.hasobject:
+        raise TypeError(f"the dtype {dtype} holds Python objects, which are pointers; select the other fields")
+    if dtype.subdtype:
+        item, shape = dtype.subdtype
+        return contiguous(math.prod(shape), from_dtype(item))
+    if dtype.names is not None and dtype.fields is not None:
+        fields = [dtype.fields[name] for name in dtype.names]
+        return record(((field[1], from_dtype(field[0])) for field in fields), dtype.itemsize)
+    if dtype.kind == "S":
+        return contiguous(dtype.itemsize, "char")
+    if dtype.kind == "U":
+        return contiguous(dtype.itemsize // 4, element("u", 4, native=dtype.isnative))
+    return element("i" if dtype.kind in "mM" else dtype.kind, dtype.itemsize, native=dtype.isnative)
+
+
+def from_array(array: NDArray[Any] | Buffer) -> Datatype:
+    """The type of all the elements of an array or view, in C order.
+
+    Pass it the view itself, or any other with the same shape and strides.
+    """
+    import numpy
+
+    dtype = array.dtype if isinstance(array, numpy.ndarray) else numpy.asarray(memoryview(array)).dtype
+    return strided(view_of(array), from_dtype(dtype))
+
+
+def copyto(
+    dst: NDArray[Any],
+    src: ArrayLike,
+    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
+    where: Any = True,
+) -> None:
+    """As `numpy.copyto`, which is left whatever is not a whole copy between arrays of equal dtypes."""
+    if where is not True or not copy_array(dst, src):
+        import numpy
+
+        numpy.copyto(dst, src, casting, where)
+
+
+def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None, **options: Any) -> NDArray[Any]:
+    """As `numpy.ascontiguousarray`, which is left whatever is not a plain copy of a strided array."""
+    import numpy
+
+    copy = None if options or dtype is not None else to_contiguous(a)
+    return numpy.ascontiguousarray(a, dtype, **options) if copy is None else copy
