@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The Python package beside NumPy, on each workload that a view, a field selection or `take` can express."""
+"""The Python package beside NumPy, on each workload, which NumPy moves by a view, a field selection or `take`.
+
+Install the package and NumPy first.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -36,7 +39,8 @@ def noise(dtype: DTypeLike, *shape: int) -> Array:
 def fields(size: int, *members: tuple[int, str]) -> np.dtype[Any]:
     offsets, formats = zip(*members, strict=True)
     layout: Any = {"names": [f"f{at}" for at in offsets], "formats": formats, "offsets": offsets, "itemsize": size}
-    return np.dtype(layout)
+    dtype: np.dtype[Any] = np.dtype(layout)
+    return dtype
 
 
 def pick(count: int, limit: int) -> Array:
@@ -121,12 +125,16 @@ def main() -> None:
     for each in workloads():
         rows.append(measure(each))
         widths = (8, 8, 16, 8)
-        print(f"{each.name:16}" + "".join(f"{ratio:{width}.2f}" for ratio, width in zip(rows[-1], widths, strict=False)))
+        print(
+            f"{each.name:16}" + "".join(f"{ratio:{width}.2f}" for ratio, width in zip(rows[-1], widths, strict=False))
+        )
     for title, columns in [("pack and unpack", slice(0, 2)), ("copyto", slice(2, 4))]:
         ratios = [ratio for row in rows for ratio in row[columns]]
         print(f"{title}: geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
     tiny, matrix, out = sp.Datatype("vector(16, 1, 18, float64)"), noise("f8", 16, 18), np.empty(16)
-    seconds = min(Timer("tiny.pack(matrix, out=out)", globals={"tiny": tiny, "matrix": matrix, "out": out}).repeat(15, 20000))
+    seconds = min(
+        Timer("tiny.pack(matrix, out=out)", globals={"tiny": tiny, "matrix": matrix, "out": out}).repeat(15, 20000)
+    )
     print(f"a call on a prepared type: {seconds / 20000 * 1e9:.0f} ns")
 
 

@@ -139,7 +139,8 @@ def test_other_threads_run_during_a_large_call():
 
 
 @pytest.mark.parametrize(
-    ("notation", "pieces"), [("vector(3, 1, 2, int8)", 3), ("contiguous(0, int8)", 0), ("vector(10000000000, 1, 2, int8)", 2000)]
+    ("notation", "pieces"),
+    [("vector(3, 1, 2, int8)", 3), ("contiguous(0, int8)", 0), ("vector(10000000000, 1, 2, int8)", 2000)],
 )
 def test_a_type_draws_itself(notation, pieces):
     picture = ElementTree.fromstring(sp.Datatype(notation)._repr_svg_())

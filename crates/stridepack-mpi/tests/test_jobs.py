@@ -1,5 +1,6 @@
 """Real jobs on each installed MPI: without the accelerator, with it, and with it on some ranks."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -80,12 +81,8 @@ class Jobs:
 
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
-        output, _ = run(
-            ["cargo", "test", "--workspace", "--lib", "--locked", "--", "--ignored", "host::probe"],
-            ROOT,
-            probe,
-            timeout=None,
-        )
+        cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-mpi").split()
+        output, _ = run([*cargo, "--lib", "--", "--ignored", "host::probe"], ROOT, probe, timeout=None)
         self.assertIn("1 passed", output)
 
     def test_types(self):
@@ -180,3 +177,8 @@ class Coverage(unittest.TestCase):
         if missing := sorted({"Open MPI", "MPICH", "standard"} - {host.abi for host in HOSTS}):
             self.skipTest(f"no jobs ran on these ABIs: {', '.join(missing)}; `scripts/install-peers` installs them")
         self.assertGreaterEqual(len(HOSTS), 3)
+
+    @unittest.skipUnless("HALO_EXAMPLE" in os.environ, "scripts/test builds it, where mpicc and clang are on the path")
+    def test_the_example_of_the_mpi_crate(self):
+        output, _ = run(["mpiexec", "-n", "2", ROOT / os.environ["HALO_EXAMPLE"]])
+        self.assertEqual(output.count("has 216 cells from rank"), 2, output)

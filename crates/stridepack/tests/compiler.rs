@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
 use stridepack::vector::*;
 
@@ -9,14 +10,20 @@ const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Compiles against the newest build of the crate that has the derives.
 fn rustc(source: &Path, arguments: &[&str]) -> Output {
-    let folder = std::env::current_exe().unwrap().parent().unwrap().to_owned();
-    let files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let is_ours = |path: &PathBuf| {
-        let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with("libstridepack-") && name.ends_with(".rlib")
-    };
-    let library =
-        files.filter(is_ours).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let files = std::fs::read_dir(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let is_ours = |path: &PathBuf| {
+            let name = path.file_name().unwrap().to_string_lossy();
+            name.starts_with("libstridepack-") && name.ends_with(".rlib")
+        };
+        let mut builds: Vec<_> = files.map(|entry| entry.unwrap().path()).filter(is_ours).collect();
+        builds.sort_by_key(|path| path.metadata().unwrap().modified().unwrap());
+        let has_derives = |path: &PathBuf| {
+            std::fs::read(path).unwrap().windows(17).any(|bytes| bytes == b"stridepack_derive")
+        };
+        builds.into_iter().rfind(has_derives).unwrap()
+    });
+    let (library, folder) = (&*LIBRARY, LIBRARY.parent().unwrap());
     let scratch = tempfile::tempdir().unwrap();
     Command::new("rustc")
         .args(["--edition=2024", "--crate-type=lib", "--error-format=short", "--emit=asm=-"])

@@ -18,6 +18,9 @@ pub use self::records::Records;
 pub use self::selection::Selection;
 pub use self::traits::{Pack, Unpack};
 
+/// Marks a parameter that cannot be taken for a type with other promises, and that is not owned.
+type Invariant<T> = std::marker::PhantomData<fn(T) -> T>;
+
 /// What the macros expand to. It is no part of the interface.
 #[doc(hidden)]
 pub mod expansion {

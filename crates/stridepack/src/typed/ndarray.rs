@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayRef, Dimension};
 
-use super::{Pack, Unpack};
+use super::{Invariant, Pack, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
@@ -27,7 +27,7 @@ pub struct Strided<T> {
     committed: Committed,
     shape: Vec<usize>,
     strides: Vec<isize>,
-    element: PhantomData<fn(T) -> T>,
+    element: Invariant<T>,
 }
 
 impl<T: Pack> Strided<T> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::traits::record;
-use super::{Pack, Part, Selection, Unpack};
+use super::{Invariant, Pack, Part, Selection, Unpack};
 use crate::datatype::{Datatype, Order};
 use crate::error::Result;
 use crate::memory::{Source, Target};
@@ -163,7 +163,7 @@ impl<T, D> fmt::Debug for Records<T, D> {
 /// Some fields of a `T`. `D` nests their types in pairs.
 pub struct Field<T, D> {
     members: Result<Vec<(usize, Datatype)>>,
-    types: PhantomData<fn(T, D) -> (T, D)>,
+    types: Invariant<(T, D)>,
 }
 
 /// # Safety

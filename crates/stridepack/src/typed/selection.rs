@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Unpack;
+use super::{Invariant, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
 use crate::error::Result;
@@ -14,8 +14,7 @@ use crate::memory::{Source, Target};
 pub struct Selection<T, D = T> {
     pub(super) committed: Committed,
     pub(super) count: usize,
-    /// Invariant, so that neither can be taken for a type with other promises.
-    types: PhantomData<fn(T, D) -> (T, D)>,
+    types: Invariant<(T, D)>,
 }
 
 impl<T, D> Selection<T, D> {
