@@ -2,7 +2,6 @@
 
 use crate::backend::tuning::CACHE_LINE;
 use crate::committed::Committed;
-use crate::plan::Shape;
 
 /// They choose between kernels that are all correct for any memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,8 +40,7 @@ impl Committed {
                 tuning.streamed_from = 0;
             }
             // Then every run is whole, aligned lines, however short it is.
-            let is_lines = |shape: &Shape| !matches!(shape, Shape::Run { len, .. } if len % CACHE_LINE != 0);
-            if hints.on_a_line && self.0.bytes.plan.shapes().all(is_lines) {
+            if hints.on_a_line && self.0.bytes.plan.runs_are_multiples_of(CACHE_LINE) {
                 tuning.least_streamed_run = CACHE_LINE;
             }
             Box::new(Self::new(self.datatype(), tuning, self.0.checked))

@@ -1,4 +1,4 @@
-//! Counts the contiguous segments of a plan without walking them.
+//! Facts about the contiguous segments of a plan, found without walking them.
 
 use super::{NodeId, Plan, Shape};
 
@@ -25,6 +25,20 @@ impl Joined {
 }
 
 impl Plan {
+    pub fn runs_are_multiples_of(&self, unit: u64) -> bool {
+        let mut holds: Vec<bool> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            holds.push(match &node.shape {
+                Shape::Run { .. } => node.size.is_multiple_of(unit),
+                Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
+                    holds[body.index()]
+                }
+                Shape::Sequence(parts) => parts.iter().all(|part| holds[part.node.index()]),
+            });
+        }
+        self.root.is_some_and(|root| holds[root.node.index()])
+    }
+
     /// The segments of `count` items, whose size and reach fit in 64 bits.
     pub fn segment_count(&self, count: u64, extent: i64) -> u64 {
         let Some(root) = self.root.filter(|_| count > 0) else { return 0 };

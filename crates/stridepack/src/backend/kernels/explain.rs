@@ -74,7 +74,7 @@ impl Moves {
             Self::Fixed => "moves of a fixed width, with no test of length",
             Self::VectorLoop => "a vector loop with aligned stores",
             Self::Memcpy => "long enough for memcpy",
-            Self::Streamed => "non-temporal stores, as the data is too large for the caches",
+            Self::Streamed => "non-temporal stores, which go round the caches",
             Self::ByLength => "vector moves or memcpy, by length",
         }
     }
