@@ -98,7 +98,7 @@ def best(*calls: Call) -> list[float]:
 def measure(each: Workload) -> list[float]:
     """NumPy's time over ours: pack and unpack, and then `copyto` each way where the workload is a view."""
     view, picked = each.view, each.picked
-    packed = np.empty(view.shape if picked is None else picked.shape, repack_fields(view.dtype))
+    packed = np.empty(view.shape if picked is None else picked.shape + view.shape[1:], repack_fields(view.dtype))
     if picked is None:
         datatype = sp.from_array(view)
         gather: Call = lambda: packed.__setitem__(..., view)  # noqa: E731

@@ -60,7 +60,10 @@ pub fn race_on_part<K: Deref<Target = Known>>(whole: &Items<K>, readable: usize)
         verdict.ours.improve(ours, items.len),
     );
     verdict.stage.store(wins, Relaxed);
-    known.account.spend(start.elapsed());
+    // The later races are paid for by the calls before them.
+    if verdict.calls.load(Relaxed) < RACE_INTERVAL {
+        known.account.spend(start.elapsed());
+    }
     if let Some(row) = &known.row {
         row.timed(items.len, theirs, ours);
     }

@@ -16,6 +16,8 @@ const MPICH_SLOW_PROTOCOL: usize = 8 << 10;
 const LOST_OVERLAP: f32 = 1.75;
 const LEAST_LOSS: f32 = 0.05;
 const MOST_LOSS: f32 = 0.2;
+/// A larger stage has left the core's own caches before the host reads it, and always loses the most.
+const CACHED_MESSAGE: usize = 1 << 20;
 const NANOSECONDS_PER_MESSAGE: f32 = 200.0;
 
 pub fn has_long_runs(committed: &Committed) -> bool {
@@ -28,5 +30,6 @@ pub fn always_wins(family: Family, bytes: usize) -> bool {
 
 /// The two packs' times are in nanoseconds a byte.
 pub fn staging_wins(bytes: usize, host: f32, ours: f32) -> bool {
-    host > ours + (ours * LOST_OVERLAP).clamp(LEAST_LOSS, MOST_LOSS) + NANOSECONDS_PER_MESSAGE / bytes as f32
+    let least_loss = if bytes > CACHED_MESSAGE { MOST_LOSS } else { LEAST_LOSS };
+    host > ours + (ours * LOST_OVERLAP).clamp(least_loss, MOST_LOSS) + NANOSECONDS_PER_MESSAGE / bytes as f32
 }

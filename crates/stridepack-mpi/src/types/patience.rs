@@ -9,7 +9,7 @@ use std::time::Duration;
 const MOST_PATIENCE: u32 = 256;
 /// What a call repays: a small part of the least that it takes.
 const NANOSECONDS_PER_CALL: i64 = 5;
-const BYTES_PER_NANOSECOND: usize = 64;
+const BYTES_PER_NANOSECOND: usize = 32;
 
 static PATIENCE: AtomicU32 = AtomicU32::new(1);
 
@@ -58,7 +58,7 @@ impl Account {
 
     pub(super) fn settle(&self) {
         let patience = PATIENCE.load(Relaxed);
-        let next = if self.is_repaid() { patience - patience.div_ceil(4) } else { patience * 2 };
+        let next = if self.is_repaid() { patience / 2 } else { patience * 4 };
         PATIENCE.store(next.clamp(1, MOST_PATIENCE), Relaxed);
     }
 }
