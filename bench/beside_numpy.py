@@ -103,7 +103,7 @@ def measure(each: Workload) -> list[float]:
         datatype = sp.from_array(view)
         gather: Call = lambda: packed.__setitem__(..., view)  # noqa: E731
     else:
-        datatype = sp.indexed_block(1, picked, sp.from_dtype(view.dtype))
+        datatype = sp.indexed_block(1, picked, sp.from_dtype((view.dtype, view.shape[1:])))
         same = view.dtype == packed.dtype
         gather = lambda: view.take(picked, 0, packed, "clip") if same else packed.__setitem__(..., view[picked])  # noqa: E731
     gather()

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::arguments::{Address, Buffer, Code, Handle, address_of};
+use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS, address_of};
 use crate::choice::{self, Choice};
 use crate::gpu::Memory;
 use crate::host::{Host, StatusRoom, gate};
@@ -35,6 +35,11 @@ impl Kind {
 }
 
 impl Peer {
+    fn is_own(self, host: &Host) -> bool {
+        let mut own = 0;
+        matches!(self, Self::Rank(rank, comm) if (host.mpi.comm_rank)(comm, &mut own) == SUCCESS && own == rank)
+    }
+
     /// The communicator for errors, or `None` if no data will move.
     #[inline]
     fn comm(self, host: &Host) -> Option<Handle> {
@@ -94,7 +99,7 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
         urgent,
     };
     let items = Items::admit(host, buffer, peer.comm(host).ok_or(Declined::Passed)?, intent)?;
-    let choice = choice::choose(&items);
+    let choice = choice::choose(&items, || peer.is_own(host));
     if let Choice::Pass(reason) = choice {
         if items.known.account.is_repaid() && items.known.row.is_none() && choice::is_final(&items) {
             gate::settle(buffer.datatype, buffer.count);

@@ -66,6 +66,6 @@ fn main() {
     // With a second thread alive, no library can skip its atomics.
     std::thread::spawn(std::thread::park);
     let pool = Pool::<u64, 128>::new(1 << 20);
-    let [cycle] = best(100_000, |_| drop(black_box(pool.get(1, black_box(4000)))));
+    let [cycle] = best(100_000, |_| _ = black_box(pool.get(1, black_box(4000)).unwrap().raw_payload()));
     println!("a pool's get and put: {cycle:.1} ns");
 }

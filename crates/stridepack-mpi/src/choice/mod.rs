@@ -47,14 +47,20 @@ struct BySize {
     verdicts: [Verdict; LARGEST_MESSAGE.ilog2() as usize + 1],
 }
 
+/// A message that is `local`, to the rank that sends it, meets no transport.
 #[inline]
-pub fn choose(items: &Items) -> Choice {
-    choose_among(items, items.len, 0)
+pub fn choose(items: &Items, local: impl FnOnce() -> bool) -> Choice {
+    choose_among(items, items.len, 0, local)
 }
 
 /// For a stage of several blocks, of which `items` is the largest that is scattered.
 #[inline]
-pub fn choose_among(items: &Items, scattered_bytes: usize, dense_bytes: usize) -> Choice {
+pub fn choose_among(
+    items: &Items,
+    scattered_bytes: usize,
+    dense_bytes: usize,
+    local: impl FnOnce() -> bool,
+) -> Choice {
     if SETTINGS.mode == Mode::Force {
         return Choice::Stage;
     } else if items.is_dense() {
@@ -70,7 +76,7 @@ pub fn choose_among(items: &Items, scattered_bytes: usize, dense_bytes: usize) -
     });
     if by_size.long_runs {
         return Choice::Pass(Reason::LongRuns);
-    } else if transport::always_wins(items.known.host.family, items.len) {
+    } else if transport::always_wins(items.known.host.family, items.len) && !local() {
         return Choice::Stage;
     }
     let verdict = &by_size.verdicts[items.len.ilog2() as usize];
@@ -85,13 +91,12 @@ pub fn choose_among(items: &Items, scattered_bytes: usize, dense_bytes: usize) -
     if verdict.stage.load(Relaxed) { Choice::Stage } else { Choice::Pass(Reason::HostIsFast) }
 }
 
-/// Whether no race will change the choice for these items.
+/// Whether neither a race nor another peer will change the choice for these items.
 pub fn is_final(items: &Items) -> bool {
-    items
-        .known
-        .verdicts
-        .of_size(items.len)
-        .is_none_or(|verdict| !(1..=LAST_RACE).contains(&verdict.calls.load(Relaxed)))
+    match items.known.verdicts.of_size(items.len).map(|verdict| verdict.calls.load(Relaxed)) {
+        None | Some(0) => true,
+        Some(calls) => calls > LAST_RACE && !transport::always_wins(items.known.host.family, items.len),
+    }
 }
 
 impl Verdicts {

@@ -128,7 +128,7 @@ impl Side {
         let bytes = |dense: bool| {
             all.clone().filter(|items| items.is_dense() == dense).map(|items| items.len).sum::<usize>()
         };
-        match choice::choose_among(&leader, bytes(false), bytes(true)) {
+        match choice::choose_among(&leader, bytes(false), bytes(true), || false) {
             Choice::Pass(reason) => Err(reason),
             choice => Ok((leader, choice)),
         }

@@ -109,7 +109,8 @@ where
     #[inline]
     fn capacity(len: usize) -> Option<usize> {
         let len = len.max(STEPS * 16);
-        len.checked_next_multiple_of(((1 << len.ilog2()) / STEPS).max(ALIGN))
+        let spare = ((1 << len.ilog2()) / STEPS).max(ALIGN) - 1;
+        Some(len.checked_add(spare)? & !spare)
     }
 
     fn layout(capacity: usize) -> Option<Layout> {
