@@ -3,6 +3,9 @@
 
 enum { SPAN = 40 << 20 };
 static char *out, *back;
+/* Freed only at the end: one freed early would, by its timing, put off the reading of the next. */
+static MPI_Datatype used[8];
+static int uses;
 
 static void exchange(MPI_Datatype type, int count, int times) {
     FOR(i, times) {
@@ -12,7 +15,7 @@ static void exchange(MPI_Datatype type, int count, int times) {
         MPI_Isend(out, count, type, right, 0, WORLD, requests + 1);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), note_bytes(back, 1 << 17);
     }
-    MPI_Type_free(&type);
+    used[uses++] = type;
 }
 
 static MPI_Datatype rows(int count, int length, int stride) {
@@ -33,7 +36,7 @@ int main(void) {
     MPI_Recv_init(back, 4000, type, left, 0, WORLD, requests), MPI_Send_init(out, 4000, type, right, 0, WORLD, requests + 1);
     MPI_Startall(2, requests), MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), note_bytes(back, 1 << 17);
     FOR(i, 2) MPI_Request_free(requests + i);
-    MPI_Type_free(&type);
+    used[uses++] = type;
 
     begin("dense", "passed send contiguous");
     exchange(rows(100, 8, 8), 1, 20);
@@ -41,6 +44,7 @@ int main(void) {
     exchange(rows(4, 1000, 1100), 1, 20);
     begin("huge", "passed send large");
     exchange(rows(40000, 64, 65), 1, 10);
+    FOR(i, uses) MPI_Type_free(used + i);
     free(out), free(back);
     return finish();
 }
