@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use stridepack::{Committed, Options, Source, Target};
 
-use crate::{layouts, type_argument};
+use crate::{samples, type_argument};
 
 const ROUNDS: usize = 7;
 const SAMPLE: Duration = Duration::from_millis(4);
@@ -29,10 +29,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let cases = match &arguments.datatype {
         Some(datatype) => vec![("your type", type_argument::commit(datatype, options)?, arguments.count)],
         None => {
-            let commit = |layout: layouts::Layout| {
+            let commit = |layout: samples::Layout| {
                 Ok((layout.what, type_argument::commit(&layout.notation, options)?, layout.count))
             };
-            layouts::built_in().into_iter().map(commit).collect::<Result<_>>()?
+            samples::built_in().into_iter().map(commit).collect::<Result<_>>()?
         }
     };
     let (first, mut out) = (&cases[0].1, io::stdout().lock());

@@ -2,12 +2,15 @@
 
 mod bench;
 mod info;
-mod layouts;
+mod layout;
+
 mod mapped;
+mod output;
 mod pack;
 mod picture;
 #[cfg(target_os = "linux")]
 mod run;
+mod samples;
 mod type_argument;
 mod unpack;
 
@@ -22,6 +25,7 @@ Examples:
   stridepack pack 'float32[2048, 2048, 2048][:, :, 1000:1008]' volume.raw slab.raw
   stridepack unpack @slab.type slab.raw volume.raw
   stridepack bench
+  stridepack layout diff particle.h --cc gcc --cc clang
   mpiexec -n 64 stridepack run ./app
 
 Exit status: 0 done, 1 a check found a difference, 2 bad usage or input.";
@@ -38,6 +42,9 @@ enum Command {
     Unpack(unpack::Arguments),
     /// Time a type, or a built-in set of layouts, beside memcpy
     Bench(bench::Arguments),
+    /// Show how a compiler laid out a struct, find why two builds disagree, and guard against it
+    #[command(subcommand)]
+    Layout(layout::Command),
     /// Run an unmodified MPI program, with its derived datatypes made fast
     #[cfg(target_os = "linux")]
     Run(run::Arguments),
@@ -47,11 +54,13 @@ enum Command {
 /// command is installed. It is no stable interface: use the command.
 #[doc(hidden)]
 pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::Path>) -> u8 {
+    let mut has_difference = false;
     let outcome = match Command::parse_from(words) {
         Command::Info(arguments) => info::run(&arguments),
         Command::Pack(arguments) => pack::run(&arguments),
         Command::Unpack(arguments) => unpack::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Layout(command) => layout::run(&command, &mut has_difference),
         #[cfg(target_os = "linux")]
         Command::Run(arguments) => run::run(&arguments, home),
     };
@@ -61,7 +70,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::
             let _ = writeln!(io::stderr(), "stridepack: {error:#}");
             2
         }
-        _ => 0,
+        _ => has_difference.into(),
     }
 }
 

@@ -167,15 +167,3 @@ impl Mapped<'_> {
         Ok(self.file.sync_data()?)
     }
 }
-
-/// Refuses to use one file in two roles.
-pub fn ensure_different(first: &Path, second: &Path) -> Result<()> {
-    let same = second.is_file() && same_file::is_same_file(first, second).unwrap_or(false);
-    ensure!(
-        !same,
-        "{} and {} are the same file, so data would be lost; use another name",
-        first.display(),
-        second.display()
-    );
-    Ok(())
-}

@@ -1,14 +1,13 @@
 //! `stridepack pack`.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use atomic_write_file::AtomicWriteFile;
+use anyhow::Result;
 use stridepack::Source;
 
-use crate::mapped::{Items, Mapped, Placement, ensure_different};
+use crate::mapped::{Items, Mapped, Placement};
+use crate::output::write_bytes;
 use crate::type_argument;
 
 #[derive(clap::Args)]
@@ -27,29 +26,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let items = Items::new(&arguments.datatype, &arguments.placement)?;
-    let (input, output) = (items.open(&arguments.input, false)?, &arguments.output);
-    if output.as_os_str() == "-" {
-        ensure!(
-            !io::stdout().is_terminal(),
-            "packed bytes would garble the terminal; name a file or use a pipe"
-        );
-        return gather(&items, &input, &mut io::stdout().lock());
-    }
-    ensure_different(&arguments.input, output)?;
-    let cannot_write = || format!("cannot write {}", output.display());
-    if output.exists() && !output.is_file() {
-        // A device or a pipe must be written to, not replaced.
-        return gather(&items, &input, &mut File::create(output).with_context(cannot_write)?)
-            .with_context(cannot_write);
-    }
-    // Through a symbolic link, the file that it names is replaced.
-    let mut file =
-        AtomicWriteFile::open(output.canonicalize().as_ref().unwrap_or(output)).with_context(cannot_write)?;
-    gather(&items, &input, &mut file).with_context(|| format!("{} was not written", output.display()))?;
-    file.commit().with_context(cannot_write)
+    let input = items.open(&arguments.input, false)?;
+    write_bytes(&arguments.input, &arguments.output, |output| gather(&items, &input, output))
 }
 
-fn gather(items: &Items, input: &Mapped, output: &mut impl Write) -> Result<()> {
+fn gather(items: &Items, input: &Mapped, output: &mut dyn Write) -> Result<()> {
     let mut buffer = Vec::<u8>::new();
     input.each_piece(|piece, mapping, origin| {
         buffer.resize(piece.len(), 0);

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use stridepack::Target;
 
-use crate::mapped::{Items, Placement, ensure_different};
+use crate::mapped::{Items, Placement};
+use crate::output::ensure_different;
 use crate::type_argument;
 
 #[derive(clap::Args)]

@@ -1,0 +1,87 @@
+//! `stridepack layout convert`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use stridepack_layout::Conversion;
+
+use super::Omissions;
+use super::builds::{Compilers, pair};
+use crate::output::{ensure_different, write_bytes};
+
+/// About how much of the file is in memory at once.
+const PIECE: u64 = 1 << 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  stridepack layout convert particle old.bin new.bin --from old.o --to new.o
+  stridepack layout convert particle old.bin new.bin --from particle.h --cc gcc --cc clang";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The type of each record
+    name: String,
+    /// The records
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The file to write, which appears whole or not at all; - for standard output
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// The binary, source or snapshot of the build that wrote them
+    #[arg(long, value_name = "FILE")]
+    from: PathBuf,
+    /// That of the build that is to read them; the same source, if --cc is given twice
+    #[arg(long, value_name = "FILE")]
+    to: Option<PathBuf>,
+    /// The type's name in the second build, if it has another
+    #[arg(long, value_name = "NAME")]
+    other_name: Option<String>,
+    #[command(flatten)]
+    leave_out: Omissions,
+    #[command(flatten)]
+    compilers: Compilers,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { input, output, .. } = arguments;
+    let files: Vec<&Path> = [Some(&*arguments.from), arguments.to.as_deref()].into_iter().flatten().collect();
+    files.iter().try_for_each(|file| ensure_different(file, output))?;
+    let [first, second] = &arguments.compilers.builds(&files)?[..] else {
+        bail!("it takes two builds; give --to, or --cc twice");
+    };
+    let [from, to] = pair([first, second], &arguments.name, arguments.other_name.as_deref())?;
+    let conversion = Conversion::new(&from, &to, &arguments.leave_out.get())?;
+    let cannot_read = || format!("cannot read {}", input.display());
+    let mut file = File::open(input).with_context(cannot_read)?;
+    let check_whole = |len: u64| {
+        ensure!(
+            len.is_multiple_of(from.size()),
+            "{} has {len} bytes, which is not a whole number of {}-byte records; check which build wrote it",
+            input.display(),
+            from.size()
+        );
+        Ok(())
+    };
+    // A pipe's length is known only at its end.
+    check_whole(if input.is_file() { file.metadata()?.len() } else { 0 })?;
+    write_bytes(input, output, |output| {
+        let piece = PIECE.div_ceil(from.size().max(to.size())) * from.size();
+        let (mut records, mut converted, mut done) = (Vec::new(), Vec::new(), 0);
+        while file.by_ref().take(piece).read_to_end(&mut records).with_context(cannot_read)? > 0 {
+            done += records.len() as u64;
+            check_whole(done)?;
+            let len = records.len() / from.size() as usize * to.size() as usize;
+            converted
+                .try_reserve(len.saturating_sub(converted.len()))
+                .context("a record does not fit in memory")?;
+            converted.resize(len, 0);
+            conversion.convert(&records, &mut converted)?;
+            output.write_all(&converted)?;
+            records.clear();
+        }
+        Ok(output.flush()?)
+    })
+}

@@ -1,0 +1,97 @@
+//! `stridepack layout diff`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use stridepack_layout::Difference;
+
+use super::Line;
+use super::builds::{Compilers, FILE_HELP, pair};
+use crate::output::{ensure_different, write_bytes};
+
+const EXAMPLES: &str = "\
+Examples:
+  stridepack layout diff host.o device.o particle
+  stridepack layout diff particle.h --cc gcc --cc clang
+  stridepack layout diff packet.h --cc 'gcc -DDEBUG' --cc 'gcc -O2' -- -Iinclude
+  stridepack layout diff particle.h particle.rs particle
+  stridepack layout diff ./app";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[arg(value_name = "FILE_A", help = FILE_HELP)]
+    first: PathBuf,
+    /// The other. Leave it out to compare several compilers, or the units of one binary
+    #[arg(value_name = "FILE_B")]
+    second: Option<PathBuf>,
+    /// The type. Without it, every type that both have
+    name: Option<String>,
+    /// The type's name in the second build, if it has another
+    #[arg(long, value_name = "NAME")]
+    other_name: Option<String>,
+    /// Also draw the first difference, side by side, in this file
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    #[command(flatten)]
+    line: Line,
+    #[command(flatten)]
+    compilers: Compilers,
+}
+
+impl Arguments {
+    /// The second of two words is the type, unless it can only be meant as a file.
+    fn files_and_name(&self) -> (Vec<&Path>, Option<&str>) {
+        let Some(second) = &self.second else { return (vec![&self.first], None) };
+        let can_be_name = |word: &&str| !word.split('@').next().unwrap_or_default().contains(['/', '.']);
+        let is_name = self.name.is_none() && (self.compilers.are_several() || !second.is_file());
+        match second.to_str().filter(can_be_name).filter(|_| is_name) {
+            Some(name) => (vec![&self.first], Some(name)),
+            None => (vec![&self.first, second], self.name.as_deref()),
+        }
+    }
+}
+
+pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String> {
+    let ((files, name), line) = (arguments.files_and_name(), arguments.line.get()?);
+    let builds = arguments.compilers.builds(&files)?;
+    let other_name = arguments.other_name.as_deref();
+    ensure!(
+        other_name.is_none() || name.is_some() && builds.len() > 1,
+        "--other-name needs two builds and a NAME"
+    );
+    let (mut reports, mut picture) = (Vec::new(), None);
+    let mut add = |report: String, first: Option<&Difference>| {
+        *has_difference |= first.is_some();
+        if picture.is_none() && arguments.svg.is_some() {
+            picture = first.map(|difference| difference.to_svg(line));
+        }
+        reports.push(report);
+    };
+    let (first, others) = builds.split_first().context("there is nothing to compare")?;
+    if others.is_empty() {
+        ensure!(
+            stridepack_layout::Compiler::usual_for(files[0]).is_none(),
+            "one build of a source has nothing to differ from; give a second file, or --cc twice"
+        );
+        let survey = first.diff_units(name)?;
+        add(survey.to_string(), survey.differences().first());
+    }
+    for other in others {
+        if let Some(name) = name {
+            let [ours, theirs] = pair([first, other], name, other_name)?;
+            let difference = ours.diff(&theirs);
+            let same = || format!("no difference in `{}`: {} bytes", ours.name(), ours.size());
+            add(difference.as_ref().map_or_else(same, ToString::to_string), difference.as_ref());
+        } else {
+            let survey = first.diff(other)?;
+            add(survey.to_string(), survey.differences().first());
+        }
+    }
+    if let Some((path, picture)) = arguments.svg.as_ref().zip(picture) {
+        files.iter().try_for_each(|file| ensure_different(file, path))?;
+        write_bytes(files[0], path, |file: &mut dyn Write| Ok(writeln!(file, "{picture}")?))?;
+    }
+    Ok(reports.join("\n\n"))
+}

@@ -1,0 +1,152 @@
+//! `stridepack layout`.
+
+mod builds;
+mod convert;
+mod diff;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use stridepack_layout::{CacheLine, Contract, Format, LeaveOut, Listing};
+
+use self::builds::{Compilers, FILE_HELP};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a type's offsets, holes, cache lines and alignment
+    Show {
+        #[arg(help = FILE_HELP)]
+        file: PathBuf,
+        /// The type; NAME@FILE chooses among units that differ. Without it, the types are listed
+        name: Option<String>,
+        /// Print JSON, for programs
+        #[arg(long)]
+        json: bool,
+        /// Print a byte map as SVG
+        #[arg(long, conflicts_with = "json", requires = "name")]
+        svg: bool,
+        #[command(flatten)]
+        line: Line,
+        #[command(flatten)]
+        compilers: Compilers,
+    },
+    /// List a file's types, the most wasteful first
+    List {
+        #[arg(help = FILE_HELP)]
+        file: PathBuf,
+        /// Print JSON, for programs
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        compilers: Compilers,
+    },
+    /// Say why two builds, or the units of one, lay out a type differently; exit with 1 if they do
+    Diff(diff::Arguments),
+    /// Hold builds to the rules in a TOML contract; exit with 1 if one is broken
+    Check {
+        /// The contract
+        #[arg(default_value = "layout.toml")]
+        contract: PathBuf,
+        /// Write the snapshots, instead of comparing with them
+        #[arg(long)]
+        update: bool,
+    },
+    /// Print a type as notation, MPI calls, a NumPy dtype, static assertions or a snapshot
+    Emit {
+        #[arg(help = FILE_HELP)]
+        file: PathBuf,
+        /// The type
+        name: String,
+        /// What to print
+        #[arg(long = "as", value_name = "FORMAT", default_value = "notation")]
+        format: As,
+        #[command(flatten)]
+        leave_out: Omissions,
+        #[command(flatten)]
+        compilers: Compilers,
+    },
+    /// Rewrite a file of records that one build wrote, for another
+    Convert(convert::Arguments),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum As {
+    /// For `stridepack pack` and the libraries
+    Notation,
+    /// C that builds the MPI_Datatype
+    Mpi,
+    /// Python that defines the dtype
+    Numpy,
+    /// Static assertions of the size, alignment and offsets
+    Assertions,
+    /// To save as NAME.snapshot, and use in place of this build
+    Snapshot,
+}
+
+#[derive(clap::Args)]
+pub struct Line {
+    /// The size of a cache line
+    #[arg(long, value_name = "BYTES", default_value_t = 64)]
+    cache_line: u64,
+}
+
+#[derive(clap::Args)]
+pub struct Omissions {
+    /// Leave out a member, given by its path, such as header.next; may be repeated
+    #[arg(long, value_name = "MEMBER")]
+    leave_out: Vec<String>,
+    /// Leave out pointers, unions and whatever else would be refused for its kind
+    #[arg(long)]
+    leave_out_unportable: bool,
+}
+
+impl Line {
+    fn get(&self) -> Result<CacheLine> {
+        Ok(CacheLine::new(self.cache_line)?)
+    }
+}
+
+impl Omissions {
+    fn get(&self) -> LeaveOut {
+        let named = self.leave_out.iter().fold(LeaveOut::default(), LeaveOut::member);
+        if self.leave_out_unportable { named.unportable() } else { named }
+    }
+}
+
+/// `has_difference` is set before anything is printed, so that a closed pipe cannot hide it.
+pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
+    let text = match command {
+        Command::Show { file, name: Some(name), json, svg, line, compilers } => {
+            let (line, layout) = (line.get()?, compilers.one_build(file)?.find(name)?);
+            match (json, svg) {
+                (true, _) => layout.to_json(line),
+                (_, true) => layout.to_svg(line),
+                _ => layout.to_text(line),
+            }
+        }
+        Command::Show { file, json, compilers, .. } | Command::List { file, json, compilers } => {
+            let listing = Listing::new(compilers.one_build(file)?.layouts()?);
+            if *json { listing.to_json() } else { listing.to_string() }
+        }
+        Command::Diff(arguments) => diff::report(arguments, has_difference)?,
+        Command::Check { contract, update } => {
+            let contract = Contract::open(contract)?;
+            let verdict = if *update { contract.update_snapshots() } else { contract.check() }?;
+            *has_difference = !verdict.holds();
+            verdict.to_string()
+        }
+        Command::Emit { file, name, format, leave_out, compilers } => {
+            let format = match format {
+                As::Notation => Format::Notation,
+                As::Mpi => Format::Mpi,
+                As::Numpy => Format::Numpy,
+                As::Assertions => Format::Assertions,
+                As::Snapshot => Format::Snapshot,
+            };
+            compilers.one_build(file)?.find(name)?.emit(format, &leave_out.get())?
+        }
+        Command::Convert(arguments) => return convert::run(arguments),
+    };
+    Ok(writeln!(io::stdout(), "{text}")?)
+}

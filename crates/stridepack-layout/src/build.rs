@@ -1,0 +1,212 @@
+//! The types of one binary, snapshot or compiled source, and finding one by name.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::dwarf::{Binary, Wanted};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::model::{Kind, Language};
+use crate::name::{canonical, printable, stem, suggestions, twin_key, unqualified};
+use crate::source::{Compiled, Compiler, language_of};
+
+/// How many candidates an error lists.
+const CANDIDATES: usize = 12;
+
+/// The types of a binary, of a snapshot, or of a source as one compiler sees it.
+pub struct Build {
+    pub(crate) label: String,
+    contents: Contents,
+}
+
+enum Contents {
+    Binary(Binary),
+    Compiled(Compiled),
+    Snapshot(Vec<Layout>),
+}
+
+impl Build {
+    /// Reads an ELF object, archive, library or program, which must not change while the build is in use; or, by its
+    /// extension, a `.snapshot`, or a source, which the usual compiler for its language compiles.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, label) = (path.as_ref(), path.as_ref().display().to_string());
+        if let Some(compiler) = Compiler::usual_for(path) {
+            return Ok(Self::compile(path, &compiler)?.named(label));
+        }
+        let contents = if path.extension().is_some_and(|extension| extension == crate::snapshot::EXTENSION) {
+            Contents::Snapshot(crate::snapshot::load(path)?)
+        } else {
+            Contents::Binary(Binary::open(path)?)
+        };
+        Ok(Self { label, contents })
+    }
+
+    /// Compiles a header or source, keeping its unused types, and asks the compiler for their alignments.
+    pub fn compile(source: impl AsRef<Path>, compiler: &Compiler) -> Result<Self> {
+        let source = source.as_ref();
+        let language = language_of(source).ok_or_else(|| {
+            Error::Argument(format!(
+                "{} has no extension of a C, C++, Fortran or Rust source, so it cannot be compiled; name no compiler \
+                 for it, or rename it",
+                source.display()
+            ))
+        })?;
+        Ok(Self {
+            label: compiler.to_string(),
+            contents: Contents::Compiled(compiler.compile(source, language)?),
+        })
+    }
+
+    /// The same, under the name that reports are to call it.
+    #[must_use]
+    pub fn named(self, label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..self }
+    }
+
+    /// Every struct, class and union, and each different layout of one that its units disagree on. For a source,
+    /// those of the system's headers are left out.
+    pub fn layouts(&self) -> Result<Vec<Layout>> {
+        let mut layouts = self.select(Wanted::Records)?;
+        if let Contents::Compiled(compiled) = &self.contents {
+            layouts.retain(|layout| compiled.is_users(layout));
+        }
+        Ok(distinct(layouts))
+    }
+
+    /// The type with this name. Namespaces may be left out, and `struct` put before it. `name@file.c` chooses among
+    /// units or headers that differ.
+    pub fn find(&self, name: &str) -> Result<Layout> {
+        self.one_of(name, self.find_all(name)?)
+    }
+
+    /// The type that stands here for one of another build: that of the same name or, from another language, one such
+    /// as `GridCell` for `grid_cell`.
+    pub fn twin_of(&self, other: &Layout) -> Result<Layout> {
+        let found = self.find(other.name());
+        if !matches!(found, Err(Error::UnknownName(_))) {
+            return found;
+        }
+        let key = twin_key(other.name());
+        let mut twins = self.select(Wanted::Named(&|name| twin_key(&printable(name)) == key))?;
+        twins.retain(|twin| twin.ty.is_known() && may_be_twins(twin.language, other.language));
+        if twins.is_empty() { found } else { self.one_of(other.name(), distinct(twins)) }
+    }
+
+    /// Each different layout that has the name: at least one.
+    pub(crate) fn find_all(&self, asked: &str) -> Result<Vec<Layout>> {
+        let (name, place) = asked.split_once('@').unwrap_or((asked, ""));
+        let tag =
+            ["struct ", "class ", "union ", "enum "].iter().find_map(|word| name.trim().strip_prefix(word));
+        let name = tag.unwrap_or(name).trim().trim_start_matches("::");
+        let letters: Vec<u8> = stem(unqualified(name).as_bytes()).collect();
+        let mut near = self.select(Wanted::Named(&|own| stem(own).eq(letters.iter().copied())))?;
+        near.retain(|layout| {
+            tag.is_none() || !matches!(layout.ty.kind, Kind::Alias(_)) || layout.ty.peeled().name.is_empty()
+        });
+        near.retain(|layout| layout.unit.contains(place) || layout.ty.place.to_string().contains(place));
+        let wanted = canonical(name);
+        let closeness = |layout: &Layout| {
+            let full = canonical(layout.name());
+            let scope = full.len().checked_sub(wanted.len()).and_then(|length| full.split_at_checked(length));
+            match scope.filter(|(_, rest)| layout.language.is_same_name(rest, &wanted))?.0 {
+                "" => Some(0),
+                scope => scope.ends_with("::").then_some(1),
+            }
+        };
+        let (known, declared): (Vec<_>, Vec<_>) = near
+            .into_iter()
+            .filter(|layout| closeness(layout).is_some())
+            .partition(|layout| layout.ty.is_known());
+        match known.iter().map(closeness).min() {
+            Some(best) => {
+                Ok(distinct(known.into_iter().filter(|layout| closeness(layout) == best).collect()))
+            }
+            None if declared.is_empty() => Err(self.unknown(asked, name)?),
+            None => Err(Error::UnknownName(format!(
+                "{} declares `{name}` but gives no fixed layout for it; use a build or header that defines it",
+                self.label
+            ))),
+        }
+    }
+
+    fn unknown(&self, asked: &str, name: &str) -> Result<Error> {
+        let names = RefCell::new(BTreeSet::new());
+        self.select(Wanted::Named(&|own| {
+            if !names.borrow().contains(own) {
+                names.borrow_mut().insert(own.to_vec());
+            }
+            false
+        }))?;
+        let names: Vec<_> = names.into_inner().iter().map(|name| printable(name)).collect();
+        let advice = suggestions(name, names.iter().map(String::as_str)).unwrap_or_else(|| {
+            "`stridepack layout list` shows those it has. A compiler leaves out a type that is never used, and a \
+             template that is never instantiated"
+                .into()
+        });
+        Ok(Error::UnknownName(format!("{} has no type `{asked}`; {advice}", self.label)))
+    }
+
+    fn one_of(&self, name: &str, mut found: Vec<Layout>) -> Result<Layout> {
+        if found.len() == 1 {
+            return Ok(found.remove(0));
+        }
+        let mut text =
+            format!("`{name}` may be any of {} types in {}; name one of:", found.len(), self.label);
+        for layout in found.iter().take(CANDIDATES) {
+            let is_unique = found.iter().filter(|other| other.name() == layout.name()).count() == 1;
+            let unit = if is_unique { String::new() } else { format!("@{}", layout.unit) };
+            text += format!("\n  {}{unit}  ({} bytes) {}", layout.name(), layout.size(), layout.ty.place)
+                .trim_end();
+        }
+        Err(Error::AmbiguousName(text))
+    }
+
+    fn select(&self, wanted: Wanted) -> Result<Vec<Layout>> {
+        match &self.contents {
+            Contents::Binary(binary) => binary.layouts(&self.label, wanted, false),
+            Contents::Compiled(compiled) => compiled.layouts(&self.label, wanted),
+            Contents::Snapshot(layouts) => {
+                let is_wanted = |layout: &&Layout| match wanted {
+                    Wanted::Records => true,
+                    Wanted::Named(test) => test(unqualified(layout.name()).as_bytes()),
+                };
+                Ok(layouts
+                    .iter()
+                    .filter(is_wanted)
+                    .map(|it| Layout { build: self.label.clone(), ..it.clone() })
+                    .collect())
+            }
+        }
+    }
+}
+
+/// Whether a type may go by another spelling in the one language than in the other. A crate's name is part of a Rust
+/// type's, so two Rust builds count.
+pub(crate) fn may_be_twins(first: Language, second: Language) -> bool {
+    [first, second].iter().any(|language| matches!(language, Language::Rust | Language::Fortran))
+}
+
+/// Drops each that repeats an earlier one's name and layout, and sorts by name.
+fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
+    layouts.sort_by_cached_key(|layout| canonical(layout.name()));
+    let mut kept = Vec::<Layout>::new();
+    for same_name in layouts.chunk_by(|a, b| canonical(a.name()) == canonical(b.name())) {
+        let first = kept.len();
+        for layout in same_name {
+            if kept[first..]
+                .iter()
+                .all(|earlier| earlier.size() != layout.size() || earlier.diff(layout).is_some())
+            {
+                kept.push(layout.clone());
+            }
+        }
+    }
+    kept
+}
+
+impl std::fmt::Debug for Build {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_tuple("Build").field(&self.label).finish()
+    }
+}

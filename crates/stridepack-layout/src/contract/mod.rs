@@ -1,0 +1,168 @@
+//! Rules for layouts, held over several builds.
+
+mod builds;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use self::builds::{Named, Recipe};
+use self::rules::Rules;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::show::{CacheLine, counted};
+use crate::snapshot;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: i64,
+    source: Option<PathBuf>,
+    #[serde(default)]
+    compilers: Vec<String>,
+    #[serde(default)]
+    flags: Vec<String>,
+    #[serde(default)]
+    builds: BTreeMap<String, Named>,
+    snapshots: Option<PathBuf>,
+    cache_line: Option<u64>,
+    #[serde(default)]
+    types: BTreeMap<String, Rules>,
+}
+
+/// A TOML file of rules for some types, and the builds in which they must hold. Checking it runs the compilers that
+/// it names, so trust it as you would a makefile.
+#[derive(Debug)]
+pub struct Contract {
+    builds: Vec<Recipe>,
+    snapshots: Option<PathBuf>,
+    line: CacheLine,
+    types: BTreeMap<String, Rules>,
+}
+
+/// The outcome of a check. It displays as a report.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    held: u64,
+    builds: u64,
+    broken: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Contract {
+    /// Reads a contract. The paths in it count from its folder.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (file, folder): (File, _) =
+            (crate::stored::read(path)?, Path::new(".").join(path).with_file_name(""));
+        let bad = |what: String| Error::BadFile(format!("{}: {what}", path.display()));
+        let builds = builds::all(&file, &folder).map_err(|error| bad(error.to_string()))?;
+        if file.types.is_empty() {
+            return Err(bad("it names no type; add a table such as [types.particle]".into()));
+        }
+        for (name, rules) in &file.types {
+            rules
+                .validate(file.snapshots.is_some(), builds.len())
+                .map_err(|what| bad(format!("[types.{name}] {what}")))?;
+        }
+        let line = file.cache_line.map(CacheLine::new).transpose().map_err(|error| bad(error.to_string()))?;
+        let snapshots = file.snapshots.map(|snapshots| path.with_file_name(snapshots));
+        Ok(Self { builds, snapshots, line: line.unwrap_or_default(), types: file.types })
+    }
+
+    /// Makes each build, and holds it to the rules and to its snapshot.
+    pub fn check(&self) -> Result<Verdict> {
+        let (layouts, mut verdict) = self.check_rules()?;
+        for (recipe, layouts) in self.builds.iter().zip(&layouts) {
+            let Some(path) = self.snapshot_of(recipe) else { break };
+            let stored = if path.exists() { snapshot::load(&path)? } else { Vec::new() };
+            for layout in layouts {
+                let problem = match stored.iter().find(|old| old.name() == layout.name()) {
+                    Some(old) => old.diff(layout).map(|difference| format!("it has changed\n{difference}")),
+                    None => Some(format!("{} does not have it", path.display())),
+                };
+                let advice = "If that is meant, write the snapshots again with --update.";
+                verdict.add(layout, "its snapshot", problem.map(|problem| format!("{problem}\n{advice}")));
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Holds each build to the rules and, if they all hold, writes its snapshot.
+    pub fn update_snapshots(&self) -> Result<Verdict> {
+        let folder = self.snapshots.as_deref().ok_or_else(|| {
+            Error::Argument(
+                "the contract keeps no snapshots; name their folder, as in `snapshots = \"layouts\"`".into(),
+            )
+        })?;
+        let (layouts, mut verdict) = self.check_rules()?;
+        if !verdict.holds() {
+            verdict.notes.push("no snapshot was written, as a rule is broken".into());
+            return Ok(verdict);
+        }
+        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        for (path, layouts) in self.builds.iter().filter_map(|recipe| self.snapshot_of(recipe)).zip(&layouts)
+        {
+            replace(&path, &snapshot::write(layouts)).map_err(Error::io(&path))?;
+            verdict.notes.push(format!("wrote {}", path.display()));
+        }
+        Ok(verdict)
+    }
+
+    fn snapshot_of(&self, recipe: &Recipe) -> Option<PathBuf> {
+        Some(self.snapshots.as_ref()?.join(format!("{}.{}", recipe.file_stem(), snapshot::EXTENSION)))
+    }
+
+    /// With each build's layouts.
+    fn check_rules(&self) -> Result<(Vec<Vec<Layout>>, Verdict)> {
+        let mut verdict = Verdict { builds: self.builds.len() as u64, ..Verdict::default() };
+        let mut all = Vec::<Vec<Layout>>::new();
+        for recipe in &self.builds {
+            let (build, mut layouts) = (recipe.make()?, Vec::new());
+            for (position, (name, rules)) in self.types.iter().enumerate() {
+                let first = all.first().map(|layouts| &layouts[position]);
+                let layout = build
+                    .find(name)
+                    .or_else(|error| first.and_then(|it| build.twin_of(it).ok()).ok_or(error))?;
+                rules.check(&layout, first, self.line, &mut verdict)?;
+                layouts.push(layout);
+            }
+            all.push(layouts);
+        }
+        Ok((all, verdict))
+    }
+}
+
+/// The file appears whole or not at all.
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+    writeln!(file, "{text}")?;
+    file.commit()
+}
+
+impl Verdict {
+    /// Whether no rule is broken.
+    pub fn holds(&self) -> bool {
+        self.broken.is_empty()
+    }
+
+    fn add(&mut self, layout: &Layout, rule: &str, problem: Option<String>) {
+        let Some(problem) = problem else { return self.held += 1 };
+        let problem = problem.replace('\n', "\n    ");
+        self.broken.push(format!("`{}` in {} breaks {rule}: {problem}", layout.name(), layout.build));
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.broken.iter().try_for_each(|broken| writeln!(f, "{broken}"))?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        let checks = counted(self.held + self.broken.len() as u64, "check");
+        write!(f, "{checks} in {}, {} broken", counted(self.builds, "build"), self.broken.len())
+    }
+}

@@ -1,0 +1,141 @@
+//! What a contract may ask of a type.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use serde::Deserialize;
+
+use super::Verdict;
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::model::Type;
+use crate::show::{CacheLine, counted};
+
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    size: Option<u64>,
+    size_multiple_of: Option<NonZeroU64>,
+    align: Option<NonZeroU64>,
+    offset: BTreeMap<String, u64>,
+    boundary: BTreeMap<String, NonZeroU64>,
+    one_cache_line: Vec<Vec<String>>,
+    no_holes: bool,
+    no_padding: bool,
+    same_across_builds: bool,
+}
+
+impl Rules {
+    /// Refuses rules that could never be broken.
+    pub fn validate(&self, has_snapshots: bool, builds: usize) -> Result<(), &'static str> {
+        if *self == Self::default() && !has_snapshots {
+            Err("has no rule; add one such as `size = 64`, or keep snapshots")
+        } else if self.same_across_builds && builds < 2 {
+            Err("asks for `same_across_builds`, but there is one build; add a compiler or flags")
+        } else if self.one_cache_line.iter().any(Vec::is_empty) {
+            Err("has an empty list in `one_cache_line`; name its members")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// `first` is the type in the first build, unless this is it.
+    pub fn check(
+        &self,
+        layout: &Layout,
+        first: Option<&Layout>,
+        line: CacheLine,
+        verdict: &mut Verdict,
+    ) -> Result<()> {
+        let (size, align) = (layout.size(), layout.ty.align);
+        let mut notes = Vec::new();
+        let mut hold = |rule: String, holds: bool, found: String| {
+            verdict.add(layout, &format!("`{rule}`"), (!holds).then_some(found));
+        };
+        if let Some(wanted) = self.size {
+            hold(format!("size = {wanted}"), size == wanted, format!("its size is {size}"));
+        }
+        if let Some(unit) = self.size_multiple_of {
+            hold(format!("size_multiple_of = {unit}"), size % unit == 0, format!("its size is {size}"));
+        }
+        if let Some(wanted) = self.align {
+            hold(
+                format!("align = {wanted}"),
+                align.bytes == wanted.get(),
+                format!("its alignment is {align}"),
+            );
+            notes.extend(align.inferred.then(|| {
+                format!("the alignment, {}, is inferred; check the source to be sure", align.bytes)
+            }));
+        }
+        for (path, &wanted) in &self.offset {
+            let field = layout.find(path)?;
+            hold(
+                format!("offset.{path} = {wanted}"),
+                field.start / 8 == wanted,
+                format!("it is at {}", field.position()),
+            );
+        }
+        for (path, &unit) in &self.boundary {
+            let field = layout.find(path)?;
+            let holds = field.start % 8 == 0 && field.start / 8 % unit == 0;
+            hold(format!("boundary.{path} = {unit}"), holds, format!("it is at {}", field.position()));
+            notes.extend((holds && align.bytes % unit != 0).then(|| {
+                format!("`{path}` is on its boundary only if the record is, which is aligned to {align}")
+            }));
+        }
+        for group in &self.one_cache_line {
+            let spans =
+                group.iter().map(|path| Ok(layout.find(path)?.bytes())).collect::<Result<Vec<_>>>()?;
+            let whole =
+                spans.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+            let found = format!(
+                "they lie in bytes {} to {}, and a line has {}",
+                whole.start,
+                whole.end.saturating_sub(1),
+                line.bytes()
+            );
+            hold(format!("one_cache_line = {group:?}"), line.touched(&whole) <= 1, found);
+        }
+        for (rule, is_asked, counts_tail) in
+            [("no_holes", self.no_holes, false), ("no_padding", self.no_padding, true)]
+        {
+            if is_asked {
+                let gap = first_gap(&layout.ty, counts_tail, &mut foldhash::HashSet::default());
+                hold(rule.into(), gap.is_none(), gap.unwrap_or_default());
+            }
+        }
+        if let Some(first) = first.filter(|_| self.same_across_builds) {
+            let difference = first.diff(layout);
+            let found = difference
+                .as_ref()
+                .map(|difference| format!("it differs from {}\n{difference}", first.build));
+            hold("same_across_builds".into(), difference.is_none(), found.unwrap_or_default());
+            let is_unsure = difference.is_none() && (align.inferred || first.is_align_inferred());
+            notes.extend(
+                is_unsure.then(|| format!("it matches {} by an alignment that is inferred", first.build)),
+            );
+        }
+        verdict
+            .notes
+            .extend(notes.iter().map(|note| format!("`{}` in {}: {note}", layout.name(), layout.build)));
+        Ok(())
+    }
+}
+
+/// The first gap, at any level, in words. An inner record's tail padding is a hole in the whole.
+fn first_gap(ty: &Type, counts_tail: bool, seen: &mut foldhash::HashSet<*const Type>) -> Option<String> {
+    if !seen.insert(ty) {
+        return None;
+    }
+    if let Some(gap) = ty.gaps().into_iter().find(|gap| counts_tail || !gap.is_tail) {
+        let bits = gap.bits.end - gap.bits.start;
+        let amount = if bits % 8 == 0 { counted(bits / 8, "byte") } else { counted(bits, "bit") };
+        return Some(format!("`{}` has {amount} of padding at {}", ty.title(), gap.bits.start / 8));
+    }
+    // A base that gives up its padding to later members has been accounted for.
+    let inner = ty.members().iter().filter(|member| member.bits > 0);
+    inner
+        .into_iter()
+        .find_map(|member| first_gap(member.ty.innermost(), member.bits == 8 * member.ty.size, seen))
+}

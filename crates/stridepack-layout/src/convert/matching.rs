@@ -1,0 +1,175 @@
+//! Pairs the members of two layouts by name, and refuses any pair that could lose a value.
+
+use foldhash::HashMap;
+
+use super::number::{Meaning, Number};
+use crate::emit::unportable_kind;
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::leave_out::{LeaveOut, Tally, joined};
+use crate::model::{Class, Flat, Form, Kind, Language, Role, Type};
+
+/// Each pair is of the source and the target.
+pub struct Step {
+    pub offsets: [u64; 2],
+    pub action: Action,
+}
+
+pub enum Action {
+    /// Numbers of `unit` bytes that differ at most in byte order.
+    Copy {
+        unit: u64,
+        count: u64,
+    },
+    Rewrite([Number; 2]),
+    Each {
+        count: u64,
+        strides: [u64; 2],
+        steps: Vec<Step>,
+    },
+}
+
+struct Walk<'a> {
+    tally: Tally<'a>,
+    layouts: [&'a Layout; 2],
+}
+
+pub fn steps(layouts: [&Layout; 2], leave_out: &LeaveOut) -> Result<Vec<Step>> {
+    let [from, to] = layouts;
+    let mut walk = Walk { tally: Tally::new(leave_out, from)?, layouts };
+    let steps = walk.types([&from.ty, &to.ty], "");
+    walk.tally.finish(&format!("convert `{}` from {} to {}", from.name(), from.build, to.build))?;
+    Ok(steps)
+}
+
+impl Walk<'_> {
+    fn types(&mut self, types: [&Type; 2], path: &str) -> Vec<Step> {
+        let [from, to] = types.map(Type::peeled);
+        let at_start = |action| Step { offsets: [0, 0], action };
+        match (&from.kind, &to.kind) {
+            (Kind::Record { form: Form::Struct, .. }, Kind::Record { form: Form::Struct, .. }) => {
+                return self.members([from, to], path);
+            }
+            (Kind::Number(_), Kind::Number(_)) => {
+                return Vec::from_iter(self.numbers([from, to], path).map(at_start));
+            }
+            (Kind::Array { count: None | Some(0), .. }, Kind::Array { count: None | Some(0), .. }) => {
+                self.tally.unportable(path, "an array of no fixed length, so records have no fixed size");
+            }
+            (Kind::Array { element, count, .. }, Kind::Array { element: other, count: other_count, .. }) => {
+                if let Some(count) = count.filter(|_| count == other_count) {
+                    let (strides, steps) = ([element.size, other.size], self.types([element, other], path));
+                    return Vec::from_iter(
+                        (!steps.is_empty()).then(|| at_start(Action::Each { count, strides, steps })),
+                    );
+                }
+                self.mismatch([from, to], path, "differs in length");
+            }
+            _ => match [from, to].into_iter().find(|ty| {
+                matches!(ty.kind, Kind::Pointer | Kind::Unknown)
+                    || ty.form().is_some_and(|form| form != Form::Struct)
+            }) {
+                Some(ty) => self.tally.unportable(path, unportable_kind(ty)),
+                None => self.mismatch([from, to], path, "differs in kind"),
+            },
+        }
+        Vec::new()
+    }
+
+    fn members(&mut self, types: [&Type; 2], path: &str) -> Vec<Step> {
+        if types.iter().any(|ty| ty.has_virtual_base()) {
+            self.tally.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
+        }
+        let ignores_case = self.layouts.iter().any(|layout| layout.language == Language::Fortran);
+        let key = |field: &Flat| if ignores_case { field.name.to_lowercase() } else { field.name.clone() };
+        let [sources, targets] = types.map(Type::fields);
+        let mut unmatched: HashMap<_, _> = targets.iter().map(|field| (key(field), field)).collect();
+        let mut steps = Vec::new();
+        for source in &sources {
+            let (path, target) = (joined(path, &source.name), unmatched.remove(&key(source)));
+            match target {
+                _ if self.tally.skips(&path) => {}
+                None => self.missing(source, &path, 1),
+                Some(target) if source.is_alternative || target.is_alternative => {
+                    self.tally.unportable(&path, "in a union")
+                }
+                Some(target) => steps.extend(self.fields([source, target], &path)),
+            }
+        }
+        for target in targets.iter().filter(|target| unmatched.contains_key(&key(target))) {
+            let path = joined(path, &target.name);
+            if !self.tally.skips(&path) {
+                self.missing(target, &path, 0);
+            }
+        }
+        steps
+    }
+
+    fn missing(&mut self, field: &Flat, path: &str, side: usize) {
+        if field.member.bits > 0 {
+            self.tally.refuse(path, &format!("is missing from {}", self.layouts[side].build));
+        }
+    }
+
+    fn fields(&mut self, fields: [&Flat; 2], path: &str) -> Vec<Step> {
+        let (types, offsets) = (fields.map(|field| &*field.member.ty), fields.map(|field| field.start / 8));
+        if fields.iter().all(|field| field.member.role != Role::BitField) {
+            let moved =
+                |step: Step| Step { offsets: [0, 1].map(|side| step.offsets[side] + offsets[side]), ..step };
+            return self.types(types, path).into_iter().map(moved).collect();
+        }
+        let numbers = [0, 1].map(|side| {
+            self.number(side, types[side].peeled(), fields[side].start % 8, fields[side].member.bits)
+        });
+        Vec::from_iter(self.rewrite(numbers, types, path).map(|action| Step { offsets, action }))
+    }
+
+    fn numbers(&mut self, types: [&Type; 2], path: &str) -> Option<Action> {
+        let is_complex = types.map(|ty| matches!(ty.kind, Kind::Number(Class::Complex(_))));
+        if is_complex[0] != is_complex[1] {
+            self.mismatch(types, path, "differs in kind");
+            return None;
+        }
+        let count = 1 + u64::from(is_complex[0]);
+        let sizes = types.map(|ty| ty.size / count);
+        if sizes == [0, 0] {
+            return None;
+        }
+        let numbers = [0, 1].map(|side| self.number(side, types[side], 0, 8 * sizes[side]));
+        let action = self.rewrite(numbers, types, path)?;
+        Some(match numbers {
+            [Some(from), Some(to)] if from.is_copied_to(&to) => Action::Copy { unit: sizes[0], count },
+            _ => Action::Each { count, strides: sizes, steps: vec![Step { offsets: [0, 0], action }] },
+        })
+    }
+
+    fn number(&self, side: usize, ty: &Type, shift: u64, bits: u64) -> Option<Number> {
+        let Kind::Number(class) = ty.kind else { return None };
+        let big_endian = self.layouts[side].target.big_endian;
+        Some(Number {
+            meaning: Meaning::of(class, bits)?,
+            shift: shift as u32,
+            bits: bits as u32,
+            big_endian,
+        })
+    }
+
+    fn rewrite(&mut self, numbers: [Option<Number>; 2], types: [&Type; 2], path: &str) -> Option<Action> {
+        match numbers {
+            [Some(from), Some(to)] => match from.loss_in(&to) {
+                None => return Some(Action::Rewrite([from, to])),
+                Some(loss) => {
+                    let [from, to] = [(types[0], from), (types[1], to)]
+                        .map(|(ty, it)| format!("`{}` of {} bits", ty.title(), it.bits));
+                    self.tally.refuse(path, &format!("{loss}: from {from} to {to}"));
+                }
+            },
+            _ => self.tally.unportable(path, "a number of a format that cannot be converted"),
+        }
+        None
+    }
+
+    fn mismatch(&mut self, [from, to]: [&Type; 2], path: &str, how: &str) {
+        self.tally.refuse(path, &format!("{how}: from `{}` to `{}`", from.title(), to.title()));
+    }
+}

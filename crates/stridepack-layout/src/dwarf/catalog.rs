@@ -1,0 +1,170 @@
+//! Goes through a binary's units for the types that are wanted.
+
+use foldhash::HashSet;
+
+use super::files::Binary;
+use super::reader::Reader;
+use super::unit::{Item, Unit, is_named_type, is_record};
+use super::units::Units;
+use super::{At, Read};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::model::{Form, Kind, Language, Shared};
+
+/// How the structs are named in which a compiler answers: `{ T *type; char align[alignof(T)]; }`.
+pub const PROBE: &str = "stridepack_probe_";
+
+/// How much DWARF is read before its pages are given back.
+const RESIDENT: usize = 8 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// Each record, under its own name or, having none, under its typedef's.
+    Records,
+    /// Records, enums and typedefs whose name, without its scope, passes this test.
+    Named(&'a dyn Fn(&[u8]) -> bool),
+}
+
+impl Binary {
+    /// Each different type once, with the first unit that has it. `has_probes` is for an object of our own making.
+    pub fn layouts(&self, label: &str, wanted: Wanted, has_probes: bool) -> Result<Vec<Layout>> {
+        let units = Units::of(self)?;
+        let mut search = Search {
+            reader: Reader::new(&units),
+            wanted,
+            label,
+            has_probes,
+            waiting: (0..units.len()).rev().filter(|&unit| !units.space(unit).is_supplement).collect(),
+            imported: HashSet::default(),
+            seen: HashSet::default(),
+            found: Vec::new(),
+            has_types: false,
+        };
+        let mut resident = 0;
+        while let Some(unit) = search.waiting.pop() {
+            let module = units.space(unit).module;
+            search.visit(unit).map_err(|fault| fault.in_binary(&module.name))?;
+            search.reader.forget();
+            resident += units.header(unit).length_including_self();
+            if resident > RESIDENT {
+                module.sections.release();
+                resident = 0;
+            }
+        }
+        if !search.has_types {
+            return Err(Error::NoDebugInfo(format!(
+                "{label} describes no struct, union or class; build it with -g (not -g1 or -gline-tables-only), and \
+                 keep unused types with -fno-eliminate-unused-debug-types"
+            )));
+        }
+        Ok(search.found)
+    }
+}
+
+struct Search<'a, 'b> {
+    reader: Reader<'a>,
+    wanted: Wanted<'b>,
+    label: &'b str,
+    has_probes: bool,
+    waiting: Vec<usize>,
+    imported: HashSet<usize>,
+    seen: HashSet<(Shared, crate::model::Target)>,
+    found: Vec<Layout>,
+    has_types: bool,
+}
+
+impl<'a> Search<'a, '_> {
+    fn visit(&mut self, number: usize) -> Read<()> {
+        let unit = self.reader.unit(number)?;
+        let outline = unit.outline()?;
+        if self.has_probes {
+            outline
+                .iter()
+                .filter(|item| is_record(item.tag))
+                .try_for_each(|item| self.read_answer(&unit, item))?;
+        }
+        for item in outline {
+            if item.tag == gimli::DW_TAG_imported_unit {
+                let imported = unit.entry(item.offset)?.imports.map(|at| at.unit);
+                let is_shared = |&other: &usize| self.reader.units.space(other).is_supplement;
+                self.waiting.extend(imported.filter(is_shared).filter(|&other| self.imported.insert(other)));
+            } else if is_named_type(item.tag) {
+                self.has_types |= is_record(item.tag);
+                if let Some(ty) = self.wanted_type(&unit, outline, item)?
+                    && self.seen.insert((ty.clone(), unit.target))
+                {
+                    let (target, language) = (unit.target, unit.language);
+                    self.found.push(Layout {
+                        ty,
+                        target,
+                        language,
+                        build: self.label.into(),
+                        unit: unit.name(),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn wanted_type(&mut self, unit: &Unit<'a>, outline: &[Item], item: &Item) -> Read<Option<Shared>> {
+        let at = |offset| At { unit: unit.number, offset };
+        if matches!(self.wanted, Wanted::Records) && item.tag == gimli::DW_TAG_enumeration_type {
+            return Ok(None);
+        }
+        let entry = unit.entry(item.offset)?;
+        let name = match entry.declared_at {
+            Some(declaration) if entry.name.is_empty() => self.reader.entry(declaration)?.1.name,
+            _ => entry.name,
+        };
+        let is_ours = self.has_probes && name.starts_with(PROBE.as_bytes());
+        if name.is_empty() || entry.is_declaration || entry.defined_at.is_some() || is_ours {
+            return Ok(None);
+        }
+        if matches!(self.wanted, Wanted::Named(is_wanted) if !is_wanted(name)) {
+            return Ok(None);
+        }
+        // Rust describes each variant as a struct within its enum.
+        if let Some(parent) = item.parent.map(|parent| outline[parent as usize])
+            && unit.language == Language::Rust
+            && is_record(parent.tag)
+            && self.reader.ty(at(parent.offset))?.form() == Some(Form::Enum)
+        {
+            return Ok(None);
+        }
+        let ty = self.reader.ty(at(item.offset))?;
+        Ok(match (self.wanted, &ty.kind) {
+            (Wanted::Named(_), _) => Some(self.reader.completed(ty)?),
+            (_, Kind::Record { .. }) => Some(ty),
+            (_, Kind::Alias(inner)) if inner.name.is_empty() && inner.form().is_some() => Some(ty),
+            _ => None,
+        })
+    }
+
+    fn read_answer(&mut self, unit: &Unit<'a>, item: &Item) -> Read<()> {
+        let (probe, mut types) = (unit.entry(item.offset)?, Vec::new());
+        if probe.name.starts_with(PROBE.as_bytes()) {
+            unit.each_child(&probe, &[gimli::DW_TAG_member], |member| {
+                types.extend(member.ty);
+                Ok(())
+            })?;
+        }
+        let [pointer, letters] = types[..] else { return Ok(()) };
+        let align = self.reader.ty(letters)?.size;
+        let mut next = self.reader.entry(pointer)?.1.ty;
+        // The answer belongs to the record, unless a typedef on the way has an alignment of its own.
+        while let Some(at) = next {
+            let entry = self.reader.entry(at)?.1;
+            let is_plain = matches!(
+                entry.tag(),
+                gimli::DW_TAG_typedef | gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type
+            );
+            if !is_plain || entry.align.is_some() {
+                self.reader.answers.insert(at, align);
+                break;
+            }
+            next = entry.ty;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! One entry, with the attributes that bear on layout.
+
+use gimli::{AttributeValue, DwTag, EntriesRaw, Operation, UnitOffset};
+
+use super::unit::Unit;
+use super::{At, Read, Slice};
+use crate::error::Fault;
+use crate::model::{MAX_SIZE, Place};
+use crate::name::printable;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Absent,
+    Fixed(u64),
+    AtRunTime,
+}
+
+impl Value {
+    pub fn fixed(self) -> Option<u64> {
+        match self {
+            Self::Fixed(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Entry<'a> {
+    pub offset: usize,
+    tag: u16,
+    /// Where its children start, if it has any.
+    children: Option<usize>,
+    pub name: &'a [u8],
+    pub ty: Option<At>,
+    /// The declaration that it completes, or that it is an instance of.
+    pub declared_at: Option<At>,
+    /// Its definition, in a type unit.
+    pub defined_at: Option<At>,
+    pub imports: Option<At>,
+    pub size: Value,
+    pub align: Option<u64>,
+    pub location: Value,
+    pub bit_size: Option<u64>,
+    /// From the most significant bit of its storage unit.
+    pub bit_offset: Option<u64>,
+    pub data_bit_offset: Option<u64>,
+    pub encoding: Option<gimli::DwAte>,
+    pub count: Value,
+    pub lower_bound: Value,
+    pub upper_bound: Value,
+    file: Option<u64>,
+    line: Option<u64>,
+    pub is_declaration: bool,
+    pub is_artificial: bool,
+    pub is_virtual: bool,
+    pub is_vector: bool,
+    /// A Fortran descriptor, which says where the data is.
+    pub is_indirect: bool,
+}
+
+impl Entry<'_> {
+    pub fn tag(&self) -> DwTag {
+        DwTag(self.tag)
+    }
+
+    pub fn name(&self) -> String {
+        printable(self.name)
+    }
+
+    pub fn place(&self, unit: &Unit) -> Place {
+        unit.place(self.file, self.line)
+    }
+}
+
+impl<'a> Unit<'a> {
+    pub fn entry(&self, offset: usize) -> Read<Entry<'a>> {
+        let mut entries = self.inner.entries_raw(Some(UnitOffset(offset)))?;
+        let abbreviation =
+            entries.read_abbreviation()?.ok_or_else(|| Fault::new("a reference leads nowhere"))?;
+        self.read(offset, abbreviation, &mut entries)
+    }
+
+    /// Visits the children that have one of these tags.
+    pub fn each_child(
+        &self,
+        parent: &Entry,
+        tags: &[DwTag],
+        mut visit: impl FnMut(&Entry<'a>) -> Read<()>,
+    ) -> Read<()> {
+        let Some(first) = parent.children else { return Ok(()) };
+        let mut entries = self.inner.entries_raw(Some(UnitOffset(first)))?;
+        while entries.next_depth() >= 0 {
+            let (offset, is_child) = (entries.next_offset().0, entries.next_depth() == 0);
+            match entries.read_abbreviation()? {
+                Some(abbreviation) if is_child && tags.contains(&abbreviation.tag()) => {
+                    visit(&self.read(offset, abbreviation, &mut entries)?)?;
+                }
+                Some(abbreviation) => entries.skip_attributes(abbreviation.attributes())?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        offset: usize,
+        abbreviation: &gimli::Abbreviation,
+        entries: &mut EntriesRaw<Slice<'a>>,
+    ) -> Read<Entry<'a>> {
+        let mut entry = Entry { offset, tag: abbreviation.tag().0, ..Entry::default() };
+        for &specification in abbreviation.attributes() {
+            let value = entries.read_attribute_inline(specification)?.raw_value();
+            let follow = || self.units.follow(self.number, value).map(Some);
+            let is_set = || value != AttributeValue::Flag(false);
+            match specification.name() {
+                gimli::DW_AT_name => entry.name = self.dwarf.attr_string(&self.inner, value)?.slice(),
+                gimli::DW_AT_type => entry.ty = follow()?,
+                gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => entry.declared_at = follow()?,
+                gimli::DW_AT_signature => entry.defined_at = follow()?,
+                gimli::DW_AT_import => entry.imports = follow()?,
+                gimli::DW_AT_byte_size => entry.size = number(value),
+                gimli::DW_AT_alignment => entry.align = number(value).fixed().filter(|&align| align != 0),
+                gimli::DW_AT_data_member_location => entry.location = self.location(value),
+                gimli::DW_AT_bit_size => entry.bit_size = number(value).fixed(),
+                gimli::DW_AT_bit_offset => entry.bit_offset = number(value).fixed(),
+                gimli::DW_AT_data_bit_offset => entry.data_bit_offset = number(value).fixed(),
+                gimli::DW_AT_encoding => entry.encoding = value.u8_value().map(gimli::DwAte),
+                gimli::DW_AT_count => entry.count = number(value),
+                gimli::DW_AT_lower_bound => entry.lower_bound = number(value),
+                gimli::DW_AT_upper_bound => entry.upper_bound = number(value),
+                gimli::DW_AT_decl_file => entry.file = number(value).fixed(),
+                gimli::DW_AT_decl_line => entry.line = number(value).fixed(),
+                gimli::DW_AT_declaration => entry.is_declaration = is_set(),
+                gimli::DW_AT_artificial => entry.is_artificial = is_set(),
+                gimli::DW_AT_virtuality => entry.is_virtual = number(value) != Value::Fixed(0),
+                gimli::DW_AT_GNU_vector => entry.is_vector = is_set(),
+                gimli::DW_AT_data_location => entry.is_indirect = true,
+                _ => {}
+            }
+        }
+        if entry.align.is_some_and(|align| !align.is_power_of_two() || align > MAX_SIZE) {
+            return Err(Fault::new(format_args!("the alignment of `{}` is impossible", entry.name())));
+        }
+        entry.children = abbreviation.has_children().then(|| entries.next_offset().0);
+        Ok(entry)
+    }
+
+    /// DWARF 2 gives even a fixed offset as an expression.
+    fn location(&self, value: AttributeValue<Slice<'a>>) -> Value {
+        let Some(expression) = value.exprloc_value() else { return number(value) };
+        let mut operations = expression.operations(self.inner.encoding());
+        match (operations.next(), operations.next()) {
+            (Ok(Some(Operation::PlusConstant { value })), Ok(None))
+            | (Ok(Some(Operation::UnsignedConstant { value })), Ok(Some(Operation::Plus))) => {
+                Value::Fixed(value)
+            }
+            _ => Value::AtRunTime,
+        }
+    }
+}
+
+/// A negative number wraps.
+fn number(value: AttributeValue<Slice>) -> Value {
+    match value {
+        AttributeValue::Sdata(signed) => Value::Fixed(signed as u64),
+        AttributeValue::SecOffset(offset) => Value::Fixed(offset as u64),
+        _ => value.udata_value().map_or(Value::AtRunTime, Value::Fixed),
+    }
+}

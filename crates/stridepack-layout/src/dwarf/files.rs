@@ -1,0 +1,252 @@
+//! Finds every file that holds a binary's DWARF: archive members, debug links, split and supplementary files.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSection};
+
+use super::Read;
+use super::sections::{Mapped, Sections, Set};
+use crate::error::{Error, Fault, Result};
+
+const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+/// All of a binary's DWARF.
+#[derive(Default)]
+pub struct Binary {
+    pub(super) modules: Vec<Module>,
+}
+
+/// The DWARF of one file, or of one member of an archive.
+pub(super) struct Module {
+    pub name: String,
+    pub sections: Sections,
+    pub is_split: bool,
+    /// What `dwz` moved into a file that several binaries share.
+    pub supplement: Option<Sections>,
+}
+
+impl Binary {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (mut binary, file, name) = (Self::default(), Mapped::open(path)?, path.display().to_string());
+        if [&object::archive::MAGIC, &object::archive::THIN_MAGIC]
+            .iter()
+            .any(|&it| file.bytes().starts_with(it))
+        {
+            binary.add_archive(path, &name, &file)?;
+        } else {
+            binary.add_object(path, name.clone(), &file)?;
+        }
+        if binary.modules.is_empty() {
+            return Err(Error::NoDebugInfo(format!(
+                "{name} has no debug information; build it with -g and do not strip it, or install its debug symbols"
+            )));
+        }
+        Ok(binary)
+    }
+
+    fn add_archive(&mut self, path: &Path, name: &str, file: &Mapped) -> Result<()> {
+        let damaged = |error| Fault::from(error).in_binary(name);
+        for member in ArchiveFile::parse(file.bytes()).map_err(damaged)?.members() {
+            let member = member.map_err(damaged)?;
+            let member_name = String::from_utf8_lossy(member.name());
+            let contents = if member.is_thin() {
+                Mapped::open(&path.with_file_name(&*member_name))?
+            } else {
+                file.part(member.data(file.bytes()).map_err(damaged)?)
+            };
+            if is_elf(&contents) || is_bitcode(&contents) {
+                self.add_object(path, format!("{name}({member_name})"), &contents)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_object(&mut self, path: &Path, name: String, source: &Mapped) -> Result<()> {
+        let file = parse(&name, source)?;
+        let load = |set| Sections::load(source, &file, set).map_err(|fault| fault.in_binary(&name));
+        let (mut plain, split) = (load(Set::Plain)?, load(Set::Split)?);
+        if split.has("info") {
+            // Clang can keep the split half in the object itself.
+            self.modules.extend(plain.has("info").then(|| Module::new(&name, plain, false)));
+            self.modules.push(Module::new(&name, split, true));
+            return Ok(());
+        }
+        if !plain.has("info") {
+            plain = load(Set::LinkTime)?;
+        }
+        if plain.has("info") {
+            return self.add_with_companions(path, &name, &file, plain, path);
+        }
+        let Some((debug_path, source)) = separate_debug_file(path, &name, &file)? else { return Ok(()) };
+        let name = debug_path.display().to_string();
+        let file = parse(&name, &source)?;
+        let plain = Sections::load(&source, &file, Set::Plain).map_err(|fault| fault.in_binary(&name))?;
+        if plain.has("info") {
+            self.add_with_companions(&debug_path, &name, &file, plain, path)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn add_with_companions(
+        &mut self,
+        path: &Path,
+        name: &str,
+        file: &object::File,
+        sections: Sections,
+        program: &Path,
+    ) -> Result<()> {
+        let halves = split_halves(&sections).map_err(|fault| fault.in_binary(name))?;
+        let supplement = supplement(path, name, file)?;
+        self.modules.push(Module { supplement, ..Module::new(name, sections, false) });
+        let package = program.with_added_extension("dwp");
+        let mut loaded = HashSet::default();
+        let mut ids = HashSet::default();
+        for (id, written_as) in halves {
+            let beside = program.with_file_name(written_as.file_name().unwrap_or_default());
+            let missing = |why| {
+                Error::NoDebugInfo(format!(
+                    "{name} keeps its debug information in {}, which {why}; put that file or {} beside it, or build \
+                     with -g and without -gsplit-dwarf",
+                    written_as.display(),
+                    package.display()
+                ))
+            };
+            for candidate in [&package, &written_as, &beside] {
+                if !ids.contains(&id) && candidate.is_file() && !loaded.contains(candidate) {
+                    let name = candidate.display().to_string();
+                    let module = Module::new(&name, load(candidate, Set::Split)?, true);
+                    let held = super::units::split_ids(&module).map_err(|fault| fault.in_binary(&name))?;
+                    if held.contains(&id) {
+                        loaded.insert(candidate.clone());
+                        ids.extend(held);
+                        self.modules.push(module);
+                    }
+                }
+            }
+            if !ids.contains(&id) {
+                return Err(missing(if written_as.exists() {
+                    "is from another build"
+                } else {
+                    "is missing"
+                }));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Module {
+    fn new(name: &str, sections: Sections, is_split: bool) -> Self {
+        Self { name: name.into(), sections, is_split, supplement: None }
+    }
+}
+
+fn is_elf(source: &Mapped) -> bool {
+    source.bytes().starts_with(&object::elf::ELFMAG)
+}
+
+fn is_bitcode(source: &Mapped) -> bool {
+    source.bytes().starts_with(b"BC\xc0\xde")
+}
+
+fn parse<'a>(name: &str, source: &'a Mapped) -> Result<object::File<'a>> {
+    if is_bitcode(source) {
+        return Err(Error::NoDebugInfo(format!(
+            "{name} is LLVM bitcode, which gets its DWARF when it is linked; give the linked program, or build with \
+             -g -fno-lto"
+        )));
+    }
+    if !is_elf(source) {
+        return Err(Error::BadFile(format!(
+            "{name} is not an ELF object, archive, library or program; a source is known by its extension, such as \
+             .h, and a snapshot by .snapshot"
+        )));
+    }
+    object::File::parse(source.bytes()).map_err(|error| Fault::from(error).in_binary(name))
+}
+
+fn load(path: &Path, set: Set) -> Result<Sections> {
+    let (name, source) = (path.display().to_string(), Mapped::open(path)?);
+    Sections::load(&source, &parse(&name, &source)?, set).map_err(|fault| fault.in_binary(&name))
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+fn by_build_id(id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = id.split_first()?;
+    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    Some(format!("{SYSTEM_DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into())
+}
+
+/// Looks where GDB does.
+fn separate_debug_file(path: &Path, name: &str, file: &object::File) -> Result<Option<(PathBuf, Mapped)>> {
+    let damaged = |error| Fault::from(error).in_binary(name);
+    if let Some(found) =
+        file.build_id().map_err(damaged)?.and_then(by_build_id).filter(|found| found.is_file())
+    {
+        return Mapped::open(&found).map(|source| Some((found, source)));
+    }
+    let Some((link, checksum)) = file.gnu_debuglink().map_err(damaged)? else { return Ok(None) };
+    let (link, real) = (path_of(link), path.canonicalize().map_err(Error::io(path))?);
+    let folder = real.parent().unwrap_or(&real);
+    let in_system = Path::new(SYSTEM_DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
+    let mut why = "is missing";
+    for found in [folder.into(), folder.join(".debug"), in_system].map(|folder| folder.join(&link)) {
+        if found.is_file() && found != real {
+            let source = Mapped::open(&found)?;
+            if crc32fast::hash(source.bytes()) == checksum {
+                return Ok(Some((found, source)));
+            }
+            why = "is from another build";
+        }
+    }
+    Err(Error::NoDebugInfo(format!(
+        "{name} keeps its debug information in {}, which {why}; put that file beside it, install its debug symbols, \
+         or build it with -g and do not strip it",
+        link.display()
+    )))
+}
+
+fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sections>> {
+    let damaged = |error| Fault::from(error).in_binary(name);
+    let (link, id) = match (file.gnu_debugaltlink().map_err(damaged)?, file.section_by_name(".debug_sup")) {
+        (Some((link, id)), _) => (path_of(link), Some(id)),
+        // A version, whether this is itself the supplement, and its name.
+        (None, Some(section)) if let [_, _, 0, rest @ ..] = section.data().map_err(damaged)? => {
+            (path_of(rest.split(|&byte| byte == 0).next().unwrap_or_default()), None)
+        }
+        _ => return Ok(None),
+    };
+    let real = path.canonicalize().map_err(Error::io(path))?;
+    for found in [Some(real.with_file_name(&link)), id.and_then(by_build_id)].into_iter().flatten() {
+        if found.is_file()
+            && (id.is_none() || parse(name, &Mapped::open(&found)?)?.build_id().ok() == Some(id))
+        {
+            return load(&found, Set::Plain).map(Some);
+        }
+    }
+    Err(Error::NoDebugInfo(format!(
+        "{name} keeps part of its debug information in {}, which is missing or from another build; install that file",
+        link.display()
+    )))
+}
+
+/// The identity and file of each unit that has only a skeleton here.
+fn split_halves(sections: &Sections) -> Read<Vec<(u64, PathBuf)>> {
+    let (dwarf, mut found) = (sections.dwarf(), Vec::new());
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next()? {
+        if let Some(id) = super::units::split_id(&dwarf, &header)? {
+            let unit = dwarf.unit(header)?;
+            let name = unit.dwo_name()?.ok_or_else(|| Fault::new("a skeleton unit names no file"))?;
+            let folder = path_of(unit.comp_dir.map_or(&[], |folder| folder.slice()));
+            found.push((id, folder.join(path_of(dwarf.attr_string(&unit, name)?.slice()))));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,258 @@
+//! From an entry to the type that it describes.
+
+use foldhash::HashMap;
+
+use super::entry::{Entry, Value};
+use super::reader::Reader;
+use super::unit::{Unit, is_record};
+use super::{At, Read};
+use crate::error::Fault;
+use crate::model::{Alignment, Class, Kind, Language, Origin, Place, Shared, Type};
+
+impl<'a> Reader<'a> {
+    pub fn ty(&mut self, at: At) -> Read<Shared> {
+        if let Some(ty) = self.types.get(&at) {
+            return Ok(ty.clone());
+        }
+        let ty = self.nested(|reader| reader.read_type(at))?;
+        self.types.insert(at, ty.clone());
+        Ok(ty)
+    }
+
+    /// The type of a member, an element or a typedef.
+    pub fn type_of(&mut self, entry: &Entry) -> Read<Shared> {
+        match entry.ty {
+            Some(at) => self.ty(at),
+            None => self.unknown("void".into()),
+        }
+    }
+
+    fn read_type(&mut self, at: At) -> Read<Shared> {
+        let (unit, entry) = self.entry(at)?;
+        if let Some(definition) = entry.defined_at {
+            return self.ty(definition);
+        }
+        match entry.tag() {
+            tag if is_record(tag) && entry.is_declaration => self.unknown_here(at),
+            tag if is_record(tag) => self.record(&unit, &entry),
+            gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type
+                if entry.align.is_none() =>
+            {
+                self.type_of(&entry)
+            }
+            gimli::DW_TAG_typedef
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type => self.alias(&unit, &entry),
+            gimli::DW_TAG_array_type => self.array(&unit, &entry),
+            _ => self.scalar(&unit, &entry),
+        }
+    }
+
+    pub fn unknown(&mut self, name: String) -> Read<Shared> {
+        let align = Alignment { bytes: 1, origin: Origin::Target, inferred: true };
+        Ok(self.share(Type::new(name, 0, align, Kind::Unknown, Place::default())?))
+    }
+
+    fn unknown_here(&mut self, at: At) -> Read<Shared> {
+        let name = self.name(at)?;
+        self.unknown(name.to_string())
+    }
+
+    /// The definition of a type that this unit only declares. C++ compilers describe some classes in one unit alone.
+    pub fn completed(&mut self, ty: Shared) -> Read<Shared> {
+        if ty.is_known() {
+            return Ok(ty);
+        }
+        let inner = match &ty.kind {
+            Kind::Alias(inner) => inner.clone(),
+            Kind::Unknown => {
+                if self.definitions.is_none() {
+                    self.definitions = Some(self.all_definitions()?);
+                }
+                let found = self.definitions.as_ref().and_then(|definitions| definitions.get(&*ty.name));
+                return found.copied().map_or(Ok(ty), |at| self.ty(at));
+            }
+            _ => return Ok(ty),
+        };
+        let inner = self.completed(inner)?;
+        let align = Alignment::of_content(&inner).unless_told((!ty.align.inferred).then_some(ty.align.bytes));
+        Ok(self.share(Type::new(ty.name.clone(), inner.size, align, Kind::Alias(inner), ty.place.clone())?))
+    }
+
+    fn all_definitions(&self) -> Read<HashMap<std::rc::Rc<str>, At>> {
+        let (mut reader, mut found) = (Reader::new(self.units), HashMap::default());
+        for number in 0..self.units.len() {
+            let unit = reader.unit(number)?;
+            for item in unit.outline()?.iter().filter(|item| is_record(item.tag)) {
+                let (at, entry) = (At { unit: number, offset: item.offset }, unit.entry(item.offset)?);
+                if !entry.is_declaration && entry.size.fixed().is_some() {
+                    found.entry(reader.name(at)?).or_insert(at);
+                }
+            }
+            reader.forget();
+        }
+        found.remove("");
+        Ok(found)
+    }
+
+    fn alias(&mut self, unit: &Unit<'a>, entry: &Entry) -> Read<Shared> {
+        let (at, inner) = (At { unit: unit.number, offset: entry.offset }, self.type_of(entry)?);
+        let (mut size, mut align) = (inner.size, Alignment::of_content(&inner));
+        let mut name = self.name(at)?.to_string();
+        if entry.tag() == gimli::DW_TAG_atomic_type {
+            name = format!("_Atomic {}", inner.title());
+            // Clang pads an atomic to a power of two, and GCC does not.
+            let whole = if unit.is_gcc() { size } else { size.next_power_of_two() };
+            if whole.is_power_of_two() && whole <= unit.target.machine.widest_atomic(!unit.is_gcc()) {
+                size = whole;
+                align = if whole > align.bytes { Alignment::of_target(whole) } else { align };
+            }
+        }
+        let align = align.unless_told(self.answers.get(&at).copied().or(entry.align));
+        Ok(self.share(Type::new(name, size, align, Kind::Alias(inner), entry.place(unit))?))
+    }
+
+    fn array(&mut self, unit: &Unit<'a>, entry: &Entry) -> Read<Shared> {
+        let mut ty = self.type_of(entry).and_then(|element| self.completed(element))?;
+        let mut counts = Vec::new();
+        unit.each_child(entry, &[gimli::DW_TAG_subrange_type], |range| {
+            counts.push(count(unit, range));
+            Ok(())
+        })?;
+        if entry.is_indirect {
+            return self.unknown(format!("descriptor of {}[]", ty.title()));
+        }
+        if counts.contains(&Value::AtRunTime) {
+            return self.unknown(format!("{}[*]", ty.title()));
+        }
+        if counts.is_empty() {
+            counts.push(Value::Absent);
+        }
+        // The dimension that varies fastest comes first.
+        if unit.language != Language::Fortran {
+            counts.reverse();
+        }
+        let last = counts.len() - 1;
+        for (dimension, count) in counts.into_iter().enumerate() {
+            ty = self.dimension(unit, (dimension == last).then_some(entry), ty, count.fixed())?;
+        }
+        Ok(ty)
+    }
+
+    /// `whole` is the array's entry, for its outermost dimension.
+    fn dimension(
+        &mut self,
+        unit: &Unit,
+        whole: Option<&Entry>,
+        element: Shared,
+        count: Option<u64>,
+    ) -> Read<Shared> {
+        let (mut size, mut align) =
+            (element.size.saturating_mul(count.unwrap_or(0)), Alignment::of_content(&element));
+        let vector = whole.is_some_and(|entry| entry.is_vector);
+        let length = count.map(|count| count.to_string()).unwrap_or_default();
+        let title = element.title();
+        let name = if vector {
+            size = whole
+                .and_then(|entry| entry.size.fixed())
+                .unwrap_or(size.checked_next_power_of_two().unwrap_or(size));
+            align = Alignment::of_target(unit.target.machine.vector_align(size));
+            format!("vector of {length} {title}")
+        } else {
+            let inner =
+                matches!(element.kind, Kind::Array { vector: false, .. }).then(|| title.find('[')).flatten();
+            let (base, inner) = title.split_at(inner.unwrap_or(title.len()));
+            format!("{base}[{length}]{inner}")
+        };
+        let align = align.unless_told(whole.and_then(|entry| entry.align));
+        Ok(self.share(Type::new(
+            name,
+            size,
+            align,
+            Kind::Array { element, count, vector },
+            Place::default(),
+        )?))
+    }
+
+    fn scalar(&mut self, unit: &Unit<'a>, entry: &Entry) -> Read<Shared> {
+        let mut name = self.name(At { unit: unit.number, offset: entry.offset })?.to_string();
+        let (address, stated) = (u64::from(unit.inner.header.address_size()), entry.size.fixed());
+        let mut part = None;
+        let (kind, size) = match (entry.tag(), stated) {
+            (gimli::DW_TAG_base_type, Some(size)) => {
+                let class = class(unit, entry.encoding, size, &name);
+                let is_complex =
+                    matches!(class, Class::Complex(_)) || entry.encoding == Some(gimli::DW_ATE_lo_user);
+                part = is_complex.then_some(size / 2);
+                (Kind::Number(class), size)
+            }
+            (gimli::DW_TAG_enumeration_type, _) if stated.is_some() || entry.ty.is_some() => {
+                let base = self.type_of(entry)?;
+                let is_signed = base.peeled().kind == Kind::Number(Class::Signed);
+                name = if name.is_empty() { "enum {...}".into() } else { name };
+                (
+                    Kind::Number(if is_signed { Class::SignedEnum } else { Class::UnsignedEnum }),
+                    stated.unwrap_or(base.size),
+                )
+            }
+            (gimli::DW_TAG_string_type, Some(length)) => {
+                let align = Alignment::of_target(1);
+                let letter =
+                    Type::new("character".into(), 1, align, Kind::Number(Class::Char), Place::default())?;
+                let letter = self.share(letter);
+                return self.dimension(unit, None, letter, Some(length));
+            }
+            (gimli::DW_TAG_ptr_to_member_type, _) => {
+                let target = entry.ty.ok_or_else(|| Fault::new("a pointer to a member has no type"))?;
+                let is_method = self.entry(target)?.1.tag() == gimli::DW_TAG_subroutine_type;
+                part = Some(address);
+                (Kind::Pointer, stated.unwrap_or(if is_method { 2 * address } else { address }))
+            }
+            (
+                gimli::DW_TAG_pointer_type
+                | gimli::DW_TAG_reference_type
+                | gimli::DW_TAG_rvalue_reference_type,
+                _,
+            ) => (Kind::Pointer, stated.unwrap_or(address)),
+            (gimli::DW_TAG_unspecified_type, _) if name.contains("nullptr") => (Kind::Pointer, address),
+            _ => return self.unknown(name),
+        };
+        let align =
+            Alignment::of_target(unit.target.machine.number_align(part.unwrap_or(size), &unit.producer));
+        Ok(self.share(Type::new(name, size, align.unless_told(entry.align), kind, entry.place(unit))?))
+    }
+}
+
+fn class(unit: &Unit, encoding: Option<gimli::DwAte>, size: u64, name: &str) -> Class {
+    let float = |size| unit.target.machine.float(size, name, &unit.producer);
+    match encoding.unwrap_or(gimli::DwAte(0)) {
+        // The sign of these differs between targets, and their meaning does not.
+        _ if matches!(name, "char" | "wchar_t") || name.starts_with("character") => Class::Char,
+        gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => Class::Signed,
+        gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF => Class::Unsigned,
+        gimli::DW_ATE_boolean => Class::Bool,
+        gimli::DW_ATE_float => Class::Float(float(size)),
+        gimli::DW_ATE_complex_float => Class::Complex(float(size / 2)),
+        _ => Class::Other,
+    }
+}
+
+fn count(unit: &Unit, range: &Entry) -> Value {
+    let first = match range.lower_bound {
+        Value::Absent => u64::from(unit.language == Language::Fortran),
+        Value::Fixed(first) => first,
+        Value::AtRunTime => return Value::AtRunTime,
+    };
+    match (range.count, range.upper_bound) {
+        // An empty array ends at -1, in the target's width.
+        (Value::Absent, Value::Fixed(0xffff_ffff)) if unit.inner.header.address_size() == 4 => {
+            Value::Fixed(0)
+        }
+        (Value::Absent, Value::Fixed(last)) => {
+            Value::Fixed((last.wrapping_sub(first).wrapping_add(1) as i64).max(0) as u64)
+        }
+        (Value::Absent, other) | (other, _) => other,
+    }
+}

@@ -1,0 +1,179 @@
+//! A type reduced to what a datatype can say: numbers, arrays and structs.
+
+use stridepack::{Architecture, ByteOrder, Datatype, LongDouble, Predefined};
+
+use super::Format;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::leave_out::{LeaveOut, Tally, joined};
+use crate::model::{Class, Float, Form, Kind, Machine, Role, Type};
+
+pub enum Item {
+    Number { class: Class, size: u64, predefined: Option<Predefined> },
+    Array { count: u64, element: Box<Item> },
+    Struct { size: u64, members: Vec<Part> },
+}
+
+pub struct Part {
+    pub name: String,
+    pub offset: u64,
+    pub item: Item,
+}
+
+struct Walk<'a> {
+    tally: Tally<'a>,
+    format: Format,
+    machine: Machine,
+}
+
+impl Item {
+    /// With the members that were left out.
+    pub fn of(layout: &Layout, leave_out: &LeaveOut, format: Format) -> Result<(Self, Vec<String>)> {
+        let (name, is_big) = (layout.name(), Architecture::NATIVE.byte_order == ByteOrder::Big);
+        if format == Format::Notation && layout.target.big_endian != is_big {
+            return Err(Error::Refused(format!(
+                "`{name}` is {}, and a datatype describes this machine's numbers; convert the records first",
+                layout.target.byte_order()
+            )));
+        }
+        let mut walk = Walk { tally: Tally::new(leave_out, layout)?, format, machine: layout.target.machine };
+        let item = walk.item(&layout.ty, "");
+        let left_out = walk.tally.finish(&format!("make a datatype of `{name}`"))?;
+        let item =
+            item.ok_or_else(|| Error::Refused(format!("`{name}` has no member that a datatype can carry")))?;
+        Ok((item, left_out))
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Number { size, .. } | Self::Struct { size, .. } => *size,
+            Self::Array { count, element } => count * element.size(),
+        }
+    }
+
+    /// The innermost element, and how many there are in all.
+    pub fn block(&self) -> (u64, &Self) {
+        match self {
+            Self::Array { count, element } => (count * element.block().0, element.block().1),
+            _ => (1, self),
+        }
+    }
+
+    pub fn datatype(&self) -> Result<Datatype> {
+        Ok(match self {
+            Self::Number { predefined: Some(predefined), .. } => (*predefined).into(),
+            Self::Number { size, .. } => Datatype::contiguous(*size as i64, Predefined::Byte)?,
+            Self::Array { .. } => Datatype::contiguous(self.block().0 as i64, self.block().1.datatype()?)?,
+            Self::Struct { size, members } => {
+                let lengths: Vec<_> = members.iter().map(|part| part.item.block().0 as i64).collect();
+                let offsets: Vec<_> = members.iter().map(|part| part.offset as i64).collect();
+                let types: Vec<_> =
+                    members.iter().map(|part| part.item.block().1.datatype()).collect::<Result<_>>()?;
+                Datatype::resized(0, *size as i64, Datatype::structure(lengths, offsets, types)?)?
+            }
+        })
+    }
+}
+
+impl Walk<'_> {
+    /// `None` if it has nothing to carry.
+    fn item(&mut self, whole: &Type, path: &str) -> Option<Item> {
+        let ty = whole.peeled();
+        let item = match &ty.kind {
+            Kind::Number(class) => self.number(*class, ty.size, path),
+            Kind::Array { count: None | Some(0), .. } => {
+                self.tally.left_out.push(format!("{path}, which has no fixed length"));
+                None
+            }
+            Kind::Array { element, count: Some(count), .. } => self
+                .item(element, path)
+                .map(|element| Item::Array { count: *count, element: Box::new(element) }),
+            Kind::Record { form: Form::Struct, .. } => self.members(ty, path),
+            _ => {
+                self.tally.unportable(path, unportable_kind(ty));
+                None
+            }
+        }?;
+        // A vector of three, or an atomic, can be longer than what it holds.
+        let padded = |item| Item::Struct {
+            size: whole.size,
+            members: vec![Part { name: "value".into(), offset: 0, item }],
+        };
+        Some(if item.size() == whole.size { item } else { padded(item) })
+    }
+
+    fn members(&mut self, ty: &Type, path: &str) -> Option<Item> {
+        if ty.has_virtual_base() {
+            self.tally.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
+        }
+        let mut members = Vec::new();
+        for field in ty.fields() {
+            let path = joined(path, &field.name);
+            match field.member.role {
+                _ if self.tally.skips(&path) => {}
+                _ if field.is_alternative => self.tally.unportable(&path, "in a union"),
+                Role::BitField => self.tally.unportable(&path, "a bit-field"),
+                _ => members.extend(self.item(&field.member.ty, &path).map(|item| Part {
+                    offset: field.start / 8,
+                    name: field.name,
+                    item,
+                })),
+            }
+        }
+        members.sort_by_key(|part| part.offset);
+        (!members.is_empty()).then_some(Item::Struct { size: ty.size, members })
+    }
+
+    fn number(&mut self, class: Class, size: u64, path: &str) -> Option<Item> {
+        let predefined = self.predefined(class, size);
+        let is_float = matches!(class, Class::Float(_) | Class::Complex(_));
+        if is_float && predefined.is_none() {
+            self.tally.unportable(path, "a floating-point number of a format that has no counterpart here");
+            return None;
+        }
+        (size > 0).then_some(Item::Number { class, size, predefined })
+    }
+
+    fn predefined(&self, class: Class, size: u64) -> Option<Predefined> {
+        use stridepack::Class as Of;
+        let sized = |class| Predefined::matching(class, size as usize);
+        match class {
+            Class::Signed | Class::SignedEnum => sized(Of::Signed),
+            Class::Unsigned | Class::UnsignedEnum => sized(Of::Unsigned),
+            Class::Bool => sized(Of::Logical),
+            Class::Char => sized(Of::Character),
+            Class::Float(format) if self.is_long_double(format, size) => Some(Predefined::LongDouble),
+            Class::Complex(format) if self.is_long_double(format, size / 2) => {
+                Some(Predefined::LongDoubleComplex)
+            }
+            Class::Float(Float::Ieee) => sized(Of::Float),
+            Class::Float(Float::Bfloat) => sized(Of::BFloat),
+            Class::Complex(Float::Ieee) => sized(Of::Complex),
+            _ => None,
+        }
+    }
+
+    /// Notation is read here; C and Python are for the machine that the layout is from.
+    fn is_long_double(&self, format: Float, size: u64) -> bool {
+        match (self.format, Architecture::NATIVE.long_double) {
+            (Format::Notation, LongDouble::X87In16) => (format, size) == (Float::X87, 16),
+            (Format::Notation, native) => {
+                native == LongDouble::Binary128 && (format, size) == (Float::Ieee, 16)
+            }
+            _ if format == Float::Ieee => {
+                size == 16 && matches!(self.machine, Machine::Aarch64 | Machine::S390 | Machine::Other)
+            }
+            _ => size > 8,
+        }
+    }
+}
+
+/// What a type is, for one that is never carried.
+pub(crate) fn unportable_kind(ty: &Type) -> &'static str {
+    match (&ty.kind, ty.form()) {
+        (Kind::Pointer, _) => "a pointer",
+        (_, Some(Form::Enum)) => "an enum with data",
+        (_, Some(Form::Union)) => "a union",
+        _ => "of a type that the debug information does not lay out",
+    }
+}

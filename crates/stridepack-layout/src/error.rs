@@ -1,0 +1,77 @@
+//! What can go wrong.
+
+use std::path::{Path, PathBuf};
+
+/// The result of most calls.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Its text names the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file cannot be read or written.
+    #[error("cannot use {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: std::io::Error,
+    },
+    /// A build describes no types.
+    #[error("{0}")]
+    NoDebugInfo(String),
+    /// A binary, contract or snapshot is damaged, of another kind, or past a limit.
+    #[error("{0}")]
+    BadFile(String),
+    /// A compiler cannot be run, or rejects the source.
+    #[error("{0}")]
+    Compiler(String),
+    /// No type or member has the name.
+    #[error("{0}")]
+    UnknownName(String),
+    /// Several different types have the name.
+    #[error("{0}")]
+    AmbiguousName(String),
+    /// Members cannot be carried into a datatype, or into another build.
+    #[error("{0}")]
+    Refused(String),
+    /// A value that was passed is out of range.
+    #[error("{0}")]
+    Argument(String),
+    /// The datatype engine failed.
+    #[error(transparent)]
+    Engine(#[from] stridepack::Error),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+}
+
+/// What is wrong with a file, in words, before it is known which file that is.
+#[derive(Debug)]
+pub(crate) struct Fault(pub Box<str>);
+
+impl Fault {
+    pub fn new(what: impl ToString) -> Self {
+        Self(what.to_string().into())
+    }
+
+    pub fn in_binary(self, name: &str) -> Error {
+        Error::BadFile(format!("cannot read {name}: {}; if it is damaged, copy or build it again", self.0))
+    }
+}
+
+impl From<gimli::Error> for Fault {
+    fn from(error: gimli::Error) -> Self {
+        Self::new(format_args!("its DWARF is cut short or malformed ({error})"))
+    }
+}
+
+impl From<object::Error> for Fault {
+    fn from(error: object::Error) -> Self {
+        Self::new(format_args!("it is cut short or malformed ({error})"))
+    }
+}

@@ -1,0 +1,126 @@
+//! One type of one build.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+use crate::model::{Flat, Form, Language, Role, Shared, Target};
+use crate::name::suggestions;
+
+/// A type, as one [`Build`](crate::Build) laid it out.
+#[derive(Clone)]
+pub struct Layout {
+    pub(crate) ty: Shared,
+    pub(crate) target: Target,
+    pub(crate) language: Language,
+    /// What to call its build.
+    pub(crate) build: String,
+    /// The first compilation unit that has it.
+    pub(crate) unit: String,
+}
+
+/// A member of a [`Layout`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name, after its base class's where another member hides it.
+    pub name: String,
+    /// The name of its type.
+    pub type_name: String,
+    /// Its first byte.
+    pub offset: u64,
+    /// How many bytes it touches.
+    pub size: u64,
+    /// A bit-field's bits, from the start of the record, in the order in which the target allots them.
+    pub bits: Option<Range<u64>>,
+}
+
+impl Layout {
+    /// Its name, with its namespaces.
+    pub fn name(&self) -> &str {
+        self.ty.title()
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.ty.size
+    }
+
+    /// Its alignment in bytes, as a member of another struct.
+    pub fn align(&self) -> u64 {
+        self.ty.align.bytes
+    }
+
+    /// Whether [`align`](Self::align) was worked out from the offsets. It may then be wrong: a packed struct with no
+    /// gaps looks plain.
+    pub fn is_align_inferred(&self) -> bool {
+        self.ty.align.inferred
+    }
+
+    /// Its members in order of declaration, with those of its bases and of its anonymous structs and unions.
+    pub fn fields(&self) -> Vec<Field> {
+        self.ty.fields().iter().map(Field::of).collect()
+    }
+
+    /// The member at a path such as `body.size`.
+    pub fn field(&self, path: &str) -> Result<Field> {
+        self.find(path).map(|field| Field::of(&field))
+    }
+
+    pub(crate) fn find(&self, path: &str) -> Result<Flat<'_>> {
+        let (mut ty, mut origin, mut found) = (&*self.ty, 0, None);
+        for step in path.split('.') {
+            let fields = ty.fields();
+            let Some(field) = fields.iter().find(|field| self.language.is_same_name(&field.name, step))
+            else {
+                let advice = suggestions(step, fields.iter().map(|field| &*field.name));
+                return Err(Error::UnknownName(format!(
+                    "`{}` in {} has no member `{path}`; {}",
+                    self.name(),
+                    self.build,
+                    advice.as_deref().unwrap_or("`stridepack layout show` lists them")
+                )));
+            };
+            (ty, origin) = (&field.member.ty, origin + field.start);
+            found = Some(Flat { name: path.into(), start: origin, ..field.clone() });
+        }
+        Ok(found.expect("a split has at least one part"))
+    }
+
+    /// Its name as a user would declare it.
+    pub(crate) fn heading(&self) -> String {
+        let keyword = match self.ty.form() {
+            _ if self.language == Language::Fortran => "type ",
+            Some(Form::Struct) => "struct ",
+            Some(Form::Union) => "union ",
+            Some(Form::Enum) => "enum ",
+            None => "",
+        };
+        format!("{keyword}{}", self.name())
+    }
+}
+
+impl Language {
+    pub(crate) fn is_same_name(self, first: &str, second: &str) -> bool {
+        if self == Self::Fortran { first.eq_ignore_ascii_case(second) } else { first == second }
+    }
+}
+
+impl Field {
+    pub(crate) fn of(field: &Flat) -> Self {
+        let bytes = field.bytes();
+        Self {
+            name: field.name.clone(),
+            type_name: field.member.ty.title().into(),
+            offset: bytes.start,
+            size: bytes.end - bytes.start,
+            bits: (field.member.role == Role::BitField).then(|| field.start..field.end()),
+        }
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Layout({} in {}, size {}, align {})", self.name(), self.build, self.size(), self.ty.align)
+    }
+}

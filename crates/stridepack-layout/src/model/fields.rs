@@ -1,0 +1,129 @@
+//! A record's members as the language names them, and the gaps between them.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+
+use super::{Member, Role, Type};
+
+/// A member of a record, or of its bases or anonymous members.
+#[derive(Clone)]
+pub struct Flat<'a> {
+    /// Qualified by its base where another member hides it.
+    pub name: String,
+    /// In bits, from the start of the whole.
+    pub start: u64,
+    pub member: &'a Member,
+    /// Whether it shares its bytes with others, in an anonymous union.
+    pub is_alternative: bool,
+}
+
+/// Bits that no member of a record occupies.
+pub struct Gap {
+    pub bits: Range<u64>,
+    pub is_tail: bool,
+}
+
+impl Flat<'_> {
+    pub fn end(&self) -> u64 {
+        self.start + self.member.bits
+    }
+
+    /// The bytes that it touches.
+    pub fn bytes(&self) -> Range<u64> {
+        self.start / 8..self.end().div_ceil(8)
+    }
+
+    /// Its offset for people: bytes, and for a bit-field the bit after a colon.
+    pub fn position(&self) -> String {
+        match self.member.role {
+            Role::BitField => format!("{}:{}", self.start / 8, self.start % 8),
+            _ => (self.start / 8).to_string(),
+        }
+    }
+
+    pub fn width(&self) -> String {
+        match self.member.role {
+            Role::BitField => format!(":{}", self.member.bits),
+            _ => (self.member.bits / 8).to_string(),
+        }
+    }
+}
+
+impl Type {
+    /// Its members, with bases and anonymous members opened. No two have the same name.
+    pub fn fields(&self) -> Vec<Flat<'_>> {
+        let mut found = Vec::new();
+        self.open(0, false, &mut found);
+        let mut taken = HashSet::default();
+        // A derived class comes after its bases, and its own member keeps the name.
+        for (position, (owner, field)) in found.iter_mut().enumerate().rev() {
+            if !taken.insert(field.name.clone()) {
+                field.name = format!("{}::{}", crate::name::unqualified(owner), field.name);
+                if !taken.insert(field.name.clone()) {
+                    field.name = format!("{}#{position}", field.name);
+                }
+            }
+        }
+        found.into_iter().map(|(_, field)| field).collect()
+    }
+
+    fn open<'a>(&'a self, origin: u64, is_alternative: bool, found: &mut Vec<(&'a str, Flat<'a>)>) {
+        let is_alternative = is_alternative || self.form() != Some(super::Form::Struct);
+        for member in self.members() {
+            let start = origin + member.start;
+            if member.name.is_empty() && member.ty.form().is_some() {
+                member.ty.open(start, is_alternative, found);
+            } else if !member.name.is_empty() || member.role != Role::BitField {
+                // Compilers differ over what they call it.
+                let name = if member.role == Role::VirtualTable { "_vptr" } else { member.title() };
+                found.push((self.title(), Flat { name: name.into(), start, member, is_alternative }));
+            }
+        }
+    }
+
+    /// The holes between its own members, and the padding after them.
+    pub fn gaps(&self) -> Vec<Gap> {
+        if self.form().is_none() {
+            return Vec::new();
+        }
+        let mut gaps =
+            gaps_between(self.members().iter().map(|member| member.start..member.end()), self.size);
+        if self.has_virtual_base() {
+            gaps.retain(|gap| !gap.is_tail);
+        }
+        gaps
+    }
+
+    /// The bytes in holes, and in tail padding.
+    pub fn waste(&self) -> (u64, u64) {
+        self.gaps().iter().fold((0, 0), |(holes, tail), gap| match gap.bytes() {
+            bytes if gap.is_tail => (holes, bytes.end - bytes.start),
+            bytes => (holes + bytes.end - bytes.start, tail),
+        })
+    }
+}
+
+pub fn gaps_between(spans: impl Iterator<Item = Range<u64>>, size: u64) -> Vec<Gap> {
+    let mut spans: Vec<_> = spans.collect();
+    spans.sort_by_key(|span| span.start);
+    let (mut gaps, mut end) = (Vec::new(), 0);
+    for span in spans {
+        if span.start > end {
+            gaps.push(Gap { bits: end..span.start, is_tail: false });
+        }
+        end = end.max(span.end);
+    }
+    if end < 8 * size {
+        gaps.push(Gap { bits: end..8 * size, is_tail: true });
+    }
+    gaps
+}
+
+impl Gap {
+    /// The whole bytes in it.
+    pub fn bytes(&self) -> Range<u64> {
+        let start = self.bits.start.div_ceil(8);
+        start..start.max(self.bits.end / 8)
+    }
+}

@@ -1,0 +1,134 @@
+//! Settles what DWARF leaves unsaid about a record: its alignment, its members', and what each occupies.
+
+use super::{Alignment, Form, Kind, MAX_SIZE, Member, Origin, Place, Role, Shared, Type};
+use crate::error::Fault;
+
+/// What is known of a record's alignment.
+#[derive(Clone, Copy)]
+pub enum Evidence {
+    None,
+    /// An attribute asked for this much; members may raise it.
+    AtLeast(u64),
+    Exactly(u64),
+}
+
+/// Each member comes with the alignment that was stated for it, or 1.
+pub fn record(
+    (name, place): (String, Place),
+    (form, size): (Form, u64),
+    mut members: Vec<Member>,
+    virtual_bases: Vec<Shared>,
+    evidence: Evidence,
+) -> Result<Type, Fault> {
+    if size > MAX_SIZE || members.iter().any(|member| member.start > 8 * size || member.bits > 8 * MAX_SIZE) {
+        return Err(Fault::new(format_args!("the size or members of `{name}` are impossible")));
+    }
+    trim(form, size, &mut members);
+    let of_bases = virtual_bases.iter().map(|base| base.align.bytes).max().unwrap_or(1);
+    let natural =
+        members.iter().map(|member| member.align.max(member.ty.align.bytes)).fold(of_bases, u64::max);
+    let packing = Packing::seen(size, &members);
+    for member in &mut members {
+        member.align = packing.align(member, size);
+    }
+    let seen = members.iter().map(|member| member.align).fold(of_bases, u64::max);
+    let (bytes, inferred) = match evidence {
+        Evidence::Exactly(bytes) => (bytes, false),
+        Evidence::AtLeast(bytes) => (bytes.max(seen), bytes < natural),
+        Evidence::None => (seen, size.is_multiple_of(2) && !members.is_empty()),
+    };
+    for member in &mut members {
+        member.align = member.align.min(bytes);
+    }
+    let origin = match bytes.cmp(&natural) {
+        std::cmp::Ordering::Greater if members.iter().all(|member| member.ty.is_known()) => Origin::Attribute,
+        std::cmp::Ordering::Less => Origin::Packing,
+        _ => Origin::Content,
+    };
+    Type::new(
+        name,
+        size,
+        Alignment { bytes, origin, inferred },
+        Kind::Record { form, members, virtual_bases },
+        place,
+    )
+}
+
+/// Gives a member of unknown size the room up to the next, and takes from a base the padding that others reuse.
+fn trim(form: Form, size: u64, members: &mut [Member]) {
+    let may_share = |member: &Member| member.role != Role::BitField && member.ty.form().is_some();
+    if !members.iter().any(|member| may_share(member) || !member.ty.is_known()) {
+        return;
+    }
+    let mut starts: Vec<u64> =
+        if form == Form::Struct { members.iter().map(|member| member.start).collect() } else { Vec::new() };
+    starts.sort_unstable();
+    for member in members {
+        let later = starts.partition_point(|&start| start <= member.start);
+        let room = starts.get(later).unwrap_or(&(8 * size)) - member.start;
+        let is_shared = later >= 2 && starts[later - 2] == member.start;
+        if !member.ty.is_known() {
+            member.bits = room;
+        } else if may_share(member) {
+            let is_cut = member.bits > room || (member.role == Role::Base && member.ty.has_virtual_base());
+            if is_cut || ((is_shared || member.role == Role::Base) && is_empty(&member.ty)) {
+                member.bits = data_end(&member.ty).next_multiple_of(8).min(member.bits);
+            }
+        }
+    }
+}
+
+fn data_end(ty: &Type) -> u64 {
+    ty.members().iter().map(Member::end).max().unwrap_or(0)
+}
+
+fn is_empty(ty: &Type) -> bool {
+    data_end(ty) == 0
+}
+
+/// How a record's offsets show it to be packed.
+#[derive(Clone, Copy)]
+enum Packing {
+    /// No member is aligned to more than this, but by an attribute of its own.
+    To(u64),
+    /// Only those that lie off their boundary are packed.
+    Singly,
+}
+
+impl Packing {
+    fn seen(size: u64, members: &[Member]) -> Self {
+        if members.iter().all(|member| size.is_multiple_of(member.ty.align.bytes) && is_natural(member)) {
+            return Self::To(MAX_SIZE);
+        }
+        let explains = |packing: &Self| {
+            let (mut end, mut most) = (0_u64, 1);
+            members.iter().all(|member| {
+                let align = packing.align(member, size);
+                let unit = if member.role == Role::BitField { 1 } else { 8 * align };
+                let fits = member.start.is_multiple_of(unit) && member.start <= end.next_multiple_of(unit);
+                (end, most) = (end.max(member.end()), most.max(align));
+                fits
+            }) && end.next_multiple_of(8 * most) == 8 * size
+        };
+        [1, 2, 4, 8, 16].map(Self::To).into_iter().find(explains).unwrap_or(Self::Singly)
+    }
+
+    fn align(self, member: &Member, size: u64) -> u64 {
+        let of_type = match self {
+            Self::To(most) => member.ty.align.bytes.min(most),
+            Self::Singly if is_natural(member) && size.is_multiple_of(member.ty.align.bytes) => {
+                member.ty.align.bytes
+            }
+            Self::Singly => 1,
+        };
+        // Clang states an attribute even where `#pragma pack` has overruled it.
+        let holds = member.start.is_multiple_of(8 * member.align) && size.is_multiple_of(member.align);
+        of_type.max(if holds { member.align } else { 1 })
+    }
+}
+
+/// Whether a member lies where its type may, without packing.
+fn is_natural(member: &Member) -> bool {
+    let within = member.start % (8 * member.ty.align.bytes);
+    if member.role == Role::BitField { within + member.bits <= 8 * member.ty.size } else { within == 0 }
+}

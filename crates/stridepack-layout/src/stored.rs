@@ -1,0 +1,35 @@
+//! Reads a TOML file that has a version.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// Of both contracts and snapshots.
+pub const VERSION: i64 = 1;
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<i64>,
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bad = |what: String| Error::BadFile(format!("{}: {}", path.display(), what.trim_end()));
+    if path.metadata().map_err(Error::io(path))?.len() > MAX_BYTES {
+        return Err(bad(format!("it is larger than {} MiB; split it", MAX_BYTES >> 20)));
+    }
+    let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
+    // The version is read first, as a later one's keys would only be called unknown.
+    match toml::from_str(&text).map_err(|error| bad(error.to_string()))? {
+        Versioned { version: Some(VERSION) } => toml::from_str(&text).map_err(|error| bad(error.to_string())),
+        Versioned { version: Some(other) } => Err(bad(format!(
+            "it is of version {other}, and this release reads {VERSION}; upgrade stridepack"
+        ))),
+        Versioned { version: None } => {
+            Err(bad(format!("it has no version; begin it with `version = {VERSION}`")))
+        }
+    }
+}

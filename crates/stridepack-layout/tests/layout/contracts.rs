@@ -1,0 +1,133 @@
+//! Contracts and snapshots.
+
+use stridepack_layout::{Build, Contract, Format, LeaveOut, Result, Verdict};
+
+use crate::workshop::{Workshop, fails, says};
+
+fn check(shop: &Workshop, text: &str) -> Result<Verdict> {
+    Contract::open(shop.write("layout.toml", format!("version = 1\n{text}")))?.check()
+}
+
+#[test]
+fn each_rule_holds_or_is_named() {
+    let shop = Workshop::new();
+    for (name, holds, broken, found) in [
+        ("particle", "size = 328", "size = 352", "its size is 328"),
+        ("particle", "size_multiple_of = 8", "size_multiple_of = 64", "its size is 328"),
+        ("particle", "align = 8", "align = 32", "its alignment is 8"),
+        ("particle", "offset = { \"image.y\" = 108 }", "offset.tag = 216", "it is at 208"),
+        ("particle", "boundary.velocity = 32", "boundary.orientation = 32", "it is at 120"),
+        (
+            "particle",
+            "one_cache_line = [[\"charge\", \"body\"]]",
+            "one_cache_line = [[\"orientation\"]]",
+            "bytes 120 to 151",
+        ),
+    ] {
+        let verdict =
+            |rule| check(&shop, &format!("source = \"particle.h\"\n[types.{name}]\n{rule}")).unwrap();
+        assert!(verdict(holds).holds() && !verdict(broken).holds(), "{holds}");
+        says(verdict(broken), &["`particle` in cc breaks `", broken.split(' ').next().unwrap(), found]);
+    }
+    shop.write(
+        "s.h",
+        "struct tail { int a; char b; }; struct outer { struct tail t; int c; }; struct full { int a; };",
+    );
+    let holds =
+        |name, rule| check(&shop, &format!("source = \"s.h\"\ntypes.{name}.{rule} = true")).unwrap().holds();
+    assert_eq!(["tail", "outer", "full"].map(|name| holds(name, "no_holes")), [true, false, true]);
+    assert_eq!(["tail", "outer", "full"].map(|name| holds(name, "no_padding")), [false, false, true]);
+}
+
+#[test]
+fn rules_are_held_over_the_matrix() {
+    let shop = Workshop::new();
+    let matrix = "source = \"packet.h\"\ncompilers = [\"gcc\", \"gcc -m32\"]\nflags = [\"\", \"-DDEBUG\"]\n";
+    let verdict = |rules: &str| check(&shop, &format!("{matrix}{rules}")).unwrap();
+    says(verdict("types.packet_aligned.boundary.payload = 128"), &["4 checks in 4 builds, 0 broken"]);
+    says(
+        verdict("types.packet_counted.boundary.payload = 128"),
+        &["in gcc -DDEBUG breaks", "it is at 144", "3 broken"],
+    );
+    says(verdict("types.link.same_across_builds = true"), &["cause:  a pointer is 8 bytes", "2 broken"]);
+}
+
+#[test]
+fn an_inferred_alignment_is_marked() {
+    let shop = Workshop::new();
+    shop.run("gcc -g -c fixtures.c");
+    let verdict = |align| {
+        check(&shop, &format!("builds.release.file = \"fixtures.o\"\ntypes.particle.align = {align}"))
+            .unwrap()
+    };
+    says(verdict(8), &["in release: the alignment, 8, is inferred", "0 broken"]);
+    says(verdict(16), &["its alignment is 8 (inferred)"]);
+}
+
+#[test]
+fn a_snapshot_holds_until_the_layout_changes() {
+    let shop = Workshop::new();
+    let contract = "source = \"s.h\"\nsnapshots = \"kept\"\nflags = [\"\", \"-m32\"]\n[types.s]";
+    shop.write("s.h", "struct s { int a; };");
+    says(check(&shop, contract).unwrap(), &["does not have it", "--update", "2 broken"]);
+    let update = || Contract::open(shop.path("layout.toml")).unwrap().update_snapshots().unwrap();
+    assert!(update().holds() && check(&shop, contract).unwrap().holds());
+    let stored = shop.read("kept/cc-m32.snapshot");
+    shop.write("s.h", "/* Moved down. */\n\nstruct s { int a; };");
+    assert!(update().holds() && shop.read("kept/cc-m32.snapshot") == stored);
+    shop.write("s.h", "struct s { char new; int a; };");
+    says(check(&shop, contract).unwrap(), &["breaks its snapshot", "the member `new`", "2 broken"]);
+    assert!(!check(&shop, &format!("{contract}\nsize = 4")).unwrap().holds());
+    assert!(!update().holds() && shop.read("kept/cc-m32.snapshot") == stored);
+}
+
+#[test]
+fn a_snapshot_keeps_everything_but_source_lines() {
+    let shop = Workshop::new();
+    for source in ["fixtures.c", "classes.hpp", "twin.rs"] {
+        for layout in shop.open(source).layouts().unwrap() {
+            shop.write("it.snapshot", layout.emit(Format::Snapshot, &LeaveOut::default()).unwrap());
+            let stored = shop.open("it.snapshot").find(layout.name()).unwrap();
+            let [a, b] = [&layout, &stored]
+                .map(|it| it.to_text(Default::default()).split_once('\n').unwrap().1.to_string());
+            assert!(a == b && layout.diff(&stored).is_none(), "{a}\n{b}");
+        }
+    }
+}
+
+#[test]
+fn files_of_version_1_still_open() {
+    let shop = Workshop::new();
+    let verdict = Contract::open(shop.path("v1.toml")).unwrap().check().unwrap();
+    says(verdict, &["in 3 builds, 0 broken"]);
+    let survey = shop.open("v1-c.snapshot").diff(&shop.open("fixtures.c")).unwrap();
+    assert_eq!((survey.compared(), survey.differences().len()), (4, 0));
+}
+
+#[test]
+fn a_contract_that_could_mislead_is_refused() {
+    let shop = Workshop::new();
+    for (text, cause) in [
+        ("types.wire.size = 13", "nothing to build"),
+        ("source = \"zoo.h\"", "names no type"),
+        ("source = \"zoo.h\"\n[types.wire]", "has no rule"),
+        ("source = \"zoo.h\"\ntypes.wire.sise = 13", "unknown field `sise`"),
+        ("source = \"zoo.h\"\ntypes.wire.size_multiple_of = 0", "nonzero"),
+        ("source = \"zoo.h\"\ntypes.wire.same_across_builds = true", "there is one build"),
+        ("source = \"zoo.h\"\ntypes.wire.offset.lenght = 1", "did you mean `length`"),
+        ("source = \"zoo.h\"\ntypes.wires.size = 13", "did you mean `wire`"),
+        ("source = \"zoo.h\"\ncompilers = [\"no-such-cc\"]\ntypes.wire.size = 13", "cannot run no-such-cc"),
+        ("source = \"zoo.h\"\nflags = [\"-Dlength=1\"]\ntypes.wire.size = 13", "cannot compile zoo.h"),
+        (
+            "source = \"zoo.h\"\nflags = [\"-DA=1\", \"-DA 1\"]\nsnapshots = \".\"\n[types.wire]",
+            "share a snapshot",
+        ),
+    ] {
+        fails(check(&shop, text), &[cause]);
+    }
+    fails(Contract::open(shop.write("c.toml", "source = \"zoo.h\"")), &["version = 1"]);
+    fails(Contract::open(shop.write("c.toml", "version = 2\nnew = 1")), &["version 2", "upgrade"]);
+    fails(Build::open(shop.write("s.snapshot", "version = 2")), &["version 2", "upgrade"]);
+    let saved_on_windows = "\u{feff}version = 1\r\nsource = \"zoo.h\"\r\n[types.wire]\r\nsize = 13\r\n";
+    assert!(Contract::open(shop.write("c.toml", saved_on_windows)).unwrap().check().unwrap().holds());
+}
