@@ -34,3 +34,18 @@ def test_mpi4py(host, tmp_path):
     example = ["env", "STRIDEPACK_MPI=force", COMMAND, "run", "--report", *python, ROOT / "examples/python/halo.py"]
     output, report = host.launch(tmp_path / "halo", [example] * 2)
     assert output.count("ghosts agree") == 2 and "forced: 12 handled" in report
+
+
+def test_an_emitted_dtype_reads_what_c_wrote(tmp_path):
+    (tmp_path / "w.c").write_text("""
+        #include <stdio.h>
+        struct s { char name[5]; struct { short n; double _Complex z; } in[2];
+                   _Bool on; long double x; float m[2][3]; };
+        struct s all[2] = {[1] = {"abc", {{0}, {-7, 2.5}}, 1, 0.25, {{0}, {1, 2, 3}}}};
+        int main(void) { return fwrite(all, sizeof all, 1, fopen("records", "wb")) != 1; }""")
+    hosts.run(["sh", "-c", "cc -g w.c && ./a.out"], tmp_path)
+    names = {}
+    exec(hosts.run([COMMAND, "layout", "emit", "a.out", "s", "--as", "numpy"], tmp_path)[0], names)
+    _, record = names["np"].fromfile(tmp_path / "records", names["s_dtype"])
+    assert (record["name"], record["in"][1].item(), record["on"], record["x"]) == (b"abc", (-7, 2.5), True, 0.25)
+    assert record["m"].tolist() == [[0, 0, 0], [1, 2, 3]]

@@ -188,3 +188,97 @@ fn bench_times_a_type_beside_memcpy() {
         "{text}"
     );
 }
+
+mod layout {
+    use super::Folder;
+
+    const BOTH: [&str; 4] = ["--cc", "cc", "--cc", "cc -DWIDE"];
+
+    fn folder() -> Folder {
+        let folder = Folder::new();
+        let header = "#ifdef WIDE\ntypedef int id;\n#else\ntypedef short id;\n#endif\n\
+                      struct item { char tag; id number; }; struct same { int a; void *p; };";
+        folder.write("item.h", header);
+        folder.write("item.c", "#include \"item.h\"\nstruct item item; struct same same;");
+        for (flags, object) in [("-g", "narrow.o"), ("-g -DWIDE", "wide.o"), ("-g0", "bare.o")] {
+            let mut compiler = std::process::Command::new("cc");
+            compiler.current_dir(folder.path("")).args(flags.split(' ')).args(["-c", "item.c", "-o", object]);
+            assert!(compiler.status().unwrap().success());
+        }
+        folder
+    }
+
+    fn words<'a>(line: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+        ["layout"].into_iter().chain(line.split(' ')).chain(more.iter().copied()).collect()
+    }
+
+    fn status(folder: &Folder, line: &str, more: &[&str]) -> (i32, String) {
+        let output = folder.command(&words(line, more)).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    }
+
+    #[test]
+    fn show_gives_the_contract_s_json() {
+        let folder = folder();
+        for line in ["show wide.o item --json", "show item.h item --json -- -DWIDE"] {
+            let json: serde_json::Value =
+                serde_json::from_slice(&folder.succeeds(&words(line, &[]))).unwrap();
+            let number = &json["fields"][1];
+            assert_eq!([&json["size"], &json["align"], &number["offset"], &number["size"]], [8, 4, 4, 4]);
+            assert_eq!(number["name"], "number");
+        }
+        folder.refuses(&words("show wide.o itme", &[]), "did you mean `item`");
+        folder.refuses(&words("show wide.o item --cc gcc", &[]), "are for a source");
+        folder.refuses(&words("show grid item", &[]), "not an ELF");
+    }
+
+    #[test]
+    fn diff_exits_with_1_only_for_a_difference() {
+        let folder = folder();
+        folder.write("old.snapshot", folder.succeeds(&words("emit narrow.o item --as snapshot", &[])));
+        folder.write("item.rs", "#[repr(C)] struct Item { tag: u8, number: i32 }");
+        for (line, more, expected) in [
+            ("diff narrow.o wide.o", &[][..], 1),
+            ("diff narrow.o wide.o item --svg both.svg", &[], 1),
+            ("diff narrow.o wide.o same", &[], 0),
+            ("diff narrow.o item.h", &[], 0),
+            ("diff old.snapshot wide.o", &[], 1),
+            ("diff item.h", &BOTH, 1),
+            ("diff item.h same", &BOTH, 0),
+            ("diff item.h item.rs item", &[], 1),
+            ("diff item.h item.rs Item --cc gcc -- -DWIDE", &[], 0),
+            ("diff narrow.o", &[], 0),
+        ] {
+            let (code, report) = status(&folder, line, more);
+            assert_eq!((code, report.starts_with("cause: ")), (expected, expected == 1), "{line}\n{report}");
+        }
+        assert!(folder.read("both.svg").starts_with(b"<svg"));
+        folder.refuses(&words("diff bare.o bare.o", &[]), "build it with -g");
+        folder.refuses(&words("diff narrow.o missing.o", &[]), "missing.o");
+        folder.refuses(&words("diff item.h", &[]), "nothing to differ from");
+        folder.refuses(&words("diff narrow.o wide.o --svg wide.o", &[]), "same file");
+    }
+
+    #[test]
+    fn check_exits_with_1_and_the_broken_rule() {
+        let folder = folder();
+        for (size, expected) in [(4, 0), (8, 1)] {
+            folder.write("layout.toml", format!("version = 1\nsource = 'item.h'\ntypes.item.size = {size}"));
+            let (code, report) = status(&folder, "check", &[]);
+            assert_eq!((code, report.contains("breaks `size = 8`")), (expected, expected == 1));
+        }
+    }
+
+    #[test]
+    fn convert_writes_the_whole_file_or_none() {
+        let folder = folder();
+        folder.write("in", [7, 0, 0xfe, 0xff].repeat(300_000));
+        folder.succeeds(&words("convert item in out --from item.h", &BOTH));
+        assert!(folder.read("out") == [7, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff].repeat(300_000));
+        folder
+            .refuses(&words("convert item out in --from wide.o --to narrow.o", &[]), "`number` is narrowed");
+        folder.refuses(&words("convert item grid out --from wide.o --to wide.o", &[]), "not a whole number");
+        folder.refuses(&words("convert item in in --from narrow.o --to wide.o", &[]), "same file");
+        folder.refuses(&words("convert same in out --from narrow.o --to wide.o", &[]), "`p` is a pointer");
+    }
+}

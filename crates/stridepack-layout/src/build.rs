@@ -1,8 +1,7 @@
 //! The types of one binary, snapshot or compiled source, and finding one by name.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Mutex;
 
 use crate::dwarf::{Binary, Wanted};
 use crate::error::{Error, Result};
@@ -131,14 +130,17 @@ impl Build {
     }
 
     fn unknown(&self, asked: &str, name: &str) -> Result<Error> {
-        let names = RefCell::new(BTreeSet::new());
+        let names = Mutex::new(foldhash::HashSet::default());
         self.select(Wanted::Named(&|own| {
-            if !names.borrow().contains(own) {
-                names.borrow_mut().insert(own.to_vec());
+            if let Ok(mut names) = names.lock()
+                && !names.contains(own)
+            {
+                names.insert(own.to_vec());
             }
             false
         }))?;
-        let names: Vec<_> = names.into_inner().iter().map(|name| printable(name)).collect();
+        let names: Vec<_> =
+            names.into_inner().unwrap_or_default().iter().map(|name| printable(name)).collect();
         let advice = suggestions(name, names.iter().map(String::as_str)).unwrap_or_else(|| {
             "`stridepack layout list` shows those it has. A compiler leaves out a type that is never used, and a \
              template that is never instantiated"

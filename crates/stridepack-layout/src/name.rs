@@ -5,7 +5,7 @@ pub fn printable(bytes: &[u8]) -> String {
     match std::str::from_utf8(bytes) {
         Ok(plain) if bytes.iter().all(|byte| (b' '..=b'~').contains(byte)) => plain.into(),
         _ => String::from_utf8_lossy(bytes).replace(
-            |letter: char| letter.is_control() || letter >= '\u{fffe}' && letter <= '\u{ffff}',
+            |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
             "\u{fffd}",
         ),
     }

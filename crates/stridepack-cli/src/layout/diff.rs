@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The type's name in the second build, if it has another
     #[arg(long, value_name = "NAME")]
     other_name: Option<String>,
-    /// Also draw the first difference, side by side, in this file
+    /// Also draw the type, or the outermost that differs, side by side in this file
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     #[command(flatten)]
@@ -62,10 +62,10 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
         "--other-name needs two builds and a NAME"
     );
     let (mut reports, mut picture) = (Vec::new(), None);
-    let mut add = |report: String, first: Option<&Difference>| {
-        *has_difference |= first.is_some();
+    let mut add = |report: String, outermost: Option<&Difference>| {
+        *has_difference |= outermost.is_some();
         if picture.is_none() && arguments.svg.is_some() {
-            picture = first.map(|difference| difference.to_svg(line));
+            picture = outermost.map(|difference| difference.to_svg(line));
         }
         reports.push(report);
     };
@@ -76,7 +76,7 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
             "one build of a source has nothing to differ from; give a second file, or --cc twice"
         );
         let survey = first.diff_units(name)?;
-        add(survey.to_string(), survey.differences().first());
+        add(survey.to_string(), survey.differences().last());
     }
     for other in others {
         if let Some(name) = name {
@@ -86,7 +86,7 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
             add(difference.as_ref().map_or_else(same, ToString::to_string), difference.as_ref());
         } else {
             let survey = first.diff(other)?;
-            add(survey.to_string(), survey.differences().first());
+            add(survey.to_string(), survey.differences().last());
         }
     }
     if let Some((path, picture)) = arguments.svg.as_ref().zip(picture) {

@@ -1,5 +1,7 @@
 //! Goes through a binary's units for the types that are wanted.
 
+use std::thread::ScopedJoinHandle;
+
 use foldhash::HashSet;
 
 use super::files::Binary;
@@ -16,48 +18,63 @@ pub const PROBE: &str = "stridepack_probe_";
 
 /// How much DWARF is read before its pages are given back.
 const RESIDENT: usize = 8 << 20;
+/// Each thread reads for itself the types that all units repeat, so more would cost memory and gain little.
+const MOST_THREADS: usize = 8;
+const BYTES_PER_THREAD: usize = 4 << 20;
+const STACK: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
     /// Each record, under its own name or, having none, under its typedef's.
     Records,
     /// Records, enums and typedefs whose name, without its scope, passes this test.
-    Named(&'a dyn Fn(&[u8]) -> bool),
+    Named(&'a (dyn Fn(&[u8]) -> bool + Sync)),
 }
 
 impl Binary {
-    /// Each different type once, with the first unit that has it. `has_probes` is for an object of our own making.
+    /// In the order of their units; a type may come more than once. `has_probes` is for an object of our own making.
     pub fn layouts(&self, label: &str, wanted: Wanted, has_probes: bool) -> Result<Vec<Layout>> {
         let units = Units::of(self)?;
-        let mut search = Search {
-            reader: Reader::new(&units),
-            wanted,
-            label,
-            has_probes,
-            waiting: (0..units.len()).rev().filter(|&unit| !units.space(unit).is_supplement).collect(),
-            imported: HashSet::default(),
-            seen: HashSet::default(),
-            found: Vec::new(),
-            has_types: false,
-        };
-        let mut resident = 0;
-        while let Some(unit) = search.waiting.pop() {
-            let module = units.space(unit).module;
-            search.visit(unit).map_err(|fault| fault.in_binary(&module.name))?;
-            search.reader.forget();
-            resident += units.header(unit).length_including_self();
-            if resident > RESIDENT {
-                module.sections.release();
-                resident = 0;
+        let own: Vec<_> = (0..units.len()).filter(|&unit| !units.space(unit).is_supplement).collect();
+        let bytes: usize = own.iter().map(|&unit| units.header(unit).length_including_self()).sum();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = (bytes / BYTES_PER_THREAD).clamp(1, cores.min(MOST_THREADS));
+        let search = |share: &[usize]| {
+            Search {
+                reader: Reader::new(&units),
+                wanted,
+                label,
+                has_probes,
+                waiting: share.iter().rev().copied().collect(),
+                imported: HashSet::default(),
+                seen: HashSet::default(),
+                found: Vec::new(),
+                has_types: false,
             }
-        }
-        if !search.has_types {
+            .run()
+        };
+        let shares = std::thread::scope(|scope| {
+            let start = |share| {
+                let thread = std::thread::Builder::new().stack_size(STACK);
+                (threads > 1)
+                    .then(|| thread.spawn_scoped(scope, move || search(share)).ok())
+                    .flatten()
+                    .ok_or(share)
+            };
+            let started: Vec<_> = own.chunks(own.len().div_ceil(threads).max(1)).map(start).collect();
+            let finish = |started: Result<ScopedJoinHandle<_>, _>| match started {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(share) => search(share),
+            };
+            started.into_iter().map(finish).collect::<Result<Vec<_>>>()
+        })?;
+        if shares.iter().all(Option::is_none) {
             return Err(Error::NoDebugInfo(format!(
                 "{label} describes no struct, union or class; build it with -g (not -g1 or -gline-tables-only), and \
                  keep unused types with -fno-eliminate-unused-debug-types"
             )));
         }
-        Ok(search.found)
+        Ok(shares.into_iter().flatten().flatten().collect())
     }
 }
 
@@ -74,6 +91,22 @@ struct Search<'a, 'b> {
 }
 
 impl<'a> Search<'a, '_> {
+    /// `None` if its units have no record at all.
+    fn run(mut self) -> Result<Option<Vec<Layout>>> {
+        let mut resident = 0;
+        while let Some(unit) = self.waiting.pop() {
+            let module = self.reader.units.space(unit).module;
+            self.visit(unit).map_err(|fault| fault.in_binary(&module.name))?;
+            self.reader.forget();
+            resident += self.reader.units.header(unit).length_including_self();
+            if resident > RESIDENT {
+                module.sections.release();
+                resident = 0;
+            }
+        }
+        Ok((self.has_types || !self.found.is_empty()).then_some(self.found))
+    }
+
     fn visit(&mut self, number: usize) -> Read<()> {
         let unit = self.reader.unit(number)?;
         let outline = unit.outline()?;

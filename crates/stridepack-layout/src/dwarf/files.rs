@@ -239,8 +239,7 @@ fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sec
 /// The identity and file of each unit that has only a skeleton here.
 fn split_halves(sections: &Sections) -> Read<Vec<(u64, PathBuf)>> {
     let (dwarf, mut found) = (sections.dwarf(), Vec::new());
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next()? {
+    for header in super::units::headers(&dwarf, sections)? {
         if let Some(id) = super::units::split_id(&dwarf, &header)? {
             let unit = dwarf.unit(header)?;
             let name = unit.dwo_name()?.ok_or_else(|| Fault::new("a skeleton unit names no file"))?;

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, Dwarf, DwarfFileType, UnitHeader, UnitType};
 
 use super::files::{Binary, Module};
+use super::sections::Sections;
 use super::{At, Read, Slice};
 use crate::error::{Fault, Result};
 
@@ -27,7 +28,7 @@ pub struct Units<'a> {
     /// Each with its space.
     headers: Vec<(usize, UnitHeader<Slice<'a>>)>,
     /// By module too: Clang's signature is of the name alone, so two objects may mean different types by it.
-    signatures: HashMap<(*const Module, u64), At>,
+    signatures: HashMap<(usize, u64), At>,
     skeletons: HashMap<u64, usize>,
 }
 
@@ -62,14 +63,8 @@ impl<'a> Units<'a> {
         has_skeletons: bool,
     ) -> Read<()> {
         let (space, first) = (self.spaces.len(), self.headers.len());
-        let (mut info, mut types) = (dwarf.units(), dwarf.type_units());
-        while let Some(header) = info.next()? {
-            self.headers.push((space, header));
-            // The system maps far more than each header that is touched.
-            if self.headers.len().is_multiple_of(128) {
-                module.sections.release();
-            }
-        }
+        let mut types = dwarf.type_units();
+        self.headers.extend(headers(&dwarf, &module.sections)?.into_iter().map(|header| (space, header)));
         let units = first..self.headers.len();
         while let Some(header) = types.next()? {
             self.headers.push((space, header));
@@ -78,7 +73,8 @@ impl<'a> Units<'a> {
             match header.type_() {
                 UnitType::Type { type_signature, type_offset }
                 | UnitType::SplitType { type_signature, type_offset } => {
-                    self.signatures.insert((module, type_signature.0), At { unit, offset: type_offset.0 });
+                    self.signatures
+                        .insert((identity(module), type_signature.0), At { unit, offset: type_offset.0 });
                 }
                 _ if has_skeletons => self.skeletons.extend(split_id(&dwarf, header)?.map(|id| (id, unit))),
                 _ => {}
@@ -117,7 +113,7 @@ impl<'a> Units<'a> {
     fn follow_out(&self, from: &Space<'a>, reference: AttributeValue<Slice<'a>>) -> Option<At> {
         let (space, offset) = match reference {
             AttributeValue::DebugTypesRef(signature) => {
-                return self.signatures.get(&(from.module, signature.0)).copied();
+                return self.signatures.get(&(identity(from.module), signature.0)).copied();
             }
             AttributeValue::DebugInfoRef(offset) => (from, offset),
             AttributeValue::DebugInfoRefSup(offset) => (&self.spaces[from.supplement?], offset),
@@ -128,6 +124,23 @@ impl<'a> Units<'a> {
         let unit = space.units.start + after.checked_sub(1)?;
         Some(At { unit, offset: offset.to_unit_offset(&self.headers[unit].1)?.0 })
     }
+}
+
+fn identity(module: &Module) -> usize {
+    std::ptr::from_ref(module).addr()
+}
+
+/// The headers in `.debug_info`.
+pub fn headers<'a>(dwarf: &Dwarf<Slice<'a>>, sections: &Sections) -> Read<Vec<UnitHeader<Slice<'a>>>> {
+    let (mut found, mut headers) = (Vec::new(), dwarf.units());
+    while let Some(header) = headers.next()? {
+        found.push(header);
+        // The system maps far more than each header that is touched.
+        if found.len().is_multiple_of(128) {
+            sections.release();
+        }
+    }
+    Ok(found)
 }
 
 /// One space, but for a package of split units, which has one for each.
@@ -161,8 +174,7 @@ pub fn split_id(dwarf: &Dwarf<Slice>, header: &UnitHeader<Slice>) -> Read<Option
 pub fn split_ids(module: &Module) -> Read<Vec<u64>> {
     let mut ids = Vec::new();
     for dwarf in spaces_of(module)? {
-        let mut headers = dwarf.units();
-        while let Some(header) = headers.next()? {
+        for header in headers(&dwarf, &module.sections)? {
             ids.extend(split_id(&dwarf, &header)?);
         }
     }

@@ -29,10 +29,10 @@ pub fn c_spelling(ty: &Type) -> Option<String> {
 pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
     let mut types = BTreeSet::new();
     for ty in layouts.iter().map(|layout| &layout.ty) {
-        let is_users_template =
-            ty.peeled().name.contains('<') && !ty.name.starts_with("std::") && !ty.name.starts_with("__");
         let is_wanted = match ty.kind {
-            Kind::Alias(_) if !ty.is_known() => is_users_template,
+            // Asking about each of the standard library's thousands would take longer than the rest.
+            _ if is_cxx && ["std::", "__"].iter().any(|prefix| ty.name.starts_with(prefix)) => false,
+            Kind::Alias(_) if !ty.is_known() => ty.peeled().name.contains('<'),
             Kind::Alias(_) => ty.form().is_some() && ty.peeled().name.is_empty(),
             _ => ty.form().is_some(),
         };

@@ -18,7 +18,7 @@ pub fn has(commands: &[&str]) -> bool {
         if !is_found {
             assert!(std::env::var_os("CI").is_none(), "{tool} is missing");
             // Not `eprintln!`, which a test that passes would swallow.
-            writeln!(std::io::stderr(), "skipped: {tool} is not installed").unwrap();
+            let _ = writeln!(std::io::stderr(), "skipped: {tool} is not installed");
         }
         is_found
     })
