@@ -18,6 +18,9 @@ pub struct Arguments {
     /// Print JSON, for programs
     #[arg(long)]
     json: bool,
+    /// Print only the PTX that packs it on a GPU; needs none
+    #[arg(long, conflicts_with = "json")]
+    ptx: bool,
     /// Show the kernel for this many items; everything else describes one
     #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "json")]
     count: usize,
@@ -25,7 +28,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let committed = type_argument::commit(&arguments.datatype, Options::from_env()?)?;
-    let text = if arguments.json { json(&committed) } else { report(&committed, arguments.count)? };
+    let text = match arguments {
+        Arguments { json: true, .. } => json(&committed),
+        Arguments { ptx: true, count, .. } => committed.ptx(*count)?.trim_end().into(),
+        Arguments { count, .. } => report(&committed, *count)?,
+    };
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 

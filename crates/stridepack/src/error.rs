@@ -110,6 +110,36 @@ pub enum Error {
     #[non_exhaustive]
     OutOfMemory { bytes: usize, purpose: &'static str },
 
+    /// CUDA's driver is missing, too old or not loaded, or finds no GPU.
+    #[error("no GPU can be used: {reason}")]
+    #[non_exhaustive]
+    NoGpu { reason: String },
+
+    /// A GPU was to touch memory that it cannot reach.
+    #[error(
+        "the address {address:#x} is not in device, managed or pinned memory; check the pointer and the buffer's size, \
+         or use the CPU's calls"
+    )]
+    #[non_exhaustive]
+    NotGpuMemory { address: usize },
+
+    /// The memory is another GPU's than the stream.
+    #[error(
+        "the address {address:#x} is on GPU {owner} but the stream is on GPU {used}; use a stream of GPU {owner}"
+    )]
+    #[non_exhaustive]
+    WrongDevice { address: usize, owner: i32, used: i32 },
+
+    /// Only the CPU's calls do this.
+    #[error("{what} is not supported on a GPU; do it on the CPU")]
+    #[non_exhaustive]
+    NotOnGpu { what: String },
+
+    /// CUDA's driver failed. The cause may be earlier work in the same context.
+    #[error("CUDA could not {purpose}: {message} (error {code})")]
+    #[non_exhaustive]
+    Cuda { purpose: &'static str, code: i32, message: String },
+
     /// An environment variable has a value that means nothing.
     #[error("{variable} is `{value}`; set it to {expected}, or unset it")]
     #[non_exhaustive]

@@ -38,6 +38,7 @@ mod description;
 mod digest;
 mod element;
 mod error;
+pub mod gpu;
 pub mod limits;
 mod memory;
 mod notation;

@@ -14,12 +14,12 @@ pub(crate) struct Region {
 
 impl Region {
     #[inline]
-    fn new(start: *mut u8, len: usize) -> Self {
+    pub fn new(start: *mut u8, len: usize) -> Self {
         Self { origin: start, start: 0, end: len.min(isize::MAX as usize) as i64 }
     }
 
     #[inline]
-    fn unbounded(origin: *mut u8) -> Self {
+    pub fn unbounded(origin: *mut u8) -> Self {
         // A null origin is only a base for absolute addresses, which need the provenance of their own objects.
         Self {
             origin: std::ptr::with_exposed_provenance_mut(origin.expose_provenance()),

@@ -12,4 +12,4 @@ pub use self::buffer::AlignedBuffer;
 pub use self::pointer::AnnotatedPtr;
 pub use self::pool::{Packet, Pool};
 pub use self::slice::{AnnotatedSlice, AnnotatedSliceMut};
-pub use self::space::{Device, Host, HostAccessible, Pinned, Space};
+pub use self::space::{Device, DeviceAccessible, Host, HostAccessible, Managed, Pinned, Space};

@@ -1,7 +1,8 @@
 //! How a plan runs.
 //!
 //! A [`Program`] gives the plan a direction, which makes it a `nest` of loops with two sides, free to be
-//! reordered. `kernels` runs a nest with precompiled code, and `jit` replaces that once it is hot.
+//! reordered. `kernels` runs a nest with precompiled code, and `jit` replaces that once it is hot. `ptx` writes
+//! a GPU's kernels, straight from the plan.
 
 mod context;
 mod descent;
@@ -12,6 +13,7 @@ mod kernels;
 mod mover;
 mod nest;
 mod program;
+pub(crate) mod ptx;
 pub(crate) mod reference;
 mod repeater;
 mod threads;

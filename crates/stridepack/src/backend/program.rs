@@ -1,10 +1,14 @@
 //! A type's plan under one rule, with the kernels that run it each way.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
 
 use super::context::{Context, Ends};
 use super::mover::Mover;
 use super::nest::{Route, is_interleaved};
+use super::ptx::Traits;
 use super::tuning::{CACHE_LINE, Scale, Tuning};
 use super::{reference, threads};
 use crate::config::Backend;
@@ -32,6 +36,8 @@ pub(crate) struct Program {
     pub conversions: Vec<Leaf>,
     pub plan: Plan,
     pub datatype: Datatype,
+    /// With an identity that is never reused, unlike an address.
+    on_gpu: OnceBox<(u64, Traits)>,
 }
 
 /// Some items, and the part of their stream to move.
@@ -67,7 +73,21 @@ impl Program {
             rule,
             plan,
             datatype: datatype.clone(),
+            on_gpu: OnceBox::new(),
         }
+    }
+
+    fn on_gpu(&self) -> &(u64, Traits) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.on_gpu.get_or_init(|| Box::new((NEXT.fetch_add(1, Relaxed), Traits::of(&self.plan))))
+    }
+
+    pub fn gpu_id(&self) -> u64 {
+        self.on_gpu().0
+    }
+
+    pub fn gpu_traits(&self) -> &Traits {
+        &self.on_gpu().1
     }
 
     #[inline(always)]

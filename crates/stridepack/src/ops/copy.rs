@@ -83,6 +83,17 @@ impl Committed {
     }
 }
 
+/// The checks of a copy, for one that is made elsewhere. Gives its size.
+pub(crate) fn admit_copy(from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
+    let size = from.0.admit(from.1, &source, false)?;
+    to.0.admit(to.1, &target, true)?;
+    let pairing = Pairing::of(from, to)?;
+    if size > 0 {
+        pairing.check_apart(from, to, target.origin.addr().wrapping_sub(source.origin.addr()) as i64)?;
+    }
+    Ok(size)
+}
+
 fn transfer(op: Op, from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
     let size = from.0.admit(from.1, &source, false)?;
     to.0.admit(to.1, &target, true)?;

@@ -8,14 +8,14 @@ use crate::error::{Error, Result};
 use crate::memory::Region;
 
 /// A call that has passed its checks.
-pub(super) struct Checked<'a> {
+pub(crate) struct Checked<'a> {
     program: &'a Program,
     pub job: Job,
 }
 
 /// Some items in memory, under one of their type's programs.
 #[derive(Clone, Copy)]
-pub(super) struct Items<'a> {
+pub(crate) struct Items<'a> {
     pub committed: &'a Committed,
     pub program: &'a Program,
     pub count: usize,

@@ -1,0 +1,216 @@
+//! Runs a kernel: each block in turn, and within it each thread up to the next barrier.
+
+use crate::memory::{Launch, Memory};
+use crate::program::{Instruction, Op, Operand, Program, Space};
+
+/// What a register holds before it is written.
+const NOISE: u64 = 0xdead_beef_5a5a_a5a5;
+const MOST_STEPS: u32 = 1 << 20;
+
+struct Thread {
+    number: u64,
+    next: usize,
+    registers: Vec<u64>,
+    has_returned: bool,
+}
+
+struct Block<'a> {
+    number: u64,
+    parameters: &'a [u8],
+    global: Launch<'a>,
+    /// Each byte, with how many barriers had been passed when it was written.
+    shared: Vec<Option<(u8, u32)>>,
+    barriers: u32,
+}
+
+pub fn run(
+    program: &Program,
+    blocks: u32,
+    threads: u32,
+    parameters: &[u8],
+    memory: &mut Memory,
+) -> Result<(), String> {
+    let mut block =
+        Block { number: 0, parameters, global: Launch::new(memory), shared: Vec::new(), barriers: 0 };
+    let thread =
+        |number| Thread { number, next: 0, registers: vec![0; program.registers], has_returned: false };
+    let mut threads: Vec<_> = (0..threads.into()).map(thread).collect();
+    for number in 0..blocks.into() {
+        (block.number, block.shared) = (number, vec![None; program.shared_bytes]);
+        for thread in &mut threads {
+            (thread.next, thread.has_returned) = (0, false);
+            thread.registers.fill(NOISE);
+        }
+        while !threads[0].has_returned {
+            threads.iter_mut().try_for_each(|thread| block.advance(program, thread))?;
+            if threads.iter().any(|thread| thread.has_returned != threads[0].has_returned) {
+                return Err("only some threads reached a barrier".into());
+            }
+            block.barriers += 1;
+        }
+    }
+    Ok(())
+}
+
+fn low(value: u64, bits: u32) -> u64 {
+    value << (64 - bits) >> (64 - bits)
+}
+
+fn signed(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)) as i64 >> (64 - bits)
+}
+
+impl Block<'_> {
+    fn advance(&mut self, program: &Program, thread: &mut Thread) -> Result<(), String> {
+        for _ in 0..MOST_STEPS {
+            let instruction = program.instructions.get(thread.next).ok_or("a thread ran off the end")?;
+            thread.next += 1;
+            if instruction
+                .guard
+                .is_some_and(|(predicate, wanted)| (thread.registers[predicate] == 1) != wanted)
+            {
+                continue;
+            }
+            if let Op::Barrier | Op::Return = instruction.op {
+                thread.has_returned = matches!(instruction.op, Op::Return);
+                return Ok(());
+            }
+            self.execute(instruction, thread).map_err(|fault| {
+                format!(
+                    "{fault}, by `{}` in thread {} of block {}",
+                    instruction.text, thread.number, self.number
+                )
+            })?;
+        }
+        Err("a thread does not end".into())
+    }
+
+    fn read(&self, thread: &Thread, operand: Operand) -> u64 {
+        match operand {
+            Operand::Register(register, bits) => low(thread.registers[register], bits),
+            Operand::Constant(value) => value,
+            Operand::Block => self.number,
+            Operand::Thread => thread.number,
+        }
+    }
+
+    fn execute(&mut self, instruction: &Instruction, thread: &mut Thread) -> Result<(), String> {
+        let (Instruction { op, bits, is_signed, .. }, operands) = (instruction, &instruction.operands[..]);
+        let (bits, whole) = (*bits, |position: usize| self.read(thread, operands[position]));
+        let input = |position: usize| low(whole(position), bits);
+        let result = match *op {
+            Op::Move | Op::Convert => input(1),
+            Op::Join => whole(1) | whole(2) << 32,
+            Op::Split => {
+                let value = whole(2);
+                write(thread, operands[1], value >> 32)?;
+                value
+            }
+            Op::Add => input(1).wrapping_add(input(2)),
+            Op::AddFloat => match (bits, input(1), input(2)) {
+                (16, a, b) => {
+                    (half::f16::from_bits(a as u16) + half::f16::from_bits(b as u16)).to_bits().into()
+                }
+                (32, a, b) => (f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits().into(),
+                (_, a, b) => (f64::from_bits(a) + f64::from_bits(b)).to_bits(),
+            },
+            Op::Subtract => input(1).wrapping_sub(input(2)),
+            Op::MultiplyLow => input(1).wrapping_mul(input(2)),
+            Op::MultiplyHigh => ((u128::from(input(1)) * u128::from(input(2))) >> bits) as u64,
+            Op::MultiplyAdd => input(1).wrapping_mul(input(2)).wrapping_add(input(3)),
+            Op::MultiplyAddWide => whole(3).wrapping_add_signed(signed(input(1), 32) * signed(input(2), 32)),
+            Op::ShiftLeft => input(1).unbounded_shl(whole(2) as u32),
+            Op::ShiftRight => input(1).unbounded_shr(whole(2) as u32),
+            Op::And => input(1) & input(2),
+            Op::Min => input(1).min(input(2)),
+            Op::Insert => {
+                let mask = low(!0, input(4) as u32) << input(3);
+                input(2) & !mask | input(1) << input(3) & mask
+            }
+            Op::Select => input(if whole(3) == 1 { 1 } else { 2 }),
+            Op::Compare(holds) if *is_signed => {
+                holds(signed(input(1), bits).cmp(&signed(input(2), bits))).into()
+            }
+            Op::Compare(holds) => holds(input(1).cmp(&input(2))).into(),
+            Op::IsNan => {
+                [1, 2].iter().any(|&position| f32::from_bits(input(position) as u32).is_nan()).into()
+            }
+            Op::Branch => {
+                thread.next = whole(0) as usize;
+                return Ok(());
+            }
+            Op::Load(space) => return self.load(space, instruction, thread),
+            Op::Store(space) => return self.store(space, instruction, thread),
+            Op::Barrier | Op::Return => unreachable!("`advance` stops at them"),
+        };
+        write(thread, operands[0], result)
+    }
+
+    fn address(&self, thread: &Thread, operands: &[Operand], len: usize) -> Result<u64, String> {
+        let address = self.read(thread, operands[0]).wrapping_add(self.read(thread, operands[1]));
+        if address.is_multiple_of(len as u64) {
+            Ok(address)
+        } else {
+            Err(format!("{len} bytes at {address:#x} are misaligned"))
+        }
+    }
+
+    fn load(&mut self, space: Space, instruction: &Instruction, thread: &mut Thread) -> Result<(), String> {
+        let ((targets, address), size) =
+            (instruction.operands.split_at(instruction.operands.len() - 2), instruction.bits as usize / 8);
+        let bytes = &mut [0; 32][..size * targets.len()];
+        let address = self.address(thread, address, bytes.len())?;
+        match space {
+            Space::Parameter => {
+                let argument = self.parameters.get(address as usize..address as usize + bytes.len());
+                bytes.copy_from_slice(argument.ok_or("a read past the arguments")?);
+            }
+            Space::Shared => {
+                for (at, byte) in (address as usize..).zip(&mut *bytes) {
+                    let written = self
+                        .shared
+                        .get(at)
+                        .copied()
+                        .flatten()
+                        .filter(|&(_, barriers)| barriers < self.barriers);
+                    *byte = written
+                        .ok_or_else(|| format!("shared byte {at} was not written before a barrier"))?
+                        .0;
+                }
+            }
+            _ => self.global.read(address, bytes, space == Space::ReadOnly)?,
+        }
+        targets.iter().zip(bytes.chunks(size)).try_for_each(|(target, bytes)| {
+            let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+            write(
+                thread,
+                *target,
+                if instruction.is_signed { signed(value, instruction.bits) as u64 } else { value },
+            )
+        })
+    }
+
+    fn store(&mut self, space: Space, instruction: &Instruction, thread: &Thread) -> Result<(), String> {
+        let ((address, sources), size) = (instruction.operands.split_at(2), instruction.bits as usize / 8);
+        let bytes = &mut [0; 32][..size * sources.len()];
+        let address = self.address(thread, address, bytes.len())?;
+        for (source, bytes) in sources.iter().zip(bytes.chunks_mut(size)) {
+            bytes.copy_from_slice(&self.read(thread, *source).to_le_bytes()[..size]);
+        }
+        if space == Space::Global {
+            return self.global.write(address, bytes);
+        }
+        for (at, &byte) in (address as usize..).zip(&*bytes) {
+            let place = self.shared.get_mut(at).filter(|place| place.is_none());
+            *place.ok_or_else(|| format!("shared byte {at} is outside the tile, or written twice"))? =
+                Some((byte, self.barriers));
+        }
+        Ok(())
+    }
+}
+
+fn write(thread: &mut Thread, target: Operand, value: u64) -> Result<(), String> {
+    let Operand::Register(register, bits) = target else { return Err("the result is not a register".into()) };
+    thread.registers[register] = low(value, bits);
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! The driver's state: contexts, streams with their waiting work, and modules.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ffi::CString;
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use foldhash::HashMap;
+
+use crate::memory::Memory;
+use crate::program::Program;
+
+pub type Handle = usize;
+pub type Status = i32;
+
+pub const INVALID_VALUE: Status = 1;
+pub const OUT_OF_MEMORY: Status = 2;
+pub const INVALID_DEVICE: Status = 101;
+pub const INVALID_CONTEXT: Status = 201;
+pub const INVALID_PTX: Status = 218;
+pub const INVALID_HANDLE: Status = 400;
+pub const ILLEGAL_ADDRESS: Status = 700;
+
+/// Each GPU has one context, whose handle is this plus its number.
+pub const FIRST_CONTEXT: Handle = 0x100;
+const FIRST_HANDLE: Handle = 0x1000;
+
+pub enum Work {
+    Launch {
+        module: Handle,
+        blocks: u32,
+        threads: u32,
+        parameters: Vec<u8>,
+    },
+    Copy {
+        from: u64,
+        to: u64,
+        len: usize,
+    },
+    /// From ordinary memory, which is read at once.
+    Upload {
+        bytes: Vec<u8>,
+        to: u64,
+    },
+    WaitFor(Queue),
+}
+
+/// A context, and a stream of it.
+pub type Queue = (Handle, Handle);
+
+#[derive(Default)]
+pub struct State {
+    pub memory: Memory,
+    /// Each with its context.
+    pub streams: HashMap<Handle, Handle>,
+    pub modules: HashMap<Handle, (Handle, Program)>,
+    pub events: HashMap<Handle, Option<Queue>>,
+    pub queues: HashMap<Queue, VecDeque<Work>>,
+    handles: usize,
+    pub launches: u64,
+    pub compilations: u64,
+    pub uploads: u64,
+    pub is_full: bool,
+    pub is_capturing: bool,
+    pub last_module: CString,
+    pub last_fault: CString,
+}
+
+thread_local! {
+    pub static CONTEXTS: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn state() -> MutexGuard<'static, State> {
+    static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+    STATE.lock().expect("a panic here aborts")
+}
+
+pub fn context() -> Result<Handle, Status> {
+    CONTEXTS.with_borrow(|stack| stack.last().copied()).ok_or(INVALID_CONTEXT)
+}
+
+impl State {
+    pub fn new_handle(&mut self) -> Handle {
+        self.handles += 1;
+        FIRST_HANDLE + self.handles
+    }
+
+    /// The stream must be of the current context.
+    pub fn queue(&self, stream: Handle) -> Result<Queue, Status> {
+        let context = context()?;
+        match stream {
+            0 | 1 => Ok((context, 1)),
+            _ if stream == 2 || self.streams.get(&stream) == Some(&context) => Ok((context, stream)),
+            _ => Err(INVALID_HANDLE),
+        }
+    }
+
+    pub fn push(&mut self, queue: Queue, work: Work) {
+        self.queues.entry(queue).or_default().push_back(work);
+    }
+
+    pub fn fail(&mut self, status: Status, why: &str) -> Status {
+        self.last_fault = CString::new(why).expect("it has no null byte");
+        status
+    }
+
+    pub fn finish(&mut self, queue: Queue) -> Result<(), Status> {
+        for work in self.queues.remove(&queue).unwrap_or_default() {
+            self.run(work)?;
+        }
+        Ok(())
+    }
+
+    pub fn run(&mut self, work: Work) -> Result<(), Status> {
+        match work {
+            Work::WaitFor(other) => self.finish(other),
+            Work::Upload { bytes, to } => {
+                self.run(Work::Copy { from: bytes.as_ptr().expose_provenance() as u64, to, len: bytes.len() })
+            }
+            Work::Copy { from, to, len } => {
+                let (from, to) =
+                    self.memory.for_cpu(from, len).zip(self.memory.for_cpu(to, len)).ok_or(INVALID_VALUE)?;
+                // SAFETY: each lies in an allocation, or is the caller's own memory.
+                unsafe { std::ptr::copy(from, to, len) };
+                Ok(())
+            }
+            Work::Launch { module, blocks, threads, parameters } => {
+                let outcome = match self.modules.get(&module) {
+                    Some((_, program)) => {
+                        crate::interpreter::run(program, blocks, threads, &parameters, &mut self.memory)
+                    }
+                    None => Err("a module was unloaded before its launch had run".into()),
+                };
+                outcome.map_err(|fault| self.fail(ILLEGAL_ADDRESS, &fault))
+            }
+        }
+    }
+}

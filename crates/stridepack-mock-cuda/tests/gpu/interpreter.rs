@@ -1,0 +1,47 @@
+//! The interpreter catches what it is there to catch.
+
+use std::ffi::CString;
+
+use stridepack::Device;
+
+use crate::driver::{Gpu, READ, STREAM, Twin, WRITE};
+use crate::shapes::parsed;
+
+#[test]
+fn a_faulty_kernel_is_caught() {
+    let Some(gpu) = Gpu::mock() else { return };
+    let (rows, columns) = ("vector(100, 1, 2, int32)", "hvector(40, 1, 4, vector(40, 1, 40, int32))");
+    for (notation, right, wrong, fault) in [
+        (rows, "ret", "ret", None),
+        (rows, ", 8, %d", ", 6, %d", Some("misaligned")),
+        (rows, ", 8, %d", ", 4, %d", Some("outside the map")),
+        (rows, ", 4, %d", ", 0, %d", Some("written twice")),
+        (columns, "bar.sync 0;", "", Some("not written before a barrier")),
+    ] {
+        let (committed, rng) = (parsed(notation), &mut fastrand::Rng::with_seed(1));
+        let (text, size) = (committed.ptx(1).unwrap(), committed.packed_size(1).unwrap());
+        assert!(text.contains(right), "{text}");
+        let [items, packed] =
+            [committed.reach(1).unwrap(), 0..size as i64].map(|reach| Twin::<Device>::new(reach, 0, rng));
+        items.permit_items(&gpu, &committed, 1, 0..size, READ);
+        packed.permit(&gpu, 0..size as i64, WRITE);
+        let text = CString::new(text.replace(right, wrong)).unwrap();
+        let module: usize = gpu.ask(c"cuModuleLoadData", [text.as_ptr().expose_provenance(), 0]);
+        let words = [0, items.buffer.as_ptr().addr(), packed.buffer.as_ptr().addr(), 0, size / 4];
+        let arguments = [words.as_ptr().expose_provenance()];
+        assert_eq!(
+            gpu.call(
+                c"cuLaunchKernel",
+                [module, 1, 1, 1, 256, 1, 1, 0, 0, arguments.as_ptr().expose_provenance()]
+            ),
+            0
+        );
+        let found = STREAM.synchronize().err().map(|error| error.to_string());
+        assert!(
+            found.is_some() == fault.is_some()
+                && found.as_deref().unwrap_or("").contains(fault.unwrap_or("")),
+            "{found:?}"
+        );
+        gpu.call(c"cuModuleUnload", [module]);
+    }
+}

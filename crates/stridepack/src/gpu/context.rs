@@ -1,0 +1,91 @@
+//! Makes the right context current for the length of a call.
+
+use std::ffi::{CStr, c_int};
+
+use super::driver::{Driver, Handle};
+use crate::error::{Error, Result};
+
+/// While this lives, a context is current in this thread.
+pub struct Current {
+    pub driver: &'static Driver,
+    pub context: Handle,
+    /// Never reused, unlike the handle.
+    pub id: u64,
+    _pushed: Option<Pushed>,
+}
+
+struct Pushed(&'static Driver);
+
+/// Loads and starts CUDA's driver, for a program that uses it in no other way, and gives the GPU's name. If the
+/// thread has no context, the first GPU's becomes current.
+pub fn start() -> Result<String> {
+    let driver = Driver::open(true)?;
+    let mut name = [0_u8; 256];
+    // SAFETY: the context is the driver's own, and the name has the room that is stated.
+    unsafe {
+        driver
+            .check((driver.init)(0), "start")
+            .map_err(|error| Error::NoGpu { reason: error.to_string() })?;
+        if current(driver)? == 0 {
+            driver.check((driver.set_context)(primary(driver, 0)?), "make a context current")?;
+        }
+        let status =
+            (driver.device_name)(name.as_mut_ptr().cast(), name.len() as c_int - 1, current_device(driver)?);
+        driver.check(status, "name the GPU")?;
+    }
+    Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
+}
+
+#[inline]
+pub fn current(driver: &Driver) -> Result<Handle> {
+    // SAFETY: it only writes the answer.
+    driver.ask("find the current context", |answer| unsafe { (driver.current_context)(answer) })
+}
+
+#[inline]
+pub fn current_device(driver: &Driver) -> Result<c_int> {
+    // SAFETY: it only writes the answer.
+    driver.ask("find the current GPU", |answer| unsafe { (driver.context_device)(answer) })
+}
+
+#[inline]
+pub fn device(driver: &Driver, ordinal: u32) -> Result<c_int> {
+    // SAFETY: it only writes the answer.
+    driver.ask("find the GPU", |answer| unsafe { (driver.device)(answer, ordinal as c_int) })
+}
+
+/// The context that CUDA's runtime uses. It is kept for as long as the process.
+pub fn primary(driver: &Driver, ordinal: u32) -> Result<Handle> {
+    let device = device(driver, ordinal)?;
+    // SAFETY: it only writes the answer.
+    driver.ask("open the GPU", |answer| unsafe { (driver.primary_context)(answer, device) })
+}
+
+impl Current {
+    /// # Safety
+    /// The context has not been destroyed.
+    #[inline]
+    pub unsafe fn make(driver: &'static Driver, context: Handle, is_current: bool) -> Result<Self> {
+        // SAFETY: the caller's duty.
+        unsafe {
+            if !is_current {
+                driver.check((driver.push_context)(context), "make a context current")?;
+            }
+            let pushed = (!is_current).then(|| Pushed(driver));
+            let id = driver.ask("identify the context", |answer| (driver.context_id)(context, answer))?;
+            Ok(Self { driver, context, id, _pushed: pushed })
+        }
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: it has no arguments.
+        self.driver.check(unsafe { (self.driver.synchronize_context)() }, "finish its work")
+    }
+}
+
+impl Drop for Pushed {
+    fn drop(&mut self) {
+        // SAFETY: it only writes the answer.
+        let _ = self.0.ask("restore the context", |answer| unsafe { (self.0.pop_context)(answer) });
+    }
+}

@@ -1,0 +1,87 @@
+//! From checked moves to a launch. Everything that can fail comes before the first is queued.
+
+use std::ops::Range;
+
+use super::cache::{Cache, lock};
+use super::memory::{Checker, device_of};
+use super::stream::Stream;
+use crate::backend::ptx::{Move, THREADS};
+use crate::error::{Error, Result};
+
+const MOST_BLOCKS: u64 = i32::MAX as u64;
+
+/// A move whose arguments are in order, with the addresses that it touches on each side.
+pub struct Admitted<'a> {
+    pub job: Move<'a>,
+    pub reaches: [Range<u64>; 2],
+}
+
+impl Stream {
+    /// # Safety
+    /// The bytes that the moves name stay valid until they are done, and none that is written is also read.
+    pub(super) unsafe fn launch<'a>(self, admitted: impl IntoIterator<Item = Admitted<'a>>) -> Result<()> {
+        let mut admitted = admitted.into_iter().filter(|each| !each.job.window.is_empty()).peekable();
+        let Some(ends) = admitted.peek().map(|first| first.reaches.each_ref().map(|reach| reach.start))
+        else {
+            return Ok(());
+        };
+        let current = self.enter(|| {
+            ends.into_iter().find_map(|end| device_of(std::ptr::without_provenance(end as usize)))
+        })?;
+        let (driver, mut checker) = (current.driver, Checker::new(&current)?);
+        let (mut moves, mut key) = (Vec::new(), Vec::new());
+        for Admitted { mut job, reaches } in admitted {
+            for (address, reach) in job.addresses.iter_mut().zip(reaches) {
+                *address = address.wrapping_add(checker.shift(reach)?);
+            }
+            key.push((job.sides.map(|side| side.map_or(0, |items| items.program.gpu_id())), job.variant()));
+            moves.push(job);
+        }
+        // SAFETY: the stream is valid.
+        let capture = driver
+            .ask("look at the stream", |answer| unsafe { (driver.is_capturing)(self.handle, answer) })?;
+        let prepared = lock(&Cache::of(&current)).prepare(&current, &key, &moves, capture != 0)?;
+        let bytes = |job: &Move| job.window.end - job.window.start;
+        let grids = prepared.0.iter().flat_map(|kernel| &kernel.moves).map(|(grid, _)| grid);
+        if grids.zip(&moves).fold(0_u64, |all, (grid, job)| all.saturating_add(grid.blocks(bytes(job))))
+            > MOST_BLOCKS
+        {
+            return Err(Error::argument(
+                "count",
+                None,
+                "needs more blocks than one launch has; move ranges of it".into(),
+            ));
+        }
+        let mut jobs = moves.iter().zip(&key);
+        for kernel in &prepared.0 {
+            let (mut words, mut starts, mut blocks) = (Vec::new(), Vec::new(), 0);
+            for ((grid, tables), (job, (_, variant))) in kernel.moves.iter().zip(&mut jobs) {
+                starts.push(words.len());
+                words.extend(job.arguments(*variant, blocks));
+                words.extend(tables.iter().map(|table| table.as_ptr().addr() as u64));
+                blocks += grid.blocks(bytes(job));
+            }
+            let arguments: Vec<_> = starts.into_iter().map(|start| words[start..].as_ptr()).collect();
+            let (function, none) = (kernel.module.function, std::ptr::null());
+            // SAFETY: the arguments are those that the kernel declares, and the driver copies them. Its tables are
+            // freed only once the context has finished. The rest is the caller's duty.
+            let status = unsafe {
+                (driver.launch)(
+                    function,
+                    blocks as u32,
+                    1,
+                    1,
+                    THREADS,
+                    1,
+                    1,
+                    0,
+                    self.handle,
+                    arguments.as_ptr(),
+                    none,
+                )
+            };
+            driver.check(status, "launch a kernel")?;
+        }
+        Ok(())
+    }
+}
