@@ -27,6 +27,7 @@ from ._core import (
     vector,
 )
 from ._ctypes import from_ctypes
+from ._gpu import pack_batch, unpack_batch
 from ._mpi4py import from_mpi4py
 from ._numpy import ascontiguousarray, copyto, from_array, from_dtype
 
@@ -49,9 +50,11 @@ __all__ = [
     "hvector",
     "indexed",
     "indexed_block",
+    "pack_batch",
     "resized",
     "struct",
     "subarray",
+    "unpack_batch",
     "vector",
 ]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
+from . import _arrays
 from ._core import Datatype, contiguous, copy_array, strided, to_contiguous, view_of
 from ._elements import element, record
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
-    from typing_extensions import Buffer
 
 
 def from_dtype(dtype: DTypeLike) -> Datatype:
@@ -33,11 +33,15 @@ def from_dtype(dtype: DTypeLike) -> Datatype:
     return element("i" if dtype.kind in "mM" else dtype.kind, dtype.itemsize, native=dtype.isnative)
 
 
-def from_array(array: NDArray[Any] | Buffer) -> Datatype:
+def from_array(array: Any) -> Datatype:
     """The type of all the elements of an array or view, in C order.
 
     Pass it the view itself, or any other with the same shape and strides.
     """
+    if _arrays.is_foreign(array):
+        foreign = _arrays.read(array)
+        return strided(view_of(foreign.memory), foreign.item())
+
     import numpy
 
     dtype = array.dtype if isinstance(array, numpy.ndarray) else numpy.asarray(memoryview(array)).dtype

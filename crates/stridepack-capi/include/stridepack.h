@@ -273,6 +273,15 @@
 // An attribute's callback failed.
 #define SPK_ERR_CALLBACK 15
 
+// CUDA's driver is not loaded, or is too old.
+#define SPK_ERR_NO_GPU 16
+
+// The stream's GPU cannot reach a buffer: it is ordinary host memory, or another GPU's.
+#define SPK_ERR_GPU_MEMORY 17
+
+// CUDA's driver failed.
+#define SPK_ERR_CUDA 18
+
 // For integers, and real and complex numbers. Like every operation, it has its value in MPI's standard ABI.
 #define SPK_SUM 33
 
@@ -344,6 +353,20 @@ typedef int (*spk_delete_attribute)(const struct spk_type *type, void *state, vo
 // from the lowest: 1 if big-endian, else 0; the bytes in `long`, in an address and in `wchar_t`; and an
 // `SPK_LONG_DOUBLE_IS_` constant.
 typedef uint64_t spk_architecture;
+
+// One pack or unpack of a batch.
+typedef struct spk_gpu_region {
+  // The type of the items.
+  const struct spk_type *type;
+  // How many there are.
+  size_t count;
+  // Their origin.
+  void *base;
+  // Their packed bytes.
+  void *packed;
+  // The room there.
+  size_t packed_len;
+} spk_gpu_region;
 
 #ifdef __cplusplus
 extern "C" {
@@ -592,6 +615,66 @@ int spk_type_c2f(const struct spk_type *type, int32_t *handle);
 
 // The type with an integer handle, or null if there is none. No reference is added.
 struct spk_type *spk_type_f2c(int32_t handle);
+
+// As `spk_pack`, on an NVIDIA GPU, in one launch. It returns once that is queued on `stream`, a `cudaStream_t` or
+// `CUstream` that may be null. Both buffers are device, managed or pinned memory, and must be left alone until the
+// stream has run it. The type may be freed at once. The `spk_gpu_` functions have not run on a real GPU.
+int spk_gpu_pack(const struct spk_type *type,
+                 size_t count,
+                 const void *base,
+                 void *packed,
+                 size_t packed_len,
+                 void *stream);
+
+// As `spk_unpack`, in the way of `spk_gpu_pack`.
+int spk_gpu_unpack(const struct spk_type *type,
+                   size_t count,
+                   const void *packed,
+                   size_t packed_len,
+                   void *base,
+                   void *stream);
+
+// As `spk_pack_range`, in the way of `spk_gpu_pack`.
+int spk_gpu_pack_range(const struct spk_type *type,
+                       size_t count,
+                       const void *base,
+                       size_t offset,
+                       void *packed,
+                       size_t len,
+                       void *stream);
+
+// As `spk_unpack_range`, in the way of `spk_gpu_pack`.
+int spk_gpu_unpack_range(const struct spk_type *type,
+                         size_t count,
+                         size_t offset,
+                         const void *packed,
+                         size_t len,
+                         void *base,
+                         void *stream);
+
+// As `spk_accumulate`, in the way of `spk_gpu_pack`, for `SPK_SUM`, `SPK_REPLACE` and `SPK_NO_OP`.
+int spk_gpu_accumulate(int op,
+                       const struct spk_type *type,
+                       size_t count,
+                       const void *packed,
+                       size_t packed_len,
+                       void *base,
+                       void *stream);
+
+// As `spk_copy`, in the way of `spk_gpu_pack`.
+int spk_gpu_copy(const struct spk_type *from_type,
+                 size_t from_count,
+                 const void *from,
+                 const struct spk_type *to_type,
+                 size_t to_count,
+                 void *to,
+                 void *stream);
+
+// Packs several regions, such as the 26 of a halo, in one launch. No byte that one writes may be another's.
+int spk_gpu_pack_batch(const struct spk_gpu_region *regions, size_t count, void *stream);
+
+// As `spk_gpu_pack_batch`, but unpacks.
+int spk_gpu_unpack_batch(const struct spk_gpu_region *regions, size_t count, void *stream);
 
 // Optimises a type now. Without this, that happens when it first moves data.
 int spk_type_commit(const struct spk_type *type);

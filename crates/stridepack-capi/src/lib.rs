@@ -15,6 +15,7 @@ mod convert;
 mod cursor;
 mod describe;
 mod fortran;
+mod gpu;
 mod handle;
 mod query;
 mod status;

@@ -39,6 +39,12 @@ pub const SPK_ERR_CONVERSION: c_int = 13;
 pub const SPK_ERR_DESCRIPTION: c_int = 14;
 /// An attribute's callback failed.
 pub const SPK_ERR_CALLBACK: c_int = 15;
+/// CUDA's driver is not loaded, or is too old.
+pub const SPK_ERR_NO_GPU: c_int = 16;
+/// The stream's GPU cannot reach a buffer: it is ordinary host memory, or another GPU's.
+pub const SPK_ERR_GPU_MEMORY: c_int = 17;
+/// CUDA's driver failed.
+pub const SPK_ERR_CUDA: c_int = 18;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -64,6 +70,9 @@ pub extern "C" fn spk_error_string(code: c_int) -> *const c_char {
         SPK_ERR_CONVERSION => c"a value does not fit the other representation",
         SPK_ERR_DESCRIPTION => c"the bytes are not a packed description that this release can read",
         SPK_ERR_CALLBACK => c"an attribute's callback failed",
+        SPK_ERR_NO_GPU => c"CUDA's driver is not loaded, or is too old",
+        SPK_ERR_GPU_MEMORY => c"the stream's GPU cannot reach a buffer",
+        SPK_ERR_CUDA => c"CUDA's driver failed",
         _ => c"not a stridepack status code",
     }
     .as_ptr()
@@ -118,7 +127,10 @@ fn code_of(error: &Error) -> c_int {
         Error::Overlap { .. } | Error::SourceOverlapsTarget => SPK_ERR_OVERLAP,
         Error::Truncated { .. } => SPK_ERR_TRUNCATE,
         Error::SignatureMismatch { .. } => SPK_ERR_SIGNATURE,
-        Error::UndefinedOp { .. } => SPK_ERR_OP,
+        Error::UndefinedOp { .. } | Error::NotOnGpu { .. } => SPK_ERR_OP,
+        Error::NoGpu { .. } => SPK_ERR_NO_GPU,
+        Error::NotGpuMemory { .. } | Error::WrongDevice { .. } => SPK_ERR_GPU_MEMORY,
+        Error::Cuda { .. } => SPK_ERR_CUDA,
         Error::DoesNotFit { .. } => SPK_ERR_CONVERSION,
         Error::Description { .. } => SPK_ERR_DESCRIPTION,
         Error::OutOfMemory { .. } => SPK_ERR_MEMORY,

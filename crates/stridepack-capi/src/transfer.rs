@@ -39,7 +39,7 @@ pub const SPK_REPLACE: c_int = 60;
 /// For every type.
 pub const SPK_NO_OP: c_int = 61;
 
-fn operation(op: c_int) -> Outcome<Op> {
+pub(crate) fn operation(op: c_int) -> Outcome<Op> {
     Ok(match op {
         SPK_SUM => Op::Sum,
         SPK_MIN => Op::Min,

@@ -9,6 +9,8 @@ use stridepack::{Committed, Options, Source, Target};
 
 use crate::{samples, type_argument};
 
+/// A GPU needs larger layouts to show its speed.
+const GPU_SCALE: usize = 16;
 const ROUNDS: usize = 7;
 const SAMPLE: Duration = Duration::from_millis(4);
 
@@ -22,21 +24,55 @@ pub struct Arguments {
     /// How many items
     #[arg(long, value_name = "N", default_value_t = 1, requires = "datatype")]
     count: usize,
+    /// Time it on the first NVIDIA GPU, beside a device-to-device copy
+    #[arg(long)]
+    gpu: bool,
+}
+
+pub struct Case {
+    what: &'static str,
+    pub committed: Committed,
+    pub count: usize,
+}
+
+impl Case {
+    fn new(what: &'static str, notation: &str, count: usize) -> Result<Self> {
+        let committed = type_argument::commit(notation, Options::from_env()?)?;
+        let (size, reach) = (committed.packed_size(count)? as u64, committed.reach(count)?);
+        ensure!(size > 0, "the items hold no data, so there is nothing to time");
+        let len = size.max(reach.end.abs_diff(reach.start));
+        ensure!(
+            len <= MOST_BYTES,
+            "the items need {len} bytes of memory, and bench takes at most {MOST_BYTES}; try fewer or smaller ones"
+        );
+        Ok(Self { what, committed, count })
+    }
+
+    /// From the seconds for a plain copy, a pack and an unpack.
+    pub fn row(&self, seconds: [Option<f64>; 3]) -> Result<String> {
+        let (what, size, nanoseconds) =
+            (self.what, self.committed.packed_size(self.count)?, seconds[1].unwrap_or(0.0) * 1e9);
+        let [copy, pack, unpack] = seconds.map(|seconds| {
+            seconds.map_or("overlaps".into(), |seconds| format!("{:.1}", size as f64 / seconds / 1e9))
+        });
+        Ok(format!("{what:26}{size:>11}{copy:>9}{pack:>9}{unpack:>9}{nanoseconds:>12.0}"))
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let options = Options::from_env()?;
     let cases = match &arguments.datatype {
-        Some(datatype) => vec![("your type", type_argument::commit(datatype, options)?, arguments.count)],
+        Some(datatype) => vec![Case::new("your type", datatype, arguments.count)?],
         None => {
-            let commit = |layout: samples::Layout| {
-                Ok((layout.what, type_argument::commit(&layout.notation, options)?, layout.count))
-            };
-            samples::built_in().into_iter().map(commit).collect::<Result<_>>()?
+            let layouts = samples::built_in(if arguments.gpu { GPU_SCALE } else { 1 });
+            layouts.iter().map(|it| Case::new(it.what, &it.notation, it.count)).collect::<Result<_>>()?
         }
     };
-    let (first, mut out) = (&cases[0].1, io::stdout().lock());
-    let mut header = Some(format!(
+    if arguments.gpu {
+        return crate::bench_gpu::run(&cases);
+    }
+    let (first, mut out) = (&cases[0].committed, io::stdout().lock());
+    writeln!(
+        out,
         "GB/s of packed data on one thread (back end {}, instruction set {})\n{:26}{:>11}{:>9}{:>9}{:>9}{:>12}",
         first.backend(),
         first.isa(),
@@ -46,25 +82,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "pack",
         "unpack",
         "ns a pack"
-    ));
-    for (what, committed, count) in &cases {
-        let (size, [memcpy, pack, unpack]) = (committed.packed_size(*count)?, measure(committed, *count)?);
-        let rate = |seconds: Option<f64>| {
-            seconds.map_or("overlaps".into(), |seconds| format!("{:.1}", size as f64 / seconds / 1e9))
-        };
-        if let Some(header) = header.take() {
-            writeln!(out, "{header}")?;
-        }
-        let nanoseconds = pack.unwrap_or(0.0) * 1e9;
-        writeln!(
-            out,
-            "{what:26}{size:>11}{:>9}{:>9}{:>9}{nanoseconds:>12.0}",
-            rate(memcpy),
-            rate(pack),
-            rate(unpack)
-        )?;
-    }
-    Ok(())
+    )?;
+    cases
+        .iter()
+        .try_for_each(|case| Ok(writeln!(out, "{}", case.row(measure(&case.committed, case.count)?)?)?))
+}
+
+pub fn noise(len: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len as usize).with_context(|| format!("cannot allocate {len} bytes"))?;
+    bytes.resize(len as usize, 0);
+    fastrand::fill(&mut bytes);
+    Ok(bytes)
 }
 
 /// Random bytes that start on a cache line.
@@ -72,15 +101,9 @@ struct Buffer(Vec<u8>, usize);
 
 impl Buffer {
     fn new(len: u64) -> Result<Self> {
-        ensure!(
-            len <= MOST_BYTES,
-            "the items need {len} bytes of memory, and bench takes at most {MOST_BYTES}; try fewer or smaller ones"
-        );
-        let mut bytes = Vec::<u8>::new();
-        bytes.try_reserve_exact(len as usize + 64).with_context(|| format!("cannot allocate {len} bytes"))?;
+        let mut bytes = noise(len + 64)?;
         let start = bytes.as_ptr().align_offset(64);
-        bytes.resize(start + len as usize, 0);
-        fastrand::fill(&mut bytes);
+        bytes.truncate(start + len as usize);
         Ok(Self(bytes, start))
     }
 
@@ -92,7 +115,6 @@ impl Buffer {
 /// The best seconds for `memcpy`, pack and unpack, which take turns.
 fn measure(committed: &Committed, count: usize) -> Result<[Option<f64>; 3]> {
     let (size, reach) = (committed.packed_size(count)? as u64, committed.reach(count)?);
-    ensure!(size > 0, "the items hold no data, so there is nothing to time");
     let (mut memory, mut packed, mut spare) =
         (Buffer::new(reach.end.abs_diff(reach.start))?, Buffer::new(size)?, Buffer::new(size)?);
     let (memory, packed, spare, origin) =
@@ -108,18 +130,25 @@ fn measure(committed: &Committed, count: usize) -> Result<[Option<f64>; 3]> {
         }
         Some(start.elapsed())
     };
-    let repeats = [0, 1, 2].map(|contender| {
-        (0..31)
-            .map(|power| 1 << power)
-            .find(|&repeats| sample(contender, repeats).is_none_or(|time| time >= SAMPLE))
-            .unwrap_or(1)
-    });
-    let mut best = [None::<f64>; 3];
+    best_of_turns(|contender, repeats| Ok(sample(contender, repeats)))
+}
+
+/// The best seconds a call for three contenders. `sample` times so many calls of one, unless it cannot run.
+pub fn best_of_turns(
+    mut sample: impl FnMut(usize, u32) -> Result<Option<Duration>>,
+) -> Result<[Option<f64>; 3]> {
+    let (mut repeats, mut best) = ([1; 3], [None::<f64>; 3]);
     for contender in (0..3).cycle().take(3 * ROUNDS) {
         // One run first, so that none pays for the cache that another left.
-        let time = sample(contender, 1).and_then(|_| sample(contender, repeats[contender]));
-        let seconds = time.map(|time| time.as_secs_f64() / f64::from(repeats[contender]));
-        best[contender] = best[contender].into_iter().chain(seconds).reduce(f64::min);
+        sample(contender, 1)?;
+        while let Some(time) = sample(contender, repeats[contender])? {
+            if time >= SAMPLE || repeats[contender] == 1 << 30 {
+                let seconds = time.as_secs_f64() / f64::from(repeats[contender]);
+                best[contender] = Some(best[contender].map_or(seconds, |best| best.min(seconds)));
+                break;
+            }
+            repeats[contender] *= 2;
+        }
     }
     Ok(best)
 }

@@ -1,6 +1,7 @@
 //! The `stridepack` command, as a function, so that the Python package can be the command too.
 
 mod bench;
+mod bench_gpu;
 mod info;
 mod layout;
 

@@ -189,6 +189,13 @@ fn bench_times_a_type_beside_memcpy() {
     );
 }
 
+#[test]
+fn info_prints_ptx_and_nothing_else() {
+    let text =
+        String::from_utf8(Folder::new().succeeds(&["info", "vector(9, 2, 4, float64)", "--ptx"])).unwrap();
+    assert!(text.starts_with(".version") && text.ends_with("}\n") && text.contains("st.global.v4"), "{text}");
+}
+
 mod layout {
     use super::Folder;
 

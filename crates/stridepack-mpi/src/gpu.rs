@@ -1,4 +1,4 @@
-//! Keeps the CPU's kernels off memory that may be a GPU's.
+//! Whose memory a buffer is, so that the CPU's kernels keep off a GPU's.
 
 use std::ffi::{CString, c_int, c_uint};
 use std::ops::Range;
@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::arguments::Address;
 use crate::loader::{self, Library};
+use crate::settings::{Gpu, SETTINGS};
 
 const CUDA_DRIVER: [&str; 1] = ["libcuda.so"];
 const CUDA: [&str; 2] = ["libcuda.so", "libcudart"];
@@ -66,6 +67,19 @@ impl Memory {
     pub fn is_host(self, origin: Address, reach: impl FnOnce() -> Range<i64>) -> bool {
         !HAS_OTHER.load(Relaxed) && (!HAS_CUDA.load(Relaxed) || cuda_disowns(origin, reach()))
     }
+}
+
+/// The GPU that holds the bytes at `reach` from `origin`, if we are to pack there.
+#[inline]
+pub fn device_holding(origin: Address, reach: impl FnOnce() -> Range<i64>) -> Option<u32> {
+    // Absolute addresses may name many allocations, so their two ends show nothing.
+    if SETTINGS.gpu == Gpu::Off || origin == Address::NULL {
+        return None;
+    }
+    Memory::now();
+    let Range { start, end } = DRIVER.get().map(|_| reach())?;
+    let at = |offset| stridepack::gpu::device_of(origin.offset(offset).0);
+    at(start).filter(|&device| at(end - 1) == Some(device))
 }
 
 #[inline(always)]

@@ -4,13 +4,13 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::time::Instant;
 
-use stridepack::{Committed, Source, Target};
+use stridepack::{Committed, Source, Target, gpu};
 
 use crate::arguments::{Address, Buffer, Code, Handle};
 use crate::gpu::Memory;
 use crate::host::Host;
 use crate::report::{Reason, Role};
-use crate::settings::{Mode, SETTINGS};
+use crate::settings::{Gpu, Mode, SETTINGS};
 use crate::types::{self, Found, Known};
 use crate::verify;
 
@@ -74,7 +74,9 @@ impl Items {
         if buffer.count <= 0 || host.is_null_comm(comm) {
             return Err(Declined::Passed);
         }
-        let known = types::find(host, buffer.datatype, comm, intent.urgent)?.ok_or(Declined::Passed)?;
+        // A host takes far longer over one message in GPU memory than we do to read its type.
+        let urgent = intent.urgent || SETTINGS.gpu != Gpu::Off;
+        let known = types::find(host, buffer.datatype, comm, urgent)?.ok_or(Declined::Passed)?;
         let len = known.measures.len(buffer.count).unwrap_or(0);
         let items =
             Self { known, origin: buffer.address, count: buffer.count as usize, len, role: intent.role };
@@ -90,8 +92,7 @@ impl Items {
         {
             return Err(items.decline(Reason::BadArguments));
         }
-        if known.row.is_some() && SETTINGS.mode == Mode::Auto && !intent.urgent && !known.account.has_waited()
-        {
+        if known.row.is_some() && SETTINGS.mode == Mode::Auto && !urgent && !known.account.has_waited() {
             return Err(items.decline(Reason::New));
         }
         if intent.sent && !known.sends_packed {
@@ -139,6 +140,32 @@ impl<K: Deref<Target = Known>> Items<K> {
     #[inline(always)]
     pub fn is_dense(&self) -> bool {
         self.known.measures.is_dense(self.count)
+    }
+
+    /// The GPU on which they are to be packed, if any.
+    #[inline(always)]
+    pub fn device(&self) -> Option<u32> {
+        crate::gpu::device_holding(self.origin, || self.reach())
+    }
+
+    /// For a GPU: their pack, or with a length the unpack of so many bytes.
+    pub fn region(&self, packed: Address, unpacked: Option<usize>) -> gpu::Region<'_> {
+        let (committed, count, origin) = (self.committed(), self.count, self.origin.0);
+        match unpacked {
+            None => gpu::Region::pack(
+                committed,
+                count,
+                gpu::Source::from_raw(origin),
+                gpu::Target::from_raw_parts(packed.0, self.len),
+            ),
+            Some(len) => gpu::Region::unpack(
+                committed,
+                count,
+                gpu::Source::from_raw_parts(packed.0, len),
+                gpu::Target::from_raw(origin),
+            )
+            .range_from(0),
+        }
     }
 
     #[inline(always)]
@@ -192,12 +219,12 @@ impl<K: Deref<Target = Known>> Items<K> {
     }
 
     #[inline(always)]
-    fn start_clock(&self) -> Option<Instant> {
+    pub fn start_clock(&self) -> Option<Instant> {
         self.known.row.is_some().then(Instant::now)
     }
 
     #[inline(always)]
-    fn record(&self, len: usize, start: Option<Instant>) {
+    pub fn record(&self, len: usize, start: Option<Instant>) {
         self.known.account.repay(len);
         if let (Some(start), Some(row)) = (start, &self.known.row) {
             row.handled(self.role, len, start.elapsed());

@@ -10,6 +10,7 @@ mod arguments;
 mod calls;
 mod choice;
 mod collective;
+mod device;
 mod gpu;
 mod host;
 mod items;

@@ -9,6 +9,7 @@ use crate::host::{Host, StatusRoom, gate};
 use crate::items::{Declined, Intent, Items, optional};
 use crate::report::{Reason, Role};
 use crate::requests::{self, Pending};
+use crate::settings::{Gpu, SETTINGS};
 use crate::stage::Stage;
 
 /// The other end of a message.
@@ -99,9 +100,14 @@ fn stage(buffer: Buffer, peer: Peer, kind: Kind) -> Result<(&'static Host, Stage
         urgent,
     };
     let items = Items::admit(host, buffer, peer.comm(host).ok_or(Declined::Passed)?, intent)?;
+    if let Some(device) = items.device().filter(|_| !items.is_dense()) {
+        return fill_stage(items, kind, Some(device)).map(|stage| (host, stage));
+    }
     let choice = choice::choose(&items, || peer.is_own(host));
     if let Choice::Pass(reason) = choice {
-        if items.known.account.is_repaid() && items.known.row.is_none() && choice::is_final(&items) {
+        // The next buffer of this type may be a GPU's.
+        let is_for_good = choice::is_final(&items) && (SETTINGS.gpu == Gpu::Off || items.is_dense());
+        if items.known.account.is_repaid() && items.known.row.is_none() && is_for_good {
             gate::settle(buffer.datatype, buffer.count);
         }
         return Err(items.decline(reason));
@@ -120,17 +126,22 @@ fn make_stage(items: Items, kind: Kind, race_is_due: bool) -> Result<Stage, Decl
     if !wins {
         return Err(items.decline(Reason::HostIsFast));
     }
-    let stage = if kind.receives() {
-        Stage::to_receive(items.known.host, items.len)
-    } else {
-        Stage::with_room(items.len)
-    };
-    let mut stage = stage.ok_or_else(|| items.decline(Reason::NoRoom))?;
-    stage.add(items, 0);
+    let mut stage = fill_stage(items, kind, None)?;
     if race_is_due && kind == Kind::Receive {
         stage.race_on_delivery();
     }
     Ok(stage)
+}
+
+#[inline]
+fn fill_stage(items: Items, kind: Kind, device: Option<u32>) -> Result<Stage, Declined> {
+    let stage = match kind.receives() {
+        true => Stage::to_receive(items.known.host, items.len, device),
+        false => Stage::with_room(items.len, device),
+    };
+    let mut stage = stage.ok_or_else(|| items.decline(Reason::NoRoom))?;
+    stage.add(items, 0);
+    if stage.is_usable() { Ok(stage) } else { Err(items.decline(Reason::GpuFailed)) }
 }
 
 pub fn send(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {

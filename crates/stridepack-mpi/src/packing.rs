@@ -59,6 +59,15 @@ fn convert<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Handle) -> 
     else {
         return Err(items.decline(Reason::BadArguments));
     };
+    if let Some(device) = items.device() {
+        let (start, region) =
+            (items.start_clock(), items.region(stream.start.offset(position), UNPACK.then_some(items.len)));
+        // SAFETY: the program has lent both buffers. Packed bytes in ordinary memory are refused, with nothing written.
+        unsafe { crate::device::run(device, &[region]) }.map_err(|_| items.decline(Reason::GpuFailed))?;
+        items.record(items.len, start);
+        stream.position.set(0, end);
+        return Ok(());
+    }
     let memory = Memory::now();
     items.check_on_host(memory)?;
     if !memory.is_host(stream.start, || position..end) {

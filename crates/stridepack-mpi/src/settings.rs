@@ -14,8 +14,20 @@ pub enum Mode {
     Force,
 }
 
+/// What is done with data in a GPU's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gpu {
+    /// It is left to the host. The default, as the GPU back end has not run on hardware.
+    Off,
+    /// It is packed on the GPU, into memory that the host says it can take.
+    On,
+    Device,
+    Pinned,
+}
+
 pub struct Settings {
     pub mode: Mode,
+    pub gpu: Gpu,
     pub report: bool,
     pub verify: bool,
     pub staging_bytes: usize,
@@ -29,6 +41,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         say(&format!("stridepack: {complaint}. The accelerator is off.\n"));
         Settings {
             mode: Mode::Off,
+            gpu: Gpu::Off,
             report: false,
             verify: false,
             staging_bytes: 0,
@@ -46,10 +59,18 @@ fn read() -> Result<Settings, String> {
         "force" => Some(Mode::Force),
         _ => None,
     })?;
+    let gpu = variable("STRIDEPACK_GPU", "off, on, device or pinned", Gpu::Off, |text| match text {
+        "off" => Some(Gpu::Off),
+        "on" => Some(Gpu::On),
+        "device" => Some(Gpu::Device),
+        "pinned" => Some(Gpu::Pinned),
+        _ => None,
+    })?;
     let staging_mib =
         variable("STRIDEPACK_STAGING_MIB", "a whole number", DEFAULT_STAGING_MIB, |text| text.parse().ok())?;
     Ok(Settings {
         mode,
+        gpu,
         report: switch("STRIDEPACK_REPORT")?,
         verify: switch("STRIDEPACK_VERIFY")?,
         staging_bytes: (staging_mib as usize) << 20,

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
@@ -11,6 +12,7 @@ use stridepack::{Packet, Pool};
 
 use crate::arguments::{Address, Buffer};
 use crate::choice;
+use crate::device::{self, Room};
 use crate::host::{Family, Host};
 use crate::items::Items;
 use crate::settings::SETTINGS;
@@ -37,6 +39,8 @@ struct Contents {
     seal: Option<[u8; SEAL]>,
     /// The type of a stage whose last byte the host keeps one place further on.
     split: Option<Arc<Owned>>,
+    /// Takes the place of the payload, for data in a GPU's memory.
+    room: Option<Box<Room>>,
 }
 
 pub struct Stage(Packet<'static, Contents, ALIGNMENT>);
@@ -44,19 +48,21 @@ pub struct Stage(Packet<'static, Contents, ALIGNMENT>);
 impl Stage {
     /// Every count and offset in a stage fits an `int`, which a packed length need not.
     #[inline]
-    pub fn with_room(len: usize) -> Option<Self> {
+    pub fn with_room(len: usize, device: Option<u32>) -> Option<Self> {
         c_int::try_from(len).ok()?;
-        POOL.get(Contents::default(), len).ok().map(Self)
+        let Some(device) = device else { return POOL.get(Contents::default(), len).ok().map(Self) };
+        let room = Some(Box::new(Room::new(device, len)?));
+        POOL.get(Contents { room, ..Contents::default() }, 0).ok().map(Self)
     }
 
     /// Open MPI copies the whole of a message that is too long into a contiguous buffer, past its end. It truncates
     /// properly where the type has a gap, so it is given one.
     #[inline]
-    pub fn to_receive(host: &Host, len: usize) -> Option<Self> {
+    pub fn to_receive(host: &Host, len: usize, device: Option<u32>) -> Option<Self> {
         if host.family == Family::Mpich || len < 2 {
-            return Self::with_room(len);
+            return Self::with_room(len, device);
         }
-        let mut stage = Self::with_room(len + 1)?;
+        let mut stage = Self::with_room(len + 1, device)?;
         stage.0.header_mut().split = Some(Owned::split(host, len)?);
         Some(stage)
     }
@@ -74,7 +80,46 @@ impl Stage {
     fn swap_last_byte(&mut self) {
         if self.0.header().split.is_some() {
             let len = self.len();
-            self.0.payload_mut().swap(len - 2, len - 1);
+            self.edit(len - 2..len, <[u8]>::reverse);
+        }
+    }
+
+    #[inline]
+    fn edit<T>(&mut self, range: Range<usize>, change: impl FnOnce(&mut [u8]) -> T) -> T {
+        match &mut self.0.header_mut().room {
+            Some(room) => room.edit(range, change),
+            None => change(&mut self.0.payload_mut()[range]),
+        }
+    }
+
+    #[inline]
+    fn room(&self) -> Option<&Room> {
+        self.0.header().room.as_deref()
+    }
+
+    /// Tries a GPU on types that are new to it, while the call can still be left to the host.
+    #[inline]
+    pub fn is_usable(&self) -> bool {
+        let flags = || self.blocks().map(|(items, _)| &items.known.runs_on_gpu);
+        let Some(room) = self.room().filter(|_| !flags().all(|flag| flag.load(Relaxed))) else { return true };
+        self.run_on_gpu(room, None).inspect(|()| flags().for_each(|flag| flag.store(true, Relaxed))).is_ok()
+    }
+
+    /// Packs every block in one launch, or unpacks at most so many bytes of each.
+    fn run_on_gpu(&self, room: &Room, unpacked: Option<usize>) -> stridepack::Result<()> {
+        let regions =
+            self.blocks().map(|(items, packed)| items.region(packed, unpacked.map(|len| len.min(items.len))));
+        // SAFETY: the program has lent its items, whose blocks MPI requires to be apart, and the room is ours.
+        unsafe { device::run(room.device, &regions.collect::<Vec<_>>()) }
+    }
+
+    /// As [`run_on_gpu`](Self::run_on_gpu), for the report too.
+    fn move_on_gpu(&self, room: &Room, unpacked: Option<usize>) {
+        let mut start = self.blocks().next().and_then(|(items, _)| items.start_clock());
+        device::or_abort(self.run_on_gpu(room, unpacked));
+        for (items, _) in self.blocks() {
+            items.record(unpacked.unwrap_or(items.len).min(items.len), start);
+            start = items.start_clock();
         }
     }
 
@@ -90,12 +135,12 @@ impl Stage {
 
     #[inline]
     pub fn address(&self) -> Address {
-        Address(self.0.raw_payload().as_ptr().cast())
+        self.room().map_or(Address(self.0.raw_payload().as_ptr().cast()), |room| room.address)
     }
 
     #[inline]
     fn len(&self) -> usize {
-        self.0.raw_payload().len()
+        self.room().map_or(self.0.raw_payload().len(), |room| room.len)
     }
 
     #[inline]
@@ -105,13 +150,19 @@ impl Stage {
 
     #[inline]
     pub fn pack(&mut self) {
-        self.blocks().for_each(|(items, packed)| items.pack(packed));
+        match self.room() {
+            Some(room) => self.move_on_gpu(room, None),
+            None => self.blocks().for_each(|(items, packed)| items.pack(packed)),
+        }
         self.swap_last_byte();
     }
 
     /// Starts the stage as a copy of the data, so that whatever the host does not write goes back as it was.
     pub fn prefill(&self) {
-        self.blocks().for_each(|(items, packed)| items.gather(packed));
+        match self.room() {
+            Some(room) => device::or_abort(self.run_on_gpu(room, None)),
+            None => self.blocks().for_each(|(items, packed)| items.gather(packed)),
+        }
     }
 
     /// Marks a stage before a receive. After an error MPICH may count bytes that it never wrote, and what is here
@@ -125,17 +176,25 @@ impl Stage {
         let seal = SECRET.hash_one((number, self.address().number())).to_ne_bytes();
         // Clear of the gap in a split stage.
         let is_long = self.len() > SEAL + 1;
-        let start = self.0.payload_mut().first_chunk_mut().filter(|_| is_long);
-        self.0.header_mut().seal = start.map(|start| *start = seal).and(Some(seal));
+        if is_long {
+            self.edit(0..SEAL, |start| start.copy_from_slice(&seal));
+        }
+        self.0.header_mut().seal = is_long.then_some(seal);
     }
 
     /// Unpacks at most `len` bytes of each block.
     #[inline]
     pub fn deliver(&mut self, len: usize) {
-        if len >= SEAL && self.0.header().seal.is_some_and(|seal| self.0.payload().starts_with(&seal)) {
+        if len >= SEAL
+            && let Some(seal) = self.0.header().seal
+            && self.edit(0..SEAL, |start| *start == seal)
+        {
             return;
         }
         self.swap_last_byte();
+        if let Some(room) = self.room().filter(|_| len > 0) {
+            return self.move_on_gpu(room, Some(len));
+        }
         for (items, packed) in self.blocks().filter(|_| len > 0) {
             items.unpack(packed, len.min(items.len));
             if self.0.header().race_on_delivery {

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 LIBRARY = BUILT / "libstridepack_mpi.so"
+MOCK_CUDA = BUILT.with_name("debug") / "libstridepack_mock_cuda.so"
 PEERS = ROOT / os.environ.get("PEERS", "target/peers")
 FORTRAN = os.environ.get("FC", "gfortran")
 

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosts import BUILT, FORTRAN, LIBRARY, PROGRAMS, ROOT, installed, run
+from hosts import BUILT, FORTRAN, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
 
 FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
 
@@ -105,6 +105,16 @@ class Jobs:
         for runtime in ("libcuda", "libamdhip64"):
             run(["cc", "-shared", "-fPIC", PROGRAMS / "mock_gpu.c", "-o", self.folder / f"{runtime}.so.mock"])
         self.compare(self.build("limits.c", "-ldl"), variables=[*FORCED, "STRIDEPACK_STAGING_MIB=2500"], mixed=False)
+
+    def test_device_memory_is_packed_on_the_gpu(self):
+        program = self.build("device.c", "-ldl")
+        driver = shutil.copy(MOCK_CUDA, self.folder / "libcuda.so.1")
+        native, _ = self.job([program], [[]] * 2)
+        # No MPI here knows GPUs. One that is to play at it gets device memory that the CPU can read.
+        for variables in (["STRIDEPACK_GPU=pinned"], ["STRIDEPACK_GPU=device", "MOCK_CUDA_VISIBLE=1"]):
+            transcripts, report = self.job([program, driver], [preloaded("STRIDEPACK_REPORT=1", *variables)] * 2)
+            self.assert_same(native, transcripts)
+            self.assert_reported(report)
 
     def test_choices_switches_and_other_tools(self):
         program = [self.build("choices.c")]

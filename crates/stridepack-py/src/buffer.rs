@@ -9,9 +9,10 @@ use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
-use stridepack::{Source, Target};
+use stridepack::{Source, Target, gpu};
 
 use crate::error::Error;
+use crate::gpu::Borrowed;
 
 /// Where the elements of a strided buffer lie.
 #[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
@@ -68,6 +69,9 @@ impl<'a> Memory<'a> {
     pub fn of(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
         match as_array(object) {
             Some(array) => Self::of_array(array, name),
+            None if let Ok(borrowed) = object.cast_exact::<Borrowed>() => {
+                Ok(Self::borrowed(borrowed.get(), name))
+            }
             None => Self::exported(object, name),
         }
     }
@@ -93,6 +97,19 @@ impl<'a> Memory<'a> {
             is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
             _export: None,
         })
+    }
+
+    fn borrowed(array: &'a Borrowed, name: &'static str) -> Self {
+        Self {
+            name,
+            start: std::ptr::with_exposed_provenance_mut(array.address),
+            item_size: array.item_size,
+            shape: &array.shape,
+            strides: &array.strides,
+            is_contiguous: array.is_contiguous(),
+            is_writable: array.is_writable,
+            _export: None,
+        }
     }
 
     fn exported(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
@@ -232,6 +249,16 @@ impl Region {
             && len > 0
             && distance < reach.end
             && reach.start < distance.saturating_add(len as i64)
+    }
+
+    pub fn gpu_source(self) -> gpu::Source {
+        let whole = |len| gpu::Source::from_raw_parts(self.start, len);
+        self.len.map_or(gpu::Source::from_raw(self.start), whole).with_origin(self.origin)
+    }
+
+    pub fn gpu_target(self) -> gpu::Target {
+        let whole = |len| gpu::Target::from_raw_parts(self.start, len);
+        self.len.map_or(gpu::Target::from_raw(self.start), whole).with_origin(self.origin)
     }
 
     #[inline]

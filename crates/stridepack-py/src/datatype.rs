@@ -1,5 +1,6 @@
 //! The `Datatype` class.
 
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
@@ -11,6 +12,18 @@ use crate::error::OrRaise;
 use crate::transfer::{Items, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
+
+/// Gives a method its GPU stream, if any, or leaves it with its result. See [`crate::gpu::place`].
+macro_rules! place {
+    ($this:ident.$method:ident($($array:ident),*; $($other:ident),*), $stream:ident) => {{
+        let arrays = [$((stringify!($array), $array.into())),*];
+        let others = || ($((stringify!($other), $other)),*).into_pyobject($this.py());
+        match crate::gpu::place($this, stringify!($method), arrays, $stream, others)? {
+            ControlFlow::Continue(stream) => stream,
+            ControlFlow::Break(result) => return Ok(result),
+        }
+    }};
+}
 
 /// Where some data lies in a buffer. `Datatype(notation)` parses one. It is immutable, and keeps its kernels.
 #[pyclass(name = "Datatype", module = "stridepack", frozen)]
@@ -93,102 +106,105 @@ impl Type {
         .or_raise()
     }
 
-    /// Gathers `count` items into the start of `out`, or into a new bytearray, and returns that.
-    #[pyo3(signature = (buffer, count=1, *, out=None, origin=0, external32=false))]
+    /// Gathers `count` items into the start of `out`, or into new bytes, and returns that.
+    #[pyo3(signature = (buffer, count=1, *, out=None, origin=0, external32=false, stream=None))]
     fn pack<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         buffer: &Object<'py>,
         count: usize,
         out: Option<&Object<'py>>,
         origin: i64,
         external32: bool,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
+        let stream = place!(this.pack(buffer, out; count, origin, external32), stream);
         let memory = Memory::of(buffer, "buffer")?;
-        let items = Items::new(self, &memory, count, origin, external32)?;
-        let Some(out) = out else { return items.pack_to_new(buffer.py()) };
-        items.pack(buffer.py(), Memory::of(out, "out")?.writable()?.bytes()?, None).map(|()| out.clone())
+        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
+        let Some(out) = out else { return items.pack_to_new(this.py()) };
+        items.pack(this.py(), Memory::of(out, "out")?.writable()?.bytes()?, None).map(|()| out.clone())
     }
 
     /// Scatters `count` items from the start of `packed` into `buffer`, whose other bytes are left alone.
-    #[pyo3(signature = (packed, buffer, count=1, *, origin=0, external32=false))]
-    fn unpack(
-        &self,
-        packed: &Object,
-        buffer: &Object,
+    #[pyo3(signature = (packed, buffer, count=1, *, origin=0, external32=false, stream=None))]
+    fn unpack<'py>(
+        this: &Bound<'py, Self>,
+        packed: &Object<'py>,
+        buffer: &Object<'py>,
         count: usize,
         origin: i64,
         external32: bool,
-    ) -> PyResult<()> {
-        let (stream, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        Items::new(self, &memory, count, origin, external32)?.unpack(
-            buffer.py(),
-            Op::Replace,
-            stream.bytes()?,
-            None,
-        )
+        stream: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let stream = place!(this.unpack(packed, buffer; count, origin, external32), stream);
+        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
+        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
+        items
+            .unpack(this.py(), Op::Replace, packed.bytes()?, None)
+            .map(|()| this.py().None().into_bound(this.py()))
     }
 
     /// Fills `out` with the packed stream from byte `offset` on, and returns it.
-    #[pyo3(signature = (buffer, offset, count=1, *, out, origin=0, external32=false))]
+    #[pyo3(signature = (buffer, offset, count=1, *, out, origin=0, external32=false, stream=None))]
     fn pack_range<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         buffer: &Object<'py>,
         offset: usize,
         count: usize,
         out: &Object<'py>,
         origin: i64,
         external32: bool,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let (memory, stream) = (Memory::of(buffer, "buffer")?, Memory::of(out, "out")?.writable()?);
-        Items::new(self, &memory, count, origin, external32)?
-            .pack(buffer.py(), stream.bytes()?, Some(offset))
-            .map(|()| out.clone())
+        let stream = place!(this.pack_range(buffer, out; offset, count, origin, external32), stream);
+        let (memory, packed) = (Memory::of(buffer, "buffer")?, Memory::of(out, "out")?.writable()?);
+        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
+        items.pack(this.py(), packed.bytes()?, Some(offset)).map(|()| out.clone())
     }
 
     /// Scatters all of `packed`, which is the stream from byte `offset` on.
-    #[pyo3(signature = (packed, buffer, offset, count=1, *, origin=0, external32=false))]
-    fn unpack_range(
-        &self,
-        packed: &Object,
-        buffer: &Object,
+    #[pyo3(signature = (packed, buffer, offset, count=1, *, origin=0, external32=false, stream=None))]
+    fn unpack_range<'py>(
+        this: &Bound<'py, Self>,
+        packed: &Object<'py>,
+        buffer: &Object<'py>,
         offset: usize,
         count: usize,
         origin: i64,
         external32: bool,
-    ) -> PyResult<()> {
-        let (stream, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        Items::new(self, &memory, count, origin, external32)?.unpack(
-            buffer.py(),
-            Op::Replace,
-            stream.bytes()?,
-            Some(offset),
-        )
+        stream: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let stream = place!(this.unpack_range(packed, buffer; offset, count, origin, external32), stream);
+        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
+        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
+        items
+            .unpack(this.py(), Op::Replace, packed.bytes()?, Some(offset))
+            .map(|()| this.py().None().into_bound(this.py()))
     }
 
     /// As `unpack`, or with an `offset` as `unpack_range`, but combines each element with the one in `buffer`.
-    #[pyo3(signature = (packed, buffer, count=1, *, op="sum", offset=None, origin=0))]
-    fn accumulate(
-        &self,
-        packed: &Object,
-        buffer: &Object,
+    #[pyo3(signature = (packed, buffer, count=1, *, op="sum", offset=None, origin=0, stream=None))]
+    fn accumulate<'py>(
+        this: &Bound<'py, Self>,
+        packed: &Object<'py>,
+        buffer: &Object<'py>,
         count: usize,
         op: &str,
         offset: Option<usize>,
         origin: i64,
-    ) -> PyResult<()> {
-        let (stream, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        Items::new(self, &memory, count, origin, false)?.unpack(
-            buffer.py(),
-            op_named(op)?,
-            stream.bytes()?,
-            offset,
-        )
+        stream: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let stream = place!(this.accumulate(packed, buffer; count, op, offset, origin), stream);
+        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
+        let items = Items::new(this.get(), &memory, count, origin, false)?.on(stream);
+        items
+            .unpack(this.py(), op_named(op)?, packed.bytes()?, offset)
+            .map(|()| this.py().None().into_bound(this.py()))
     }
 
     /// Copies `count` items straight into those of `out`, whose type and count are the same unless given.
-    #[pyo3(signature = (buffer, count=1, *, out, out_type=None, out_count=None, op="replace", origin=0, out_origin=0))]
+    #[pyo3(signature = (buffer, count=1, *, out, out_type=None, out_count=None, op="replace", origin=0, out_origin=0, stream=None))]
     fn copy<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         buffer: &Object<'py>,
         count: usize,
         out: &Object<'py>,
@@ -197,18 +213,20 @@ impl Type {
         op: &str,
         origin: i64,
         out_origin: i64,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
+        let stream =
+            place!(this.copy(buffer, out; count, out_type, out_count, op, origin, out_origin), stream);
         let (source, target) = (Memory::of(buffer, "buffer")?, Memory::of(out, "out")?.writable()?);
         let to = Items::new(
-            out_type.map_or(self, Bound::get),
+            out_type.unwrap_or(this).get(),
             &target,
             out_count.unwrap_or(count),
             out_origin,
             false,
         )?;
-        Items::new(self, &source, count, origin, false)?
-            .copy_to(buffer.py(), op_named(op)?, &to)
-            .map(|()| out.clone())
+        let from = Items::new(this.get(), &source, count, origin, false)?.on(stream);
+        from.copy_to(this.py(), op_named(op)?, &to).map(|()| out.clone())
     }
 
     /// The displacement and length of each contiguous piece of `count` items, in packed order: the first `limit`.

@@ -5,6 +5,7 @@ mod buffer;
 mod constructors;
 mod datatype;
 mod error;
+mod gpu;
 mod transfer;
 
 use std::ffi::OsString;
@@ -33,6 +34,8 @@ mod _core {
     use super::datatype::Type;
     #[pymodule_export]
     use super::error::Error;
+    #[pymodule_export]
+    use super::gpu::{Borrowed, Queue, device_of};
     #[pymodule_export]
     use super::main;
 

@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use stridepack::{Committed, Converter, Op};
+use stridepack::{Committed, Converter, Op, gpu};
 
 use crate::buffer::{Memory, Region};
 use crate::datatype::Type;
@@ -57,6 +57,7 @@ pub struct Items<'a> {
     count: usize,
     memory: Region,
     size: usize,
+    stream: Option<gpu::Stream>,
 }
 
 impl<'a> Items<'a> {
@@ -68,7 +69,41 @@ impl<'a> Items<'a> {
             .as_ref()
             .map_or_else(|| committed.packed_size(count), |to| to.packed_size(count))
             .or_raise()?;
-        Ok(Self { committed, converter, count, memory: memory.items(of.view.as_ref(), count, origin)?, size })
+        Ok(Self {
+            committed,
+            converter,
+            count,
+            memory: memory.items(of.view.as_ref(), count, origin)?,
+            size,
+            stream: None,
+        })
+    }
+
+    /// The same, moved by a GPU if there is a stream.
+    #[inline]
+    pub fn on(self, stream: Option<gpu::Stream>) -> Self {
+        Self { stream, ..self }
+    }
+
+    /// A pack, or with an operation an unpack.
+    pub fn gpu_region(
+        &self,
+        op: Option<Op>,
+        packed: Region,
+        offset: Option<usize>,
+    ) -> PyResult<gpu::Region<'a>> {
+        if self.converter.is_some() {
+            return Err(Error::new_err("external32 is not supported on a GPU; do it on the CPU"));
+        }
+        self.check_apart(packed, offset)?;
+        let Self { committed, count, memory, .. } = *self;
+        let region = match op {
+            None => gpu::Region::pack(committed, count, memory.gpu_source(), packed.gpu_target()),
+            Some(op) => {
+                gpu::Region::accumulate(committed, op, count, packed.gpu_source(), memory.gpu_target())
+            }
+        };
+        Ok(offset.map_or(region, |offset| region.range_from(offset)))
     }
 
     /// Gives the bytes that will move: those of a range, or of the whole stream.
@@ -84,6 +119,9 @@ impl<'a> Items<'a> {
     /// With an `offset`, fills `packed` with that range of the stream.
     #[inline]
     pub fn pack(&self, py: Python<'_>, packed: Region, offset: Option<usize>) -> PyResult<()> {
+        if let Some(stream) = self.stream {
+            return crate::gpu::run(py, stream, &[self.gpu_region(None, packed, offset)?]);
+        }
         let Self { committed, ref converter, count, memory, .. } = *self;
         run(py, self.check_apart(packed, offset)?, move || match (converter, offset) {
             (None, None) => committed.pack(count, memory.source(), packed.target()).map(drop),
@@ -110,6 +148,9 @@ impl<'a> Items<'a> {
     /// With an `offset`, all of `packed` is that range of the stream.
     #[inline]
     pub fn unpack(&self, py: Python<'_>, op: Op, packed: Region, offset: Option<usize>) -> PyResult<()> {
+        if let Some(stream) = self.stream {
+            return crate::gpu::run(py, stream, &[self.gpu_region(Some(op), packed, offset)?]);
+        }
         let Self { committed, ref converter, count, memory, .. } = *self;
         run(py, self.check_apart(packed, offset)?, move || match (converter, offset) {
             (None, None) if op == Op::Replace => {
@@ -127,6 +168,16 @@ impl<'a> Items<'a> {
     pub fn copy_to(&self, py: Python<'_>, op: Op, to: &Items) -> PyResult<()> {
         let (from, count, source) = (self.committed, self.count, self.memory);
         let (to, to_count, target) = (to.committed, to.count, to.memory);
+        if let Some(stream) = self.stream {
+            if op != Op::Replace {
+                return Err(Error::new_err("a copy on a GPU can only replace; pack, and then accumulate"));
+            }
+            let (source, target) = (source.gpu_source(), target.gpu_target());
+            // SAFETY: as in `gpu::run`.
+            return py
+                .detach(|| unsafe { stream.copy(from, count, source, to, to_count, target) })
+                .or_raise();
+        }
         run(py, self.size, move || {
             from.accumulate_copy(op, count, source.source(), to, to_count, target.target()).map(drop)
         })

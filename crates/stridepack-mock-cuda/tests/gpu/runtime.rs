@@ -146,10 +146,8 @@ fn a_wrong_device_an_overrun_and_a_failed_allocation_are_errors() {
     assert!(error.to_string().contains("is on GPU 0 but the stream is on GPU 1"), "{error}");
     let beyond = Source::from_raw(packing.items.buffer.as_ptr()).with_origin(100);
     // SAFETY: as in `queue`.
-    assert!(matches!(
-        unsafe { STREAM.pack(&packing.committed, 1, beyond, packing.packed.target()) },
-        Err(Error::NotGpuMemory { .. })
-    ));
+    let outcome = unsafe { STREAM.pack(&packing.committed, 1, beyond, packing.packed.target()) };
+    assert!(matches!(outcome, Err(Error::NotGpuMemory { .. })));
     gpu.call(c"mock_pretend", [1, 0]);
     let outcome = packing.queue(STREAM);
     gpu.call(c"mock_pretend", [0, 0]);

@@ -39,7 +39,7 @@ pub fn race_on_part<K: Deref<Target = Known>>(whole: &Items<K>, readable: usize)
     let (known, start) = (&*whole.known, Instant::now());
     let items = whole.borrow().part(0, readable / (whole.len / whole.count));
     let verdict = known.verdicts.of_size(whole.len).filter(|_| items.count > 0);
-    let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len)) else {
+    let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len, None)) else {
         return false;
     };
     let packed = stage.address();

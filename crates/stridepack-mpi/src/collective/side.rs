@@ -106,19 +106,34 @@ impl Side {
             Form::Typed { counts } => self.place_typed(host, blocks, counts, comm, intent)?,
         };
         let decline = |reason| decline_all(&placed, reason);
-        let (leader, choice) = self.choose(&placed).map_err(decline)?;
-        let memory = Memory::now();
-        if !placed.iter().all(|each| memory.is_host(each.items.origin, || each.items.reach())) {
-            return Err(decline(Reason::Gpu));
-        }
-        if matches!(choice, Choice::Race) && !choice::race(&leader) {
-            return Err(decline(Reason::HostIsFast));
+        let all = || placed.iter().map(|each| &each.items);
+        let device = all().next().and_then(Items::device);
+        let device =
+            device.filter(|_| all().all(|items| items.device() == device) && !all().all(Items::is_dense));
+        if device.is_none() {
+            self.check_on_host(&placed).map_err(decline)?;
         }
         let twins: Option<Vec<Handle>> = placed.iter().map(|each| each.items.known.twin()).collect();
         let twins = twins.ok_or_else(|| decline(Reason::NoTwin))?;
-        let mut stage = Stage::with_room(len).ok_or_else(|| decline(Reason::NoRoom))?;
+        let mut stage = Stage::with_room(len, device).ok_or_else(|| decline(Reason::NoRoom))?;
         placed.iter().for_each(|each| stage.add(each.items, each.offset));
+        if !stage.is_usable() {
+            return Err(decline(Reason::GpuFailed));
+        }
         Ok(self.describe(host, stage, blocks.count, &placed, &twins))
+    }
+
+    /// Whether it is safe for the CPU to stage them, and gains.
+    fn check_on_host(&self, placed: &[Placed]) -> Result<(), Reason> {
+        let ((leader, choice), memory) = (self.choose(placed)?, Memory::now());
+        if !placed.iter().all(|each| memory.is_host(each.items.origin, || each.items.reach())) {
+            return Err(Reason::Gpu);
+        }
+        if matches!(choice, Choice::Race) && !choice::race(&leader) {
+            Err(Reason::HostIsFast)
+        } else {
+            Ok(())
+        }
     }
 
     /// The largest block speaks for all, unless the types differ and most of the data is dense.

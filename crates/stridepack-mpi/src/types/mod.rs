@@ -38,6 +38,8 @@ pub struct Known {
     /// Whether it may leave as contiguous bytes. MPICH cuts those into fragments at any multiple of an element's
     /// size, and a receiver that is not staging fails if a cut falls inside an element.
     pub sends_packed: bool,
+    /// A GPU has packed it, so its tables are there and its kernels compile.
+    pub runs_on_gpu: AtomicBool,
     pub account: Account,
     pub verdicts: Verdicts,
     pub row: Option<Arc<Row>>,
@@ -59,6 +61,7 @@ impl Known {
             measures: datatype.map(Measures::of).unwrap_or_default(),
             sends_packed: host.family == Family::OpenMpi
                 || signature.as_ref().and_then(Signature::alignment).is_some(),
+            runs_on_gpu: AtomicBool::new(false),
             account: Account::default(),
             verdicts: Verdicts::default(),
             row: SETTINGS.report.then(|| Row::of(datatype.map_err(String::as_str))),

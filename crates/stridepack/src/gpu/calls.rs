@@ -23,6 +23,11 @@ pub struct Region<'a> {
     offset: Option<usize>,
 }
 
+// SAFETY: its memory is only addresses, as in a `Source` or a `Target`.
+unsafe impl Send for Region<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Region<'_> {}
+
 impl<'a> Region<'a> {
     /// As [`Committed::pack`].
     pub fn pack(

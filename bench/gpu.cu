@@ -1,0 +1,185 @@
+// Times stridepack's GPU pack beside a device copy, a plain kernel and cudaMemcpy3DAsync, and checks that they agree.
+// Prints a line of JSON for each layout; gpu.py adds PyTorch and makes the table.
+#include <cuda_runtime.h>
+#include <stridepack.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+using Work = std::function<void(const char *, char *)>;
+using std::to_string;
+
+static cudaStream_t stream;
+
+static void require(bool holds, const char *what) {
+    if (holds) return;
+    fprintf(stderr, "%s: %s; %s\n", what, cudaGetErrorString(cudaGetLastError()), spk_last_error());
+    exit(1);
+}
+
+static unsigned blocks(size_t threads) { return unsigned((threads + 255) / 256); }
+__device__ size_t position() { return blockIdx.x * size_t(blockDim.x) + threadIdx.x; }
+
+// Lengths and strides count elements, the last axis varying fastest in the packed bytes.
+struct Box { unsigned length[3]; size_t stride[3], start; };
+struct Record { int32_t id; double value; char flag; };
+
+__global__ void nothing() {}
+
+__global__ void fill(uint32_t *words, size_t count) {
+    if (size_t i = position(); i < count) words[i] = uint32_t(i * 0x9e3779b97f4a7c15u >> 29);
+}
+
+template <class T> __global__ void pack_box(const T *from, T *to, Box box) {
+    unsigned i = unsigned(position()), row = i / box.length[2], plane = row / box.length[1];
+    if (plane < box.length[0])
+        to[i] = from[box.start + plane * box.stride[0] + row % box.length[1] * box.stride[1] + i % box.length[2] * box.stride[2]];
+}
+
+template <class T, unsigned WIDTH> __global__ void pack_list(const T *from, T *to, const int *list, unsigned count) {
+    if (unsigned i = unsigned(position()); i < count * WIDTH) to[i] = from[size_t(list[i / WIDTH]) * WIDTH + i % WIDTH];
+}
+
+__global__ void pack_triangle(const double *from, double *to, size_t side) {
+    size_t row = blockIdx.x;
+    for (size_t i = threadIdx.x; i <= row; i += blockDim.x) to[row * (row + 1) / 2 + i] = from[row * side + i];
+}
+
+__global__ void pack_records(const Record *from, char *to, size_t count) {
+    if (size_t i = position(); i < count) memcpy(to + 13 * i, &from[i].id, 4), memcpy(to + 13 * i + 4, &from[i].value, 9);
+}
+
+__global__ void pack_migrants(const uint32_t *from, uint32_t *to, const int *list, unsigned count) {
+    if (unsigned i = unsigned(position()), word = i % 13; i < count * 13)
+        to[i] = from[size_t(list[i / 13]) * 88 + (word < 6 ? word : word < 12 ? word + 2 : 54)];
+}
+
+// Seconds a call, with the GPU kept busy, or, for the cost of the call itself, until the last is queued.
+static double sample(const std::function<void()> &work, int repeats, bool waits = true) {
+    cudaStreamSynchronize(stream);
+    auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < repeats; i++) work();
+    if (waits) require(cudaStreamSynchronize(stream) == cudaSuccess, "a kernel failed");
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
+}
+
+static void race(const std::string &name, const std::string &notation, size_t count, size_t span, size_t size, bool is_copy_like,
+                 Work hand, Work pitched = nullptr, const std::string &more = "") {
+    char *from, *to, *spare;
+    spk_type *type;
+    require(!cudaMalloc(&from, span + 4) && !cudaMalloc(&to, size) && !cudaMalloc(&spare, size), "no memory");
+    require(!spk_type_parse(notation.c_str(), &type), "bad notation");
+    fill<<<blocks(span / 4 + 1), 256, 0, stream>>>((uint32_t *)from, span / 4 + 1);
+    std::vector<std::pair<std::string, Work>> all = {
+        {"hand", hand},
+        {"stridepack", [&](const char *a, char *b) { require(!spk_gpu_pack(type, count, a, b, size, stream), "pack"); }},
+        {"copy", [&](const char *, char *b) { cudaMemcpyAsync(b, spare, size, cudaMemcpyDeviceToDevice, stream); }},
+    };
+    if (pitched) all.push_back({"memcpy3d", pitched});
+    std::vector<char> wanted, found(size);
+    std::vector<std::vector<double>> times(all.size());
+    for (int round = 0; round < 7; round++)
+        for (size_t i = 0; i < all.size(); i++) {
+            cudaMemsetAsync(to, 0, size, stream);
+            double once = sample([&] { all[i].second(from, to); }, 1);
+            if (round == 0 && all[i].first != "copy") {
+                cudaMemcpy(found.data(), to, size, cudaMemcpyDeviceToHost);
+                if (i == 0) wanted = found;
+                require(found == wanted, (name + ": " + all[i].first + " differs from the hand kernel").c_str());
+            }
+            times[i].push_back(sample([&] { all[i].second(from, to); }, std::clamp(int(5e-3 / once), 1, 200)));
+        }
+    printf("{\"name\": \"%s\", \"bytes\": %zu, \"is_copy_like\": %d%s", name.c_str(), size, is_copy_like, more.c_str());
+    for (size_t i = 0; i < all.size(); i++) {
+        std::sort(times[i].begin(), times[i].end());
+        printf(", \"%s\": %g", all[i].first.c_str(), times[i][3]);
+    }
+    double ours = 1, empty = 1;
+    for (int round = 0; round < 7; round++) {
+        ours = std::min(ours, sample([&] { all[1].second(from, to); }, 50, false));
+        empty = std::min(empty, sample([] { nothing<<<1, 32, 0, stream>>>(); }, 50, false));
+    }
+    printf(", \"call\": %g}\n", ours - empty);
+    cudaFree(from), cudaFree(to), cudaFree(spare), spk_type_free(type);
+}
+
+template <class T> void strided(const std::string &name, Box box) {
+    size_t count = 1, span = box.start + 1, bytes = sizeof(T);
+    std::string notation = "byte[" + to_string(bytes) + "]", lengths, strides;
+    for (int axis = 2; axis >= 0; axis--) {
+        count *= box.length[axis], span += (box.length[axis] - 1) * box.stride[axis];
+        notation = "hvector(" + to_string(box.length[axis]) + ", 1, " + to_string(box.stride[axis] * bytes) + ", " + notation + ")";
+        lengths = to_string(box.length[axis]) + (axis < 2 ? ", " : "") + lengths;
+        strides = to_string(box.stride[axis]) + (axis < 2 ? ", " : "") + strides;
+    }
+    // It takes rows of bytes: the box's own, or for a face each element.
+    bool has_rows = box.stride[2] == 1;
+    size_t width = has_rows ? box.length[2] * bytes : bytes, height = box.length[has_rows ? 1 : 2];
+    size_t pitch = box.stride[has_rows ? 1 : 2] * bytes, depth = box.length[has_rows ? 0 : 1], plane = box.stride[has_rows ? 0 : 1] * bytes;
+    Work pitched = [=](const char *from, char *to) {
+        cudaMemcpy3DParms copy = {};
+        copy.srcPtr = {(void *)(from + box.start * bytes), pitch, width, depth > 1 ? plane / pitch : height};
+        copy.dstPtr = {to, width, width, height}, copy.extent = {width, height, depth}, copy.kind = cudaMemcpyDeviceToDevice;
+        require(!cudaMemcpy3DAsync(&copy, stream), "cudaMemcpy3DAsync");
+    };
+    bool is_pitched = (has_rows || box.length[0] == 1) && (depth == 1 || (plane % pitch == 0 && plane / pitch >= height));
+    bool is_transpose = box.stride[1] == 1 && box.length[1] > 1;
+    race(name, "hindexed_block(1, [" + to_string(box.start * bytes) + "], " + notation + ")", 1, span * bytes, count * bytes,
+         is_transpose || width >= 128,
+         [=](const char *from, char *to) { pack_box<<<blocks(count), 256, 0, stream>>>((const T *)from, (T *)to, box); },
+         is_pitched ? pitched : nullptr,
+         ", \"view\": [" + to_string(bytes) + ", [" + lengths + "], [" + strides + "], " + to_string(box.start) + "]");
+}
+
+struct List { std::string text; int *entries; unsigned count; size_t among; };
+
+static List chosen(size_t count, unsigned one_in) {
+    std::mt19937 random(1);
+    std::vector<int> entries;
+    List list = {"", nullptr, unsigned(count), 0};
+    for (; entries.size() < count; list.among++)
+        if (random() % one_in == 0) entries.push_back(int(list.among)), list.text += to_string(list.among) + ",";
+    require(!cudaMalloc(&list.entries, 4 * count) && !cudaMemcpy(list.entries, entries.data(), 4 * count, cudaMemcpyHostToDevice), "no memory");
+    return list;
+}
+
+// `scale` is 1 for halo sizes, and 16 for 64 MiB and more.
+static void every_layout(const std::string &size, unsigned scale) {
+    unsigned n = 192 * scale, area = scale * scale;
+    size_t p = n + 2, side = 260 * scale, records = 20480 * area;
+    strided<double>("x face, " + size, {{1, n, n}, {0, 34 * p, 34}, 1});
+    strided<double>("y face, " + size, {{1, n, n}, {0, 34 * p, 1}, p + 1});
+    strided<float>("halo of three, " + size, {{n, n / 2 + 32, 3}, {70 * p, 70, 1}, 3});
+    strided<double>("interior, " + size, {{2 * area, 128, 128}, {130 * 130, 130, 1}, 130 * 131 + 1});
+    strided<double>("cyclic share, " + size, {{1, 4096 * area, 8}, {0, 24, 1}, 0});
+    strided<float>("transpose, " + size, {{1, 260 * scale, 260 * scale}, {0, 1, side}, 0});
+    strided<double2>("FFT columns, " + size, {{1, 128 * scale, 128 * scale}, {0, 1, 128 * size_t(scale)}, 0});
+    strided<float>("xyz to arrays, " + size, {{1, 3, 24000 * area}, {0, 1, 3}, 0});
+    strided<uint8_t>("RGB channel, " + size, {{1, 1, 262144 * area}, {0, 0, 3}, 0});
+    strided<double>("real parts, " + size, {{1, 1, 32768 * area}, {0, 0, 2}, 0});
+    List points = chosen(22000 * area, 28), migrants = chosen(5120 * area, 13);
+    race("mesh points, " + size, "indexed_block(1, [" + points.text + "], float32[3])", 1, 12 * points.among, 12 * size_t(points.count), false,
+         [=](const char *a, char *b) { pack_list<float, 3><<<blocks(3 * points.count), 256, 0, stream>>>((const float *)a, (float *)b, points.entries, points.count); });
+    race("migrants, " + size, "indexed_block(1, [" + migrants.text + "], resized(0, 352, struct([3, 3, 1], [0, 32, 216], [float64, float64, uint32])))",
+         1, 352 * migrants.among, 52 * size_t(migrants.count), false,
+         [=](const char *a, char *b) { pack_migrants<<<blocks(13 * migrants.count), 256, 0, stream>>>((const uint32_t *)a, (uint32_t *)b, migrants.entries, migrants.count); });
+    race("records, " + size, "struct([1, 1, 1], [0, 8, 16], [int32, float64, char])", records, 24 * records, 13 * records, false,
+         [=](const char *a, char *b) { pack_records<<<blocks(records), 256, 0, stream>>>((const Record *)a, b, records); });
+    std::string lengths, starts;
+    for (size_t row = 0; row < side; row++) lengths += to_string(row + 1) + ",", starts += to_string(row * side) + ",";
+    race("triangle, " + size, "indexed([" + lengths + "], [" + starts + "], float64)", 1, 8 * side * side, 4 * side * (side + 1), true,
+         [=](const char *a, char *b) { pack_triangle<<<unsigned(side), 256, 0, stream>>>((const double *)a, (double *)b, side); });
+}
+
+int main() {
+    require(!cudaStreamCreate(&stream), "no GPU");
+    every_layout("halo", 1);
+    every_layout("large", 16);
+}

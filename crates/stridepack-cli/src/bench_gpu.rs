@@ -1,0 +1,69 @@
+//! `stridepack bench --gpu`.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use stridepack::gpu::{self, Buffer, Source, Stream, Target};
+use stridepack::{Committed, Device, Error};
+
+use crate::bench::{Case, best_of_turns, noise};
+
+const STREAM: Stream = Stream::DEFAULT;
+
+pub fn run(cases: &[Case]) -> Result<()> {
+    let (name, mut out) = (gpu::start()?, io::stdout().lock());
+    writeln!(
+        out,
+        "GB/s of packed data on {name}\n{:26}{:>11}{:>9}{:>9}{:>9}{:>12}",
+        "", "bytes", "copy", "pack", "unpack", "ns a pack"
+    )?;
+    cases
+        .iter()
+        .try_for_each(|case| Ok(writeln!(out, "{}", case.row(measure(&case.committed, case.count)?)?)?))
+}
+
+/// Random bytes, as zeros can be faster.
+fn buffer(len: u64) -> Result<(Vec<u8>, Buffer<Device>)> {
+    let (host, device) = (noise(len)?, Buffer::new(STREAM, len as usize)?);
+    // SAFETY: both hold `len` bytes, and the copy is waited for.
+    unsafe { STREAM.copy_bytes(host.as_ptr(), device.as_ptr(), len as usize) }?;
+    Ok(STREAM.synchronize().map(|()| (host, device))?)
+}
+
+/// The best seconds for a plain copy, a pack and an unpack, once the pack has been checked against the CPU's.
+fn measure(committed: &Committed, count: usize) -> Result<[Option<f64>; 3]> {
+    let (size, reach) = (committed.packed_size(count)?, committed.reach(count)?);
+    let ((on_host, mut memory), origin) =
+        (buffer(reach.end.abs_diff(reach.start))?, reach.start.wrapping_neg());
+    let ((mut found, mut packed), (_, spare)) = (buffer(size as u64)?, buffer(size as u64)?);
+    let (items, places) =
+        (Source::from(&memory).with_origin(origin), Target::from(&mut memory).with_origin(origin));
+    // SAFETY: every buffer is ours, and all the work goes on one stream, which is waited for.
+    unsafe {
+        STREAM.pack(committed, count, items, &mut packed)?;
+        STREAM.copy_bytes(packed.as_ptr(), found.as_mut_ptr(), size)?;
+    }
+    STREAM.synchronize()?;
+    let wanted = committed.pack_to_vec(count, stridepack::Source::new(&on_host).with_origin(origin))?;
+    ensure!(
+        found == wanted,
+        "the GPU packed other bytes than the CPU for {:.8}; please report it",
+        committed.datatype()
+    );
+    best_of_turns(|contender, repeats| {
+        let start = Instant::now();
+        // SAFETY: as above.
+        let outcome = (0..repeats).try_for_each(|_| unsafe {
+            match contender {
+                0 => STREAM.copy_bytes(spare.as_ptr(), packed.as_ptr(), size),
+                1 => STREAM.pack(committed, count, items, &mut packed),
+                _ => STREAM.unpack(committed, count, &spare, places),
+            }
+        });
+        match outcome.and_then(|()| STREAM.synchronize()) {
+            Err(Error::Overlap { .. }) => Ok(None),
+            outcome => Ok(outcome.map(|()| Some(start.elapsed()))?),
+        }
+    })
+}

@@ -1,0 +1,134 @@
+//! Data in a GPU's memory: stages that a kernel can fill, and the kernels.
+//!
+//! MPI knows of no stream, so each move is waited for.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+use stridepack::gpu::{Buffer, Region, Stream};
+use stridepack::{Device, Pinned};
+
+use crate::arguments::Address;
+use crate::settings::{Gpu, SETTINGS, say};
+use crate::{loader, lock};
+
+const LEAST_ROOM: usize = 64 << 10;
+
+/// Whether the host can be given device memory.
+static IS_AWARE: LazyLock<bool> = LazyLock::new(|| match SETTINGS.gpu {
+    // SAFETY: Open MPI and MPICH both declare it so.
+    Gpu::On => unsafe { loader::function::<extern "C" fn() -> c_int>(c"MPIX_Query_cuda_support") }
+        .is_some_and(|ask| ask() == 1),
+    chosen => chosen == Gpu::Device,
+});
+
+enum Memory {
+    Device(Buffer<Device>),
+    Pinned(Buffer<Pinned>),
+}
+
+struct Block {
+    memory: Memory,
+    device: u32,
+    capacity: usize,
+}
+
+/// Allocating waits for the GPU, so blocks are kept.
+struct Pool {
+    free: Vec<Block>,
+    /// With those in use.
+    bytes: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { free: Vec::new(), bytes: 0 });
+
+/// A stage's bytes, in memory that both a GPU and the host MPI can reach.
+pub struct Room {
+    block: Option<Block>,
+    pub address: Address,
+    pub len: usize,
+    pub device: u32,
+}
+
+fn stream(device: u32) -> Stream {
+    Stream::PER_THREAD.on_device(device)
+}
+
+/// # Safety
+/// The regions' memory is lent to us, and no byte that one writes is another's.
+pub unsafe fn run(device: u32, regions: &[Region]) -> stridepack::Result<()> {
+    // SAFETY: the caller's duty, until the wait is over.
+    unsafe { stream(device).run_batch(regions) }.and_then(|()| stream(device).synchronize())
+}
+
+/// For a failure after the host has been given a stage, when the call can no longer be left to it.
+pub fn or_abort(outcome: stridepack::Result<()>) {
+    if let Err(error) = outcome {
+        say(&format!(
+            "stridepack: a message in GPU memory is lost: {error}. STRIDEPACK_GPU=off leaves them to the MPI.\n"
+        ));
+        std::process::abort();
+    }
+}
+
+impl Pool {
+    fn take(&mut self, device: u32, capacity: usize) -> Option<Block> {
+        if let Some(position) =
+            self.free.iter().rposition(|block| (block.device, block.capacity) == (device, capacity))
+        {
+            return Some(self.free.remove(position));
+        }
+        let idle: usize = self.free.iter().map(|block| block.capacity).sum();
+        if self.bytes - idle + capacity > SETTINGS.staging_bytes {
+            return None;
+        }
+        while self.bytes + capacity > SETTINGS.staging_bytes {
+            self.bytes -= self.free.remove(0).capacity;
+        }
+        let memory = match *IS_AWARE {
+            true => Memory::Device(Buffer::new(stream(device), capacity).ok()?),
+            false => Memory::Pinned(Buffer::new(stream(device), capacity).ok()?),
+        };
+        self.bytes += capacity;
+        Some(Block { memory, device, capacity })
+    }
+}
+
+impl Room {
+    pub fn new(device: u32, len: usize) -> Option<Self> {
+        // Four sizes to each doubling.
+        let capacity = len.next_multiple_of((len.next_power_of_two() / 8).max(LEAST_ROOM));
+        let block = lock(&POOL).take(device, capacity)?;
+        let address = Address(match &block.memory {
+            Memory::Device(buffer) => buffer.as_ptr(),
+            Memory::Pinned(buffer) => buffer.as_ptr(),
+        });
+        Some(Self { block: Some(block), address, len, device })
+    }
+
+    /// Lets the CPU read and change a few of its bytes.
+    pub fn edit<T>(&mut self, range: Range<usize>, change: impl FnOnce(&mut [u8]) -> T) -> T {
+        assert!(range.end <= self.len);
+        let (place, stream) = (self.address.offset(range.start as i64).0, stream(self.device));
+        if !*IS_AWARE {
+            // SAFETY: it is pinned memory that nothing else is using.
+            return change(unsafe { std::slice::from_raw_parts_mut(place, range.len()) });
+        }
+        let copy = |from, to| {
+            // SAFETY: the bytes lie in the room, which nothing else is using, and each copy is waited for.
+            or_abort(unsafe { stream.copy_bytes(from, to, range.len()) }.and_then(|()| stream.synchronize()))
+        };
+        let mut bytes = vec![0; range.len()];
+        copy(place, bytes.as_mut_ptr());
+        let result = change(&mut bytes);
+        copy(bytes.as_mut_ptr(), place);
+        result
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        lock(&POOL).free.extend(self.block.take());
+    }
+}
