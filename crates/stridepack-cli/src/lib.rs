@@ -5,6 +5,7 @@ mod bench_gpu;
 mod info;
 mod layout;
 
+mod manual;
 mod mapped;
 mod output;
 mod pack;
@@ -49,6 +50,16 @@ enum Command {
     /// Run an unmodified MPI program, with its derived datatypes made fast
     #[cfg(target_os = "linux")]
     Run(run::Arguments),
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages
+    Man {
+        /// Where to put them, such as ~/.local/share/man/man1
+        folder: std::path::PathBuf,
+    },
 }
 
 /// Runs the command line, whose first word is the command's own name, and gives the exit status. `home` is where the
@@ -64,6 +75,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::
         Command::Layout(command) => layout::run(&command, &mut has_difference),
         #[cfg(target_os = "linux")]
         Command::Run(arguments) => run::run(&arguments, home),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::pages(&folder),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {

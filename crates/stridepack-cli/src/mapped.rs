@@ -2,6 +2,8 @@
 //!
 //! The file is mapped afresh for each piece, so the pages and page tables of the last are given back.
 
+#[cfg(target_os = "linux")]
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -158,6 +160,44 @@ impl Mapped<'_> {
             visit(start..end, &mapping, reach.start.wrapping_neg())?;
             progress.set_position(end as u64);
             start = end;
+        }
+        Ok(())
+    }
+
+    /// Gives room on the disk to each page that the items touch in a sparse file. Finding the disk full on writing to
+    /// the mapping would end the process half way.
+    #[cfg(target_os = "linux")]
+    pub fn reserve(&self) -> Result<()> {
+        use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
+
+        let Items { committed, count, reach, size, .. } = self.items;
+        let (page, end) = (rustix::param::page_size() as u64, self.start + reach.end.abs_diff(reach.start));
+        if *size == 0 || seek(&self.file, SeekFrom::Hole(self.start)).is_ok_and(|hole| hole >= end) {
+            return Ok(());
+        }
+        // A bit for each page, as a transposing type comes back to each many times.
+        let mut touched = BTreeMap::<u64, u64>::new();
+        for run in committed.segments(*count, 0)? {
+            let first = self.start + run.displacement.abs_diff(reach.start);
+            for number in first / page..(first + run.len as u64).div_ceil(page) {
+                *touched.entry(number / 64).or_default() |= 1 << (number % 64);
+            }
+        }
+        let numbers = |(word, bits): (u64, u64)| {
+            (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| 64 * word + bit)
+        };
+        let mut numbers = touched.into_iter().flat_map(numbers).peekable();
+        while let Some(first) = numbers.next() {
+            let pages = (1..).find(|&pages| numbers.next_if_eq(&(first + pages)).is_none()).unwrap_or(1);
+            match fallocate(
+                &self.file,
+                FallocateFlags::KEEP_SIZE,
+                first * page,
+                (pages * page).min(end - first * page),
+            ) {
+                Err(rustix::io::Errno::OPNOTSUPP) => break,
+                outcome => outcome.map_err(std::io::Error::from)?,
+            }
         }
         Ok(())
     }

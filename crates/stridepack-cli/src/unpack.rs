@@ -28,6 +28,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let target = items.open(&arguments.target, true)?;
     ensure_different(&arguments.target, &arguments.packed)?;
     let mut packed = open_packed(&arguments.packed, items.size as u64)?;
+    #[cfg(target_os = "linux")]
+    target.reserve().with_context(|| format!("{} was not written", arguments.target.display()))?;
     let mut buffer = Vec::<u8>::new();
     // The first piece is refused, with nothing written, if any of the items overlap.
     target.each_piece(|piece, mapping, origin| {

@@ -35,6 +35,10 @@ impl Folder {
         command
     }
 
+    fn shell(&self, words: &[&str]) -> Output {
+        Command::new(words[0]).current_dir(self.0.path()).args(&words[1..]).output().unwrap()
+    }
+
     fn succeeds(&self, arguments: &[&str]) -> Vec<u8> {
         let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
         assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
@@ -194,6 +198,75 @@ fn info_prints_ptx_and_nothing_else() {
     let text =
         String::from_utf8(Folder::new().succeeds(&["info", "vector(9, 2, 4, float64)", "--ptx"])).unwrap();
     assert!(text.starts_with(".version") && text.ends_with("}\n") && text.contains("st.global.v4"), "{text}");
+}
+
+#[test]
+fn completions_and_manual_pages_cover_every_subcommand() {
+    let folder = Folder::new();
+    folder.write("script", folder.succeeds(&["completions", "bash"]));
+    let complete = "source ./script; COMP_WORDS=(stridepack layout di); COMP_CWORD=2; _stridepack stridepack di layout; echo $COMPREPLY";
+    assert_eq!(folder.shell(&["bash", "-c", complete]).stdout, b"diff\n");
+    folder.succeeds(&["man", "pages"]);
+    assert!(folder.read("pages/stridepack.1").starts_with(b"."));
+    assert!(
+        String::from_utf8(folder.read("pages/stridepack-layout-diff.1")).unwrap().contains("other\\-name")
+    );
+}
+
+#[test]
+fn a_full_disk_loses_nothing() {
+    let folder = Folder::new();
+    folder.write("packed", vec![1; 1 << 20]);
+    let script = "mkdir small && mount -t tmpfs -o size=64k none small && echo mounted || exit
+        echo old > small/out; $0 pack 'byte[1048576]' packed small/out; echo $? $(cat small/out)
+        truncate -s 2M small/sparse; $0 unpack 'vector(1024, 1024, 2048, byte)' packed small/sparse
+        echo $? $(tr -d '\\0' < small/sparse | wc -c) $(ls -A small)";
+    let output = folder.shell(&["unshare", "-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_stridepack")]);
+    if !output.stdout.starts_with(b"mounted") {
+        let _ = writeln!(std::io::stderr(), "skipped: a small file system cannot be mounted here");
+        return;
+    }
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "mounted\n2 old\n2 0 out sparse\n");
+    assert_eq!(String::from_utf8_lossy(&output.stderr).matches("No space left").count(), 2);
+}
+
+#[test]
+fn a_kill_in_the_middle_of_pack_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.write("out", "old");
+    // It repeats its input for longer than any test could wait.
+    let mut child = folder
+        .command(&["pack", "resized(0, 0, byte[100])", "grid", "out", "--count", "1000000000"])
+        .spawn()
+        .unwrap();
+    let has_written =
+        |counts: String| counts.lines().any(|line| line.starts_with("wchar") && line != "wchar: 0");
+    while !fs::read_to_string(format!("/proc/{}/io", child.id())).map_or(true, has_written) {}
+    child.kill().unwrap();
+    assert!(child.wait().unwrap().code().is_none());
+    assert_eq!((folder.read("out"), fs::read_dir(folder.path("")).unwrap().count()), (b"old".to_vec(), 2));
+}
+
+#[test]
+fn input_past_a_limit_is_refused_under_a_cap_on_memory() {
+    let folder = Folder::new();
+    folder.write("deep", "dup(".repeat(2_000_000));
+    folder.write("axes", format!("byte[{}]", "1,".repeat(1_000_000)));
+    for name in ["long", "long.toml", "long.snapshot"] {
+        File::create(folder.path(name)).unwrap().set_len(1 << 30).unwrap();
+    }
+    for (words, cause) in [
+        ("info @deep", "more than 256"),
+        ("info @axes", "at most 64"),
+        ("info @long", "past the limit"),
+        ("layout check long.toml", "larger than 64 MiB"),
+        ("layout list long.snapshot", "larger than 64 MiB"),
+    ] {
+        let script = format!("ulimit -v 200000; exec $0 {words}");
+        let output = folder.shell(&["sh", "-c", &script, env!("CARGO_BIN_EXE_stridepack")]);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains(cause), "{words}: {message:.300}");
+    }
 }
 
 mod layout {

@@ -25,7 +25,7 @@ pub enum Backend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Isa {
-    /// What every CPU of the target has: SSE2 on x86-64, portable code elsewhere.
+    /// What every CPU of the target has: SSE2 on x86-64, NEON on AArch64, portable code elsewhere.
     Baseline,
     /// AVX2.
     Avx2,

@@ -173,7 +173,8 @@ impl Type {
             Kind::Record { members, virtual_bases, .. } => {
                 for member in members {
                     fits = fits && member.start.saturating_add(member.bits) <= 8 * size;
-                    fits &= member.align.is_power_of_two() && member.align <= MAX_SIZE;
+                    fits &=
+                        member.align.is_power_of_two() && member.align <= MAX_SIZE && member.holds_its_data();
                     hold(&member.ty, member.name.is_empty());
                 }
                 virtual_bases.iter().for_each(|base| hold(base, false));
@@ -222,6 +223,11 @@ impl Type {
             Kind::Record { members, .. } => members,
             _ => &[],
         }
+    }
+
+    /// The bit at which its last member ends.
+    pub fn data_end(&self) -> u64 {
+        self.members().iter().map(Member::end).max().unwrap_or(0)
     }
 
     pub fn is_known(&self) -> bool {
@@ -276,6 +282,16 @@ impl fmt::Display for Alignment {
 }
 
 impl Member {
+    /// Only a bit-field, or a record whose padding is reused, occupies less than its type.
+    fn holds_its_data(&self) -> bool {
+        self.bits >= 8 * self.ty.size
+            || if self.ty.form().is_some() {
+                self.ty.data_end() <= self.bits
+            } else {
+                self.role == Role::BitField
+            }
+    }
+
     pub fn end(&self) -> u64 {
         self.start + self.bits
     }

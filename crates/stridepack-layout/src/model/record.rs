@@ -71,19 +71,11 @@ fn trim(form: Form, size: u64, members: &mut [Member]) {
             member.bits = room;
         } else if may_share(member) {
             let is_cut = member.bits > room || (member.role == Role::Base && member.ty.has_virtual_base());
-            if is_cut || ((is_shared || member.role == Role::Base) && is_empty(&member.ty)) {
-                member.bits = data_end(&member.ty).next_multiple_of(8).min(member.bits);
+            if is_cut || ((is_shared || member.role == Role::Base) && member.ty.data_end() == 0) {
+                member.bits = member.ty.data_end().next_multiple_of(8).min(member.bits);
             }
         }
     }
-}
-
-fn data_end(ty: &Type) -> u64 {
-    ty.members().iter().map(Member::end).max().unwrap_or(0)
-}
-
-fn is_empty(ty: &Type) -> bool {
-    data_end(ty) == 0
 }
 
 /// How a record's offsets show it to be packed.

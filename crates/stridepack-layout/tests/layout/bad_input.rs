@@ -120,3 +120,11 @@ fn deep_nesting_is_read_up_to_the_limit() {
         }
     }
 }
+
+#[test]
+fn a_snapshot_whose_member_is_smaller_than_its_type_is_refused() {
+    let shop = Workshop::new();
+    let text = String::from_utf8(shop.read("v1-c.snapshot")).unwrap();
+    let damaged = text.replace("offset = 280, size = 48", "offset = 328, size = 0");
+    fails(Build::open(shop.write("it.snapshot", damaged)), &["members of `particle` are impossible"]);
+}

@@ -1,5 +1,8 @@
 //! The cause comes first, and only what matters is reported.
 
+use stridepack_layout::Layout;
+
+use crate::random_structs::Header;
 use crate::workshop::{AARCH64, Workshop, fails, has, says};
 
 #[test]
@@ -113,4 +116,29 @@ fn one_binary_shows_the_units_that_disagree() {
     assert_eq!(both.find("struct packet_counted@b.c").unwrap().size(), 144);
     assert_eq!(shop.open("a.o").diff(&both).unwrap().differences().len(), 2);
     fails(both.diff(&shop.open("particle.h")), &["no type of the same name"]);
+}
+
+#[test]
+fn no_difference_between_random_structs_is_missed_or_made_up() {
+    let (shop, header) = (Workshop::new(), Header::random(5, 200, false));
+    shop.write("random.h", &header.text);
+    shop.write("truth.c", header.truth());
+    let ours = shop.source("gcc", "random.h").layouts().unwrap();
+    for other in
+        ["gcc -m32", "gcc -mms-bitfields", "gcc -fpack-struct=4", "clang"].into_iter().filter(|it| has(&[it]))
+    {
+        for (ours, theirs) in ours.iter().zip(&shop.source(other, "random.h").layouts().unwrap()) {
+            let places = |layout: &Layout| {
+                let fields = layout.fields().into_iter().map(|field| (field.offset, field.size, field.bits));
+                (layout.size(), layout.align(), fields.collect::<Vec<_>>())
+            };
+            assert!(places(ours) == places(theirs) || ours.diff(theirs).is_some(), "{ours:?} {theirs:?}");
+        }
+    }
+    let binary = shop.object("gcc", "truth.c").layouts().unwrap();
+    for record in header.records.iter().filter(|record| record.is_evident) {
+        let [ours, theirs] =
+            [&ours, &binary].map(|all| all.iter().find(|it| it.name() == record.name).unwrap());
+        assert_eq!(ours.diff(theirs).map(|difference| difference.causes()), None);
+    }
 }

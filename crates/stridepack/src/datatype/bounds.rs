@@ -148,7 +148,7 @@ impl Bounds {
             (lowest, highest) = (lowest.min(low), highest.max(high));
         }
         if overflowed {
-            return Err(Error::Overflow { quantity: "extent" });
+            return Err(Error::overflow("extent"));
         }
 
         let [first, last, lowest, highest, least_step, greatest_step] =
@@ -166,7 +166,7 @@ impl Bounds {
             return Ok(Self { markers, ..if self.size == 0 { next } else { self } });
         }
         Ok(Self {
-            size: self.size.checked_add(next.size).ok_or(Error::Overflow { quantity: "size" })?,
+            size: self.size.checked_add(next.size).ok_or_else(|| Error::overflow("size"))?,
             elements: self.elements + next.elements,
             true_lb: self.true_lb.min(next.true_lb),
             true_ub: self.true_ub.max(next.true_ub),

@@ -77,7 +77,7 @@ impl Datatype {
     }
 
     fn total(&self, count: usize, measure: Measure) -> Result<u64> {
-        measure(self).checked_mul(count as u64).ok_or(Error::Overflow { quantity: "size of the items" })
+        measure(self).checked_mul(count as u64).ok_or_else(|| Error::overflow("size of the items"))
     }
 
     fn converted(&self, amount: u64, from: Measure, to: Measure) -> Option<u64> {

@@ -204,5 +204,5 @@ fn random_types_accumulate_as_the_reference_does() {
         }
         checked += 1;
     }
-    assert!(checked > 500);
+    assert!(checked > seeds(2000).end / 4);
 }

@@ -137,5 +137,5 @@ fn a_copy_within_one_array_is_refused_exactly_where_a_byte_is_shared() {
         assert!(holds(&read) && (shared || holds(&written)), "{datatype} to {other}");
         *(if shared { &mut refused } else { &mut copied }) += 1;
     }
-    assert!(copied > 100 && refused > 100);
+    assert!(copied.min(refused) > seeds(2000).end / 20);
 }

@@ -207,3 +207,13 @@ fn one_transposing_type_serves_many_counts() {
         }
     }
 }
+
+#[test]
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+fn neon_takes_narrow_strides() {
+    for notation in ["uint8[999, 3][:, 0]", "float64[999, 2][:, 1]", "resized(0, 8, int16)"] {
+        let explained =
+            Datatype::parse(notation).unwrap().commit_with(Options::default()).explain(100).unwrap();
+        assert!(explained.contains("narrow stride"), "{notation}: {explained}");
+    }
+}

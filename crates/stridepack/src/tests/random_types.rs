@@ -5,6 +5,9 @@ use fastrand::Rng;
 use crate::Predefined::{self, *};
 use crate::{Datatype, Distribution, Order};
 
+/// AArch64 is tested under qemu, which keeps a record of every page that was ever reserved.
+const WIDEST: i64 = if cfg!(target_arch = "aarch64") { 1 << 26 } else { 1 << 36 };
+
 /// `STRIDEPACK_TEST_CASES` raises the number of cases for a long run.
 pub fn seeds(default: u64) -> std::ops::Range<u64> {
     0..std::env::var("STRIDEPACK_TEST_CASES").map_or(default, |cases| cases.parse().unwrap())
@@ -25,7 +28,7 @@ pub fn case(seed: u64) -> (Datatype, usize) {
             _ => (nested(rng, 3), *rng.choice(&[1, 1, 2, 3, 7, 40]).unwrap()),
         };
         if datatype.elements() * count as u64 <= 30_000
-            && datatype.true_extent().max(datatype.extent().abs()) < 1 << 36
+            && datatype.true_extent().max(datatype.extent().abs()) < WIDEST
         {
             return (datatype, count);
         }

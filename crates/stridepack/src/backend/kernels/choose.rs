@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicPtr;
 
 use foldhash::HashMap;
 
-use super::arch::entry;
+use super::arch::{entry, picker};
 use super::blocks::{Blocks, Either, Listed, Strided};
 use super::compound::{ByField, EachTrip, InTurn};
 use super::ragged::{RaggedLoops, RaggedRuns};
@@ -21,6 +21,7 @@ use crate::element::Leaf;
 pub(super) enum Strategy {
     Run(Moves),
     Blocks(Moves),
+    Picked,
     Ragged(Moves),
     RaggedLoops,
     Transpose,
@@ -110,6 +111,7 @@ impl<'a> Chooser<'a> {
                 };
                 (Strategy::Run(moves), entry, Vec::new())
             }
+            Shape::Loop(each) if let Some(entry) = picked(each) => (Strategy::Picked, entry, Vec::new()),
             Shape::Loop(each) if each.body.leaf().is_some() => {
                 (Strategy::Blocks(self.moves(each.body.size)), self.blocks(each), Vec::new())
             }
@@ -243,6 +245,12 @@ impl<'a> Chooser<'a> {
         };
         entry(self.tuning.isa)
     }
+}
+
+/// The kernel for a gather of small elements that lie close together.
+fn picked(each: &Loop) -> Option<Entry> {
+    let is_gather = each.body.leaf().is_some() && each.to == Walk::Stride(each.body.size as i64);
+    picker(each.body.size, each.from.stride().filter(|_| is_gather)?)
 }
 
 /// The leaf of a nest that is nothing but runs of one kind, unless they are plain copies.

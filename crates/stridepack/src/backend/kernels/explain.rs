@@ -46,6 +46,9 @@ impl Kernel {
             (Strategy::Ragged(moves), _) => {
                 format!("ragged blocks: the runs differ in length; {}", moves.describe())
             }
+            (Strategy::Picked, _) => {
+                "narrow stride: the elements lie close together; picked out of whole vectors".into()
+            }
             (Strategy::Transformed, _) => "elements: each is converted or combined".into(),
             (Strategy::RaggedLoops, _) => {
                 "ragged loops: the blocks differ in length, and each is a loop".into()

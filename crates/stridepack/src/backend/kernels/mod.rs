@@ -1,7 +1,7 @@
 //! Precompiled kernels, and the tree of them that runs a nest.
 //!
-//! Each is written once over [`vector::Vector`] and compiled for every instruction set. None of them reads or
-//! writes a byte outside the runs.
+//! Each is written once over [`vector::Vector`] and compiled for every instruction set. None of them writes
+//! a byte outside the runs, nor reads one but in assembly.
 
 mod arch;
 mod arithmetic;

@@ -1,10 +1,14 @@
 //! The vectors of each CPU, and the entry points that compile a kernel for them.
 
-#[cfg(any(test, not(target_arch = "x86_64")))]
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod aarch64;
+#[cfg(any(test, not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))))]
 pub(super) mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+pub(super) use self::aarch64::picker;
 use super::transform::{Elementwise, Runs};
 use super::{Body, Call, Entry, Kernel};
 use crate::backend::context::Ends;
@@ -47,8 +51,17 @@ pub(super) fn entry<B: Body>(isa: Isa) -> Entry {
 
 #[cfg(not(target_arch = "x86_64"))]
 pub(super) fn entry<B: Body>(_: Isa) -> Entry {
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    entry_point!(plain, aarch64::Neon);
+    #[cfg(not(all(target_arch = "aarch64", target_endian = "little")))]
     entry_point!(plain, portable::Portable);
     plain::<B>
+}
+
+/// On x86-64, narrow strides are shuffled by generated code.
+#[cfg(not(all(target_arch = "aarch64", target_endian = "little")))]
+pub(super) fn picker(_element: u64, _stride: i64) -> Option<Entry> {
+    None
 }
 
 /// The function for runs of `E`, vectorised for AVX2 where the instruction set has it.

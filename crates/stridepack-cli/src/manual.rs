@@ -1,0 +1,22 @@
+//! `stridepack completions` and `stridepack man`, both made from the command's own help.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use crate::Command;
+
+pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // Written straight to a closed pipe, it would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "stridepack", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+pub fn pages(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Command::command(), folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))
+}
