@@ -38,14 +38,17 @@ pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
             by_width[width.ilog2() as usize].push((from + at, to + at));
         }
     }
-    let used = by_width.iter().enumerate().filter(|(_, places)| !places.is_empty());
+    let mut used: Vec<_> = by_width.iter().enumerate().filter(|(_, places)| !places.is_empty()).collect();
+    // The fullest pass goes first. With cold caches it is the one that the hardware prefetcher can follow.
+    used.sort_by_key(|(power, places)| std::cmp::Reverse(places.len() << power));
     Nest::sequence(
-        used.map(|(power, places)| Part {
-            from: 0,
-            to: 0,
-            nest: table_loop(places, Nest::run(1 << power, leaf)),
-        })
-        .collect(),
+        used.into_iter()
+            .map(|(power, places)| Part {
+                from: 0,
+                to: 0,
+                nest: table_loop(places, Nest::run(1 << power, leaf)),
+            })
+            .collect(),
     )
 }
 
