@@ -21,9 +21,6 @@ const TABLE_PASS_MOVES: u64 = 32;
 /// Prefetching gained up to a tenth on `wrf_x`, `lammps` and `specfem_cm`, and lost on the wider `faces`.
 const PREFETCHED_STRIDES: std::ops::Range<u64> = 2 * CACHE_LINE + 1..512;
 const STRIDES_AHEAD: i64 = 16;
-/// The runs in a line from which it is asked for before it is written, and how many bytes before.
-const CROWDED_LINE: u64 = 8;
-const WRITTEN_AHEAD: i64 = 512;
 const ENTRIES_AHEAD: i64 = 32;
 const _: () = assert!(ENTRIES_AHEAD as usize <= LOOKAHEAD);
 
@@ -94,8 +91,6 @@ impl Emitter<'_> {
 
     fn main_pass(&mut self, repeat: &Repeat, runs: &[Segment], group: &Group) -> Emitted {
         self.prefetch(repeat, runs, group.trips as i64)?;
-        self.prefetch_written(repeat, runs, group)?;
-
         self.pass(repeat, group)
     }
 
@@ -170,24 +165,7 @@ impl Emitter<'_> {
         Ok(trips)
     }
 
-    /// Where a line takes many stores, the queue of them holds too few lines to hide a miss (`bench/cliffs.py`).
-    fn prefetch_written(&mut self, repeat: &Repeat, runs: &[Segment], group: &Group) -> Emitted {
-        const WRITTEN: usize = SIDES[1];
-        let (stride, bytes) = (repeat.paces[WRITTEN].stride(), runs.iter().map(|run| run.len).sum::<i64>());
-        let is_crowded =
-            bytes < stride.abs() && stride.unsigned_abs() * CROWDED_LINE <= CACHE_LINE * runs.len() as u64;
-        if !is_crowded {
-            return Ok(());
-        }
-        self.techniques.insert(Technique::Prefetch);
-        (0..stride.abs() * group.trips as i64).step_by(CACHE_LINE as usize).try_for_each(|line| {
-            let place =
-                Place::of(POINTERS[WRITTEN]).at(runs[0].to + stride.signum() * (WRITTEN_AHEAD + line));
-            self.asm.emit(Instruction::with1(Prefetcht0_m8, place))
-        })
-    }
-
-    /// Asks for the lines of short runs that later trips will read.
+    /// Asks for the lines of short runs that later trips will read. On the side written it gained nothing.
     fn prefetch(&mut self, repeat: &Repeat, runs: &[Segment], trips: i64) -> Emitted {
         const READ: usize = SIDES[0];
         let (ahead, usual) = match repeat.paces[READ] {
