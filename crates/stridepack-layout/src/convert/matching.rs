@@ -7,7 +7,7 @@ use crate::emit::unportable_kind;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::leave_out::{LeaveOut, Tally, joined};
-use crate::model::{Class, Flat, Form, Kind, Language, Role, Type};
+use crate::model::{Class, Flat, Form, Kind, Role, Type};
 
 /// Each pair is of the source and the target.
 pub struct Step {
@@ -80,8 +80,8 @@ impl Walk<'_> {
         if types.iter().any(|ty| ty.has_virtual_base()) {
             self.tally.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
         }
-        let ignores_case = self.layouts.iter().any(|layout| layout.language == Language::Fortran);
-        let key = |field: &Flat| if ignores_case { field.name.to_lowercase() } else { field.name.clone() };
+        let languages = self.layouts.map(|layout| layout.language);
+        let key = |field: &Flat| field.key(languages);
         let [sources, targets] = types.map(Type::fields);
         let mut unmatched: HashMap<_, _> = targets.iter().map(|field| (key(field), field)).collect();
         let mut steps = Vec::new();

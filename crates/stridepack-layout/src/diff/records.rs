@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::cause::Cause;
 use super::compare::{Comparer, is_aligned_differently};
 use super::shape;
-use crate::model::{Flat, Kind, Language, Origin, Role, Type};
+use crate::model::{Flat, Kind, Origin, Role, Type};
 
 /// More than this many would not be read.
 const MOST_CAUSES: usize = 12;
@@ -141,8 +141,7 @@ impl Comparer<'_> {
     }
 
     fn matched<'t>(&self, types: [&'t Type; 2]) -> Matched<'t> {
-        let ignores_case = self.sides.languages.contains(&Language::Fortran);
-        let key = |field: &Flat| if ignores_case { field.name.to_lowercase() } else { field.name.clone() };
+        let key = |field: &Flat| field.key(self.sides.languages);
         let [first, mut second] = types.map(|ty| ty.fields().into_iter().map(Some).collect::<Vec<_>>());
         let mut by_name: HashMap<_, _> = second.iter().flatten().map(key).zip(0..).collect();
         let (mut pairs, mut singles) = (Vec::new(), Vec::new());

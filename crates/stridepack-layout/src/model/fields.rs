@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::{Member, Role, Type};
+use super::{Language, Member, Role, Type};
 
 /// A member of a record, or of its bases or anonymous members.
 #[derive(Clone)]
@@ -25,6 +25,11 @@ pub struct Gap {
 }
 
 impl Flat<'_> {
+    /// What pairs it with a member of another build. Fortran's names have no case.
+    pub fn key(&self, languages: [Language; 2]) -> String {
+        if languages.contains(&Language::Fortran) { self.name.to_lowercase() } else { self.name.clone() }
+    }
+
     pub fn end(&self) -> u64 {
         self.start + self.member.bits
     }
