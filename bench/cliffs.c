@@ -13,7 +13,7 @@
 #include <immintrin.h>
 #endif
 
-enum { MOST_BYTES = 256 << 20, MOST_SPAN = 1 << 30, MOST_ENTRIES = 1 << 20, PAST_CACHES = 32 << 20, ROUNDS = 3 };
+enum { MOST_BYTES = 256 << 20, MOST_SPAN = 1 << 30, MOST_ENTRIES = 1 << 20, PAST_CACHES = 32 << 20, ROUNDS = 3, COLD_ROUNDS = 15 };
 
 static void die(const char *what, const char *detail) {
     fprintf(stderr, "cliffs: %s: %s\n", what, detail);
@@ -135,22 +135,27 @@ static double sample(int is_ours, int unpacks, long calls) {
     return (b.tv_sec - a.tv_sec + (b.tv_nsec - a.tv_nsec) / 1e9) / calls;
 }
 
+static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+
 /* The MPI's time over ours, hot and cold. Data that no cache holds is always cold. */
 static void race(int unpacks, double *hot, double *cold) {
-    double best[2][2] = {{1e9, 1e9}, {1e9, 1e9}};
+    double best[2], flushed[2][COLD_ROUNDS];
     long calls[2];
     /* Our code is generated, and its styles tried, within the first milliseconds. */
     for (double spent = 0; spent < 4e-3;) spent += sample(1, unpacks, 1 + 4096 / job.size) * (1 + 4096 / job.size);
-    FOR(who, 2) best[who][0] = sample(who, unpacks, 1), calls[who] = at_least_1(2e-4 / best[who][0]);
+    FOR(who, 2) best[who] = sample(who, unpacks, 1), calls[who] = at_least_1(2e-4 / best[who]);
     int is_flushed = job.size < PAST_CACHES && job.span < 4 * PAST_CACHES;
     FOR(round, ROUNDS) FOR(who, 2) {
-        if (best[who][0] < 3 * best[!who][0] + 1e-2) best[who][0] = fmin(best[who][0], sample(who, unpacks, calls[who]));
+        if (best[who] < 3 * best[!who] + 1e-2) best[who] = fmin(best[who], sample(who, unpacks, calls[who]));
     }
-    FOR(round, is_flushed ? ROUNDS : 0) FOR(who, 2) {
+    /* One cold call of a small type varies twofold, so it takes the median of many. */
+    int rounds = !is_flushed ? 0 : job.span < 1 << 20 ? COLD_ROUNDS : ROUNDS;
+    FOR(round, rounds) FOR(who, 2) {
         flush(job.memory, job.span), flush(job.packed, job.size);
-        best[who][1] = fmin(best[who][1], sample(who, unpacks, 1));
+        flushed[who][round] = sample(who, unpacks, 1);
     }
-    *hot = best[0][0] / best[1][0], *cold = is_flushed ? best[0][1] / best[1][1] : *hot;
+    FOR(who, 2) qsort(flushed[who], rounds, sizeof(double), ascending);
+    *hot = best[0] / best[1], *cold = is_flushed ? flushed[0][rounds / 2] / flushed[1][rounds / 2] : *hot;
 }
 
 int main(int argc, char **argv) {

@@ -137,6 +137,8 @@ def transposes() -> Iterator[Workload]:
     shapes = [
         (1, 999, 701),
         (1, 512, 512),
+        (1, 1024, 1024),
+        (1, 2048, 1504),
         (1, 67, 93),
         (1, 9001, 2),
         (1, 7001, 5),
@@ -157,6 +159,15 @@ def transposes() -> Iterator[Workload]:
             )
 
 
+def large() -> Iterator[Workload]:
+    """Short runs that no cache holds."""
+    for run, stride in [(1, 2), (1, 4), (3, 5), (4, 8), (3, 30), (11, 13), (16, 24), (24, 40)]:
+        n = max(20_000_000 // stride, 3_000_000 // run)
+        loop = f"FOR(i, {n}) MOVE(m + i * {stride}, {run});"
+        datatype = f"vector({n}, {run}, {stride}, MPI_DOUBLE)"
+        yield Workload(f"large_{8 * run}_in_{8 * stride}", datatype, "double", loop, n * stride * 8)
+
+
 def messages() -> Iterator[Workload]:
     """Run lengths against message sizes, across the protocols of an MPI."""
     for run in (8, 64, 512, 4 << 10, 32 << 10, 256 << 10):
@@ -169,7 +180,7 @@ def messages() -> Iterator[Workload]:
 
 
 FAMILIES: dict[str, Callable[[], Iterator[Workload]]] = {
-    family.__name__: family for family in (blocks, rows, strides, faces, lists, transposes, messages)
+    family.__name__: family for family in (blocks, rows, strides, faces, lists, transposes, large, messages)
 }
 
 

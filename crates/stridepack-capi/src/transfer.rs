@@ -98,6 +98,7 @@ pub unsafe extern "C" fn spk_pack(
 }
 
 /// Out of line, so that a small message saves no registers for it.
+#[cold]
 #[inline(never)]
 unsafe extern "C" fn pack_the_long_way(
     handle: *const spk_type,
@@ -141,6 +142,7 @@ pub unsafe extern "C" fn spk_unpack(
 }
 
 /// As [`pack_the_long_way`].
+#[cold]
 #[inline(never)]
 unsafe extern "C" fn unpack_the_long_way(
     handle: *const spk_type,

@@ -17,6 +17,7 @@ pub(crate) mod ptx;
 pub(crate) mod reference;
 mod repeater;
 mod threads;
+mod trial;
 pub(crate) mod tuning;
 
 pub(crate) use self::context::Ends;

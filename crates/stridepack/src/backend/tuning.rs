@@ -69,6 +69,8 @@ pub(crate) enum Style {
     Gathers,
     /// Neither shuffles nor masked stores.
     NoShuffles,
+    /// Blends of whole vectors, each loaded once, even where shuffles of their lanes look cheaper.
+    Blends,
     /// A trip or two in each pass.
     Rolled,
     /// Twice the usual trips in each pass.
@@ -76,13 +78,14 @@ pub(crate) enum Style {
 }
 
 impl Style {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Usual,
         Self::OtherWidth,
         Self::OtherPrefetch,
         Self::NoInserts,
         Self::Gathers,
         Self::NoShuffles,
+        Self::Blends,
         Self::Rolled,
         Self::Unrolled,
     ];
@@ -112,6 +115,8 @@ pub(crate) struct Tuning {
     pub streamed_from: u64,
     /// Shorter runs are never streamed.
     pub least_streamed_run: u64,
+    /// A loop that moves fewer bytes is never worked at several places at once.
+    pub least_braided: u64,
     pub threads: usize,
     /// The bytes of cache lines touched that repay starting a thread.
     pub thread_share: u64,
@@ -136,6 +141,7 @@ impl Tuning {
             spilled_from: cpu.private_cache / 2,
             streamed_from: cpu.last_cache / 2,
             least_streamed_run: LEAST_STREAMED_RUN,
+            least_braided: 32 << 10,
             threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },
             thread_share: 8 << 20,
         }

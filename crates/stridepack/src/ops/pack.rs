@@ -1,6 +1,6 @@
 //! Pack and unpack, of whole items or of a range of their stream.
 
-use std::hint::black_box;
+use std::hint::{black_box, cold_path};
 
 use super::Hints;
 use super::stream::Items;
@@ -11,7 +11,7 @@ use crate::memory::{Region, Source, Target};
 
 impl Committed {
     /// Gathers `count` items from `memory` into the start of `packed`, and returns the bytes written.
-    #[inline]
+    #[inline(always)]
     pub fn pack<'a>(
         &self,
         count: usize,
@@ -27,7 +27,7 @@ impl Committed {
     /// Scatters `count` items from the start of `packed` into `memory`, and returns the bytes read.
     ///
     /// No byte outside the type map is written. Items that overlap are refused.
-    #[inline]
+    #[inline(always)]
     pub fn unpack<'a>(
         &self,
         count: usize,
@@ -82,8 +82,11 @@ impl Committed {
     fn whole(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
         match self.items(count, memory).run_if_warm(route, packed) {
             Some(len) => Ok(len),
-            // The copies keep the stores that this call needs off the short way.
-            None => self.whole_checked(route, count, black_box(memory), black_box(packed)),
+            None => {
+                // Laid out of the way, for the small message's sake; the copies keep this call's stores here too.
+                cold_path();
+                self.whole_checked(route, count, black_box(memory), black_box(packed))
+            }
         }
     }
 

@@ -27,7 +27,8 @@ pub fn tunings(seed: u64) -> Vec<Tuning> {
                     mask_unit,
                     memcpy_from: 1000,
                     spilled_from: 0,
-                    streamed_from: 4000,
+                    streamed_from: 1000,
+                    least_braided: 300,
                     threads: 3,
                     thread_share: 40_000,
                     ..tuning
@@ -215,5 +216,21 @@ fn neon_takes_narrow_strides() {
         let explained =
             Datatype::parse(notation).unwrap().commit_with(Options::default()).explain(100).unwrap();
         assert!(explained.contains("narrow stride"), "{notation}: {explained}");
+    }
+}
+
+#[test]
+fn a_type_is_right_on_every_call_of_its_trial() {
+    for notation in
+        ["float32[150, 160][:, ::3]", "contiguous(120, resized(0, 8, vector(100, 1, 120, float64)))"]
+    {
+        let mut bench = Bench::new(notation.parse().unwrap(), 1, 0).unwrap();
+        let committed = bench.datatype.commit_with(Options::default());
+        for call in 0..500 {
+            assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
+            bench.target.restore(&bench.untouched);
+            committed.unpack(1, &bench.stream, bench.sink()).unwrap();
+            assert!(bench.target.snapshot() == bench.unpacked, "{notation}: {call}");
+        }
     }
 }

@@ -2,15 +2,13 @@
 //!
 //! A nest is lowered to a `routine`, whose straight-line blocks `schedule` turns into moves and shuffles, which
 //! `x86_64` encodes. `cache` keeps the code by routine, for the next type with the same layout. A kernel that
-//! stays hot then holds a `trial` of other styles, after which its entry is final.
+//! stays hot then holds a trial of other styles, after which its entry is final.
 
 mod cache;
 mod exec_memory;
 mod ragged;
 mod routine;
 mod schedule;
-
-mod trial;
 mod x86_64;
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -21,9 +19,10 @@ use once_cell::race::OnceBox;
 
 use self::exec_memory::Code;
 use self::routine::Routine;
-use self::trial::Trial;
+
 use super::kernels::{Entry, Kernel};
 use super::nest::{Nest, Shape};
+use super::trial::Trial;
 use super::tuning::{HOT_NANOSECONDS, LEAST_TIMED_NANOSECONDS, Scale, Style, TRIAL_NANOSECONDS, Tuning};
 use crate::config::Backend;
 use crate::plan::Table;
@@ -56,10 +55,13 @@ struct Setting {
 struct Generated {
     routine: Routine,
     code: Arc<Code>,
-    trial: Mutex<Trial>,
+    trial: Mutex<Option<Trial<Contender>>>,
     addresses: Vec<usize>,
     _tables: Vec<Table>,
 }
+
+/// An entry, and the generated code that it lies in unless it is the precompiled one.
+type Contender = (Entry, Option<Arc<Code>>);
 
 impl Tier {
     pub fn new(nest: &Nest, open: bool, replaceable: bool, tuning: &Tuning, scale: Scale) -> Self {
@@ -155,10 +157,8 @@ unsafe extern "C-unwind" fn warming(
         && is_due
         && let Ok(mut trial) = generated.trial.try_lock()
     {
-        if !trial.has_begun() {
-            generated.enter_contenders(&mut trial, kernel.precompiled);
-        }
-        return trial.run(trips, call).into_iter().for_each(settle);
+        let trial = trial.get_or_insert_with(|| Trial::new(generated.contenders(kernel.precompiled)));
+        return trial.run(trips, |&(entry, _)| call(entry)).into_iter().for_each(|&(entry, _)| settle(entry));
     }
     call(usual);
 }
@@ -178,7 +178,7 @@ impl Generated {
     }
 
     #[cold]
-    fn enter_contenders(&self, trial: &mut Trial, precompiled: Entry) {
+    fn contenders(&self, precompiled: Entry) -> impl Iterator<Item = Contender> {
         let (mut codes, mut routine) = (vec![self.code.clone()], self.routine.clone());
         for style in Style::ALL {
             routine.setting.tuning.style = style;
@@ -186,7 +186,6 @@ impl Generated {
                 .filter(|code| codes.iter().all(|known| known.bytes() != code.bytes()));
             codes.extend(code);
         }
-        codes.into_iter().for_each(|code| trial.enter(code.entry(), Some(code)));
-        trial.enter(precompiled, None);
+        codes.into_iter().map(|code| (code.entry(), Some(code))).chain([(precompiled, None)])
     }
 }

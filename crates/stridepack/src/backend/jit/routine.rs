@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::x86_64::can_encode;
 use super::{Setting, ragged};
-use crate::backend::nest::{Nest, Segment, Shape, Walk};
+use crate::backend::kernels::Braid;
+use crate::backend::nest::{Loop, Nest, Segment, Shape, Walk};
 use crate::backend::tuning::{CACHE_LINE, Scale};
 use crate::config::Isa;
 use crate::element::Leaf;
@@ -90,13 +91,20 @@ pub(super) fn is_suitable(nest: &Nest, setting: Setting) -> bool {
         Shape::Run(_) => {
             !setting.open && nest.size <= LONGEST_IN_BLOCK && fits(nest, setting, &mut budget).is_some()
         }
-        Shape::Loop(each) => fits(&each.body, setting, &mut budget).is_some(),
+        Shape::Loop(each) => {
+            !is_braided(each, setting.open, setting) && fits(&each.body, setting, &mut budget).is_some()
+        }
         Shape::Ragged(each) => {
             !setting.open && ragged::is_short(each) && fits(&each.body, setting, &mut budget).is_some()
         }
         Shape::Transpose(_) => false,
         Shape::Sequence(_) => fits(nest, setting, &mut budget).is_some(),
     }
+}
+
+/// Such a loop keeps its precompiled kernel, and code is generated for that one's child.
+fn is_braided(each: &Loop, open: bool, setting: Setting) -> bool {
+    Braid::of(each, open, &setting.tuning, setting.scale).is_some()
 }
 
 fn moves(nest: &Nest) -> u64 {
@@ -112,6 +120,7 @@ fn fits(nest: &Nest, setting: Setting, budget: &mut u64) -> Option<()> {
             None
         }
         Shape::Transpose(_) => None,
+        Shape::Loop(each) if is_braided(each, false, setting) => None,
         _ if moves(nest) <= BLOCK_MOVES || nest.leaf().is_some() => {
             let is_encodable = |run: &Segment| {
                 run.leaf == Leaf::Copy

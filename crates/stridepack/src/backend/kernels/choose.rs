@@ -7,13 +7,14 @@ use foldhash::HashMap;
 
 use super::arch::{entry, picker};
 use super::blocks::{Blocks, Either, Listed, Strided};
+use super::braid::{Braid, Braided};
 use super::compound::{ByField, EachTrip, InTurn};
 use super::ragged::{RaggedLoops, RaggedRuns};
 use super::run::{Any, Copier, Exact, Long, Memcpy, Pair, Streamed, Whole};
+use super::tiling::{Tiled, Tiles};
 use super::transform::{Transform, Transformed};
-use super::transpose::Transposed;
 use super::{Child, Entry, Kernel};
-use crate::backend::nest::{Loop, Nest, Ragged, Segment, Shape, Transpose, Walk};
+use crate::backend::nest::{Loop, Nest, Ragged, Segment, Shape, Walk};
 use crate::backend::tuning::{LATE_MEMCPY, RECORD_RUNS, Scale, Tuning};
 use crate::element::Leaf;
 
@@ -22,6 +23,7 @@ pub(super) enum Strategy {
     Run(Moves),
     Blocks(Moves),
     Picked,
+    Braided(Braid),
     Ragged(Moves),
     RaggedLoops,
     Transpose,
@@ -89,6 +91,9 @@ impl<'a> Chooser<'a> {
             strategy,
             children,
             transform,
+            tiles: nest
+                .as_transposes()
+                .map(|(matrix, _)| Box::new(Tiles::new(&matrix, self.tuning.isa, self.scale))),
             #[cfg(all(target_arch = "x86_64", unix))]
             tier,
         }
@@ -111,12 +116,15 @@ impl<'a> Chooser<'a> {
                 };
                 (Strategy::Run(moves), entry, Vec::new())
             }
+            Shape::Loop(each) if let Some(braid) = Braid::of(each, open, self.tuning, self.scale) => {
+                return self.braided(each, braid, replaceable);
+            }
             Shape::Loop(each) if let Some(entry) = picked(each) => (Strategy::Picked, entry, Vec::new()),
             Shape::Loop(each) if each.body.leaf().is_some() => {
                 (Strategy::Blocks(self.moves(each.body.size)), self.blocks(each), Vec::new())
             }
-            Shape::Loop(_) if let Some((matrix, _)) = nest.as_transposes() => {
-                (Strategy::Transpose, self.transpose(&matrix), Vec::new())
+            Shape::Loop(_) if nest.as_transposes().is_some() => {
+                (Strategy::Transpose, entry::<Tiled>(isa), Vec::new())
             }
             Shape::Loop(each) if self.goes_by_field(each, open) => {
                 (Strategy::ByField, entry::<ByField>(isa), self.fields(each))
@@ -125,7 +133,7 @@ impl<'a> Chooser<'a> {
                 (Strategy::EachTrip, entry::<EachTrip>(isa), vec![self.child(0, 0, &each.body, replaceable)])
             }
             Shape::Ragged(ragged) => return self.ragged(ragged, nest.size / nest.runs, replaceable),
-            Shape::Transpose(matrix) => (Strategy::Transpose, self.transpose(matrix), Vec::new()),
+            Shape::Transpose(_) => (Strategy::Transpose, entry::<Tiled>(isa), Vec::new()),
             Shape::Sequence(parts) => {
                 let children =
                     parts.iter().map(|part| self.child(part.from, part.to, &part.nest, replaceable));
@@ -158,19 +166,14 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    fn transpose(&self, matrix: &Transpose) -> Entry {
-        let entry = match (matrix.element, matrix.leaf == Leaf::Copy) {
-            (1, _) => entry::<Transposed<1, 16, false>>,
-            (2, true) => entry::<Transposed<2, 8, false>>,
-            (2, false) => entry::<Transposed<2, 8, true>>,
-            (4, true) => entry::<Transposed<4, 4, false>>,
-            (4, false) => entry::<Transposed<4, 4, true>>,
-            (8, true) => entry::<Transposed<8, 2, false>>,
-            (8, false) => entry::<Transposed<8, 2, true>>,
-            (_, true) => entry::<Transposed<16, 1, false>>,
-            (_, false) => entry::<Transposed<16, 1, true>>,
+    fn braided(&self, each: &Loop, braid: Braid, replaceable: bool) -> Choice {
+        let entry = match braid {
+            Braid::Direct => entry::<Braided<false>>(self.tuning.isa),
+            Braid::Streamed => entry::<Braided<true>>(self.tuning.isa),
         };
-        entry(self.tuning.isa)
+        let inner = Self::new(self.tuning, Scale::Spilled).open_child(0, 0, each.clone(), replaceable);
+        let children = vec![Child { len: self.tuning.least_braided as usize, ..inner }];
+        Choice { strategy: Strategy::Braided(braid), entry, children }
     }
 
     fn goes_by_field(&self, each: &Loop, open: bool) -> bool {

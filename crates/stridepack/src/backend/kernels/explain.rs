@@ -1,7 +1,7 @@
 //! Says which kernels were chosen, and why.
 
-use super::Kernel;
 use super::choose::{Moves, Strategy};
+use super::{Braid, Kernel};
 use crate::backend::nest::{Shape, Walk};
 
 const MOST_LINES: usize = 12;
@@ -48,6 +48,10 @@ impl Kernel {
             }
             (Strategy::Picked, _) => {
                 "narrow stride: the elements lie close together; picked out of whole vectors".into()
+            }
+            (Strategy::Braided(braid), _) => {
+                let stores = if braid == Braid::Streamed { ", and stored round the caches" } else { "" };
+                format!("braid: the loop is too long for any cache; worked at four places at once{stores}")
             }
             (Strategy::Transformed, _) => "elements: each is converted or combined".into(),
             (Strategy::RaggedLoops, _) => {

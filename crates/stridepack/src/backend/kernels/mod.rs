@@ -6,6 +6,7 @@
 mod arch;
 mod arithmetic;
 mod blocks;
+mod braid;
 mod choose;
 mod compound;
 mod explain;
@@ -13,6 +14,7 @@ mod ragged;
 mod run;
 #[cfg(test)]
 mod tests;
+mod tiling;
 mod transform;
 mod transpose;
 mod vector;
@@ -20,6 +22,7 @@ mod vector;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+pub(super) use self::braid::Braid;
 use self::choose::Strategy;
 pub(super) use self::transform::Transform;
 use super::context::Ends;
@@ -62,6 +65,7 @@ pub(crate) struct Kernel {
     strategy: Strategy,
     children: Vec<Child>,
     transform: Option<Transform>,
+    tiles: Option<Box<tiling::Tiles>>,
     #[cfg(all(target_arch = "x86_64", unix))]
     pub(super) tier: super::jit::Tier,
 }

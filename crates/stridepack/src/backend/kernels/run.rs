@@ -144,20 +144,31 @@ unsafe fn up_to_two_lines<V: Vector>(ends: Ends, len: usize) {
 /// Any length, with the whole cache lines stored around the caches.
 pub(super) struct Streamed;
 
+impl Streamed {
+    /// # Safety
+    /// As for [`copy`](Copier::copy), and the side written starts on a cache line.
+    #[inline(always)]
+    pub unsafe fn lines<V: Vector>(ends: Ends, lines: usize) {
+        for line in 0..lines {
+            for vector in 0..LINE / V::BYTES {
+                let at = line * LINE + vector * V::BYTES;
+                // SAFETY: the caller vouches for the lines.
+                unsafe { V::load(ends.from.add(at)).stream(ends.to.add(at)) };
+            }
+        }
+    }
+}
+
 impl Copier for Streamed {
     #[inline(always)]
     unsafe fn copy<V: Vector>(ends: Ends, len: usize) {
-        let mut at = (ends.to.addr().wrapping_neg() % LINE).min(len);
+        let head = (ends.to.addr().wrapping_neg() % LINE).min(len);
+        let (lines, tail) = ((len - head) / LINE, (len - head) % LINE);
         // SAFETY: the head, the lines and the tail divide the run, and each line starts on a boundary.
         unsafe {
-            up_to_two_lines::<V>(ends, at);
-            while at + LINE <= len {
-                for at in (at..at + LINE).step_by(V::BYTES) {
-                    V::load(ends.from.add(at)).stream(ends.to.add(at));
-                }
-                at += LINE;
-            }
-            up_to_two_lines::<V>(skip(ends, at), len - at);
+            up_to_two_lines::<V>(ends, head);
+            Self::lines::<V>(skip(ends, head), lines);
+            up_to_two_lines::<V>(skip(ends, len - tail), tail);
         }
     }
 

@@ -1,12 +1,15 @@
-//! The generic kernels at every vector width, whatever this CPU has.
+//! The generic kernels at every vector width, whatever this CPU has, and the choices that only a trial would make.
 
 use super::arch::portable::Portable;
 use super::run::{Copier, Long, Streamed};
-use super::transpose::Transposed;
+use super::tiling::{TILINGS, Tiles};
+use super::transpose::{Batch, Operation, Turned};
 use super::vector::Vector;
 use crate::backend::context::Ends;
 use crate::backend::nest::Transpose;
+use crate::backend::tuning::{Scale, Tuning};
 use crate::element::Leaf;
+use crate::{Isa, Options};
 
 /// Two vectors side by side.
 #[derive(Clone, Copy)]
@@ -67,12 +70,7 @@ fn check_transpose<V: Vector, const E: usize, const N: usize>() {
     };
     // SAFETY: both buffers hold the whole matrix.
     unsafe {
-        Transposed::<E, N, true>::batch::<V>(
-            Ends { from: from.as_ptr(), to: to.as_mut_ptr() },
-            1,
-            [0, 0],
-            matrix,
-        )
+        Turned::<E, N, true>::run::<V>(Ends { from: from.as_ptr(), to: to.as_mut_ptr() }, &Batch::one(matrix))
     };
     for (i, element) in to.chunks(E).enumerate() {
         assert!(element.iter().rev().eq(&from[(i % rows * columns + i / rows) * E..][..E]));
@@ -103,4 +101,34 @@ fn kernels_are_right_with_portable_vectors_of_16_32_and_64_bytes() {
     check::<Portable>();
     check::<Double<Portable>>();
     check::<Double<Double<Portable>>>();
+}
+
+#[test]
+fn every_tiling_turns_a_matrix_and_leaves_its_gaps() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (case, tiling) in (0..60).flat_map(|case| TILINGS.map(|tiling| (case, tiling))) {
+        let element = 1 << (case % 5);
+        let least = Transpose::least_side_for(element);
+        let mut side =
+            || rng.choice([least, least + 1, 2 * least + 3, 700 / element]).unwrap() + rng.u64(..2) * 64;
+        let (rows, columns) = (side(), side());
+        let mut pitch =
+            |side: u64| (side * element + rng.u64(..3)).next_multiple_of(1 << (6 * rng.u8(..2))) as i64;
+        let (from_pitch, to_pitch) = (pitch(columns), pitch(rows));
+        let matrix = Transpose { rows, columns, element, from_pitch, to_pitch, leaf: Leaf::Copy };
+        let (strides, start) = ([from_pitch * rows as i64, to_pitch * columns as i64], rng.usize(..64));
+        let (from, mut to) = (noise(2 * strides[0] as usize), noise(2 * strides[1] as usize + 64));
+        let mut expected = to.clone();
+        for (copy, run) in (0..2).flat_map(|copy| matrix.segments().map(move |run| (copy, run))) {
+            let source = &from[(copy * strides[0] + run.from) as usize..][..element as usize];
+            expected[start + (copy * strides[1] + run.to) as usize..][..source.len()].copy_from_slice(source);
+        }
+        let isa = rng.choice([Isa::Baseline, Isa::Avx2, Isa::Avx512]).unwrap();
+        let tiles =
+            Tiles::new(&matrix, Tuning::new(Options { isa, ..Options::default() }).isa, Scale::Cached);
+        let ends = Ends { from: from.as_ptr(), to: to[start..].as_mut_ptr() };
+        // SAFETY: both buffers hold two matrices, and a streamed store is seen by its own thread at once.
+        unsafe { tiles.run_as(tiling, ends, &Batch { matrix, count: 2, strides }) };
+        assert!(to == expected, "{matrix:?} by {tiling:?} from {start}");
+    }
 }

@@ -1,111 +1,121 @@
-//! Transposes: squares turned in registers, inside tiles whose cache lines are used whole on both sides.
+//! Transposes one tile: squares turned in registers.
 
-use std::ops::Range;
-
+use super::arch::compiled;
 use super::vector::{LANE, Vector};
-use super::{Body, Call};
 use crate::backend::context::Ends;
 use crate::backend::nest::Transpose;
-use crate::backend::tuning::{CACHE_LINE, FEW_SETS_STRIDE};
+use crate::backend::tuning::CACHE_LINE;
+use crate::config::Isa;
+use crate::element::Leaf;
 
 const LINE: usize = CACHE_LINE as usize;
 
-/// Columns are taken at least this many at a time, to spread the cost of the loop.
-const LEAST_COLUMNS: usize = 4;
+/// Matrices of one shape, `strides` apart on the side read and on the side written.
+pub(super) struct Batch {
+    pub matrix: Transpose,
+    pub count: usize,
+    pub strides: [i64; 2],
+}
 
-/// Elements of `E` bytes, `N` to a lane. Both sides of the matrix are at least `N` and four elements long.
-/// The nest is the transpose, or a strided loop over it.
-pub(super) struct Transposed<const E: usize, const N: usize, const SWAP: bool>;
+impl Batch {
+    pub fn one(matrix: Transpose) -> Self {
+        Self { matrix, count: 1, strides: [0, 0] }
+    }
+}
 
-impl<const E: usize, const N: usize, const SWAP: bool> Body for Transposed<E, N, SWAP> {
+/// Something done to a batch, before it is given an instruction set.
+pub(super) trait Operation {
+    /// # Safety
+    /// The CPU has `V`, the operation is for this element and leaf, no side is shorter than
+    /// [`least_side`](Transpose::least_side), and every element is valid through `ends`.
+    unsafe fn run<V: Vector>(ends: Ends, batch: &Batch);
+}
+
+pub(super) type Compiled = unsafe fn(Ends, &Batch);
+
+/// The function that turns tiles of this matrix.
+pub(super) fn turner(matrix: &Transpose, isa: Isa) -> Compiled {
+    let compiled = match (matrix.element, matrix.leaf == Leaf::Copy) {
+        (1, _) => compiled::<Turned<1, 16, false>>,
+        (2, true) => compiled::<Turned<2, 8, false>>,
+        (2, false) => compiled::<Turned<2, 8, true>>,
+        (4, true) => compiled::<Turned<4, 4, false>>,
+        (4, false) => compiled::<Turned<4, 4, true>>,
+        (8, true) => compiled::<Turned<8, 2, false>>,
+        (8, false) => compiled::<Turned<8, 2, true>>,
+        (_, true) => compiled::<Turned<16, 1, false>>,
+        (_, false) => compiled::<Turned<16, 1, true>>,
+    };
+    compiled(isa)
+}
+
+/// Elements of `E` bytes, `N` to a lane.
+pub(super) struct Turned<const E: usize, const N: usize, const SWAP: bool>;
+
+impl<const E: usize, const N: usize, const SWAP: bool> Operation for Turned<E, N, SWAP> {
     #[inline(always)]
-    unsafe fn run<V: Vector>(call: Call) {
+    unsafe fn run<V: Vector>(ends: Ends, batch: &Batch) {
         const { assert!(E * N == LANE) };
-        let (matrix, batch) = call.kernel.nest.as_transposes().expect("chosen for transposes");
         // SAFETY: a CPU has the halves of its vectors, and the one chosen fits the rows.
         unsafe {
-            match matrix.rows as usize / N {
-                lanes if lanes >= V::LANES => Self::batch::<V>(call.ends, call.trips, batch, matrix),
-                lanes if lanes >= V::Half::LANES => {
-                    Self::batch::<V::Half>(call.ends, call.trips, batch, matrix)
-                }
-                _ => Self::batch::<<V::Half as Vector>::Half>(call.ends, call.trips, batch, matrix),
+            match batch.matrix.rows as usize / N {
+                lanes if lanes >= V::LANES => Self::each::<V>(ends, batch),
+                lanes if lanes >= V::Half::LANES => Self::each::<V::Half>(ends, batch),
+                _ => Self::each::<<V::Half as Vector>::Half>(ends, batch),
             }
         }
     }
 }
 
-impl<const E: usize, const N: usize, const SWAP: bool> Transposed<E, N, SWAP> {
-    const WIDTH: usize = if N > LEAST_COLUMNS { N } else { LEAST_COLUMNS };
+impl<const E: usize, const N: usize, const SWAP: bool> Turned<E, N, SWAP> {
+    /// Columns are taken this many at a time.
+    const WIDTH: usize = Transpose::least_side_for(E as u64) as usize;
 
+    /// The last squares move back to fit, and so write some elements twice with the same value.
     #[inline(always)]
-    pub(super) unsafe fn batch<V: Vector>(
-        mut ends: Ends,
-        count: usize,
-        [from, to]: [i64; 2],
-        matrix: Transpose,
-    ) {
-        let (rows, columns) = (matrix.rows as usize, matrix.columns as usize);
-        // Where the pitch sends every line written to the same few cache sets, few may be open at once.
-        let (tile_rows, tile_columns) = match matrix.to_pitch % FEW_SETS_STRIDE {
-            0 => (rows, LINE / E),
-            _ => (8 * LINE / E, (2 * LINE / E).max(16)),
-        };
+    unsafe fn each<V: Vector>(mut ends: Ends, &Batch { matrix, count, strides: [from, to] }: &Batch) {
+        let (rows, height) = (matrix.rows as usize, N * V::LANES);
+        let at = |ends: Ends, row: usize| ends.offset(row as i64 * matrix.from_pitch, (row * E) as i64);
         for _ in 0..count {
-            // SAFETY: the tiles lie inside one of the caller's matrices.
+            let mut row = 0;
+            // SAFETY: each band lies inside one of the caller's matrices.
             unsafe {
-                if rows <= tile_rows && columns <= tile_columns {
-                    Self::tile::<V>(ends, 0..rows, 0..columns, matrix);
-                } else {
-                    for top in (0..rows).step_by(tile_rows) {
-                        for left in (0..columns).step_by(tile_columns) {
-                            Self::tile::<V>(
-                                ends,
-                                top..rows.min(top + tile_rows),
-                                left..columns.min(left + tile_columns),
-                                matrix,
-                            );
-                        }
-                    }
+                // A line that is written whole at once cannot be evicted half done.
+                while V::BYTES < LINE && row + LINE / E <= rows {
+                    Self::band::<V>(at(ends, row), LINE / V::BYTES, &matrix);
+                    row += LINE / E;
+                }
+                while row < rows {
+                    Self::band::<V>(at(ends, row.min(rows - height)), 1, &matrix);
+                    row += height;
                 }
             }
             ends = ends.offset(from, to);
         }
     }
 
-    /// The last squares move back to fit, and so write some elements twice with the same value.
+    /// Every column of as many rows as fill `vectors` vectors.
     #[inline(always)]
-    unsafe fn tile<V: Vector>(ends: Ends, rows: Range<usize>, columns: Range<usize>, matrix: Transpose) {
-        let (Transpose { from_pitch, to_pitch, .. }, height) = (matrix, N * V::LANES);
-        let unit = matrix.leaf.unit() as u8;
-        let along = |ends: Ends, columns: usize| ends.offset((columns * E) as i64, columns as i64 * to_pitch);
-        let (last_row, last_column) = (rows.end - height, columns.end - Self::WIDTH);
-        let mut row = rows.start;
+    unsafe fn band<V: Vector>(ends: Ends, vectors: usize, matrix: &Transpose) {
+        let (&Transpose { from_pitch, to_pitch, .. }, unit) = (matrix, matrix.leaf.unit() as u8);
+        let (last, mut column) = (matrix.columns as usize - Self::WIDTH, 0);
         loop {
-            row = row.min(last_row);
-            let (start, mut column) = (ends.offset(row as i64 * from_pitch, (row * E) as i64), columns.start);
-            loop {
-                column = column.min(last_column);
-                for square in 0..Self::WIDTH / N {
-                    // SAFETY: the square lies inside the matrix.
-                    unsafe {
-                        Self::square::<V>(
-                            along(start, column + square * N),
-                            from_pitch as isize,
-                            to_pitch as isize,
-                            unit,
-                        )
-                    };
+            for square in 0..Self::WIDTH / N {
+                let left = column + square * N;
+                for vector in 0..vectors {
+                    let top = vector * N * V::LANES;
+                    let ends = ends.offset(
+                        top as i64 * from_pitch + (left * E) as i64,
+                        left as i64 * to_pitch + (top * E) as i64,
+                    );
+                    // SAFETY: the square lies inside the caller's band.
+                    unsafe { Self::square::<V>(ends, from_pitch as isize, to_pitch as isize, unit) };
                 }
-                if column == last_column {
-                    break;
-                }
-                column += Self::WIDTH;
             }
-            if row == last_row {
+            if column == last {
                 break;
             }
-            row += height;
+            column = last.min(column + Self::WIDTH);
         }
     }
 

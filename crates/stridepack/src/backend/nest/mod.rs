@@ -12,6 +12,7 @@ use std::sync::Arc;
 pub(crate) use self::from_plan::Route;
 pub(super) use self::from_plan::{Director, is_interleaved};
 pub(super) use self::paired::{Side, paired};
+use super::context::Ends;
 use crate::element::Leaf;
 use crate::plan::Table;
 
@@ -132,8 +133,12 @@ impl Nest {
     }
 
     fn transpose(transpose: Transpose) -> Arc<Self> {
-        let runs = transpose.rows * transpose.columns;
-        Self::new(Shape::Transpose(transpose), runs * transpose.element, runs, transpose)
+        Self::new(
+            Shape::Transpose(transpose),
+            transpose.size(),
+            transpose.rows * transpose.columns,
+            transpose,
+        )
     }
 
     pub fn sequence(parts: Vec<Part>) -> Arc<Self> {
@@ -207,23 +212,50 @@ impl Nest {
                     }
                 }
             }
-            &Shape::Transpose(Transpose { rows, columns, element, from_pitch, to_pitch, leaf }) => {
-                let len = element as i64;
-                for (row, column) in
-                    (0..columns as i64).flat_map(|column| (0..rows as i64).map(move |row| (row, column)))
-                {
-                    segments.push(Segment {
-                        from: from + row * from_pitch + column * len,
-                        to: to + column * to_pitch + row * len,
-                        len,
-                        leaf,
-                    });
-                }
-            }
+            Shape::Transpose(matrix) => segments.extend(matrix.segments().map(|run| Segment {
+                from: from + run.from,
+                to: to + run.to,
+                ..run
+            })),
             Shape::Sequence(parts) => parts
                 .iter()
                 .for_each(|part| part.nest.push_segments(from + part.from, to + part.to, segments)),
         }
+    }
+}
+
+impl Transpose {
+    /// A square in registers is a lane of 16 bytes a side, and fewer than four elements would not repay the loop.
+    pub const fn least_side_for(element: u64) -> u64 {
+        if element < 4 { 16 / element } else { 4 }
+    }
+
+    pub fn least_side(&self) -> u64 {
+        Self::least_side_for(self.element)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.rows * self.columns * self.element
+    }
+
+    /// A run for each element.
+    pub fn segments(self) -> impl Iterator<Item = Segment> {
+        let Self { rows, columns, element, from_pitch, to_pitch, leaf } = self;
+        let len = element as i64;
+        (0..columns as i64).flat_map(move |column| {
+            (0..rows as i64).map(move |row| Segment {
+                from: row * from_pitch + column * len,
+                to: column * to_pitch + row * len,
+                len,
+                leaf,
+            })
+        })
+    }
+
+    /// Where an element lies on both sides.
+    pub fn at(&self, ends: Ends, row: u64, column: u64) -> Ends {
+        let (row, column, element) = (row as i64, column as i64, self.element as i64);
+        ends.offset(row * self.from_pitch + column * element, column * self.to_pitch + row * element)
     }
 }
 

@@ -12,8 +12,8 @@ use crate::backend::tuning::{CACHE_LINE, RECORD_RUNS};
 /// The most streams that one tile, or one fused loop, writes or reads side by side.
 const MOST_STREAMS: u64 = 16;
 
-/// A register transpose works on squares of this many bytes a side.
-const SQUARE: u64 = 16;
+/// The most bytes that a transpose in registers moves as one.
+const WIDEST_ELEMENT: u64 = 16;
 
 /// A strided loop without its body.
 #[derive(Clone, Copy)]
@@ -92,7 +92,7 @@ fn transposed(outer: Outer, inner: &Loop) -> Option<Transpose> {
     let (element, from, to) = (inner.body.size, inner.from.stride()?, inner.to.stride()?);
     let side = outer.count.min(inner.count);
     let leaf = inner.body.leaf().filter(|leaf| leaf.is_repeatable())?;
-    if !element.is_power_of_two() || element > SQUARE || side < 4 || side * element < SQUARE {
+    if !element.is_power_of_two() || element > WIDEST_ELEMENT || side < Transpose::least_side_for(element) {
         return None;
     }
     let dense = [element as i64; 2];

@@ -35,8 +35,9 @@ pub(in crate::backend::jit) struct Window {
 
 impl Recipe {
     pub(super) fn cheapest(sources: &Sources, width: i64, readable: &Readable) -> Option<Self> {
-        let across_lanes = (width == VECTOR as i64)
-            .then(|| Self::blend(sources, readable).or_else(|| Self::shuffle_in_place(sources, readable)));
+        let across_lanes = (width == VECTOR as i64).then(|| {
+            Self::blend(sources, readable, false).or_else(|| Self::shuffle_in_place(sources, readable))
+        });
         let within_lanes = windows(sources, readable).map(|windows| Self::Shuffle { windows, order: None });
         within_lanes.into_iter().chain(across_lanes.flatten()).min_by_key(Self::cost)
     }
@@ -85,7 +86,8 @@ impl Recipe {
         })
     }
 
-    fn blend(sources: &Sources, readable: &Readable) -> Option<Self> {
+    /// Loads that are `on_a_grid` of whole vectors are the ones that neighbouring blends will want too.
+    pub(super) fn blend(sources: &Sources, readable: &Readable, on_a_grid: bool) -> Option<Self> {
         let mut left = [None; WORDS];
         for (word, bytes) in left.iter_mut().zip(sources.chunks(WORD)) {
             *word = consecutive(bytes)?;
@@ -106,6 +108,7 @@ impl Recipe {
             });
             let gain = |start: &i64| {
                 (
+                    on_a_grid && (start - range.start) % VECTOR as i64 == 0,
                     left.iter().flatten().filter(|&&word| place(*start, word).is_some()).count(),
                     start % VECTOR as i64 == 0,
                     *start,

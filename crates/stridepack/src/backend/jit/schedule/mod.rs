@@ -207,7 +207,11 @@ impl Scheduler<'_> {
     fn shuffled(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
         let width = if end_of(runs) - runs[0].to >= VECTOR as i64 { VECTOR as i64 } else { LANE };
         (!self.sparse_reads && self.setting.tuning.style != Style::NoShuffles).then(|| {
-            self.vectors(runs, width, limit, |sources| Recipe::cheapest(sources, width, &self.readable))
+            let blends = self.setting.tuning.style == Style::Blends && width == VECTOR as i64;
+            self.vectors(runs, width, limit, |sources| {
+                let blend = blends.then(|| Recipe::blend(sources, &self.readable, true)).flatten();
+                blend.or_else(|| Recipe::cheapest(sources, width, &self.readable))
+            })
         })?
     }
 

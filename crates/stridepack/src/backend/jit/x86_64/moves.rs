@@ -1,5 +1,7 @@
 //! Encodes a schedule's moves.
 
+use std::collections::BTreeMap;
+
 use iced_x86::Code::*;
 use iced_x86::Register::{self, *};
 use iced_x86::{Code, Instruction, MemoryOperand};
@@ -13,6 +15,9 @@ use crate::config::Isa;
 /// Vector registers from this one on hold constants; those below it are scratch.
 const FIRST_HELD: u32 = 3;
 const MOST_HELD: usize = 13;
+
+/// The registers that hold vectors of the side read, by where those start.
+type Shared = BTreeMap<i64, Register>;
 
 /// Where offset 0 of a block lies on one side.
 #[derive(Clone, Copy)]
@@ -69,15 +74,33 @@ impl Emitter<'_> {
     }
 
     pub(super) fn schedule(&mut self, schedule: &Schedule, [from, to]: [Place; 2]) -> Emitted {
+        let shared = self.load_shared(schedule, from)?;
         schedule.moves.iter().try_for_each(|each| match each {
             Move::Copy { from: source, to: target, width, leaf } => {
                 self.transfer(from.at(*source), to.at(*target), *width, *leaf)
             }
             Move::Vector { recipe, to: target, width, mask } => {
-                self.assemble(recipe, from, *width == VECTOR as i64)?;
+                self.assemble(recipe, from, *width == VECTOR as i64, &shared)?;
                 self.store(to.at(*target), *width == VECTOR as i64, *mask)
             }
         })
+    }
+
+    /// Loads the vectors that several blends draw on, into the registers that hold no constant.
+    fn load_shared(&mut self, schedule: &Schedule, from: Place) -> Emitted<Shared> {
+        let mut uses = BTreeMap::new();
+        for each in &schedule.moves {
+            if let Move::Vector { recipe: Recipe::Blend { loads, .. }, .. } = each {
+                loads.iter().for_each(|&(start, _)| *uses.entry(start).or_insert(0) += 1);
+            }
+        }
+        let free = (self.held.len()..MOST_HELD).map(|at| YMM0 + FIRST_HELD + at as u32);
+        let shared: Shared =
+            uses.into_iter().filter(|&(_, uses)| uses > 1).map(|(start, _)| start).zip(free).collect();
+        for (&start, &register) in &shared {
+            self.asm.emit(Instruction::with2(VEX_Vmovdqu_ymm_ymmm256, register, from.at(start)))?;
+        }
+        Ok(shared)
     }
 
     pub(super) fn copy(&mut self, from: MemoryOperand, to: MemoryOperand, width: i64) -> Emitted {
@@ -97,7 +120,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves the vector in register 0.
-    fn assemble(&mut self, recipe: &Recipe, from: Place, wide: bool) -> Emitted {
+    fn assemble(&mut self, recipe: &Recipe, from: Place, wide: bool, shared: &Shared) -> Emitted {
         self.used_wide_registers |= wide;
         if !matches!(recipe, Recipe::Insert { .. }) {
             self.techniques.insert(Technique::Shuffles);
@@ -119,18 +142,7 @@ impl Emitter<'_> {
                     }
                 }
             }
-            Recipe::Blend { loads, .. } => {
-                self.asm.emit(Instruction::with2(VEX_Vmovdqu_ymm_ymmm256, YMM0, from.at(loads[0].0)))?;
-                for &(start, slots) in &loads[1..] {
-                    self.asm.emit(Instruction::with4(
-                        VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
-                        YMM0,
-                        YMM0,
-                        from.at(start),
-                        u32::from(slots),
-                    ))?;
-                }
-            }
+            Recipe::Blend { loads, .. } => self.blend(loads, from, shared)?,
             Recipe::Insert { element, from: sources } => {
                 self.insert(*element, sources.iter().map(|&at| from.at(at)))?
             }
@@ -140,6 +152,18 @@ impl Emitter<'_> {
             self.asm.emit(Instruction::with3(VEX_Vpermd_ymm_ymm_ymmm256, YMM0, order, YMM0))?;
         }
         Ok(())
+    }
+
+    fn blend(&mut self, loads: &[(i64, u8)], from: Place, shared: &Shared) -> Emitted {
+        let (load, blend) = (VEX_Vmovdqu_ymm_ymmm256, VEX_Vpblendd_ymm_ymm_ymmm256_imm8);
+        loads.iter().enumerate().try_for_each(|(i, &(start, slots))| {
+            self.asm.emit(match (i, shared.get(&start)) {
+                (0, Some(&register)) => Instruction::with2(load, YMM0, register),
+                (0, _) => Instruction::with2(load, YMM0, from.at(start)),
+                (_, Some(&register)) => Instruction::with4(blend, YMM0, YMM0, register, u32::from(slots)),
+                _ => Instruction::with4(blend, YMM0, YMM0, from.at(start), u32::from(slots)),
+            })
+        })
     }
 
     /// Shuffles the bytes of each lane of a register in place.

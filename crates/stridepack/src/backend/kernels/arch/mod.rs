@@ -10,52 +10,56 @@ mod x86_64;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 pub(super) use self::aarch64::picker;
 use super::transform::{Elementwise, Runs};
+use super::transpose::{Batch, Compiled, Operation};
 use super::{Body, Call, Entry, Kernel};
 use crate::backend::context::Ends;
 use crate::config::Isa;
 use crate::element::Leaf;
 
-macro_rules! entry_point {
-    ($(#[$attribute:meta])* $name:ident, $vector:ty) => {
-        $(#[$attribute])*
-        unsafe extern "C-unwind" fn $name<B: Body>(from: *const u8, to: *mut u8, trips: usize, first: usize, kernel: &Kernel) {
-            // SAFETY: `entry` is asked only for an instruction set that the CPU has; the rest is the caller's duty.
-            unsafe { B::run::<$vector>(Call { ends: Ends { from, to }, trips, first, kernel }) }
-        }
-    };
-}
-
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+type Baseline = aarch64::Neon;
 #[cfg(target_arch = "x86_64")]
-pub(super) fn entry<B: Body>(isa: Isa) -> Entry {
-    entry_point!(sse2, x86_64::Sse2);
-    entry_point!(
-        #[target_feature(enable = "avx2")]
-        avx2,
-        x86_64::Avx2
-    );
-    entry_point!(
-        #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
-        avx512,
-        x86_64::Avx512
-    );
-    if const { !B::USES_VECTORS } {
-        sse2::<B>
-    } else {
-        match isa {
-            Isa::Baseline => sse2::<B>,
-            Isa::Avx2 => avx2::<B>,
-            Isa::Avx512 => avx512::<B>,
+type Baseline = x86_64::Sse2;
+#[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little"))))]
+type Baseline = portable::Portable;
+
+/// Compiles a function's body for each instruction set, as `V`, and gives the one for `$isa` if `$wide`.
+macro_rules! for_isa {
+    ($isa:ident if $wide:expr, $abi:literal fn<$T:ident: $bound:ident, $V:ident> $parameters:tt $body:block) => {{
+        macro_rules! with {
+            ($attribute:meta, $vector:ty) => {{
+                #[$attribute]
+                unsafe extern $abi fn run<$T: $bound> $parameters {
+                    type $V = $vector;
+                    // SAFETY: only an instruction set that the CPU has is asked for; the rest is the caller's duty.
+                    unsafe { $body }
+                }
+                run::<$T>
+            }};
         }
-    }
+        if const { $wide } {
+            match $isa {
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx2 => return with!(target_feature(enable = "avx2"), x86_64::Avx2),
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512 => return with!(target_feature(enable = "avx512f,avx512bw,avx512vl"), x86_64::Avx512),
+                _ => {}
+            }
+        }
+        with!(inline(never), Baseline)
+    }};
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn entry<B: Body>(_: Isa) -> Entry {
-    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    entry_point!(plain, aarch64::Neon);
-    #[cfg(not(all(target_arch = "aarch64", target_endian = "little")))]
-    entry_point!(plain, portable::Portable);
-    plain::<B>
+pub(super) fn entry<B: Body>(isa: Isa) -> Entry {
+    for_isa!(isa if B::USES_VECTORS,
+        "C-unwind" fn<B: Body, V>(from: *const u8, to: *mut u8, trips: usize, first: usize, kernel: &Kernel) {
+            B::run::<V>(Call { ends: Ends { from, to }, trips, first, kernel })
+        }
+    )
+}
+
+pub(super) fn compiled<O: Operation>(isa: Isa) -> Compiled {
+    for_isa!(isa if true, "Rust" fn<O: Operation, V>(ends: Ends, batch: &Batch) { O::run::<V>(ends, batch) })
 }
 
 /// On x86-64, narrow strides are shuffled by generated code.
