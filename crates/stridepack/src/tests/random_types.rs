@@ -8,9 +8,11 @@ use crate::{Datatype, Distribution, Order};
 /// AArch64 is tested under qemu, which keeps a record of every page that was ever reserved.
 const WIDEST: i64 = if cfg!(target_arch = "aarch64") { 1 << 26 } else { 1 << 36 };
 
-/// `STRIDEPACK_TEST_CASES` raises the number of cases for a long run.
+/// `STRIDEPACK_TEST_CASES` is a number of cases, or a range such as `500..900` for one share of a long run.
 pub fn seeds(default: u64) -> std::ops::Range<u64> {
-    0..std::env::var("STRIDEPACK_TEST_CASES").map_or(default, |cases| cases.parse().unwrap())
+    let Ok(cases) = std::env::var("STRIDEPACK_TEST_CASES") else { return 0..default };
+    let (first, end) = cases.split_once("..").unwrap_or(("0", &cases));
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// A type and a count, small enough to check element by element.
