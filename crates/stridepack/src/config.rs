@@ -29,7 +29,7 @@ pub enum Isa {
     Baseline,
     /// AVX2.
     Avx2,
-    /// AVX-512 F, BW and VL.
+    /// AVX-512 F, BW, VL and VBMI, as on Ice Lake, Zen 4 and later CPUs. Earlier ones slow their clocks for it.
     Avx512,
 }
 
@@ -40,9 +40,6 @@ const BACKENDS: [(&str, Backend); 4] = [
     ("jit", Backend::Jit),
 ];
 const ISAS: [(&str, Isa); 3] = [("baseline", Isa::Baseline), ("avx2", Isa::Avx2), ("avx512", Isa::Avx512)];
-
-/// AVX-512 code has not been run on real hardware, so it is used only where it is asked for.
-const DEFAULT_CEILING: Isa = Isa::Avx2;
 
 /// How a committed type moves data. See [`Datatype::commit_with`](crate::Datatype::commit_with).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +57,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { backend: Backend::Auto, isa: DEFAULT_CEILING, threads: 1, checked: false }
+        Self { backend: Backend::Auto, isa: Isa::Avx512, threads: 1, checked: false }
     }
 }
 

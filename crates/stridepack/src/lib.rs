@@ -53,7 +53,10 @@ pub mod vector;
 #[cfg(feature = "derive")]
 pub use stridepack_derive::{Pack, Unpack};
 
-pub use crate::aligned::*;
+pub use crate::aligned::{
+    Align, AlignedBuffer, Alignment, AnnotatedPtr, AnnotatedSlice, AnnotatedSliceMut, Device,
+    DeviceAccessible, Host, HostAccessible, Managed, Packet, Pinned, Pool, Space,
+};
 pub use crate::committed::Committed;
 pub use crate::config::{Backend, Isa, Options};
 pub use crate::datatype::{
@@ -65,4 +68,10 @@ pub use crate::error::{Error, Result};
 pub use crate::memory::{Source, Target};
 pub use crate::notation::NotationError;
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
-pub use crate::typed::*;
+#[cfg(feature = "ndarray")]
+pub use crate::typed::Strided;
+#[doc(hidden)]
+pub use crate::typed::expansion;
+pub use crate::typed::{Grid, Neighbour, Pack, Part, Records, Selection, Unpack};
+#[cfg(feature = "mpi")]
+pub use crate::typed::{MpiBuffer, MpiBufferMut, MpiSelection};

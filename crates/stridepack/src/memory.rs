@@ -133,7 +133,8 @@ impl<'a> Target<'a> {
 
     /// Has one pack or unpack store round the caches, for data that will not be read soon. Other calls ignore this.
     ///
-    /// It applies to runs of 512 bytes or more, and to runs of whole cache lines that are packed into an
+    /// It applies to runs of 512 bytes or more, to large transposes, to long gathers of short runs that lie close
+    /// together, and to runs of whole cache lines that are packed into an
     /// [`AnnotatedSliceMut`](crate::AnnotatedSliceMut) aligned to one.
     #[inline]
     #[must_use]

@@ -186,14 +186,20 @@ impl Program {
     pub unsafe fn run(&self, job: Job) {
         let Some(root) = self.plan.root.filter(|_| !job.window.is_empty()) else { return };
         let Job { route, count, window: Range { start, end }, ends } = job;
-        if self.tuning.backend == Backend::Reference || self.tuning.threads > 1 {
+        if self.tuning.backend == Backend::Reference {
             // SAFETY: the caller's duty.
-            if unsafe { self.run_another_way(route, count, start..end, ends) } {
-                return;
-            }
+            return unsafe {
+                reference::run(&self.datatype, self.rule, Job { route, count, window: start..end, ends })
+            };
+        }
+        let ends = route.advance(ends, root.offset, (start as u64).wrapping_neg());
+        // SAFETY: the caller's duty.
+        if self.tuning.threads > 1
+            && unsafe { self.run_on_threads(root.node, route, count, start..end, ends) }
+        {
+            return;
         }
         let (mover, context) = (self.mover(route), self.context(route, count, end - start));
-        let ends = route.advance(ends, root.offset, (start as u64).wrapping_neg());
         // SAFETY: the caller's duty.
         unsafe {
             if end - start == count * self.size {
@@ -204,22 +210,23 @@ impl Program {
         }
     }
 
-    /// Runs a job by the reference or on several threads, if it should be, and says whether it did.
+    /// Shares a job among threads if that pays, and says whether it did.
     #[inline(never)]
-    unsafe fn run_another_way(&self, route: Route, count: usize, window: Range<usize>, ends: Ends) -> bool {
-        let Some(root) = self.plan.root.filter(|_| self.tuning.backend != Backend::Reference) else {
-            // SAFETY: the caller's duty.
-            unsafe { reference::run(&self.datatype, self.rule, Job { route, count, window, ends }) };
-            return true;
-        };
+    unsafe fn run_on_threads(
+        &self,
+        root: NodeId,
+        route: Route,
+        count: usize,
+        window: Range<usize>,
+        ends: Ends,
+    ) -> bool {
         let context = self.context(route, count, window.len());
-        let ends = route.advance(ends, root.offset, (window.start as u64).wrapping_neg());
         threads::share(self, count, window, &|part| {
             // SAFETY: the caller's duty, for a part of the window that no other thread has.
             unsafe {
                 self.mover(route).run_range(
                     &context,
-                    root.node,
+                    root,
                     self.extent,
                     part.start as u64,
                     part.len() as u64,

@@ -1,6 +1,6 @@
 //! What differs from one CPU to another, and the thresholds that choose between strategies.
 //!
-//! The workloads and sweeps that comments name are those of `bench/run.py`; all were run on an AMD Zen 3.
+//! The workloads and sweeps that comments name are those of `bench/run.py`; they were run on AMD Zen 3 and Zen 5.
 
 use std::num::NonZero;
 
@@ -59,18 +59,20 @@ impl Scale {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Style {
     Usual,
-    /// Moves of 16 bytes where 32 are usual, and the reverse.
+    /// Moves of 16 bytes where whole vectors are usual, and the reverse.
     OtherWidth,
+    /// Vectors of 32 bytes where the CPU has 64.
+    HalfVectors,
     /// Prefetching where there usually is none, and the reverse.
     OtherPrefetch,
-    /// Stores of single elements, rather than of vectors gathered from them.
-    NoInserts,
+    /// Stores of single elements where they are usually inserted into vectors, and the reverse.
+    OtherInserts,
     /// Hardware gathers through a table, which are fast on some CPUs and very slow on others.
     Gathers,
     /// Neither shuffles nor masked stores.
     NoShuffles,
-    /// Blends of whole vectors, each loaded once, even where shuffles of their lanes look cheaper.
-    Blends,
+    /// Whole vectors loaded on a grid and then blended, even where fewer loads would do.
+    Gridded,
     /// A trip or two in each pass.
     Rolled,
     /// Twice the usual trips in each pass.
@@ -78,14 +80,15 @@ pub(crate) enum Style {
 }
 
 impl Style {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Usual,
         Self::OtherWidth,
+        Self::HalfVectors,
         Self::OtherPrefetch,
-        Self::NoInserts,
+        Self::OtherInserts,
         Self::Gathers,
         Self::NoShuffles,
-        Self::Blends,
+        Self::Gridded,
         Self::Rolled,
         Self::Unrolled,
     ];
@@ -146,6 +149,15 @@ impl Tuning {
             thread_share: 8 << 20,
         }
     }
+
+    /// The bytes in the widest vector that generated code uses.
+    pub fn vector_width(&self) -> i64 {
+        match self.isa {
+            Isa::Baseline => 16,
+            Isa::Avx512 if self.style != Style::HalfVectors => 64,
+            _ => 32,
+        }
+    }
 }
 
 /// The cores that this process may run on. More threads than that would only take turns.
@@ -174,7 +186,8 @@ impl Cpu {
     fn detect() -> Self {
         let avx512 = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512vl");
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vbmi");
         let isa = match is_x86_feature_detected!("avx2") {
             true if avx512 => Isa::Avx512,
             true => Isa::Avx2,

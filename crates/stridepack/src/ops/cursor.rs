@@ -4,7 +4,6 @@
 //! bounded window of columns at a time.
 
 use std::io;
-
 use std::ops::Range;
 
 use super::stage::Stage;

@@ -3,6 +3,7 @@
 use super::{LOAD, Readable};
 
 pub(in crate::backend::jit) const VECTOR: usize = 32;
+pub(in crate::backend::jit) const WIDE: usize = 64;
 const LANE: usize = 16;
 const WORD: usize = 4;
 const WORDS: usize = VECTOR / WORD;
@@ -11,7 +12,7 @@ const WORDS: usize = VECTOR / WORD;
 type Order = [u32; WORDS];
 
 /// For each byte of a vector, the byte that it comes from, if it is to be written.
-pub(super) type Sources = [Option<i64>; VECTOR];
+pub(super) type Sources = [Option<i64>];
 
 /// In a shuffle's control, this makes a zero.
 const ZERO: u8 = 0x80;
@@ -24,6 +25,8 @@ pub(in crate::backend::jit) enum Recipe {
     Blend { loads: Vec<(i64, u8)>, order: Option<Order> },
     /// Elements of 4 or 8 bytes, loaded one at a time into their places in one lane.
     Insert { element: i64, from: Vec<i64> },
+    /// Wide vectors, each permuted by bytes under the one control, and merged into the bytes that its bits name.
+    Permute { loads: Vec<(i64, u64)>, control: [u8; WIDE] },
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +48,7 @@ impl Recipe {
     pub(in crate::backend::jit) fn order(&self) -> Option<Order> {
         match self {
             Self::Shuffle { order, .. } | Self::Blend { order, .. } => *order,
-            Self::Insert { .. } => None,
+            Self::Insert { .. } | Self::Permute { .. } => None,
         }
     }
 
@@ -59,6 +62,7 @@ impl Recipe {
             }
             Self::Blend { loads, .. } => loads.len() as u32 * (LOAD + 2),
             Self::Insert { from, .. } => from.len() as u32 * (LOAD + 1) - 1,
+            Self::Permute { loads, .. } => loads.len() as u32 * (2 * LOAD + 2) - 1,
         };
         assembling + if self.order().is_some() { 2 } else { 0 }
     }
@@ -84,6 +88,25 @@ impl Recipe {
                 sources[..LANE].chunks(element).map(|bytes| consecutive(bytes)?).collect::<Option<_>>()?;
             Some(Self::Insert { element: element as i64, from })
         })
+    }
+
+    /// Loads that are `on_a_grid` of wide vectors are more, but straddle no cache line if the layout starts on one.
+    pub(super) fn permute(sources: &Sources, readable: &Readable, on_a_grid: bool) -> Option<Self> {
+        let (mut left, mut loads, mut control) = (sources.to_vec(), Vec::new(), [0; WIDE]);
+        while let Some(&lowest) = left.iter().flatten().min() {
+            let range = readable.around(lowest);
+            let lead = if on_a_grid { (lowest - range.start) % WIDE as i64 } else { 0 };
+            let start =
+                Some((lowest - lead).min(range.end - WIDE as i64)).filter(|&start| start >= range.start)?;
+            let mut taken = 0;
+            for (i, source) in left.iter_mut().enumerate() {
+                if let Some(byte) = source.take_if(|byte| *byte < start + WIDE as i64) {
+                    (control[i], taken) = ((byte - start) as u8, taken | 1 << i);
+                }
+            }
+            loads.push((start, taken));
+        }
+        Some(Self::Permute { loads, control })
     }
 
     /// Loads that are `on_a_grid` of whole vectors are the ones that neighbouring blends will want too.
@@ -134,7 +157,8 @@ fn consecutive(bytes: &[Option<i64>]) -> Option<Option<i64>> {
 
 /// The fewest windows from which a shuffle within lanes can take the sources.
 fn windows(sources: &Sources, readable: &Readable) -> Option<Vec<Window>> {
-    let mut left = *sources;
+    let mut left = [None; VECTOR];
+    left[..sources.len()].copy_from_slice(sources);
     let mut windows = Vec::new();
     loop {
         let lowest = |lane: usize| left[lane * LANE..][..LANE].iter().flatten().min().copied();

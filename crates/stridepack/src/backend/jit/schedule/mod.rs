@@ -11,7 +11,7 @@ mod tests;
 use std::ops::Range;
 
 use self::assemble::Sources;
-pub(super) use self::assemble::{Recipe, VECTOR};
+pub(super) use self::assemble::{Recipe, VECTOR, WIDE};
 use super::Setting;
 use super::routine::BLOCK_MOVES;
 use crate::arithmetic::gcd;
@@ -30,15 +30,17 @@ const MOST_UNROLLED_MOVES: u64 = 384;
 const LOAD: u32 = 1;
 const STORE: u32 = 4;
 const MASKED_STORE: u32 = 6;
+/// What a wide store adds, as it often straddles two cache lines.
+const STRADDLE: u32 = 2;
 /// A loop's own instructions, for each pass through it.
 const LOOP: u32 = 4;
 
 #[derive(Clone, Debug)]
 pub(super) enum Move {
-    /// A load and a store of 1, 2, 4, 8, 16 or 32 bytes.
+    /// A load and a store of 1, 2, 4, 8, 16, 32 or 64 bytes.
     Copy { from: i64, to: i64, width: i64, leaf: Leaf },
-    /// Stores 16 or 32 bytes; with a mask, only those whose bits are set.
-    Vector { recipe: Recipe, to: i64, width: i64, mask: Option<u32> },
+    /// Stores 16, 32 or 64 bytes; with a mask, only those whose bits are set.
+    Vector { recipe: Recipe, to: i64, width: i64, mask: Option<u64> },
 }
 
 /// Moves that must run in this order, as a later one may correct what an earlier one wrote.
@@ -103,9 +105,10 @@ impl Schedule {
         }
         let plain = trips_for(16);
         // This many trips write whole vectors, and shuffles want a few of those to draw on.
-        let written = strides[1].unsigned_abs().max(1);
-        let whole = VECTOR as u64 / gcd(written, VECTOR as u64);
-        let twice = whole * (2 * VECTOR as u64).div_ceil(whole * written);
+        let (written, vector) =
+            (strides[1].unsigned_abs().max(1), setting.tuning.vector_width().max(32) as u64);
+        let whole = vector / gcd(written, vector);
+        let twice = whole * (2 * vector).div_ceil(whole * written);
         let longer = [twice, whole]
             .into_iter()
             .find(|trips| trips * moves <= MOST_UNROLLED_MOVES)
@@ -123,13 +126,17 @@ impl Schedule {
 
     fn copy(&mut self, from: i64, to: i64, width: i64, leaf: Leaf) {
         self.moves.push(Move::Copy { from, to, width, leaf });
-        self.cost += LOAD + STORE + u32::from(leaf != Leaf::Copy);
+        self.cost += LOAD + store_cost(width, false) + u32::from(leaf != Leaf::Copy);
     }
 
     fn extend(&mut self, more: Self) {
         self.moves.extend(more.moves);
         self.cost += more.cost;
     }
+}
+
+fn store_cost(width: i64, is_masked: bool) -> u32 {
+    (if is_masked { MASKED_STORE } else { STORE }) + if width == WIDE as i64 { STRADDLE } else { 0 }
 }
 
 /// The ranges of the side read within which any load is allowed, in order.
@@ -185,34 +192,43 @@ impl Scheduler<'_> {
 
     /// A move that straddles two lines is slow where both miss, so short, lonely runs take narrow moves
     /// (`lu_y`), as do stores that crowd a few sets (`pencil`).
-    fn widest_move(&self, len: i64) -> i64 {
+    fn widest_move(&self, len: i64, leaf: Leaf) -> i64 {
         let lonely = (self.sparse_reads || self.sparse_writes) && len < CACHE_LINE as i64;
         let narrow = self.setting.scale != Scale::Cached && (lonely || (self.few_sets && len <= 128));
-        if narrow != (self.setting.tuning.style == Style::OtherWidth)
-            || self.setting.tuning.isa == Isa::Baseline
-        {
-            LANE
-        } else {
-            VECTOR as i64
+        let tuning = &self.setting.tuning;
+        match leaf {
+            _ if narrow != (tuning.style == Style::OtherWidth) => LANE,
+            Leaf::Copy => tuning.vector_width(),
+            _ => tuning.vector_width().min(VECTOR as i64),
         }
     }
 
-    /// Fewer stores help only where the data is already in cache.
+    /// Fewer stores usually help only where the data is already in cache.
     fn inserted(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
-        (self.setting.scale == Scale::Cached && self.setting.tuning.style != Style::NoInserts)
+        ((self.setting.scale == Scale::Cached) != (self.setting.tuning.style == Style::OtherInserts))
             .then(|| self.vectors(runs, LANE, limit, Recipe::insert))?
     }
 
     /// Wide loads would drag in lines that sparse runs do not need.
     fn shuffled(&self, runs: &[Segment], limit: u32) -> Option<Schedule> {
+        let tuning = &self.setting.tuning;
+        if self.sparse_reads || tuning.style == Style::NoShuffles {
+            return None;
+        }
+        let on_a_grid = tuning.style == Style::Gridded;
+        let permuted = (tuning.vector_width() == WIDE as i64).then(|| {
+            self.vectors(runs, WIDE as i64, limit, |sources| {
+                Recipe::permute(sources, &self.readable, on_a_grid)
+            })
+        });
         let width = if end_of(runs) - runs[0].to >= VECTOR as i64 { VECTOR as i64 } else { LANE };
-        (!self.sparse_reads && self.setting.tuning.style != Style::NoShuffles).then(|| {
-            let blends = self.setting.tuning.style == Style::Blends && width == VECTOR as i64;
+        permuted.flatten().or_else(|| {
             self.vectors(runs, width, limit, |sources| {
+                let blends = on_a_grid && width == VECTOR as i64;
                 let blend = blends.then(|| Recipe::blend(sources, &self.readable, true)).flatten();
                 blend.or_else(|| Recipe::cheapest(sources, width, &self.readable))
             })
-        })?
+        })
     }
 
     fn run_by_run(&self, runs: &[Segment]) -> Schedule {
@@ -221,7 +237,7 @@ impl Scheduler<'_> {
 
         let (end, mut schedule) = (end_of(runs), Schedule::default());
         for &Segment { from, to, len, leaf } in runs {
-            let widest = self.widest_move(len);
+            let widest = self.widest_move(len, leaf);
             // One wide move serves where the runs that follow will overwrite its excess.
             let wide = rounded_up(len);
             if may_overread
@@ -256,24 +272,24 @@ impl Scheduler<'_> {
             return None;
         }
         let (mut schedule, mut done, mut rest) = (Schedule::default(), start, runs);
+        let has_gaps = runs.iter().map(|run| run.len).sum::<i64>() < end - start;
         while let Some(next) = rest.first() {
-            let to = next.to.max(done).min(end - width);
-            let sources = sources_of(runs, to..to + width);
-            let mask = sources.iter().rev().fold(0, |mask, source| mask << 1 | u32::from(source.is_some()));
+            let to = match next.to.max(done) {
+                // Stores that are masked anyway keep to a grid, so that none straddles a line unless the first does.
+                to if width == WIDE as i64 && has_gaps => to - (to - start) % width,
+                to => to.min(end - width),
+            };
+            let sources = &sources_of(runs, to..to + width)[..width as usize];
+            let mask = sources.iter().rev().fold(0, |mask, source| mask << 1 | u64::from(source.is_some()));
             let mask = (i64::from(mask.count_ones()) < width).then_some(mask);
             match sources[0] {
-                Some(from)
-                    if sources[..width as usize]
-                        .iter()
-                        .zip(from..)
-                        .all(|(source, at)| *source == Some(at)) =>
-                {
+                Some(from) if sources.iter().zip(from..).all(|(source, at)| *source == Some(at)) => {
                     schedule.copy(from, to, width, Leaf::Copy);
                 }
                 _ if mask.is_some_and(|mask| !self.can_mask(mask)) => return None,
                 _ => {
-                    let recipe = recipe(&sources)?;
-                    schedule.cost += recipe.cost() + if mask.is_some() { MASKED_STORE } else { STORE };
+                    let recipe = recipe(sources)?;
+                    schedule.cost += recipe.cost() + store_cost(width, mask.is_some());
                     schedule.moves.push(Move::Vector { recipe, to, width, mask });
                 }
             }
@@ -289,10 +305,10 @@ impl Scheduler<'_> {
         Some(schedule)
     }
 
-    fn can_mask(&self, mask: u32) -> bool {
+    fn can_mask(&self, mask: u64) -> bool {
         self.setting.tuning.mask_unit.is_some_and(|unit| {
             let full = (1 << unit) - 1;
-            (0..u32::BITS).step_by(unit.into()).all(|at| [0, full].contains(&(mask >> at & full)))
+            (0..u64::BITS).step_by(unit.into()).all(|at| [0, full].contains(&(mask >> at & full)))
         })
     }
 }
@@ -320,8 +336,8 @@ fn end_of(runs: &[Segment]) -> i64 {
 }
 
 /// For each byte written in `window`, the byte that it comes from.
-fn sources_of(runs: &[Segment], window: Range<i64>) -> Sources {
-    let mut sources = [None; VECTOR];
+fn sources_of(runs: &[Segment], window: Range<i64>) -> [Option<i64>; WIDE] {
+    let mut sources = [None; WIDE];
     let first = runs.partition_point(|run| run.to + run.len <= window.start);
     for run in runs[first..].iter().take_while(|run| run.to < window.end) {
         for at in run.to.max(window.start)..window.end.min(run.to + run.len) {

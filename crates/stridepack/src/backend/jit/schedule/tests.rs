@@ -22,6 +22,10 @@ fn assembled(recipe: &Recipe, byte: usize) -> Option<i64> {
             Some(start + (4 * slot + byte % 4) as i64)
         }
         Recipe::Insert { element, from } => Some(from[byte / *element as usize] + byte as i64 % element),
+        Recipe::Permute { loads, control } => {
+            let (start, _) = loads.iter().rfind(|(_, taken)| taken >> byte & 1 == 1)?;
+            Some(start + i64::from(control[byte]))
+        }
     }
 }
 

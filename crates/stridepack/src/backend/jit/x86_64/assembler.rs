@@ -15,7 +15,8 @@ const ALIGNMENT: usize = 64;
 pub(super) struct Assembler {
     encoder: Encoder,
     len: usize,
-    constants: Vec<Constant>,
+    /// Each with how far below the entry it starts.
+    constants: Vec<(Vec<u8>, usize)>,
     /// Forward jumps, to be encoded again once their targets are known.
     patches: Vec<(usize, Instruction)>,
 }
@@ -71,12 +72,19 @@ impl Assembler {
         Ok(())
     }
 
-    pub fn constant(&mut self, value: &Constant) -> MemoryOperand {
-        let index = self.constants.iter().position(|known| known == value).unwrap_or_else(|| {
-            self.constants.push(*value);
-            self.constants.len() - 1
+    /// A value whose length is a power of two, aligned to that.
+    pub fn constant(&mut self, value: &[u8]) -> MemoryOperand {
+        let known = self.constants.iter().find(|(known, _)| known == value).map(|&(_, depth)| depth);
+        let depth = known.unwrap_or_else(|| {
+            let depth = (self.pool_len() + value.len()).next_multiple_of(value.len());
+            self.constants.push((value.to_vec(), depth));
+            depth
         });
-        MemoryOperand::with_base_displ(Register::RIP, ENTRY as i64 - ((index + 1) * VECTOR) as i64)
+        MemoryOperand::with_base_displ(Register::RIP, ENTRY as i64 - depth as i64)
+    }
+
+    fn pool_len(&self) -> usize {
+        self.constants.last().map_or(0, |&(_, depth)| depth)
     }
 
     /// The constants and the code, and the offset of the entry among them.
@@ -86,10 +94,11 @@ impl Assembler {
             let len = self.encoder.encode(jump, ENTRY + *at as u64)?;
             code[*at..at + len].copy_from_slice(&self.encoder.take_buffer());
         }
-        let pool = self.constants.len() * VECTOR;
-        let mut bytes = vec![0; pool.next_multiple_of(ALIGNMENT) - pool];
-        bytes.extend(self.constants.iter().rev().flatten());
-        let entry_offset = bytes.len();
+        let entry_offset = self.pool_len().next_multiple_of(ALIGNMENT);
+        let mut bytes = vec![0; entry_offset];
+        for (value, depth) in &self.constants {
+            bytes[entry_offset - depth..][..value.len()].copy_from_slice(value);
+        }
         bytes.append(&mut code);
         Ok((bytes, entry_offset))
     }

@@ -67,7 +67,7 @@ impl Emitter<'_> {
                 self.while_trips_last(trips, false, |emitter| emitter.pass(repeat, &group(trips)))?;
             }
         }
-        self.held.clear();
+        self.release_constants();
         Ok(())
     }
 
@@ -160,7 +160,7 @@ impl Emitter<'_> {
                 repeat.place(0, trip, indices).at(*from),
                 YMM2,
             ))?;
-            self.store(repeat.place(1, trip, indices).at(*to), true, None)?;
+            self.store(repeat.place(1, trip, indices).at(*to), VECTOR as i64, None)?;
         }
         Ok(trips)
     }

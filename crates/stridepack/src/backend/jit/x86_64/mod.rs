@@ -3,6 +3,7 @@
 //! A loop with loops inside keeps its own on the stack.
 
 mod assembler;
+mod avx512;
 mod innermost;
 mod leaves;
 mod loops;
@@ -15,6 +16,7 @@ use iced_x86::Register::{self, *};
 use iced_x86::{Instruction, MemoryOperand};
 
 use self::assembler::{Assembler, Constant, Emitted};
+use self::avx512::HeldWide;
 pub(super) use self::leaves::can_encode;
 use self::moves::Place;
 use super::routine::{Routine, Step};
@@ -73,6 +75,7 @@ pub(super) fn assemble(routine: &Routine) -> Emitted<Assembly> {
         asm: Assembler::new(),
         setting: &routine.setting,
         held: Vec::new(),
+        held_wide: HeldWide::default(),
         used_wide_registers: false,
         techniques: BTreeSet::new(),
     };
@@ -98,6 +101,7 @@ struct Emitter<'a> {
     setting: &'a Setting,
     /// The constants now in registers.
     held: Vec<Constant>,
+    held_wide: HeldWide,
     used_wide_registers: bool,
     techniques: BTreeSet<Technique>,
 }
@@ -145,7 +149,7 @@ impl Emitter<'_> {
     /// `RAX` and `SCRATCH`.
     fn long_run(&mut self, Segment { from, to, len, .. }: Segment) -> Emitted {
         const UNROLL: i64 = 8;
-        let width = if self.isa() == Isa::Baseline { 16 } else { 32 };
+        let width = self.setting.tuning.vector_width();
         let ([source, target], [cursor, end]) = (POINTERS.map(Place::of), SCRATCH);
         let (source, target) = (Place { offset: from, ..source }, Place { offset: to, ..target });
         self.techniques.insert(Technique::AlignedLoop);

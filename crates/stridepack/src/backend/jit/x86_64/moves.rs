@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use iced_x86::Code::*;
 use iced_x86::Register::{self, *};
-use iced_x86::{Code, Instruction, MemoryOperand};
+use iced_x86::{Instruction, MemoryOperand};
 
 use super::assembler::{Constant, Emitted};
 use super::leaves::swap_control;
@@ -47,7 +47,10 @@ impl Place {
 impl Emitter<'_> {
     /// Loads the constants that a loop's schedule uses into registers, as far as they go.
     pub(super) fn hold_constants(&mut self, schedule: &Schedule) -> Emitted {
-        self.held.clear();
+        self.release_constants();
+        if self.isa() == Isa::Avx512 {
+            self.hold_wide_constants(schedule)?;
+        }
         for each in &schedule.moves {
             let mut constants: Vec<Constant> = Vec::new();
             match each {
@@ -73,6 +76,10 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    pub(super) fn release_constants(&mut self) {
+        (self.held, self.held_wide) = Default::default();
+    }
+
     pub(super) fn schedule(&mut self, schedule: &Schedule, [from, to]: [Place; 2]) -> Emitted {
         let shared = self.load_shared(schedule, from)?;
         schedule.moves.iter().try_for_each(|each| match each {
@@ -81,7 +88,7 @@ impl Emitter<'_> {
             }
             Move::Vector { recipe, to: target, width, mask } => {
                 self.assemble(recipe, from, *width == VECTOR as i64, &shared)?;
-                self.store(to.at(*target), *width == VECTOR as i64, *mask)
+                self.store(to.at(*target), *width, *mask)
             }
         })
     }
@@ -111,9 +118,10 @@ impl Emitter<'_> {
             8 => (Mov_r64_rm64, RAX, Mov_rm64_r64, RAX),
             16 if self.isa() == Isa::Baseline => (Movups_xmm_xmmm128, XMM0, Movups_xmmm128_xmm, XMM0),
             16 => (VEX_Vmovups_xmm_xmmm128, XMM0, VEX_Vmovups_xmmm128_xmm, XMM0),
-            _ => (VEX_Vmovups_ymm_ymmm256, YMM0, VEX_Vmovups_ymmm256_ymm, YMM0),
+            32 => (VEX_Vmovups_ymm_ymmm256, YMM0, VEX_Vmovups_ymmm256_ymm, YMM0),
+            _ => (EVEX_Vmovups_zmm_k1z_zmmm512, ZMM0, EVEX_Vmovups_zmmm512_k1z_zmm, ZMM0),
         };
-        self.used_wide_registers |= loaded == YMM0;
+        self.used_wide_registers |= width > 16;
         self.techniques.insert(Technique::FixedMoves);
         self.asm.emit(Instruction::with2(load, loaded, from))?;
         self.asm.emit(Instruction::with2(store, to, stored))
@@ -143,6 +151,7 @@ impl Emitter<'_> {
                 }
             }
             Recipe::Blend { loads, .. } => self.blend(loads, from, shared)?,
+            Recipe::Permute { loads, control } => self.permute(loads, control, from)?,
             Recipe::Insert { element, from: sources } => {
                 self.insert(*element, sources.iter().map(|&at| from.at(at)))?
             }
@@ -207,35 +216,20 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, to: MemoryOperand, wide: bool, mask: Option<u32>) -> Emitted {
-        let by_width = |narrow: Code, full: Code| if wide { full } else { narrow };
-        let vector = if wide { YMM0 } else { XMM0 };
-        let Some(mask) = mask else {
-            return self.asm.emit(Instruction::with2(
-                by_width(VEX_Vmovdqu_xmmm128_xmm, VEX_Vmovdqu_ymmm256_ymm),
-                to,
-                vector,
-            ));
+    /// Stores register 0.
+    pub(super) fn store(&mut self, to: MemoryOperand, width: i64, mask: Option<u64>) -> Emitted {
+        let (vector, plain, by_words, by_bytes) = match width {
+            16 => (XMM0, VEX_Vmovdqu_xmmm128_xmm, VEX_Vpmaskmovd_m128_xmm_xmm, EVEX_Vmovdqu8_xmmm128_k1z_xmm),
+            32 => (YMM0, VEX_Vmovdqu_ymmm256_ymm, VEX_Vpmaskmovd_m256_ymm_ymm, EVEX_Vmovdqu8_ymmm256_k1z_ymm),
+            _ => (ZMM0, EVEX_Vmovdqu64_zmmm512_k1z_zmm, INVALID, EVEX_Vmovdqu8_zmmm512_k1z_zmm),
         };
+        let Some(mask) = mask else { return self.asm.emit(Instruction::with2(plain, to, vector)) };
         self.techniques.insert(Technique::MaskedStores);
-        if self.isa() != Isa::Avx512 {
-            let mask = self.in_register(&byte_mask(mask), vector)?;
-            return self.asm.emit(Instruction::with3(
-                by_width(VEX_Vpmaskmovd_m128_xmm_xmm, VEX_Vpmaskmovd_m256_ymm_ymm),
-                to,
-                mask,
-                vector,
-            ));
+        if self.isa() == Isa::Avx512 {
+            return self.masked(Instruction::with2(by_bytes, to, vector), mask);
         }
-        let bits = self.asm.constant(&bytemuck::cast([mask; VECTOR / 4]));
-        self.asm.emit(Instruction::with2(VEX_Kmovd_kr_km32, K1, bits))?;
-        let mut store = Instruction::with2(
-            by_width(EVEX_Vmovdqu8_xmmm128_k1z_xmm, EVEX_Vmovdqu8_ymmm256_k1z_ymm),
-            to,
-            vector,
-        )?;
-        store.set_op_mask(K1);
-        self.asm.emit(Ok(store))
+        let mask = self.in_register(&byte_mask(mask), vector)?;
+        self.asm.emit(Instruction::with3(by_words, to, mask, vector))
     }
 
     /// `first` is register 0 of the width wanted.
@@ -253,6 +247,6 @@ impl Emitter<'_> {
     }
 }
 
-fn byte_mask(bits: u32) -> Constant {
+fn byte_mask(bits: u64) -> Constant {
     std::array::from_fn(|i| if bits >> i & 1 == 1 { 0xff } else { 0 })
 }

@@ -42,7 +42,7 @@ macro_rules! for_isa {
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx2 => return with!(target_feature(enable = "avx2"), x86_64::Avx2),
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512 => return with!(target_feature(enable = "avx512f,avx512bw,avx512vl"), x86_64::Avx512),
+                Isa::Avx512 => return with!(target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi"), x86_64::Avx512),
                 _ => {}
             }
         }

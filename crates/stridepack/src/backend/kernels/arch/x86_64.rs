@@ -63,8 +63,6 @@ macro_rules! vector {
                     }
                 }
             }
-
-
         }
     };
 }
