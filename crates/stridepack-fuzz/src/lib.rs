@@ -1,10 +1,14 @@
 //! What the fuzz targets share.
 
+#[path = "../../stridepack-layout/tests/layout/use_fully.rs"]
+mod use_fully;
+
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use stridepack::{Datatype, Options};
-use stridepack_layout::{Build, CacheLine, Conversion, Format, LeaveOut, Listing};
+
+pub use crate::use_fully::use_fully;
 
 /// Asks everything of a type that costs no more than its description, and checks that it survives both stored forms.
 pub fn examine(datatype: &Datatype) {
@@ -26,26 +30,4 @@ pub fn saved(name: &str, bytes: &[u8]) -> PathBuf {
     let path = FOLDER.path().join(name);
     std::fs::write(&path, bytes).expect("there is room");
     path
-}
-
-/// Does everything that can be done with a binary or a snapshot.
-pub fn use_build(path: PathBuf) {
-    let Ok(build) = Build::open(path) else { return };
-    let (layouts, line, leave_out) =
-        (build.layouts().unwrap_or_default(), CacheLine::default(), LeaveOut::default().unportable());
-    let _ = (build.find("particle"), build.diff_units(None).map(|survey| survey.to_string()));
-    for (layout, other) in layouts.iter().zip(layouts.iter().cycle().skip(1)).take(16) {
-        let _ = (layout.to_text(line), layout.to_json(line), layout.to_svg(line));
-        let _ = layout.diff(other).map(|difference| (difference.to_string(), difference.to_svg(line)));
-        for format in [Format::Notation, Format::Mpi, Format::Numpy, Format::Assertions, Format::Snapshot] {
-            let _ = layout.emit(format, &leave_out);
-        }
-        for to in [layout, other].into_iter().filter(|to| layout.size().max(to.size()) < 1 << 16) {
-            if let Ok(conversion) = Conversion::new(layout, to, &leave_out) {
-                let _ =
-                    conversion.convert(&vec![0x81; layout.size() as usize], &mut vec![0; to.size() as usize]);
-            }
-        }
-    }
-    let _ = Listing::new(layouts).to_string();
 }

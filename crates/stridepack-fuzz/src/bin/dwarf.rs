@@ -1,6 +1,6 @@
 //! Objects, archives and programs.
 #![no_main]
 
-use stridepack_fuzz::{saved, use_build};
+use stridepack_fuzz::{saved, use_fully};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| use_build(saved("input", bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(use_fully(saved("input", bytes))));

@@ -1,32 +1,10 @@
 //! Damaged and hostile files get an error, quickly.
 
 use object::{Object, ObjectSection};
-use stridepack_layout::{Build, CacheLine, Conversion, Format, LeaveOut, Result};
+use stridepack_layout::{Build, LeaveOut, Result};
 
+use crate::use_fully::use_fully;
 use crate::workshop::{Workshop, fails};
-
-/// Everything that can be done with what a file holds. Only reading it may fail the caller.
-fn use_fully(path: std::path::PathBuf) -> Result<()> {
-    let layouts = Build::open(path)?.layouts()?;
-    let leave_out = LeaveOut::default().unportable();
-    for (layout, other) in layouts.iter().zip(layouts.iter().cycle().skip(1)) {
-        let line = CacheLine::default();
-        let _ = (
-            layout.to_text(line),
-            layout.to_json(line),
-            layout.to_svg(line),
-            layout.diff(other).map(|it| it.to_string()),
-        );
-        for format in [Format::Notation, Format::Mpi, Format::Numpy, Format::Assertions, Format::Snapshot] {
-            let _ = layout.emit(format, &leave_out);
-        }
-        if let (Ok(conversion), size @ ..4096) = (Conversion::new(layout, layout, &leave_out), layout.size())
-        {
-            let _ = conversion.convert(&vec![1; size as usize], &mut vec![0; size as usize]);
-        }
-    }
-    Ok(())
-}
 
 /// An object with one unit: `struct s { T m; }`, where `T` is the entry at `.Ltype`.
 fn assembled(shop: &Workshop, entries: &str) -> Result<()> {

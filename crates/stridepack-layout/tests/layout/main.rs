@@ -10,4 +10,5 @@ mod emitted;
 mod languages;
 mod random_structs;
 mod showing;
+mod use_fully;
 mod workshop;
