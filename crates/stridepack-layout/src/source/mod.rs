@@ -1,26 +1,17 @@
-//! Runs a compiler on a user's header or source.
+//! Compilers, and the types of the sources that they compile.
 
+mod job;
 mod probes;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use foldhash::HashSet;
 
 pub(crate) use self::probes::c_spelling;
 use crate::dwarf::{Binary, Wanted};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::Language;
-
-/// They come after the user's flags, to overrule any that would hide a type or move it to another file.
-const KEEP_TYPES: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-dwarf -fno-lto -fno-debug-types-section -fno-eliminate-unused-debug-types";
-
-/// How many lines of a compiler's complaint are passed on.
-const COMPLAINT_LINES: usize = 30;
 
 /// A compiler with its flags. It must take GCC's options, as Clang and the MPI wrappers do, or be `rustc`.
 #[derive(Clone, Debug)]
@@ -73,36 +64,8 @@ impl Compiler {
     }
 
     pub(crate) fn compile(&self, source: &Path, language: Language) -> Result<Compiled> {
-        let whole_path = self.folder.as_deref().unwrap_or(Path::new("")).join(source);
-        File::open(&whole_path).map_err(Error::io(&whole_path))?;
-        let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
-        let mut job = Job { compiler: self, source, scratch: scratch.path(), flags: Vec::new() };
-        let binary = match language {
-            Language::Fortran => job.fortran()?,
-            Language::Rust => job.rust(&whole_path)?,
-            Language::C | Language::Cxx => job.c(language)?,
-        };
+        let binary = job::compile(self, source, language)?;
         Ok(Compiled { binary, source: source.display().to_string() })
-    }
-
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
-        command.env("LC_ALL", "C");
-        command
-    }
-
-    fn output(&self, command: &mut Command) -> Result<std::process::Output> {
-        command.output().map_err(|error| {
-            Error::Compiler(format!(
-                "cannot run {}: {error}; install it, or name another",
-                self.program.display()
-            ))
-        })
-    }
-
-    fn has_flag(&self, test: impl Fn(&str) -> bool) -> bool {
-        self.flags.iter().filter_map(|flag| flag.to_str()).any(test)
     }
 }
 
@@ -118,121 +81,6 @@ pub(crate) fn language_of(source: &Path) -> Option<Language> {
         "f" | "for" | "f90" | "f95" | "f03" | "f08" => Some(Language::Fortran),
         "rs" => Some(Language::Rust),
         _ => None,
-    }
-}
-
-struct Job<'a> {
-    compiler: &'a Compiler,
-    source: &'a Path,
-    scratch: &'a Path,
-    flags: Vec<OsString>,
-}
-
-impl Job<'_> {
-    fn add(&mut self, flags: impl IntoIterator<Item: AsRef<OsStr>>) {
-        self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().into()));
-    }
-
-    fn fortran(&mut self) -> Result<Binary> {
-        self.add(KEEP_TYPES.split(' '));
-        // A leading dash would make a flag of the name.
-        self.add([OsStr::new("-J"), self.scratch.as_os_str(), Path::new(".").join(self.source).as_os_str()]);
-        self.run("", Vec::new())
-    }
-
-    fn rust(&mut self, path: &Path) -> Result<Binary> {
-        let text = fs::read_to_string(path).map_err(Error::io(path))?;
-        if !self.compiler.has_flag(|flag| flag.starts_with("--edition")) {
-            self.add(["--edition=2021"]);
-        }
-        self.add(
-            "--crate-type=lib --emit=obj -Cdebuginfo=2 -Ccodegen-units=1 --cap-lints=allow -".split(' '),
-        );
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        self.add([format!("--crate-name={}", stem.replace(|letter| !crate::name::is_word(letter), "_"))]);
-        self.add([format!(
-            "--remap-path-prefix=<anon>={}",
-            self.source.display().to_string().replace('=', "_")
-        )]);
-        // Its modules are found from the folder in which it runs.
-        let beside = self.compiler.clone().within(&Path::new(".").join(path).with_file_name(""));
-        let job = Job { compiler: &beside, flags: std::mem::take(&mut self.flags), ..*self };
-        job.run(&text, probes::for_rust(&text))
-    }
-
-    fn c(&mut self, language: Language) -> Result<Binary> {
-        let program = Path::new(&self.compiler.program).file_name().unwrap_or_default().to_string_lossy();
-        let is_cxx = language == Language::Cxx
-            || ["++", "cxx", "icpx"].iter().any(|mark| program.contains(mark))
-            || self.compiler.has_flag(|flag| {
-                matches!(flag, "c++" | "-xc++") || flag.starts_with("-std=") && flag.contains("++")
-            });
-        let version = self.compiler.output(self.compiler.command().arg("--version"))?.stdout;
-        self.add(KEEP_TYPES.split(' '));
-        if String::from_utf8_lossy(&version).contains("Free Software Foundation") {
-            self.add(is_cxx.then_some("-femit-class-debug-always"));
-        } else {
-            self.add(["-ferror-limit=0"]);
-        }
-        self.add(is_cxx.then_some("-fno-access-control"));
-        self.add([OsStr::new("-include"), Path::new(".").join(self.source).as_os_str()]);
-        self.add(["-x", if is_cxx { "c++" } else { "c" }, "-"]);
-        let mut binary = self.run("", Vec::new())?;
-        let label = self.source.display().to_string();
-        // Naming a typedef instantiates its template, whose members' types can then be asked about in turn.
-        for _ in 0..1 + usize::from(is_cxx) {
-            match binary.layouts(&label, Wanted::Named(&|_| true), true) {
-                Ok(layouts) => binary = self.run("", probes::for_c(&layouts, is_cxx))?,
-                Err(Error::NoDebugInfo(_)) => break,
-                Err(other) => return Err(other),
-            }
-        }
-        Ok(binary)
-    }
-
-    /// Compiles `text` followed by a line for each probe. Those that the compiler rejects are dropped: only it knows
-    /// which types can be named.
-    fn run(&self, text: &str, mut probes: Vec<String>) -> Result<Binary> {
-        let (input, object) = (self.scratch.join("input"), self.scratch.join("types.o"));
-        let first_line = text.matches('\n').count() + 2;
-        loop {
-            // An earlier object may still be mapped, so it must not be written over.
-            let _ = fs::remove_file(&object);
-            fs::write(&input, format!("{text}\n{}\n", probes.join("\n"))).map_err(Error::io(&input))?;
-            let mut command = self.compiler.command();
-            command.args(&self.compiler.flags).args(&self.flags).arg("-o").arg(&object);
-            let output =
-                self.compiler.output(command.stdin(File::open(&input).map_err(Error::io(&input))?))?;
-            if output.status.success() && object.exists() {
-                return Binary::open(&object).map_err(|_| self.failure("it wrote no ELF object with DWARF"));
-            }
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            if probes.is_empty() {
-                return Err(self.failure(&complaint));
-            }
-            let blamed = self.lines_blamed(&complaint);
-            let (before, mut line) = (probes.len(), first_line..);
-            probes.retain(|_| line.next().is_some_and(|line| !blamed.contains(&line)));
-            if probes.len() == before {
-                probes.clear();
-            }
-        }
-    }
-
-    fn lines_blamed(&self, complaint: &str) -> HashSet<usize> {
-        let marks = ["<stdin>:".into(), "<anon>:".into(), format!("--> {}:", self.source.display())];
-        let after_marks = marks.iter().flat_map(|mark: &String| complaint.split(mark).skip(1));
-        after_marks.filter_map(|rest| rest.split(':').next()?.parse().ok()).collect()
-    }
-
-    fn failure(&self, complaint: &str) -> Error {
-        let lines: Vec<_> = complaint.lines().take(COMPLAINT_LINES).collect();
-        Error::Compiler(format!(
-            "`{}` cannot compile {}:\n{}",
-            self.compiler,
-            self.source.display(),
-            lines.join("\n")
-        ))
     }
 }
 
