@@ -20,24 +20,31 @@ pub enum Error {
     },
     /// A build describes no types.
     #[error("{0}")]
+    #[non_exhaustive]
     NoDebugInfo(String),
     /// A binary, contract or snapshot is damaged, of another kind, or past a limit.
     #[error("{0}")]
+    #[non_exhaustive]
     BadFile(String),
     /// A compiler cannot be run, or rejects the source.
     #[error("{0}")]
+    #[non_exhaustive]
     Compiler(String),
     /// No type or member has the name.
     #[error("{0}")]
+    #[non_exhaustive]
     UnknownName(String),
     /// Several different types have the name.
     #[error("{0}")]
+    #[non_exhaustive]
     AmbiguousName(String),
     /// Members cannot be carried into a datatype, or into another build.
     #[error("{0}")]
+    #[non_exhaustive]
     Refused(String),
     /// A value that was passed is out of range.
     #[error("{0}")]
+    #[non_exhaustive]
     Argument(String),
     /// The datatype engine failed.
     #[error(transparent)]

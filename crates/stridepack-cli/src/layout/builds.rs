@@ -68,11 +68,11 @@ impl Compilers {
 /// The type in both builds. Either may have it under the name that its own language would give it.
 pub fn pair([first, second]: [&Build; 2], name: &str, other_name: Option<&str>) -> Result<[Layout; 2]> {
     Ok(match (first.find(name), second.find(other_name.unwrap_or(name))) {
-        (Ok(found), Err(error @ Error::UnknownName(_))) if other_name.is_none() => {
+        (Ok(found), Err(error @ Error::UnknownName { .. })) if other_name.is_none() => {
             let twin = second.twin_of(&found).map_err(|_| error)?;
             [found, twin]
         }
-        (Err(error @ Error::UnknownName(_)), Ok(found)) if other_name.is_none() => {
+        (Err(error @ Error::UnknownName { .. }), Ok(found)) if other_name.is_none() => {
             [first.twin_of(&found).map_err(|_| error)?, found]
         }
         (first, second) => [first?, second?],

@@ -46,7 +46,7 @@ pub struct Contract {
 }
 
 /// The outcome of a check. It displays as a report.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Verdict {
     held: u64,
     builds: u64,
@@ -120,7 +120,8 @@ impl Contract {
 
     /// With each build's layouts.
     fn check_rules(&self) -> Result<(Vec<Vec<Layout>>, Verdict)> {
-        let mut verdict = Verdict { builds: self.builds.len() as u64, ..Verdict::default() };
+        let mut verdict =
+            Verdict { held: 0, builds: self.builds.len() as u64, broken: Vec::new(), notes: Vec::new() };
         let mut all = Vec::<Vec<Layout>>::new();
         for recipe in &self.builds {
             let (build, mut layouts) = (recipe.make()?, Vec::new());
