@@ -81,8 +81,11 @@ impl Contract {
         for (recipe, layouts) in self.builds.iter().zip(&layouts) {
             let Some(path) = self.snapshot_of(recipe) else { break };
             let stored = if path.exists() { snapshot::load(&path)? } else { Vec::new() };
-            for layout in layouts {
-                let problem = match stored.iter().find(|old| old.name() == layout.name()) {
+            for (position, layout) in layouts.iter().enumerate() {
+                // Types such as `node@a.c` and `node@b.c` share a name, and are stored in the contract's order.
+                let is_namesake = |other: &&Layout| other.name() == layout.name();
+                let earlier = layouts[..position].iter().filter(is_namesake).count();
+                let problem = match stored.iter().filter(is_namesake).nth(earlier) {
                     Some(old) => old.diff(layout).map(|difference| format!("it has changed\n{difference}")),
                     None => Some(format!("{} does not have it", path.display())),
                 };

@@ -82,6 +82,18 @@ fn a_snapshot_holds_until_the_layout_changes() {
 }
 
 #[test]
+fn types_of_one_name_each_have_their_snapshot() {
+    let shop = Workshop::new();
+    shop.write("a.c", "struct node { int x; } a;");
+    shop.write("b.c", "struct node { char y; } b;");
+    shop.run("gcc -g -r a.c b.c -o both");
+    let contract = "builds.both.file = 'both'\nsnapshots = '.'\n[types.'node@a.c']\n[types.'node@b.c']";
+    says(check(&shop, contract).unwrap(), &["2 broken"]);
+    Contract::open(shop.path("layout.toml")).unwrap().update_snapshots().unwrap();
+    says(check(&shop, contract).unwrap(), &["0 broken"]);
+}
+
+#[test]
 fn a_snapshot_keeps_everything_but_source_lines() {
     let shop = Workshop::new();
     for source in ["fixtures.c", "classes.hpp", "twin.rs"] {
