@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
+use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::Verdict;
@@ -101,7 +102,7 @@ impl Rules {
             [("no_holes", self.no_holes, false), ("no_padding", self.no_padding, true)]
         {
             if is_asked {
-                let gap = first_gap(&layout.ty, counts_tail, &mut foldhash::HashSet::default());
+                let gap = first_gap(&layout.ty, counts_tail, &mut HashSet::default());
                 hold(rule.into(), gap.is_none(), gap.unwrap_or_default());
             }
         }
@@ -124,8 +125,10 @@ impl Rules {
 }
 
 /// The first gap, at any level, in words. An inner record's tail padding is a hole in the whole.
-fn first_gap(ty: &Type, counts_tail: bool, seen: &mut foldhash::HashSet<*const Type>) -> Option<String> {
-    if !seen.insert(ty) {
+fn first_gap(ty: &Type, counts_tail: bool, seen: &mut HashSet<(*const Type, bool)>) -> Option<String> {
+    // In an array, one element's tail padding lies before the next.
+    let (ty, counts_tail) = (ty.innermost(), counts_tail || ty.size > ty.innermost().size);
+    if !seen.insert((ty, counts_tail)) {
         return None;
     }
     if let Some(gap) = ty.gaps().into_iter().find(|gap| counts_tail || !gap.is_tail) {
@@ -135,7 +138,5 @@ fn first_gap(ty: &Type, counts_tail: bool, seen: &mut foldhash::HashSet<*const T
     }
     // A base that gives up its padding to later members has been accounted for.
     let inner = ty.members().iter().filter(|member| member.bits > 0);
-    inner
-        .into_iter()
-        .find_map(|member| first_gap(member.ty.innermost(), member.bits == 8 * member.ty.size, seen))
+    inner.into_iter().find_map(|member| first_gap(&member.ty, member.bits == 8 * member.ty.size, seen))
 }

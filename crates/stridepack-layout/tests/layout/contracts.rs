@@ -40,6 +40,17 @@ fn each_rule_holds_or_is_named() {
 }
 
 #[test]
+fn padding_is_found_in_an_array_and_after_a_base_that_gave_up_its_own() {
+    let shop = Workshop::new();
+    shop.write(
+        "s.hpp",
+        "struct tail { int a; char b; tail(); }; typedef tail row[2]; struct both : tail { char c[3]; tail t; int d; };",
+    );
+    let verdict = check(&shop, "source = 's.hpp'\ntypes.row.no_holes = true\ntypes.both.no_holes = true");
+    says(verdict.unwrap(), &["`tail` has 3 bytes of padding", "2 broken"]);
+}
+
+#[test]
 fn rules_are_held_over_the_matrix() {
     let shop = Workshop::new();
     let matrix = "source = \"packet.h\"\ncompilers = [\"gcc\", \"gcc -m32\"]\nflags = [\"\", \"-DDEBUG\"]\n";
