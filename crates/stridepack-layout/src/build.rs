@@ -103,24 +103,12 @@ impl Build {
         near.retain(|layout| {
             tag.is_none() || !matches!(layout.ty.kind, Kind::Alias(_)) || layout.ty.peeled().name.is_empty()
         });
-        near.retain(|layout| layout.unit.contains(place) || layout.ty.place.to_string().contains(place));
         let wanted = canonical(name);
-        let closeness = |layout: &Layout| {
-            let full = canonical(layout.name());
-            let scope = full.len().checked_sub(wanted.len()).and_then(|length| full.split_at_checked(length));
-            match scope.filter(|(_, rest)| layout.language.is_same_name(rest, &wanted))?.0 {
-                "" => Some(0),
-                scope => scope.ends_with("::").then_some(1),
-            }
-        };
-        let (known, declared): (Vec<_>, Vec<_>) = near
-            .into_iter()
-            .filter(|layout| closeness(layout).is_some())
-            .partition(|layout| layout.ty.is_known());
-        match known.iter().map(closeness).min() {
-            Some(best) => {
-                Ok(distinct(known.into_iter().filter(|layout| closeness(layout) == best).collect()))
-            }
+        let rank = |layout: &Layout| Some((scope_rank(layout, &wanted)?, place_rank(layout, place)?));
+        let (known, declared): (Vec<_>, Vec<_>) =
+            near.into_iter().filter(|layout| rank(layout).is_some()).partition(|layout| layout.ty.is_known());
+        match known.iter().map(rank).min() {
+            Some(best) => Ok(distinct(known.into_iter().filter(|layout| rank(layout) == best).collect())),
             None if declared.is_empty() => Err(self.unknown(asked, name)?),
             None => Err(Error::UnknownName(format!(
                 "{} declares `{name}` but gives no fixed layout for it; use a build or header that defines it",
@@ -189,8 +177,28 @@ pub(crate) fn may_be_twins(first: Language, second: Language) -> bool {
     [first, second].iter().any(|language| matches!(language, Language::Rust | Language::Fortran))
 }
 
+/// 0 if `wanted`, a canonical name, is the type's whole name, and 1 if it leaves out namespaces.
+fn scope_rank(layout: &Layout, wanted: &str) -> Option<usize> {
+    let full = canonical(layout.name());
+    let (scope, rest) = full.split_at_checked(full.len().checked_sub(wanted.len())?)?;
+    let rank = [scope.is_empty(), scope.ends_with("::")].iter().position(|&fits| fits);
+    rank.filter(|_| layout.language.is_same_name(rest, wanted))
+}
+
+/// How well `place` names the type's unit or header, so that `a.c` is not taken for `data.c`. Less is better.
+fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
+    let files = [&*layout.unit, layout.ty.place.file().unwrap_or_default()];
+    let is_whole = place.is_empty() || files.contains(&place);
+    let is_end = files.iter().any(|file| Path::new(file).ends_with(place));
+    let is_part = layout.unit.contains(place) || layout.ty.place.to_string().contains(place);
+    [is_whole, is_end, is_part].iter().position(|&fits| fits)
+}
+
 /// Drops each that repeats an earlier one's name and layout, and sorts by name.
 fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
+    // Most repeats are the very same type, and need no comparing.
+    let mut seen = foldhash::HashSet::default();
+    layouts.retain(|layout| seen.insert((layout.ty.clone(), layout.target)));
     layouts.sort_by_cached_key(|layout| canonical(layout.name()));
     let mut kept = Vec::<Layout>::new();
     for same_name in layouts.chunk_by(|a, b| canonical(a.name()) == canonical(b.name())) {

@@ -11,7 +11,7 @@ use super::units::Units;
 use super::{At, Read};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::model::{Form, Kind, Language, Shared};
+use crate::model::{Form, Kind, Language, Shared, Target};
 
 /// How the structs are named in which a compiler answers: `{ T *type; char align[alignof(T)]; }`.
 pub const PROBE: &str = "stridepack_probe_";
@@ -85,7 +85,7 @@ struct Search<'a, 'b> {
     has_probes: bool,
     waiting: Vec<usize>,
     imported: HashSet<usize>,
-    seen: HashSet<(Shared, crate::model::Target)>,
+    seen: HashSet<(Shared, Target, Option<usize>)>,
     found: Vec<Layout>,
     has_types: bool,
 }
@@ -116,6 +116,8 @@ impl<'a> Search<'a, '_> {
                 .filter(|item| is_record(item.tag))
                 .try_for_each(|item| self.read_answer(&unit, item))?;
         }
+        // A name may be asked for in any one unit, so each that has it reports it.
+        let own_unit = matches!(self.wanted, Wanted::Named(_)).then_some(number);
         for item in outline {
             if item.tag == gimli::DW_TAG_imported_unit {
                 let imported = unit.entry(item.offset)?.imports.map(|at| at.unit);
@@ -124,7 +126,7 @@ impl<'a> Search<'a, '_> {
             } else if is_named_type(item.tag) {
                 self.has_types |= is_record(item.tag);
                 if let Some(ty) = self.wanted_type(&unit, outline, item)?
-                    && self.seen.insert((ty.clone(), unit.target))
+                    && self.seen.insert((ty.clone(), unit.target, own_unit))
                 {
                     let (target, language) = (unit.target, unit.language);
                     self.found.push(Layout {

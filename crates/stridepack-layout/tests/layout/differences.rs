@@ -119,6 +119,19 @@ fn one_binary_shows_the_units_that_disagree() {
 }
 
 #[test]
+fn each_unit_can_be_named() {
+    let shop = Workshop::new();
+    for (unit, member) in [("data", "int"), ("a", "char"), ("same", "int")] {
+        shop.write(&format!("{unit}.c"), format!("struct node {{ {member} x; }} {unit};"));
+    }
+    shop.run("gcc -g -r data.c a.c same.c -o all");
+    let all = shop.open("all");
+    let sizes =
+        ["node@data.c", "node@a.c", "node@same.c", "node@dat"].map(|name| all.find(name).unwrap().size());
+    assert_eq!(sizes, [4, 1, 4, 4]);
+}
+
+#[test]
 fn no_difference_between_random_structs_is_missed_or_made_up() {
     let (shop, header) = (Workshop::new(), Header::random(5, 200, false));
     shop.write("random.h", &header.text);
