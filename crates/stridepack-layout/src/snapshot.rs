@@ -105,7 +105,8 @@ pub fn write(layouts: &[Layout]) -> String {
     lines.push(line("layouts", &value(roots)));
     for (name, types) in &writer.by_name {
         for (number, stored) in types.iter().enumerate() {
-            lines.push(format!("\n[types.{}]", value(key(name, number))));
+            // Quoted as JSON: a TOML value with both kinds of quote gets triple quotes, which a key may not have.
+            lines.push(format!("\n[types.{}]", serde_json::Value::from(key(name, number))));
             let renamed = (key(name, number) != *name).then(|| line("name", &value(name)));
             lines.extend(
                 renamed

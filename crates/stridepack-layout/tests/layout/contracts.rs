@@ -107,7 +107,8 @@ fn types_of_one_name_each_have_their_snapshot() {
 #[test]
 fn a_snapshot_keeps_everything_but_source_lines() {
     let shop = Workshop::new();
-    for source in ["fixtures.c", "classes.hpp", "twin.rs"] {
+    shop.write("quotes.hpp", "template <char C> struct Tag { int a; }; template struct Tag<'\"'>;");
+    for source in ["fixtures.c", "classes.hpp", "twin.rs", "quotes.hpp"] {
         for layout in shop.open(source).layouts().unwrap() {
             shop.write("it.snapshot", layout.emit(Format::Snapshot, &LeaveOut::default()).unwrap());
             let stored = shop.open("it.snapshot").find(layout.name()).unwrap();
