@@ -260,6 +260,7 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory() {
         ("info @axes", "at most 64"),
         ("info @long", "past the limit"),
         ("layout check long.toml", "larger than 64 MiB"),
+        ("layout check /dev/zero", "larger than 64 MiB"),
         ("layout list long.snapshot", "larger than 64 MiB"),
     ] {
         let script = format!("ulimit -v 200000; exec $0 {words}");

@@ -1,5 +1,7 @@
 //! Reads a TOML file that has a version.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -18,10 +20,13 @@ struct Versioned {
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bad = |what: String| Error::BadFile(format!("{}: {}", path.display(), what.trim_end()));
-    if path.metadata().map_err(Error::io(path))?.len() > MAX_BYTES {
+    // A pipe or a device has no length to ask for first.
+    let (mut file, mut text) =
+        (File::open(path).map_err(Error::io(path))?.take(MAX_BYTES + 1), String::new());
+    file.read_to_string(&mut text).map_err(Error::io(path))?;
+    if file.limit() == 0 {
         return Err(bad(format!("it is larger than {} MiB; split it", MAX_BYTES >> 20)));
     }
-    let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
     // The version is read first, as a later one's keys would only be called unknown.
     match toml::from_str(&text).map_err(|error| bad(error.to_string()))? {
         Versioned { version: Some(VERSION) } => toml::from_str(&text).map_err(|error| bad(error.to_string())),

@@ -147,7 +147,7 @@ pub struct Bulk {
     pub depth: u32,
     /// Members at every level, with one element for each array.
     pub members: u64,
-    /// Members that are named without a dot.
+    /// Members that are named without a dot, or belong to a base.
     fields: u64,
 }
 
@@ -164,6 +164,8 @@ impl Type {
         match &kind {
             Kind::Array { element, count, .. } => {
                 fits &= element.size.checked_mul(count.unwrap_or(0)).is_some_and(|bytes| bytes <= size);
+                // Empty elements leave the count unbounded, and a snapshot must be able to state it.
+                fits &= count.is_none_or(|count| i64::try_from(count).is_ok());
                 hold(element, false);
             }
             Kind::Alias(inner) => {
@@ -175,7 +177,7 @@ impl Type {
                     fits = fits && member.start.saturating_add(member.bits) <= 8 * size;
                     fits &=
                         member.align.is_power_of_two() && member.align <= MAX_SIZE && member.holds_its_data();
-                    hold(&member.ty, member.name.is_empty());
+                    hold(&member.ty, member.name.is_empty() || member.role == Role::Base);
                 }
                 virtual_bases.iter().for_each(|base| hold(base, false));
             }

@@ -8,7 +8,7 @@ use crate::workshop::{Workshop, fails};
 
 /// An object with one unit: `struct s { T m; }`, where `T` is the entry at `.Ltype`.
 fn assembled(shop: &Workshop, entries: &str) -> Result<()> {
-    let abbreviations = "1,0x11,1,0,0, 2,0x13,1,3,8,0xb,0xb,0,0, 3,0xd,0,3,8,0x49,0x13,0,0, 4,0x16,0,3,8,0x49,0x13,0,0, 5,0xf,0,0x49,0x13,0,0, 6,0x24,0,0xb,0xb,0,0, 0";
+    let abbreviations = "1,0x11,1,0,0, 2,0x13,1,3,8,0xb,0xb,0,0, 3,0xd,0,3,8,0x49,0x13,0,0, 4,0x16,0,3,8,0x49,0x13,0,0, 5,0xf,0,0x49,0x13,0,0, 6,0x24,0,0xb,0xb,0,0, 7,1,1,0x49,0x13,0,0, 8,0x21,0,0x37,7,0,0, 0";
     let unit = ".Lunit: .long .Lend-.Lunit-4; .short 4; .long 0; .byte 8, 1\n.Ls: .byte 2, 's, 0, 8, 3, 'm, 0; .long .Ltype-.Lunit; .byte 0";
     shop.write("it.s", format!(".section .debug_abbrev\n.byte {abbreviations}\n.section .debug_info\n{unit}\n{entries}\n.byte 0\n.Lend:\n"));
     shop.run("rm -f it.o; as it.s -o it.o");
@@ -29,6 +29,12 @@ fn cyclic_dwarf_is_an_error() {
     }
     fails(assembled(&shop, ".Ltype: .byte 5; .long 9999"), &["cannot read"]);
     fails(assembled(&shop, ".Ltype: .byte 6, 9"), &["members of `s` are impossible"]);
+}
+
+#[test]
+fn an_array_of_too_many_empty_elements_is_an_error() {
+    let array = ".Ltype: .byte 7; .long .Lempty-.Lunit; .byte 8; .quad -2; .byte 0\n.Lempty: .byte 6, 0";
+    fails(assembled(&Workshop::new(), array), &["are impossible"]);
 }
 
 #[test]
@@ -105,4 +111,22 @@ fn a_snapshot_whose_member_is_smaller_than_its_type_is_refused() {
     let text = String::from_utf8(shop.read("v1-c.snapshot")).unwrap();
     let damaged = text.replace("offset = 280, size = 48", "offset = 328, size = 0");
     fails(Build::open(shop.write("it.snapshot", damaged)), &["members of `particle` are impossible"]);
+}
+
+#[test]
+fn bases_that_double_at_each_level_are_refused() {
+    let mut text = String::from(
+        "version = 1\nlayouts = [{ type = '60', language = 'cxx', machine = 'other', big_endian = false }]\n",
+    );
+    for level in 0..=60 {
+        let base = format!(
+            "{{ name = 'b', type = '{}', offset = 0, size = 1, align = 1, role = 'base' }},",
+            level - 1
+        );
+        let bases = base.repeat(if level == 0 { 0 } else { 2 });
+        text += &format!(
+            "types.{level} = {{ size = 1, align = 1, align_from = 'content', is.record = 'struct', members = [{bases}] }}\n"
+        );
+    }
+    fails(use_fully(Workshop::new().write("it.snapshot", text)), &["more than 1048576 members"]);
 }
