@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use foldhash::HashSet;
@@ -19,7 +19,7 @@ const KEEP_TYPES: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-dwarf 
 const COMPLAINT_LINES: usize = 30;
 
 pub fn compile(compiler: &Compiler, source: &Path, language: Language) -> Result<Binary> {
-    let whole_path = compiler.folder.as_deref().unwrap_or(Path::new("")).join(source);
+    let whole_path = compiler.locate(source);
     File::open(&whole_path).map_err(Error::io(&whole_path))?;
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let mut job = Job { compiler, source, scratch: scratch.path(), flags: Vec::new() };
@@ -64,7 +64,7 @@ impl Job<'_> {
             self.source.display().to_string().replace('=', "_")
         )]);
         // Its modules are found from the folder in which it runs.
-        let beside = self.compiler.clone().within(&Path::new(".").join(path).with_file_name(""));
+        let beside = self.compiler.moved_to(&Path::new(".").join(path).with_file_name(""))?;
         let job = Job { compiler: &beside, flags: std::mem::take(&mut self.flags), ..*self };
         job.run(&text, probes::for_rust(&text))
     }
@@ -112,7 +112,7 @@ impl Job<'_> {
             command.args(&self.compiler.flags).args(&self.flags).arg("-o").arg(&object);
             let output =
                 self.compiler.output(command.stdin(File::open(&input).map_err(Error::io(&input))?))?;
-            if output.status.success() && object.exists() {
+            if output.status.success() {
                 return Binary::open(&object).map_err(|_| self.failure("it wrote no ELF object with DWARF"));
             }
             let complaint = String::from_utf8_lossy(&output.stderr);
@@ -146,6 +146,21 @@ impl Job<'_> {
 }
 
 impl Compiler {
+    /// The same program, even if a relative path names it, run in another folder.
+    fn moved_to(&self, folder: &Path) -> Result<Self> {
+        let mut moved = self.clone().within(folder);
+        if self.program.as_encoded_bytes().contains(&b'/') {
+            let program = self.locate(self.program.as_ref());
+            moved.program = std::path::absolute(&program).map_err(Error::io(&program))?.into();
+        }
+        Ok(moved)
+    }
+
+    /// A path that counts from the folder in which it runs, as this process must spell it.
+    fn locate(&self, path: &Path) -> PathBuf {
+        self.folder.as_deref().unwrap_or(Path::new("")).join(path)
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         self.folder.iter().for_each(|folder| _ = command.current_dir(folder));

@@ -64,6 +64,14 @@ fn rules_are_held_over_the_matrix() {
 }
 
 #[test]
+fn the_path_of_rustc_counts_from_the_contract_and_not_from_the_source() {
+    let shop = Workshop::new();
+    shop.run("mkdir src; mv twin.rs src; ln -s \"$(command -v rustc)\" rustc");
+    let verdict = check(&shop, "source = 'src/twin.rs'\ncompilers = ['./rustc']\ntypes.Tight.size = 8");
+    assert!(verdict.unwrap().holds());
+}
+
+#[test]
 fn an_inferred_alignment_is_marked() {
     let shop = Workshop::new();
     shop.run("gcc -g -c fixtures.c");
@@ -141,6 +149,7 @@ fn a_contract_that_could_mislead_is_refused() {
         ("source = \"zoo.h\"\ntypes.wire.offset.lenght = 1", "did you mean `length`"),
         ("source = \"zoo.h\"\ntypes.wires.size = 13", "did you mean `wire`"),
         ("source = \"zoo.h\"\ncompilers = [\"no-such-cc\"]\ntypes.wire.size = 13", "cannot run no-such-cc"),
+        ("source = \"zoo.h\"\ncompilers = [\"true\"]\ntypes.wire.size = 13", "wrote no ELF object"),
         ("source = \"zoo.h\"\nflags = [\"-Dlength=1\"]\ntypes.wire.size = 13", "cannot compile zoo.h"),
         (
             "source = \"zoo.h\"\nflags = [\"-DA=1\", \"-DA 1\"]\nsnapshots = \".\"\n[types.wire]",
