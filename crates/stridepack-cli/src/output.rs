@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
 
-/// Gives `fill` the file, or standard output for `-`. `input` is the file that it reads, which must be another.
+/// Gives `fill` the file, or standard output for `-`. It must be none of the command's `inputs`.
 pub fn write_bytes(
-    input: &Path,
+    inputs: &[&Path],
     output: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
@@ -20,7 +20,7 @@ pub fn write_bytes(
         );
         return fill(&mut io::stdout().lock());
     }
-    ensure_different(input, output)?;
+    inputs.iter().try_for_each(|input| ensure_different(input, output))?;
     let cannot_write = || format!("cannot write {}", output.display());
     if output.exists() && !output.is_file() {
         // A device or a pipe must be written to, not replaced.
@@ -35,7 +35,8 @@ pub fn write_bytes(
 
 /// Refuses to use one file in two roles.
 pub fn ensure_different(first: &Path, second: &Path) -> Result<()> {
-    let same = second.is_file() && same_file::is_same_file(first, second).unwrap_or(false);
+    // Comparing opens them, and a named pipe whose writer has finished would never open.
+    let same = first.is_file() && second.is_file() && same_file::is_same_file(first, second).unwrap_or(false);
     ensure!(
         !same,
         "{} and {} are the same file, so data would be lost; use another name",

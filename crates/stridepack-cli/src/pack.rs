@@ -27,7 +27,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let items = Items::new(&arguments.datatype, &arguments.placement)?;
     let input = items.open(&arguments.input, false)?;
-    write_bytes(&arguments.input, &arguments.output, |output| gather(&items, &input, output))
+    write_bytes(&[&arguments.input], &arguments.output, |output| gather(&items, &input, output))
 }
 
 fn gather(items: &Items, input: &Mapped, output: &mut dyn Write) -> Result<()> {

@@ -360,6 +360,17 @@ mod layout {
             .refuses(&words("convert item out in --from wide.o --to narrow.o", &[]), "`number` is narrowed");
         folder.refuses(&words("convert item grid out --from wide.o --to wide.o", &[]), "not a whole number");
         folder.refuses(&words("convert item in in --from narrow.o --to wide.o", &[]), "same file");
+        folder.refuses(&words("convert item in wide.o --from narrow.o --to wide.o", &[]), "same file");
         folder.refuses(&words("convert same in out --from narrow.o --to wide.o", &[]), "`p` is a pointer");
+    }
+
+    #[test]
+    fn convert_reads_a_named_pipe_whose_writer_is_quick() {
+        let folder = folder();
+        folder.write("out", "old");
+        let script = "mkfifo pipe; timeout 20 sh -c 'printf abcd > pipe' &
+            timeout 20 $0 layout convert item pipe out --from narrow.o --to wide.o";
+        assert!(folder.shell(&["sh", "-c", script, env!("CARGO_BIN_EXE_stridepack")]).status.success());
+        assert_eq!(folder.read("out"), b"a\0\0\0cd\0\0");
     }
 }

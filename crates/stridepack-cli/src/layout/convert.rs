@@ -9,7 +9,7 @@ use stridepack_layout::Conversion;
 
 use super::Omissions;
 use super::builds::{Compilers, pair};
-use crate::output::{ensure_different, write_bytes};
+use crate::output::write_bytes;
 
 /// About how much of the file is in memory at once.
 const PIECE: u64 = 1 << 20;
@@ -48,7 +48,6 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { input, output, .. } = arguments;
     let files: Vec<&Path> = [Some(&*arguments.from), arguments.to.as_deref()].into_iter().flatten().collect();
-    files.iter().try_for_each(|file| ensure_different(file, output))?;
     let [first, second] = &arguments.compilers.builds(&files)?[..] else {
         bail!("it takes two builds; give --to, or --cc twice");
     };
@@ -67,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     // A pipe's length is known only at its end.
     check_whole(if input.is_file() { file.metadata()?.len() } else { 0 })?;
-    write_bytes(input, output, |output| {
+    write_bytes(&[&files[..], &[input]].concat(), output, |output| {
         let piece = PIECE.div_ceil(from.size().max(to.size())) * from.size();
         let (mut records, mut converted, mut done) = (Vec::new(), Vec::new(), 0);
         while file.by_ref().take(piece).read_to_end(&mut records).with_context(cannot_read)? > 0 {

@@ -1,6 +1,5 @@
 //! `stridepack layout diff`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +7,7 @@ use stridepack_layout::Difference;
 
 use super::Line;
 use super::builds::{Compilers, FILE_HELP, pair};
-use crate::output::{ensure_different, write_bytes};
+use crate::output::write_bytes;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +30,7 @@ pub struct Arguments {
     /// The type's name in the second build, if it has another
     #[arg(long, value_name = "NAME")]
     other_name: Option<String>,
-    /// Also draw the type, or the outermost that differs, side by side in this file
+    /// Also draw both layouts of the outermost type that differs, if any does, in this file
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     #[command(flatten)]
@@ -90,8 +89,7 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
         }
     }
     if let Some((path, picture)) = arguments.svg.as_ref().zip(picture) {
-        files.iter().try_for_each(|file| ensure_different(file, path))?;
-        write_bytes(files[0], path, |file: &mut dyn Write| Ok(writeln!(file, "{picture}")?))?;
+        write_bytes(&files, path, |file| Ok(writeln!(file, "{picture}")?))?;
     }
     Ok(reports.join("\n\n"))
 }
