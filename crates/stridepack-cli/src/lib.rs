@@ -1,10 +1,8 @@
 //! The `stridepack` command, as a function, so that the Python package can be the command too.
 
 mod bench;
-mod bench_gpu;
 mod info;
 mod layout;
-
 mod manual;
 mod mapped;
 mod output;
@@ -12,7 +10,6 @@ mod pack;
 mod picture;
 #[cfg(target_os = "linux")]
 mod run;
-mod samples;
 mod type_argument;
 mod unpack;
 

@@ -1,13 +1,16 @@
 //! `stridepack bench`.
 
-use std::hint::black_box;
+mod cpu;
+mod gpu;
+mod samples;
+
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use stridepack::{Committed, Options, Source, Target};
+use stridepack::{Committed, Options};
 
-use crate::{samples, type_argument};
+use crate::type_argument;
 
 /// A GPU needs larger layouts to show its speed.
 const GPU_SCALE: usize = 16;
@@ -29,10 +32,13 @@ pub struct Arguments {
     gpu: bool,
 }
 
-pub struct Case {
+/// The best time of a plain copy, a pack and an unpack. Items that overlap have none for the last.
+type Seconds = [Option<f64>; 3];
+
+struct Case {
     what: &'static str,
-    pub committed: Committed,
-    pub count: usize,
+    committed: Committed,
+    count: usize,
 }
 
 impl Case {
@@ -48,8 +54,7 @@ impl Case {
         Ok(Self { what, committed, count })
     }
 
-    /// From the seconds for a plain copy, a pack and an unpack.
-    pub fn row(&self, seconds: [Option<f64>; 3]) -> Result<String> {
+    fn row(&self, seconds: Seconds) -> Result<String> {
         let (what, size, nanoseconds) =
             (self.what, self.committed.packed_size(self.count)?, seconds[1].unwrap_or(0.0) * 1e9);
         let [copy, pack, unpack] = seconds.map(|seconds| {
@@ -68,27 +73,34 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
     };
     if arguments.gpu {
-        return crate::bench_gpu::run(&cases);
+        return print_table(&stridepack::gpu::start()?, "copy", &cases, gpu::measure);
     }
-    let (first, mut out) = (&cases[0].committed, io::stdout().lock());
-    writeln!(
-        out,
-        "GB/s of packed data on one thread (back end {}, instruction set {})\n{:26}{:>11}{:>9}{:>9}{:>9}{:>12}",
-        first.backend(),
-        first.isa(),
-        "",
-        "bytes",
+    let (backend, isa) = (cases[0].committed.backend(), cases[0].committed.isa());
+    print_table(
+        &format!("one thread (back end {backend}, instruction set {isa})"),
         "memcpy",
-        "pack",
-        "unpack",
-        "ns a pack"
-    )?;
-    cases
-        .iter()
-        .try_for_each(|case| Ok(writeln!(out, "{}", case.row(measure(&case.committed, case.count)?)?)?))
+        &cases,
+        cpu::measure,
+    )
 }
 
-pub fn noise(len: u64) -> Result<Vec<u8>> {
+/// `copy` is what the plain copy is called on that `device`.
+fn print_table(
+    device: &str,
+    copy: &str,
+    cases: &[Case],
+    measure: fn(&Committed, usize) -> Result<Seconds>,
+) -> Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "GB/s of packed data on {device}")?;
+    writeln!(out, "{:26}{:>11}{copy:>9}{:>9}{:>9}{:>12}", "", "bytes", "pack", "unpack", "ns a pack")?;
+    for case in cases {
+        writeln!(out, "{}", case.row(measure(&case.committed, case.count)?)?)?;
+    }
+    Ok(())
+}
+
+fn noise(len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(len as usize).with_context(|| format!("cannot allocate {len} bytes"))?;
     bytes.resize(len as usize, 0);
@@ -96,47 +108,8 @@ pub fn noise(len: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Random bytes that start on a cache line.
-struct Buffer(Vec<u8>, usize);
-
-impl Buffer {
-    fn new(len: u64) -> Result<Self> {
-        let mut bytes = noise(len + 64)?;
-        let start = bytes.as_ptr().align_offset(64);
-        bytes.truncate(start + len as usize);
-        Ok(Self(bytes, start))
-    }
-
-    fn bytes(&mut self) -> &mut [u8] {
-        &mut self.0[self.1..]
-    }
-}
-
-/// The best seconds for `memcpy`, pack and unpack, which take turns.
-fn measure(committed: &Committed, count: usize) -> Result<[Option<f64>; 3]> {
-    let (size, reach) = (committed.packed_size(count)? as u64, committed.reach(count)?);
-    let (mut memory, mut packed, mut spare) =
-        (Buffer::new(reach.end.abs_diff(reach.start))?, Buffer::new(size)?, Buffer::new(size)?);
-    let (memory, packed, spare, origin) =
-        (memory.bytes(), packed.bytes(), spare.bytes(), reach.start.wrapping_neg());
-    let mut sample = |contender: usize, repeats: u32| {
-        let start = Instant::now();
-        for _ in 0..repeats {
-            match contender {
-                0 => black_box(&mut *packed).copy_from_slice(spare),
-                1 => _ = committed.pack(count, Source::new(memory).with_origin(origin), &mut *packed).ok()?,
-                _ => _ = committed.unpack(count, &*spare, Target::new(memory).with_origin(origin)).ok()?,
-            }
-        }
-        Some(start.elapsed())
-    };
-    best_of_turns(|contender, repeats| Ok(sample(contender, repeats)))
-}
-
-/// The best seconds a call for three contenders. `sample` times so many calls of one, unless it cannot run.
-pub fn best_of_turns(
-    mut sample: impl FnMut(usize, u32) -> Result<Option<Duration>>,
-) -> Result<[Option<f64>; 3]> {
+/// The three contenders take turns. `sample` times so many calls of one, unless it cannot run.
+fn best_of_turns(mut sample: impl FnMut(usize, u32) -> Result<Option<Duration>>) -> Result<Seconds> {
     let (mut repeats, mut best) = ([1; 3], [None::<f64>; 3]);
     for contender in (0..3).cycle().take(3 * ROUNDS) {
         // One run first, so that none pays for the cache that another left.

@@ -1,27 +1,14 @@
-//! `stridepack bench --gpu`.
+//! Times a type on a GPU, beside a device-to-device copy.
 
-use std::io::{self, Write};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use stridepack::gpu::{self, Buffer, Source, Stream, Target};
+use stridepack::gpu::{Buffer, Source, Stream, Target};
 use stridepack::{Committed, Device, Error};
 
-use crate::bench::{Case, best_of_turns, noise};
+use super::{Seconds, best_of_turns, noise};
 
 const STREAM: Stream = Stream::DEFAULT;
-
-pub fn run(cases: &[Case]) -> Result<()> {
-    let (name, mut out) = (gpu::start()?, io::stdout().lock());
-    writeln!(
-        out,
-        "GB/s of packed data on {name}\n{:26}{:>11}{:>9}{:>9}{:>9}{:>12}",
-        "", "bytes", "copy", "pack", "unpack", "ns a pack"
-    )?;
-    cases
-        .iter()
-        .try_for_each(|case| Ok(writeln!(out, "{}", case.row(measure(&case.committed, case.count)?)?)?))
-}
 
 /// Random bytes, as zeros can be faster.
 fn buffer(len: u64) -> Result<(Vec<u8>, Buffer<Device>)> {
@@ -31,8 +18,8 @@ fn buffer(len: u64) -> Result<(Vec<u8>, Buffer<Device>)> {
     Ok(STREAM.synchronize().map(|()| (host, device))?)
 }
 
-/// The best seconds for a plain copy, a pack and an unpack, once the pack has been checked against the CPU's.
-fn measure(committed: &Committed, count: usize) -> Result<[Option<f64>; 3]> {
+/// The pack is first checked against the CPU's.
+pub fn measure(committed: &Committed, count: usize) -> Result<Seconds> {
     let (size, reach) = (committed.packed_size(count)?, committed.reach(count)?);
     let ((on_host, mut memory), origin) =
         (buffer(reach.end.abs_diff(reach.start))?, reach.start.wrapping_neg());
