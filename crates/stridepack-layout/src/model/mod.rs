@@ -1,4 +1,6 @@
 //! Types as a build laid them out. A pointer does not lead to its target, so they form no cycle.
+//!
+//! The variants of the enums that derive `Serialize` are words of the snapshot format, and must keep their spelling.
 
 mod fields;
 mod record;

@@ -2,7 +2,7 @@
 
 use stridepack_layout::{Build, Contract, Format, LeaveOut, Result, Verdict};
 
-use crate::workshop::{Workshop, fails, says};
+use crate::workshop::{Workshop, fails, offsets, says};
 
 fn check(shop: &Workshop, text: &str) -> Result<Verdict> {
     Contract::open(shop.write("layout.toml", format!("version = 1\n{text}")))?.check()
@@ -134,6 +134,12 @@ fn files_of_version_1_still_open() {
     says(verdict, &["in 3 builds, 0 broken"]);
     let survey = shop.open("v1-c.snapshot").diff(&shop.open("fixtures.c")).unwrap();
     assert_eq!((survey.compared(), survey.differences().len()), (4, 0));
+    says(
+        Contract::open(shop.path("v1-snapshots.toml")).unwrap().check().unwrap(),
+        &["1 check in 1 build, 0 broken"],
+    );
+    let derived = shop.open("v1-rest.snapshot").find("derived").unwrap();
+    assert_eq!(offsets(&derived), "_vptr 0+8, lanes 8+8, exact 16+16, hidden 32+8");
 }
 
 #[test]
