@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::{Kind, Language};
 use crate::name::{canonical, printable, stem, suggestions, twin_key, unqualified};
+use crate::show::counted;
 use crate::source::{Compiled, Compiler, language_of};
 
 /// How many candidates an error lists.
@@ -109,6 +110,10 @@ impl Build {
             near.into_iter().filter(|layout| rank(layout).is_some()).partition(|layout| layout.ty.is_known());
         match known.iter().map(rank).min() {
             Some(best) => Ok(distinct(known.into_iter().filter(|layout| rank(layout) == best).collect())),
+            None if !place.is_empty() && self.find_all(name).is_ok() => Err(Error::UnknownName(format!(
+                "{} has `{name}`, but from no file `{place}`; leave out the `@{place}`, or name its unit or header",
+                self.label
+            ))),
             None if declared.is_empty() => Err(self.unknown(asked, name)?),
             None => Err(Error::UnknownName(format!(
                 "{} declares `{name}` but gives no fixed layout for it; use a build or header that defines it",
@@ -146,8 +151,8 @@ impl Build {
         for layout in found.iter().take(CANDIDATES) {
             let is_unique = found.iter().filter(|other| other.name() == layout.name()).count() == 1;
             let unit = if is_unique { String::new() } else { format!("@{}", layout.unit) };
-            text += format!("\n  {}{unit}  ({} bytes) {}", layout.name(), layout.size(), layout.ty.place)
-                .trim_end();
+            let size = counted(layout.size(), "byte");
+            text += format!("\n  {}{unit}  ({size}) {}", layout.name(), layout.ty.place).trim_end();
         }
         Err(Error::AmbiguousName(text))
     }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use foldhash::HashSet;
 
-use super::{Compiler, probes};
+use super::{Compiler, no_records, probes};
 use crate::dwarf::{Binary, Wanted};
 use crate::error::{Error, Result};
 use crate::model::Language;
@@ -113,7 +113,10 @@ impl Job<'_> {
             let output =
                 self.compiler.output(command.stdin(File::open(&input).map_err(Error::io(&input))?))?;
             if output.status.success() {
-                return Binary::open(&object).map_err(|_| self.failure("it wrote no ELF object with DWARF"));
+                return Binary::open(&object).map_err(|error| match error {
+                    Error::NoDebugInfo(_) => no_records(self.source.display(), self.compiler),
+                    _ => self.failure("it wrote no ELF object; name a compiler whose target uses ELF"),
+                });
             }
             let complaint = String::from_utf8_lossy(&output.stderr);
             if probes.is_empty() {

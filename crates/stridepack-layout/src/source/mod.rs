@@ -84,12 +84,16 @@ pub(crate) fn language_of(source: &Path) -> Option<Language> {
     }
 }
 
+fn no_records(source: impl fmt::Display, build: impl fmt::Display) -> Error {
+    Error::NoDebugInfo(format!(
+        "{source} defines no struct, union or class under {build}; give the file that does, or the flags that its #if needs"
+    ))
+}
+
 impl Compiled {
     pub fn layouts(&self, label: &str, wanted: Wanted) -> Result<Vec<Layout>> {
         let mut layouts = self.binary.layouts(label, wanted, true).map_err(|error| match error {
-            Error::NoDebugInfo(_) => {
-                Error::NoDebugInfo(format!("{} defines no struct, union or class under {label}", self.source))
-            }
+            Error::NoDebugInfo(_) => no_records(&self.source, label),
             other => other,
         })?;
         layouts.iter_mut().for_each(|layout| layout.unit = self.source.clone());

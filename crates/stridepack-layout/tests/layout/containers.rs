@@ -107,6 +107,7 @@ fn debug_information_that_is_missing_or_stale_is_an_error() {
     fails(open("gcc -c fixtures.c -o out"), &["has no debug information", "-g"]);
     fails(open("gcc -c fixtures.c; ar rc out fixtures.o"), &["has no debug information", "-g"]);
     fails(open("gcc -g1 -c fixtures.c -o out"), &["describes no struct", "-g"]);
+    fails(Build::open(shop().write("plain.h", "int f(void);")), &["plain.h defines no struct"]);
     let split = "gcc -g -gsplit-dwarf -c fixtures.c; mv fixtures.o out";
     fails(open(&format!("{split}; rm fixtures.dwo")), &["fixtures.dwo", "is missing"]);
     fails(open(&format!("{split}; gcc -g -gsplit-dwarf -DDEBUG -c fixtures.c")), &["from another build"]);

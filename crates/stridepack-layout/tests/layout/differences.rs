@@ -129,6 +129,7 @@ fn each_unit_can_be_named() {
     let sizes =
         ["node@data.c", "node@a.c", "node@same.c", "node@dat"].map(|name| all.find(name).unwrap().size());
     assert_eq!(sizes, [4, 1, 4, 4]);
+    fails(all.find("node@b.c"), &["has `node`, but from no file `b.c`"]);
 }
 
 #[test]
