@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 const LIBRARY: &str = "libstridepack_mpi.so";
-/// Empty in a debug build.
+/// Empty in a debug build, and in one made from this crate alone.
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstridepack_mpi.so"));
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ fn library(home: Option<&Path>) -> Result<(OsString, Option<File>)> {
     };
     ensure!(
         !bytes.is_empty(),
-        "this build holds no MPI accelerator; put {LIBRARY} beside the command, or build with --release"
+        "this build holds no MPI accelerator; put {LIBRARY} beside the command, or install from the repository"
     );
     let in_memory = || {
         let mut file = File::from(memfd_create(LIBRARY, MemfdFlags::empty())?);
