@@ -84,6 +84,18 @@ fn a_loop_through_get_has_aligned_moves_and_a_plain_one_has_none() {
     );
 }
 
+/// The tests themselves are optimised, which would hide it.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn an_unoptimised_pool_puts_no_aligned_slot_on_the_stack() {
+    let source = tempfile::Builder::new().prefix("pool").suffix(".rs").tempfile().unwrap();
+    let text = "pub fn lend(pool: &stridepack::Pool<u8, 2097152>) -> bool { pool.get(0, 1).is_ok() }";
+    std::fs::write(&source, text).unwrap();
+    let output = rustc(source.path(), &["-Copt-level=0"]);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(!String::from_utf8(output.stdout).unwrap().contains("$-2097152, %rsp"));
+}
+
 /// The struct whose size differs between GCC and Clang where its vectors are the compilers' own.
 #[repr(C)]
 struct Particle {

@@ -84,3 +84,18 @@ fn large_slots_share_huge_pages_and_give_them_back() {
     drop(packets);
     assert!(pool.get((), 12 << 20).unwrap().payload().iter().all(|&byte| byte == 0));
 }
+
+#[test]
+fn an_idle_huge_page_makes_room_for_a_small_packet() {
+    let pool = Pool::<(), 128>::new(16 << 20);
+    drop(pool.get((), 14 << 20).unwrap());
+    assert_eq!(pool.held(), 16 << 20);
+    assert!(pool.get((), 100).is_ok());
+}
+
+#[test]
+fn a_slot_that_fits_the_limit_is_lent_where_its_huge_pages_would_not() {
+    let pool = Pool::<(), 128>::new(17 << 20);
+    let _first = pool.get((), 16 << 20).unwrap();
+    assert!(pool.get((), 100_000).is_ok() && pool.held() <= 17 << 20);
+}

@@ -14,7 +14,7 @@ pub trait Alignment: sealed::Sealed {}
 pub(crate) mod sealed {
     pub trait Sealed {
         /// Has no size, and the alignment.
-        type Unit: Copy + Default + Send + Sync + 'static;
+        type Unit: Copy + Send + Sync + 'static;
     }
 }
 
@@ -24,7 +24,7 @@ pub(crate) type Unit<const BYTES: usize> = <Align<BYTES> as sealed::Sealed>::Uni
 macro_rules! alignments {
     ($($bytes:literal)*) => {$(
         const _: () = {
-            #[derive(Clone, Copy, Default)]
+            #[derive(Clone, Copy)]
             #[repr(align($bytes))]
             pub struct Aligned;
 

@@ -27,7 +27,7 @@ unsafe impl Sync for Chunk {}
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        // SAFETY: `cut` allocated it with this layout.
+        // SAFETY: `allocate` made it with this layout.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
     }
 }
@@ -47,24 +47,28 @@ impl Chunks {
     /// Zeroed memory for a slot, or `None` if that would pass the limit or the system has none.
     pub fn cut(&mut self, slot: Layout) -> Option<(NonNull<u8>, Arc<Chunk>)> {
         let is_huge = slot.size() >= LEAST_PINNED && self.limit >= LEAST_LIMIT;
-        let fits = |(chunk, taken): &(Arc<Chunk>, usize)| slot.size() <= chunk.layout.size() - taken;
-        let (chunk, offset) = if !is_huge {
-            (self.allocate(slot)?, 0)
-        } else if let Some((chunk, taken)) = self.open.as_mut().filter(|open| fits(open)) {
-            *taken += slot.size();
-            (chunk.clone(), *taken - slot.size())
-        } else {
-            self.close();
-            let chunk = self.allocate(slot.align_to(HUGE_PAGE).ok()?.pad_to_align())?;
-            self.open = Some((chunk.clone(), slot.size()));
-            (chunk, 0)
-        };
+        let of_huge_pages = if is_huge { self.cut_huge(slot) } else { None };
+        // Near the limit, whole huge pages may not fit where the slot alone does.
+        let (chunk, offset) = of_huge_pages.or_else(|| Some((self.allocate(slot)?, 0)))?;
         // SAFETY: these bytes lie in the chunk, and no other slot has them.
         unsafe {
             let start = chunk.start.add(offset);
             start.write_bytes(0, slot.size());
             Some((start, chunk))
         }
+    }
+
+    fn cut_huge(&mut self, slot: Layout) -> Option<(Arc<Chunk>, usize)> {
+        if let Some((chunk, taken)) = &mut self.open
+            && slot.size() <= chunk.layout.size() - *taken
+        {
+            *taken += slot.size();
+            return Some((chunk.clone(), *taken - slot.size()));
+        }
+        self.close();
+        let chunk = self.allocate(slot.align_to(HUGE_PAGE).ok()?.pad_to_align())?;
+        self.open = Some((chunk.clone(), slot.size()));
+        Some((chunk, 0))
     }
 
     fn allocate(&mut self, layout: Layout) -> Option<Arc<Chunk>> {
@@ -78,6 +82,10 @@ impl Chunks {
 
     pub fn give_back(&mut self, chunk: Arc<Chunk>) {
         self.held -= Arc::into_inner(chunk).map_or(0, |chunk| chunk.layout.size());
+        // The pages being cut are not kept for their own sake, or they could fill the limit with no slot to free.
+        if self.open.as_ref().is_some_and(|(open, _)| Arc::strong_count(open) == 1) {
+            self.close();
+        }
     }
 
     fn close(&mut self) {

@@ -97,7 +97,7 @@ where
             idle.or_else(|| self.grow(capacity))
         });
         let Some(slot) = slot else {
-            return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool" });
+            return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool within its limit" });
         };
         // SAFETY: the slot is allocated, and on no shelf, so it is ours alone.
         let fields = unsafe { &mut *slot.as_ptr() };
@@ -134,16 +134,15 @@ where
                 None => return None,
             }
         };
-        let fields = Slot {
-            next_idle: None,
-            chunk,
-            capacity,
-            len: 0,
-            header: MaybeUninit::uninit(),
-            alignment: Default::default(),
-        };
-        // SAFETY: the memory is new, and has a slot's layout.
-        unsafe { start.cast::<Slot<H, Unit<ALIGN>>>().write(fields) };
+        let slot = start.cast::<Slot<H, Unit<ALIGN>>>().as_ptr();
+        // Field by field, since a whole slot on the stack would take `ALIGN` bytes of it and more.
+        // SAFETY: the memory is new, and has a slot's layout. The other fields need no value.
+        unsafe {
+            (&raw mut (*slot).next_idle).write(None);
+            (&raw mut (*slot).chunk).write(chunk);
+            (&raw mut (*slot).capacity).write(capacity);
+            (&raw mut (*slot).len).write(0);
+        }
         Some(start.cast())
     }
 }
