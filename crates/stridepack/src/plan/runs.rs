@@ -6,8 +6,8 @@ use super::{NodeId, Plan, Shape};
 use crate::element::Leaf;
 
 impl Plan {
-    /// Calls `visit` with the offset, the packed length and the leaf of each run of `node`, placed at `at`, from packed byte `skip`
-    /// on. Finding that byte costs the node's depth.
+    /// Calls `visit` with the offset, the packed length and the leaf of each run of `node`, placed at `at`, from
+    /// packed byte `skip` on. Finding that byte costs the node's depth.
     pub fn each_run<B>(
         &self,
         node: NodeId,

@@ -24,23 +24,18 @@ struct Term {
 }
 
 /// `None` where the copies hold a table, or `steps` were not enough.
-pub(super) fn overlaps(plan: &Plan, copies: Copies, mut steps: u64) -> Option<bool> {
+pub(super) fn overlaps(plan: &Plan, copies: Copies, steps: &mut u64) -> Option<bool> {
     let mut nests = Vec::new();
     collect_loop(plan, copies, 0, &mut Vec::new(), &mut nests)?;
     for (i, nest) in nests.iter().enumerate() {
-        if meets_itself(nest, &mut steps)? {
+        if meets_itself(nest, steps)? {
             return Some(true);
         }
         for other in &nests[..i] {
             let forwards = nest.loops.iter().map(|&(stride, last)| Term { stride, least: 0, most: last });
             let backwards = other.loops.iter().map(|&(stride, last)| Term { stride, least: -last, most: 0 });
             let distance = other.offset - nest.offset;
-            if reaches(
-                forwards.chain(backwards),
-                distance - nest.len + 1,
-                distance + other.len - 1,
-                &mut steps,
-            )? {
+            if reaches(forwards.chain(backwards), distance - nest.len + 1, distance + other.len - 1, steps)? {
                 return Some(true);
             }
         }

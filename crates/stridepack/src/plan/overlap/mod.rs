@@ -32,6 +32,7 @@ struct Copies {
 
 struct Search<'a> {
     plan: &'a Plan,
+    /// A step of arithmetic counts as a run.
     runs_left: u64,
     seen: HashSet<NodeId>,
     undecided: bool,
@@ -63,10 +64,10 @@ impl Search<'_> {
         let (plan, whole) = (self.plan, Copies { count: 1, stride: 0, node });
         match &plan[node].shape {
             Shape::Run { .. } => Ok(false),
+            _ if self.is_met_again(node) => Ok(false),
             Shape::Loop { count, stride, body } => {
                 self.copies(Copies { count: *count, stride: *stride, node: *body })
             }
-            _ if !self.seen.insert(node) => Ok(false),
             Shape::Table { offsets, body } => {
                 let (low, high) = (plan[*body].low, plan[*body].high);
                 if in_order(offsets.iter().map(|at| (at + low, at + high))) {
@@ -97,15 +98,22 @@ impl Search<'_> {
         }
     }
 
+    fn is_met_again(&mut self, node: NodeId) -> bool {
+        // The outermost loops are met only once, so a plain nest of them is settled without allocating the set.
+        let is_outermost_loop = self.seen.is_empty() && matches!(self.plan[node].shape, Shape::Loop { .. });
+        !is_outermost_loop && !self.seen.insert(node)
+    }
+
     fn interleaved(&mut self, copies: Copies) -> Result<bool> {
         let node = &self.plan[copies.node];
         let (runs, reach) = (node.runs * copies.count, copies.stride.unsigned_abs() * (copies.count - 1));
         if node.size * copies.count > node.span() + reach {
             return Ok(true);
         }
-        if let Some(found) =
-            lattice::overlaps(self.plan, copies, runs.min(self.runs_left).min(BOUNDED_RUNS / 16))
-        {
+        let allowed = runs.min(self.runs_left).min(BOUNDED_RUNS / 16);
+        let mut steps_left = allowed;
+        if let Some(found) = lattice::overlaps(self.plan, copies, &mut steps_left) {
+            self.runs_left -= allowed - steps_left;
             return Ok(found);
         }
         if runs > self.runs_left {
@@ -120,4 +128,30 @@ impl Search<'_> {
 /// Whether the spans all ascend, or all descend, without meeting.
 fn in_order(spans: impl Iterator<Item = (i64, i64)> + Clone) -> bool {
     spans.clone().is_sorted_by(|a, b| a.1 <= b.0) || spans.is_sorted_by(|a, b| a.0 >= b.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::element::Rule;
+
+    /// Whether a small allowance settles 16 nests that lie apart, each of which takes some hundreds of steps.
+    fn is_settled(stride: fn(i64) -> i64) -> bool {
+        let nest = |i: i64| {
+            let level = |inner, more: i64| format!("hvector(8, 1, {}, {inner})", stride(i) + more);
+            [0, 1, 16, 256].into_iter().fold("char".into(), level)
+        };
+        let (at, nests): (Vec<_>, Vec<String>) = (0..16).map(|i| (i * i * 100_000_000, nest(i))).unzip();
+        let notation = format!("struct({:?}, {at:?}, [{}])", [1; 16], nests.join(", "));
+        let plan = Plan::of(&notation.parse().unwrap(), Rule::Bytes);
+        let mut search = Search { plan: &plan, runs_left: 2000, seen: HashSet::default(), undecided: false };
+        assert!(!search.node(plan.root.unwrap().node).unwrap());
+        !search.undecided
+    }
+
+    #[test]
+    fn one_allowance_covers_all_the_arithmetic_and_a_shared_nest_is_paid_for_once() {
+        assert!(!is_settled(|i| 1_000_000 + i));
+        assert!(is_settled(|_| 1_000_000));
+    }
 }
