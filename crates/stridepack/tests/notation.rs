@@ -120,6 +120,8 @@ fn other_mistakes_name_their_cause() {
         ("face = byte; dup(fase)", "did you mean `face`"),
         ("a = byte; a = char; a", "defined twice"),
         ("version = 2; byte", "reads version 1"),
+        ("version = byte; version", "`version` is reserved"),
+        ("float", "did you mean `float16` or `float32` or `float64`?"),
         ("contiguous(1e3, byte)", "`1e3` is not an integer"),
         ("contiguous(\u{2212}1, byte)", "expected an integer"),
         ("subarray([4], [2], [0], row, byte)", "`c` or `fortran`"),

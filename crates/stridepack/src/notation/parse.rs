@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::limits::MAX_NOTATION_LEN;
 
 const VERSION: i64 = 1;
+const MOST_SUGGESTIONS: usize = 4;
 
 pub(super) const ORDERS: [(&str, Order); 2] = [("c", Order::C), ("fortran", Order::Fortran)];
 pub(super) const DISTRIBUTIONS: [(&str, Distribution); 3] =
@@ -118,11 +119,16 @@ impl Parser<'_> {
         if !name.eq_ignore_ascii_case("version") {
             let datatype = self.datatype()?;
             self.defined.insert(name, datatype);
-        } else if self.scanner.integer()? != Some(VERSION) {
-            let message = format!("this release reads version {VERSION} of the notation; upgrade stridepack");
-            return Err(self.scanner.error(self.scanner.since(start), message));
+            return Ok(true);
         }
-        Ok(true)
+        let advice = match self.scanner.integer()? {
+            Some(VERSION) => return Ok(true),
+            Some(later) if later > VERSION => "upgrade stridepack",
+            Some(_) => "there is no earlier one",
+            None => "`version` is reserved for that number, so give a type another name",
+        };
+        let message = format!("this release reads version {VERSION} of the notation; {advice}");
+        Err(self.scanner.error(self.scanner.since(start), message))
     }
 
     fn datatype(&mut self) -> Result<Datatype> {
@@ -179,15 +185,18 @@ impl Form {
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, advice: &str) -> String {
     let name = clipped(name);
     let wanted = name.to_ascii_lowercase();
-    let nearest = known
+    let mut near: Vec<_> = known
         .filter(|each| each.len() <= 2 * name.len() + 2)
         .map(|each| (strsim::damerau_levenshtein(&wanted, &each.to_ascii_lowercase()), each))
-        .min()
-        .filter(|&(distance, _)| distance <= name.len().div_ceil(3));
-    match nearest {
-        Some((_, suggestion)) => format!("unknown {what} `{name}`; did you mean `{suggestion}`?"),
-        None => format!("unknown {what} `{name}`; {advice}"),
-    }
+        .filter(|&(distance, _)| distance <= name.len().div_ceil(3))
+        .collect();
+    near.sort_unstable();
+    near.dedup();
+    let Some(&(least, _)) = near.first() else { return format!("unknown {what} `{name}`; {advice}") };
+    // Ties are all given: for `float`, the first alone would be `float16`.
+    let nearest = near.iter().take(MOST_SUGGESTIONS).filter(|(distance, _)| *distance == least);
+    let nearest: Vec<_> = nearest.map(|(_, each)| format!("`{each}`")).collect();
+    format!("unknown {what} `{name}`; did you mean {}?", nearest.join(" or "))
 }
 
 /// The arguments of one constructor, read in order.
