@@ -48,10 +48,13 @@ fn pack(record: &Record) -> TokenStream {
         &quote!(::stridepack::Pack<#described>),
         |Field { declared, describer, .. }| parse_quote_spanned!(declared.span()=> #describer: ::stridepack::Pack<#declared>),
     );
+    // Made once: with a field's span it would be another variable, where a macro supplied that field.
+    let value = quote!(value);
     // A stand-in's claims are checked: the pattern refuses a union, and the pointer a field of another type.
     let checks =
         record.fields.iter().filter(|_| record.is_stand_in).map(|Field { member, declared, .. }| {
             quote_spanned!(declared.span()=> {
+                let record = #value;
                 let #described { #member: _, .. } = record;
                 let _: *const #declared = &raw const record.#member;
             })
@@ -62,7 +65,7 @@ fn pack(record: &Record) -> TokenStream {
     let own_fields = record.fields.iter().map(|field| &field.member);
     quote!(#head {
         fn datatype() -> ::stridepack::Result<::stridepack::Datatype> {
-            let _ = |record: &#described| { let _ = record; #(#checks)* };
+            let _ = |#value: &#described| { let _ = #value; #(#checks)* };
             // A field that is packed is not dead code.
             let _ = |own: &Self| { let _ = own; #(let _ = &raw const own.#own_fields;)* };
             ::stridepack::expansion::record::<#described>(::std::vec![#(#members),*])

@@ -96,6 +96,21 @@ fn a_stand_in_describes_another_crates_struct() {
 }
 
 #[test]
+fn a_macro_can_declare_a_stand_in() {
+    macro_rules! stand_in {
+        ($field:ident: $type:ident) => {
+            #[derive(Pack)]
+            #[stridepack(remote = std::ops::Range<$type>)]
+            struct End {
+                $field: $type,
+            }
+        };
+    }
+    stand_in!(end: u8);
+    assert_eq!(Records::<_, End>::described().unwrap().pack_to_vec(&[1..2, 3..4]).unwrap(), [2, 4]);
+}
+
+#[test]
 fn chosen_fields_can_be_unpacked_beside_one_that_cannot() {
     #[derive(Debug, PartialEq)]
     struct Flagged(bool, u16, u8);

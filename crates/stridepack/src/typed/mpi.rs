@@ -10,7 +10,7 @@ use mpi::datatype::{UncommittedUserDatatype, UserDatatype};
 use mpi::ffi::{self, MPI_Aint, MPI_Datatype};
 use mpi::raw::{AsRaw, FromRaw};
 
-use super::{Selection, Unpack};
+use super::{Selection, Unpack, signed};
 use crate::datatype::{Class, Combiner, Datatype, Predefined};
 use crate::error::{Error, Result};
 
@@ -34,7 +34,7 @@ impl<T, D> Selection<T, D> {
         let built = builder.build(self.datatype())?;
         // SAFETY: the handle is a type that the builder keeps alive.
         let datatype = UserDatatype::contiguous(1, &unsafe { DatatypeRef::from_raw(built) });
-        Ok(MpiSelection { selection: self.clone(), datatype, count: narrow(self.count as i64)? })
+        Ok(MpiSelection { selection: self.clone(), datatype, count: narrow(signed(self.count))? })
     }
 }
 

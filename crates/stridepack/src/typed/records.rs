@@ -1,10 +1,8 @@
 //! Some or all of the fields of each record in a slice.
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use super::traits::record;
-use super::{Invariant, Pack, Part, Selection, Unpack};
+use super::{Pack, Part, Selection, Unpack, signed};
 use crate::datatype::{Datatype, Order};
 use crate::error::Result;
 use crate::memory::{Source, Target};
@@ -54,7 +52,7 @@ impl<T, D> Records<T, D> {
 
     /// # Safety
     /// The datatype is one that `Pack<T>` could give, and that `Unpack` could vouch for if `D` has it.
-    unsafe fn of(datatype: Datatype) -> Result<Self> {
+    pub(super) unsafe fn of(datatype: Datatype) -> Result<Self> {
         // SAFETY: the caller's duty.
         Ok(Self { members: members(&datatype), one: unsafe { Selection::new(datatype, 1)? } })
     }
@@ -124,11 +122,6 @@ impl<T, D> Records<T, D> {
     }
 }
 
-/// A number too large for an `i64` is refused as an overflow either way.
-fn signed(number: usize) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
-}
-
 /// The fields of a struct or a tuple, or the elements of a short array; otherwise the whole.
 fn members(datatype: &Datatype) -> Vec<(i64, Datatype)> {
     use crate::datatype::Combiner::{Contiguous, Resized, Struct};
@@ -158,52 +151,4 @@ impl<T, D> fmt::Debug for Records<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Records").field(self.datatype()).finish()
     }
-}
-
-/// Some fields of a `T`. `D` nests their types in pairs.
-pub struct Field<T, D> {
-    members: Result<Vec<(usize, Datatype)>>,
-    types: Invariant<(T, D)>,
-}
-
-/// # Safety
-/// `T` is a struct, with a field of type `F` at `offset`.
-pub unsafe fn field<T, F: Pack>(offset: usize, _: fn(&T) -> *const F) -> Field<T, F> {
-    Field { members: F::datatype().map(|datatype| vec![(offset, datatype)]), types: PhantomData }
-}
-
-impl<T, D> Field<T, D> {
-    #[doc(hidden)]
-    pub fn and<F>(self, next: Field<T, F>) -> Field<T, (D, F)> {
-        Field {
-            members: self.members.and_then(|members| Ok([members, next.members?].concat())),
-            types: PhantomData,
-        }
-    }
-}
-
-#[doc(hidden)]
-pub fn chosen_fields<T, D>(fields: Field<T, D>) -> Result<Records<T, D>> {
-    // SAFETY: each member is a field of `T` that is `Pack`, and `D` is `Unpack` only if they all are.
-    unsafe { Records::of(record::<T>(fields.members?)?) }
-}
-
-/// The [`Records`] of some fields of a struct, packed in the order given: `fields!(Particle: position, tag)?`.
-///
-/// The struct needs no derive and may be another crate's. The fields must be visible here, and [`Pack`].
-#[macro_export]
-macro_rules! fields {
-    ($record:path: $first:tt $(, $field:tt)* $(,)?) => {
-        $crate::expansion::chosen_fields($crate::fields!(@one $record, $first)$(.and($crate::fields!(@one $record, $field)))*)
-    };
-    (@one $record:path, $field:tt) => {{
-        let offset = ::core::mem::offset_of!($record, $field);
-        let place: fn(&$record) -> *const _ = |record| {
-            // This pattern refuses a union.
-            let $record { $field: _, .. } = record;
-            &raw const record.$field
-        };
-        // SAFETY: the compiler gave the field's offset and type.
-        unsafe { $crate::expansion::field(offset, place) }
-    }};
 }

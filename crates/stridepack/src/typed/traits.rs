@@ -101,6 +101,7 @@ macro_rules! transparent {
 transparent!(Wrapping<T> => T [T], Saturating<T> => T [T]);
 transparent!(NonZero<u8> => u8, NonZero<u16> => u16, NonZero<u32> => u32, NonZero<u64> => u64, NonZero<usize> => usize);
 transparent!(NonZero<i8> => i8, NonZero<i16> => i16, NonZero<i32> => i32, NonZero<i64> => i64, NonZero<isize> => isize);
+transparent!(NonZero<u128> => u128, NonZero<i128> => i128);
 
 // SAFETY: it has no rule of its own.
 unsafe impl<T: Unpack> Unpack for Wrapping<T> {}
