@@ -109,9 +109,11 @@ impl Committed {
     }
 
     /// Whether `count` items name some byte twice; `None` where a huge irregular type makes that too costly to
-    /// settle. Unpacking always settles it.
+    /// settle, or their size or reach overflows. Unpacking always settles it.
     pub fn overlaps(&self, count: usize) -> Option<bool> {
-        self.packed_size(count).and(self.reach(count)).ok()?;
+        if self.reach(count).and(self.packed_size(count)).ok()? == 0 {
+            return Some(false);
+        }
         self.0.settle_overlap(count, Effort::Bounded).ok()?
     }
 

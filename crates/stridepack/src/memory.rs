@@ -32,7 +32,10 @@ impl Region {
     pub fn moved(self, by: i64) -> Self {
         match (self.start.checked_sub(by), self.end.checked_sub(by)) {
             (Some(start), Some(end)) => Self { origin: self.origin.wrapping_offset(by as isize), start, end },
-            _ if self.start == i64::MIN => Self { origin: self.origin.wrapping_offset(by as isize), ..self },
+            // Bounded memory can be moved until one end is at its limit, but never both.
+            _ if self.bounds() == (i64::MIN, i64::MAX) => {
+                Self { origin: self.origin.wrapping_offset(by as isize), ..self }
+            }
             _ => Self { start: 0, end: 0, ..self },
         }
     }

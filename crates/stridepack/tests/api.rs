@@ -177,3 +177,45 @@ fn a_copy_of_more_than_4_gib_is_exact() {
         assert!(copied.chunks(block + 1).all(|each| each[block] == 0));
     }
 }
+
+#[test]
+fn bounds_follow_an_origin_to_the_end_of_64_bits_and_back() {
+    let (byte, data) = (commit("uint8"), [1_u8, 2]);
+    let moves = [i64::MAX, 1, 1, -1, -i64::MAX];
+    let beyond = moves.into_iter().fold(Source::new(&data[..1]), Source::with_origin);
+    assert!(matches!(byte.pack_to_vec(1, beyond), Err(Error::OutOfBounds { .. })));
+    // SAFETY: the one byte named lies in `data`.
+    let unbounded = moves.into_iter().fold(unsafe { Source::from_raw(data.as_ptr()) }, Source::with_origin);
+    assert_eq!(byte.pack_to_vec(1, unbounded), Ok(vec![2]));
+}
+
+#[test]
+fn a_copy_finds_a_shared_byte_however_far_apart_the_origins_are() {
+    const FAR: i64 = 3 << 61;
+    let evens = |at: i64| commit(&format!("hindexed_block(1, [{at}], vector(3, 1, 2, uint8))"));
+    let (from, to, mut data) = (evens(FAR), evens(-FAR), [1_u8, 0, 2, 0, 3, 0, 0]);
+    assert_eq!(from.copy_within(1, -FAR, &to, 1, FAR + 2, &mut data), Err(Error::SourceOverlapsTarget));
+    assert_eq!(from.copy_within(1, -FAR, &to, 1, FAR + 1, &mut data), Ok(3));
+    assert_eq!(data, [1, 1, 2, 2, 3, 3, 0]);
+}
+
+#[test]
+fn a_type_at_the_nesting_limit_is_copied_between_its_own_gaps() {
+    let dups = stridepack::limits::MAX_NESTING - 1;
+    let evens = commit(&format!("{}vector(3, 1, 2, uint8){}", "dup(".repeat(dups), ")".repeat(dups)));
+    let mut data = [1_u8, 0, 2, 0, 3, 0, 0];
+    assert_eq!(evens.copy_within(1, 0, &evens, 1, 2, &mut data), Err(Error::SourceOverlapsTarget));
+    assert_eq!(evens.copy_within(1, 0, &evens, 1, 1, &mut data), Ok(3));
+    assert_eq!(data, [1, 1, 2, 2, 3, 3, 0]);
+}
+
+#[test]
+fn no_number_of_empty_items_overlaps() {
+    assert_eq!(commit("contiguous(0, int32)").overlaps(usize::MAX), Some(false));
+}
+
+#[test]
+fn a_cursor_prints_without_its_stage() {
+    let transpose = commit("hvector(512, 1, 8, vector(512, 1, 512, float64))");
+    assert!(format!("{:?}", transpose.packer(1, &vec![0_f64; 512 * 512]).unwrap()).len() < 1000);
+}

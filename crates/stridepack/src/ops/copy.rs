@@ -83,22 +83,27 @@ impl Committed {
     }
 }
 
-/// The checks of a copy, for one that is made elsewhere. Gives its size.
-pub(crate) fn admit_copy(from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
+/// Checks each side against its memory. Gives the source's size, and the distance from its origin to the target's.
+#[inline(always)]
+fn admit_sides(from: Side, source: Region, to: Side, target: Region) -> Result<(usize, i64)> {
     let size = from.0.admit(from.1, &source, false)?;
     to.0.admit(to.1, &target, true)?;
+    Ok((size, target.origin.addr().wrapping_sub(source.origin.addr()) as i64))
+}
+
+/// All the checks of a copy, for one that a GPU makes. Gives its size.
+pub(crate) fn admit_copy(from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
+    let (size, distance) = admit_sides(from, source, to, target)?;
     let pairing = Pairing::of(from, to)?;
     if size > 0 {
-        pairing.check_apart(from, to, target.origin.addr().wrapping_sub(source.origin.addr()) as i64)?;
+        pairing.check_apart(from, to, distance)?;
     }
     Ok(size)
 }
 
 fn transfer(op: Op, from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
-    let size = from.0.admit(from.1, &source, false)?;
-    to.0.admit(to.1, &target, true)?;
+    let (size, distance) = admit_sides(from, source, to, target)?;
     let (reader, writer) = (&from.0.0.bytes, to.0.combining(op)?);
-    let distance = target.origin.addr().wrapping_sub(source.origin.addr()) as i64;
     let origins = Ends { from: source.origin, to: target.origin };
     let job = |route: Route, count: usize, ends: Ends| Job { route, count, window: 0..size, ends };
     // One type in two separate places needs nothing looked up.

@@ -8,12 +8,13 @@ use crate::backend::Direct;
 use crate::committed::Committed;
 use crate::config::Backend;
 use crate::datatype::{Datatype, Signatures};
-use crate::error::{Error, Result};
-use crate::plan::Effort;
+use crate::element::Rule;
+use crate::error::{Error, Result, fit};
+use crate::plan::{Effort, Plan};
 
 const MOST_PAIRINGS: usize = 32;
 
-/// No two origins are this far apart.
+/// An empty slot of `apart_at`. Origins that really are this far apart are checked each time.
 const UNKNOWN: i64 = i64::MIN;
 
 /// A source type's latest pairings. A lock that is busy is passed by.
@@ -98,8 +99,15 @@ impl Pairing {
 #[inline]
 pub(super) fn are_far_apart(from: Side, to: Side, distance: i64) -> Result<bool> {
     let (ours, theirs) = (from.0.reach(from.1)?, to.0.reach(to.1)?);
-    let moved = |at: i64| i128::from(at) + i128::from(distance);
-    Ok(moved(theirs.start) >= ours.end.into() || moved(theirs.end) <= ours.start.into())
+    let lead = lead(ours.start, theirs.start, distance);
+    Ok(lead >= ours.end - ours.start || lead <= theirs.start - theirs.end)
+}
+
+/// The bytes from the source's lowest byte to the target's, given their displacements. Origins may lie anywhere, so
+/// their `distance` may have wrapped; the two bytes are in memory, so this has not.
+#[inline]
+fn lead(ours: i64, theirs: i64, distance: i64) -> i64 {
+    theirs.wrapping_add(distance).wrapping_sub(ours)
 }
 
 fn method((from, from_count): Side, (to, to_count): Side) -> Result<Method> {
@@ -131,24 +139,29 @@ fn method((from, from_count): Side, (to, to_count): Side) -> Result<Method> {
 /// The target is known not to overlap itself.
 #[cold]
 fn share_a_byte((from, from_count): Side, (to, to_count): Side, distance: i64) -> Result<bool> {
-    if from.0.settle_overlap(from_count, Effort::Exact)? == Some(false) {
-        let both = Datatype::structure(
-            [from_count as i64, to_count as i64],
-            [0, distance],
-            [from.datatype(), to.datatype()],
-        )?;
-        return Ok(crate::plan::Plan::of(&both, crate::element::Rule::Bytes).overlaps(
-            1,
-            0,
-            Effort::Exact,
-        )? != Some(false));
+    let (ours, theirs) = (from.reach(from_count)?.start, to.reach(to_count)?.start);
+    let lead = lead(ours, theirs, distance);
+    // One type of both is the quick way, unless it is past a limit, or the source alone names a byte twice.
+    let both = fit(i128::from(ours) + i128::from(lead) - i128::from(theirs), "extent").and_then(|at| {
+        Datatype::structure([from_count as i64, to_count as i64], [0, at], [from.datatype(), to.datatype()])
+    });
+    if let Ok(both) = both
+        && from.0.settle_overlap(from_count, Effort::Exact)? == Some(false)
+    {
+        return Ok(Plan::of(&both, Rule::Bytes).overlaps(1, 0, Effort::Exact)? != Some(false));
     }
-    // A source may name a byte twice, which the test above would take for a clash.
-    let written = to.segments(to_count, 0)?.map(|run| (run.displacement + distance, run.len as i64));
-    let mut written: Vec<_> = written.collect();
+
+    // Places count from the source's lowest byte.
+    let (mut written, len) = (Vec::new(), to.segment_count(to_count)? as usize);
+    written.try_reserve_exact(len).map_err(|_| Error::OutOfMemory {
+        bytes: len.saturating_mul(size_of::<(i64, i64)>()),
+        purpose: "check for overlap",
+    })?;
+    written.extend(to.segments(to_count, 0)?.map(|run| (run.displacement - theirs + lead, run.len as i64)));
     written.sort_unstable();
     Ok(from.segments(from_count, 0)?.any(|run| {
-        let next = written.partition_point(|&(start, len)| start + len <= run.displacement);
-        written.get(next).is_some_and(|&(start, _)| start < run.displacement + run.len as i64)
+        let at = run.displacement - ours;
+        let next = written.partition_point(|&(start, len)| start + len <= at);
+        written.get(next).is_some_and(|&(start, _)| start < at + run.len as i64)
     }))
 }

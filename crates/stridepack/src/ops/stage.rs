@@ -4,6 +4,7 @@
 //! again costs more than the move.
 
 use std::cell::Cell;
+use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
@@ -11,7 +12,7 @@ thread_local! {
     static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Stage(Vec<MaybeUninit<u8>>);
 
 impl Stage {
@@ -35,6 +36,12 @@ impl Drop for Stage {
             // A thread that is exiting has no use for a spare.
             let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
         }
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.0.len())
     }
 }
 
