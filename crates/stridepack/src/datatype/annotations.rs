@@ -1,5 +1,5 @@
 //! Names and attributes: what users attach to a type. All clones of a type share them, and neither changes its
-//! layout or takes part in equality.
+//! layout or takes part in equality. What is computed on demand is kept beside them.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

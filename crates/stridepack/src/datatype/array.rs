@@ -1,7 +1,7 @@
 //! Subarrays and distributed arrays, both reduced to the indices chosen along each axis.
 
 use super::bounds::Bounds;
-use super::constructors::{non_negative, same_length};
+use super::constructors::{all_not_negative, same_length};
 use crate::error::{Error, Result, fit};
 use crate::limits::MAX_DIMENSIONS;
 
@@ -95,7 +95,7 @@ impl Subarray {
         check_shape("sizes", &self.sizes)?;
         for (name, list) in [("subsizes", &self.subsizes), ("starts", &self.starts)] {
             same_length(name, list.len(), "sizes", self.sizes.len())?;
-            non_negative(name, list)?;
+            all_not_negative(name, list)?;
         }
         for (i, ((&size, &len), &start)) in
             self.sizes.iter().zip(&self.subsizes).zip(&self.starts).enumerate()
@@ -212,5 +212,5 @@ pub(crate) fn check_shape(name: &'static str, sizes: &[i64]) -> Result<()> {
     if sizes.len() > MAX_DIMENSIONS {
         return Err(Error::LimitExceeded { what: "dimensions", limit: MAX_DIMENSIONS });
     }
-    non_negative(name, sizes)
+    all_not_negative(name, sizes)
 }

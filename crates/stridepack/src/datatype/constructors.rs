@@ -181,7 +181,7 @@ pub(crate) fn check_list_len(len: usize) -> Result<()> {
 fn check_blocks(lengths: &[i64], displacements: &[i64]) -> Result<()> {
     check_list_len(lengths.len())?;
     same_length("displacements", displacements.len(), "blocklengths", lengths.len())?;
-    non_negative("blocklengths", lengths)
+    all_not_negative("blocklengths", lengths)
 }
 
 fn negative(name: &'static str, index: Option<usize>, value: i64) -> Error {
@@ -192,7 +192,7 @@ fn not_negative(name: &'static str, value: i64) -> Result<i64> {
     if value < 0 { Err(negative(name, None, value)) } else { Ok(value) }
 }
 
-pub(super) fn non_negative(name: &'static str, values: &[i64]) -> Result<()> {
+pub(super) fn all_not_negative(name: &'static str, values: &[i64]) -> Result<()> {
     // One pass without a branch settles the usual case.
     if values.iter().fold(0, |bits, value| bits | value) >= 0 {
         return Ok(());

@@ -120,7 +120,7 @@ impl Datatype {
     pub fn from_contents(combiner: Combiner, integers: &[i64], types: &[Self]) -> Result<Self> {
         let malformed = || {
             let reason = format!(
-                "has {} entries, with {} types, which is not the form of {combiner:?}",
+                "has {} entries, with {} types, which is not the form of {combiner:?}; pass what `contents` gives for a derived type",
                 integers.len(),
                 types.len()
             );
