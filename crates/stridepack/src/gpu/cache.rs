@@ -11,7 +11,8 @@ use foldhash::HashMap;
 use super::buffer::Buffer;
 use super::context::Current;
 use super::driver::{Driver, Handle};
-use crate::backend::ptx::{self, Body, Grid, KERNEL, Move, Variant};
+use super::module::Module;
+use crate::backend::ptx::{self, Body, Grid, Move, Variant};
 use crate::error::Result;
 use crate::plan::Table;
 
@@ -32,13 +33,6 @@ pub struct Prepared(pub Vec<Kernel>);
 pub struct Kernel {
     pub module: Arc<Module>,
     pub moves: Vec<(Grid, Vec<Arc<Buffer>>)>,
-}
-
-/// It is dropped with its context current.
-pub struct Module {
-    driver: &'static Driver,
-    handle: Handle,
-    pub function: Handle,
 }
 
 struct Entry {
@@ -151,15 +145,7 @@ impl Cache {
         if let Some(module) = self.modules.get(&text).and_then(Weak::upgrade) {
             return Ok(module);
         }
-        // SAFETY: the text and the name are terminated, and the module is the driver's own.
-        let module = unsafe {
-            let handle =
-                driver.ask("compile a kernel", |answer| (driver.load_module)(answer, text.as_ptr()))?;
-            let mut module = Module { driver, handle, function: 0 };
-            module.function =
-                driver.ask("load a kernel", |answer| (driver.function)(answer, handle, KERNEL.as_ptr()))?;
-            Arc::new(module)
-        };
+        let module = Arc::new(Module::load(driver, &text)?);
         self.modules.insert(text, Arc::downgrade(&module));
         Ok(module)
     }
@@ -184,15 +170,5 @@ impl Cache {
         }
         self.tables.insert(table.clone(), Arc::downgrade(&buffer));
         Ok(buffer)
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: the module is ours, and once the context has finished none of its launches is running.
-        unsafe {
-            (self.driver.synchronize_context)();
-            (self.driver.unload_module)(self.handle);
-        }
     }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::cache::{Cache, lock};
-use super::memory::{Checker, device_of};
+use super::pointers::{Checker, device_of};
 use super::stream::Stream;
-use crate::backend::ptx::{Move, THREADS};
+use crate::backend::ptx::Move;
 use crate::error::{Error, Result};
 
 const MOST_BLOCKS: u64 = i32::MAX as u64;
@@ -41,9 +41,8 @@ impl Stream {
         let capture = driver
             .ask("look at the stream", |answer| unsafe { (driver.is_capturing)(self.handle, answer) })?;
         let prepared = lock(&Cache::of(&current)).prepare(&current, &key, &moves, capture != 0)?;
-        let bytes = |job: &Move| job.window.end - job.window.start;
         let grids = prepared.0.iter().flat_map(|kernel| &kernel.moves).map(|(grid, _)| grid);
-        if grids.zip(&moves).fold(0_u64, |all, (grid, job)| all.saturating_add(grid.blocks(bytes(job))))
+        if grids.zip(&moves).fold(0_u64, |all, (grid, job)| all.saturating_add(grid.blocks(job.bytes())))
             > MOST_BLOCKS
         {
             return Err(Error::argument(
@@ -59,28 +58,12 @@ impl Stream {
                 starts.push(words.len());
                 words.extend(job.arguments(*variant, blocks));
                 words.extend(tables.iter().map(|table| table.as_ptr().addr() as u64));
-                blocks += grid.blocks(bytes(job));
+                blocks += grid.blocks(job.bytes());
             }
             let arguments: Vec<_> = starts.into_iter().map(|start| words[start..].as_ptr()).collect();
-            let (function, none) = (kernel.module.function, std::ptr::null());
-            // SAFETY: the arguments are those that the kernel declares, and the driver copies them. Its tables are
-            // freed only once the context has finished. The rest is the caller's duty.
-            let status = unsafe {
-                (driver.launch)(
-                    function,
-                    blocks as u32,
-                    1,
-                    1,
-                    THREADS,
-                    1,
-                    1,
-                    0,
-                    self.handle,
-                    arguments.as_ptr(),
-                    none,
-                )
-            };
-            driver.check(status, "launch a kernel")?;
+            // SAFETY: the arguments are in the kernel's own order, and its tables are freed only once the context has
+            // finished. The rest is the caller's duty.
+            unsafe { kernel.module.launch(self.handle, blocks as u32, &arguments) }?;
         }
         Ok(())
     }

@@ -27,10 +27,13 @@ mod context;
 mod driver;
 mod launch;
 mod memory;
+mod module;
+mod pointers;
 mod stream;
 
 pub use self::buffer::Buffer;
 pub use self::calls::Region;
 pub use self::context::start;
-pub use self::memory::{Source, Target, device_of};
+pub use self::memory::{Source, Target};
+pub use self::pointers::device_of;
 pub use self::stream::Stream;

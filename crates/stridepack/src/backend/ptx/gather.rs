@@ -1,8 +1,7 @@
 //! The kernel for any move: each thread finds a few units on both sides, loads them all, and then stores them.
 
 use super::code::{Bits, Code, Register, value};
-use super::locate::Found;
-use super::locator::Locator;
+use super::locator::{Found, Locator};
 use super::values::{Access, Combine, Scalars, Space, Value};
 use super::{Argument, Move, THREADS, Variant};
 

@@ -8,7 +8,6 @@
 
 mod code;
 mod gather;
-mod locate;
 mod locator;
 mod tiles;
 mod traits;
@@ -92,11 +91,15 @@ pub(crate) enum Grid {
 }
 
 impl Move<'_> {
+    pub fn bytes(&self) -> u64 {
+        self.window.end - self.window.start
+    }
+
     /// The window is not empty.
     pub fn variant(&self) -> Variant {
         let items = || self.sides.iter().flatten();
         let lowest_bit = |bits: u64| 1 << (bits | WIDEST).trailing_zeros();
-        let len = self.window.end - self.window.start;
+        let len = self.bytes();
         let of_layouts = items().fold(0, |bits, Items { program, count }| {
             bits | program.gpu_traits().offsets | if *count > 1 { program.extent as u64 } else { 0 }
         });
@@ -141,7 +144,7 @@ impl Move<'_> {
     /// Its arguments, up to the tables.
     pub fn arguments(&self, variant: Variant, first_block: u64) -> [u64; Argument::Tables as usize] {
         let ([from, to], shift) = (self.addresses, variant.unit.trailing_zeros());
-        [first_block, from, to, self.window.start >> shift, (self.window.end - self.window.start) >> shift]
+        [first_block, from, to, self.window.start >> shift, self.bytes() >> shift]
     }
 }
 

@@ -1,7 +1,7 @@
 //! The instructions that take a position to an address.
 
-use super::code::{Bits, Code, Register, emit, value};
-use super::locator::{COLUMNS, Column, Locator};
+use super::{COLUMNS, Column, Locator};
+use crate::backend::ptx::code::{Bits, Code, Register, emit, value};
 use crate::plan::Table;
 
 pub struct Found {

@@ -1,9 +1,12 @@
 //! How to find a unit's address from its position in the stream: the way that suits each node.
 
+mod write;
+
 use std::ops::ControlFlow::{self, Continue};
 
 use foldhash::HashMap;
 
+pub use self::write::Found;
 use super::code::reciprocal;
 use super::values::Scalar;
 use crate::element::Leaf;

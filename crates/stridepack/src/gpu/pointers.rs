@@ -1,0 +1,108 @@
+//! Asks the driver whose memory an address is, and whether a kernel can reach it.
+
+use std::ffi::{c_int, c_uint, c_void};
+use std::ops::Range;
+
+use super::context::{self, Current};
+use super::driver::Driver;
+use crate::error::{Error, Result};
+
+// From `CUpointer_attribute`.
+const MEMORY_TYPE: c_int = 2;
+const DEVICE_POINTER: c_int = 3;
+const IS_MANAGED: c_int = 8;
+const DEVICE_ORDINAL: c_int = 9;
+const RANGE_START_ADDR: c_int = 11;
+const RANGE_SIZE: c_int = 12;
+
+const DEVICE_MEMORY: c_uint = 2;
+
+/// What the driver knows of an address. All is zero for one that it does not know.
+#[derive(Default)]
+struct Attributes {
+    kind: c_uint,
+    for_kernels: u64,
+    /// Wide enough whether the driver writes a `bool` or an `int`.
+    is_managed: c_uint,
+    ordinal: c_int,
+    allocation_start: u64,
+    allocation_len: usize,
+}
+
+impl Attributes {
+    /// Without a current context, only the kind, the GPU and whether it is managed are filled in.
+    #[inline]
+    fn of(driver: &Driver, address: u64, has_context: bool) -> Result<Self> {
+        let mut it = Self::default();
+        let wanted: [(c_int, *mut c_void); 6] = [
+            (MEMORY_TYPE, (&raw mut it.kind).cast()),
+            (DEVICE_ORDINAL, (&raw mut it.ordinal).cast()),
+            (IS_MANAGED, (&raw mut it.is_managed).cast()),
+            (DEVICE_POINTER, (&raw mut it.for_kernels).cast()),
+            (RANGE_START_ADDR, (&raw mut it.allocation_start).cast()),
+            (RANGE_SIZE, (&raw mut it.allocation_len).cast()),
+        ];
+        let (numbers, places) = (wanted.map(|(number, _)| number), wanted.map(|(_, place)| place));
+        let count = if has_context { 6 } else { 3 };
+        // SAFETY: each place has its attribute's type, and any address may be asked about.
+        let status =
+            unsafe { (driver.pointer_attributes)(count, numbers.as_ptr(), places.as_ptr(), address) };
+        driver.check(status, "identify a pointer").map(|()| it)
+    }
+}
+
+/// The GPU whose device or managed memory holds an address. It is `None` for host memory, pinned or not, and if the
+/// process has not started CUDA.
+pub fn device_of(address: *const u8) -> Option<u32> {
+    let found = Attributes::of(Driver::get().ok()?, address.addr() as u64, false).ok()?;
+    (found.kind == DEVICE_MEMORY || found.is_managed != 0).then_some(found.ordinal as u32)
+}
+
+/// Checks addresses for one call. Its regions mostly lie in one or two allocations, which are asked about once.
+pub struct Checker<'a> {
+    current: &'a Current,
+    device: c_int,
+    /// Each with what to add for a kernel's address.
+    known: [(Range<u64>, u64); 2],
+}
+
+impl<'a> Checker<'a> {
+    #[inline]
+    pub fn new(current: &'a Current) -> Result<Self> {
+        Ok(Self { current, device: context::current_device(current.driver)?, known: Default::default() })
+    }
+
+    /// Checks both ends of some bytes, and gives what to add to their addresses for a kernel.
+    #[inline]
+    pub fn shift(&mut self, bytes: Range<u64>) -> Result<u64> {
+        let (shift, last) = (self.shift_at(bytes.start)?, bytes.end.wrapping_sub(1));
+        if self.shift_at(last)? != shift {
+            return Err(Error::NotGpuMemory { address: last as usize });
+        }
+        Ok(shift)
+    }
+
+    fn shift_at(&mut self, address: u64) -> Result<u64> {
+        if let Some((_, shift)) = self.known.iter().find(|(allocation, _)| allocation.contains(&address)) {
+            return Ok(*shift);
+        }
+        let driver = self.current.driver;
+        let found = Attributes::of(driver, address, true)?;
+        let is_private = found.kind == DEVICE_MEMORY && found.is_managed == 0;
+        if is_private && context::device(driver, found.ordinal as u32)? != self.device {
+            return Err(Error::WrongDevice {
+                address: address as usize,
+                owner: found.ordinal,
+                used: self.device,
+            });
+        }
+        if found.kind == 0 || found.for_kernels == 0 {
+            return Err(Error::NotGpuMemory { address: address as usize });
+        }
+        let allocation =
+            found.allocation_start..found.allocation_start.saturating_add(found.allocation_len as u64);
+        self.known.swap(0, 1);
+        self.known[0] = (allocation, found.for_kernels.wrapping_sub(address));
+        Ok(self.known[0].1)
+    }
+}
