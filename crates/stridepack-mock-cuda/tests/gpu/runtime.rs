@@ -28,6 +28,14 @@ impl Packing {
         unsafe { stream.pack(&self.committed, 1, self.items.source(), self.packed.target()) }
     }
 
+    /// With its items on the second GPU.
+    fn on_second_gpu(committed: Committed) -> Self {
+        let mut packing = Self::new(committed);
+        packing.items.buffer = Buffer::new(STREAM.on_device(1), packing.items.host.len()).unwrap();
+        packing.items.upload();
+        packing
+    }
+
     fn is_done(&mut self) -> bool {
         self.committed.pack(1, self.items.host_source(), self.packed.host_target()).unwrap();
         self.packed.agrees().unwrap()
@@ -65,6 +73,25 @@ fn threads_without_a_context_use_the_one_that_holds_the_data() {
         }
     });
     assert!(packings.iter_mut().all(Packing::is_done));
+}
+
+#[test]
+fn a_thread_without_a_context_waits_for_the_gpu_that_it_used() {
+    let Some(_gpu) = Gpu::mock() else { return };
+    let mut packing = Packing::on_second_gpu(list(1));
+    let work = || packing.queue(STREAM).and_then(|()| STREAM.synchronize());
+    std::thread::scope(|scope| scope.spawn(work).join().unwrap()).unwrap();
+    assert!(packing.is_done());
+}
+
+#[test]
+fn a_default_stream_waits_for_another_gpus() {
+    let Some(_gpu) = Gpu::mock() else { return };
+    let (other, mut packing) = (STREAM.on_device(1), Packing::on_second_gpu(list(1)));
+    packing.queue(other).unwrap();
+    assert!(!packing.is_done());
+    STREAM.wait_for(other).unwrap();
+    assert!(packing.is_done());
 }
 
 #[test]

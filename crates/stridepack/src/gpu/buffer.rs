@@ -27,7 +27,7 @@ pub struct Buffer<S: DeviceAccessible = Device> {
 impl<S: DeviceAccessible> Buffer<S> {
     /// `len` bytes, in the stream's context.
     pub fn new(stream: Stream, len: usize) -> Result<Self> {
-        Self::within(&stream.enter(|| None)?, len, "hold data for the GPU")
+        Self::within(&stream.enter(&[])?, len, "hold data for the GPU")
     }
 
     pub(super) fn within(current: &Current, len: usize, purpose: &'static str) -> Result<Self> {

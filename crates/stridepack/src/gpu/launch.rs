@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cache::{Cache, lock};
-use super::pointers::{Checker, device_of};
+use super::pointers::Checker;
 use super::stream::Stream;
 use crate::backend::ptx::Move;
 use crate::error::{Error, Result};
@@ -25,9 +25,7 @@ impl Stream {
         else {
             return Ok(());
         };
-        let current = self.enter(|| {
-            ends.into_iter().find_map(|end| device_of(std::ptr::without_provenance(end as usize)))
-        })?;
+        let current = self.enter(&ends)?;
         let (driver, mut checker) = (current.driver, Checker::new(&current)?);
         let (mut moves, mut key) = (Vec::new(), Vec::new());
         for Admitted { mut job, reaches } in admitted {

@@ -1,16 +1,24 @@
 //! Where a call's work is queued.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use super::context::{self, Current};
 use super::driver::{Driver, Handle};
+use super::pointers::device_of;
 use crate::error::Result;
 
 const EVENT_WITHOUT_TIMING: u32 = 2;
 
+thread_local! {
+    /// The GPU whose default streams this thread last used for want of a context.
+    static LAST_DEVICE: Cell<u32> = const { Cell::new(0) };
+}
+
 /// A CUDA stream, borrowed. Its methods queue work and return.
 ///
-/// A default stream is that of the thread's current context or, if it has none, of the GPU that holds the data.
+/// A default stream is that of the thread's current context or, if it has none, of the GPU that holds the data. A call
+/// that names no GPU's memory, such as [`synchronize`](Self::synchronize), then goes to the same GPU as the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream {
     pub(super) handle: Handle,
@@ -39,26 +47,21 @@ impl Stream {
 
     /// Waits until its work is done.
     pub fn synchronize(self) -> Result<()> {
-        let Current { driver, .. } = &self.enter(|| None)?;
+        let Current { driver, .. } = &self.enter(&[])?;
         // SAFETY: the stream is valid.
         driver.check(unsafe { (driver.synchronize_stream)(self.handle) }, "finish the stream's work")
     }
 
     /// Has its later work wait for what `other` has queued so far, without stopping this thread.
     pub fn wait_for(self, other: Self) -> Result<()> {
-        let Current { driver, .. } = &other.enter(|| None)?;
-        // SAFETY: both streams are valid, and an event may be destroyed before it has happened.
-        unsafe {
-            let event = driver
-                .ask("create an event", |answer| (driver.create_event)(answer, EVENT_WITHOUT_TIMING))?;
-            let outcome =
-                driver.check((driver.record_event)(event, other.handle), "record an event").and_then(|()| {
-                    let _own = self.enter(|| None)?;
-                    driver.check((driver.wait_for_event)(self.handle, event, 0), "wait for an event")
-                });
-            (driver.destroy_event)(event);
-            outcome
-        }
+        // Each context is left before the next is entered, since a default stream goes by the thread's own.
+        let event = Event::record(other)?;
+        let Current { driver, .. } = &self.enter(&[])?;
+        // SAFETY: the stream and the event are valid.
+        let status = unsafe { (driver.wait_for_event)(self.handle, event.handle, 0) };
+        // While a context is still current.
+        drop(event);
+        driver.check(status, "wait for an event")
     }
 
     /// Queues a plain copy between any two kinds of memory.
@@ -66,15 +69,15 @@ impl Stream {
     /// # Safety
     /// Both ranges are valid and apart, and nothing else writes either, or reads the target, until it is done.
     pub unsafe fn copy_bytes(self, from: *const u8, to: *mut u8, len: usize) -> Result<()> {
-        let Current { driver, .. } = &self.enter(|| None)?;
         let [from, to] = [from, to].map(|pointer| pointer.expose_provenance() as u64);
+        let Current { driver, .. } = &self.enter(&[from, to])?;
         // SAFETY: the caller's duty.
         driver.check(unsafe { (driver.copy)(to, from, len, self.handle) }, "copy")
     }
 
-    /// Makes its context current. `home` is the GPU to use if nothing else names one.
+    /// Makes its context current. The addresses of the call's `data` choose the GPU if nothing else does.
     #[inline]
-    pub(super) fn enter(self, home: impl FnOnce() -> Option<u32>) -> Result<Current> {
+    pub(super) fn enter(self, data: &[u64]) -> Result<Current> {
         let driver = Driver::get()?;
         let current = context::current(driver)?;
         let wanted = match (self.handle, self.device) {
@@ -88,9 +91,42 @@ impl Stream {
             {
                 current
             }
-            (_, ordinal) => context::primary(driver, ordinal.or_else(home).unwrap_or(0))?,
+            (_, ordinal) => context::primary(driver, ordinal.unwrap_or_else(|| device_for(data)))?,
         };
         // SAFETY: the driver has just given it.
         unsafe { Current::make(driver, wanted, wanted == current) }
+    }
+}
+
+fn device_for(data: &[u64]) -> u32 {
+    if let Some(owner) = data.iter().find_map(|&at| device_of(std::ptr::without_provenance(at as usize))) {
+        LAST_DEVICE.set(owner);
+    }
+    LAST_DEVICE.get()
+}
+
+/// The end of what a stream had queued.
+struct Event {
+    driver: &'static Driver,
+    handle: Handle,
+}
+
+impl Event {
+    fn record(stream: Stream) -> Result<Self> {
+        let Current { driver, .. } = &stream.enter(&[])?;
+        // SAFETY: the stream is valid, and of the context in which the event is made.
+        unsafe {
+            let handle = driver
+                .ask("create an event", |answer| (driver.create_event)(answer, EVENT_WITHOUT_TIMING))?;
+            let event = Self { driver, handle };
+            driver.check((driver.record_event)(handle, stream.handle), "record an event").map(|()| event)
+        }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: it is ours, and may be destroyed before it has happened.
+        unsafe { (self.driver.destroy_event)(self.handle) };
     }
 }
