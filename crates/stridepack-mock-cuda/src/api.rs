@@ -29,6 +29,7 @@ fn device() -> Result<i32, Status> {
 
 fn allocate(state: &mut State, kind: Kind, len: usize) -> Result<u64, Status> {
     require(len > 0, INVALID_VALUE)?;
+    state.uncapturable(|_| false)?;
     // An MPI that is to play at knowing GPUs must be able to read their memory.
     let is_hidden = kind == Kind::Device && std::env::var_os("MOCK_CUDA_VISIBLE").is_none();
     require(!state.is_full, OUT_OF_MEMORY)?;
@@ -63,6 +64,7 @@ driver! {
     fn cuCtxGetDevice(_, current: *mut i32) { *current = device()? }
     fn cuCtxSynchronize(state) {
         let context = context()?;
+        state.uncapturable(|captured| captured.0 == context)?;
         let queues: Vec<_> = state.queues.keys().copied().filter(|queue| queue.0 == context).collect();
         queues.into_iter().try_for_each(|queue| state.finish(queue))?
     }
@@ -72,8 +74,11 @@ driver! {
         state.streams.insert(*stream, context()?);
     }
     fn cuStreamGetCtx(state, stream: Handle, owner: *mut Handle) { *owner = state.streams.get(&stream).copied().map_or_else(context, Ok)? }
-    fn cuStreamSynchronize(state, stream: Handle) { state.finish(state.queue(stream)?)? }
-    fn cuStreamIsCapturing(state, stream: Handle, status: *mut i32) { *status = state.queue(stream).map(|_| state.is_capturing.into())? }
+    fn cuStreamSynchronize(state, stream: Handle) {
+        let queue = state.queue(stream)?;
+        state.uncapturable(|captured| captured == queue)?;
+        state.finish(queue)?
+    }
     fn cuEventCreate(state, event: *mut Handle, _flags: u32) {
         *event = context().map(|_| state.new_handle())?;
         state.events.insert(*event, None);
@@ -83,6 +88,26 @@ driver! {
     fn cuStreamWaitEvent(state, stream: Handle, event: Handle, _flags: u32) {
         let other = state.events.get(&event).copied().flatten().ok_or(INVALID_HANDLE)?;
         state.push(state.queue(stream)?, Work::WaitFor(other))
+    }
+
+    fn cuThreadExchangeStreamCaptureMode(_, mode: *mut i32) { *mode = CAPTURE_MODE.replace(*mode) }
+    fn cuStreamBeginCapture_v2(state, stream: Handle, mode: i32) {
+        require(stream > 1 && mode == 0 && state.capture.is_none(), CAPTURE_UNSUPPORTED)?;
+        state.capture = Some(Capture { queue: state.queue(stream)?, work: Vec::new(), is_ruined: false })
+    }
+    fn cuStreamIsCapturing(state, stream: Handle, status: *mut i32) {
+        let queue = state.queue(stream)?;
+        *status = state.capture.as_ref().is_some_and(|capture| capture.queue == queue).into()
+    }
+    fn cuStreamEndCapture(state, _stream: Handle, graph: *mut Handle) {
+        let capture = state.capture.take().filter(|capture| !capture.is_ruined).ok_or(CAPTURE_INVALIDATED)?;
+        *graph = state.new_handle();
+        state.graphs.insert(*graph, capture.work);
+    }
+    fn cuGraphInstantiateWithFlags(_, executable: *mut Handle, graph: Handle, _flags: u64) { *executable = graph }
+    fn cuGraphLaunch(state, graph: Handle, stream: Handle) {
+        let queue = state.queue(stream)?;
+        state.graphs.get(&graph).cloned().ok_or(INVALID_HANDLE)?.into_iter().for_each(|work| state.push(queue, work))
     }
 
     fn cuMemAlloc_v2(state, address: *mut u64, len: usize) { *address = allocate(state, Kind::Device, len)? }
@@ -152,9 +177,10 @@ driver! {
     }
 
     fn mock_permit(state, address: u64, len: u64, flags: u8) { state.memory.permit(address, len, flags) }
-    fn mock_pretend(state, is_full: bool, is_capturing: bool) { (state.is_full, state.is_capturing) = (is_full, is_capturing) }
+    fn mock_fill_memory(state, is_full: bool) { state.is_full = is_full }
     fn mock_last_module(state, text: *mut *const c_char) { *text = state.last_module.as_ptr() }
     fn mock_count(state, counts: *mut [u64; 5]) {
-        *counts = [state.launches, state.compilations, state.uploads, state.modules.len() as u64, state.memory.len() as u64]
+        let modules = state.modules.values().filter(|(owner, _)| context() == Ok(*owner)).count();
+        *counts = [state.launches, state.compilations, state.uploads, modules as u64, state.memory.len() as u64]
     }
 }

@@ -1,6 +1,6 @@
 //! The driver's state: contexts, streams with their waiting work, and modules.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ffi::CString;
 use std::sync::{LazyLock, Mutex, MutexGuard};
@@ -20,11 +20,16 @@ pub const INVALID_CONTEXT: Status = 201;
 pub const INVALID_PTX: Status = 218;
 pub const INVALID_HANDLE: Status = 400;
 pub const ILLEGAL_ADDRESS: Status = 700;
+pub const CAPTURE_UNSUPPORTED: Status = 900;
+pub const CAPTURE_INVALIDATED: Status = 901;
+
+pub const RELAXED: i32 = 2;
 
 /// Each GPU has one context, whose handle is this plus its number.
 pub const FIRST_CONTEXT: Handle = 0x100;
 const FIRST_HANDLE: Handle = 0x1000;
 
+#[derive(Clone)]
 pub enum Work {
     Launch {
         module: Handle,
@@ -48,6 +53,13 @@ pub enum Work {
 /// A context, and a stream of it.
 pub type Queue = (Handle, Handle);
 
+/// A graph in the making, in the global mode.
+pub struct Capture {
+    pub queue: Queue,
+    pub work: Vec<Work>,
+    pub is_ruined: bool,
+}
+
 #[derive(Default)]
 pub struct State {
     pub memory: Memory,
@@ -56,18 +68,20 @@ pub struct State {
     pub modules: HashMap<Handle, (Handle, Program)>,
     pub events: HashMap<Handle, Option<Queue>>,
     pub queues: HashMap<Queue, VecDeque<Work>>,
+    pub capture: Option<Capture>,
+    pub graphs: HashMap<Handle, Vec<Work>>,
     handles: usize,
     pub launches: u64,
     pub compilations: u64,
     pub uploads: u64,
     pub is_full: bool,
-    pub is_capturing: bool,
     pub last_module: CString,
     pub last_fault: CString,
 }
 
 thread_local! {
     pub static CONTEXTS: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
+    pub static CAPTURE_MODE: Cell<i32> = const { Cell::new(0) };
 }
 
 pub fn state() -> MutexGuard<'static, State> {
@@ -96,7 +110,21 @@ impl State {
     }
 
     pub fn push(&mut self, queue: Queue, work: Work) {
-        self.queues.entry(queue).or_default().push_back(work);
+        match &mut self.capture {
+            Some(capture) if capture.queue == queue => capture.work.push(work),
+            _ => self.queues.entry(queue).or_default().push_back(work),
+        }
+    }
+
+    /// For a call that a graph cannot hold. It ruins a capture unless the thread is in the relaxed mode, and even then
+    /// if it `waits_for` the captured stream.
+    pub fn uncapturable(&mut self, waits_for: impl FnOnce(Queue) -> bool) -> Result<(), Status> {
+        let Some(capture) = &mut self.capture else { return Ok(()) };
+        if CAPTURE_MODE.get() == RELAXED && !waits_for(capture.queue) {
+            return Ok(());
+        }
+        capture.is_ruined = true;
+        Err(CAPTURE_UNSUPPORTED)
     }
 
     pub fn fail(&mut self, status: Status, why: &str) -> Status {

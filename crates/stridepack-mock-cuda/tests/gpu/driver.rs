@@ -99,11 +99,25 @@ impl Gpu {
         unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance::<c_char>(text)) }.to_string_lossy().into()
     }
 
-    pub fn new_stream(&self) -> Stream {
+    /// With its handle. It does not wait for the default stream.
+    pub fn new_stream(&self) -> (Stream, usize) {
+        let handle = self.ask(c"cuStreamCreate", [1, 0]);
         // SAFETY: it is never destroyed.
-        unsafe {
-            Stream::from_raw(std::ptr::with_exposed_provenance_mut(self.ask(c"cuStreamCreate", [1, 0])))
-        }
+        (unsafe { Stream::from_raw(std::ptr::with_exposed_provenance_mut(handle)) }, handle)
+    }
+
+    /// The graph of what `work` queues on a new stream, unless the capture was ruined.
+    pub fn capture(&self, work: impl FnOnce(Stream)) -> Option<usize> {
+        let ((stream, handle), mut graph) = (self.new_stream(), 0_usize);
+        assert_eq!(self.call(c"cuStreamBeginCapture_v2", [handle, 0]), 0);
+        work(stream);
+        let status = self.call(c"cuStreamEndCapture", [handle, (&raw mut graph).expose_provenance()]);
+        (status == 0).then(|| self.ask(c"cuGraphInstantiateWithFlags", [graph, 0]))
+    }
+
+    /// Queues a graph on the default stream.
+    pub fn replay(&self, graph: usize) {
+        assert_eq!(self.call(c"cuGraphLaunch", [graph, 0]), 0);
     }
 }
 

@@ -51,7 +51,7 @@ fn list(seed: u64) -> Committed {
 #[test]
 fn work_goes_on_the_callers_stream() {
     let Some(gpu) = Gpu::mock() else { return };
-    let (stream, mut packing) = (gpu.new_stream(), Packing::new(list(1)));
+    let ((stream, _), mut packing) = (gpu.new_stream(), Packing::new(list(1)));
     packing.queue(stream).unwrap();
     assert!(!packing.is_done());
     STREAM.wait_for(stream).unwrap();
@@ -113,22 +113,47 @@ fn a_table_is_uploaded_once_and_a_new_list_keeps_its_kernel() {
 }
 
 #[test]
+fn a_first_call_ruins_no_capture() {
+    let gpu = Gpu::take();
+    let [mut inside, mut beside] = [150, 151].map(|seed| Packing::new(list(seed)));
+    let graph = gpu.capture(|stream| inside.queue(stream).and_then(|()| beside.queue(STREAM)).unwrap());
+    assert!(beside.is_done() && !inside.is_done());
+    gpu.replay(graph.unwrap());
+    assert!(inside.is_done());
+    // The thread's own mode is back, in which it may not allocate.
+    assert!(gpu.capture(|_| assert!(Buffer::<Device>::new(STREAM, 1).is_err())).is_none());
+}
+
+#[test]
+fn a_buffer_is_not_freed_under_a_kernel_that_cannot_be_waited_for() {
+    let Some(gpu) = Gpu::mock() else { return };
+    let packing = Packing::new(list(1));
+    packing.queue(STREAM).unwrap();
+    gpu.capture(|_| drop(packing));
+    STREAM.synchronize().unwrap();
+}
+
+#[test]
 fn the_cache_is_bounded_and_frees_nothing_in_use() {
     let Some(gpu) = Gpu::mock() else { return };
     let (mut captured, buffers) = (Packing::new(list(200)), Packing::new(parsed("byte[80000]")));
-    gpu.call(c"mock_pretend", [0, 1]);
-    captured.queue(STREAM).unwrap();
-    gpu.call(c"mock_pretend", [0, 0]);
-    for stride in 9..2500 {
+    let graph = gpu.capture(|stream| captured.queue(stream).unwrap()).unwrap();
+    let pack = |stride: i32| {
         let committed = parsed(&format!(
             "hvector(2, 1, {}, hindexed_block(1, [0, 9, 2, {stride}, 5, 7], byte))",
             9 * stride
         ));
         // SAFETY: as in `queue`.
         unsafe { STREAM.pack(&committed, 1, buffers.items.source(), buffers.packed.target()) }.unwrap();
-    }
+    };
+    // The cache fills up while another stream's capture keeps it from waiting for these launches.
+    gpu.capture(|_| (9..1100).for_each(pack));
+    STREAM.synchronize().unwrap();
+    (1100..2500).for_each(pack);
     let counts = gpu.counts();
     assert!(counts.compilations > 2400 && counts.modules <= 1025 && counts.allocations < 2100, "{counts:?}");
+    gpu.replay(graph);
+    assert!(captured.is_done());
     captured.queue(STREAM).unwrap();
     assert!(captured.is_done() && gpu.counts().uploads == counts.uploads);
 }
@@ -175,9 +200,9 @@ fn a_wrong_device_an_overrun_and_a_failed_allocation_are_errors() {
     // SAFETY: as in `queue`.
     let outcome = unsafe { STREAM.pack(&packing.committed, 1, beyond, packing.packed.target()) };
     assert!(matches!(outcome, Err(Error::NotGpuMemory { .. })));
-    gpu.call(c"mock_pretend", [1, 0]);
+    gpu.call(c"mock_fill_memory", [1]);
     let outcome = packing.queue(STREAM);
-    gpu.call(c"mock_pretend", [0, 0]);
+    gpu.call(c"mock_fill_memory", [0]);
     assert!(
         outcome.unwrap_err().to_string().contains("to hold an index table on the GPU")
             && packing.packed.agrees().unwrap()

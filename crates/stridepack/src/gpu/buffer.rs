@@ -14,7 +14,7 @@ const ATTACHED_TO_ALL_STREAMS: u32 = 1;
 const PORTABLE_AND_MAPPED: u32 = 1 | 2;
 
 /// Uninitialised bytes in [`Device`], [`Managed`] or [`Pinned`] memory. Its context must outlive it, and dropping it
-/// waits for that context's work.
+/// waits for that context's work. If that wait fails, as it does while a graph is being captured, the memory is leaked.
 #[derive(Debug)]
 pub struct Buffer<S: DeviceAccessible = Device> {
     address: u64,
@@ -80,11 +80,11 @@ impl<S: DeviceAccessible> Drop for Buffer<S> {
         unsafe {
             if let Ok(current) = Current::make(driver, self.context, false)
                 && current.id == self.context_id
+                && current.synchronize().is_ok()
             {
-                let _ = current.synchronize();
-                (if TypeId::of::<S>() == TypeId::of::<Pinned>() { driver.free_pinned } else { driver.free })(
-                    self.address,
-                );
+                let is_pinned = TypeId::of::<S>() == TypeId::of::<Pinned>();
+                let free = if is_pinned { driver.free_pinned } else { driver.free };
+                free(self.address);
             }
         }
     }

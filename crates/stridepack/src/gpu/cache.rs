@@ -95,23 +95,24 @@ impl Cache {
         }
         // Freeing waits for the GPU, which would break a capture.
         if !is_captured {
-            self.make_room();
+            self.make_room(current);
         }
-        let prepared = Arc::new(self.build(current, key, moves)?);
+        let prepared = Arc::new(current.outside_captures(|| self.build(current, key, moves))?);
         self.entries
             .insert(key.into(), Entry { prepared: prepared.clone(), last_use: self.clock, is_captured });
         Ok(prepared)
     }
 
-    /// Drops the older half at a time, since that waits for the GPU.
-    fn make_room(&mut self) {
+    /// Drops the older half at a time, since that waits for the GPU. If the wait fails, a later call tries again.
+    fn make_room(&mut self, current: &Current) {
         loop {
             self.modules.retain(|_, module| module.strong_count() > 0);
             self.tables.retain(|_, buffer| buffer.strong_count() > 0);
             let bytes: usize = self.tables.keys().map(|table| table.len() * table.width()).sum();
-            let free = self.entries.values().filter(|entry| !entry.is_captured);
-            let mut uses: Vec<_> = free.map(|entry| entry.last_use).collect();
-            if uses.is_empty() || uses.len() < MOST_ENTRIES && bytes < MOST_TABLE_BYTES {
+            let droppable = self.entries.values().filter(|entry| !entry.is_captured);
+            let mut uses: Vec<_> = droppable.map(|entry| entry.last_use).collect();
+            let has_room = uses.len() < MOST_ENTRIES && bytes < MOST_TABLE_BYTES;
+            if has_room || uses.is_empty() || current.synchronize().is_err() {
                 return;
             }
             uses.sort_unstable();

@@ -5,6 +5,8 @@ use std::ffi::{CStr, c_int};
 use super::driver::{Driver, Handle};
 use crate::error::{Error, Result};
 
+const CAPTURE_MODE_RELAXED: c_int = 2;
+
 /// While this lives, a context is current in this thread.
 pub struct Current {
     pub driver: &'static Driver,
@@ -77,6 +79,19 @@ impl Current {
         }
     }
 
+    /// Lets `work` allocate and wait for a stream of its own, which would otherwise ruin a graph that any thread is
+    /// capturing.
+    pub fn outside_captures<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: it only swaps the thread's mode with this one.
+        let mut exchange = || unsafe { (self.driver.exchange_capture_mode)(&raw mut mode) };
+        self.driver.check(exchange(), "set the capture mode")?;
+        let outcome = work();
+        exchange();
+        outcome
+    }
+
+    /// It fails, in any mode, while a stream of the context is being captured.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: it has no arguments.
         self.driver.check(unsafe { (self.driver.synchronize_context)() }, "finish its work")

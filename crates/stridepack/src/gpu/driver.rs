@@ -47,6 +47,7 @@ functions! {
     create_stream c"cuStreamCreate" (*mut Handle, c_uint);
     synchronize_stream c"cuStreamSynchronize" (Handle);
     is_capturing c"cuStreamIsCapturing" (Handle, *mut c_int);
+    exchange_capture_mode c"cuThreadExchangeStreamCaptureMode" (*mut c_int);
     wait_for_event c"cuStreamWaitEvent" (Handle, Handle, c_uint);
     create_event c"cuEventCreate" (*mut Handle, c_uint);
     record_event c"cuEventRecord" (Handle, Handle);

@@ -44,8 +44,9 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: the module is ours, and once the context has finished none of its launches is running.
         unsafe {
-            (self.driver.synchronize_context)();
-            (self.driver.unload_module)(self.handle);
+            if (self.driver.synchronize_context)() == 0 {
+                (self.driver.unload_module)(self.handle);
+            }
         }
     }
 }
