@@ -37,7 +37,10 @@ fn allocate(state: &mut State, kind: Kind, len: usize) -> Result<u64, Status> {
 }
 
 driver! {
-    fn cuInit(_, flags: u32) { require(flags == 0, INVALID_VALUE)? }
+    fn cuInit(state, flags: u32) {
+        require(flags == 0, INVALID_VALUE)?;
+        state.is_stopped = false
+    }
     fn cuGetErrorString(state, status: Status, text: *mut *const c_char) {
         *text = if matches!(status, INVALID_PTX | ILLEGAL_ADDRESS) { state.last_fault.as_ptr() } else { c"refused by the mock".as_ptr() }
     }
@@ -51,7 +54,10 @@ driver! {
         name.copy_from(text.as_ptr(), text.count_bytes() + 1)
     }
     fn cuDevicePrimaryCtxRetain(_, context: *mut Handle, device: i32) { *context = FIRST_CONTEXT + device as usize }
-    fn cuCtxGetCurrent(_, current: *mut Handle) { *current = context().unwrap_or(0) }
+    fn cuCtxGetCurrent(state, current: *mut Handle) {
+        require(!state.is_stopped, NOT_INITIALIZED)?;
+        *current = context().unwrap_or(0)
+    }
     fn cuCtxSetCurrent(_, context: Handle) {
         CONTEXTS.with_borrow_mut(|stack| {
             stack.pop();
@@ -177,6 +183,7 @@ driver! {
     }
 
     fn mock_permit(state, address: u64, len: u64, flags: u8) { state.memory.permit(address, len, flags) }
+    fn mock_stop(state) { state.is_stopped = true }
     fn mock_fill_memory(state, is_full: bool) { state.is_full = is_full }
     fn mock_last_module(state, text: *mut *const c_char) { *text = state.last_module.as_ptr() }
     fn mock_count(state, counts: *mut [u64; 5]) {

@@ -15,6 +15,7 @@ pub type Status = i32;
 
 pub const INVALID_VALUE: Status = 1;
 pub const OUT_OF_MEMORY: Status = 2;
+pub const NOT_INITIALIZED: Status = 3;
 pub const INVALID_DEVICE: Status = 101;
 pub const INVALID_CONTEXT: Status = 201;
 pub const INVALID_PTX: Status = 218;
@@ -75,6 +76,8 @@ pub struct State {
     pub compilations: u64,
     pub uploads: u64,
     pub is_full: bool,
+    /// As if `cuInit` had not been called.
+    pub is_stopped: bool,
     pub last_module: CString,
     pub last_fault: CString,
 }

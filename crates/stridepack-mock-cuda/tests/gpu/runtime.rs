@@ -211,3 +211,16 @@ fn a_wrong_device_an_overrun_and_a_failed_allocation_are_errors() {
     packing.queue(STREAM).unwrap();
     assert!(packing.is_done());
 }
+
+#[test]
+fn a_driver_that_is_loaded_but_not_started_is_no_gpu() {
+    let Some(gpu) = Gpu::mock() else { return };
+    gpu.call(c"mock_stop", []);
+    let error = STREAM.synchronize().unwrap_err();
+    assert!(
+        matches!(error, Error::NoGpu { .. }) && error.to_string().contains("start CUDA first"),
+        "{error}"
+    );
+    gpu::start().unwrap();
+    STREAM.synchronize().unwrap();
+}

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 
 use super::driver::{Driver, Handle};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 const CAPTURE_MODE_RELAXED: c_int = 2;
 
@@ -22,12 +22,10 @@ struct Pushed(&'static Driver);
 /// thread has no context, the first GPU's becomes current.
 pub fn start() -> Result<String> {
     let driver = Driver::open(true)?;
+    driver.start()?;
     let mut name = [0_u8; 256];
     // SAFETY: the context is the driver's own, and the name has the room that is stated.
     unsafe {
-        driver
-            .check((driver.init)(0), "start")
-            .map_err(|error| Error::NoGpu { reason: error.to_string() })?;
         if current(driver)? == 0 {
             driver.check((driver.set_context)(primary(driver, 0)?), "make a context current")?;
         }

@@ -12,6 +12,7 @@ type Status = c_int;
 
 const LIBRARY: &CStr = c"libcuda.so.1";
 pub const OUT_OF_MEMORY: Status = 2;
+const NOT_INITIALIZED: Status = 3;
 
 macro_rules! functions {
     ($($field:ident $symbol:literal ($($argument:ty),*);)*) => {
@@ -78,6 +79,14 @@ impl Driver {
         DRIVER.get_or_try_init(|| Self::bind(library(may_load)?).map(Box::new))
     }
 
+    pub fn start(&self) -> Result<()> {
+        // SAFETY: it may be called at any time, and more than once.
+        match unsafe { (self.init)(0) } {
+            0 => Ok(()),
+            code => Err(missing(self.described(code, "start").to_string())),
+        }
+    }
+
     /// `purpose` completes "could not".
     #[inline]
     pub fn check(&self, status: Status, purpose: &'static str) -> Result<()> {
@@ -93,6 +102,14 @@ impl Driver {
 
     #[cold]
     fn failure(&self, code: Status, purpose: &'static str) -> Error {
+        // Linking to the driver, as a CUDA-aware MPI does, loads it without starting it.
+        if code == NOT_INITIALIZED {
+            return missing("this process has not started CUDA, so it has no GPU memory; start CUDA first");
+        }
+        self.described(code, purpose)
+    }
+
+    fn described(&self, code: Status, purpose: &'static str) -> Error {
         let mut text = std::ptr::null();
         // SAFETY: it gives null, or a string that lives as long as the driver.
         let text = unsafe {
