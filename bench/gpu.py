@@ -1,6 +1,6 @@
 """The GPU benchmark's table. Usage: gpu.py PROGRAM, which is gpu.cu compiled."""
 
-import importlib
+import importlib.util
 import json
 import statistics
 import subprocess
@@ -30,12 +30,11 @@ def by_torch(torch: Any, view: list[Any]) -> float:
 
 def main() -> None:
     rows = [json.loads(line) for line in subprocess.check_output(sys.argv[1:], text=True).splitlines()]
-    try:
-        torch = importlib.import_module("torch")
-    except ImportError:
-        print("skipped PyTorch, which is not installed")
-    else:
+    torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
+    if torch and torch.cuda.is_available():
         rows = [row | {"torch": by_torch(torch, row["view"])} if "view" in row else row for row in rows]
+    else:
+        print("skipped PyTorch, which is not installed with CUDA")
     print(f"{'speed as a multiple of':24}{'GB/s':>8}", *(f"{name:>9}" for name in ["copy", *PEERS]), "  call, µs")
     for row in rows:
         ours = row["stridepack"]
