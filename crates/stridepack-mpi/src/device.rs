@@ -3,7 +3,6 @@
 //! MPI knows of no stream, so each move is waited for.
 
 use std::ffi::c_int;
-use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
 use stridepack::gpu::{Buffer, Region, Stream};
@@ -107,23 +106,34 @@ impl Room {
         Some(Self { block: Some(block), address, len, device })
     }
 
-    /// Lets the CPU read and change a few of its bytes.
-    pub fn edit<T>(&mut self, range: Range<usize>, change: impl FnOnce(&mut [u8]) -> T) -> T {
-        assert!(range.end <= self.len);
-        let (place, stream) = (self.address.offset(range.start as i64).0, stream(self.device));
-        if !*IS_AWARE {
-            // SAFETY: it is pinned memory that nothing else is using.
-            return change(unsafe { std::slice::from_raw_parts_mut(place, range.len()) });
+    pub fn read<const N: usize>(&self, at: usize) -> [u8; N] {
+        let mut bytes = [0; N];
+        // SAFETY: `place` checks one side, and the other is the array.
+        unsafe { self.copy(self.place(at, N), bytes.as_mut_ptr(), N) };
+        bytes
+    }
+
+    pub fn write(&mut self, at: usize, bytes: &[u8]) {
+        // SAFETY: `place` checks one side, and the other is the slice.
+        unsafe { self.copy(bytes.as_ptr(), self.place(at, bytes.len()), bytes.len()) }
+    }
+
+    fn place(&self, at: usize, len: usize) -> *mut u8 {
+        assert!(at + len <= self.len);
+        self.address.offset(at as i64).0
+    }
+
+    /// # Safety
+    /// One side lies in the room, which no kernel or message is using, and the other in the CPU's own memory.
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, len: usize) {
+        let stream = stream(self.device);
+        // SAFETY: the caller's duty. The CPU can reach pinned memory, and a GPU's copy is waited for.
+        unsafe {
+            match *IS_AWARE {
+                true => or_abort(stream.copy_bytes(from, to, len).and_then(|()| stream.synchronize())),
+                false => std::ptr::copy_nonoverlapping(from, to, len),
+            }
         }
-        let copy = |from, to| {
-            // SAFETY: the bytes lie in the room, which nothing else is using, and each copy is waited for.
-            or_abort(unsafe { stream.copy_bytes(from, to, range.len()) }.and_then(|()| stream.synchronize()))
-        };
-        let mut bytes = vec![0; range.len()];
-        copy(place, bytes.as_mut_ptr());
-        let result = change(&mut bytes);
-        copy(bytes.as_mut_ptr(), place);
-        result
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::hash::BuildHasher;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
@@ -79,16 +78,25 @@ impl Stage {
     #[inline]
     fn swap_last_byte(&mut self) {
         if self.0.header().split.is_some() {
-            let len = self.len();
-            self.edit(len - 2..len, <[u8]>::reverse);
+            let at = self.len() - 2;
+            let [first, second] = self.read(at);
+            self.write(at, [second, first]);
         }
     }
 
     #[inline]
-    fn edit<T>(&mut self, range: Range<usize>, change: impl FnOnce(&mut [u8]) -> T) -> T {
+    fn read<const N: usize>(&self, at: usize) -> [u8; N] {
+        match self.room() {
+            Some(room) => room.read(at),
+            None => *self.0.payload()[at..].first_chunk().expect("the bytes lie in the stage"),
+        }
+    }
+
+    #[inline]
+    fn write<const N: usize>(&mut self, at: usize, bytes: [u8; N]) {
         match &mut self.0.header_mut().room {
-            Some(room) => room.edit(range, change),
-            None => change(&mut self.0.payload_mut()[range]),
+            Some(room) => room.write(at, &bytes),
+            None => self.0.payload_mut()[at..at + N].copy_from_slice(&bytes),
         }
     }
 
@@ -177,7 +185,7 @@ impl Stage {
         // Clear of the gap in a split stage.
         let is_long = self.len() > SEAL + 1;
         if is_long {
-            self.edit(0..SEAL, |start| start.copy_from_slice(&seal));
+            self.write(0, seal);
         }
         self.0.header_mut().seal = is_long.then_some(seal);
     }
@@ -185,17 +193,14 @@ impl Stage {
     /// Unpacks at most `len` bytes of each block.
     #[inline]
     pub fn deliver(&mut self, len: usize) {
-        if len >= SEAL
-            && let Some(seal) = self.0.header().seal
-            && self.edit(0..SEAL, |start| *start == seal)
-        {
+        if len == 0 || (len >= SEAL && self.0.header().seal.is_some_and(|seal| self.read(0) == seal)) {
             return;
         }
         self.swap_last_byte();
-        if let Some(room) = self.room().filter(|_| len > 0) {
+        if let Some(room) = self.room() {
             return self.move_on_gpu(room, Some(len));
         }
-        for (items, packed) in self.blocks().filter(|_| len > 0) {
+        for (items, packed) in self.blocks() {
             items.unpack(packed, len.min(items.len));
             if self.0.header().race_on_delivery {
                 choice::race_on_part(items, len.min(items.len));
