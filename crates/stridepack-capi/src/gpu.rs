@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use engine::Committed;
 use engine::gpu::{Region, Source, Stream, Target};
 
 use crate::arguments::array;
@@ -24,6 +25,13 @@ pub struct spk_gpu_region {
     pub packed_len: usize,
 }
 
+/// The committed type, for items that checked mode has passed.
+unsafe fn checked<'a>(handle: *const spk_type, count: usize, base: *const c_void) -> Outcome<&'a Committed> {
+    // SAFETY: the caller passes a valid handle.
+    let ready = unsafe { spk_type::ready(handle) }?;
+    ready.check(count, base).map(|()| &ready.committed)
+}
+
 impl spk_gpu_region {
     fn new(
         r#type: *const spk_type,
@@ -38,7 +46,7 @@ impl spk_gpu_region {
     /// A pack, or with an operation an unpack.
     unsafe fn region<'a>(&self, op: Option<c_int>) -> Outcome<Region<'a>> {
         // SAFETY: the caller passes a valid handle.
-        let committed = &unsafe { spk_type::ready(self.r#type) }?.committed;
+        let committed = unsafe { checked(self.r#type, self.count, self.base) }?;
         let (base, packed, len) = (self.base.cast(), self.packed.cast(), self.packed_len);
         Ok(match op.map(operation).transpose()? {
             None => Region::pack(
@@ -169,8 +177,7 @@ pub unsafe extern "C" fn spk_gpu_copy(
 ) -> c_int {
     // SAFETY: the caller's duty.
     guard(|| unsafe {
-        let (from_type, to_type) =
-            (&spk_type::ready(from_type)?.committed, &spk_type::ready(to_type)?.committed);
+        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
         let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
         Ok(Stream::from_raw(stream).copy(from_type, from_count, from, to_type, to_count, to)?)
     })

@@ -60,7 +60,6 @@ impl spk_type {
     pub(crate) unsafe fn resolve<'a>(handle: *const Self) -> Outcome<&'a Self> {
         if handle.addr() >= FIRST_POINTER {
             // SAFETY: the caller passes a constant or a live handle.
-
             Ok(unsafe { &*handle })
         } else {
             Self::resolve_constant(handle.addr())
@@ -116,19 +115,24 @@ impl Ready {
         }
     }
 
+    /// In checked mode, holds the items to the buffers that the program has declared.
+    #[inline(always)]
+    pub fn check(&self, count: usize, base: *const c_void) -> Outcome {
+        if self.checked { checked::check(&self.committed, count, base.addr()) } else { Ok(()) }
+    }
+
     #[inline(always)]
     pub unsafe fn source<'a>(&self, count: usize, base: *const c_void) -> Outcome<Source<'a>> {
-        if self.checked {
-            checked::check(&self.committed, count, base.addr())?;
-        }
+        self.check(count, base)?;
         // SAFETY: the caller vouches for the items.
         Ok(unsafe { Source::from_raw(base.cast()) })
     }
 
     #[inline(always)]
     pub unsafe fn target<'a>(&self, count: usize, base: *mut c_void) -> Outcome<Target<'a>> {
+        self.check(count, base)?;
         // SAFETY: the caller vouches for the items.
-        unsafe { self.source(count, base).map(|_| Target::from_raw(base.cast())) }
+        Ok(unsafe { Target::from_raw(base.cast()) })
     }
 }
 

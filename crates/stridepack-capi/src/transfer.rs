@@ -331,7 +331,7 @@ pub unsafe extern "C" fn spk_iov(
     // SAFETY: the caller vouches for the pointers; no byte of the items is touched.
     guard(|| unsafe {
         let (ready, filled) = (spk_type::ready(r#type)?, out(filled, "filled")?);
-        ready.source(count, base)?;
+        ready.check(count, base)?;
         let (places, mut number, mut total) = (out_array(segments, room, room, "segments")?, 0, 0);
         for (place, segment) in places.iter_mut().zip(ready.committed.segments(count, offset)?) {
             place.write(iovec {

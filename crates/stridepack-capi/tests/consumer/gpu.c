@@ -1,7 +1,10 @@
 /* The GPU calls: first with no driver in the process, then with the one that the argument names. */
+#define _POSIX_C_SOURCE 200112L
 #include <assert.h>
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <stridepack.h>
 
@@ -19,7 +22,8 @@ int main(int count, char **words)
     int (*init)(unsigned), (*retain)(void **, int), (*use)(void *), (*allocate)(int32_t **, size_t, unsigned);
     void *context, *driver;
     spk_type *column;
-    assert(count == 2 && spk_type_parse("int32[3, 2][:, 0]", &column) == 0);
+    assert(count == 2 && setenv("STRIDEPACK_CHECK", "1", 1) == 0);
+    assert(spk_type_parse("int32[3, 2][:, 0]", &column) == 0);
     assert(spk_gpu_pack(column, 1, host, host + 3, 12, NULL) == SPK_ERR_NO_GPU);
     assert(strstr(spk_last_error(), "has not loaded CUDA") && !dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
 
@@ -49,6 +53,14 @@ int main(int count, char **words)
     assert(spk_gpu_copy(column, 1, grid, column, 1, grid, NULL) == SPK_ERR_OVERLAP);
     assert(spk_gpu_accumulate(SPK_MAX, column, 1, packed, 12, grid, NULL) == SPK_ERR_OP);
     assert(spk_gpu_pack_batch(NULL, 1, NULL) == SPK_ERR_ARGUMENT && holds(packed, (int32_t[]){7, 11, 5, 1, 3, 7}, 6));
+
+    /* The first column fits what is declared, and the second does not. */
+    assert(!spk_declare_buffer(grid, 20) && !spk_gpu_pack(column, 1, grid, packed, 12, NULL));
+    assert(freopen("/dev/null", "w", stderr)); /* each refusal prints the type */
+    assert(spk_gpu_unpack(column, 1, packed, 12, grid + 1, NULL) == SPK_ERR_BUFFER);
+    assert(spk_gpu_pack_batch(both, 2, NULL) == SPK_ERR_BUFFER);
+    assert(spk_gpu_copy(column, 1, grid, column, 1, grid + 1, NULL) == SPK_ERR_BUFFER);
+    assert(holds(grid, (int32_t[]){1, 7, 3, 11, 7, 5}, 6));
     spk_type_free(column);
     return 0;
 }
