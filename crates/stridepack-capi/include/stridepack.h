@@ -744,7 +744,8 @@ int spk_compare_signatures(const struct spk_type *first,
 // A hash of the elements of `count` items, the same on every machine and in every release.
 int spk_type_signature_hash(const struct spk_type *type, size_t count, uint64_t *out);
 
-// A hash of the elements, their displacements and the extent, however the type was spelled; as stable as the last.
+// A hash of the elements, their displacements and the extent, however the type was spelled. It too is the same on
+// every machine and in every release.
 int spk_type_layout_fingerprint(const struct spk_type *type,
                                 uint64_t *out);
 

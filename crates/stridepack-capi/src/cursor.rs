@@ -65,7 +65,10 @@ pub unsafe extern "C" fn spk_cursor_pack(
     // SAFETY: the caller vouches for the pointers.
     guard(|| unsafe {
         let Direction::Pack(packer) = &mut object_mut(cursor, "cursor")?.0 else {
-            return Err(Failure::new(SPK_ERR_ARGUMENT, "the cursor was made for unpacking"));
+            return Err(Failure::new(
+                SPK_ERR_ARGUMENT,
+                "the cursor unpacks; make one with spk_cursor_for_packing",
+            ));
         };
         store_if_wanted(done, packer.pack(packed_target(packed, len)?));
         Ok(())
@@ -83,7 +86,10 @@ pub unsafe extern "C" fn spk_cursor_unpack(
     // SAFETY: the caller vouches for the pointers.
     guard(|| unsafe {
         let Direction::Unpack(unpacker) = &mut object_mut(cursor, "cursor")?.0 else {
-            return Err(Failure::new(SPK_ERR_ARGUMENT, "the cursor was made for packing"));
+            return Err(Failure::new(
+                SPK_ERR_ARGUMENT,
+                "the cursor packs; make one with spk_cursor_for_unpacking",
+            ));
         };
         store_if_wanted(done, unpacker.unpack(packed_source(packed, len)?));
         Ok(())

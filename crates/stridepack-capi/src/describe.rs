@@ -8,7 +8,6 @@ use crate::arguments::{array, out, out_array, store_if_wanted, store_text, text}
 use crate::constructors::make;
 use crate::convert::{encoded, spk_architecture};
 use crate::handle::spk_type;
-use crate::query::answer;
 use crate::status::guard;
 
 /// A predefined type. No integers and no types.
@@ -47,15 +46,14 @@ pub unsafe extern "C" fn spk_type_get_envelope(
     combiner: *mut c_int,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe {
-        answer(r#type, combiner, |datatype| {
-            let (contents, integers, types) =
-                (datatype.contents(), out(integer_count, "integer_count")?, out(type_count, "type_count")?);
-            integers.write(contents.integers.len());
-            types.write(contents.types.len());
-            Ok(contents.combiner as c_int)
-        })
-    }
+    guard(|| unsafe {
+        let contents = spk_type::resolve(r#type)?.datatype.contents();
+        let (integers, types) = (out(integer_count, "integer_count")?, out(type_count, "type_count")?);
+        out(combiner, "combiner")?.write(contents.combiner as c_int);
+        integers.write(contents.integers.len());
+        types.write(contents.types.len());
+        Ok(())
+    })
 }
 
 /// The arguments that made a type, as each `SPK_COMBINER_` constant lists them. The caller frees the types.
@@ -136,12 +134,13 @@ pub unsafe extern "C" fn spk_type_description(
     len: *mut usize,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe {
-        answer(r#type, len, |datatype| {
-            out(bytes, "bytes")?.write(datatype.description().as_ptr().cast());
-            Ok(datatype.description().len())
-        })
-    }
+    guard(|| unsafe {
+        let (bytes, len) = (out(bytes, "bytes")?, out(len, "len")?);
+        let description = spk_type::resolve(r#type)?.datatype.description();
+        bytes.write(description.as_ptr().cast());
+        len.write(description.len());
+        Ok(())
+    })
 }
 
 /// Rebuilds a type from its description, as it lies in the sender's memory. `sender` may be null.

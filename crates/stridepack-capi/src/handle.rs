@@ -72,8 +72,11 @@ impl spk_type {
             Some(predefined) => {
                 Ok(PREDEFINED[predefined as usize].get_or_init(|| Self::new(predefined.into())))
             }
-            None if handle == 0 => Err(Failure::null("type")),
-            None => Err(Failure::new(SPK_ERR_ARGUMENT, &format!("{handle} is not the handle of a type"))),
+            None => {
+                let given = if handle == 0 { "null".into() } else { handle.to_string() };
+                let fix = "pass a constant such as SPK_DOUBLE, or a type that a constructor made";
+                Err(Failure::new(SPK_ERR_ARGUMENT, &format!("{given} is not a type; {fix}")))
+            }
         }
     }
 

@@ -55,7 +55,7 @@ pub const SPK_SIGNATURES_LONGER: c_int = 2;
 /// The signatures differ.
 pub const SPK_SIGNATURES_DIFFER: c_int = 3;
 
-/// Stores the answer to a question about a type.
+/// Stores the answer to a question about a type, for a function that calls its result `out`.
 pub(crate) unsafe fn answer<T>(
     handle: *const spk_type,
     result: *mut T,
@@ -259,7 +259,8 @@ pub unsafe extern "C" fn spk_type_signature_hash(
     unsafe { answer(r#type, out, |datatype| Ok(datatype.signature_hash(count)?)) }
 }
 
-/// A hash of the elements, their displacements and the extent, however the type was spelled; as stable as the last.
+/// A hash of the elements, their displacements and the extent, however the type was spelled. It too is the same on
+/// every machine and in every release.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_layout_fingerprint(r#type: *const spk_type, out: *mut u64) -> c_int {
     // SAFETY: the caller vouches for the pointers.

@@ -29,6 +29,8 @@ static void errors(void) {
     spk_type *column = parsed("float64[3, 2][:, 1]"), *crowded = NULL;
     double matrix[6] = {0}, packed[3] = {1, 1, 1};
     int64_t size;
+    size_t len = 99;
+    const void *bytes = NULL;
     OK(spk_pack(column, 0, NULL, NULL, 0));
     assert(spk_pack(column, 1, matrix, packed, 23) == SPK_ERR_BUFFER && strstr(spk_last_error(), "24 bytes"));
     assert(spk_pack(column, (size_t)-1, matrix, packed, 24) == SPK_ERR_OVERFLOW);
@@ -39,6 +41,10 @@ static void errors(void) {
     assert(spk_accumulate(SPK_BAND, column, 1, packed, 24, matrix) == SPK_ERR_OP);
     assert(spk_type_size(column, NULL) == SPK_ERR_ARGUMENT);
     assert(spk_type_size((spk_type *)512, &size) == SPK_ERR_ARGUMENT);
+    assert(spk_type_contiguous(2, NULL, &crowded) == SPK_ERR_ARGUMENT && strstr(spk_last_error(), "null is not a type; pass"));
+    assert(spk_type_get_envelope(column, &len, &len, NULL) == SPK_ERR_ARGUMENT && strstr(spk_last_error(), "`combiner`"));
+    assert(spk_type_description(column, &bytes, NULL) == SPK_ERR_ARGUMENT && strstr(spk_last_error(), "`len`"));
+    assert(len == 99 && !bytes);
     assert(spk_type_parse(NULL, &crowded) == SPK_ERR_ARGUMENT);
     assert(spk_type_vector(-1, 1, 1, SPK_INT, &crowded) == SPK_ERR_ARGUMENT);
     assert(spk_type_indexed_block(2, 1, NULL, SPK_INT, &crowded) == SPK_ERR_ARGUMENT);
@@ -47,7 +53,7 @@ static void errors(void) {
     assert(strstr(spk_last_error(), "did you mean `float64`"));
     crowded = parsed("hvector(3, 1, 0, float64)");
     assert(spk_unpack(crowded, 1, packed, sizeof packed, matrix) == SPK_ERR_OVERLAP && matrix[0] == 0);
-    for (int code = SPK_OK; code <= SPK_ERR_CALLBACK; code++)
+    for (int code = SPK_OK; code <= SPK_ERR_CUDA; code++)
         assert(strcmp(spk_error_string(code), spk_error_string(-1)) != 0);
     spk_type_free(column), spk_type_free(crowded), spk_type_free(NULL), spk_type_free(SPK_INT);
 }
@@ -161,6 +167,7 @@ static void moves(void) {
     assert(other[1] == 0 && other[3] == 2 && other[5] == 4);
     OK(spk_cursor_seek(reader, 20)), OK(spk_cursor_position(reader, NULL, &size)), assert(size == 4);
     assert(spk_cursor_seek(reader, 25) == SPK_ERR_BUFFER && spk_cursor_pack(writer, packed, 1, NULL) == SPK_ERR_ARGUMENT);
+    assert(strstr(spk_last_error(), "spk_cursor_for_packing"));
     spk_cursor_free(reader), spk_cursor_free(writer);
 }
 
