@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from ._core import Borrowed, Datatype, Error, contiguous, device_of
+from ._core import Datatype, Error, ForeignMemory, contiguous, device_of
 from ._elements import element
 
 LEGACY_STREAM = 1
@@ -50,7 +50,7 @@ _contents = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p
 
 @dataclass
 class Array:
-    memory: Borrowed
+    memory: ForeignMemory
     kind: str
     item_size: int
     lanes: int = 1
@@ -105,7 +105,7 @@ def read(array: Any, stream: int = LEGACY_STREAM) -> Array:
         raise Error(f"a {type(array).__name__} has elements of {tensor.bits} bits; view it as bytes")
     size = tensor.bits // 8 * tensor.lanes
     strides = [size * stride for stride in tensor.strides[: tensor.ndim]] if tensor.strides else None
-    memory = _borrowed(tensor.data + tensor.byte_offset, size, tensor.shape[: tensor.ndim], strides, is_writable)
+    memory = _memory(tensor.data + tensor.byte_offset, size, tensor.shape[: tensor.ndim], strides, is_writable)
     return Array(memory, _KINDS.get(tensor.code, "V"), tensor.bits // 8, tensor.lanes, capsule=capsule)
 
 
@@ -114,12 +114,12 @@ def _by_interface(interface: dict[str, Any]) -> Array:
         raise Error("the array has a mask; pass its data")
     order, kind, size = interface["typestr"][0], interface["typestr"][1], int(interface["typestr"][2:].split("[")[0])
     address, is_read_only = interface["data"]
-    memory = _borrowed(address, size, interface["shape"], interface.get("strides"), not is_read_only)
+    memory = _memory(address, size, interface["shape"], interface.get("strides"), not is_read_only)
     is_native = order != (">" if sys.byteorder == "little" else "<")
     return Array(memory, kind, size, is_native=is_native, busy_on=interface.get("stream"))
 
 
-def _borrowed(address: int, size: int, shape: list[int], strides: list[int] | None, is_writable: bool) -> Borrowed:
+def _memory(address: int, size: int, shape: list[int], strides: list[int] | None, is_writable: bool) -> ForeignMemory:
     if strides is None:
         strides = [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return Borrowed(address, (size, list(zip(shape, strides, strict=True))), is_writable)
+    return ForeignMemory(address, (size, list(zip(shape, strides, strict=True))), is_writable)

@@ -13,7 +13,7 @@ class _CudaArray(Protocol):
     @property
     def __cuda_array_interface__(self) -> object: ...
 
-_Memory: TypeAlias = Buffer | NDArray[Any] | _DLPack | _CudaArray | Borrowed
+_Memory: TypeAlias = Buffer | NDArray[Any] | _DLPack | _CudaArray | ForeignMemory
 _Out = TypeVar("_Out", bound=_Memory)
 _Item: TypeAlias = Datatype | str
 _List: TypeAlias = Iterable[int]
@@ -77,7 +77,7 @@ class Datatype:
     def __hash__(self) -> int: ...
 
 @final
-class Borrowed:
+class ForeignMemory:
     def __new__(cls, address: int, view: _View, is_writable: bool) -> Self: ...
 
 @final

@@ -1,5 +1,7 @@
 """Types from `ctypes`."""
 
+import ctypes
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -28,8 +30,6 @@ def _refusal(path: str, ctype: type[Any], what: str) -> TypeError:
 
 
 def _convert(ctype: type[Any], path: str, skipped: dict[str, bool]) -> Datatype:
-    import ctypes
-
     if issubclass(ctype, ctypes.Array):
         array: Any = ctype
         return contiguous(array._length_, _convert(array._type_, path, skipped))
@@ -46,8 +46,6 @@ def _convert(ctype: type[Any], path: str, skipped: dict[str, bool]) -> Datatype:
 
 
 def _is_native(ctype: type[Any]) -> bool:
-    import sys
-
     swapped = getattr(ctype, "__ctype_be__" if sys.byteorder == "little" else "__ctype_le__", None)
     return swapped is None or not issubclass(ctype, swapped)
 

@@ -79,7 +79,7 @@ def _new_bytes(like: Any, size: int) -> Any:
 
 
 def call(datatype: Datatype, method: str, arrays: dict[str, Any], others: dict[str, Any], stream: Any) -> Any:
-    if arrays.get("out", 0) is None:
+    if "out" in arrays and arrays["out"] is None:
         del arrays["out"]
         if stream is not None or _arrays.device(arrays["buffer"]) is not None:
             arrays["out"] = _new_bytes(arrays["buffer"], datatype.packed_size(others["count"]))

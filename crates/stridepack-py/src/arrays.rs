@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 use stridepack::{Committed, Datatype, Error, Predefined};
 
-use crate::buffer::{Memory, Region, as_array};
+use crate::buffer::{Memory, as_array};
 use crate::datatype::Type;
 use crate::error::OrRaise;
+use crate::region::Region;
 use crate::transfer::run;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;

@@ -1,7 +1,6 @@
 //! The memory of a Python object: a NumPy array's read straight from the array, any other's by the buffer protocol.
 
 use std::ffi::CStr;
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use numpy::npyffi::flags::{NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE};
@@ -9,10 +8,10 @@ use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
-use stridepack::{Source, Target, gpu};
 
 use crate::error::Error;
-use crate::gpu::Borrowed;
+use crate::foreign::ForeignMemory;
+use crate::region::Region;
 
 /// Where the elements of a strided buffer lie.
 #[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
@@ -69,8 +68,8 @@ impl<'a> Memory<'a> {
     pub fn of(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
         match as_array(object) {
             Some(array) => Self::of_array(array, name),
-            None if let Ok(borrowed) = object.cast_exact::<Borrowed>() => {
-                Ok(Self::borrowed(borrowed.get(), name))
+            None if let Ok(foreign) = object.cast_exact::<ForeignMemory>() => {
+                Ok(Self::foreign(foreign.get(), name))
             }
             None => Self::exported(object, name),
         }
@@ -99,7 +98,7 @@ impl<'a> Memory<'a> {
         })
     }
 
-    fn borrowed(array: &'a Borrowed, name: &'static str) -> Self {
+    fn foreign(array: &'a ForeignMemory, name: &'static str) -> Self {
         Self {
             name,
             start: std::ptr::with_exposed_provenance_mut(array.address),
@@ -174,11 +173,7 @@ impl<'a> Memory<'a> {
                 self.name
             )));
         }
-        Ok(Region {
-            start: self.start,
-            len: Some(self.item_size * self.shape.iter().product::<usize>()),
-            origin: 0,
-        })
+        Ok(Region::new(self.start, self.item_size * self.shape.iter().product::<usize>()))
     }
 
     /// The memory of some items. The gaps of a strided buffer are not its own, so only a type that was made from
@@ -186,7 +181,7 @@ impl<'a> Memory<'a> {
     #[inline]
     pub fn items(&self, view: Option<&View>, count: usize, origin: i64) -> PyResult<Region> {
         match view {
-            None if self.is_contiguous => Ok(Region { origin, ..self.bytes()? }),
+            None if self.is_contiguous => Ok(self.bytes()?.with_origin(origin)),
             Some(view) if count <= 1 && origin == 0 && self.has(view) => Ok(self.unbounded()),
             _ => Err(self.mismatch(view)),
         }
@@ -217,68 +212,6 @@ impl<'a> Memory<'a> {
     /// For a type that names only the buffer's own elements.
     #[inline]
     pub fn unbounded(&self) -> Region {
-        Region { start: self.start, len: None, origin: 0 }
-    }
-}
-
-/// Memory that a `Memory` keeps alive for as long as this is used.
-#[derive(Clone, Copy)]
-pub struct Region {
-    start: *mut u8,
-    len: Option<usize>,
-    origin: i64,
-}
-
-// SAFETY: it only lets the engine run while the same thread is detached from Python.
-unsafe impl Send for Region {}
-
-impl Region {
-    pub fn new(start: *mut u8, len: usize) -> Self {
-        Self { start, len: Some(len), origin: 0 }
-    }
-
-    pub fn len(self) -> usize {
-        self.len.unwrap_or(0)
-    }
-
-    /// Whether these displacements and the first `len` bytes of `packed` share an address.
-    #[inline]
-    pub fn meets(self, reach: Range<i64>, packed: Self, len: usize) -> bool {
-        let distance = (packed.start.addr().wrapping_sub(self.start.addr()) as i64).wrapping_sub(self.origin);
-        !reach.is_empty()
-            && len > 0
-            && distance < reach.end
-            && reach.start < distance.saturating_add(len as i64)
-    }
-
-    pub fn gpu_source(self) -> gpu::Source {
-        let whole = |len| gpu::Source::from_raw_parts(self.start, len);
-        self.len.map_or(gpu::Source::from_raw(self.start), whole).with_origin(self.origin)
-    }
-
-    pub fn gpu_target(self) -> gpu::Target {
-        let whole = |len| gpu::Target::from_raw_parts(self.start, len);
-        self.len.map_or(gpu::Target::from_raw(self.start), whole).with_origin(self.origin)
-    }
-
-    #[inline]
-    pub fn source(self) -> Source<'static> {
-        // SAFETY: the memory is alive, and an unbounded region is used only with a type of its own elements. Like
-        // NumPy's own functions, we leave it to the program not to change it from another thread meanwhile.
-        unsafe {
-            self.len
-                .map_or_else(|| Source::from_raw(self.start), |len| Source::from_raw_parts(self.start, len))
-        }
-        .with_origin(self.origin)
-    }
-
-    #[inline]
-    pub fn target(self) -> Target<'static> {
-        // SAFETY: as in `source`. It is writable, holds no objects, and was checked to be apart from the source.
-        unsafe {
-            self.len
-                .map_or_else(|| Target::from_raw(self.start), |len| Target::from_raw_parts(self.start, len))
-        }
-        .with_origin(self.origin)
+        Region::unbounded(self.start)
     }
 }

@@ -106,7 +106,7 @@ impl Type {
         .or_raise()
     }
 
-    /// Gathers `count` items into the start of `out`, or into new bytes, and returns that.
+    /// Gathers `count` items into the start of `out`, or into a new `bytearray`, and returns that.
     #[pyo3(signature = (buffer, count=1, *, out=None, origin=0, external32=false, stream=None))]
     fn pack<'py>(
         this: &Bound<'py, Self>,

@@ -1,58 +1,17 @@
-//! Arrays of other libraries, and calls on a GPU. `stridepack._gpu` reads the arrays and orders their streams.
+//! Calls on a GPU. `stridepack._gpu` orders them with the work on the arrays' own streams.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyDict, PyMemoryView, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use stridepack::Op;
 use stridepack::gpu::{self, Region};
 
-use crate::buffer::{Memory, View, as_array};
+use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::OrRaise;
+use crate::foreign::is_foreign;
 use crate::transfer::Items;
-
-/// The memory of an array that has no buffer protocol. Whoever makes it keeps the array alive, and vouches for it.
-#[pyclass(frozen, module = "stridepack._core")]
-pub struct Borrowed {
-    pub address: usize,
-    pub item_size: usize,
-    pub shape: Vec<usize>,
-    pub strides: Vec<isize>,
-    pub is_writable: bool,
-}
-
-#[pymethods]
-impl Borrowed {
-    #[new]
-    fn new(address: usize, view: View, is_writable: bool) -> PyResult<Self> {
-        let View(item_size, axes) = view;
-        let shape = axes.iter().map(|axis| axis.0.try_into()).collect::<Result<_, _>>()?;
-        Ok(Self {
-            address,
-            item_size,
-            shape,
-            strides: axes.iter().map(|axis| axis.1 as isize).collect(),
-            is_writable,
-        })
-    }
-}
-
-impl Borrowed {
-    /// In C order or in Fortran's.
-    pub fn is_contiguous(&self) -> bool {
-        let axes = || self.shape.iter().zip(&self.strides);
-        let next = |dense: usize, (&length, &stride): (&usize, &isize)| {
-            (length == 1 || stride as usize == dense).then(|| dense.checked_mul(length))?
-        };
-        self.shape.contains(&0)
-            || axes()
-                .try_fold(self.item_size, next)
-                .or_else(|| axes().rev().try_fold(self.item_size, next))
-                .is_some()
-    }
-}
 
 /// A CUDA stream, by its handle and GPU.
 #[pyclass(frozen, module = "stridepack._core")]
@@ -108,17 +67,6 @@ pub fn run(py: Python<'_>, stream: gpu::Stream, regions: &[Region]) -> PyResult<
 #[pyfunction]
 pub fn device_of(address: usize) -> Option<u32> {
     gpu::device_of(std::ptr::without_provenance(address))
-}
-
-#[inline]
-fn is_foreign(object: &Bound<PyAny>) -> bool {
-    let py = object.py();
-    let is_plain = as_array(object).is_some()
-        || object.is_instance_of::<PyByteArray>()
-        || object.is_instance_of::<PyBytes>()
-        || object.is_instance_of::<PyMemoryView>();
-    let has = |name| object.hasattr(name).unwrap_or(true);
-    !is_plain && (has(intern!(py, "__dlpack__")) || has(intern!(py, "__cuda_array_interface__")))
 }
 
 /// The GPU stream for a method's call, if any; or its result, where `stridepack._gpu` has made the call again with

@@ -5,7 +5,9 @@ mod buffer;
 mod constructors;
 mod datatype;
 mod error;
+mod foreign;
 mod gpu;
+mod region;
 mod transfer;
 
 use std::ffi::OsString;
@@ -35,7 +37,9 @@ mod _core {
     #[pymodule_export]
     use super::error::Error;
     #[pymodule_export]
-    use super::gpu::{Borrowed, Queue, device_of};
+    use super::foreign::ForeignMemory;
+    #[pymodule_export]
+    use super::gpu::{Queue, device_of};
     #[pymodule_export]
     use super::main;
 

@@ -5,9 +5,10 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use stridepack::{Committed, Converter, Op, gpu};
 
-use crate::buffer::{Memory, Region};
+use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
+use crate::region::Region;
 
 /// A smaller call takes less time than another thread could do anything with.
 const DETACH_FROM: usize = 64 << 10;

@@ -1,0 +1,59 @@
+//! Arrays of other libraries, which `stridepack._arrays` reads by DLPack or the CUDA array interface.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
+
+use crate::buffer::{View, as_array};
+
+#[inline]
+pub fn is_foreign(object: &Bound<PyAny>) -> bool {
+    let py = object.py();
+    let is_plain = as_array(object).is_some()
+        || object.is_instance_of::<PyByteArray>()
+        || object.is_instance_of::<PyBytes>()
+        || object.is_instance_of::<PyMemoryView>();
+    let has = |name| object.hasattr(name).unwrap_or(true);
+    !is_plain && (has(intern!(py, "__dlpack__")) || has(intern!(py, "__cuda_array_interface__")))
+}
+
+/// The memory of an array that has no buffer protocol. Whoever makes it keeps the array alive, and vouches for it.
+#[pyclass(frozen, module = "stridepack._core")]
+pub struct ForeignMemory {
+    pub address: usize,
+    pub item_size: usize,
+    pub shape: Vec<usize>,
+    pub strides: Vec<isize>,
+    pub is_writable: bool,
+}
+
+#[pymethods]
+impl ForeignMemory {
+    #[new]
+    fn new(address: usize, view: View, is_writable: bool) -> PyResult<Self> {
+        let View(item_size, axes) = view;
+        let shape = axes.iter().map(|axis| axis.0.try_into()).collect::<Result<_, _>>()?;
+        Ok(Self {
+            address,
+            item_size,
+            shape,
+            strides: axes.iter().map(|axis| axis.1 as isize).collect(),
+            is_writable,
+        })
+    }
+}
+
+impl ForeignMemory {
+    /// In C order or in Fortran's.
+    pub fn is_contiguous(&self) -> bool {
+        let axes = || self.shape.iter().zip(&self.strides);
+        let next = |dense: usize, (&length, &stride): (&usize, &isize)| {
+            (length == 1 || stride as usize == dense).then(|| dense.checked_mul(length))?
+        };
+        self.shape.contains(&0)
+            || axes()
+                .try_fold(self.item_size, next)
+                .or_else(|| axes().rev().try_fold(self.item_size, next))
+                .is_some()
+    }
+}
