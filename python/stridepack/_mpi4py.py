@@ -73,23 +73,32 @@ def to_mpi4py(datatype: Datatype) -> MPI.Datatype:
 
 
 def _build(datatype: Datatype, made: list[MPI.Datatype], built: dict[Datatype, MPI.Datatype]) -> MPI.Datatype:
-    from mpi4py import MPI
-
     if datatype in built:
         return built[datatype]
     name, integers, parts = datatype._contents()
     if name.startswith("MPI"):
-        theirs: MPI.Datatype = getattr(MPI, name.removeprefix("MPI_"), MPI.DATATYPE_NULL)
-        if theirs == MPI.DATATYPE_NULL or theirs.size != datatype.size:
-            made.append(theirs := MPI.BYTE.Create_contiguous(datatype.size))
-            if datatype.true_extent != datatype.size:
-                raise Error(f"this MPI has no {name}; describe it as a struct")
+        theirs = _predefined(name, datatype, made)
     else:
         made.append(theirs := _construct(name, integers, [_build(part, made, built) for part in parts]))
     if theirs.Get_extent() != (datatype.lb, datatype.extent):
         made.append(theirs := theirs.Create_resized(datatype.lb, datatype.extent))
     built[datatype] = theirs
     return theirs
+
+
+def _predefined(name: str, datatype: Datatype, made: list[MPI.Datatype]) -> MPI.Datatype:
+    from mpi4py import MPI
+
+    # mpi4py has no `2REAL` and the like, which are two of one element. What the MPI lacks becomes bytes.
+    count = 2 if name.startswith("MPI_2") else 1
+    element: MPI.Datatype = getattr(MPI, name.removeprefix("MPI_").removeprefix("2"), MPI.DATATYPE_NULL)
+    if element == MPI.DATATYPE_NULL or count * element.size != datatype.size:
+        if datatype.true_extent != datatype.size:
+            raise Error(f"this MPI has no {name}; describe it as a struct")
+        element, count = MPI.BYTE, datatype.size
+    if count > 1:
+        made.append(element := element.Create_contiguous(count))
+    return element
 
 
 def _construct(name: str, integers: list[int], types: list[MPI.Datatype]) -> MPI.Datatype:

@@ -30,3 +30,10 @@ for notation in [
     assert packed == ours.pack(memory, 2) == back.pack(memory, 2), notation
     assert (ours.lb, ours.extent) == theirs.Get_extent() == (back.lb, back.extent), notation
     theirs.Free()
+
+# A pair keeps its elements, so the MPI converts them as we do.
+pair = sp.Datatype("two_int")
+theirs, packed = pair.to_mpi4py(), bytearray(pair.size)
+theirs.Pack_external("external32", memory[: pair.size], packed, 0)
+assert packed == pair.pack(memory, external32=True) == sp.from_mpi4py(theirs).pack(memory, external32=True)
+theirs.Free()
