@@ -22,7 +22,9 @@ ENV = {name: value for name, value in os.environ.items() if not name.startswith(
     "MPICH_FC": FORTRAN,
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_btl": "^tcp",
+    # What Open MPI picks on one node anyway, after a second of looking for networks.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
