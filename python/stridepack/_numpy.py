@@ -23,7 +23,8 @@ def from_dtype(dtype: DTypeLike) -> Datatype:
     if dtype.subdtype:
         item, shape = dtype.subdtype
         return contiguous(math.prod(shape), from_dtype(item))
-    if dtype.names is not None and dtype.fields is not None:
+    # A number may have fields too, which are only views of it.
+    if dtype.kind == "V" and dtype.names is not None and dtype.fields is not None:
         fields = [dtype.fields[name] for name in dtype.names]
         return record(((field[1], from_dtype(field[0])) for field in fields), dtype.itemsize)
     if dtype.kind == "S":

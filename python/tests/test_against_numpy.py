@@ -125,6 +125,16 @@ def test_large_copies_are_ours_and_broadcast():
     assert sp._core.copy_array(square, square.T) and np.array_equal(square, expected)
 
 
+def test_a_number_with_fields_moves_whole():
+    dtype = np.dtype(("i4", {"names": ["low"], "formats": ["i2"], "itemsize": 4}))
+    source = np.full(8, 0x01020304, "i4").view(dtype)[::2]
+    assert sp.from_array(source).pack(source) == source.tobytes()
+    for _ in range(2):
+        target = np.zeros(4, dtype)
+        sp.copyto(target, source)
+        assert target.tobytes() == source.tobytes()
+
+
 def test_whatever_else_is_numpys_own():
     target = np.zeros(4)
     sp.copyto(target, [1, 2, 3, 4])

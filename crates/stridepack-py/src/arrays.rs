@@ -51,9 +51,11 @@ impl Layouts {
             axes.push((length as i64, stride as i64, from as i64));
         }
         axes.sort_by_key(|&(_, stride, _)| std::cmp::Reverse(stride.unsigned_abs()));
+        // A number may have fields too, which are only views of it.
+        let is_record = dtype.has_fields() && dtype.kind() == b'V';
         Some(Self {
             item_size: dtype.itemsize(),
-            structure: if dtype.has_fields() { dtype.as_ptr().addr() } else { 0 },
+            structure: if is_record { dtype.as_ptr().addr() } else { 0 },
             axes,
         })
     }
