@@ -17,6 +17,8 @@ def from_ctypes(ctype: type[Any], *, skip: Iterable[str] = ()) -> Datatype:
 
     Pointers, unions and bit-fields are refused. `skip` names fields to leave out, as "name" or "inner.name".
     """
+    if not isinstance(ctype, type):
+        raise TypeError(f"`ctype` is an instance of {type(ctype).__name__}; pass the class")
     skipped = dict.fromkeys([skip] if isinstance(skip, str) else skip, False)
     datatype = _convert(ctype, "", skipped)
     if unknown := [name for name, found in skipped.items() if not found]:

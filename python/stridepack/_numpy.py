@@ -45,8 +45,9 @@ def from_array(array: Any) -> Datatype:
 
     import numpy
 
+    view = view_of(array)
     dtype = array.dtype if isinstance(array, numpy.ndarray) else numpy.asarray(memoryview(array)).dtype
-    return strided(view_of(array), from_dtype(dtype))
+    return strided(view, from_dtype(dtype))
 
 
 def copyto(

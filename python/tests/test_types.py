@@ -114,6 +114,8 @@ def test_refusals_write_nothing():
         (TypeError, "Python objects", lambda: column.pack(hidden)),
         (TypeError, "Python objects", lambda: sp.from_dtype(hidden.dtype)),
         (TypeError, "not a buffer", lambda: column.pack([1.0] * 8)),
+        (TypeError, "not a buffer", lambda: sp.from_array([1.0] * 8)),
+        (TypeError, "pass the class", lambda: sp.from_ctypes(ctypes.c_int(1))),
         (TypeError, "from_dtype", lambda: sp.contiguous(2, np.dtype("f8"))),
     ]
     for kind, words, call in refusals:
