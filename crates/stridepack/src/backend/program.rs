@@ -193,8 +193,8 @@ impl Program {
             };
         }
         let ends = route.advance(ends, root.offset, (start as u64).wrapping_neg());
-        // SAFETY: the caller's duty.
         if self.tuning.threads > 1
+            // SAFETY: the caller's duty.
             && unsafe { self.run_on_threads(root.node, route, count, start..end, ends) }
         {
             return;
