@@ -8,7 +8,7 @@ mod assemble;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use self::assemble::Sources;
 pub(super) use self::assemble::{Recipe, VECTOR, WIDE};
@@ -25,6 +25,9 @@ const SMALLEST_PAGE: i64 = 4096;
 
 /// Shuffles fold this many single moves into far fewer instructions; it bounds the time spent trying.
 const MOST_UNROLLED_MOVES: u64 = 384;
+
+/// Beyond the core's caches, unrolling runs of a vector or more at these strides costs up to a third (`bench/cliffs.py`).
+const ROLLED_STRIDES: RangeInclusive<u64> = CACHE_LINE..=4 * CACHE_LINE;
 
 /// Costs are in about a quarter of a cycle. Stores dominate: they are the scarcest port on every CPU.
 const LOAD: u32 = 1;
@@ -94,7 +97,16 @@ impl Schedule {
         let moves: u64 = runs.iter().map(|run| (run.len as u64).div_ceil(VECTOR as u64)).sum();
         let trips_for =
             |wanted: u64| (1 << (setting.tuning.style.unrolling(wanted) / moves).max(1).ilog2()).min(most);
-        if strides.iter().any(|stride| stride.unsigned_abs() > 2 * CACHE_LINE) {
+        let widest = strides[0].unsigned_abs().max(strides[1].unsigned_abs());
+        // With a trip to a pass, each move keeps the short stride that the hardware prefetcher follows best.
+        if setting.scale != Scale::Cached
+            && setting.tuning.style != Style::Unrolled
+            && ROLLED_STRIDES.contains(&widest)
+            && runs.iter().all(|run| run.len >= VECTOR as i64)
+        {
+            return (1, Self::of(runs, setting));
+        }
+        if widest > 2 * CACHE_LINE {
             let few_sets = strides.iter().any(|stride| stride % FEW_SETS_STRIDE == 0);
             let trips = if few_sets {
                 trips_for(4).max(2).min(most)
