@@ -77,16 +77,18 @@ impl Items {
         // A host takes far longer over one message in GPU memory than we do to read its type.
         let urgent = intent.urgent || SETTINGS.gpu != Gpu::Off;
         let known = types::find(host, buffer.datatype, comm, urgent)?.ok_or(Declined::Passed)?;
-        let mut items =
-            Self { known, origin: buffer.address, count: buffer.count as usize, len: 0, role: intent.role };
-        let Some(committed) = &known.committed else { return Err(items.decline(Reason::Unreadable)) };
-        let (Some(len @ 1..), Some(reach)) =
-            (committed.packed_size(items.count).ok(), committed.reach(items.count).ok())
-        else {
-            return Err(items.decline(Reason::NoData));
-        };
-        items.len = len;
-        if items.origin.offset(reach.start).number() < NULL_PAGE || items.origin.number() == host.abi.in_place
+        let len = known.measures.len(buffer.count).unwrap_or(0);
+        let items =
+            Self { known, origin: buffer.address, count: buffer.count as usize, len, role: intent.role };
+        if len == 0 {
+            return Err(items.decline(if known.committed.is_some() {
+                Reason::NoData
+            } else {
+                Reason::Unreadable
+            }));
+        }
+        if items.origin.offset(items.reach().start).number() < NULL_PAGE
+            || items.origin.number() == host.abi.in_place
         {
             return Err(items.decline(Reason::BadArguments));
         }
@@ -102,7 +104,11 @@ impl Items {
         Ok(items)
     }
 
-    /// For use after the call has returned.
+    /// The same items in other memory.
+    pub fn at(self, origin: Address) -> Self {
+        Self { origin, ..self }
+    }
+
     #[inline]
     pub fn keep(self) -> Items<Arc<Known>> {
         let Self { known, origin, count, len, role } = self;
@@ -110,11 +116,15 @@ impl Items {
     }
 }
 
-impl<K: Deref<Target = Known> + Clone> Items<K> {
+impl<K: Deref<Target = Known>> Items<K> {
     /// At most as many items of the same type, starting `first` extents on.
-    pub fn part(&self, first: i64, count: usize) -> Self {
-        let origin = self.origin.offset(first.wrapping_mul(self.committed().datatype().extent()));
-        Self { origin, count, len: self.len / self.count * count, ..self.clone() }
+    pub fn part(self, first: i64, count: usize) -> Self {
+        let origin = self.origin.offset(first.wrapping_mul(self.known.measures.extent));
+        Self { origin, count, len: self.len / self.count * count, ..self }
+    }
+
+    pub fn borrow(&self) -> Items<&Known> {
+        Items { known: &self.known, origin: self.origin, count: self.count, len: self.len, role: self.role }
     }
 
     #[inline(always)]
@@ -124,12 +134,12 @@ impl<K: Deref<Target = Known> + Clone> Items<K> {
 
     #[inline(always)]
     pub fn reach(&self) -> Range<i64> {
-        self.committed().reach(self.count).expect("`admit` checked it")
+        self.known.measures.reach(self.count)
     }
 
     #[inline(always)]
     pub fn is_dense(&self) -> bool {
-        self.known.is_dense(self.count)
+        self.known.measures.is_dense(self.count)
     }
 
     /// The GPU on which they are to be packed, if any.

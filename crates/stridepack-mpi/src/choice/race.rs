@@ -35,9 +35,9 @@ pub fn race(items: &Items) -> bool {
 
 /// As [`race`], where only the first `readable` bytes of their stream can be.
 #[cold]
-pub fn race_on_part<K: Deref<Target = Known> + Clone>(whole: &Items<K>, readable: usize) -> bool {
+pub fn race_on_part<K: Deref<Target = Known>>(whole: &Items<K>, readable: usize) -> bool {
     let (known, start) = (&*whole.known, Instant::now());
-    let items = whole.part(0, readable / (whole.len / whole.count));
+    let items = whole.borrow().part(0, readable / (whole.len / whole.count));
     let verdict = known.verdicts.of_size(whole.len).filter(|_| items.count > 0);
     let (Some(verdict), Some(stage)) = (verdict, Stage::with_room(items.len, None)) else {
         return false;
@@ -78,10 +78,9 @@ pub fn race_without_data(items: &Items) -> bool {
         .len(reach.end.abs_diff(reach.start) as usize)
         .no_reserve_swap()
         .map_anon();
-    let Ok(zeros) = zeros else { return false };
-    let mut blank = *items;
-    blank.origin = Address(zeros.as_ptr().cast_mut()).offset(reach.start.wrapping_neg());
-    race(&blank)
+    zeros.is_ok_and(|zeros| {
+        race(&items.at(Address(zeros.as_ptr().cast_mut()).offset(reach.start.wrapping_neg())))
+    })
 }
 
 fn fastest(most_rounds: u32, pack: impl Fn() -> Option<()>) -> Option<Duration> {

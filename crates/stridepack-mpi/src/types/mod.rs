@@ -1,6 +1,7 @@
 //! What we know of the program's datatypes.
 
 mod contents;
+mod measures;
 mod owned;
 mod patience;
 mod read;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 use stridepack::Committed;
 
+use self::measures::Measures;
 pub use self::owned::Owned;
 pub use self::patience::Account;
 pub use self::registry::{Found, find, forget_all, note_commit};
@@ -29,12 +31,10 @@ pub struct Known {
     pub host: &'static Host,
     handle: Handle,
     freed: AtomicBool,
-    /// The engine remembers this too, but asking it would cost every receive a call.
     apart_up_to: AtomicUsize,
     /// `None` where it could not be read.
     pub committed: Option<Committed>,
-    /// Whether one item is one run, and whether several are.
-    dense: [bool; 2],
+    pub measures: Measures,
     /// Whether it may leave as contiguous bytes. MPICH cuts those into fragments at any multiple of an element's
     /// size, and a receiver that is not staging fails if a cut falls inside an element.
     pub sends_packed: bool,
@@ -58,7 +58,7 @@ impl Known {
             freed: AtomicBool::new(false),
             apart_up_to: AtomicUsize::new(0),
             committed: datatype.ok().map(|datatype| datatype.commit_with(SETTINGS.engine)),
-            dense: [1, 2].map(|count| datatype.is_ok_and(|datatype| datatype.is_contiguous(count))),
+            measures: datatype.map(Measures::of).unwrap_or_default(),
             sends_packed: host.family == Family::OpenMpi
                 || signature.as_ref().and_then(Signature::alignment).is_some(),
             runs_on_gpu: AtomicBool::new(false),
@@ -90,11 +90,6 @@ impl Known {
             pack(origin, count, self.handle)
         };
         (code == SUCCESS).then_some(())
-    }
-
-    #[inline(always)]
-    pub fn is_dense(&self, count: usize) -> bool {
-        self.dense[usize::from(count > 1)]
     }
 
     /// Whether `count` items are known to name no byte twice.
