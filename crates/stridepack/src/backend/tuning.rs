@@ -106,6 +106,8 @@ impl Style {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tuning {
     pub style: Style,
+    /// Whether a very hot kernel tries the other styles.
+    pub tries_styles: bool,
     pub backend: Backend,
     pub isa: Isa,
     /// The finest unit, in bytes, that a masked store can skip, where such stores are fast.
@@ -132,6 +134,7 @@ impl Tuning {
         let isa = options.isa.min(cpu.isa);
         Self {
             style: Style::Usual,
+            tries_styles: true,
             backend: options.backend,
             isa,
             mask_unit: match isa {

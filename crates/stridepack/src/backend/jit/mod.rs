@@ -151,7 +151,8 @@ unsafe extern "C-unwind" fn warming(
     tier.tables.store(generated.addresses.as_ptr().cast_mut(), Relaxed);
     let (usual, is_timed, is_due) =
         (generated.code.entry(), cost >= LEAST_TIMED_NANOSECONDS, heat.0 >= TRIAL_NANOSECONDS);
-    if !is_timed && (!setting.open || heat.0 >= 4 * TRIAL_NANOSECONDS) {
+    let is_never_timed = !is_timed && (!setting.open || heat.0 >= 4 * TRIAL_NANOSECONDS);
+    if is_never_timed || !setting.tuning.tries_styles {
         settle(usual);
     } else if is_timed
         && is_due

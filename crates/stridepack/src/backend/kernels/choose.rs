@@ -171,7 +171,9 @@ impl<'a> Chooser<'a> {
             Braid::Direct => entry::<Braided<false>>(self.tuning.isa),
             Braid::Streamed => entry::<Braided<true>>(self.tuning.isa),
         };
-        let inner = Self::new(self.tuning, Scale::Spilled).open_child(0, 0, each.clone(), replaceable);
+        // Turns are too short to time, and counting their heat in wait for a trial would slow every one.
+        let tuning = Tuning { tries_styles: false, ..*self.tuning };
+        let inner = Chooser::new(&tuning, Scale::Spilled).open_child(0, 0, each.clone(), replaceable);
         let children = vec![Child { len: self.tuning.least_braided as usize, ..inner }];
         Choice { strategy: Strategy::Braided(braid), entry, children }
     }
