@@ -5,6 +5,9 @@ use std::ops::Range;
 
 const PAGE: i64 = 4096;
 
+/// Linux allows a process 65,530 mappings. A stretch of open pages takes two, in each of a test's two buffers.
+const MOST_STRETCHES: usize = 15_000;
+
 /// Address space for a range of displacements. Only the pages that hold a given byte are accessible.
 pub struct Guarded {
     mapping: *mut u8,
@@ -57,7 +60,10 @@ impl Guarded {
     }
 
     fn protect(&self, protection: i32) {
-        for range in &self.open {
+        // The gaps among the rest go unguarded; a few random types in a million have any.
+        let (apart, rest) = self.open.split_at(self.open.len().min(MOST_STRETCHES));
+        let together = rest.first().zip(rest.last()).map(|(first, last)| first.start..last.end);
+        for range in apart.iter().chain(&together) {
             // SAFETY: the range is whole pages of this mapping.
             let status = unsafe {
                 libc::mprotect(
