@@ -8,12 +8,19 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
+/// A large allocation starts 16 bytes into a page, and on Zen 3 `memcpy` from the start of a page to there is several
+/// times slower. So a stage starts on a cache line.
+const ALIGN: usize = 64;
+
 thread_local! {
     static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };
 }
 
 #[derive(Default)]
-pub(super) struct Stage(Vec<MaybeUninit<u8>>);
+pub(super) struct Stage {
+    bytes: Vec<MaybeUninit<u8>>,
+    start: usize,
+}
 
 impl Stage {
     /// Of `len` bytes, or empty if they cannot be had: its users are then only slower.
@@ -23,25 +30,27 @@ impl Stage {
         }
         let mut bytes = SPARE.try_with(Cell::take).unwrap_or_default();
         bytes.clear();
-        if bytes.try_reserve_exact(len).is_ok() {
-            bytes.resize_with(len, MaybeUninit::uninit);
+        let mut start = 0;
+        if bytes.try_reserve_exact(len.saturating_add(ALIGN)).is_ok() {
+            start = bytes.as_ptr().addr().wrapping_neg() % ALIGN;
+            bytes.resize_with(start + len, MaybeUninit::uninit);
         }
-        Self(bytes)
+        Self { bytes, start }
     }
 }
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        if self.0.capacity() > 0 {
+        if self.bytes.capacity() > 0 {
             // A thread that is exiting has no use for a spare.
-            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
+            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.bytes)));
         }
     }
 }
 
 impl fmt::Debug for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.0.len())
+        write!(f, "{} bytes", self.len())
     }
 }
 
@@ -49,12 +58,12 @@ impl Deref for Stage {
     type Target = [MaybeUninit<u8>];
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.bytes[self.start..]
     }
 }
 
 impl DerefMut for Stage {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        &mut self.bytes[self.start..]
     }
 }
