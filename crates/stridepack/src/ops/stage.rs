@@ -8,9 +8,11 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
+use crate::backend::tuning::CACHE_LINE;
+
 /// A large allocation starts 16 bytes into a page, and on Zen 3 `memcpy` from the start of a page to there is several
 /// times slower. So a stage starts on a cache line.
-const ALIGN: usize = 64;
+const ALIGN: usize = CACHE_LINE as usize;
 
 thread_local! {
     static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };
