@@ -44,7 +44,7 @@ pub(super) fn code_for(routine: &Routine) -> Option<Arc<Code>> {
         routines[at..].rotate_left(1);
         return routines.last().map(|cached| cached.code.clone());
     }
-    if !Code::is_available() {
+    if !Code::is_available() || !x86_64::has_encoder() {
         return None;
     }
     let assembly = x86_64::assemble(routine);

@@ -81,7 +81,7 @@ impl Tier {
     }
 
     pub fn explain(&self, nest: &Arc<Nest>) -> Option<String> {
-        let setting = self.setting?;
+        let setting = self.setting.filter(|_| x86_64::has_encoder())?;
         let when = if setting.tuning.backend == Backend::Jit { "from the first call" } else { "once hot" };
         let (routine, _) = Routine::of(nest, setting);
         let assembly = x86_64::assemble(&routine).ok()?;

@@ -1,5 +1,8 @@
 //! A buffer of encoded instructions, with jumps and a pool of constants.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use crate::backend::jit::schedule::VECTOR;
@@ -11,6 +14,21 @@ pub(super) type Constant = [u8; VECTOR];
 /// other's size; all references are relative, so the real address does not matter.
 const ENTRY: u64 = 1 << 24;
 const ALIGNMENT: usize = 64;
+
+/// The encoder builds its tables at its first use, under a lock. A child forked meanwhile would wait on that for ever,
+/// so it does without generated code.
+pub(in crate::backend::jit) fn has_encoder() -> bool {
+    const BUILT: u32 = u32::MAX;
+    static BUILDER: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    let builder =
+        BUILDER.compare_exchange(0, process, AcqRel, Acquire).map_or_else(|other| other, |_| process);
+    if builder == process {
+        let _ = Encoder::new(64).encode(&Instruction::with(Code::Nopd), 0);
+        BUILDER.store(BUILT, Release);
+    }
+    builder == process || builder == BUILT
+}
 
 pub(super) struct Assembler {
     encoder: Encoder,

@@ -15,6 +15,7 @@ use iced_x86::Code::*;
 use iced_x86::Register::{self, *};
 use iced_x86::{Instruction, MemoryOperand};
 
+pub(super) use self::assembler::has_encoder;
 use self::assembler::{Assembler, Constant, Emitted};
 use self::avx512::HeldWide;
 pub(super) use self::leaves::can_encode;
