@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from run import ENV, HERE, build
+from run import ENV, HERE, build, launcher
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             program = f"{scratch}/accelerator"
             build(prefix, [HERE / "accelerator.c"], program, [])
-            launch = [f"{prefix}/bin/mpiexec", "-n", "2", "env", f"LD_PRELOAD={library}"]
+            launch = [*launcher(prefix), "env", f"LD_PRELOAD={library}"]
             print(prefix.name, flush=True)
             subprocess.run([*launch, program], env=ENV, check=True)
             subprocess.run([*launch, "STRIDEPACK_MPI=force", program, "cycles"], env=ENV, check=True)

@@ -19,7 +19,8 @@ fn main() {
         std::fs::write(out.join(LIBRARY), []).expect("the build folder can be written");
         return;
     }
-    for input in ["../stridepack-mpi/src", "../stridepack/src", "../../Cargo.lock", "../../Cargo.toml"] {
+    let sources = ["../stridepack-mpi/src", "../stridepack-profile/src", "../stridepack/src"];
+    for input in sources.iter().chain(&["../../Cargo.lock", "../../Cargo.toml"]) {
         println!("cargo::rerun-if-changed={input}");
     }
     let target = var_os("TARGET").expect("Cargo sets it");

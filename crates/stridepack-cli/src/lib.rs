@@ -8,6 +8,7 @@ mod mapped;
 mod output;
 mod pack;
 mod picture;
+mod report;
 #[cfg(target_os = "linux")]
 mod run;
 mod type_argument;
@@ -25,7 +26,8 @@ Examples:
   stridepack unpack @slab.type slab.raw volume.raw
   stridepack bench
   stridepack layout diff particle.h --cc gcc --cc clang
-  mpiexec -n 64 stridepack run ./app
+  mpiexec -n 64 stridepack run --profile prof ./app
+  stridepack report prof
 
 Exit status: 0 done, 1 a check found a difference, 2 bad usage or input.";
 
@@ -47,6 +49,8 @@ enum Command {
     /// Run an unmodified MPI program, with its derived datatypes made fast
     #[cfg(target_os = "linux")]
     Run(run::Arguments),
+    /// Summarise the profile of an MPI job: the time in derived datatypes, and the time saved
+    Report(report::Arguments),
     /// Print the script that completes this command in a shell
     Completions {
         /// The shell
@@ -72,6 +76,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::
         Command::Layout(command) => layout::run(&command, &mut has_difference),
         #[cfg(target_os = "linux")]
         Command::Run(arguments) => run::run(&arguments, home),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::pages(&folder),
     };

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{Access, MemfdFlags, memfd_create};
 
 const LIBRARY: &str = "libstridepack_mpi.so";
 /// Empty in a debug build, and in one made from this crate alone.
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// At the end, print what was done with each type (STRIDEPACK_REPORT=1)
     #[arg(long)]
     report: bool,
+    /// Leave the job's profile in this folder, for `stridepack report` (STRIDEPACK_PROFILE=DIR)
+    #[arg(long, value_name = "DIR")]
+    profile: Option<PathBuf>,
     /// Compare every pack with the MPI's own (STRIDEPACK_VERIFY=1)
     #[arg(long)]
     verify: bool,
@@ -39,14 +42,49 @@ pub fn run(arguments: &Arguments, home: Option<&Path>) -> Result<()> {
         preload.push(others);
     }
     let switches = [("STRIDEPACK_REPORT", arguments.report), ("STRIDEPACK_VERIFY", arguments.verify)];
+    let profile = arguments.profile.as_deref().map(make_folder).transpose()?;
     let program = &arguments.command[0];
     let error = Command::new(program)
         .args(&arguments.command[1..])
         .env("LD_PRELOAD", preload)
         .envs(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (name, "1")))
+        .envs(profile.map(|folder| ("STRIDEPACK_PROFILE", folder)))
         .exec();
-    Err(error)
-        .with_context(|| format!("cannot run `{}` (a program in this folder needs `./`)", program.display()))
+    let advice = advice(Path::new(program), &error);
+    Err(error).with_context(|| format!("cannot run `{}`{advice}", program.display()))
+}
+
+/// Gives its whole path, since the program may change its own folder.
+fn make_folder(folder: &Path) -> Result<PathBuf> {
+    let make = || {
+        std::fs::create_dir_all(folder)?;
+        rustix::fs::access(folder, Access::WRITE_OK)?;
+        folder.canonicalize()
+    };
+    make().with_context(|| {
+        format!("cannot write a profile in {}; give --profile another folder", folder.display())
+    })
+}
+
+/// The likely fix for a program that did not start.
+fn advice(program: &Path, error: &io::Error) -> String {
+    let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
+    let advice = match error.kind() {
+        ErrorKind::NotFound if !is_path && program.is_file() => {
+            format!("write `./{}` for the one in this folder", program.display())
+        }
+        ErrorKind::NotFound if !is_path => "it is in no folder of PATH".into(),
+        ErrorKind::NotFound if program.is_file() => {
+            "it is there, but the interpreter or loader that it names is not".into()
+        }
+        ErrorKind::NotFound => "check the path".into(),
+        ErrorKind::PermissionDenied if is_path && program.is_dir() => "it is a folder".into(),
+        ErrorKind::PermissionDenied if is_path && program.is_file() => {
+            "make it executable with `chmod +x`".into()
+        }
+        _ => return String::new(),
+    };
+    format!(" ({advice})")
 }
 
 /// The library beside the command or in its `../lib`, which the ranks of a node then share.

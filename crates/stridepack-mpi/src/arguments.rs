@@ -1,8 +1,7 @@
 //! MPI's arguments, in forms that suit every ABI.
 //!
 //! An integer and a pointer are passed alike on the targets we build for, so one word carries any ABI's handle.
-//! A pointer here came from the caller, who vouches for it as MPI requires, or points into our own memory for the
-//! length of one call.
+//! Holding or passing on a pointer is safe. Each function that reads or writes through one is `unsafe`.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -45,7 +44,7 @@ impl Address {
 #[derive(Clone, Copy, Debug)]
 pub struct Numbers {
     pub start: Address,
-    wide: bool,
+    pub wide: bool,
 }
 
 impl Numbers {
@@ -62,9 +61,11 @@ impl Numbers {
         self.start.0.is_null()
     }
 
+    /// # Safety
+    /// Entry `i` can be read.
     #[inline]
-    pub fn get(self, i: usize) -> i64 {
-        // SAFETY: see the module's comment.
+    pub unsafe fn get(self, i: usize) -> i64 {
+        // SAFETY: the caller's duty.
         unsafe {
             match self.wide {
                 true => self.start.0.cast::<i64>().add(i).read_unaligned(),
@@ -73,9 +74,11 @@ impl Numbers {
         }
     }
 
+    /// # Safety
+    /// Entry `i` can be written.
     #[inline]
-    pub fn set(self, i: usize, value: i64) {
-        // SAFETY: see the module's comment.
+    pub unsafe fn set(self, i: usize, value: i64) {
+        // SAFETY: the caller's duty.
         unsafe {
             match self.wide {
                 true => self.start.0.cast::<i64>().add(i).write_unaligned(value),
@@ -84,14 +87,96 @@ impl Numbers {
         }
     }
 
+    /// # Safety
+    /// Entry `i` can be read.
     #[inline]
-    pub fn handle(self, i: usize) -> Handle {
-        Handle(self.get(i) as usize)
+    pub unsafe fn handle(self, i: usize) -> Handle {
+        // SAFETY: the caller's duty.
+        Handle(unsafe { self.get(i) } as usize)
+    }
+}
+
+/// Integers or handles in our own memory, as wide as the host expects them.
+pub enum List {
+    Narrow(Vec<i32>),
+    Wide(Vec<i64>),
+}
+
+impl Default for List {
+    fn default() -> Self {
+        Self::Wide(Vec::new())
+    }
+}
+
+impl List {
+    pub fn new(wide: bool, values: impl IntoIterator<Item = i64>) -> Self {
+        match wide {
+            true => Self::Wide(values.into_iter().collect()),
+            false => Self::Narrow(values.into_iter().map(|value| value as i32).collect()),
+        }
     }
 
-    /// The same width, in `room`.
-    pub fn like(self, room: &mut [u64]) -> Self {
-        Self { start: address_of(room), ..self }
+    /// Becomes a copy of `len` entries, reusing its memory.
+    ///
+    /// # Safety
+    /// They can be read.
+    #[inline]
+    pub unsafe fn copy_from(&mut self, source: Numbers, len: usize) {
+        /// # Safety
+        /// As above.
+        unsafe fn refill<T>(list: &mut Vec<T>, source: Address, len: usize) {
+            list.clear();
+            list.reserve(len);
+            // SAFETY: the room was just reserved, and any bytes make an integer.
+            unsafe {
+                ptr::copy_nonoverlapping(source.0, list.as_mut_ptr().cast(), len * size_of::<T>());
+                list.set_len(len);
+            }
+        }
+        if matches!(self, Self::Wide(_)) != source.wide {
+            *self = Self::new(source.wide, []);
+        }
+        // SAFETY: the caller's duty, and the widths agree.
+        unsafe {
+            match self {
+                Self::Narrow(list) => refill(list, source.start, len),
+                Self::Wide(list) => refill(list, source.start, len),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, i: usize) -> Option<i64> {
+        match self {
+            Self::Narrow(list) => list.get(i).map(|&value| value.into()),
+            Self::Wide(list) => list.get(i).copied(),
+        }
+    }
+
+    pub fn set(&mut self, i: usize, value: i64) {
+        match self {
+            Self::Narrow(list) => list[i] = value as i32,
+            Self::Wide(list) => list[i] = value,
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = i64> + Clone {
+        (0..).map_while(|i| self.get(i))
+    }
+
+    pub fn contains(&self, value: i64) -> bool {
+        match self {
+            Self::Narrow(list) => list.contains(&(value as i32)),
+            Self::Wide(list) => list.contains(&value),
+        }
+    }
+
+    /// For the host. The pointer holds wherever the list moves.
+    pub fn numbers(&mut self) -> Numbers {
+        match self {
+            Self::Narrow(list) => Numbers::new(Address(list.as_mut_ptr().cast()), false),
+            Self::Wide(list) => Numbers::new(Address(list.as_mut_ptr().cast()), true),
+        }
     }
 }
 

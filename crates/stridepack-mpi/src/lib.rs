@@ -1,32 +1,33 @@
-//! The MPI accelerator: a preloaded library that packs a program's derived datatypes for its MPI.
+//! The MPI accelerator: a preloaded library that packs a program's derived datatypes for its MPI, called the host.
 //!
 //! It exports MPI's C functions and no interface of its own. A call that gains nothing, or that is not fully
 //! understood, goes on unchanged, so that every error is the host's own. No lock is held across a call that can
-//! reach an error handler, since a handler may call MPI.
+//! reach an error handler, since a handler may call MPI. A handler may also throw, so state is restored by `Drop`.
+//!
+//! The modules are layers. Each imports only those listed after it, which `tests/layers.rs` checks.
 
 #![cfg(all(target_os = "linux", target_endian = "little"))]
 
-mod arguments;
 mod calls;
-mod choice;
-mod collective;
-mod device;
-mod gpu;
-mod host;
-mod items;
-mod loader;
-mod message;
-mod packing;
-mod report;
+
+mod convert;
+
 mod requests;
-mod settings;
-mod stage;
+
+mod cost;
+
+mod buffers;
+
 mod types;
-mod verify;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod profile;
 
-/// A panic ends the process, so no lock is ever left poisoned.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+mod host;
+
+mod loader;
+
+mod settings;
+
+mod arguments;
+
+mod sync;

@@ -1,6 +1,7 @@
 //! The accelerator's variables, read once.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use stridepack::Options;
@@ -29,12 +30,18 @@ pub struct Settings {
     pub mode: Mode,
     pub gpu: Gpu,
     pub report: bool,
+    /// The folder for this rank's profile.
+    pub profile: Option<PathBuf>,
+    /// Whether calls are counted and timed, for the report or the profile.
+    pub counts_calls: bool,
     pub verify: bool,
-    pub staging_bytes: usize,
+    pub pool_bytes: usize,
+    /// The user chose the pool's size, so no call may have a buffer outside it.
+    pub pool_is_limit: bool,
     pub engine: Options,
 }
 
-const DEFAULT_STAGING_MIB: u32 = 64;
+const DEFAULT_POOL_MIB: u32 = 64;
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     read().unwrap_or_else(|complaint| {
@@ -43,8 +50,11 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
             mode: Mode::Off,
             gpu: Gpu::Off,
             report: false,
+            profile: None,
+            counts_calls: false,
             verify: false,
-            staging_bytes: 0,
+            pool_bytes: 0,
+            pool_is_limit: true,
             engine: Options::default(),
         }
     })
@@ -67,13 +77,19 @@ fn read() -> Result<Settings, String> {
         _ => None,
     })?;
     let staging_mib =
-        variable("STRIDEPACK_STAGING_MIB", "a whole number", DEFAULT_STAGING_MIB, |text| text.parse().ok())?;
+        variable("STRIDEPACK_STAGING_MIB", "a whole number", None, |text| text.parse().ok().map(Some))?;
+    let report = switch("STRIDEPACK_REPORT")?;
+    // Made absolute now, as the program may change its folder before it ends.
+    let profile = std::env::var_os("STRIDEPACK_PROFILE").and_then(|folder| std::path::absolute(folder).ok());
     Ok(Settings {
         mode,
         gpu,
-        report: switch("STRIDEPACK_REPORT")?,
+        report,
+        counts_calls: report || profile.is_some(),
+        profile,
         verify: switch("STRIDEPACK_VERIFY")?,
-        staging_bytes: (staging_mib as usize) << 20,
+        pool_bytes: (staging_mib.unwrap_or(DEFAULT_POOL_MIB) as usize) << 20,
+        pool_is_limit: staging_mib.is_some(),
         engine: Options::from_env().map_err(|error| error.to_string())?,
     })
 }
@@ -91,7 +107,7 @@ fn variable<T>(
     }
 }
 
-/// Prints whole lines in one write, so that ranks do not cut into each other.
+/// Prints a short message in one write, so that ranks do not cut into each other.
 pub fn say(lines: &str) {
     // A closed standard error is no reason to disturb the program.
     let _ = std::io::stderr().write_all(lines.as_bytes());

@@ -1,5 +1,6 @@
 """Real jobs on each installed MPI: without the accelerator, with it, and with it on some ranks."""
 
+import json
 import os
 import re
 import shutil
@@ -99,7 +100,62 @@ class Jobs:
         self.compare(self.build("collectives.c"), ranks=4 if self.host.abi == "Open MPI" else 3)
 
     def test_threads(self):
-        self.compare(self.build("threads.c", "-pthread"))
+        program = self.build("threads.c", "-pthread")
+        self.compare(program)
+        self.compare(program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
+        # Nothing is counted here, so the settled choices are taken too.
+        self.assert_same(self.job([program], [[]] * 2)[0], self.job([program], [preloaded()] * 2)[0])
+
+    def test_files(self):
+        program = self.build("files.c")
+        self.compare(program, variables=[*FORCED, "STRIDEPACK_VERIFY=1"])
+        _, report = self.job([program, "past the end"], [preloaded(*FORCED)] * 2)
+        self.assert_reported(report)
+
+    def test_many_requests(self):
+        self.compare(self.build("many.c", "-pthread"), mixed=False)
+
+    def test_a_call_larger_than_the_pool(self):
+        program = self.build("large.c")
+        native, _ = self.compare(program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
+        # The user's limit is hard, and so is a node so crowded that a rank's share of its memory is small.
+        crowded = preloaded("STRIDEPACK_REPORT=1", "OMPI_COMM_WORLD_LOCAL_SIZE=1000000")
+        transcripts, report = self.job([program], [preloaded("STRIDEPACK_REPORT=1", "STRIDEPACK_STAGING_MIB=64"), crowded])
+        self.assert_same(native, transcripts)
+        self.assertEqual(report.count(": 0 handled"), 2)
+        self.assertEqual(len(re.findall("passed +(send|receive|file write) .*no room", report)), 6, report)
+
+    def test_collectives_pass_through_under_an_unknown_component(self):
+        program, component = self.build("collectives.c"), self.folder / "mca_coll_hcoll.so"
+        run(["cc", "-shared", "-xc", os.devnull, "-o", component])
+        native, _ = self.job([program], [[]] * 3)
+        transcripts, report = self.job([program], [preloaded(*FORCED, libraries=(LIBRARY, component))] * 3)
+        self.assert_same(native, transcripts)
+        self.assertEqual(report.count("forced: 0 handled"), 3)
+        self.assertIn("the component `hcoll` is in use", report)
+
+    def test_profile(self):
+        program, profile = self.build("profiled.c"), self.folder / "new" / "profile"
+        prefix = [BUILT / "stridepack", "run", "--report", "--profile", "../new/profile"]
+        _, errors = self.job([program], [prefix] * 3)
+        self.assertEqual([line for line in errors.splitlines() if line.count("stridepack[") > line.startswith("s")], [])
+        self.assertGreater(errors.count("\n"), 1000)
+        summary = json.loads(run([BUILT / "stridepack", "report", profile, "--json"])[0])
+        kinds = {kind["kind"]: (kind["converted"]["calls"], kind["passed"]["calls"]) for kind in summary["kinds"]}
+        expected = {"send": (30, 0), "receive": (30, 0), "file write": (3, 0), "one-sided": (0, 3), "pack": (0, 900)}
+        self.assertEqual((summary["ranks"], kinds), (3, expected))
+        # Rank 1 waits for a receive while rank 0 sleeps.
+        self.assertGreater(summary["seconds"], summary["balance"]["most"]["seconds"])
+        self.assertGreater(summary["balance"]["most"]["seconds"], 0.1)
+        self.assertIn("struct", summary["types"][0]["notation"])
+        self.assertGreater(summary["seconds_saved"], -0.1)
+        self.assertLess(run([BUILT / "stridepack", "report", profile])[0].count("\n"), 40)
+
+        self.job([program], [prefix] * 2)
+        self.assertRaisesRegex(AssertionError, "more than one job", run, [BUILT / "stridepack", "report", profile])
+        shutil.rmtree(profile)
+        self.assertRaises(AssertionError, self.job, [program, "die"], [prefix] * 2)
+        self.assertRaisesRegex(AssertionError, "died.*rank 1 on", run, [BUILT / "stridepack", "report", profile])
 
     def test_gpu_memory_and_long_streams_pass_through(self):
         for runtime in ("libcuda", "libamdhip64"):

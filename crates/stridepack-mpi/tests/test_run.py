@@ -43,6 +43,22 @@ class Run(unittest.TestCase):
         self.assertEqual((done.returncode, done.stdout), (7, "--verify|a b|1|libm.so.6\n"))
 
     def test_a_missing_program(self):
-        done = subprocess.run([BUILT / "stridepack", "run", "nowhere"], capture_output=True, text=True, check=False)
-        self.assertEqual(done.returncode, 2)
-        self.assertIn("cannot run `nowhere`", done.stderr)
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "plain").write_text("#!/nowhere/sh\n")
+        Path(shutil.copy(folder / "plain", folder / "script")).chmod(0o755)
+        for program, advice in [
+            ("nowhere", "it is in no folder of PATH"),
+            ("script", "write `./script` for the one in this folder"),
+            ("dir/missing", "check the path"),
+            ("./script", "it is there, but the interpreter or loader that it names is not"),
+            ("./plain", "make it executable with `chmod +x`"),
+            ("./.", "it is a folder"),
+        ]:
+            command = [BUILT / "stridepack", "run", program]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(f"cannot run `{program}` ({advice})", done.stderr)
+
+    def test_a_profile_folder_that_cannot_be_made(self):
+        command = [BUILT / "stridepack", "run", "--profile", "/dev/null/profile", "true"]
+        self.assertRaisesRegex(AssertionError, "gave 2(.|\n)*cannot write a profile in", run, command)

@@ -2,15 +2,16 @@
 
 use std::ffi::c_int;
 
+use super::entry::intercept;
 use crate::arguments::{Address, Code, Handle, Numbers};
-use crate::collective::{self, Pattern, Side};
+use crate::convert::collective::{self, Pattern, Side};
 
 /// `Blocking / its large form, nonblocking / its large form (arguments) pattern, [sides] => |sides| (arguments)`.
 /// The communicator, and the request where there is one, follow the arguments.
 macro_rules! collectives {
     ($($name:ident / $large:ident, $nonblocking:ident / $nonblocking_large:ident ($($argument:tt)*)
        $pattern:expr, $sides:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
-        intercept! { private: $(
+        intercept! { ENTRIES, private, synchronising: $(
             $name / $large: ($($argument)*, comm: Handle)
             unless $sides.iter().all(Side::passes),
             next => collective::run($pattern, $sides, comm, None, &|$send, $receive| next($($passed,)* comm));

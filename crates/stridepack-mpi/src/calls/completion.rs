@@ -5,44 +5,45 @@
 
 use std::ffi::c_int;
 
+use super::entry::intercept;
 use crate::arguments::{Address, Code, Handle, address_of};
-use crate::requests::{self, Outcome, complete, none_staged};
+use crate::requests::{self, Completion, complete, none_tracked};
 
-intercept! { exported:
+intercept! { ENTRIES, exported, synchronising:
     MPI_Start: (request: Address)
-    unless none_staged(), next => requests::start(request, 1, &|| next(request));
+    unless none_tracked(), next => requests::start(request, 1, &|| next(request));
     MPI_Startall: (count: c_int, all: Address)
-    unless none_staged(), next => requests::start(all, count, &|| next(count, all));
+    unless none_tracked(), next => requests::start(all, count, &|| next(count, all));
     MPI_Request_free: (request: Address)
-    unless none_staged(), next => requests::free(request, || next(request));
+    unless none_tracked(), next => requests::free(request, || next(request));
 
     MPI_Wait: (request: Address, status: Address)
-    unless none_staged(), next => complete(request, 1, status, Outcome::One { flag: None }, &|status| next(request, status));
+    unless none_tracked(), next => complete(request, 1, status, Completion::One { flag: None }, &|status| next(request, status));
 
     MPI_Test: (request: Address, flag: Address, status: Address)
-    unless none_staged(), next => complete(request, 1, status, Outcome::One { flag: Some(flag) }, &|status| next(request, flag, status));
+    unless none_tracked(), next => complete(request, 1, status, Completion::One { flag: Some(flag) }, &|status| next(request, flag, status));
 
     MPI_Request_get_status: (request: Handle, flag: Address, status: Address)
-    unless none_staged(), next => complete(address_of(&mut { request }), 1, status, Outcome::One { flag: Some(flag) },
+    unless none_tracked(), next => complete(address_of(&mut { request }), 1, status, Completion::One { flag: Some(flag) },
         &|status| next(request, flag, status));
 
     MPI_Waitany: (count: c_int, all: Address, index: Address, status: Address)
-    unless none_staged(), next => complete(all, count, status, Outcome::Any { index, flag: None },
+    unless none_tracked(), next => complete(all, count, status, Completion::Any { index, flag: None },
         &|status| next(count, all, index, status));
 
     MPI_Testany MPI_Request_get_status_any: (count: c_int, all: Address, index: Address, flag: Address, status: Address)
-    unless none_staged(), next => complete(all, count, status, Outcome::Any { index, flag: Some(flag) },
+    unless none_tracked(), next => complete(all, count, status, Completion::Any { index, flag: Some(flag) },
         &|status| next(count, all, index, flag, status));
 
     MPI_Waitall: (count: c_int, all: Address, statuses: Address)
-    unless none_staged(), next => complete(all, count, statuses, Outcome::All { flag: None }, &|statuses| next(count, all, statuses));
+    unless none_tracked(), next => complete(all, count, statuses, Completion::All { flag: None }, &|statuses| next(count, all, statuses));
 
     MPI_Testall MPI_Request_get_status_all: (count: c_int, all: Address, flag: Address, statuses: Address)
-    unless none_staged(), next => complete(all, count, statuses, Outcome::All { flag: Some(flag) },
+    unless none_tracked(), next => complete(all, count, statuses, Completion::All { flag: Some(flag) },
         &|statuses| next(count, all, flag, statuses));
 
     MPI_Waitsome MPI_Testsome MPI_Request_get_status_some:
     (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
-    unless none_staged(), next => complete(all, count, statuses, Outcome::Some { count: done, indices },
+    unless none_tracked(), next => complete(all, count, statuses, Completion::Some { count: done, indices },
         &|statuses| next(count, all, done, indices, statuses));
 }

@@ -1,16 +1,17 @@
 //! Calls that are never converted, but by which a program can learn that a freed receive has finished. They are
-//! here only because every entry drains those receives before it returns.
+//! here only because such an entry drains those receives before it returns.
 
 use std::ffi::c_int;
 
+use super::entry::intercept;
 use crate::arguments::Code;
 
 /// Any integer or pointer argument.
 type Word = usize;
 
-intercept! { private:
+intercept! { ENTRIES, private, synchronising:
     MPI_Barrier MPI_Comm_disconnect MPI_Comm_free MPI_Win_complete MPI_Win_wait MPI_Win_sync MPI_Win_free
-    MPI_Win_unlock_all MPI_Win_flush_all MPI_Win_flush_local_all MPI_File_sync MPI_File_close:
+    MPI_Win_unlock_all MPI_Win_flush_all MPI_Win_flush_local_all MPI_File_sync:
     (a: Word) unless true, next => next(a);
 
     MPI_Comm_dup MPI_Win_fence MPI_Win_test MPI_Win_lock_all MPI_Win_unlock MPI_Win_flush MPI_Win_flush_local:
@@ -25,11 +26,7 @@ intercept! { private:
     MPI_Iprobe MPI_Mprobe MPI_Comm_split_type MPI_File_open:
     (a: Word, b: Word, c: Word, d: Word, e: Word) unless true, next => next(a, b, c, d, e);
 
-    MPI_Improbe MPI_Allreduce MPI_Scan MPI_Exscan MPI_Reduce_scatter MPI_Reduce_scatter_block MPI_Cart_create
-    MPI_Intercomm_create MPI_Win_create MPI_Win_allocate MPI_Win_allocate_shared /
-    MPI_Allreduce_c MPI_Scan_c MPI_Exscan_c MPI_Reduce_scatter_c MPI_Reduce_scatter_block_c:
+    MPI_Improbe MPI_Reduce_scatter MPI_Cart_create MPI_Intercomm_create MPI_Win_create MPI_Win_allocate
+    MPI_Win_allocate_shared / MPI_Reduce_scatter_c:
     (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) unless true, next => next(a, b, c, d, e, f);
-
-    MPI_Reduce / MPI_Reduce_c:
-    (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word) unless true, next => next(a, b, c, d, e, f, g);
 }

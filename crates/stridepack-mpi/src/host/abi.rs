@@ -24,6 +24,8 @@ pub struct Abi {
     pub comm_null: Constant,
     pub request_null: Constant,
     pub message_no_proc: Constant,
+    /// A file's handle is a pointer in every ABI.
+    pub file_null: Constant,
     pub status_size: usize,
     pub status_error_offset: usize,
     pub status_ignore: usize,
@@ -64,6 +66,7 @@ pub const COMBINERS: [Combiner; 13] = [
 /// The most that any of them needs.
 pub const LARGEST_STATUS: usize = 32;
 pub const LONGEST_NAME: usize = 128;
+pub const LONGEST_REPRESENTATION: usize = 128;
 pub const LONGEST_VERSION: usize = 8192;
 
 pub static OPEN_MPI: Abi = Abi {
@@ -76,6 +79,7 @@ pub static OPEN_MPI: Abi = Abi {
     comm_null: Constant::AddressOf(c"ompi_mpi_comm_null"),
     request_null: Constant::AddressOf(c"ompi_request_null"),
     message_no_proc: Constant::AddressOf(c"ompi_message_no_proc"),
+    file_null: Constant::AddressOf(c"ompi_mpi_file_null"),
     status_size: 24,
     status_error_offset: 8,
     status_ignore: 0,
@@ -102,6 +106,7 @@ pub static MPICH: Abi = Abi {
     comm_null: Constant::Value(0x0400_0000),
     request_null: Constant::Value(0x2c00_0000),
     message_no_proc: Constant::Value(0x6c00_0000),
+    file_null: Constant::Value(0),
     status_size: 20,
     status_error_offset: 16,
     status_ignore: 1,
@@ -128,6 +133,7 @@ pub static STANDARD: Abi = Abi {
     comm_null: Constant::Value(256),
     request_null: Constant::Value(384),
     message_no_proc: Constant::Value(297),
+    file_null: Constant::Value(280),
     status_size: 32,
     status_error_offset: 8,
     status_ignore: 0,

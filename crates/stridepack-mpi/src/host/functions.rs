@@ -1,4 +1,6 @@
 //! The host's functions that we call for ourselves, by their `PMPI_` names so that no profiler counts them.
+//!
+//! Those that take an `Address` are `unsafe`: the caller answers for what the host does through it.
 
 use std::ffi::c_int;
 
@@ -14,10 +16,10 @@ pub type CopyAttribute = extern "C" fn(Handle, c_int, Address, Address, Address,
 pub type DeleteAttribute = extern "C" fn(Handle, c_int, Address, Address) -> Code;
 
 macro_rules! functions {
-    ($(#[$doc:meta])* $table:ident { $($field:ident = $name:literal ($($argument:ty),*);)* }) => {
+    ($(#[$doc:meta])* $table:ident { $($field:ident = $name:literal $($safety:ident)? ($($argument:ty),*);)* }) => {
         $(#[$doc])*
         pub struct $table {
-            $(pub $field: extern "C-unwind" fn($($argument),*) -> Code,)*
+            $(pub $field: $($safety)? extern "C-unwind" fn($($argument),*) -> Code,)*
         }
 
         impl $table {
@@ -32,7 +34,7 @@ macro_rules! functions {
 functions! {
     /// Those that may be called at any time, and hold no handle.
     Inquiries {
-        library_version = c"PMPI_Get_library_version" (Address, Int);
+        library_version = c"PMPI_Get_library_version" unsafe (Address, Int);
         initialized = c"PMPI_Initialized" (Int);
         finalized = c"PMPI_Finalized" (Int);
     }
@@ -47,17 +49,17 @@ functions! {
 functions! {
     Functions {
         error_class = c"PMPI_Error_class" (Code, Int);
-        pack = c"PMPI_Pack" (Address, c_int, Handle, Address, c_int, Int, Handle);
+        pack = c"PMPI_Pack" unsafe (Address, c_int, Handle, Address, c_int, Int, Handle);
         pack_size = c"PMPI_Pack_size" (c_int, Handle, Handle, Int);
 
         type_envelope = c"PMPI_Type_get_envelope" (Handle, Int, Int, Int, Int);
-        type_contents = c"PMPI_Type_get_contents" (Handle, c_int, c_int, c_int, Address, Address, Address);
-        type_name = c"PMPI_Type_get_name" (Handle, Address, Int);
+        type_contents = c"PMPI_Type_get_contents" unsafe (Handle, c_int, c_int, c_int, Address, Address, Address);
+        type_name = c"PMPI_Type_get_name" unsafe (Handle, Address, Int);
         type_size = c"PMPI_Type_size_x" (Handle, Long);
         type_extent = c"PMPI_Type_get_extent" (Handle, Long, Long);
         type_true_extent = c"PMPI_Type_get_true_extent" (Handle, Long, Long);
         type_contiguous = c"PMPI_Type_contiguous" (c_int, Handle, NewHandle);
-        type_struct = c"PMPI_Type_create_struct" (c_int, Address, Address, Address, NewHandle);
+        type_struct = c"PMPI_Type_create_struct" unsafe (c_int, Address, Address, Address, NewHandle);
         type_resized = c"PMPI_Type_create_resized" (Handle, i64, i64, NewHandle);
         type_commit = c"PMPI_Type_commit" (&mut Handle);
         type_free = c"PMPI_Type_free" (&mut Handle);
@@ -65,9 +67,11 @@ functions! {
         free_keyval = c"PMPI_Type_free_keyval" (Int);
         set_attribute = c"PMPI_Type_set_attr" (Handle, c_int, Address);
 
-        get_count = c"PMPI_Get_count" (Address, Handle, Int);
-        test_cancelled = c"PMPI_Test_cancelled" (Address, Int);
-        request_status = c"PMPI_Request_get_status" (Handle, Int, Address);
+        get_count = c"PMPI_Get_count" unsafe (Address, Handle, Int);
+        test_cancelled = c"PMPI_Test_cancelled" unsafe (Address, Int);
+        request_status = c"PMPI_Request_get_status" unsafe (Handle, Int, Address);
+        set_elements = c"PMPI_Status_set_elements_x" unsafe (Address, Handle, i64);
+        test_some = c"PMPI_Testsome" unsafe (c_int, Address, Address, Address, Address);
         request_free = c"PMPI_Request_free" (&mut Handle);
 
         comm_rank = c"PMPI_Comm_rank" (Handle, Int);
@@ -79,7 +83,7 @@ functions! {
         cart_shift = c"PMPI_Cart_shift" (Handle, c_int, c_int, Int, Int);
         graph_degree = c"PMPI_Graph_neighbors_count" (Handle, c_int, Int);
         dist_graph_degrees = c"PMPI_Dist_graph_neighbors_count" (Handle, Int, Int, Int);
-        dist_graph_neighbours = c"PMPI_Dist_graph_neighbors" (Handle, c_int, Address, Address, c_int, Address, Address);
+        dist_graph_neighbours = c"PMPI_Dist_graph_neighbors" unsafe (Handle, c_int, Address, Address, c_int, Address, Address);
     }
 }
 
@@ -87,6 +91,18 @@ functions! {
     /// Where these exist they must be used: MPICH's plain ones abort on a type from a large-count constructor.
     LargeCounts {
         type_envelope = c"PMPI_Type_get_envelope_c" (Handle, Long, Long, Long, Long, Int);
-        type_contents = c"PMPI_Type_get_contents_c" (Handle, i64, i64, i64, i64, Address, Address, Address, Address);
+        type_contents = c"PMPI_Type_get_contents_c" unsafe (Handle, i64, i64, i64, i64, Address, Address, Address, Address);
+    }
+}
+
+functions! {
+    /// An MPI may be built without these.
+    FileFunctions {
+        view = c"PMPI_File_get_view" unsafe (Handle, Long, NewHandle, NewHandle, Address);
+        type_extent = c"PMPI_File_get_type_extent" (Handle, Handle, Long);
+        position = c"PMPI_File_get_position" (Handle, Long);
+        byte_offset = c"PMPI_File_get_byte_offset" (Handle, i64, Long);
+        size = c"PMPI_File_get_size" (Handle, Long);
+        read_at = c"PMPI_File_read_at" unsafe (Handle, i64, Address, c_int, Handle, Address);
     }
 }

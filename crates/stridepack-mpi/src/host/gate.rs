@@ -19,11 +19,11 @@ pub fn passes(datatype: Handle) -> bool {
     RANGES.iter().any(|[start, len]| handle.wrapping_sub(start.load(Relaxed)) < len.load(Relaxed))
 }
 
-/// For some derived types, a mix of the handle and a count at which messages are known to be the host's.
-static SETTLED: [AtomicUsize; 512] = [const { AtomicUsize::new(0) }; 512];
+/// For some derived types, a mix of the handle and a count at which sends, and receives, are known to be the host's.
+static SETTLED: [[AtomicUsize; 2]; 512] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 512];
 
 #[inline(always)]
-fn settled(datatype: Handle, count: i64) -> (&'static AtomicUsize, usize) {
+fn settled(datatype: Handle, count: i64) -> (&'static [AtomicUsize; 2], usize) {
     let hash = hash(datatype.0 & MASK.load(Relaxed));
     (&SETTLED[hash >> (usize::BITS - SETTLED.len().ilog2())], hash.wrapping_add(count as usize))
 }
@@ -34,22 +34,32 @@ pub fn hash(key: usize) -> usize {
     key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Whether a message of these items has nothing to gain.
+/// Whether a send of these items has nothing to gain.
 #[inline(always)]
-pub fn passes_message(datatype: Handle, count: impl Into<i64>) -> bool {
+pub fn passes_send(datatype: Handle, count: impl Into<i64>) -> bool {
+    passes_message(datatype, count.into(), false)
+}
+
+#[inline(always)]
+pub fn passes_receive(datatype: Handle, count: impl Into<i64>) -> bool {
+    passes_message(datatype, count.into(), true)
+}
+
+#[inline(always)]
+fn passes_message(datatype: Handle, count: i64, receives: bool) -> bool {
     passes(datatype) || {
-        let (entry, value) = settled(datatype, count.into());
-        entry.load(Relaxed) == value
+        let (entries, value) = settled(datatype, count);
+        entries[usize::from(receives)].load(Relaxed) == value
     }
 }
 
-pub fn settle(datatype: Handle, count: i64) {
-    let (entry, value) = settled(datatype, count);
-    entry.store(value, Relaxed);
+pub fn settle(datatype: Handle, count: i64, receives: bool) {
+    let (entries, value) = settled(datatype, count);
+    entries[usize::from(receives)].store(value, Relaxed);
 }
 
 pub fn unsettle(datatype: Handle) {
-    settled(datatype, 0).0.store(0, Relaxed);
+    settled(datatype, 0).0.iter().for_each(|entry| entry.store(0, Relaxed));
 }
 
 pub fn set(mask: usize, ranges: impl IntoIterator<Item = Range<usize>>) {

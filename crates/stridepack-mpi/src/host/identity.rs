@@ -24,7 +24,8 @@ pub struct Identity {
 impl Identity {
     pub fn ask(inquiries: &Inquiries) -> Self {
         let mut text = vec![0u8; LONGEST_VERSION + 1];
-        (inquiries.library_version)(address_of(&mut text[..]), &mut 0);
+        // SAFETY: no MPI's text is longer.
+        unsafe { (inquiries.library_version)(address_of(&mut text[..]), &mut 0) };
         // Under an implementation's own ABI the version is -1.
         let mut major = 0;
         let standard = AbiInquiry::find().is_some_and(|abi| (abi.version)(&mut major, &mut 0) == SUCCESS);

@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use super::abi::{Abi, Constant, LARGEST_STATUS, LONGEST_NAME, LONGEST_VERSION, MPICH, OPEN_MPI, STANDARD};
+use super::abi::{
+    Abi, Constant, LARGEST_STATUS, LONGEST_NAME, LONGEST_REPRESENTATION, LONGEST_VERSION, MPICH, OPEN_MPI,
+    STANDARD,
+};
 
 const COMBINERS: &str = "NAMED DUP CONTIGUOUS VECTOR HVECTOR INDEXED HINDEXED INDEXED_BLOCK HINDEXED_BLOCK STRUCT \
                          SUBARRAY DARRAY RESIZED F90_REAL F90_COMPLEX F90_INTEGER";
@@ -12,6 +15,8 @@ fn claims(abi: &Abi) -> Vec<String> {
     let mut claims = vec![
         format!("sizeof(MPI_Status) <= {LARGEST_STATUS} && MPI_MAX_OBJECT_NAME <= {LONGEST_NAME}"),
         format!("MPI_MAX_LIBRARY_VERSION_STRING <= {LONGEST_VERSION}"),
+        format!("MPI_MAX_DATAREP_STRING <= {LONGEST_REPRESENTATION}"),
+        "sizeof(MPI_File) == 8 && sizeof(MPI_Offset) == 8".into(),
         "MPI_SUCCESS == 0 && MPI_UNDEFINED < 0 && MPI_BOTTOM == 0".into(),
         "sizeof(MPI_Aint) == 8 && sizeof(MPI_Count) == 8".into(),
         "MPI_STATUS_IGNORE == MPI_STATUSES_IGNORE".into(),
@@ -43,9 +48,17 @@ fn claims(abi: &Abi) -> Vec<String> {
     );
     let handle_size = if abi.wide_handles { 8 } else { 4 };
     equal("sizeof(MPI_", "Datatype) Comm) Request) Message)", &[handle_size; 4]);
-    let handles =
-        [abi.packed, abi.comm_world, abi.comm_self, abi.comm_null, abi.request_null, abi.message_no_proc];
-    let names = ["PACKED", "COMM_WORLD", "COMM_SELF", "COMM_NULL", "REQUEST_NULL", "MESSAGE_NO_PROC"];
+    let handles = [
+        abi.packed,
+        abi.comm_world,
+        abi.comm_self,
+        abi.comm_null,
+        abi.request_null,
+        abi.message_no_proc,
+        abi.file_null,
+    ];
+    let names =
+        ["PACKED", "COMM_WORLD", "COMM_SELF", "COMM_NULL", "REQUEST_NULL", "MESSAGE_NO_PROC", "FILE_NULL"];
     claims.extend(names.iter().zip(handles).map(|(name, constant)| match constant {
         Constant::Value(value) => format!("(size_t)MPI_{name} == {value}"),
         Constant::AddressOf(symbol) => format!("(void *)MPI_{name} == (void *)&{}", symbol.to_string_lossy()),

@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use super::Host;
 use super::abi::LARGEST_STATUS;
-use crate::arguments::{Address, Code, Numbers, SUCCESS};
+use super::instance::Host;
+use crate::arguments::{Address, Code, Numbers, SUCCESS, address_of};
 
 /// Room for one status of any ABI.
 pub type StatusRoom = [u64; LARGEST_STATUS / size_of::<u64>()];
@@ -14,13 +14,26 @@ impl Host {
         status.number() == self.abi.status_ignore
     }
 
+    pub fn status_ignore(&self) -> Address {
+        Address(std::ptr::without_provenance_mut(self.abi.status_ignore))
+    }
+
+    /// The program's status, or `room` if it has asked for none.
+    pub fn status_or(&self, status: Address, room: &mut StatusRoom) -> Address {
+        if self.is_ignored(status) { address_of(room) } else { status }
+    }
+
     pub fn status_at(&self, statuses: Address, i: usize) -> Address {
         statuses.offset((i * self.abi.status_size) as i64)
     }
 
     /// A status's `MPI_ERROR`.
-    pub fn error_in(&self, status: Address) -> Code {
-        Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).get(0) as Code
+    ///
+    /// # Safety
+    /// The status can be read.
+    pub unsafe fn error_in(&self, status: Address) -> Code {
+        // SAFETY: the caller's duty.
+        unsafe { Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).get(0) as Code }
     }
 
     pub fn class_of(&self, code: Code) -> c_int {
@@ -37,11 +50,17 @@ impl Host {
     }
 
     /// At least the bytes that came to a receive that ended with `code`: clamp it to the receive's own length.
-    pub fn bytes_received(&self, status: Address, code: Code) -> usize {
+    ///
+    /// # Safety
+    /// The status can be read.
+    pub unsafe fn bytes_received(&self, status: Address, code: Code) -> usize {
         let (mut cancelled, mut bytes) = (0, 0);
-        (self.mpi.test_cancelled)(status, &mut cancelled);
-        if cancelled == 0 {
-            (self.mpi.get_count)(status, self.packed, &mut bytes);
+        // SAFETY: the caller's duty.
+        unsafe {
+            (self.mpi.test_cancelled)(status, &mut cancelled);
+            if cancelled == 0 {
+                (self.mpi.get_count)(status, self.packed, &mut bytes);
+            }
         }
         // A truncated receive is full or empty, whatever its count. `MPI_UNDEFINED` is more than an `int` holds.
         usize::try_from(bytes).ok().filter(|&bytes| code == SUCCESS || bytes == 0).unwrap_or(usize::MAX)

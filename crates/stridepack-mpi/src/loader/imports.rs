@@ -8,21 +8,20 @@
 
 use std::ffi::{CStr, CString};
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use libc::Elf64_Sym;
 
-use super::objects::{self, Library, Object};
+use super::objects::{self, DT_STRTAB, Library, Object, table};
 use super::symbols::{next, own_addresses};
 use crate::settings::{Mode, SETTINGS};
-use crate::{calls, lock};
+use crate::sync::lock;
 
 const FORTRAN_BINDINGS: [&str; 3] = ["libmpi_mpifh", "libmpifort", "libmpichfort"];
 
 // Tags of the dynamic section, and a symbol's binding, from the ELF specification.
 const DT_PLTRELSZ: usize = 2;
-const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
@@ -62,6 +61,17 @@ struct Importer {
     weak: Vec<Import>,
 }
 
+/// Gives our entry for callers of a `PMPI_` function, if we have one.
+type FindEntry = fn(&CStr) -> Option<usize>;
+
+static FIND_ENTRY: OnceLock<FindEntry> = OnceLock::new();
+
+/// Says where the Fortran bindings' calls are to lead, from the next [`rebind`] on.
+pub fn redirect_bindings_to(find_entry: FindEntry) {
+    FIND_ENTRY.get_or_init(|| find_entry);
+}
+
+#[cold]
 pub fn rebind() {
     let importers = objects::collect(|object| {
         Some(Importer::of(&object)).filter(|found| !(found.fortran_calls.is_empty() && found.weak.is_empty()))
@@ -82,7 +92,7 @@ pub fn rebind() {
             }
         }
         for import in importer.fortran_calls.iter().filter(|_| SETTINGS.mode != Mode::Off) {
-            if let Some(entry) = calls::beneath(&import.name)
+            if let Some(entry) = FIND_ENTRY.get().and_then(|find| find(&import.name))
                 && import.slot().load(Relaxed) != entry
                 && next(&import.name).is_some()
             {
@@ -153,16 +163,7 @@ impl Importer {
 
 /// Gives the name of each symbol that the object imports, whether it is weak, and where its address goes.
 fn each_import(object: &Object, mut visit: impl FnMut(&CStr, bool, usize)) {
-    let Some((dynamic, _)) = object.segments(libc::PT_DYNAMIC).next() else { return };
-    // SAFETY: the section is a list of tags and values, mapped while the object is listed.
-    let entries: &[[usize; 2]] = unsafe { table(dynamic.start, dynamic.len()) };
-    let value = |tag| {
-        entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1])
-    };
-    // Some loaders have added the base to the section's addresses, and some have not.
-    let span = object.span();
-    let address =
-        |tag| value(tag).map(|at| if span.contains(&at) { at } else { at.wrapping_add(object.base()) });
+    let (value, address) = (|tag| object.dynamic_value(tag), |tag| object.dynamic_address(tag));
     let (Some(symbols), Some(strings)) = (address(DT_SYMTAB), address(DT_STRTAB)) else { return };
     for (start, size) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
         let (Some(start), Some(size)) = (address(start), value(size)) else { continue };
@@ -187,14 +188,4 @@ fn each_import(object: &Object, mut visit: impl FnMut(&CStr, bool, usize)) {
             }
         }
     }
-}
-
-/// # Safety
-/// The bytes are mapped, and hold values of `T`.
-unsafe fn table<'a, T>(start: usize, bytes: usize) -> &'a [T] {
-    if bytes == 0 {
-        return &[];
-    }
-    // SAFETY: the caller's duty.
-    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), bytes / size_of::<T>()) }
 }

@@ -6,7 +6,9 @@ use std::ptr::NonNull;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
-use super::symbols::next;
+// Tags of the dynamic section, from the ELF specification.
+pub const DT_STRTAB: usize = 5;
+const DT_STRSZ: usize = 10;
 
 pub struct Object<'a>(&'a dl_phdr_info);
 
@@ -36,6 +38,30 @@ impl Object<'_> {
         let loaded = self.segments(libc::PT_LOAD).map(|(range, _)| range);
         loaded.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
+
+    /// An entry of the dynamic section.
+    pub fn dynamic_value(&self, tag: usize) -> Option<usize> {
+        let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next()?;
+        // SAFETY: the section is a list of tags and values, mapped while the object is listed.
+        let entries: &[[usize; 2]] = unsafe { table(dynamic.start, dynamic.len()) };
+        entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1])
+    }
+
+    /// Some loaders have added the base to the dynamic section's addresses, and some have not.
+    pub fn dynamic_address(&self, tag: usize) -> Option<usize> {
+        let at = self.dynamic_value(tag)?;
+        Some(if self.span().contains(&at) { at } else { at.wrapping_add(self.base()) })
+    }
+}
+
+/// # Safety
+/// The bytes are mapped, and hold values of `T`.
+pub unsafe fn table<'a, T>(start: usize, bytes: usize) -> &'a [T] {
+    if bytes == 0 {
+        return &[];
+    }
+    // SAFETY: the caller's duty.
+    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), bytes / size_of::<T>()) }
 }
 
 /// Visits each object, the program first. The loader's lock is held, so `visit` must not load or look up anything.
@@ -82,10 +108,26 @@ pub fn span_around(address: usize) -> Range<usize> {
     collect(|object| Some(object.span()).filter(|span| span.contains(&address))).pop().unwrap_or_default()
 }
 
-/// The addresses of the program and of the MPI library. No derived type lies in either.
-pub fn static_data() -> [Range<usize>; 2] {
-    let program = collect(|object| Some(object.span())).into_iter().next().unwrap_or_default();
-    [program, next(c"PMPI_Type_size_x").map(span_around).unwrap_or_default()]
+/// The names, starting with `prefix`, that the object which holds `address` exports or imports.
+pub fn symbol_names(address: usize, prefix: &str) -> Vec<String> {
+    let names_in = |object: Object| {
+        let start = object.dynamic_address(DT_STRTAB).filter(|_| object.span().contains(&address))?;
+        // SAFETY: the string table is mapped while the object is listed.
+        let strings: &[u8] = unsafe { table(start, object.dynamic_value(DT_STRSZ)?) };
+        let names = strings.split(|&byte| byte == 0).filter(|name| name.starts_with(prefix.as_bytes()));
+        Some(names.map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+    };
+    collect(names_in).pop().unwrap_or_default()
+}
+
+pub(super) fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: the scope is a handle or one of the loader's pseudo-handles, and the name is a C string.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) }.expose_provenance();
+    if address == 0 {
+        // SAFETY: this only clears the failure, which is not the program's to find.
+        unsafe { libc::dlerror() };
+    }
+    (address != 0).then_some(address)
 }
 
 /// An object that was already loaded, held so that it stays.
@@ -106,12 +148,15 @@ impl Library {
 
     /// A symbol of the object or of one that it needs.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
-        super::symbols::look_up(self.0.as_ptr(), name)
+        look_up(self.0.as_ptr(), name)
+    }
+
+    pub fn file_name(path: &CStr) -> &[u8] {
+        path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
     pub fn is_named(path: &CStr, prefixes: &[&str]) -> bool {
-        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        prefixes.iter().any(|prefix| file.starts_with(prefix.as_bytes()))
+        prefixes.iter().any(|prefix| Self::file_name(path).starts_with(prefix.as_bytes()))
     }
 }
 

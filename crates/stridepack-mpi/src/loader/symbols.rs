@@ -1,20 +1,11 @@
 //! Finds MPI's symbols, whether or not its library was loaded into the global scope.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
+use std::ops::Range;
 
 use once_cell::race::OnceBox;
 
-use super::objects::{self, Library};
-
-pub(super) fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: the scope is a handle or one of the loader's pseudo-handles, and the name is a C string.
-    let address = unsafe { libc::dlsym(scope, name.as_ptr()) }.expose_provenance();
-    if address == 0 {
-        // SAFETY: this only clears the failure, which is not the program's to find.
-        unsafe { libc::dlerror() };
-    }
-    (address != 0).then_some(address)
-}
+use super::objects::{self, Library, look_up};
 
 /// The first library that leads to an MPI. Under Python that is the only way to one.
 fn local_scope() -> Option<&'static Library> {
@@ -28,7 +19,7 @@ fn local_scope() -> Option<&'static Library> {
     FOUND.get_or_try_init(search).ok()
 }
 
-pub(super) fn own_addresses() -> std::ops::Range<usize> {
+pub(super) fn own_addresses() -> Range<usize> {
     objects::span_around(own_addresses as *const () as usize)
 }
 
@@ -49,4 +40,15 @@ pub unsafe fn function<F>(name: &CStr) -> Option<F> {
 /// The copy of a variable that is in use, which is the program's where it has one.
 pub fn variable(name: &CStr) -> Option<usize> {
     look_up(libc::RTLD_DEFAULT, name).or_else(|| next(name))
+}
+
+/// An address in the MPI library.
+pub fn mpi_library() -> Option<usize> {
+    next(c"PMPI_Type_size_x")
+}
+
+/// The addresses of the program and of the MPI library. No derived type lies in either.
+pub fn static_data() -> [Range<usize>; 2] {
+    let program = objects::collect(|object| Some(object.span())).into_iter().next().unwrap_or_default();
+    [program, mpi_library().map(objects::span_around).unwrap_or_default()]
 }

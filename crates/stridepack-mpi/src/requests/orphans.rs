@@ -1,124 +1,185 @@
-//! Requests that the program freed while they were active.
+//! Requests that the program freed while they were active. We keep them from the host until they have finished.
 //!
 //! A freed receive still delivers, and the program learns of it through some other call. So every call that can
-//! synchronise looks at them before it returns. A freed send only holds a stage.
+//! synchronise tests them all before it returns, and their number is kept small. A freed send only holds a stage.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ffi::c_int;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use super::Pending;
-use crate::arguments::{Handle, SUCCESS, address_of};
+use super::completion::{Completion, complete};
+use super::pending::{Pending, Permit, Work};
+use super::table;
+use crate::arguments::{Address, Code, Handle, List, SUCCESS, address_of};
 use crate::host::{Host, StatusRoom};
-use crate::lock;
 use crate::settings::say;
+use crate::sync::lock;
 
+/// While so many freed receives await their messages, no other receive is staged.
+const MANY_FREED_RECEIVES: usize = 8;
 /// How long `MPI_Finalize` waits for a freed receive, whose message may never be sent.
 const WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
-struct Orphan {
-    host: &'static Host,
-    request: Handle,
-    pending: Option<Pending>,
+/// The freed receives that have been tested. Their work is in the table, as any request's is.
+struct Receives {
+    handles: List,
+    /// As many as the handles, for the host to say which have finished.
+    indices: Vec<c_int>,
+    finished: c_int,
 }
 
-static SENDS: Mutex<VecDeque<Orphan>> = Mutex::new(VecDeque::new());
-static RECEIVES: Mutex<Vec<Orphan>> = Mutex::new(Vec::new());
-static HAS_RECEIVES: AtomicBool = AtomicBool::new(false);
-/// Held through a whole drain, even across the host's calls: no thread may return while another is still unpacking.
-static DRAINING: Mutex<()> = Mutex::new(());
+/// Held through a whole drain, even across the host's call: no thread may return while another is still unpacking.
+static RECEIVES: Mutex<Receives> =
+    Mutex::new(Receives { handles: List::Wide(Vec::new()), indices: Vec::new(), finished: 0 });
+static NEW_RECEIVES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+/// How many there are in both.
+static FREED_RECEIVES: AtomicUsize = AtomicUsize::new(0);
+static SENDS: Mutex<VecDeque<(Handle, Pending)>> = Mutex::new(VecDeque::new());
 
 thread_local! {
     static IS_DRAINING: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Orphan {
-    /// Delivers and frees it if it has finished, and says whether it had.
-    fn poll(&mut self) -> bool {
-        let (host, mut room, mut done) = (self.host, StatusRoom::default(), 0);
-        let status = address_of(&mut room);
-        let code = (host.mpi.request_status)(self.request, &mut done, status);
-        if done == 0 && code == SUCCESS {
-            return false;
-        }
-        if let Some(pending) = self.pending.take().filter(|_| host.has_delivered(code)) {
-            pending.finish(host, status, code);
-        }
-        (host.mpi.request_free)(&mut self.request);
-        true
-    }
-
-    /// The host may yet use the stage, so it is never reused.
-    fn abandon(mut self) {
-        std::mem::forget(self.pending.take());
-        (self.host.mpi.request_free)(&mut self.request);
-    }
-}
-
-pub(super) fn adopt(host: &'static Host, request: Handle, pending: Pending) {
-    let is_receive = pending.awaits_data();
-    let orphan = Orphan { host, request, pending: Some(pending) };
-    if is_receive {
-        let mut receives = lock(&RECEIVES);
-        receives.push(orphan);
-        HAS_RECEIVES.store(true, Release);
-        return;
-    }
-    lock(&SENDS).push_back(orphan);
-    // Two looks for each new one keep the queue short at a constant cost.
-    for _ in 0..2 {
-        let oldest = lock(&SENDS).pop_front();
-        if let Some(mut oldest) = oldest
-            && !oldest.poll()
-        {
-            lock(&SENDS).push_back(oldest);
-        }
-    }
-}
-
 #[inline(always)]
 pub fn has_freed_receives() -> bool {
-    HAS_RECEIVES.load(Acquire)
+    FREED_RECEIVES.load(Acquire) > 0
+}
+
+/// `None` if a receive that has a request must be left to the host.
+#[inline]
+pub fn receive_permit() -> Option<Permit> {
+    (FREED_RECEIVES.load(Relaxed) < MANY_FREED_RECEIVES).then(Permit::take)?
+}
+
+/// `MPI_Request_free`.
+///
+/// # Safety
+/// `request` is null, or points to a handle that can be written.
+pub unsafe fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
+    // SAFETY: the caller's duty.
+    let taken =
+        Host::running().and_then(|host| Some((host, unsafe { table::take_all(host, request, 1) }.pop()?)));
+    let Some((host, table::Taken { mut entry, .. })) = taken else { return call() };
+    match entry.pending.work {
+        Work::Timed { .. } | Work::PersistentReceive { started: false, .. } => return call(),
+        // MPI forbids it, so the host is left to say so. The operation goes on, and needs its stages.
+        Work::Collective(_) => {
+            table::put_back(entry);
+            return call();
+        }
+        Work::PersistentReceive { stage, permit, .. } => entry.pending.work = Work::Receive(stage, permit),
+        Work::Send(_) | Work::PersistentSend(_) | Work::Receive(..) | Work::Read(..) => {}
+    }
+    // SAFETY: the caller's duty, and it is not null since it had an entry.
+    let handle = unsafe { host.handles(request).handle(0) };
+    // SAFETY: as above.
+    unsafe { host.handles(request).set(0, host.request_null.0 as i64) };
+    if entry.pending.work.awaits_data() {
+        table::put_back(entry);
+        FREED_RECEIVES.fetch_add(1, Release);
+        lock(&NEW_RECEIVES).push(handle);
+    } else {
+        adopt_send(host, handle, entry.pending);
+    }
+    SUCCESS
+}
+
+fn adopt_send(host: &Host, request: Handle, pending: Pending) {
+    lock(&SENDS).push_back((request, pending));
+    // Two looks for each new one keep the queue short at a constant cost.
+    for _ in 0..2 {
+        let Some((mut request, pending)) = lock(&SENDS).pop_front() else { return };
+        if has_ended(host, request) {
+            (host.mpi.request_free)(&mut request);
+        } else {
+            lock(&SENDS).push_back((request, pending));
+        }
+    }
+}
+
+/// Whether a request has finished or failed. It stays as it is.
+pub fn has_ended(host: &Host, request: Handle) -> bool {
+    let mut done = 0;
+    // SAFETY: the status is ours.
+    let code =
+        unsafe { (host.mpi.request_status)(request, &mut done, address_of(&mut StatusRoom::default())) };
+    done != 0 || code != SUCCESS
+}
+
+/// A test of the freed receives. On drop, which an error handler's exception also brings, it forgets the finished.
+struct Drain<'a> {
+    host: &'a Host,
+    receives: std::sync::MutexGuard<'a, Receives>,
+}
+
+impl Drop for Drain<'_> {
+    fn drop(&mut self) {
+        let (host, Receives { handles, indices, finished }) = (self.host, &mut *self.receives);
+        let is_live = |handle: &Handle| !host.same(*handle, host.request_null);
+        if *finished > 0 {
+            let mut all: Vec<Handle> = handles.iter().map(|handle| Handle(handle as usize)).collect();
+            for &index in &indices[..*finished as usize] {
+                // A test leaves a persistent request alive.
+                if is_live(&all[index as usize]) {
+                    (host.mpi.request_free)(&mut all[index as usize]);
+                }
+            }
+            all.retain(is_live);
+            FREED_RECEIVES.fetch_sub(indices.len() - all.len(), Release);
+            indices.truncate(all.len());
+            *handles = host.list_of(all);
+        }
+        IS_DRAINING.set(false);
+    }
 }
 
 /// Delivers each freed receive that has finished.
 pub fn drain() {
-    // An error handler may have called MPI from inside a drain.
-    if IS_DRAINING.replace(true) {
-        return;
+    // An error handler, or the host itself, may have called MPI from inside a drain.
+    let Some(host) = Host::running().filter(|_| !IS_DRAINING.replace(true)) else { return };
+    let mut drain = Drain { host, receives: lock(&RECEIVES) };
+    let Receives { handles, indices, finished } = &mut *drain.receives;
+    let new = std::mem::take(&mut *lock(&NEW_RECEIVES));
+    if !new.is_empty() {
+        indices.resize(indices.len() + new.len(), 0);
+        *handles = host.list_of(handles.iter().map(|handle| Handle(handle as usize)).chain(new));
     }
-    let draining = lock(&DRAINING);
-    let mut polled = std::mem::take(&mut *lock(&RECEIVES));
-    polled.retain_mut(|orphan| !orphan.poll());
-    let mut receives = lock(&RECEIVES);
-    receives.append(&mut polled);
-    HAS_RECEIVES.store(!receives.is_empty(), Release);
-    drop((receives, draining));
-    IS_DRAINING.set(false);
+    *finished = 0;
+    let (count, handles, no_statuses) =
+        (indices.len() as c_int, handles.numbers().start, host.status_ignore());
+    let (finished, indices) = (address_of(finished), address_of(&mut indices[..]));
+    // SAFETY: both lists have `count` entries, and `complete` supplies the statuses.
+    unsafe {
+        let test = |statuses| (host.mpi.test_some)(count, handles, finished, indices, statuses);
+        complete(handles, count, no_statuses, Completion::Some { count: finished, indices }, &test);
+    }
 }
 
 /// Nothing can be asked of the host after `MPI_Finalize`, so this comes before it.
-pub fn drain_at_exit() {
+pub fn drain_at_exit(host: &Host) {
     let start = Instant::now();
     while has_freed_receives() && start.elapsed() < WAIT_AT_EXIT {
         drain();
         std::thread::yield_now();
     }
-    let (receives, sends) = (std::mem::take(&mut *lock(&RECEIVES)), std::mem::take(&mut *lock(&SENDS)));
-    HAS_RECEIVES.store(false, Release);
-    if let Some(first) = receives.first() {
+    let unfinished = FREED_RECEIVES.swap(0, Release);
+    if unfinished > 0 {
         say(&format!(
-            "stridepack[{}]: {} freed receive(s) had no message by MPI_Finalize, and will get none; wait for such a \
-             request instead of freeing it\n",
-            first.host.rank,
-            receives.len()
+            "stridepack[{}]: {unfinished} freed receive(s) had no message by MPI_Finalize, and will get none; wait for \
+             such a request instead of freeing it\n",
+            host.rank
         ));
     }
-    for mut orphan in receives.into_iter().chain(sends) {
-        if !orphan.poll() {
-            orphan.abandon();
-        }
+    // The host may yet use their stages. Those of the receives stay in the table for good.
+    let (receives, sends) =
+        (std::mem::take(&mut lock(&RECEIVES).handles), std::mem::take(&mut *lock(&SENDS)));
+    let receives = receives.iter().map(|handle| Handle(handle as usize));
+    for mut request in receives.chain(sends.iter().map(|(request, _)| *request)) {
+        (host.mpi.request_free)(&mut request);
     }
+    std::mem::forget(sends);
 }

@@ -19,28 +19,12 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn of(host: &Host, handle: Handle) -> Option<Self> {
-        let ([mut integers, mut addresses, mut counts, mut types], mut code) = ([0; 4], 0);
-        let result = match &host.large {
-            Some(large) => (large.type_envelope)(
-                handle,
-                &mut integers,
-                &mut addresses,
-                &mut counts,
-                &mut types,
-                &mut code,
-            ),
-            None => {
-                let [mut i, mut a, mut t] = [0; 3];
-                let result = (host.mpi.type_envelope)(handle, &mut i, &mut a, &mut t, &mut code);
-                [integers, addresses, types] = [i, a, t].map(i64::from);
-                result
-            }
-        };
+        let (code, [integers, addresses, counts, types]) = host.envelope(handle)?;
         let combiner = match host.abi.combiners.iter().position(|&each| each == code) {
             Some(i) => Some(COMBINERS[i]),
             None => host.abi.f90_combiners.contains(&code).then_some(Combiner::Named),
         };
-        (result == SUCCESS).then_some(Self { integers, addresses, counts, types, combiner })
+        Some(Self { integers, addresses, counts, types, combiner })
     }
 
     pub fn entries(&self) -> u64 {
@@ -48,11 +32,6 @@ impl Envelope {
             .iter()
             .map(|&n| n as u64)
             .fold(0, u64::saturating_add)
-    }
-
-    /// Whether the type is one that a program frees.
-    pub fn is_derived(&self) -> bool {
-        self.combiner.is_some_and(|combiner| combiner != Combiner::Named)
     }
 }
 
@@ -64,9 +43,7 @@ pub struct Part<'a> {
 
 impl Drop for Part<'_> {
     fn drop(&mut self) {
-        if Envelope::of(self.host, self.handle).is_some_and(|envelope| envelope.is_derived()) {
-            (self.host.mpi.type_free)(&mut self.handle);
-        }
+        self.host.release(self.handle);
     }
 }
 
@@ -84,32 +61,37 @@ impl<'a> Contents<'a> {
         let mut all = zeros::<i64>(integers + addresses + counts)?;
         let (widened, wide) = all.split_at_mut(narrow.len());
         let [i, a, t] = [address_of(&mut narrow[..]), address_of(wide), address_of(&mut handles[..])];
-        let result = match &host.large {
-            Some(large) => (large.type_contents)(
-                handle,
-                integers,
-                addresses,
-                counts,
-                types,
-                i,
-                a,
-                a.offset(8 * addresses),
-                t,
-            ),
-            None => (host.mpi.type_contents)(
-                handle,
-                integers as c_int,
-                addresses as c_int,
-                types as c_int,
-                i,
-                a,
-                t,
-            ),
+        // SAFETY: each list is as long as the envelope says.
+        let result = unsafe {
+            match &host.large {
+                Some(large) => (large.type_contents)(
+                    handle,
+                    integers,
+                    addresses,
+                    counts,
+                    types,
+                    i,
+                    a,
+                    a.offset(8 * addresses),
+                    t,
+                ),
+                None => (host.mpi.type_contents)(
+                    handle,
+                    integers as c_int,
+                    addresses as c_int,
+                    types as c_int,
+                    i,
+                    a,
+                    t,
+                ),
+            }
         };
         if result != SUCCESS {
             return None;
         }
-        let parts = (0..handles.len()).map(|i| Part { host, handle: host.handles(t).handle(i) }).collect();
+        // SAFETY: the list has a word for each handle.
+        let part = |i| Part { host, handle: unsafe { host.handles(t).handle(i) } };
+        let parts = (0..handles.len()).map(part).collect();
         widened.iter_mut().zip(&narrow).for_each(|(to, &from)| *to = from.into());
         match combiner? {
             Combiner::Subarray => translate_array(host, &mut all, 1, counts as usize)?,
@@ -146,8 +128,8 @@ fn translate_distributions(host: &Host, arguments: &mut [i64]) -> Option<()> {
     let dimensions = usize::try_from(arguments[2]).ok()?;
     let (kinds, dargs) = arguments.get_mut(3 + dimensions..3 + 3 * dimensions)?.split_at_mut(dimensions);
     for (kind, darg) in kinds.iter_mut().zip(dargs) {
-        let undistributed = *kind == host.abi.distributions[2].into();
-        if undistributed || *darg == host.abi.default_darg.into() {
+        let undistributed = *kind == i64::from(host.abi.distributions[2]);
+        if undistributed || *darg == i64::from(host.abi.default_darg) {
             *darg = Distribution::DEFAULT_ARG;
         }
         *kind = position(&host.abi.distributions, *kind)?;

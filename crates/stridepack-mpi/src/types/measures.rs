@@ -7,7 +7,7 @@ use stridepack::Datatype;
 /// All zero for a type that could not be read.
 #[derive(Clone, Copy, Default)]
 pub struct Measures {
-    size: i64,
+    pub size: i64,
     pub extent: i64,
     low: i64,
     high: i64,

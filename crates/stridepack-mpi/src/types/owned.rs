@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::arguments::{Code, Handle, SUCCESS, address_of};
 use crate::host::Host;
-use crate::lock;
+use crate::sync::lock;
 
 pub struct Owned(pub Handle);
 
@@ -26,12 +26,19 @@ impl Owned {
     pub fn structure(host: &Host, blocks: &[(c_int, i64, Handle)]) -> Option<Self> {
         let (mut lengths, mut offsets): (Vec<_>, Vec<_>) =
             blocks.iter().map(|block| (block.0, block.1)).unzip();
-        let mut room = vec![0u64; blocks.len()];
-        let types = host.handles(address_of(&mut room[..]));
-        blocks.iter().enumerate().for_each(|(i, (_, _, datatype))| types.set(i, datatype.0 as i64));
+        let mut types = host.list_of(blocks.iter().map(|block| block.2));
         let (count, lengths, offsets) =
             (blocks.len().try_into().ok()?, address_of(&mut lengths[..]), address_of(&mut offsets[..]));
-        Self::create(|new| (host.mpi.type_struct)(count, lengths, offsets, types.start, new))
+        // SAFETY: each list has `count` entries.
+        Self::create(|new| unsafe {
+            (host.mpi.type_struct)(count, lengths, offsets, types.numbers().start, new)
+        })
+    }
+
+    /// The same layout as a type of the program's, which may then be freed.
+    pub fn copy_of(host: &Host, datatype: Handle) -> Option<Self> {
+        // `MPI_Type_dup` would run the program's attribute callbacks.
+        Self::create(|new| (host.mpi.type_contiguous)(1, datatype, new))?.commit(host)
     }
 
     pub fn commit(mut self, host: &Host) -> Option<Self> {

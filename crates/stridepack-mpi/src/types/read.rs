@@ -1,11 +1,14 @@
 //! Rebuilds a host's datatype for the engine, with the host's own extent at every level.
 
 use std::ffi::CStr;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
+use foldhash::fast::{FixedState, FoldHasher};
 use stridepack::{Class, Combiner, Datatype, Predefined, limits};
 
 use super::contents::{Contents, Envelope};
+use super::runs::Runs;
 use super::signature::Signature;
 use crate::arguments::{Handle, address_of};
 use crate::host::Host;
@@ -13,18 +16,42 @@ use crate::host::abi::LONGEST_NAME;
 
 /// The most list entries that are read of one type, where each constructor counts as `CONSTRUCTOR_ENTRIES` more.
 const MOST_ENTRIES: u64 = 1 << 25;
-const CONSTRUCTOR_ENTRIES: u64 = 128;
+pub const CONSTRUCTOR_ENTRIES: u64 = 128;
+
+/// A type, and what it took to read it.
+pub struct Description {
+    /// An error says why it cannot be had.
+    pub reading: Result<Reading, String>,
+    /// Of every constructor and argument.
+    pub hash: u64,
+    pub entries: u64,
+}
 
 #[derive(Clone)]
 pub struct Reading {
     pub datatype: Datatype,
     /// `None` where no dense type has the same signature.
     pub signature: Option<Signature>,
+    pub runs: Runs,
 }
 
-/// The type, or why it cannot be had.
-pub fn read(host: &Host, handle: Handle) -> Result<Reading, String> {
-    let reading = Reader { host, entries: 0 }.read(handle, 0)?;
+impl Description {
+    pub fn of(host: &Host, handle: Handle) -> Self {
+        let mut reader = Reader { host, entries: 0, hasher: FixedState::default().build_hasher() };
+        let reading = reader.read(handle, 0).and_then(|reading| within_true_extent(host, handle, reading));
+        Self { reading, hash: reader.hasher.finish(), entries: reader.entries }
+    }
+
+    /// Whether one can stand for the other in any call. The hash alone never decides that.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (&self.reading, &other.reading) {
+            (Ok(ours), Ok(theirs)) => ours.datatype == theirs.datatype && ours.signature == theirs.signature,
+            _ => false,
+        }
+    }
+}
+
+fn within_true_extent(host: &Host, handle: Handle, reading: Reading) -> Result<Reading, String> {
     let (mut lb, mut extent, ours) = (0, 0, &reading.datatype);
     (host.mpi.type_true_extent)(handle, &mut lb, &mut extent);
     if ours.size() > 0 && (ours.true_lb() < lb || ours.true_ub() > lb.saturating_add(extent)) {
@@ -36,6 +63,7 @@ pub fn read(host: &Host, handle: Handle) -> Result<Reading, String> {
 struct Reader<'a> {
     host: &'a Host,
     entries: u64,
+    hasher: FoldHasher<'static>,
 }
 
 impl Reader<'_> {
@@ -50,7 +78,8 @@ impl Reader<'_> {
         let (mut size, mut lb, mut extent) = (0, 0, 0);
         (host.mpi.type_size)(handle, &mut size);
         (host.mpi.type_extent)(handle, &mut lb, &mut extent);
-        let Reading { mut datatype, signature } = match combiner {
+        (combiner, size, lb, extent).hash(&mut self.hasher);
+        let Reading { mut datatype, signature, runs } = match combiner {
             Combiner::Named => self.element(handle, size, extent)?,
             _ => self.derived(combiner, &Contents::of(host, handle, &envelope).ok_or(withheld)?, depth)?,
         };
@@ -60,7 +89,7 @@ impl Reader<'_> {
         if (datatype.lb(), datatype.extent()) != (lb, extent) {
             datatype = Datatype::resized(lb, extent, datatype).map_err(|error| error.to_string())?;
         }
-        Ok(Reading { datatype, signature })
+        Ok(Reading { datatype, signature, runs })
     }
 
     fn charge(&mut self, entries: u64) -> Result<(), String> {
@@ -75,7 +104,8 @@ impl Reader<'_> {
         // Parts are alive together, so among them a handle names one type. A repeat costs what the first did,
         // since the twin is built as a tree.
         let mut seen: HashMap<usize, (Reading, u64)> = HashMap::default();
-        let (mut types, mut signatures) = (Vec::new(), Vec::new());
+        let (mut types, mut signatures, mut runs) = (Vec::new(), Vec::new(), Vec::new());
+        contents.integers.hash(&mut self.hasher);
         for part in &contents.parts {
             let (key, before) = (self.host.key(part.handle), self.entries);
             let reading = match seen.get(&key) {
@@ -87,22 +117,26 @@ impl Reader<'_> {
             }
             types.push(reading.datatype);
             signatures.push(reading.signature);
+            runs.push(reading.runs);
         }
         let datatype = Datatype::from_contents(combiner, &contents.integers, &types)
             .map_err(|error| error.to_string())?;
+        let runs = Runs::of(&datatype, combiner, &contents.integers, &types, &runs);
         let signature = match combiner {
             Combiner::Struct => {
                 Signature::of_members(signatures.into_iter().zip(contents.integers[1..].iter().copied()))
             }
             _ => signatures.pop().flatten().map(|item| item.repeated_to(datatype.size())),
         };
-        Ok(Reading { datatype, signature })
+        Ok(Reading { datatype, signature, runs })
     }
 
     /// A program may rename a predefined type, so the name is trusted only where it cannot change the bytes.
-    fn element(&self, handle: Handle, size: i64, extent: i64) -> Result<Reading, String> {
+    fn element(&mut self, handle: Handle, size: i64, extent: i64) -> Result<Reading, String> {
         let mut name = [0u8; LONGEST_NAME + 1];
-        (self.host.mpi.type_name)(handle, address_of(&mut name), &mut 0);
+        // SAFETY: no name is longer.
+        unsafe { (self.host.mpi.type_name)(handle, address_of(&mut name), &mut 0) };
+        self.host.key(handle).hash(&mut self.hasher);
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
         let named = Predefined::from_name(&name).filter(|&named| {
             let ours = Datatype::from(named);
@@ -116,7 +150,8 @@ impl Reader<'_> {
         };
         Ok(Reading {
             datatype,
-            signature: dense.then(|| Signature::element(Handle(self.host.key(handle)), size as u64)),
+            signature: dense.then(|| Signature::element(self.host.key(handle), size as u64)),
+            runs: Runs::ONE,
         })
     }
 }

@@ -1,37 +1,49 @@
-//! From a handle to what is known of it, in constant time and, for a type in use, without a lock.
+//! From a handle to its layout, in constant time and, for a type in use, without a lock.
 //!
 //! A freed handle is reused, and the free may go unseen. The notice that we trust is an attribute's delete callback.
 
 use std::ffi::c_int;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::contents::Envelope;
-use super::{Known, Owned, patience};
+use super::cache;
+use super::layout::Layout;
+use super::owned::Owned;
+use super::read::Description;
 use crate::arguments::{Address, Code, Handle, SUCCESS};
-use crate::host::{Host, gate};
-use crate::lock;
-use crate::settings::{Mode, SETTINGS};
+use crate::host::{Host, Scope, gate};
+use crate::sync::{Statistic, lock};
 
 const SLOT_BITS: u32 = 12;
 
-/// A short way into `KNOWN`. The first type to come keeps the slot until it is freed.
+/// A short way into `LAYOUTS`. The first type to come keeps the slot until it is freed.
 struct Slot {
     key: AtomicUsize,
-    known: AtomicPtr<Known>,
-    /// The calls on types of this slot since one was last committed.
-    calls: AtomicU32,
+    layout: AtomicPtr<Layout>,
+    unread: Unread,
+}
+
+/// What is known of a type that has not been read. It may be stale, or another handle's, so it only guides choices.
+pub struct Unread {
+    key: AtomicUsize,
+    size: AtomicI64,
+    /// The most nanoseconds that its calls so far could have gained.
+    pub forgone: Statistic,
 }
 
 static SLOTS: [Slot; 1 << SLOT_BITS] = [const {
-    Slot { key: AtomicUsize::new(0), known: AtomicPtr::new(std::ptr::null_mut()), calls: AtomicU32::new(0) }
+    Slot {
+        key: AtomicUsize::new(0),
+        layout: AtomicPtr::new(std::ptr::null_mut()),
+        unread: Unread { key: AtomicUsize::new(0), size: AtomicI64::new(0), forgone: Statistic::zero() },
+    }
 }; 1 << SLOT_BITS];
-static KNOWN: LazyLock<Mutex<HashMap<usize, Arc<Known>>>> = LazyLock::new(Mutex::default);
+static LAYOUTS: LazyLock<Mutex<HashMap<usize, Arc<Layout>>>> = LazyLock::new(Mutex::default);
 static KEYVAL: OnceLock<Option<c_int>> = OnceLock::new();
 
 #[inline(always)]
@@ -39,24 +51,25 @@ fn slot(key: usize) -> &'static Slot {
     &SLOTS[gate::hash(key) >> (usize::BITS - SLOT_BITS)]
 }
 
-/// A known type, for the length of a call that names it.
+/// The layout of a type that a call names. It holds only until that call reaches the host, as another thread may
+/// then free the type.
 #[derive(Clone, Copy)]
-pub struct Found(*const Known);
+pub struct Found(*const Layout);
 
 impl Deref for Found {
-    type Target = Known;
+    type Target = Layout;
 
     #[inline(always)]
-    fn deref(&self) -> &Known {
-        // SAFETY: `KNOWN` holds it until the host destroys the type, which cannot happen while a call names it.
+    fn deref(&self) -> &Layout {
+        // SAFETY: `LAYOUTS` holds it until the host destroys the type, and no `Found` is kept that long.
         unsafe { &*self.0 }
     }
 }
 
 impl Found {
-    /// For use after the call has returned.
+    /// For use once the call has reached the host.
     #[inline]
-    pub fn keep(self) -> Arc<Known> {
+    pub fn keep(self) -> Arc<Layout> {
         // SAFETY: the pointer came from an `Arc` that is alive, as above.
         unsafe {
             Arc::increment_strong_count(self.0);
@@ -65,62 +78,72 @@ impl Found {
     }
 }
 
-/// What is known of a type, which is read now if it has waited long enough or is `urgent`.
-///
-/// An error means that the host has refused the type or `comm`, and has called the error handler.
-#[inline(always)]
-pub fn find(
-    host: &'static Host,
-    datatype: Handle,
-    comm: Handle,
-    urgent: bool,
-) -> Result<Option<Found>, Code> {
-    let key = host.key(datatype);
-    let slot = slot(key);
-    if key == 0 {
-        Ok(None)
-    } else if slot.key.load(Acquire) == key {
-        Ok(Some(Found(slot.known.load(Relaxed))))
-    } else if urgent || patience::has_waited(&slot.calls) || SETTINGS.report || SETTINGS.mode == Mode::Force {
-        find_or_read(host, key, comm)
-    } else {
-        Ok(None)
+impl Unread {
+    /// With the type's size. An error means that the host has refused the type, and has called the error handler.
+    #[inline(always)]
+    pub fn of(host: &Host, datatype: Handle, scope: Scope) -> Result<(&'static Self, i64), Code> {
+        let unread = &slot(host.key(datatype)).unread;
+        if unread.key.load(Relaxed) != host.key(datatype) {
+            host.check_type(datatype, scope)?;
+            unread.measure(host, datatype);
+        }
+        Ok((unread, unread.size.load(Relaxed)))
+    }
+
+    #[inline]
+    fn measure(&self, host: &Host, datatype: Handle) {
+        let mut size = 0;
+        (host.mpi.type_size)(datatype, &mut size);
+        self.size.store(size, Relaxed);
+        self.key.store(host.key(datatype), Relaxed);
     }
 }
 
-#[inline(never)]
-fn find_or_read(host: &'static Host, key: usize, comm: Handle) -> Result<Option<Found>, Code> {
-    if let Some(known) = lock(&KNOWN).get(&key) {
-        return Ok(Some(Found(Arc::as_ptr(known))));
-    }
-    let (handle, start) = (Handle(key), Instant::now());
-    host.judge_type(handle, comm)?;
-    let known = Arc::new(Known::read(host, handle));
-    known.account.spend(start.elapsed());
+/// The layout of a type that was read because that was expected to pay.
+#[inline(always)]
+pub fn find(host: &Host, datatype: Handle) -> Option<Found> {
+    let key = host.key(datatype);
+    let slot = slot(key);
+    (slot.key.load(Acquire) == key && key != 0).then(|| Found(slot.layout.load(Relaxed)))
+}
 
-    let found = Found(Arc::as_ptr(&known));
-    {
-        let mut all = lock(&KNOWN);
-        if let Some(rival) = all.get(&key) {
-            return Ok(Some(Found(Arc::as_ptr(rival))));
-        }
-        all.insert(key, known);
-        if slot(key).key.load(Relaxed) == 0 {
-            slot(key).known.store(found.0.cast_mut(), Relaxed);
+/// The layout of any type, and the time that it took to read if that had to be done. Unless it is `wanted`, and not
+/// only read for the report, [`find`] will not have it.
+///
+/// An error means that the host has refused the type, and has called the error handler.
+#[inline(never)]
+pub fn read(
+    host: &'static Host,
+    datatype: Handle,
+    scope: Scope,
+    wanted: bool,
+) -> Result<Option<(Found, Duration)>, Code> {
+    let key = host.key(datatype);
+    let enter = |layout: &Arc<Layout>| {
+        if wanted && slot(key).key.load(Relaxed) == 0 {
+            slot(key).layout.store(Arc::as_ptr(layout).cast_mut(), Relaxed);
             slot(key).key.store(key, Release);
         }
+        Found(Arc::as_ptr(layout))
+    };
+    if let Some(layout) = lock(&LAYOUTS).get(&key) {
+        return Ok(Some((enter(layout), Duration::ZERO)));
     }
-    // Only one thread gets here for a type: setting the attribute twice would run the callback.
-    if !is_permanent(host, handle) && !watch(host, handle) {
+    let (handle, start) = (Handle(key), Instant::now());
+    host.check_type(handle, scope)?;
+    let layout = cache::layout_of(host, Description::of(host, handle));
+    let (found, is_first) = {
+        let mut layouts = lock(&LAYOUTS);
+        let is_first = !layouts.contains_key(&key);
+        (enter(layouts.entry(key).or_insert(layout)), is_first)
+    };
+    // Only one thread may set the attribute: a second would run the callback.
+    if is_first && host.is_derived(handle) && !watch(host, handle) {
         // Nothing would tell us that the handle had been reused. Another thread may have just found the entry.
         std::mem::forget(remove(key));
         return Ok(None);
     }
-    Ok(Some(found))
-}
-
-fn is_permanent(host: &Host, handle: Handle) -> bool {
-    Envelope::of(host, handle).is_some_and(|envelope| envelope.combiner.is_some() && !envelope.is_derived())
+    Ok(Some((found, start.elapsed())))
 }
 
 fn watch(host: &Host, handle: Handle) -> bool {
@@ -137,9 +160,7 @@ fn watch(host: &Host, handle: Handle) -> bool {
     }
 
     extern "C" fn forget(_: Handle, _: c_int, key: Address, _: Address) -> Code {
-        if let Some(known) = remove(key.number()) {
-            known.account.settle();
-        }
+        remove(key.number());
         SUCCESS
     }
 
@@ -152,30 +173,34 @@ fn watch(host: &Host, handle: Handle) -> bool {
     keyval.is_some_and(|keyval| (host.mpi.set_attribute)(handle, keyval, key) == SUCCESS)
 }
 
-fn remove(key: usize) -> Option<Arc<Known>> {
-    let (mut all, slot) = (lock(&KNOWN), slot(key));
+fn remove(key: usize) -> Option<Arc<Layout>> {
+    let (mut layouts, slot) = (lock(&LAYOUTS), slot(key));
     if slot.key.load(Relaxed) == key {
         slot.key.store(0, Relaxed);
     }
-    slot.calls.store(0, Relaxed);
+    slot.unread.key.store(0, Relaxed);
+    slot.unread.forgone.set(0.0);
     gate::unsettle(Handle(key));
-    all.remove(&key).inspect(|known| known.freed.store(true, Relaxed))
+    layouts.remove(&key)
 }
 
 /// A new type may have the handle of an old one, whose calls are not its own.
 #[inline]
 pub fn note_commit(host: &Host, datatype: Handle) {
-    slot(host.key(datatype)).calls.store(0, Relaxed);
+    let unread = &slot(host.key(datatype)).unread;
+    unread.measure(host, datatype);
+    unread.forgone.set(0.0);
 }
 
 /// Gives back all that we hold of the host's, which would otherwise report it as leaked.
 pub fn forget_all(host: &Host) {
-    let keys: Vec<usize> = lock(&KNOWN).keys().copied().collect();
+    let keys: Vec<usize> = lock(&LAYOUTS).keys().copied().collect();
     for key in keys {
         remove(key);
     }
     if let Some(&Some(mut keyval)) = KEYVAL.get() {
         (host.mpi.free_keyval)(&mut keyval);
     }
+    cache::clear();
     Owned::free_all(host);
 }

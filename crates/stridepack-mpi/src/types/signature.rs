@@ -3,27 +3,28 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use super::Owned;
+use super::owned::Owned;
 use crate::arguments::Handle;
 use crate::host::Host;
 
 /// Some copies of a unit, which come to `size` bytes.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Signature {
     unit: Unit,
     unit_size: u64,
     size: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 enum Unit {
-    Element(Handle),
+    /// A predefined handle, as `Host::key` gives it.
+    Element(usize),
     Members(Arc<[Signature]>),
 }
 
 impl Signature {
-    pub fn element(handle: Handle, size: u64) -> Self {
-        Self { unit: Unit::Element(handle), unit_size: size, size }
+    pub fn element(key: usize, size: u64) -> Self {
+        Self { unit: Unit::Element(key), unit_size: size, size }
     }
 
     pub fn repeated_to(self, size: u64) -> Self {
@@ -39,7 +40,7 @@ impl Signature {
             match (members.last_mut(), &member.unit) {
                 _ if size == 0 => {}
                 (Some(Self { unit: Unit::Element(last), size: total, .. }), Unit::Element(next))
-                    if last.0 == next.0 =>
+                    if last == next =>
                 {
                     *total += size
                 }
@@ -81,7 +82,7 @@ impl Signature {
     /// The host's type for one unit, which `parts` keeps alive.
     fn build_unit(&self, host: &Host, parts: &mut Vec<Owned>) -> Option<Handle> {
         let members = match &self.unit {
-            Unit::Element(handle) => return Some(*handle),
+            Unit::Element(key) => return Some(Handle(*key)),
             Unit::Members(members) => members,
         };
         let (mut blocks, mut end) = (Vec::new(), 0);

@@ -3,7 +3,6 @@
 
 enum { SPAN = 40 << 20 };
 static char *out, *back;
-/* Freed only at the end: one freed early would, by its timing, put off the reading of the next. */
 static MPI_Datatype used[8];
 static int uses;
 
@@ -27,8 +26,10 @@ static MPI_Datatype rows(int count, int length, int stride) {
 int main(void) {
     start(MPI_THREAD_SINGLE);
     out = calloc(SPAN, 1), back = calloc(SPAN, 1);
-    begin("padded records", "passed receive new;handled send;handled receive");
+    begin("padded records", "handled send;handled receive");
     exchange(record(4), 4000, 40);
+    begin("a small type, used once", "passed send new;passed receive new");
+    exchange(record(4), 4, 1);
 
     MPI_Request requests[2];
     begin("persistent", "handled send;handled receive");
@@ -42,8 +43,10 @@ int main(void) {
     exchange(rows(100, 8, 8), 1, 20);
     begin("long runs", "passed send long");
     exchange(rows(4, 1000, 1100), 1, 20);
-    begin("huge", "passed send large");
-    exchange(rows(40000, 64, 65), 1, 10);
+    begin("a large type, used once", "handled send;handled receive");
+    exchange(record(4), 400000, 1);
+    begin("a type that is rebuilt for each call", "handled send;handled receive");
+    FOR(i, 8) exchange(record(4), 4000, 1), MPI_Type_free(used + --uses);
     FOR(i, uses) MPI_Type_free(used + i);
     free(out), free(back);
     return finish();

@@ -94,6 +94,32 @@ static void exception() {
         note("caught class %d", class_of(code));
     }
     MPI_Sendrecv(out, 1, type, right, 0, back, 1, type, left, 0, throwing, MPI_STATUS_IGNORE), note_bytes(back, SPAN);
+
+    // The other receives of a wait are delivered, although its handler throws for one.
+    MPI_Request r[3];
+    MPI_Status statuses[3];
+    fill(back, SPAN, -1);
+    FOR(i, 2) MPI_Irecv(back + 100 * i, 1, type, left, i, throwing, r + i);
+    FOR(i, 2) MPI_Send(out, 1 + i, type, right, i, throwing);
+    MPI_Barrier(WORLD);
+    try {
+        MPI_Waitall(2, r, statuses);
+    } catch (int) {
+        note("caught");
+    }
+    note_bytes(back, 100);
+
+#ifndef OPEN_MPI // which ends the job on an error in a freed request
+    // Nor does one that throws for a freed receive keep the others from being delivered, then or later.
+    fill(back, SPAN, -1);
+    FOR(i, 3) MPI_Irecv(back + 100 * i, 1, type, left, i, throwing, r + i), MPI_Request_free(r + i);
+    FOR(step, 8) try {
+        if (step % 2) MPI_Barrier(WORLD);
+        else if (step < 6) MPI_Send(out, step ? 1 : 2, type, right, step / 2, throwing);
+    } catch (int) {
+    }
+    note_bytes(back + 100, 200);
+#endif
     MPI_Errhandler_free(&thrower), MPI_Comm_free(&throwing), MPI_Type_free(&type);
 }
 

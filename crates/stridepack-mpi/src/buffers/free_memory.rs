@@ -1,0 +1,158 @@
+//! This rank's share of the memory that is free.
+
+use std::path::Path;
+
+/// Where launchers say how many ranks this node has: Open MPI's, Hydra, MVAPICH's, Cray's two, and Slurm.
+const RANKS_PER_NODE: [&str; 6] = [
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+    "PALS_LOCAL_SIZE",
+    "PMI_LOCAL_SIZE",
+    "SLURM_STEP_TASKS_PER_NODE",
+];
+
+/// The names in one version of cgroups.
+struct Cgroups {
+    /// As `/proc/self/cgroup` lists it.
+    controller: &'static str,
+    folder: &'static str,
+    limits: &'static [&'static str],
+    usage: &'static str,
+    /// In `memory.stat`: file cache that counts as used, but that the kernel gives up first.
+    reclaimable: &'static str,
+}
+
+const CGROUPS: [Cgroups; 2] = [
+    Cgroups {
+        controller: "",
+        folder: "sys/fs/cgroup",
+        limits: &["memory.max", "memory.high"],
+        usage: "memory.current",
+        reclaimable: "inactive_file",
+    },
+    Cgroups {
+        controller: "memory",
+        folder: "sys/fs/cgroup/memory",
+        limits: &["memory.limit_in_bytes"],
+        usage: "memory.usage_in_bytes",
+        reclaimable: "total_inactive_file",
+    },
+];
+
+/// In bytes, now. Zero where it cannot be told.
+pub fn share(ranks_in_job: u64) -> u64 {
+    let ranks = ranks_on_node(|name| std::env::var(name).ok()).unwrap_or_else(|| {
+        // SAFETY: this only reads a setting.
+        ranks_in_job.min(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as u64)
+    });
+    share_under(Path::new("/"), ranks.max(1)).unwrap_or(0)
+}
+
+/// Slurm lists every node, as in `4(x2),3`, and the largest count is taken.
+fn ranks_on_node(variable: impl Fn(&str) -> Option<String>) -> Option<u64> {
+    let largest =
+        |text: String| text.split(',').filter_map(|node| node.split('(').next()?.parse().ok()).max();
+    RANKS_PER_NODE.iter().find_map(|name| largest(variable(name)?))
+}
+
+fn share_under(root: &Path, ranks: u64) -> Option<u64> {
+    let on_node = number_after(&root.join("proc/meminfo"), "MemAvailable:")? * 1024;
+    let memberships = std::fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
+    let in_cgroups = CGROUPS.iter().filter_map(|cgroups| cgroups.free(root, &memberships));
+    // The node's ranks may all be in one cgroup. `ulimit -v` is each one's own.
+    let share = in_cgroups.fold(on_node, u64::min) / ranks;
+    let address_space = || {
+        let limit = number_after(&root.join("proc/self/limits"), "Max address space")?;
+        Some(limit.saturating_sub(number_after(&root.join("proc/self/status"), "VmSize:")? * 1024))
+    };
+    Some(address_space().map_or(share, |left| left.min(share)))
+}
+
+impl Cgroups {
+    /// The least that is left under any limit, from our own cgroup up. A container sees its own as the root.
+    fn free(&self, root: &Path, memberships: &str) -> Option<u64> {
+        let own = memberships.lines().find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
+            controllers.split(',').any(|name| name == self.controller).then_some(path)
+        })?;
+        let left = |cgroup: &Path| {
+            let folder = root.join(self.folder).join(cgroup);
+            let limit = self.limits.iter().filter_map(|name| number_after(&folder.join(name), "")).min()?;
+            let reclaimable = number_after(&folder.join("memory.stat"), self.reclaimable).unwrap_or(0);
+            Some(
+                limit.saturating_sub(number_after(&folder.join(self.usage), "")?.saturating_sub(reclaimable)),
+            )
+        };
+        Path::new(own).ancestors().filter_map(left).min()
+    }
+}
+
+/// The number that follows `label` at the start of a line. A word such as `max` gives `None`.
+fn number_after(file: &Path, label: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn share_with(files: &[(&str, &str)]) -> Option<u64> {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = root.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        share_under(root.path(), 4)
+    }
+
+    const NODE: (&str, &str) =
+        ("proc/meminfo", "MemTotal: 9000 kB\nMemFree: 1 kB\nMemAvailable:   4000 kB\n");
+
+    #[test]
+    fn the_ranks_of_a_node_share_what_is_available() {
+        assert_eq!(share_with(&[NODE]), Some(1000 * 1024));
+        assert_eq!(share_with(&[]), None);
+    }
+
+    #[test]
+    fn the_tightest_cgroup_above_the_rank_counts() {
+        let version_2 = [
+            NODE,
+            ("proc/self/cgroup", "0::/job/step/task\n"),
+            ("sys/fs/cgroup/job/step/task/memory.max", "max\n"),
+            ("sys/fs/cgroup/job/step/memory.max", "900000\n"),
+            ("sys/fs/cgroup/job/step/memory.current", "1000\n"),
+            ("sys/fs/cgroup/job/memory.max", "max\n"),
+            ("sys/fs/cgroup/job/memory.high", "10000\n"),
+            ("sys/fs/cgroup/job/memory.current", "9000\n"),
+            ("sys/fs/cgroup/job/memory.stat", "active_file 7\ninactive_file 3000\n"),
+        ];
+        assert_eq!(share_with(&version_2), Some(1000));
+        let version_1_in_a_container = [
+            NODE,
+            ("proc/self/cgroup", "5:cpu:/other\n4:blkio,memory:/docker/a:b\n0::/\n"),
+            ("sys/fs/cgroup/memory/memory.limit_in_bytes", "10000\n"),
+            ("sys/fs/cgroup/memory/memory.usage_in_bytes", "12000\n"),
+        ];
+        assert_eq!(share_with(&version_1_in_a_container), Some(0));
+    }
+
+    #[test]
+    fn a_limit_on_address_space_is_not_shared() {
+        let with_limit =
+            |line| share_with(&[NODE, ("proc/self/status", "VmSize:\t 2 kB\n"), ("proc/self/limits", line)]);
+        assert_eq!(with_limit("Max address space   3048   unlimited   bytes\n"), Some(1000));
+        assert_eq!(with_limit("Max address space   unlimited   unlimited   bytes\n"), Some(1000 * 1024));
+    }
+
+    #[test]
+    fn each_launcher_gives_the_ranks_of_the_node() {
+        let ranks = |set: &str, value: &str| ranks_on_node(|name| (name == set).then(|| value.into()));
+        assert_eq!(ranks("MPI_LOCALNRANKS", "12"), Some(12));
+        assert_eq!(ranks("SLURM_STEP_TASKS_PER_NODE", "4(x200),16,3"), Some(16));
+        assert_eq!(ranks("PMI_LOCAL_SIZE", ""), None);
+    }
+}

@@ -1,0 +1,10 @@
+//! The conversion of each kind of call.
+//!
+//! These functions are `unsafe` for one reason: their arguments are those of an MPI call, and must be as MPI requires.
+
+mod admission;
+pub mod collective;
+pub mod counting;
+pub mod file;
+pub mod message;
+pub mod packing;

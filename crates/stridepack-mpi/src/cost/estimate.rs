@@ -1,0 +1,184 @@
+//! The estimate: a pure function from a call's bytes and runs to its time each way.
+
+use super::table::{self, HostCosts, LONG_RUN, PackCosts, Route, RunByRun};
+use crate::types::Runs;
+
+/// One buffer of a call.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub route: Route,
+    pub bytes: f32,
+    pub runs: Runs,
+    /// What the two packs were timed at.
+    pub timed: Option<Timed>,
+}
+
+/// The host's pack and ours, for each byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Timed {
+    pub host: f32,
+    pub ours: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// The call as the host would make it.
+    pub host: f32,
+    /// Converted, with its type already committed, and its stage from the pool.
+    pub converted: f32,
+    /// One pack by the host and one by us.
+    pub race: f32,
+}
+
+impl Estimate {
+    #[inline(always)]
+    pub fn gain(&self) -> f32 {
+        self.host - self.converted
+    }
+}
+
+#[inline(always)]
+pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
+    let Timed { host: host_pack, ours: our_pack } = packs(host, call);
+    let (Call { bytes, runs, .. }, route) = (*call, host.route(call.route));
+    let (memory, runs) = (table::memory(bytes), runs.total());
+    let packed = route.host_packs * host_pack;
+    let scattered = match route.run_by_run {
+        _ if runs <= 1.0 => {
+            if call.route == Route::Pack {
+                our_pack
+            } else {
+                0.0
+            }
+        }
+        Some(RunByRun { from_bytes, per_run, per_byte }) if bytes >= from_bytes => {
+            packed.max(per_run * runs) + if bytes < LONG_RUN * runs { per_byte * bytes } else { 0.0 }
+        }
+        _ => packed,
+    };
+    let transfer = route.call + route.copies * memory.copy * bytes;
+    Estimate {
+        host: transfer + scattered,
+        converted: transfer
+            + route.staging
+            + route.our_packs * our_pack
+            + route.extra_copies * memory.extra_copy * bytes,
+        race: host_pack + our_pack,
+    }
+}
+
+/// The times of the two packs, for the whole of a call.
+#[inline(always)]
+pub fn packs(host: &HostCosts, call: &Call) -> Timed {
+    let Call { bytes, runs, .. } = *call;
+    let memory = table::memory(bytes);
+    let pack = |costs: &PackCosts| {
+        let per_run = costs.strided * runs.strided + costs.listed * runs.listed + costs.member * runs.members;
+        costs.call + memory.copy * bytes + per_run + costs.misses * memory.miss * runs.transposed
+    };
+    match call.timed {
+        Some(timed) => Timed { host: timed.host * bytes, ours: timed.ours * bytes },
+        None => Timed { host: pack(&host.pack), ours: pack(&table::OUR_PACK) },
+    }
+}
+
+/// Reading a type from the host, and finding or making its layout.
+#[inline(always)]
+pub fn reading(entries: u64) -> f32 {
+    table::READING + table::READING_PER_ENTRY * entries as f32
+}
+
+/// Committing a type, and making its first kernels.
+#[inline(always)]
+pub fn committing(entries: u64) -> f32 {
+    table::COMMITTING + table::COMMITTING_PER_ENTRY * entries as f32
+}
+
+/// Finding out how much memory is free, and then mapping, faulting in and unmapping a buffer.
+#[inline(always)]
+pub fn own_buffer(bytes: f32) -> f32 {
+    table::OWN_BUFFER + table::OWN_BUFFER_PER_BYTE * bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::table::{MPICH, OPEN_MPI};
+    use super::*;
+
+    const KIB: f32 = 1024.0;
+    const MIB: f32 = KIB * KIB;
+    const STRIDED: Runs = Runs::ONE;
+    const TRANSPOSED: Runs = Runs { transposed: 1.0, ..Runs::ONE };
+
+    fn call(route: Route, bytes: f32, kind: Runs, run: f32) -> Call {
+        Call { route, bytes, runs: kind * (bytes / run), timed: None }
+    }
+
+    #[test]
+    fn a_type_in_use_is_converted_where_that_was_measured_to_pay() {
+        use Route::*;
+        // The route, the bytes, the kind and length of the runs, and whether it pays under Open MPI and under MPICH.
+        for (route, bytes, kind, run, pays) in [
+            (Pack, 128.0, STRIDED, 8.0, [true, true]),
+            (Pack, MIB, STRIDED, MIB, [false, false]),
+            (Message, MIB, STRIDED, MIB, [false, false]),
+            (Message, 128.0, STRIDED, 8.0, [false, false]),
+            (Message, 2.0 * KIB, STRIDED, 8.0, [false, false]),
+            (Message, 2.0 * KIB, Runs::MEMBER, 8.0, [true, true]),
+            (Message, 16.0 * KIB, Runs::LISTED, 8.0, [true, true]),
+            (Message, 128.0 * KIB, STRIDED, 8.0, [false, true]),
+            (Message, 128.0 * KIB, STRIDED, 512.0, [false, true]),
+            (Message, 128.0 * KIB, STRIDED, 32.0 * KIB, [false, false]),
+            (Message, 32.0 * MIB, STRIDED, 8.0, [false, true]),
+            (Message, 32.0 * MIB, STRIDED, 512.0, [false, false]),
+            (Message, 32.0 * MIB, Runs::MEMBER, 8.0, [true, true]),
+            (GuardedReceive, 128.0 * KIB, Runs::LISTED, 64.0, [false, true]),
+            (GuardedReceive, 32.0 * MIB, TRANSPOSED, 4.0, [true, true]),
+            (Local, 128.0 * KIB, STRIDED, 8.0, [false, false]),
+            (Local, 128.0 * KIB, Runs::MEMBER, 8.0, [true, true]),
+            (AllgatherSend, 2.0 * MIB, STRIDED, 64.0, [false, false]),
+            (AllgatherSend, 2.0 * MIB, Runs::LISTED, 8.0, [true, false]),
+            (AllgatherSend, 2.0 * MIB, TRANSPOSED, 4.0, [true, true]),
+            (CollectiveSend, MIB, STRIDED, 16.0 * KIB, [false, false]),
+            (CollectiveReceive, 4.0 * MIB, STRIDED, 8.0, [false, true]),
+            (CollectiveReceive, 4.0 * MIB, TRANSPOSED, 4.0, [true, true]),
+            (FileWrite, 2.0 * MIB, STRIDED, 8.0, [true, true]),
+            (FileWrite, 2.0 * MIB, STRIDED, 64.0, [true, false]),
+            (FileWrite, 16.0 * MIB, STRIDED, KIB, [false, false]),
+            (FileRead, 256.0, STRIDED, 8.0, [false, false]),
+            (FileRead, 2.0 * MIB, STRIDED, 8.0, [true, true]),
+            (FileRead, 16.0 * MIB, STRIDED, KIB, [false, false]),
+        ] {
+            let call = call(route, bytes, kind, run);
+            assert_eq!([&OPEN_MPI, &MPICH].map(|host| estimate(host, &call).gain() > 0.0), pays, "{call:?}");
+        }
+    }
+
+    #[test]
+    fn one_call_repays_a_new_type_only_if_it_is_large_beside_the_description() {
+        let repays =
+            |call, entries| estimate(&OPEN_MPI, &call).gain() > reading(entries) + committing(entries);
+        assert!(repays(call(Route::CollectiveReceive, 4.0 * MIB, TRANSPOSED, 4.0), 400));
+        assert!(repays(call(Route::Message, 64.0 * KIB, Runs::MEMBER, 8.0), 500));
+        assert!(!repays(call(Route::Message, KIB, Runs::MEMBER, 8.0), 500));
+        assert!(!repays(call(Route::Message, 8.0 * MIB, Runs::LISTED, 8.0), 1 << 20));
+    }
+
+    #[test]
+    fn only_a_large_gain_repays_a_buffer_of_its_own() {
+        let repays = |call: Call| estimate(&MPICH, &call).gain() > own_buffer(call.bytes);
+        assert!(repays(call(Route::CollectiveReceive, 64.0 * MIB, TRANSPOSED, 4.0)));
+        assert!(!repays(call(Route::Message, 128.0 * MIB, STRIDED, 128.0)));
+        assert!(!repays(call(Route::Message, 16.0 * KIB, STRIDED, 8.0)));
+    }
+
+    #[test]
+    fn a_timing_overrules_the_table_either_way() {
+        let gains = |kind, host, ours| {
+            let timed = Some(Timed { host, ours });
+            estimate(&OPEN_MPI, &Call { timed, ..call(Route::Message, 128.0 * KIB, kind, 8.0) }).gain() > 0.0
+        };
+        assert!(!gains(Runs::LISTED, 0.12, 0.05));
+        assert!(gains(STRIDED, 1.0, 0.05));
+    }
+}

@@ -1,0 +1,76 @@
+//! Times the host's pack against ours.
+//!
+//! A race needs the program's datatype, so it is run only before the program's call has reached the host.
+
+use std::time::{Duration, Instant};
+
+use memmap2::{Advice, MmapOptions};
+
+use crate::arguments::Address;
+use crate::buffers::{Items, Placement, Room};
+use crate::sync::Statistic;
+use crate::types::{Timing, pack_by_host};
+
+/// The first round brings the data into the cache and builds the kernels.
+const ROUNDS: u32 = 3;
+const SETTING_UP: f32 = 2000.0;
+/// Mapping pages of zeros and unmapping them, and faulting in a byte of them.
+const ZEROS: f32 = 20_000.0;
+const ZEROS_PER_BYTE: f32 = 0.02;
+
+/// Of a race in which one pack by each takes `packs` in all.
+#[inline]
+pub fn cost(packs: f32, items: &Items, on_zeros: bool) -> f32 {
+    let reach = items.reach();
+    let zeros = if on_zeros { ZEROS + ZEROS_PER_BYTE * (reach.end - reach.start) as f32 } else { 0.0 };
+    SETTING_UP + ROUNDS as f32 * packs + zeros
+}
+
+/// # Safety
+/// The CPU can read the items, and their call has not yet reached the host.
+#[cold]
+pub unsafe fn on_data(items: &Items, timing: &Timing) {
+    let (host, start) = (items.layout.host, Instant::now());
+    let Some(room) = Room::new(host, items.len, Placement::PoolOrOwn) else { return };
+    // SAFETY: the caller's duty, and the room is ours.
+    let theirs = fastest(|| unsafe { pack_by_host(host, items.as_buffer(), room.address(), items.len) });
+    let ours = fastest(|| {
+        // SAFETY: as above.
+        unsafe { items.gather(room.address()) };
+        Some(())
+    });
+    let (Some(theirs), Some(ours)) = (theirs, ours) else { return };
+    let improve = |best: &Statistic, time: Duration| {
+        let per_byte = time.as_nanos() as f32 / items.len as f32;
+        best.set(if best.get() > 0.0 { best.get().min(per_byte) } else { per_byte });
+    };
+    improve(&timing.ours, ours);
+    improve(&timing.host, theirs);
+    if let Some(row) = &items.layout.row {
+        row.raced(items.len, theirs, ours);
+        row.prepared(start.elapsed());
+    }
+}
+
+/// As [`on_data`], on pages of zeros.
+///
+/// # Safety
+/// The items' call has not yet reached the host.
+#[cold]
+pub unsafe fn on_zeros(items: &Items, timing: &Timing) {
+    let reach = items.reach();
+    let zeros = MmapOptions::new().len(reach.end.abs_diff(reach.start) as usize).no_reserve_swap().map_anon();
+    let Ok(zeros) = zeros else { return };
+    // One fault then maps 2 MiB of zeros.
+    let _ = zeros.advise(Advice::HugePage);
+    let origin = Address(zeros.as_ptr().cast_mut()).offset(reach.start.wrapping_neg());
+    // SAFETY: the caller's duty, and the pages cover the items' reach.
+    unsafe { on_data(&Items { origin, ..*items }, timing) }
+}
+
+fn fastest(pack: impl Fn() -> Option<()>) -> Option<Duration> {
+    (0..ROUNDS).try_fold(Duration::MAX, |best, _| {
+        let start = Instant::now();
+        pack().map(|()| best.min(start.elapsed()))
+    })
+}

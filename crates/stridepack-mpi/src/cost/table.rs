@@ -1,0 +1,174 @@
+//! The figures of the estimate, in nanoseconds.
+//!
+//! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks sharing memory, under Open MPI
+//! 5.0.11 and MPICH 5.0.2. Without `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those
+//! for reading and committing.
+
+use crate::host::Family;
+
+pub const READING: f32 = 1500.0;
+pub const READING_PER_ENTRY: f32 = 3.0;
+pub const COMMITTING: f32 = 4000.0;
+pub const COMMITTING_PER_ENTRY: f32 = 10.0;
+pub const OWN_BUFFER: f32 = 100_000.0;
+pub const OWN_BUFFER_PER_BYTE: f32 = 0.25;
+
+/// The way that the host would move the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// `MPI_Pack` or `MPI_Unpack`.
+    Pack,
+    /// Either end of a message.
+    Message,
+    /// A receive that needs a gap in its stage, which costs the host its single-copy protocols.
+    GuardedReceive,
+    /// Any call on a communicator of one rank.
+    Local,
+    CollectiveSend,
+    /// The one block that an allgather gives to every rank.
+    AllgatherSend,
+    CollectiveReceive,
+    FileWrite,
+    FileRead,
+}
+
+/// What depends on which cache holds a call's data.
+pub struct MemoryCosts {
+    /// Of one byte.
+    pub copy: f32,
+    /// Of one byte that a stage adds to a transfer. It mostly goes from one core's cache to another's.
+    pub extra_copy: f32,
+    /// Of a transposed run, for a walk in packed order.
+    pub miss: f32,
+}
+
+#[inline(always)]
+pub fn memory(bytes: f32) -> MemoryCosts {
+    const KIB: f32 = 1024.0;
+    let (copy, extra_copy, miss) = match bytes / KIB {
+        ..=256.0 => (0.05, 0.09, 2.0),
+        ..=1024.0 => (0.09, 0.12, 4.0),
+        ..=8192.0 => (0.14, 0.16, 9.0),
+        _ => (0.28, 0.28, 13.0),
+    };
+    MemoryCosts { copy, extra_copy, miss }
+}
+
+/// What a pack takes besides one copy of its bytes.
+pub struct PackCosts {
+    pub call: f32,
+    /// For each run of these three kinds.
+    pub strided: f32,
+    pub listed: f32,
+    pub member: f32,
+    /// The share of transposed runs that miss the cache.
+    pub misses: f32,
+}
+
+pub const OUR_PACK: PackCosts = PackCosts { call: 40.0, strided: 0.3, listed: 0.8, member: 0.3, misses: 0.1 };
+
+/// What a route adds to the host's transfer of contiguous bytes, each way.
+#[derive(Clone, Copy)]
+pub struct RouteCosts {
+    /// That transfer: a call, and so many copies of its bytes.
+    pub call: f32,
+    pub copies: f32,
+    /// Left to the host, the data takes so many of its packs, or else the time of moving it run by run.
+    pub host_packs: f32,
+    pub run_by_run: Option<RunByRun>,
+    /// Converted, it takes a fixed time, so many of our packs, and so many copies more. A host packs while earlier
+    /// pieces travel, and a stage gives up that overlap.
+    pub staging: f32,
+    pub our_packs: f32,
+    pub extra_copies: f32,
+}
+
+/// A protocol by which the host moves runs from a list of addresses.
+#[derive(Clone, Copy)]
+pub struct RunByRun {
+    pub from_bytes: f32,
+    pub per_run: f32,
+    /// For each byte, unless the runs are `LONG_RUN` bytes or more.
+    pub per_byte: f32,
+}
+
+pub const LONG_RUN: f32 = 2048.0;
+
+pub struct HostCosts {
+    pub pack: PackCosts,
+    /// In the order of [`Route`].
+    routes: [RouteCosts; 9],
+}
+
+const PACK: RouteCosts = RouteCosts {
+    call: 0.0,
+    copies: 0.0,
+    host_packs: 1.0,
+    run_by_run: None,
+    staging: 0.0,
+    our_packs: 1.0,
+    extra_copies: 0.0,
+};
+const MESSAGE: RouteCosts =
+    RouteCosts { call: 600.0, copies: 1.0, staging: 400.0, our_packs: 1.5, extra_copies: 1.2, ..PACK };
+const LOCAL: RouteCosts = RouteCosts { call: 200.0, copies: 0.0, our_packs: 1.2, ..MESSAGE };
+const COLLECTIVE_SEND: RouteCosts = RouteCosts { staging: 500.0, ..MESSAGE };
+/// A stage that is written starts as a copy of the data, which is one more pack.
+const COLLECTIVE_RECEIVE: RouteCosts = RouteCosts { our_packs: 2.2, ..COLLECTIVE_SEND };
+const FILE_WRITE: RouteCosts =
+    RouteCosts { call: 3000.0, copies: 3.0, host_packs: 0.0, staging: 2000.0, extra_copies: 1.0, ..PACK };
+const FILE_READ: RouteCosts =
+    RouteCosts { copies: 2.0, staging: 5000.0, our_packs: 2.0, extra_copies: 0.5, ..FILE_WRITE };
+
+const fn file(route: RouteCosts, per_run: f32, per_byte: f32) -> RouteCosts {
+    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 0.0, per_run, per_byte }), ..route }
+}
+
+pub static OPEN_MPI: HostCosts = HostCosts {
+    pack: PackCosts { call: 110.0, strided: 1.1, listed: 10.0, member: 14.0, misses: 1.0 },
+    routes: [
+        PACK,
+        MESSAGE,
+        RouteCosts { staging: 700.0, extra_copies: 1.4, ..MESSAGE },
+        LOCAL,
+        COLLECTIVE_SEND,
+        RouteCosts { host_packs: 2.0, our_packs: 1.0, extra_copies: 1.8, ..COLLECTIVE_SEND },
+        RouteCosts { host_packs: 1.2, ..COLLECTIVE_RECEIVE },
+        file(FILE_WRITE, 100.0, 0.0),
+        file(FILE_READ, 50.0, 0.0),
+    ],
+};
+
+/// From 8 KiB on, MPICH moves scattered data between ranks far more slowly than its own `MPI_Pack` does.
+const fn rendezvous(route: RouteCosts) -> RouteCosts {
+    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3 }), ..route }
+}
+
+pub static MPICH: HostCosts = HostCosts {
+    pack: PackCosts { call: 300.0, strided: 1.1, listed: 1.6, member: 35.0, misses: 1.0 },
+    routes: [
+        PACK,
+        rendezvous(MESSAGE),
+        rendezvous(MESSAGE),
+        LOCAL,
+        rendezvous(COLLECTIVE_SEND),
+        // It copies the block to the receive buffer, and sends it from there.
+        RouteCosts { our_packs: 1.0, ..COLLECTIVE_SEND },
+        rendezvous(COLLECTIVE_RECEIVE),
+        file(FILE_WRITE, 8.0, 0.06),
+        file(FILE_READ, 8.0, 0.06),
+    ],
+};
+
+impl HostCosts {
+    /// An MPI that we do not know gets the figures by which least is converted.
+    #[inline(always)]
+    pub fn of(family: Family) -> &'static Self {
+        if family == Family::Mpich { &MPICH } else { &OPEN_MPI }
+    }
+
+    #[inline(always)]
+    pub fn route(&self, route: Route) -> &RouteCosts {
+        &self.routes[route as usize]
+    }
+}

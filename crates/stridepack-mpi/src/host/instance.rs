@@ -1,0 +1,263 @@
+//! The one host of the process, found at the first call after `MPI_Init`.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use super::abi::{Abi, Constant};
+use super::functions::{FileFunctions, Functions, Inquiries, LargeCounts};
+use super::identity::{Family, Identity};
+use super::{components, gate};
+use crate::arguments::{Address, Code, Handle, List, Numbers, SUCCESS, address_of, check};
+use crate::loader;
+use crate::settings::{Mode, SETTINGS};
+
+pub struct Host {
+    pub name: String,
+    pub family: Family,
+    pub abi: &'static Abi,
+    pub mpi: Functions,
+    pub large: Option<LargeCounts>,
+    pub files: Option<FileFunctions>,
+    /// Whether it may write the whole of a message that is too long, past the end of a contiguous buffer.
+    pub overruns_receives: bool,
+    /// A component that may hang if one rank of a collective has a dense twin where another has its own type.
+    pub unsafe_collectives: Option<String>,
+    pub rank: c_int,
+    pub ranks: c_int,
+    pub packed: Handle,
+    pub comm_self: Handle,
+    pub comm_null: Handle,
+    pub request_null: Handle,
+    pub message_no_proc: Handle,
+    pub file_null: Handle,
+    handle_mask: usize,
+}
+
+/// What a call works on, and so whose error handler hears of a bad datatype.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Communicator(Handle),
+    File(Handle),
+    /// The host has already accepted the call.
+    Accepted,
+}
+
+/// The host, or why we stand aside.
+static FOUND: OnceBox<Result<Host, String>> = OnceBox::new();
+static CLOSED: AtomicBool = AtomicBool::new(false);
+
+impl Host {
+    /// The host, while calls may be converted.
+    #[inline]
+    pub fn get() -> Option<&'static Self> {
+        Self::found()?.as_ref().ok().filter(|_| !CLOSED.load(Relaxed))
+    }
+
+    /// The host, even once it is closed.
+    #[inline]
+    pub fn running() -> Option<&'static Self> {
+        FOUND.get()?.as_ref().ok()
+    }
+
+    /// `None` until MPI has started.
+    #[inline]
+    pub fn found() -> Option<&'static Result<Self, String>> {
+        FOUND.get().or_else(Self::find)
+    }
+
+    /// Converts nothing more. What is under way still completes.
+    pub fn close() {
+        CLOSED.store(true, Relaxed);
+        gate::open();
+    }
+
+    #[cold]
+    fn find() -> Option<&'static Result<Self, String>> {
+        // A program that uses only sessions comes here at every call.
+        static INQUIRIES: OnceBox<Option<Inquiries>> = OnceBox::new();
+        let found = match INQUIRIES.get_or_init(|| Box::new(Inquiries::find())) {
+            _ if SETTINGS.mode == Mode::Off => Err("STRIDEPACK_MPI is off".into()),
+            None => Err("this MPI is not one that the accelerator knows".into()),
+            Some(inquiries) => {
+                let (mut started, mut ended) = (0, 0);
+                (inquiries.initialized)(&mut started);
+                (inquiries.finalized)(&mut ended);
+                if started == 0 || ended != 0 {
+                    return None;
+                }
+                Self::new(Identity::ask(inquiries))
+            }
+        };
+        match &found {
+            Ok(host) if host.abi.first_derived == 0 => gate::set(host.handle_mask, loader::static_data()),
+            Ok(host) => gate::set(host.handle_mask, std::iter::once(0..host.abi.first_derived)),
+            Err(_) => gate::open(),
+        }
+        Some(FOUND.get_or_init(|| Box::new(found)))
+    }
+
+    fn new(Identity { name, family, abi }: Identity) -> Result<Self, String> {
+        let abi = abi.ok_or_else(|| format!("`{name}` is not an MPI that the accelerator knows"))?;
+        let incomplete = || format!("`{name}` lacks a symbol of its ABI");
+        let handle = |constant| match constant {
+            Constant::Value(value) => Ok(Handle(value)),
+            Constant::AddressOf(symbol) => loader::variable(symbol).map(Handle).ok_or_else(incomplete),
+        };
+        let mpi = Functions::find().ok_or_else(incomplete)?;
+        let (mut rank, mut ranks) = (0, 0);
+        (mpi.comm_size)(handle(abi.comm_world)?, &mut ranks);
+        (mpi.comm_rank)(handle(abi.comm_world)?, &mut rank);
+        let host = Self {
+            family,
+            abi,
+            mpi,
+            large: LargeCounts::find(),
+            files: FileFunctions::find(),
+            overruns_receives: components::overruns_receives(family),
+            unsafe_collectives: components::unsafe_for_twins(),
+            rank,
+            ranks,
+            packed: handle(abi.packed)?,
+            comm_self: handle(abi.comm_self)?,
+            comm_null: handle(abi.comm_null)?,
+            request_null: handle(abi.request_null)?,
+            message_no_proc: handle(abi.message_no_proc)?,
+            file_null: handle(abi.file_null)?,
+            handle_mask: abi.handle_mask(),
+            name: name.clone(),
+        };
+        host.packs_plain_bytes()
+            .then_some(host)
+            .ok_or_else(|| format!("`{name}` adds a header to what it packs"))
+    }
+
+    fn packs_plain_bytes(&self) -> bool {
+        let (mut data, mut packed, mut len) = (*b"data", [0u8; 256], 0);
+        let (from, to) = (address_of(&mut data), address_of(&mut packed));
+        // SAFETY: the lengths are those of the two arrays.
+        let code = unsafe { (self.mpi.pack)(from, 4, self.packed, to, 256, &mut len, self.comm_self) };
+        code == SUCCESS && packed.get(..len as usize) == Some(&data)
+    }
+
+    /// Has the host check a type, as it would in a call that we are about to change. It calls the error handler.
+    pub fn check_type(&self, datatype: Handle, scope: Scope) -> Result<(), Code> {
+        match (scope, &self.files) {
+            (Scope::Communicator(comm), _) if self.family == Family::Mpich => {
+                let mut size = -1;
+                let code = (self.mpi.pack_size)(0, datatype, comm, &mut size);
+                // MPICH 5 returns success once a handler of the program's has run, so look for the answer.
+                if size < 0 { Err(code) } else { Ok(()) }
+            }
+            (Scope::Communicator(comm), _) => {
+                let mut nothing = [0u8; 2];
+                let [from, to] = nothing.each_mut().map(address_of);
+                // SAFETY: no items are packed.
+                check(unsafe { (self.mpi.pack)(from, 0, datatype, to, 1, &mut 0, comm) })
+            }
+            (Scope::File(file), Some(files)) => {
+                ask(|extent| (files.type_extent)(file, datatype, extent)).map(drop)
+            }
+            (Scope::File(_) | Scope::Accepted, _) => Ok(()),
+        }
+    }
+
+    /// The combiner's code, and how many integers, addresses, large counts and types a constructor was given.
+    pub fn envelope(&self, datatype: Handle) -> Option<(c_int, [i64; 4])> {
+        let (mut lengths, mut combiner) = ([0; 4], 0);
+        let code = match &self.large {
+            Some(large) => {
+                let [integers, addresses, counts, types] = &mut lengths;
+                (large.type_envelope)(datatype, integers, addresses, counts, types, &mut combiner)
+            }
+            None => {
+                let [mut integers, mut addresses, mut types] = [0; 3];
+                let code = (self.mpi.type_envelope)(
+                    datatype,
+                    &mut integers,
+                    &mut addresses,
+                    &mut types,
+                    &mut combiner,
+                );
+                lengths = [integers, addresses, 0, types].map(i64::from);
+                code
+            }
+        };
+        (code == SUCCESS).then_some((combiner, lengths))
+    }
+
+    /// Whether a type is one that its holder frees: neither predefined nor from `MPI_Type_create_f90_*`.
+    pub fn is_derived(&self, datatype: Handle) -> bool {
+        let is_named =
+            |combiner| combiner == self.abi.combiners[0] || self.abi.f90_combiners.contains(&combiner);
+        self.envelope(datatype).is_some_and(|(combiner, _)| !is_named(combiner))
+    }
+
+    /// Frees a type that the host handed out in answer to a query.
+    pub fn release(&self, mut datatype: Handle) {
+        if self.is_derived(datatype) {
+            (self.mpi.type_free)(&mut datatype);
+        }
+    }
+
+    /// Makes a call that creates a request, and gives its handle unless it failed, whatever it returned.
+    ///
+    /// # Safety
+    /// `request` is null, or a handle can be written there.
+    pub unsafe fn create_request(
+        &self,
+        request: Address,
+        call: impl FnOnce() -> Code,
+    ) -> (Code, Option<Handle>) {
+        if request == Address::NULL {
+            return (call(), None);
+        }
+        // SAFETY: the caller's duty.
+        let (code, handle) = unsafe {
+            self.handles(request).set(0, self.request_null.0 as i64);
+            (call(), self.handles(request).handle(0))
+        };
+        (code, (code == SUCCESS && !self.same(handle, self.request_null)).then_some(handle))
+    }
+
+    /// A handle as a number that can be compared.
+    #[inline(always)]
+    pub fn key(&self, handle: Handle) -> usize {
+        handle.0 & self.handle_mask
+    }
+
+    #[inline(always)]
+    pub fn same(&self, a: Handle, b: Handle) -> bool {
+        self.key(a) == self.key(b)
+    }
+
+    #[inline(always)]
+    pub fn is_null_comm(&self, comm: Handle) -> bool {
+        self.same(comm, self.comm_null) || self.key(comm) == 0
+    }
+
+    #[inline(always)]
+    pub fn handles(&self, start: Address) -> Numbers {
+        Numbers::new(start, self.abi.wide_handles)
+    }
+
+    /// # Safety
+    /// A file's handle can be read at `place`.
+    pub unsafe fn file_at(&self, place: Address) -> Handle {
+        // SAFETY: the caller's duty.
+        unsafe { Numbers::of::<usize>(place).handle(0) }
+    }
+
+    pub fn list_of(&self, handles: impl IntoIterator<Item = Handle>) -> List {
+        List::new(self.abi.wide_handles, handles.into_iter().map(|handle| handle.0 as i64))
+    }
+}
+
+/// The number that a query writes. It has failed if it wrote none, since MPICH 5 returns success once a handler of
+/// the program's has run.
+pub(super) fn ask(query: impl FnOnce(&mut i64) -> Code) -> Result<i64, Code> {
+    let mut answer = i64::MIN;
+    let code = query(&mut answer);
+    if code == SUCCESS && answer != i64::MIN { Ok(answer) } else { Err(code) }
+}

@@ -1,0 +1,85 @@
+//! The kinds of call, and the reasons for leaving one to the host.
+
+/// What a call does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Pack,
+    Unpack,
+    Send,
+    Receive,
+    Collective,
+    Reduction,
+    FileRead,
+    FileWrite,
+    OneSided,
+}
+
+/// Why a call was passed through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    New,
+    Dense,
+    LongRuns,
+    Huge,
+    HostIsFast,
+    OtherBlocks,
+    NoRoom,
+    ManyReceives,
+    Gpu,
+    GpuFailed,
+    Overlap,
+    NoTwin,
+    Component,
+    Fragments,
+    Representation,
+    NoData,
+    BadArguments,
+    Unreadable,
+    NeverConverted,
+}
+
+impl Role {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Pack => "pack",
+            Self::Unpack => "unpack",
+            Self::Send => "send",
+            Self::Receive => "receive",
+            Self::Collective => "collective",
+            Self::Reduction => "reduction",
+            Self::FileRead => "file read",
+            Self::FileWrite => "file write",
+            Self::OneSided => "one-sided",
+        }
+    }
+}
+
+impl Reason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::New => "the type is new, and its calls would not yet repay reading it",
+            Self::Dense => "the data is contiguous",
+            Self::LongRuns => "its runs are long enough for the MPI to move in place",
+            Self::Huge => {
+                "it is too large for the pool, and a buffer of its own would cost more than it gains"
+            }
+            Self::HostIsFast => "the MPI packs it fast enough that a copy would not pay",
+            Self::OtherBlocks => "the call's other blocks would not gain, or cannot be converted",
+            Self::NoRoom => "no room to stage it; see STRIDEPACK_STAGING_MIB",
+            Self::ManyReceives => "too many converted receives are pending, or were freed while active",
+            Self::Gpu => "a GPU runtime is loaded, and the buffer is not shown to be host memory",
+            Self::GpuFailed => "the GPU could not pack it",
+            Self::Overlap => "the items to be written overlap, or may",
+            Self::NoTwin => "no dense type has the same signature",
+            Self::Component => {
+                "a collective component is in use under which ranks must not choose differently"
+            }
+            Self::Fragments => "its elements are unaligned once packed, which an MPICH receiver may refuse",
+            Self::Representation => "the file's data representation is not native",
+            Self::NoData => "it holds no data, or more than 64 bits count",
+            Self::BadArguments => "the arguments are for the MPI to judge",
+            Self::Unreadable => "the type could not be read",
+            Self::NeverConverted => "this kind of call is never converted",
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `STRIDEPACK_REPORT`: what one rank did with each type, and why.
+
+use std::ffi::c_int;
+use std::time::{Duration, Instant};
+
+use super::rows::{self, Tally};
+use crate::host::Host;
+use crate::settings::{Mode, SETTINGS, say};
+
+/// No launcher reads less than this from a rank's pipe at once.
+const PIECE: usize = 1024;
+/// How long the whole report waits for the launcher to read it.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+/// Prints the report if it was asked for, and then `last_line`.
+pub fn print_report(host: &Host, last_line: Option<String>) {
+    let report = if SETTINGS.report { lines(host) } else { Vec::new() };
+    // A launcher forwards whatever one read of a rank's pipe gives it, and another rank's output may come next. So
+    // the pipe never holds more than one piece, which ends with a line.
+    let deadline = Instant::now() + LONGEST_WAIT;
+    let write = |piece: String| {
+        while !piece.is_empty() && has_unread_errors() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        say(&piece);
+    };
+    let mut piece = String::new();
+    for line in report.into_iter().chain(last_line) {
+        let line = format!("stridepack[{}]: {line}\n", host.rank);
+        if piece.len() + line.len() > PIECE {
+            write(std::mem::take(&mut piece));
+        }
+        piece += &line;
+    }
+    write(piece);
+}
+
+/// Whether standard error is a pipe that is not empty.
+fn has_unread_errors() -> bool {
+    let (mut status, mut unread) = (std::mem::MaybeUninit::<libc::stat>::uninit(), 0 as c_int);
+    // SAFETY: each call writes the one value that it is given, and the status is read only once it is written.
+    unsafe {
+        libc::fstat(libc::STDERR_FILENO, status.as_mut_ptr()) == 0
+            && status.assume_init().st_mode & libc::S_IFMT == libc::S_IFIFO
+            && libc::ioctl(libc::STDERR_FILENO, libc::FIONREAD, &mut unread) == 0
+            && unread > 0
+    }
+}
+
+fn lines(host: &Host) -> Vec<String> {
+    let (mut lines, mut handled, mut passed) = (Vec::new(), 0, 0);
+    for (name, totals) in rows::listed() {
+        lines.push(name);
+        for ((reason, role), Tally { calls, bytes, packing, time, .. }) in totals.tallies {
+            let (outcome, total, detail) = match reason {
+                None => ("handled", &mut handled, format!("{:.3} ms packing", packing.as_secs_f64() * 1e3)),
+                Some(reason) => ("passed", &mut passed, reason.text().into()),
+            };
+            *total += calls;
+            let (role, time) = (role.text(), time.as_secs_f64() * 1e3);
+            lines.push(format!(
+                "  {outcome:7} {role:10} {calls:8} calls {bytes:13} bytes {time:10.3} ms  {detail}"
+            ));
+        }
+        lines.extend(totals.race.map(|(bytes, theirs, ours)| {
+            format!("  packing {bytes} bytes took the MPI {theirs:?} and stridepack {ours:?}")
+        }));
+    }
+    if let Some(component) = &host.unsafe_collectives {
+        lines.insert(
+            0,
+            format!("collectives are passed through, since the component `{component}` is in use"),
+        );
+    }
+    let forced = if SETTINGS.mode == Mode::Force { ", conversion forced" } else { "" };
+    let head =
+        format!("{} ({} ABI){forced}: {handled} handled, {passed} passed through", host.name, host.abi.name);
+    lines.insert(0, head);
+    lines
+}

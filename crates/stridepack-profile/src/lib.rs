@@ -1,0 +1,68 @@
+//! One rank's profile, as the MPI accelerator writes it in JSON and `stridepack report` reads it.
+//!
+//! The files are a stable format. These types are no stable interface.
+
+use serde::{Deserialize, Serialize};
+
+/// The version of the format that this release writes.
+pub const VERSION: u64 = 1;
+/// A profile's file name starts so.
+pub const FILE_PREFIX: &str = "rank-";
+/// And ends so.
+pub const FILE_SUFFIX: &str = ".json";
+
+/// Written when MPI starts, and again with its [`Run`] at `MPI_Finalize`.
+#[derive(Serialize, Deserialize)]
+pub struct Profile {
+    /// See [`VERSION`].
+    pub version: u64,
+    /// In `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// The size of `MPI_COMM_WORLD`.
+    pub ranks: u32,
+    /// The program's name.
+    pub program: String,
+    /// The name of the machine.
+    pub node: String,
+    /// The MPI's name and version.
+    pub mpi: String,
+    /// `None` until the rank reaches `MPI_Finalize`.
+    pub run: Option<Run>,
+}
+
+/// What a rank did.
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`.
+    pub seconds: f64,
+    /// The derived types that it used.
+    pub types: Vec<Type>,
+}
+
+/// The calls on one layout.
+#[derive(Serialize, Deserialize)]
+pub struct Type {
+    /// With long lists cut short.
+    pub notation: String,
+    /// The time spent on reading, committing and timing it, which counts against what its calls saved.
+    pub seconds_preparing: f64,
+    /// One for each kind of call and outcome.
+    pub tallies: Vec<Tally>,
+}
+
+/// Calls of one kind that had one outcome.
+#[derive(Serialize, Deserialize)]
+pub struct Tally {
+    /// Such as `send` or `file read`.
+    pub kind: String,
+    /// Why they were passed through, or `None` if they were converted.
+    pub reason: Option<String>,
+    /// Each block of a collective counts as one.
+    pub calls: u64,
+    /// The size of their data.
+    pub bytes: u64,
+    /// The time in those calls, and in the waits and tests that completed them.
+    pub seconds: f64,
+    /// An estimate.
+    pub seconds_saved: f64,
+}
