@@ -20,6 +20,8 @@ ENV = {name: value for name, value in os.environ.items() if not name.startswith(
     **{f"{mpi}_{name}": tool for mpi in ("OMPI", "MPICH") for name, tool in [("CC", "gcc"), ("CXX", "g++")]},
     "OMPI_FC": FORTRAN,
     "MPICH_FC": FORTRAN,
+    # So that what an MPI leaves uninitialised is never zero by luck.
+    "MALLOC_PERTURB_": "90",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     # What Open MPI picks on one node anyway, after a second of looking for networks.

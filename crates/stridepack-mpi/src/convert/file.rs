@@ -127,7 +127,7 @@ impl Delivery for Staged {
         // SAFETY: the caller's duty.
         unsafe {
             // In collective and strided reads, hosts count and fill in what lies past the end of the file.
-            let counted = host.bytes_received(status, SUCCESS).min(*len);
+            let counted = host.bytes_counted(status).min(*len);
             let read = offset.map_or(counted, |offset| view.bytes_before_end(offset, *len).min(counted));
             if read < counted {
                 (host.mpi.set_elements)(status, host.packed, read as i64);

@@ -54,15 +54,26 @@ impl Host {
     /// # Safety
     /// The status can be read.
     pub unsafe fn bytes_received(&self, status: Address, code: Code) -> usize {
-        let (mut cancelled, mut bytes) = (0, 0);
+        let mut cancelled = 0;
         // SAFETY: the caller's duty.
-        unsafe {
+        let bytes = unsafe {
             (self.mpi.test_cancelled)(status, &mut cancelled);
-            if cancelled == 0 {
-                (self.mpi.get_count)(status, self.packed, &mut bytes);
-            }
-        }
-        // A truncated receive is full or empty, whatever its count. `MPI_UNDEFINED` is more than an `int` holds.
-        usize::try_from(bytes).ok().filter(|&bytes| code == SUCCESS || bytes == 0).unwrap_or(usize::MAX)
+            if cancelled == 0 { self.bytes_counted(status) } else { 0 }
+        };
+        // A truncated receive is full or empty, whatever its count.
+        if code == SUCCESS || bytes == 0 { bytes } else { usize::MAX }
+    }
+
+    /// At least the bytes that a status counts. In a file's status nothing else is defined: Open MPI leaves the flag
+    /// for a cancelled request as `malloc` gave it.
+    ///
+    /// # Safety
+    /// The status can be read.
+    pub unsafe fn bytes_counted(&self, status: Address) -> usize {
+        let mut bytes = 0;
+        // SAFETY: the caller's duty.
+        unsafe { (self.mpi.get_count)(status, self.packed, &mut bytes) };
+        // `MPI_UNDEFINED` is more than an `int` holds.
+        usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 }

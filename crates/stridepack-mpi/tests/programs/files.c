@@ -35,6 +35,14 @@ static void note_count(int code) {
     note("class %d count %d elements %d", class_of(code), count, elements);
 }
 
+/* Where the i-th int of the stream lies in memory. */
+static int in_memory(int i) { return i / (2 * BLOCKS) * (3 * BLOCKS - 1) + i % (2 * BLOCKS) / 2 * 3 + i % 2; }
+
+static void note_read(void) {
+    FOR(i, INTS) REQUIRE(!memcmp(back + 4 * in_memory(i), out + 4 * in_memory(i), 4));
+    note_bytes(back, SPAN);
+}
+
 /* The shared pointer is moved by one rank at a time. */
 #define IN_TURN(call) ({ int code = 0; FOR(turn, ranks) { if (turn == rank) code = call; MPI_Barrier(WORLD); } code; })
 #define WAITED(call) (call, MPI_Wait(&request, &status))
@@ -53,7 +61,7 @@ static void note_count(int code) {
         if (shared) MPI_File_seek_shared(file, 0, MPI_SEEK_SET);                    \
         MPI_File_seek(file, OWN, MPI_SEEK_SET), note_count(read);                   \
         MPI_File_get_position(file, &position), note("at %lld", (long long)position); \
-        note_bytes(back, SPAN), MPI_File_close(&file), MPI_Type_free(&type);        \
+        note_read(), MPI_File_close(&file), MPI_Type_free(&type);                   \
     }
 
 #define ACCESSES(c)                                                                                                        \
@@ -117,8 +125,8 @@ static void past_the_end(void) {
         }
         settle(), fill(back, SPAN, -1), memcpy(expected, back, SPAN);
         FOR(i, INTS) {
-            int place = interleaved ? (i / TILE * ranks + rank) * TILE + i % TILE : i, item = i / (2 * BLOCKS), j = i % (2 * BLOCKS);
-            if (place < in_file) expected[item * (3 * BLOCKS - 1) + j / 2 * 3 + j % 2] = place, read++;
+            int place = interleaved ? (i / TILE * ranks + rank) * TILE + i % TILE : i;
+            if (place < in_file) expected[in_memory(i)] = place, read++;
         }
         if (way == 0) MPI_File_read(file, BACK, &status);
         if (way == 1) MPI_File_read_all(file, BACK, &status);
