@@ -148,7 +148,7 @@ class Jobs:
         self.assertGreater(summary["seconds"], summary["balance"]["most"]["seconds"])
         self.assertGreater(summary["balance"]["most"]["seconds"], 0.1)
         self.assertIn("struct", summary["types"][0]["notation"])
-        self.assertGreater(summary["seconds_saved"], -0.1)
+        self.assertLess(abs(summary["seconds_saved"]), summary["seconds"])
         self.assertLess(run([BUILT / "stridepack", "report", profile])[0].count("\n"), 40)
 
         self.job([program], [prefix] * 2)

@@ -45,12 +45,12 @@ class Run(unittest.TestCase):
     def test_a_missing_program(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "plain").write_text("#!/nowhere/sh\n")
-        Path(shutil.copy(folder / "plain", folder / "script")).chmod(0o755)
+        Path(shutil.copy(folder / "plain", folder / "my-job")).chmod(0o755)
         for program, advice in [
             ("nowhere", "it is in no folder of PATH"),
-            ("script", "write `./script` for the one in this folder"),
+            ("my-job", "write `./my-job` for the one in this folder"),
             ("dir/missing", "check the path"),
-            ("./script", "it is there, but the interpreter or loader that it names is not"),
+            ("./my-job", "it is there, but the interpreter or loader that it names is not"),
             ("./plain", "make it executable with `chmod +x`"),
             ("./.", "it is a folder"),
         ]:

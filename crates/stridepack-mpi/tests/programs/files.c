@@ -22,6 +22,15 @@ static void open_with(const char *representation, int interleaved) {
 
 static void settle(void) { MPI_File_sync(file), MPI_Barrier(WORLD), MPI_File_sync(file); }
 
+/* Where two ranks leave holes, MPICH alone fills a new file's from memory that it has not initialised. */
+static void fill_holes(void) {
+    if (rank == 0) {
+        FILE *raw = fopen("data", "r+b");
+        fill(whole, sizeof whole, 0), fwrite(whole, 4 * INTS, ranks * ranks, raw), fclose(raw);
+    }
+    settle();
+}
+
 static void note_file(void) {
     settle();
     FILE *raw = fopen("data", "rb");
@@ -56,6 +65,7 @@ static void note_read(void) {
         MPI_Offset position;                                                        \
         begin(#write, "handled write;handled read");                                \
         type = strided(BLOCKS), open_with("native", interleaved);                   \
+        if (interleaved) fill_holes();                                              \
         fill(out, SPAN, (int)mark), fill(back, SPAN, -1);                           \
         MPI_File_seek(file, OWN, MPI_SEEK_SET), note_count(write), note_file();     \
         if (shared) MPI_File_seek_shared(file, 0, MPI_SEEK_SET);                    \
@@ -97,7 +107,10 @@ static void other_cases(void) {
     MPI_Type_vector(BLOCKS, 1, 2, MPI_INT, &loose);
     note("%d", class_of(MPI_File_write_at(file, 0, out, 1, loose, &status)));
     note("%d", class_of(MPI_File_read_at(file, 0, back, -1, type, &status)));
+    /* Under the standard ABI, MPICH alone crashes here. */
+#if defined(OPEN_MPI) || defined(MPICH_VERSION)
     note("%d", class_of(MPI_File_read_at(MPI_FILE_NULL, 0, back, 1, type, &status)));
+#endif
     MPI_File_close(&file);
     MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
     note("%d", class_of(MPI_File_read_at(file, 0, back, 100, type, &status))), note_bytes(back, SPAN);
@@ -115,6 +128,10 @@ static void other_cases(void) {
 
 static void past_the_end(void) {
     FOR(interleaved, 2) FOR(way, 6) FOR(length, 3) {
+#ifdef OPEN_MPI
+        /* Open MPI alone never finishes these two reads: it asks again and again for the bytes past the end. */
+        if (way >= 4) continue;
+#endif
         int in_file = (int[]){0, 14, 1303}[length], expected[SPAN / 4], elements, read = 0;
         begin("past the end", "");
         type = strided(BLOCKS), open_with("native", interleaved);

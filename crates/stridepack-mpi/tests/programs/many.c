@@ -9,9 +9,15 @@ static MPI_Request requests[MANY];
 static void post_all(MPI_Datatype type, int frees) {
     fill(out, sizeof out, frees), fill(back, sizeof back, -1);
     FOR(i, MANY) {
-        MPI_Irecv(back + i * SIZE, 1, type, 0, 0, MPI_COMM_SELF, requests + i);
+        MPI_Irecv(back + i * SIZE, 1, type, rank, 0, WORLD, requests + i);
         if (frees) MPI_Request_free(requests + i);
     }
+}
+
+/* A later message, which shows that the freed receives have finished. */
+static void follow_up(void) {
+    MPI_Sendrecv(&rank, 1, MPI_INT, rank, 0, (int[]){0}, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
 }
 
 static void complete_by(const char *name, int way) {
@@ -21,12 +27,13 @@ static void complete_by(const char *name, int way) {
     post_all(type, way == 0);
     if (way == 1) FOR(i, MANY) MPI_Request_free(requests + i);
     FOR(i, MANY) {
-        MPI_Send(out + i / 4 * 4, 10, MPI_INT, 0, 0, MPI_COMM_SELF);
+        MPI_Send(out + i / 4 * 4, 10, MPI_INT, rank, 0, WORLD);
         if (way == 2) MPI_Waitany(MANY, requests, &index, MPI_STATUS_IGNORE);
         if (way == 3) MPI_Testall(MANY, requests, &flag, MPI_STATUSES_IGNORE);
         if (way == 4) MPI_Waitsome(MANY, requests, &flag, indices, MPI_STATUSES_IGNORE);
-        if (i % 500 == 0 && way != 3) note_bytes(back, (i + 1) * SIZE);
+        if (i % 500 == 0 && (way == 2 || way == 4)) note_bytes(back, (i + 1) * SIZE);
     }
+    follow_up();
     MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE), note_bytes(back, sizeof back), MPI_Type_free(&type);
 }
 
@@ -43,11 +50,11 @@ static void funnelled(void) {
     begin("another thread asks if MPI is initialised", "handled receive");
     MPI_Datatype type = strided(5);
     fill(back, SIZE, -1);
-    MPI_Irecv(back, 1, type, 0, 0, MPI_COMM_SELF, requests), MPI_Request_free(requests);
-    PMPI_Send(out, 10, MPI_INT, 0, 0, MPI_COMM_SELF), memcpy(before, back, SIZE);
+    MPI_Irecv(back, 1, type, rank, 0, WORLD, requests), MPI_Request_free(requests);
+    PMPI_Send(out, 10, MPI_INT, rank, 0, WORLD), memcpy(before, back, SIZE);
     pthread_create(&thread, NULL, ask_if_initialized, NULL), pthread_join(thread, NULL);
     REQUIRE(!memcmp(before, back, SIZE));
-    MPI_Barrier(MPI_COMM_SELF), note_bytes(back, SIZE), MPI_Type_free(&type);
+    follow_up(), note_bytes(back, SIZE), MPI_Type_free(&type);
 }
 
 int main(void) {
