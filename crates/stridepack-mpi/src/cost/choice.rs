@@ -111,13 +111,14 @@ pub unsafe fn choose(blocks: &[Items], route: Route, data: Data) -> Choice {
 #[inline]
 fn may_tip(costs: &HostCosts, call: &Call, buffer: f32) -> bool {
     let Timed { host, ours } = estimate::packs(costs, call);
-    let gains = |host: f32| {
+    let gains = |error: f32| {
+        let host = costs.pack.call + (host - costs.pack.call).max(0.0) * error;
         let timed = Timed { host: host.max(ours) / call.bytes, ours: ours / call.bytes };
         estimate(costs, &Call { timed: Some(timed), ..*call }).gain() > buffer
     };
     let error = if call.timed.is_some() { RACE_ERROR } else { TABLE_ERROR };
     // `MPI_Pack` needs no stage, so ours has nothing to make up for.
-    call.route != Route::Pack && gains(host * error) != gains(host / error)
+    call.route != Route::Pack && gains(error) != gains(1.0 / error)
 }
 
 /// Runs a race if one is due. Gives the best timing that there is, and whether it is the last.

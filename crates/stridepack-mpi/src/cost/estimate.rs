@@ -42,7 +42,9 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
     let Timed { host: host_pack, ours: our_pack } = packs(host, call);
     let (Call { bytes, runs, .. }, route) = (*call, host.route(call.route));
     let (memory, runs) = (table::memory(bytes), runs.total());
-    let packed = route.host_packs * host_pack;
+    // Only `MPI_Pack` itself pays for the call of it.
+    let unpaid = if call.route == Route::Pack { 0.0 } else { host.pack.call.min(host_pack) };
+    let packed = route.host_packs * (host_pack - unpaid);
     let scattered = match route.run_by_run {
         _ if runs <= 1.0 => {
             if call.route == Route::Pack {

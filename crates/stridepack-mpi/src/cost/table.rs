@@ -128,8 +128,8 @@ pub static OPEN_MPI: HostCosts = HostCosts {
     pack: PackCosts { call: 110.0, strided: 1.1, listed: 10.0, member: 14.0, misses: 1.0 },
     routes: [
         PACK,
-        MESSAGE,
-        RouteCosts { staging: 700.0, extra_copies: 1.4, ..MESSAGE },
+        RouteCosts { extra_copies: 1.8, ..MESSAGE },
+        RouteCosts { staging: 700.0, extra_copies: 2.0, ..MESSAGE },
         LOCAL,
         COLLECTIVE_SEND,
         RouteCosts { host_packs: 2.0, our_packs: 1.0, extra_copies: 1.8, ..COLLECTIVE_SEND },
