@@ -13,6 +13,8 @@ use crate::types::{Runs, Timing};
 /// Races take at most one part in this many of the time of the calls before them. The share shrinks by as much again
 /// with each race.
 const RACE_SHARE: f32 = 16.0;
+/// And one part in this many of what converting those calls is thought to have gained, which may have been a loss.
+const GAIN_SHARE: f32 = 4.0;
 const MOST_RACES: u32 = 3;
 /// The most by which the table is thought to mistake the host's pack. A race that could tip nothing is not run.
 const TABLE_ERROR: f32 = 4.0;
@@ -140,8 +142,10 @@ unsafe fn correct(
     let races = timing.races.load(Relaxed);
     if races < MOST_RACES {
         let expected = estimate(costs, call);
-        let in_calls = timings.in_calls.add(calls * expected.host.min(expected.converted));
-        let cost = race::cost(expected.race * leader.len as f32 / call.bytes, leader, on_zeros);
+        let from_gain = expected.gain().max(0.0) * (RACE_SHARE / GAIN_SHARE);
+        let in_calls = timings.in_calls.add(calls * (expected.host.min(expected.converted) + from_gain));
+        let (Timed { host, ours }, share) = (estimate::packs(costs, call), leader.len as f32 / call.bytes);
+        let cost = race::cost(Timed { host: host * share, ours: ours * share }, leader, on_zeros);
         let is_due = in_calls >= cost * RACE_SHARE.powi(races as i32 + 1);
         if is_due && (on_zeros || data == Data::Readable) {
             timing.races.store(races + 1, Relaxed);

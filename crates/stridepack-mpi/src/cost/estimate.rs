@@ -26,8 +26,6 @@ pub struct Estimate {
     pub host: f32,
     /// Converted, with its type already committed, and its stage from the pool.
     pub converted: f32,
-    /// One pack by the host and one by us.
-    pub race: f32,
 }
 
 impl Estimate {
@@ -65,7 +63,6 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
             + route.staging
             + route.our_packs * our_pack
             + route.extra_copies * memory.extra_copy * bytes,
-        race: host_pack + our_pack,
     }
 }
 

@@ -6,24 +6,30 @@ use std::time::{Duration, Instant};
 
 use memmap2::{Advice, MmapOptions};
 
+use super::estimate::Timed;
 use crate::arguments::Address;
 use crate::buffers::{Items, Placement, Room};
 use crate::sync::Statistic;
 use crate::types::{Timing, pack_by_host};
 
-/// The first round brings the data into the cache and builds the kernels.
-const ROUNDS: u32 = 3;
+/// From this many bytes on, a pack is too long for the cache or the clock to sway it much.
+const LONG_PACK: usize = 1 << 20;
 const SETTING_UP: f32 = 2000.0;
 /// Mapping pages of zeros and unmapping them, and faulting in a byte of them.
 const ZEROS: f32 = 20_000.0;
 const ZEROS_PER_BYTE: f32 = 0.02;
 
-/// Of a race in which one pack by each takes `packs` in all.
+/// How often we pack, and then the host. Our first round builds the kernels and brings in the pages.
+fn rounds(items: &Items) -> (u32, u32) {
+    if items.len < LONG_PACK { (3, 3) } else { (2, 1) }
+}
+
+/// Of a race in which one pack by each takes `packs`.
 #[inline]
-pub fn cost(packs: f32, items: &Items, on_zeros: bool) -> f32 {
-    let reach = items.reach();
+pub fn cost(packs: Timed, items: &Items, on_zeros: bool) -> f32 {
+    let (reach, (our_rounds, host_rounds)) = (items.reach(), rounds(items));
     let zeros = if on_zeros { ZEROS + ZEROS_PER_BYTE * (reach.end - reach.start) as f32 } else { 0.0 };
-    SETTING_UP + ROUNDS as f32 * packs + zeros
+    SETTING_UP + our_rounds as f32 * packs.ours + host_rounds as f32 * packs.host + zeros
 }
 
 /// # Safety
@@ -32,13 +38,14 @@ pub fn cost(packs: f32, items: &Items, on_zeros: bool) -> f32 {
 pub unsafe fn on_data(items: &Items, timing: &Timing) {
     let (host, start) = (items.layout.host, Instant::now());
     let Some(room) = Room::new(host, items.len, Placement::PoolOrOwn) else { return };
-    // SAFETY: the caller's duty, and the room is ours.
-    let theirs = fastest(|| unsafe { pack_by_host(host, items.as_buffer(), room.address(), items.len) });
-    let ours = fastest(|| {
-        // SAFETY: as above.
+    let (our_rounds, host_rounds) = rounds(items);
+    let ours = fastest(our_rounds, || {
+        // SAFETY: the caller's duty, and the room is ours.
         unsafe { items.gather(room.address()) };
         Some(())
     });
+    // SAFETY: as above.
+    let theirs = fastest(host_rounds, || unsafe { pack_by_host(host, items.as_buffer(), room.address(), items.len) });
     let (Some(theirs), Some(ours)) = (theirs, ours) else { return };
     let improve = |best: &Statistic, time: Duration| {
         let per_byte = time.as_nanos() as f32 / items.len as f32;
@@ -68,8 +75,8 @@ pub unsafe fn on_zeros(items: &Items, timing: &Timing) {
     unsafe { on_data(&Items { origin, ..*items }, timing) }
 }
 
-fn fastest(pack: impl Fn() -> Option<()>) -> Option<Duration> {
-    (0..ROUNDS).try_fold(Duration::MAX, |best, _| {
+fn fastest(rounds: u32, pack: impl Fn() -> Option<()>) -> Option<Duration> {
+    (0..rounds).try_fold(Duration::MAX, |best, _| {
         let start = Instant::now();
         pack().map(|()| best.min(start.elapsed()))
     })

@@ -24,6 +24,8 @@ const LEAST_ESTIMATED: f32 = 256.0;
 const FORGIVENESS: i64 = 512;
 /// The waste that is allowed before any is forgiven.
 const ALLOWANCE: f32 = 500_000.0;
+/// More is allowed for a type that might gain much: that gain, at these odds against.
+const ODDS: f32 = 32.0;
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 /// The time since `START` at which all the waste so far will have been forgiven.
@@ -54,7 +56,7 @@ pub fn is_worth_reading(
         types += 1.0;
     }
     let waste = || ((FORGIVEN_AT.load(Relaxed) - now()) / FORGIVENESS) as f32;
-    Ok(forgone >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES) && waste() <= ALLOWANCE + forgone)
+    Ok(forgone >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES) && waste() <= ALLOWANCE + forgone / ODDS)
 }
 
 /// Counts the time as wasted, until the layout's calls [`repay`] it.
