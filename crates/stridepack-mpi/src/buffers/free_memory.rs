@@ -2,15 +2,7 @@
 
 use std::path::Path;
 
-/// Where launchers say how many ranks this node has: Open MPI's, Hydra, MVAPICH's, Cray's two, and Slurm.
-const RANKS_PER_NODE: [&str; 6] = [
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "MPI_LOCALNRANKS",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-    "PALS_LOCAL_SIZE",
-    "PMI_LOCAL_SIZE",
-    "SLURM_STEP_TASKS_PER_NODE",
-];
+use crate::host::ranks_on_node;
 
 /// The names in one version of cgroups.
 struct Cgroups {
@@ -42,18 +34,11 @@ const CGROUPS: [Cgroups; 2] = [
 
 /// In bytes, now. Zero where it cannot be told.
 pub fn share(ranks_in_job: u64) -> u64 {
-    let ranks = ranks_on_node(|name| std::env::var(name).ok()).unwrap_or_else(|| {
+    let ranks = ranks_on_node().map(u64::from).unwrap_or_else(|| {
         // SAFETY: this only reads a setting.
         ranks_in_job.min(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as u64)
     });
     share_under(Path::new("/"), ranks.max(1)).unwrap_or(0)
-}
-
-/// Slurm lists every node, as in `4(x2),3`, and the largest count is taken.
-fn ranks_on_node(variable: impl Fn(&str) -> Option<String>) -> Option<u64> {
-    let largest =
-        |text: String| text.split(',').filter_map(|node| node.split('(').next()?.parse().ok()).max();
-    RANKS_PER_NODE.iter().find_map(|name| largest(variable(name)?))
 }
 
 fn share_under(root: &Path, ranks: u64) -> Option<u64> {
@@ -146,13 +131,5 @@ mod tests {
             |line| share_with(&[NODE, ("proc/self/status", "VmSize:\t 2 kB\n"), ("proc/self/limits", line)]);
         assert_eq!(with_limit("Max address space   3048   unlimited   bytes\n"), Some(1000));
         assert_eq!(with_limit("Max address space   unlimited   unlimited   bytes\n"), Some(1000 * 1024));
-    }
-
-    #[test]
-    fn each_launcher_gives_the_ranks_of_the_node() {
-        let ranks = |set: &str, value: &str| ranks_on_node(|name| (name == set).then(|| value.into()));
-        assert_eq!(ranks("MPI_LOCALNRANKS", "12"), Some(12));
-        assert_eq!(ranks("SLURM_STEP_TASKS_PER_NODE", "4(x200),16,3"), Some(16));
-        assert_eq!(ranks("PMI_LOCAL_SIZE", ""), None);
     }
 }

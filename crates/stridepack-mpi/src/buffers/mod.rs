@@ -4,6 +4,7 @@ mod device;
 mod free_memory;
 mod items;
 mod room;
+mod runtimes;
 mod space;
 mod stage;
 pub mod verify;

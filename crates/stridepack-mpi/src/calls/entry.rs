@@ -24,7 +24,8 @@ macro_rules! intercept {
         #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
         mod $name {
             use super::*;
-            use crate::calls::entry::{Entry, Link, $kind as leave};
+            use crate::calls::entry::{Entry, measured, missing, $kind as leave};
+            use crate::loader::{Link, Target};
 
             #[allow(dead_code, reason = "not every call has a count")]
             type Count = $width;
@@ -38,7 +39,7 @@ macro_rules! intercept {
             unsafe fn enter($($argument: $type,)* link: &Link) -> Code {
                 // SAFETY: the caller's duty. The address is that of the same MPI function, with handles as words.
                 unsafe {
-                    match link.found() {
+                    match link.settled() {
                         Some(address) if $passes => leave(std::mem::transmute::<usize, Function>(address)($($argument),*)),
                         _ => long_way($($argument,)* link),
                     }
@@ -50,10 +51,18 @@ macro_rules! intercept {
             #[inline(never)]
             unsafe fn long_way($($argument: $type,)* link: &Link) -> Code {
                 // SAFETY: as above.
-                leave(link.enter(move |address| unsafe {
-                    let $next = std::mem::transmute::<usize, Function>(address);
-                    $body
-                }))
+                unsafe {
+                    let function = |address| std::mem::transmute::<usize, Function>(address);
+                    match link.target() {
+                        Target::Host(address) if link.settled().is_none() && $passes => leave(function(address)($($argument),*)),
+                        Target::Host(address) => leave(measured(move || {
+                            let $next = function(address);
+                            $body
+                        })),
+                        Target::Other(address) => function(address)($($argument),*),
+                        Target::Missing => missing(link),
+                    }
+                }
             }
 
             #[unsafe(no_mangle)]
@@ -78,21 +87,15 @@ macro_rules! intercept {
 pub(super) use intercept;
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::arguments::Code;
+use crate::loader::Link;
 use crate::profile::Meter;
+use crate::requests;
 use crate::settings::say;
-use crate::{loader, requests};
 
 /// An error class in every MPI.
 const FAILURE: Code = 16;
-
-/// The function that one entry goes on to, found at its first call.
-pub struct Link {
-    name: &'static CStr,
-    address: AtomicUsize,
-}
 
 pub struct Entry {
     pub above: Link,
@@ -106,11 +109,11 @@ unsafe impl Sync for Entry {}
 impl Entry {
     /// `name` is the `PMPI_` one, with a zero at its end.
     pub const fn new(name: &'static str, function_beneath: *const ()) -> Self {
-        Self {
-            above: Link::new(name.as_bytes().split_at(1).1),
-            beneath: Link::new(name.as_bytes()),
-            function_beneath,
+        const fn link(name: &'static [u8]) -> Link {
+            let Ok(name) = CStr::from_bytes_with_nul(name) else { panic!("a name ends with a zero") };
+            Link::new(name)
         }
+        Self { above: link(name.as_bytes().split_at(1).1), beneath: link(name.as_bytes()), function_beneath }
     }
 
     /// Our entry for callers of the `PMPI_` function `name`, if this is that function.
@@ -130,38 +133,21 @@ impl Drop for AbortOnPanic {
     }
 }
 
-impl Link {
-    const fn new(name: &'static [u8]) -> Self {
-        let Ok(name) = CStr::from_bytes_with_nul(name) else { panic!("a name ends with a zero") };
-        Self { name, address: AtomicUsize::new(0) }
-    }
+/// Runs a call's body, and times it for the profile.
+#[inline(always)]
+pub fn measured(body: impl FnOnce() -> Code) -> Code {
+    let guard = AbortOnPanic;
+    let _meter = Meter::start();
+    let code = body();
+    std::mem::forget(guard);
+    code
+}
 
-    #[inline(always)]
-    pub fn found(&self) -> Option<usize> {
-        Some(self.address.load(Relaxed)).filter(|&address| address != 0)
-    }
-
-    #[inline(always)]
-    pub fn enter(&self, body: impl FnOnce(usize) -> Code) -> Code {
-        let guard = AbortOnPanic;
-        let _meter = Meter::start();
-        let code = self.found().or_else(|| self.resolve()).map_or(FAILURE, body);
-        std::mem::forget(guard);
-        code
-    }
-
-    #[cold]
-    fn resolve(&self) -> Option<usize> {
-        let found = loader::next(self.name);
-        match found {
-            Some(address) => self.address.store(address, Relaxed),
-            None => say(&format!(
-                "stridepack: {} was called, but no loaded MPI has it\n",
-                self.name.to_string_lossy()
-            )),
-        }
-        found
-    }
+/// A call to a function that only we have. The caller found it by a weak import that has not yet been withdrawn.
+#[cold]
+pub fn missing(link: &Link) -> Code {
+    say(&format!("stridepack: {} was called, but no loaded MPI has it\n", link.name.to_string_lossy()));
+    FAILURE
 }
 
 /// The end of a call by which the program may learn that a freed receive has finished.

@@ -1,6 +1,7 @@
 //! The start and end of MPI, and of a type.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::entry::intercept;
 use crate::arguments::{Address, Code, SUCCESS};
@@ -9,22 +10,25 @@ use crate::host::Host;
 use crate::settings::{SETTINGS, say};
 use crate::{loader, profile, requests, types};
 
-intercept! { ENTRIES, private, local:
-    // A module that is loaded late calls one of these before it asks which functions MPI has.
+// A profiler that comes before us takes the `MPI_` names, and a report must still be made.
+intercept! { START_AND_END, exported, local:
     MPI_Init: (argc: Address, argv: Address) unless false, next => initialize(|| next(argc, argv));
     MPI_Init_thread: (argc: Address, argv: Address, required: c_int, provided: Address)
     unless false, next => initialize(|| next(argc, argv, required, provided));
-    MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
-
-    MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
     MPI_Finalize: () unless false, next => { finalize(); next() };
+}
+
+intercept! { OTHERS, private, local:
+    // A module that is loaded late calls this, or starts MPI, before it asks which functions MPI has.
+    MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
+    MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
 }
 
 fn initialize(call: impl FnOnce() -> Code) -> Code {
     loader::refresh();
     let code = call();
     if code == SUCCESS && SETTINGS.profile.is_some() {
-        Host::get().into_iter().for_each(profile::write_at_start);
+        Host::found().into_iter().flatten().for_each(profile::write_at_start);
     }
     code
 }
@@ -33,23 +37,35 @@ fn initialize(call: impl FnOnce() -> Code) -> Code {
 /// If the commit has succeeded, `datatype` points to a handle.
 #[inline]
 unsafe fn note_commit(datatype: Address, code: Code) -> Code {
-    if let Some(host) = Host::get().filter(|_| code == SUCCESS) {
-        // SAFETY: the caller's duty.
-        types::note_commit(host, unsafe { host.handles(datatype).handle(0) });
+    // SAFETY: the caller's duty.
+    unsafe {
+        match Host::get() {
+            _ if code != SUCCESS => {}
+            Some(host) => types::note_commit(host, host.handles(datatype).handle(0)),
+            None => Host::observe_commit(datatype),
+        }
     }
     code
 }
 
 fn finalize() {
-    // A profiler's call comes back to us beneath it, and then the host is closed.
-    if let Some(host) = Host::get() {
-        requests::drain_at_exit(host);
-        Host::close();
-        types::forget_all(host);
-        profile::write_at_end(host);
-        profile::print_report(host, SETTINGS.verify.then(verify::summary));
-    } else if let Some(Err(why)) = Host::found().filter(|_| SETTINGS.counts_calls) {
-        let profile = if SETTINGS.profile.is_some() { ", and no profile was written" } else { "" };
-        say(&format!("stridepack: every call passed through{profile}: {why}\n"));
+    // A profiler's call comes back to us beneath it.
+    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+    if loader::mpi_library().is_some() && HAS_ENDED.swap(true, Relaxed) {
+        return;
+    }
+    match Host::at_end() {
+        Ok(host) => {
+            requests::drain_at_exit(host);
+            Host::close();
+            types::forget_all(host);
+            profile::write_at_end(host);
+            profile::print_report(host, SETTINGS.verify.then(verify::summary));
+        }
+        Err(why) if SETTINGS.counts_calls => {
+            let profile = if SETTINGS.profile.is_some() { ", and there is no profile" } else { "" };
+            say(&format!("stridepack: every call passed through{profile}: {why}\n"));
+        }
+        Err(_) => {}
     }
 }

@@ -6,6 +6,8 @@ mod counted;
 mod entry;
 mod file;
 mod lifecycle;
+#[cfg(all(target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod lookups;
 mod point_to_point;
 mod synchronising;
 
@@ -18,8 +20,7 @@ use crate::loader;
 #[cfg_attr(test, expect(dead_code, reason = "a test has no MPI to take over"))]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        loader::redirect_bindings_to(beneath);
-        loader::refresh();
+        loader::start(beneath);
     }
     at_load
 };
@@ -32,7 +33,8 @@ fn beneath(name: &CStr) -> Option<usize> {
         counted::ENTRIES,
         file::ACCESSES,
         file::ENDS,
-        lifecycle::ENTRIES,
+        lifecycle::OTHERS,
+        lifecycle::START_AND_END,
         point_to_point::PACKS,
         point_to_point::MESSAGES,
         synchronising::ENTRIES,

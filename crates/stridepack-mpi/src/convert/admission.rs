@@ -3,7 +3,7 @@
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::{Items, LARGEST_STAGE, Memory, Placement};
 use crate::cost::{self, Choice, Data, Route};
-use crate::host::{Host, Scope};
+use crate::host::{Host, Path, Scope};
 use crate::profile::{Bill, Reason, Role};
 use crate::requests::{self, Work};
 use crate::settings::{Gpu, Mode, SETTINGS};
@@ -52,6 +52,7 @@ pub struct Intent {
     pub scope: Scope,
     pub role: Role,
     pub route: Route,
+    pub path: Path,
     pub data: Data,
     pub written: bool,
     /// The host may send the stage to another rank as it is.
@@ -76,7 +77,7 @@ impl Intent {
     pub fn is_worth_reading(&self, unread: impl Iterator<Item = (Handle, i64)>) -> Result<bool, Code> {
         // A host takes far longer over one message in GPU memory than we do to read its type.
         let is_urgent = self.data == Data::Later || SETTINGS.gpu != Gpu::Off || SETTINGS.mode == Mode::Force;
-        Ok(is_urgent || cost::is_worth_reading(self.host, unread, self.route, self.scope)?)
+        Ok(is_urgent || cost::is_worth_reading(self.host, unread, self.route, self.path, self.scope)?)
     }
 
     /// Reads the type of a buffer if it is `wanted`. If not, the report may still need its name.
@@ -124,7 +125,7 @@ impl Intent {
         });
         let placement = match (device, &*blocks) {
             (Some(device), _) => Placement::Device(device),
-            (None, [items]) if cost::is_known_to_gain(items, self.route) => Placement::Pool,
+            (None, [items]) if cost::is_known_to_gain(items, self.route, self.path) => Placement::Pool,
             // SAFETY: the caller's duty.
             (None, _) => unsafe { self.choose(blocks) }?,
         };
@@ -148,7 +149,7 @@ impl Intent {
             return Ok(Placement::PoolOrOwn);
         }
         // SAFETY: the caller's duty.
-        match unsafe { cost::choose(blocks, self.route, self.data) } {
+        match unsafe { cost::choose(blocks, self.route, self.path, self.data) } {
             Choice::Convert { placement, saving } => {
                 blocks.iter_mut().for_each(|items| items.saving = saving);
                 Ok(placement)

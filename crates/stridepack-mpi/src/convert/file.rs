@@ -11,7 +11,7 @@ use super::admission::{Declined, Intent, decline, optional, pass_request};
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::Stage;
 use crate::cost::{Data, Route};
-use crate::host::{Host, Scope, StatusRoom, View, gate};
+use crate::host::{Host, Path, Scope, StatusRoom, View, gate};
 use crate::profile::{Bill, Reason, Role};
 use crate::requests::{self, Delivery, Work};
 use crate::sync::lock;
@@ -71,6 +71,7 @@ impl Staged {
             scope: Scope::File(file),
             role: if reads { Role::FileRead } else { Role::FileWrite },
             route: if reads { Route::FileRead } else { Route::FileWrite },
+            path: Path::SharedMemory,
             data: Data::Readable,
             written: reads,
             sent: false,

@@ -6,7 +6,7 @@ use super::admission::{Declined, Intent, decline, optional, pass_request};
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::Stage;
 use crate::cost::{Data, Route};
-use crate::host::{Family, Host, Scope, StatusRoom, gate};
+use crate::host::{Host, Path, Scope, StatusRoom, gate};
 use crate::profile::{Reason, Role};
 use crate::requests::{self, Permit, Work};
 use crate::settings::SETTINGS;
@@ -44,6 +44,14 @@ impl Peer {
     fn is_alone(self, host: &Host) -> bool {
         let mut ranks = 0;
         matches!(self, Self::Rank(_, comm) if (host.mpi.comm_size)(comm, &mut ranks) == SUCCESS && ranks == 1)
+    }
+
+    #[inline(always)]
+    fn path(self, host: &Host) -> Path {
+        match self {
+            Self::Rank(rank, comm) => host.path_to(comm, Some(rank)),
+            Self::Matched(_) => host.path_to(host.comm_world, None),
+        }
     }
 
     /// The communicator for errors, or `None` if no data will move.
@@ -87,6 +95,7 @@ impl Staged {
             host,
             // SAFETY: the caller's duty.
             scope: Scope::Communicator(unsafe { peer.comm(host) }.ok_or(Declined::Passed)?),
+            path: peer.path(host),
             role: if kind.receives() { Role::Receive } else { Role::Send },
             route: if is_guarded { Route::GuardedReceive } else { Route::Message },
             data: match kind {
@@ -99,7 +108,7 @@ impl Staged {
         };
         let mut blocks = [intent.items(buffer, buffer.count)?];
         // Only MPICH has a route of its own for such a message.
-        if host.family == Family::Mpich && peer.is_alone(host) {
+        if host.family.is_built_on_mpich() && peer.is_alone(host) {
             intent.route = Route::Local;
         }
         // SAFETY: the caller's duty.

@@ -4,7 +4,7 @@ use super::admission::{Declined, Intent, decline};
 use crate::arguments::{Address, Buffer, Code, Handle, Numbers, SUCCESS};
 use crate::buffers::{self, Placement};
 use crate::cost::{Data, Route};
-use crate::host::{Host, Scope, gate};
+use crate::host::{Host, Path, Scope, gate};
 use crate::profile::{Reason, Role};
 
 /// The packed side of a call.
@@ -49,6 +49,7 @@ unsafe fn convert<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Hand
         scope: Scope::Communicator(comm),
         role: if UNPACK { Role::Unpack } else { Role::Pack },
         route: Route::Pack,
+        path: Path::SharedMemory,
         data: Data::Readable,
         written: UNPACK,
         sent: false,

@@ -7,6 +7,7 @@ use super::race;
 use super::reading::repay;
 use super::table::{HostCosts, LONG_RUN, Route};
 use crate::buffers::{Items, Memory, Placement, Room};
+use crate::host::Path;
 use crate::profile::Reason;
 use crate::types::{Runs, Timing};
 
@@ -51,19 +52,21 @@ pub enum Choice {
 
 /// Whether an earlier call has found, for good, that just these items are worth a stage from the pool.
 #[inline(always)]
-pub fn is_known_to_gain(items: &Items, route: Route) -> bool {
+pub fn is_known_to_gain(items: &Items, route: Route, path: Path) -> bool {
     let history = &items.layout.history;
-    history.converts_at[route as usize].load(Relaxed) == items.count && history.unpaid.get() <= 0.0
+    history.converts_at[path as usize][route as usize].load(Relaxed) == items.count
+        && history.unpaid.get() <= 0.0
 }
 
 /// For one buffer of a call, whose blocks share a stage.
 ///
 /// # Safety
 /// The call has not yet reached the host. `data` is true of every block that the CPU can reach.
-pub unsafe fn choose(blocks: &[Items], route: Route, data: Data) -> Choice {
+pub unsafe fn choose(blocks: &[Items], route: Route, path: Path, data: Data) -> Choice {
     // The largest scattered block speaks for all: it is the one that is timed.
     let leader = blocks.iter().max_by_key(|items| (!items.is_dense(), items.len)).expect("there is a block");
-    let (history, costs) = (&leader.layout.history, HostCosts::of(leader.layout.host.family));
+    let (history, host) = (&leader.layout.history, leader.layout.host);
+    let costs = HostCosts::of(host.family, path);
     let bytes = blocks.iter().fold(0usize, |bytes, items| bytes.saturating_add(items.len));
     let runs = match leader.is_dense() {
         true => Runs::ONE,
@@ -96,12 +99,16 @@ pub unsafe fn choose(blocks: &[Items], route: Route, data: Data) -> Choice {
     }
     if gain <= 0.0 || !is_ready {
         let reason = if gain > 0.0 { Reason::New } else { reason_for(&expected, blocks, leader) };
-        return Choice::Pass { reason, is_final: is_final && gain <= 0.0 };
+        // The same items may go by the other path next.
+        let gains_by = |path| estimate(HostCosts::of(host.family, path), &call).gain() > buffer;
+        let may_gain =
+            || host.only_path().is_none() && [Path::SharedMemory, Path::Network].into_iter().any(gains_by);
+        return Choice::Pass { reason, is_final: is_final && gain <= 0.0 && !may_gain() };
     }
     blocks.iter().for_each(|items| repay(&items.layout, calls * gain * items.len as f32 / call.bytes));
     let has_own = route != Route::Pack && expected.gain() > own_buffer;
     if is_final && !has_own && blocks.len() == 1 && data != Data::Later && leader.layout.row.is_none() {
-        history.converts_at[route as usize].store(leader.count, Relaxed);
+        history.converts_at[path as usize][route as usize].store(leader.count, Relaxed);
     }
     Choice::Convert {
         placement: if has_own { Placement::PoolOrOwn } else { Placement::Pool },

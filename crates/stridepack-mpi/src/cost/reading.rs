@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::estimate::{self, Call, estimate};
 use super::table::{HostCosts, Route};
 use crate::arguments::{Code, Handle};
-use crate::host::{Host, Scope};
+use crate::host::{Host, Path, Scope};
 use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, Unread};
 
 /// The guess: structs whose members are this many bytes long.
@@ -43,6 +43,7 @@ pub fn is_worth_reading(
     host: &Host,
     unread: impl Iterator<Item = (Handle, i64)>,
     route: Route,
+    path: Path,
     scope: Scope,
 ) -> Result<bool, Code> {
     let (mut forgone, mut types) = (0.0, 0.0);
@@ -50,8 +51,11 @@ pub fn is_worth_reading(
         let (unread, size) = Unread::of(host, datatype, scope)?;
         let bytes = size as f32 * count as f32;
         let call = Call { route, bytes, runs: Runs::MEMBER * (bytes / SHORTEST_LIKELY_RUN), timed: None };
-        let gain =
-            if bytes < LEAST_ESTIMATED { 0.0 } else { estimate(HostCosts::of(host.family), &call).gain() };
+        let gain = if bytes < LEAST_ESTIMATED {
+            0.0
+        } else {
+            estimate(HostCosts::of(host.family, path), &call).gain()
+        };
         forgone += unread.forgone.add(gain.max(COST_OF_ASKING));
         types += 1.0;
     }

@@ -4,7 +4,7 @@
 //! 5.0.11 and MPICH 5.0.2. Without `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those
 //! for reading and committing.
 
-use crate::host::Family;
+use crate::host::{Family, Path};
 
 pub const READING: f32 = 1500.0;
 pub const READING_PER_ENTRY: f32 = 3.0;
@@ -163,8 +163,8 @@ pub static MPICH: HostCosts = HostCosts {
 impl HostCosts {
     /// An MPI that we do not know gets the figures by which least is converted.
     #[inline(always)]
-    pub fn of(family: Family) -> &'static Self {
-        if family == Family::Mpich { &MPICH } else { &OPEN_MPI }
+    pub fn of(family: Family, _path: Path) -> &'static Self {
+        if family.is_built_on_mpich() { &MPICH } else { &OPEN_MPI }
     }
 
     #[inline(always)]

@@ -4,6 +4,9 @@ use std::ffi::{CStr, c_int};
 
 use stridepack::Combiner;
 
+use crate::arguments::Handle;
+use crate::loader;
+
 /// A predefined handle.
 #[derive(Clone, Copy, Debug)]
 pub enum Constant {
@@ -11,9 +14,20 @@ pub enum Constant {
     AddressOf(&'static CStr),
 }
 
+impl Constant {
+    pub fn handle(self) -> Option<Handle> {
+        match self {
+            Self::Value(value) => Some(Handle(value)),
+            Self::AddressOf(symbol) => loader::variable(symbol).map(Handle),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Abi {
     pub name: &'static str,
+    /// A variable that the library has under this ABI, and under no other.
+    pub telltale: Option<&'static CStr>,
     /// Handles are pointers, not `int`s.
     pub wide_handles: bool,
     /// Every datatype below this is predefined or null.
@@ -22,6 +36,7 @@ pub struct Abi {
     pub comm_world: Constant,
     pub comm_self: Constant,
     pub comm_null: Constant,
+    pub info_null: Constant,
     pub request_null: Constant,
     pub message_no_proc: Constant,
     /// A file's handle is a pointer in every ABI.
@@ -71,12 +86,14 @@ pub const LONGEST_VERSION: usize = 8192;
 
 pub static OPEN_MPI: Abi = Abi {
     name: "Open MPI",
+    telltale: Some(c"ompi_mpi_comm_world"),
     wide_handles: true,
     first_derived: 0,
     packed: Constant::AddressOf(c"ompi_mpi_packed"),
     comm_world: Constant::AddressOf(c"ompi_mpi_comm_world"),
     comm_self: Constant::AddressOf(c"ompi_mpi_comm_self"),
     comm_null: Constant::AddressOf(c"ompi_mpi_comm_null"),
+    info_null: Constant::AddressOf(c"ompi_mpi_info_null"),
     request_null: Constant::AddressOf(c"ompi_request_null"),
     message_no_proc: Constant::AddressOf(c"ompi_message_no_proc"),
     file_null: Constant::AddressOf(c"ompi_mpi_file_null"),
@@ -98,12 +115,14 @@ pub static OPEN_MPI: Abi = Abi {
 
 pub static MPICH: Abi = Abi {
     name: "MPICH",
+    telltale: Some(c"MPI_UNWEIGHTED"),
     wide_handles: false,
     first_derived: 0x8000_0000,
     packed: Constant::Value(0x4c00_010f),
     comm_world: Constant::Value(0x4400_0000),
     comm_self: Constant::Value(0x4400_0001),
     comm_null: Constant::Value(0x0400_0000),
+    info_null: Constant::Value(0x1c00_0000),
     request_null: Constant::Value(0x2c00_0000),
     message_no_proc: Constant::Value(0x6c00_0000),
     file_null: Constant::Value(0),
@@ -125,12 +144,14 @@ pub static MPICH: Abi = Abi {
 
 pub static STANDARD: Abi = Abi {
     name: "standard",
+    telltale: None,
     wide_handles: true,
     first_derived: 4096,
     packed: Constant::Value(519),
     comm_world: Constant::Value(257),
     comm_self: Constant::Value(258),
     comm_null: Constant::Value(256),
+    info_null: Constant::Value(304),
     request_null: Constant::Value(384),
     message_no_proc: Constant::Value(297),
     file_null: Constant::Value(280),
@@ -151,6 +172,17 @@ pub static STANDARD: Abi = Abi {
 };
 
 impl Abi {
+    /// Whether a datatype of this ABI could have this handle, if it is derived.
+    pub fn could_be_derived(&self, handle: usize) -> bool {
+        // MPICH's handles have the kind of their object in these bits.
+        const KIND: usize = 0x3c00_0000;
+        const DATATYPE: usize = 0x0c00_0000;
+        match self.wide_handles {
+            true => handle >= STANDARD.first_derived && (self.first_derived != 0 || handle.is_multiple_of(8)),
+            false => handle >= self.first_derived && handle & KIND == DATATYPE,
+        }
+    }
+
     pub fn handle_mask(&self) -> usize {
         if self.wide_handles { usize::MAX } else { u32::MAX as usize }
     }

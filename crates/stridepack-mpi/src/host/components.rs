@@ -1,6 +1,6 @@
 //! Which of an MPI's optional components are at work, where that changes what is safe.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use super::identity::Family;
 use crate::loader::{self, Library};
@@ -31,24 +31,33 @@ const COMPONENT_NAME_OFFSET: usize = 84;
 /// Open MPI's `ob1` fetches all that was sent if the receive is contiguous. Its other message layers truncate. An MPI
 /// that we do not know may be Open MPI under the standard ABI.
 pub fn overruns_receives(family: Family) -> bool {
-    let message_layer = || {
-        let component = loader::variable(c"mca_pml_base_selected_component")?;
-        // SAFETY: the variable starts with an `mca_base_component_t`, whose name is a C string.
-        Some(unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance(component + COMPONENT_NAME_OFFSET)) })
-    };
     match family {
-        Family::Mpich => false,
         Family::OpenMpi => !message_layer().is_some_and(|name| name == c"ucx" || name == c"cm"),
-        Family::Other => true,
+        _ => !family.is_built_on_mpich(),
     }
+}
+
+fn message_layer() -> Option<&'static CStr> {
+    let component = loader::variable(c"mca_pml_base_selected_component")?;
+    // SAFETY: the variable starts with an `mca_base_component_t`, whose name is a C string.
+    Some(unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance(component + COMPONENT_NAME_OFFSET)) })
+}
+
+/// False only where it is known not to: `ob1` carries the messages, and has no transport for shared memory.
+pub fn open_mpi_shares_memory() -> bool {
+    message_layer() != Some(c"ob1") || [c"sm", c"vader", c"smcuda"].iter().any(|name| is_open(c"btl", name))
 }
 
 /// The first collective component in use that is not known to be safe.
 pub fn unsafe_for_twins() -> Option<String> {
-    let symbols = loader::mpi_library().map(|mpi| loader::symbol_names(mpi, "mca_coll_")).unwrap_or_default();
+    // Open MPI 6 keeps its components in a library beneath the one that has MPI's functions.
+    let holder = loader::next(c"ompi_coll_base_framework");
+    let symbols = holder.map(|library| loader::symbol_names(library, "mca_coll_")).unwrap_or_default();
     let paths = loader::paths();
     let files: Vec<_> = paths.iter().map(|path| String::from_utf8_lossy(Library::file_name(path))).collect();
-    first_unsafe(&symbols, &files, is_open)
+    let is_at_work =
+        |name: &str| CString::new(name).is_ok_and(|name| is_open(c"coll", &name) && !is_outranked(&name));
+    first_unsafe(&symbols, &files, is_at_work)
 }
 
 /// A component is either built into the MPI library, which then has its symbol, or is a file that is unloaded when it
@@ -56,7 +65,7 @@ pub fn unsafe_for_twins() -> Option<String> {
 fn first_unsafe(
     symbols: &[impl AsRef<str>],
     files: &[impl AsRef<str>],
-    is_open: impl Fn(&str) -> bool,
+    is_at_work: impl Fn(&str) -> bool,
 ) -> Option<String> {
     fn component<'a>(name: &'a impl AsRef<str>, suffix: &str) -> Option<&'a str> {
         name.as_ref().strip_prefix("mca_coll_")?.strip_suffix(suffix)
@@ -65,18 +74,39 @@ fn first_unsafe(
     let loaded = files.iter().filter_map(|file| component(file, ".so"));
     let links_hcoll = files.iter().any(|file| file.as_ref().starts_with("libhcoll."));
     let linked = (links_hcoll && !built_in().any(|name| name == "hcoll")).then_some("hcoll");
-    let mut in_use = built_in().filter(|name| is_open(name)).chain(loaded).chain(linked);
+    let mut in_use = built_in().filter(|name| is_at_work(name)).chain(loaded).chain(linked);
     in_use.find(|name| !SAFE_FOR_TWINS.contains(name)).map(String::from)
 }
 
 /// Open MPI withdraws a component's variables when it closes it. In doubt, it is open.
-fn is_open(component: &str) -> bool {
+fn is_open(framework: &CStr, component: &CStr) -> bool {
     type FindGroup = unsafe extern "C" fn(*const c_char, *const c_char, *const c_char) -> c_int;
-    // SAFETY: this is its signature in Open MPI 4 and 5.
-    let find = unsafe { loader::function::<FindGroup>(c"mca_base_var_group_find") };
-    let (Some(find), Ok(name)) = (find, CString::new(component)) else { return true };
-    // SAFETY: the three are C strings.
-    unsafe { find(c"ompi".as_ptr(), c"coll".as_ptr(), name.as_ptr()) >= 0 }
+    let project = if framework == c"btl" { c"opal" } else { c"ompi" };
+    // SAFETY: this is its signature in Open MPI 4 to 6, and the three are C strings.
+    unsafe {
+        let find = loader::function::<FindGroup>(c"mca_base_var_group_find");
+        find.is_none_or(|find| find(project.as_ptr(), framework.as_ptr(), component.as_ptr()) >= 0)
+    }
+}
+
+/// Whether `basic`, which has every blocking collective, comes before it. Open MPI 6 opens `acoll` and `xhc` so.
+fn is_outranked(component: &CStr) -> bool {
+    priority(component).zip(priority(c"basic")).is_some_and(|(own, basic)| own < basic)
+}
+
+fn priority(component: &CStr) -> Option<c_int> {
+    type Find = unsafe extern "C" fn(*const c_char, *const c_char, *const c_char, *const c_char) -> c_int;
+    type Read = unsafe extern "C" fn(c_int, &mut *const c_int, *mut c_void, *mut c_void) -> c_int;
+    let (mut value, unwanted) = (std::ptr::null(), std::ptr::null_mut());
+    // SAFETY: these are their signatures in Open MPI 4 to 6. The second gives the address of the variable, an `int`.
+    unsafe {
+        let (find, read) = (
+            loader::function::<Find>(c"mca_base_var_find")?,
+            loader::function::<Read>(c"mca_base_var_get_value")?,
+        );
+        let index = find(c"ompi".as_ptr(), c"coll".as_ptr(), component.as_ptr(), c"priority".as_ptr());
+        (index >= 0 && read(index, &mut value, unwanted, unwanted) == 0).then(|| value.as_ref().copied())?
+    }
 }
 
 #[cfg(test)]

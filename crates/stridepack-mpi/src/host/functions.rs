@@ -47,6 +47,21 @@ functions! {
 }
 
 functions! {
+    InfoCalls {
+        create = c"PMPI_Info_create" (NewHandle);
+        free = c"PMPI_Info_free" (&mut Handle);
+    }
+}
+
+functions! {
+    /// As the program would call them.
+    PublicInfoCalls {
+        create = c"MPI_Info_create" (NewHandle);
+        free = c"MPI_Info_free" (&mut Handle);
+    }
+}
+
+functions! {
     Functions {
         error_class = c"PMPI_Error_class" (Code, Int);
         pack = c"PMPI_Pack" unsafe (Address, c_int, Handle, Address, c_int, Int, Handle);
@@ -78,6 +93,9 @@ functions! {
         comm_size = c"PMPI_Comm_size" (Handle, Int);
         comm_is_inter = c"PMPI_Comm_test_inter" (Handle, Int);
         comm_remote_size = c"PMPI_Comm_remote_size" (Handle, Int);
+        comm_group = c"PMPI_Comm_group" (Handle, NewHandle);
+        group_translate = c"PMPI_Group_translate_ranks" (Handle, c_int, &c_int, Handle, Int);
+        group_free = c"PMPI_Group_free" (&mut Handle);
         topology = c"PMPI_Topo_test" (Handle, Int);
         cart_dimensions = c"PMPI_Cartdim_get" (Handle, Int);
         cart_shift = c"PMPI_Cart_shift" (Handle, c_int, c_int, Int, Int);
@@ -104,5 +122,15 @@ functions! {
         byte_offset = c"PMPI_File_get_byte_offset" (Handle, i64, Long);
         size = c"PMPI_File_get_size" (Handle, Long);
         read_at = c"PMPI_File_read_at" unsafe (Handle, i64, Address, c_int, Handle, Address);
+    }
+}
+
+impl Inquiries {
+    /// Whether MPI has started, and has not ended.
+    pub fn is_running(&self) -> bool {
+        let (mut started, mut ended) = (0, 0);
+        (self.initialized)(&mut started);
+        (self.finalized)(&mut ended);
+        started != 0 && ended == 0
     }
 }

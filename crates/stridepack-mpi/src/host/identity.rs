@@ -1,24 +1,43 @@
-//! Which MPI the process has, from the words in which it names itself.
+//! Whose MPI the process has, from the words in which it names itself. They do not settle its ABI: a translator passes
+//! on the words of the MPI beneath it.
 
 use std::ffi::CStr;
 
-use super::abi::{Abi, LONGEST_VERSION, MPICH, OPEN_MPI, STANDARD};
-use super::functions::{AbiInquiry, Inquiries};
-use crate::arguments::{SUCCESS, address_of};
+use super::abi::{Abi, LONGEST_VERSION, MPICH, OPEN_MPI};
+use super::functions::Inquiries;
+use crate::arguments::address_of;
 
 /// Whose code moves the messages, whichever ABI it offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
+    /// MPICH 4 and later, and the MVAPICH that is built on it.
     Mpich,
+    /// MPICH 3.4, and the Cray MPICH and MVAPICH that are built on it or on an earlier one.
+    OlderMpich,
+    /// Built on MPICH too, with its own shared memory.
+    Intel,
     Other,
+}
+
+impl Family {
+    pub fn is_built_on_mpich(self) -> bool {
+        matches!(self, Self::Mpich | Self::OlderMpich | Self::Intel)
+    }
+
+    /// The one that it has besides the standard's.
+    pub fn own_abi(self) -> Option<&'static Abi> {
+        match self {
+            Self::OpenMpi => Some(&OPEN_MPI),
+            Self::Other => None,
+            _ => Some(&MPICH),
+        }
+    }
 }
 
 pub struct Identity {
     pub name: String,
     pub family: Family,
-    /// `None` for an MPI that we do not know.
-    pub abi: Option<&'static Abi>,
 }
 
 impl Identity {
@@ -26,28 +45,32 @@ impl Identity {
         let mut text = vec![0u8; LONGEST_VERSION + 1];
         // SAFETY: no MPI's text is longer.
         unsafe { (inquiries.library_version)(address_of(&mut text[..]), &mut 0) };
-        // Under an implementation's own ABI the version is -1.
-        let mut major = 0;
-        let standard = AbiInquiry::find().is_some_and(|abi| (abi.version)(&mut major, &mut 0) == SUCCESS);
-        let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
-        Self::of(&text, standard.then_some(major).filter(|&major| major > 0))
+        Self::of(&CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy())
     }
 
-    fn of(version: &str, standard_abi: Option<i32>) -> Self {
-        let headline = version.split(['\n', ',']).next().unwrap_or_default();
-        let name =
-            headline.split_whitespace().filter(|word| *word != "Version:").collect::<Vec<_>>().join(" ");
-        let (family, own_abi) = match name.split('.').next().unwrap_or_default() {
-            "Open MPI v4" | "Open MPI v5" => (Family::OpenMpi, Some(&OPEN_MPI)),
-            "MPICH 4" | "MPICH 5" => (Family::Mpich, Some(&MPICH)),
-            _ => (Family::Other, None),
+    fn of(text: &str) -> Self {
+        let headline = text.split(['\n', ',']).next().unwrap_or_default();
+        let is_filler =
+            |word: &&str| word.trim_end_matches(':').eq_ignore_ascii_case("version") || *word == ":";
+        let words: Vec<_> = headline.split_whitespace().filter(|word| !is_filler(word)).collect();
+        let words = words.strip_prefix(&["MPI"]).unwrap_or(&words);
+        let release = |word: &str| {
+            let mut numbers =
+                word.split(|each: char| !each.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+            (numbers.next().unwrap_or(0u32), numbers.next().unwrap_or(0))
         };
-        let abi = match standard_abi {
-            None => own_abi,
-            Some(1) => Some(&STANDARD),
-            Some(_) => None,
+        let family = match words {
+            ["Open", "MPI", version, ..] if (4..=6).contains(&release(version).0) => Family::OpenMpi,
+            ["MPICH" | "MVAPICH", version, ..] if (4..=5).contains(&release(version).0) => Family::Mpich,
+            ["MPICH", version, ..] if release(version) == (3, 4) => Family::OlderMpich,
+            ["MVAPICH" | "MVAPICH2", version, ..] if ((2, 3)..(4, 0)).contains(&release(version)) => {
+                Family::OlderMpich
+            }
+            ["CRAY", "MPICH", version, ..] if (8..=9).contains(&release(version).0) => Family::OlderMpich,
+            ["Intel(R)", "MPI", "Library", version, ..] if release(version).0 >= 2019 => Family::Intel,
+            _ => Family::Other,
         };
-        Self { name, family, abi }
+        Self { name: words.join(" "), family }
     }
 }
 
@@ -56,17 +79,30 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_known_versions_are_recognised() {
-        let abi = |version, standard| Identity::of(version, standard).abi.map(|abi| abi.name);
-        assert_eq!(abi("Open MPI v4.1.4, package: Debian OpenMPI", None), Some("Open MPI"));
-        assert_eq!(abi("MPICH Version:\t4.0.2\nMPICH Release date:", None), Some("MPICH"));
-        assert_eq!(abi("MPICH Version:      5.0.2\n", Some(1)), Some("standard"));
-        assert_eq!(abi("Any MPI 1.0", Some(1)), Some("standard"));
-        for unknown in
-            ["Open MPI v3.1.6,", "Open MPI v40.0", "MPICH Version:\t3.4.3\n", "Intel(R) MPI Library", ""]
-        {
-            assert_eq!(abi(unknown, None), None, "{unknown}");
+    fn only_the_known_releases_have_a_family() {
+        for (text, family) in [
+            ("Open MPI v4.1.4, package: Debian OpenMPI", Family::OpenMpi),
+            ("Open MPI v6.1.0a1, package: Open MPI", Family::OpenMpi),
+            ("MPICH Version:\t4.0.2\nMPICH Release date:", Family::Mpich),
+            ("MPICH Version:      5.0.2\n", Family::Mpich),
+            ("MVAPICH Version:      4.1\n", Family::Mpich),
+            ("MPICH Version:\t3.4.3\n", Family::OlderMpich),
+            ("MVAPICH2 Version      :\t2.3.7\n", Family::OlderMpich),
+            ("MPI VERSION    : CRAY MPICH version 8.1.28.29 (ANL base 3.4a2)\n", Family::OlderMpich),
+            ("Intel(R) MPI Library 2021.17 for Linux* OS\n", Family::Intel),
+            ("Open MPI v3.1.6,", Family::Other),
+            ("Open MPI v40.0", Family::Other),
+            ("MPICH Version:\t3.3.2\n", Family::Other),
+            ("Intel(R) MPI Library 2018 Update 4 for Linux* OS", Family::Other),
+            ("", Family::Other),
+        ] {
+            assert_eq!(Identity::of(text).family, family, "{text}");
         }
-        assert_eq!(abi("MPICH Version: 5.1.0\n", Some(2)), None);
+    }
+
+    #[test]
+    fn the_name_is_the_first_line_without_its_filler() {
+        assert_eq!(Identity::of("MPICH Version:\t4.0.2\nMPICH Release date:").name, "MPICH 4.0.2");
+        assert_eq!(Identity::of("MPI VERSION    : CRAY MPICH version 8.1.28\n").name, "CRAY MPICH 8.1.28");
     }
 }

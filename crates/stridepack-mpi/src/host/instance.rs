@@ -1,17 +1,21 @@
 //! The one host of the process, found at the first call after `MPI_Init`.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
 use super::abi::{Abi, Constant};
 use super::functions::{FileFunctions, Functions, Inquiries, LargeCounts};
 use super::identity::{Family, Identity};
-use super::{components, gate};
+use super::node::Neighbours;
+use super::{components, evidence, gate};
 use crate::arguments::{Address, Code, Handle, List, Numbers, SUCCESS, address_of, check};
 use crate::loader;
 use crate::settings::{Mode, SETTINGS};
+use crate::sync::lock;
 
 pub struct Host {
     pub name: String,
@@ -26,7 +30,9 @@ pub struct Host {
     pub unsafe_collectives: Option<String>,
     pub rank: c_int,
     pub ranks: c_int,
+    pub neighbours: Neighbours,
     pub packed: Handle,
+    pub comm_world: Handle,
     pub comm_self: Handle,
     pub comm_null: Handle,
     pub request_null: Handle,
@@ -44,15 +50,38 @@ pub enum Scope {
     Accepted,
 }
 
+const UNKNOWN: &str = "this MPI is not one that the accelerator knows";
+
 /// The host, or why we stand aside.
 static FOUND: OnceBox<Result<Host, String>> = OnceBox::new();
-static CLOSED: AtomicBool = AtomicBool::new(false);
+static STATE: AtomicU8 = AtomicU8::new(State::Open as u8);
+
+#[derive(Clone, Copy)]
+enum State {
+    Open,
+    /// A library between the program and the host may translate handles, so we wait to see one of the program's.
+    Watching,
+    /// It does translate them.
+    Translated,
+    Closed,
+}
+
+impl State {
+    #[inline(always)]
+    fn holds(self) -> bool {
+        STATE.load(Relaxed) == self as u8
+    }
+
+    fn enter(self) {
+        STATE.store(self as u8, Relaxed);
+    }
+}
 
 impl Host {
     /// The host, while calls may be converted.
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        Self::found()?.as_ref().ok().filter(|_| !CLOSED.load(Relaxed))
+        Self::found()?.as_ref().ok().filter(|_| State::Open.holds())
     }
 
     /// The host, even once it is closed.
@@ -69,42 +98,92 @@ impl Host {
 
     /// Converts nothing more. What is under way still completes.
     pub fn close() {
-        CLOSED.store(true, Relaxed);
+        State::Closed.enter();
         gate::open();
+    }
+
+    /// The host, or why we have stood aside.
+    pub fn at_end() -> Result<&'static Self, String> {
+        match Self::found() {
+            Some(Ok(_)) if State::Translated.holds() => {
+                Err("the program's handles are not those of the MPI beneath, as under a translator".into())
+            }
+            Some(found) => found.as_ref().map_err(String::clone),
+            None => Err(UNKNOWN.into()),
+        }
+    }
+
+    /// The program has committed the type whose handle is at `place`.
+    ///
+    /// # Safety
+    /// A handle of some ABI can be read there.
+    #[cold]
+    pub unsafe fn observe_commit(place: Address) {
+        let Some(host) = Self::running().filter(|_| State::Watching.holds()) else { return };
+        if host.abi.wide_handles && !place.number().is_multiple_of(align_of::<usize>()) {
+            return State::Translated.enter();
+        }
+        // SAFETY: the caller's duty. An aligned word lies in the same page as a narrower handle at its start.
+        let datatype = unsafe { host.handles(place).handle(0) };
+        if host.is_predefined(datatype) {
+            // It shows nothing, since a translator's handles may be small numbers.
+        } else if host.abi.could_be_derived(host.key(datatype)) {
+            State::Open.enter();
+            gate::set(host.handle_mask, host.predefined());
+        } else {
+            State::Translated.enter();
+        }
+    }
+
+    /// The handles of the predefined types. Open MPI's lie in its library, or are the program's copies of those.
+    fn predefined(&self) -> [Range<usize>; 2] {
+        match self.abi.packed {
+            Constant::Value(_) => [0..self.abi.first_derived, 0..0],
+            Constant::AddressOf(name) => {
+                [loader::program_addresses(), loader::next(name).map(loader::span_around).unwrap_or_default()]
+            }
+        }
+    }
+
+    fn is_predefined(&self, datatype: Handle) -> bool {
+        self.predefined().iter().any(|handles| handles.contains(&self.key(datatype)))
     }
 
     #[cold]
     fn find() -> Option<&'static Result<Self, String>> {
         // A program that uses only sessions comes here at every call.
         static INQUIRIES: OnceBox<Option<Inquiries>> = OnceBox::new();
-        let found = match INQUIRIES.get_or_init(|| Box::new(Inquiries::find())) {
-            _ if SETTINGS.mode == Mode::Off => Err("STRIDEPACK_MPI is off".into()),
-            None => Err("this MPI is not one that the accelerator knows".into()),
-            Some(inquiries) => {
-                let (mut started, mut ended) = (0, 0);
-                (inquiries.initialized)(&mut started);
-                (inquiries.finalized)(&mut ended);
-                if started == 0 || ended != 0 {
-                    return None;
-                }
-                Self::new(Identity::ask(inquiries))
+        let inquiries = || INQUIRIES.get_or_init(|| Box::new(Inquiries::find()));
+        let found = if SETTINGS.mode == Mode::Off {
+            Err("STRIDEPACK_MPI is off".into())
+        } else {
+            // One may yet be loaded.
+            loader::mpi_library()?;
+            match inquiries() {
+                None => Err(UNKNOWN.into()),
+                Some(inquiries) if inquiries.is_running() => Self::new(Identity::ask(inquiries)),
+                Some(_) => return None,
             }
         };
-        match &found {
-            Ok(host) if host.abi.first_derived == 0 => gate::set(host.handle_mask, loader::static_data()),
-            Ok(host) => gate::set(host.handle_mask, std::iter::once(0..host.abi.first_derived)),
-            Err(_) => gate::open(),
-        }
-        Some(FOUND.get_or_init(|| Box::new(found)))
+        // Threads that come here together must not undo what the first has since learnt.
+        static SETTING_UP: Mutex<()> = Mutex::new(());
+        let has_layer = found.is_ok() && evidence::has_layer();
+        let predefined =
+            found.as_ref().ok().filter(|_| !has_layer).map(|host| (host.handle_mask, host.predefined()));
+        let _setting_up = lock(&SETTING_UP);
+        Some(FOUND.get_or_init(|| {
+            if has_layer {
+                State::Watching.enter();
+            }
+            predefined.map_or_else(gate::open, |(mask, handles)| gate::set(mask, handles));
+            Box::new(found)
+        }))
     }
 
-    fn new(Identity { name, family, abi }: Identity) -> Result<Self, String> {
-        let abi = abi.ok_or_else(|| format!("`{name}` is not an MPI that the accelerator knows"))?;
+    fn new(identity: Identity) -> Result<Self, String> {
+        let (abi, Identity { name, family }) = (evidence::abi_of(&identity)?, identity);
         let incomplete = || format!("`{name}` lacks a symbol of its ABI");
-        let handle = |constant| match constant {
-            Constant::Value(value) => Ok(Handle(value)),
-            Constant::AddressOf(symbol) => loader::variable(symbol).map(Handle).ok_or_else(incomplete),
-        };
+        let handle = |constant: Constant| constant.handle().ok_or_else(incomplete);
         let mpi = Functions::find().ok_or_else(incomplete)?;
         let (mut rank, mut ranks) = (0, 0);
         (mpi.comm_size)(handle(abi.comm_world)?, &mut ranks);
@@ -119,6 +198,8 @@ impl Host {
             unsafe_collectives: components::unsafe_for_twins(),
             rank,
             ranks,
+            neighbours: Neighbours::find(family, rank as u32, ranks as u32),
+            comm_world: handle(abi.comm_world)?,
             packed: handle(abi.packed)?,
             comm_self: handle(abi.comm_self)?,
             comm_null: handle(abi.comm_null)?,
@@ -144,7 +225,7 @@ impl Host {
     /// Has the host check a type, as it would in a call that we are about to change. It calls the error handler.
     pub fn check_type(&self, datatype: Handle, scope: Scope) -> Result<(), Code> {
         match (scope, &self.files) {
-            (Scope::Communicator(comm), _) if self.family == Family::Mpich => {
+            (Scope::Communicator(comm), _) if self.family.is_built_on_mpich() => {
                 let mut size = -1;
                 let code = (self.mpi.pack_size)(0, datatype, comm, &mut size);
                 // MPICH 5 returns success once a handler of the program's has run, so look for the answer.

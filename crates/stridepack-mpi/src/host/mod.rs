@@ -2,11 +2,14 @@
 
 pub mod abi;
 mod components;
+mod evidence;
 mod file;
 mod functions;
 pub mod gate;
 mod identity;
 mod instance;
+mod node;
+mod peers;
 #[cfg(test)]
 mod probe;
 mod status;
@@ -14,4 +17,6 @@ mod status;
 pub use self::file::View;
 pub use self::identity::Family;
 pub use self::instance::{Host, Scope};
+pub use self::node::ranks_on_node;
+pub use self::peers::Path;
 pub use self::status::StatusRoom;

@@ -53,12 +53,21 @@ fn claims(abi: &Abi) -> Vec<String> {
         abi.comm_world,
         abi.comm_self,
         abi.comm_null,
+        abi.info_null,
         abi.request_null,
         abi.message_no_proc,
         abi.file_null,
     ];
-    let names =
-        ["PACKED", "COMM_WORLD", "COMM_SELF", "COMM_NULL", "REQUEST_NULL", "MESSAGE_NO_PROC", "FILE_NULL"];
+    let names = [
+        "PACKED",
+        "COMM_WORLD",
+        "COMM_SELF",
+        "COMM_NULL",
+        "INFO_NULL",
+        "REQUEST_NULL",
+        "MESSAGE_NO_PROC",
+        "FILE_NULL",
+    ];
     claims.extend(names.iter().zip(handles).map(|(name, constant)| match constant {
         Constant::Value(value) => format!("(size_t)MPI_{name} == {value}"),
         Constant::AddressOf(symbol) => format!("(void *)MPI_{name} == (void *)&{}", symbol.to_string_lossy()),

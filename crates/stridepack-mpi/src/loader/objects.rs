@@ -2,13 +2,29 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::{ControlFlow, Range};
-use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 // Tags of the dynamic section, from the ELF specification.
-pub const DT_STRTAB: usize = 5;
+const DT_NEEDED: usize = 1;
+const DT_STRTAB: usize = 5;
 const DT_STRSZ: usize = 10;
+
+/// How many objects have ever been loaded, and unloaded.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Generation {
+    loads: u64,
+    pub unloads: u64,
+}
+
+impl Generation {
+    /// Never zero, and grows with each change.
+    pub fn number(self) -> u64 {
+        self.loads + self.unloads
+    }
+}
 
 pub struct Object<'a>(&'a dl_phdr_info);
 
@@ -17,6 +33,10 @@ impl Object<'_> {
     pub fn path(&self) -> &CStr {
         // SAFETY: the loader's name for an object, where it has one, is a C string.
         if self.0.dlpi_name.is_null() { c"" } else { unsafe { CStr::from_ptr(self.0.dlpi_name) } }
+    }
+
+    pub fn generation(&self) -> Generation {
+        Generation { loads: self.0.dlpi_adds, unloads: self.0.dlpi_subs }
     }
 
     pub fn base(&self) -> usize {
@@ -39,12 +59,33 @@ impl Object<'_> {
         loaded.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
 
-    /// An entry of the dynamic section.
-    pub fn dynamic_value(&self, tag: usize) -> Option<usize> {
-        let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next()?;
+    /// The entries of the dynamic section that have this tag.
+    fn dynamic_values(&self, tag: usize) -> impl Iterator<Item = usize> {
+        let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next().unwrap_or_default();
         // SAFETY: the section is a list of tags and values, mapped while the object is listed.
         let entries: &[[usize; 2]] = unsafe { table(dynamic.start, dynamic.len()) };
-        entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1])
+        entries
+            .iter()
+            .take_while(|entry| entry[0] != 0)
+            .filter(move |entry| entry[0] == tag)
+            .map(|entry| entry[1])
+    }
+
+    pub fn dynamic_value(&self, tag: usize) -> Option<usize> {
+        self.dynamic_values(tag).next()
+    }
+
+    /// The names of its symbols and of the libraries that it needs, each with a zero at its end.
+    pub fn strings(&self) -> &[u8] {
+        let (start, size) =
+            self.dynamic_address(DT_STRTAB).zip(self.dynamic_value(DT_STRSZ)).unwrap_or_default();
+        // SAFETY: the string table is mapped while the object is listed.
+        unsafe { table(start, size) }
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = &CStr> {
+        self.dynamic_values(DT_NEEDED)
+            .filter_map(|at| CStr::from_bytes_until_nul(self.strings().get(at..)?).ok())
     }
 
     /// Some loaders have added the base to the dynamic section's addresses, and some have not.
@@ -79,15 +120,14 @@ pub fn each<F: FnMut(Object) -> ControlFlow<()>>(mut visit: F) {
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
 }
 
-/// How many objects have ever been loaded.
 #[inline]
-pub fn loads() -> u64 {
-    let mut loads = 0;
+pub fn generation() -> Generation {
+    let mut generation = Generation::default();
     each(|object| {
-        loads = object.0.dlpi_adds;
+        generation = object.generation();
         ControlFlow::Break(())
     });
-    loads
+    generation
 }
 
 pub fn collect<T>(mut describe: impl FnMut(Object) -> Option<T>) -> Vec<T> {
@@ -105,64 +145,35 @@ pub fn paths() -> Vec<CString> {
 
 /// The addresses of the object that holds `address`.
 pub fn span_around(address: usize) -> Range<usize> {
-    collect(|object| Some(object.span()).filter(|span| span.contains(&address))).pop().unwrap_or_default()
+    let mut found = 0..0;
+    each(|object| {
+        let is_it = object.span().contains(&address);
+        found = if is_it { object.span() } else { 0..0 };
+        if is_it { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
+pub fn own_addresses() -> Range<usize> {
+    static START: AtomicUsize = AtomicUsize::new(0);
+    static END: AtomicUsize = AtomicUsize::new(0);
+    if END.load(Acquire) == 0 {
+        let span = span_around(own_addresses as *const () as usize);
+        START.store(span.start, Relaxed);
+        END.store(span.end, Release);
+    }
+    START.load(Relaxed)..END.load(Relaxed)
 }
 
 /// The names, starting with `prefix`, that the object which holds `address` exports or imports.
 pub fn symbol_names(address: usize, prefix: &str) -> Vec<String> {
     let names_in = |object: Object| {
-        let start = object.dynamic_address(DT_STRTAB).filter(|_| object.span().contains(&address))?;
-        // SAFETY: the string table is mapped while the object is listed.
-        let strings: &[u8] = unsafe { table(start, object.dynamic_value(DT_STRSZ)?) };
-        let names = strings.split(|&byte| byte == 0).filter(|name| name.starts_with(prefix.as_bytes()));
-        Some(names.map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+        let names =
+            object.strings().split(|&byte| byte == 0).filter(|name| name.starts_with(prefix.as_bytes()));
+        object
+            .span()
+            .contains(&address)
+            .then(|| names.map(|name| String::from_utf8_lossy(name).into_owned()).collect())
     };
     collect(names_in).pop().unwrap_or_default()
-}
-
-pub(super) fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: the scope is a handle or one of the loader's pseudo-handles, and the name is a C string.
-    let address = unsafe { libc::dlsym(scope, name.as_ptr()) }.expose_provenance();
-    if address == 0 {
-        // SAFETY: this only clears the failure, which is not the program's to find.
-        unsafe { libc::dlerror() };
-    }
-    (address != 0).then_some(address)
-}
-
-/// An object that was already loaded, held so that it stays.
-pub struct Library(NonNull<c_void>);
-
-// SAFETY: any thread may use the loader's handles.
-unsafe impl Send for Library {}
-// SAFETY: as above.
-unsafe impl Sync for Library {}
-
-impl Library {
-    /// Loads nothing, but waits for a load that is under way.
-    pub fn hold(path: &CStr) -> Option<Self> {
-        let path = if path.is_empty() { std::ptr::null() } else { path.as_ptr() };
-        // SAFETY: the path is a C string or null, and no new code is loaded.
-        NonNull::new(unsafe { libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Self)
-    }
-
-    /// A symbol of the object or of one that it needs.
-    pub fn symbol(&self, name: &CStr) -> Option<usize> {
-        look_up(self.0.as_ptr(), name)
-    }
-
-    pub fn file_name(path: &CStr) -> &[u8] {
-        path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
-    }
-
-    pub fn is_named(path: &CStr, prefixes: &[&str]) -> bool {
-        prefixes.iter().any(|prefix| Self::file_name(path).starts_with(prefix.as_bytes()))
-    }
-}
-
-impl Drop for Library {
-    fn drop(&mut self) {
-        // SAFETY: the handle came from `dlopen`.
-        unsafe { libc::dlclose(self.0.as_ptr()) };
-    }
 }

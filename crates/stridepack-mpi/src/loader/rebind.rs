@@ -1,191 +1,150 @@
-//! Changes where other objects' imports of MPI functions lead, in two cases.
+//! Changes where other objects' imports of MPI functions lead, as they are loaded.
 //!
-//! - MPI's Fortran bindings call `PMPI_*`, which a preloaded library does not see. Pointed at our entries, they
-//!   hand us calls whose handles and special addresses they have already converted, whatever the compiler. Only
-//!   speed depends on this: completions are seen in any case.
-//! - A weak import, as mpi4py makes of `MPI_Send_c`, asks whether MPI has a function. Where only we have it, the
-//!   answer is put back to no.
+//! - **Withdrawn.** A weak import, as mpi4py makes of `MPI_Send_c`, asks whether MPI has a function. Where only we
+//!   have it, the answer is put back to no.
+//! - **Diverted.** An object may have MPI functions of its own, such as a serial solver's stand-ins. Its imports are
+//!   put back to those.
+//! - **Redirected.** MPI's Fortran bindings call `PMPI_*`, which a preloaded library does not see. Pointed at our
+//!   entries, they hand us calls whose handles and special addresses they have already converted, whatever the
+//!   compiler. Only speed depends on this: completions are seen in any case.
 
 use std::ffi::{CStr, CString};
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use libc::Elf64_Sym;
-
-use super::objects::{self, DT_STRTAB, Library, Object, table};
-use super::symbols::{next, own_addresses};
+use super::census::{Census, Member, Scope};
+use super::library::{Library, first};
+use super::objects::{self, own_addresses};
+use super::symbols::next;
 use crate::settings::{Mode, SETTINGS};
-use crate::sync::lock;
 
-const FORTRAN_BINDINGS: [&str; 3] = ["libmpi_mpifh", "libmpifort", "libmpichfort"];
+const FORTRAN_BINDINGS: [&str; 4] = ["libmpi_mpifh", "libmpi_usempif08", "libmpifort", "libmpichfort"];
 
-// Tags of the dynamic section, and a symbol's binding, from the ELF specification.
-const DT_PLTRELSZ: usize = 2;
-const DT_SYMTAB: usize = 6;
-const DT_RELA: usize = 7;
-const DT_RELASZ: usize = 8;
-const DT_JMPREL: usize = 23;
-const STB_WEAK: u8 = 2;
-
-/// The relocations that store a symbol's whole address: absolute, global data and jump slot.
-const ADDRESS_RELOCATIONS: &[u32] = if cfg!(target_arch = "x86_64") {
-    &[1, 6, 7]
-} else if cfg!(target_arch = "aarch64") {
-    &[257, 1025, 1026]
-} else {
-    &[]
-};
-
-#[repr(C)]
-struct Relocation {
-    offset: usize,
-    kind: u32,
-    symbol: u32,
-    addend: i64,
-}
-
-struct Import {
-    name: CString,
-    /// Where the function's address is kept.
-    slot: usize,
-}
-
-#[derive(Default)]
-struct Importer {
-    path: CString,
-    base: usize,
-    /// The pages that the loader has made read-only.
-    sealed: Range<usize>,
-    fortran_calls: Vec<Import>,
-    weak: Vec<Import>,
-}
+/// A few microseconds. Loading any library takes longer. A look takes the loader's lock, and costs more than a small
+/// pack.
+const CYCLES_BETWEEN_LOOKS: u64 = 8192;
 
 /// Gives our entry for callers of a `PMPI_` function, if we have one.
 type FindEntry = fn(&CStr) -> Option<usize>;
 
 static FIND_ENTRY: OnceLock<FindEntry> = OnceLock::new();
+/// The generation that has been rebound.
+static REBOUND: AtomicU64 = AtomicU64::new(0);
 
-/// Says where the Fortran bindings' calls are to lead, from the next [`rebind`] on.
-pub fn redirect_bindings_to(find_entry: FindEntry) {
+/// Rebinds what the program has started with. `find_entry` says where the Fortran bindings' calls are to lead.
+pub fn start(find_entry: FindEntry) {
+    rebind(Some(find_entry));
     FIND_ENTRY.get_or_init(|| find_entry);
 }
 
+/// Rebinds whatever has been loaded since the last call. Gives a number that changes with each load or unload.
+#[inline]
+pub fn refresh() -> u64 {
+    let generation = objects::generation().number();
+    if generation != REBOUND.load(Acquire) {
+        rebind(FIND_ENTRY.get().copied());
+        REBOUND.store(generation, Release);
+    }
+    generation
+}
+
+/// As [`refresh`], unless the last look was too recent for anything to have been loaded since.
+#[inline]
+pub fn refresh_if_due() -> u64 {
+    static LAST_LOOK: AtomicU64 = AtomicU64::new(0);
+    let now = cycles();
+    if now.is_some_and(|now| now.wrapping_sub(LAST_LOOK.load(Acquire)) <= CYCLES_BETWEEN_LOOKS) {
+        return REBOUND.load(Acquire);
+    }
+    let generation = refresh();
+    LAST_LOOK.store(now.unwrap_or(0), Release);
+    generation
+}
+
+#[inline(always)]
+fn cycles() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the counter.
+    return Some(unsafe { std::arch::x86_64::_rdtsc() });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
+}
+
 #[cold]
-pub fn rebind() {
-    let importers = objects::collect(|object| {
-        Some(Importer::of(&object)).filter(|found| !(found.fortran_calls.is_empty() && found.weak.is_empty()))
-    });
-    for importer in importers {
-        // Holding it also lets another thread finish relocating it.
-        let Some(_held) = Library::hold(&importer.path) else { continue };
-        let in_place = |object: Object| {
-            (object.base() == importer.base && *object.path() == *importer.path).then_some(())
-        };
-        if objects::collect(in_place).is_empty() {
-            continue;
+fn rebind(find_entry: Option<FindEntry>) {
+    let census = Census::now();
+    for (position, member) in census.importers() {
+        let is_binding = Library::is_named(&member.path, &FORTRAN_BINDINGS);
+        // Another library's constructor may call MPI before ours has run, so a binding is seen again until then.
+        let is_new = member.diverted.get().is_none() || (is_binding && FIND_ENTRY.get().is_none());
+        let Some(scope) = is_new.then(|| census.scope_of(position)).flatten() else { continue };
+        withdraw(member, &scope);
+        if let Some(find_entry) = find_entry.filter(|_| is_binding && SETTINGS.mode != Mode::Off) {
+            redirect(member, &scope, find_entry);
         }
-        let ours = own_addresses();
-        for import in &importer.weak {
-            if ours.contains(&import.slot().load(Relaxed)) && next(&import.name).is_none() {
-                importer.point(import, 0);
-            }
-        }
-        for import in importer.fortran_calls.iter().filter(|_| SETTINGS.mode != Mode::Off) {
-            if let Some(entry) = FIND_ENTRY.get().and_then(|find| find(&import.name))
-                && import.slot().load(Relaxed) != entry
-                && next(&import.name).is_some()
-            {
-                importer.point(import, entry);
+        let diverted = strays(member, &scope);
+        // It is recorded first, for the sake of a call that is already on its way to us.
+        let diverted = member.diverted.get_or_init(|| diverted);
+        for import in &member.imports {
+            if let Some(&(_, target)) = diverted.iter().find(|(name, _)| *name == import.name) {
+                // SAFETY: the scope holds the object, and the target has the import's name.
+                unsafe { import.point_at(target) };
             }
         }
     }
 }
 
-fn page_size() -> usize {
-    // SAFETY: this only reads a setting.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
-impl Import {
-    fn slot(&self) -> &AtomicUsize {
-        // SAFETY: it is an aligned word of an object that `rebind` holds.
-        unsafe { AtomicUsize::from_ptr(std::ptr::with_exposed_provenance_mut(self.slot)) }
+/// Only withdraws, which needs no search for the host, and so runs no library's constructor before its turn.
+pub(super) fn withdraw_from_new_objects() {
+    static SEEN: AtomicU64 = AtomicU64::new(0);
+    let generation = objects::generation().number();
+    // Until we have started, the caller may be a `malloc` that is looking for the real one.
+    if FIND_ENTRY.get().is_none() || SEEN.swap(generation, Relaxed) == generation {
+        return;
+    }
+    let census = Census::now();
+    let is_new =
+        |member: &Member| member.withdrawn.get().is_none() && member.imports.iter().any(|each| each.is_weak);
+    for (position, member) in census.importers().filter(|(_, member)| is_new(member)) {
+        census.scope_of(position).iter().for_each(|scope| withdraw(member, scope));
     }
 }
 
-impl Importer {
-    fn of(object: &Object) -> Self {
-        let page = |address: usize| address - address % page_size();
-        let sealed = object.segments(libc::PT_GNU_RELRO).next().unwrap_or_default().0;
-        let mut importer = Self {
-            path: object.path().into(),
-            base: object.base(),
-            sealed: page(sealed.start)..page(sealed.end),
-            ..Self::default()
-        };
-        let is_binding = Library::is_named(object.path(), &FORTRAN_BINDINGS);
-        let is_data = |slot: usize| {
-            object
-                .segments(libc::PT_LOAD)
-                .any(|(range, flags)| flags & libc::PF_W != 0 && range.contains(&slot))
-        };
-        each_import(object, |name, weak, slot| {
-            let list = match name.to_bytes() {
-                [b'P', b'M', b'P', b'I', b'_', ..] if is_binding && !weak => &mut importer.fortran_calls,
-                [b'P', b'M', b'P', b'I', b'_', ..] | [b'M', b'P', b'I', b'_', ..] if weak => {
-                    &mut importer.weak
-                }
-                _ => return,
-            };
-            if is_data(slot) && slot.is_multiple_of(align_of::<usize>()) {
-                list.push(Import { name: name.into(), slot });
+fn withdraw(member: &Member, scope: &Scope) {
+    for import in member.imports.iter().filter(|import| import.is_weak && member.withdrawn.get().is_none()) {
+        // SAFETY: the scope holds the object, and the import is weak.
+        unsafe {
+            if own_addresses().contains(&import.target()) && scope.definition(&import.name).is_none() {
+                import.point_at(0);
             }
-        });
-        importer
-    }
-
-    fn point(&self, import: &Import, target: usize) {
-        // Two threads must not seal a page under each other.
-        static WRITING: Mutex<()> = Mutex::new(());
-        let _writing = lock(&WRITING);
-        let protect = |access| {
-            let page = std::ptr::with_exposed_provenance_mut(import.slot - import.slot % page_size());
-            // SAFETY: the page stays readable, and ends as the loader left it.
-            !self.sealed.contains(&import.slot) || unsafe { libc::mprotect(page, page_size(), access) } == 0
-        };
-        if protect(libc::PROT_READ | libc::PROT_WRITE) {
-            import.slot().store(target, Relaxed);
-            protect(libc::PROT_READ);
         }
     }
+    member.withdrawn.get_or_init(|| ());
 }
 
-/// Gives the name of each symbol that the object imports, whether it is weak, and where its address goes.
-fn each_import(object: &Object, mut visit: impl FnMut(&CStr, bool, usize)) {
-    let (value, address) = (|tag| object.dynamic_value(tag), |tag| object.dynamic_address(tag));
-    let (Some(symbols), Some(strings)) = (address(DT_SYMTAB), address(DT_STRTAB)) else { return };
-    for (start, size) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
-        let (Some(start), Some(size)) = (address(start), value(size)) else { continue };
-        // SAFETY: the loader has used this table, in this form.
-        let relocations: &[Relocation] = unsafe { table(start, size) };
-        for relocation in
-            relocations.iter().filter(|each| ADDRESS_RELOCATIONS.contains(&each.kind) && each.addend == 0)
+fn redirect(binding: &Member, scope: &Scope, find_entry: FindEntry) {
+    for import in binding.imports.iter().filter(|import| !import.is_weak) {
+        if let Some(entry) = find_entry(&import.name)
+            && scope.definition(&import.name).is_some_and(|own| Some(own) == next(&import.name))
         {
-            // SAFETY: the loader has looked up this symbol, by this name.
-            let (symbol, name) = unsafe {
-                let symbol =
-                    &*std::ptr::with_exposed_provenance::<Elf64_Sym>(symbols).add(relocation.symbol as usize);
-                (symbol, std::ptr::with_exposed_provenance(strings + symbol.st_name as usize))
-            };
-            if symbol.st_shndx == 0 {
-                // SAFETY: as above.
-                visit(
-                    unsafe { CStr::from_ptr(name) },
-                    symbol.st_info >> 4 == STB_WEAK,
-                    object.base().wrapping_add(relocation.offset),
-                );
-            }
+            // SAFETY: the scope holds the object, and the entry stands for the import's name.
+            unsafe { import.point_at(entry) };
         }
     }
+}
+
+/// The imports that come to us, and that we would pass on to another function than the object's own choice.
+fn strays(member: &Member, scope: &Scope) -> Vec<(CString, usize)> {
+    let comes_to_us = |name: &CStr, target: usize| {
+        // One that is bound lazily leads into its own object until its first call.
+        let is_unbound =
+            || member.span.contains(&target) && first(name).is_some_and(|at| own_addresses().contains(&at));
+        own_addresses().contains(&target) || is_unbound()
+    };
+    let imports = member.imports.iter().filter(|_| !scope.is_global());
+    // SAFETY: the scope holds the object.
+    let ours = imports.filter(|import| comes_to_us(&import.name, unsafe { import.target() }));
+    let own_choices = ours.filter_map(|import| Some((import.name.clone(), scope.definition(&import.name)?)));
+    own_choices.filter(|(name, own)| next(name) != Some(*own)).collect()
 }

@@ -17,8 +17,8 @@ pub struct History {
     pub unpaid: Statistic,
     /// What its calls would have gained, had it been committed.
     pub forgone: Statistic,
-    /// For each route, a count of items that is known to be worth converting.
-    pub converts_at: [AtomicUsize; ROUTES],
+    /// For each of the two paths and each route, a count of items that is known to be worth converting.
+    pub converts_at: [[AtomicUsize; ROUTES]; 2],
     by_size: OnceBox<[Timings; SIZES]>,
 }
 

@@ -92,6 +92,7 @@ unsafe fn stage(
         scope: Scope::Communicator(comm),
         role: Role::Collective,
         route: if is_local { Route::Local } else { route },
+        path: host.path_to(comm, None),
         data: Data::Readable,
         written,
         // A host may pass on what it has received.

@@ -1,0 +1,178 @@
+//! The GPU runtimes that are loaded, and whether they can own any memory. UCX loads them on nodes that have no GPU.
+
+use std::ffi::{c_int, c_uint, c_void};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::arguments::Address;
+use crate::loader::{self, Library};
+
+/// A runtime that cannot be asked about a pointer without starting it or knowing its version.
+struct Opaque {
+    libraries: &'static [&'static str],
+    /// The kernel's device files through which it reaches a GPU: a folder, and how their names start.
+    devices: &'static [(&'static str, &'static str)],
+    /// Asked only where there is no such file, so that no GPU is started for our sake.
+    counts_a_gpu: fn(&Library) -> bool,
+}
+
+const OPAQUE: [Opaque; 2] = [
+    Opaque {
+        libraries: &["libamdhip64", "libhsa-runtime64"],
+        devices: &[("/dev", "kfd"), WSL],
+        counts_a_gpu: hip_counts_a_gpu,
+    },
+    Opaque {
+        libraries: &["libze_loader", "libze_intel_gpu"],
+        devices: &[("/dev/dri", "renderD"), ("/dev/accel", "accel"), WSL],
+        counts_a_gpu: level_zero_counts_a_gpu,
+    },
+];
+const WSL: (&str, &str) = ("/dev", "dxg");
+
+// From the CUDA driver API.
+const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
+const CU_MEMORYTYPE_HOST: c_uint = 1;
+const CUDA_SUCCESS: c_int = 0;
+const CUDA_ERROR_INVALID_VALUE: c_int = 1;
+/// Not initialised; a stub library, before and since CUDA 11.1; no device; and a kernel driver that does not match.
+const CUDA_IS_IDLE: [c_int; 5] = [3, -1, 34, 100, 803];
+
+static HAS_OTHER_GPU: AtomicBool = AtomicBool::new(false);
+static DRIVER: OnceLock<Driver> = OnceLock::new();
+
+/// Notices any runtime that has been loaded.
+#[inline]
+pub fn refresh() {
+    static SEEN: AtomicU64 = AtomicU64::new(0);
+    let generation = loader::refresh_if_due();
+    if generation != SEEN.load(Acquire) {
+        note_runtimes();
+        SEEN.store(generation, Release);
+    }
+}
+
+/// Whether any buffer may be the memory of a GPU that is not CUDA's.
+#[inline]
+pub fn has_other_gpu() -> bool {
+    HAS_OTHER_GPU.load(Relaxed)
+}
+
+#[cold]
+fn note_runtimes() {
+    let paths = loader::paths();
+    let loaded = |names: &'static [&str]| {
+        paths.iter().filter(|path| Library::is_named(path, names)).filter_map(|path| Library::hold(path))
+    };
+    let has_gpu = |runtime: &Opaque| {
+        loaded(runtime.libraries).any(|library| runtime.has_device_file() || (runtime.counts_a_gpu)(&library))
+    };
+    if !has_other_gpu() && OPAQUE.iter().any(has_gpu) {
+        HAS_OTHER_GPU.store(true, Relaxed);
+    }
+    // CUDA's other libraries get all their memory from this one.
+    if let Some(driver) = loaded(&["libcuda.so"]).find_map(Driver::new) {
+        DRIVER.get_or_init(|| driver);
+    }
+}
+
+impl Opaque {
+    fn has_device_file(&self) -> bool {
+        self.devices.iter().any(|(folder, start)| {
+            let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            files.any(|file| file.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
+        })
+    }
+}
+
+fn hip_counts_a_gpu(hip: &Library) -> bool {
+    let mut count = 0;
+    // SAFETY: this is its signature.
+    let device_count = unsafe { hip.function::<extern "C" fn(&mut c_int) -> c_int>(c"hipGetDeviceCount") };
+    device_count.is_some_and(|ask| ask(&mut count) == 0 && count > 0)
+}
+
+fn level_zero_counts_a_gpu(loader: &Library) -> bool {
+    let mut drivers = 0;
+    // SAFETY: these are their signatures, and with no list the drivers are only counted.
+    let (start, list) = unsafe {
+        (
+            loader.function::<extern "C" fn(c_uint) -> c_int>(c"zeInit"),
+            loader.function::<extern "C" fn(&mut u32, *mut c_void) -> c_int>(c"zeDriverGet"),
+        )
+    };
+    start.is_some_and(|start| start(0) == 0)
+        && list.is_none_or(|list| list(&mut drivers, std::ptr::null_mut()) == 0 && drivers > 0)
+}
+
+/// CUDA's driver, which can be asked about any pointer.
+pub struct Driver {
+    pointer_attribute: extern "C" fn(&mut c_uint, c_int, u64) -> c_int,
+    /// Since CUDA 11.
+    retain_allocation: Option<extern "C" fn(&mut u64, u64) -> c_int>,
+    release_allocation: Option<extern "C" fn(u64) -> c_int>,
+    _held: Library,
+}
+
+impl Driver {
+    fn new(library: Library) -> Option<Self> {
+        // SAFETY: these are their signatures, the first for an attribute that is an `unsigned int`.
+        unsafe {
+            Some(Self {
+                pointer_attribute: library.function(c"cuPointerGetAttribute")?,
+                retain_allocation: library.function(c"cuMemRetainAllocationHandle"),
+                release_allocation: library.function(c"cuMemRelease"),
+                _held: library,
+            })
+        }
+    }
+
+    #[inline]
+    pub fn loaded() -> Option<&'static Self> {
+        DRIVER.get()
+    }
+
+    /// Whether the CPU can reach the bytes at `reach` from `origin`, for all that CUDA knows.
+    pub fn disowns(&self, origin: Address, reach: Range<i64>) -> bool {
+        [reach.start, reach.end - 1].into_iter().all(|end| {
+            let (address, mut kind) = (origin.offset(end), 0);
+            match (self.pointer_attribute)(
+                &mut kind,
+                CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                address.number() as u64,
+            ) {
+                code if CUDA_IS_IDLE.contains(&code) => true,
+                // Absolute addresses may name many allocations, so their two ends show nothing.
+                _ if origin == Address::NULL => false,
+                CUDA_SUCCESS => {
+                    kind == CU_MEMORYTYPE_HOST && !self.is_mapped_by_program(address) && is_readable(address)
+                }
+                code => code == CUDA_ERROR_INVALID_VALUE,
+            }
+        })
+    }
+
+    /// Memory from `cuMemCreate` on a NUMA node calls itself the host's, even where only GPUs were given access to it.
+    fn is_mapped_by_program(&self, address: Address) -> bool {
+        let Some((retain, release)) = self.retain_allocation.zip(self.release_allocation) else {
+            return false;
+        };
+        let mut allocation = 0;
+        let is_mapped = retain(&mut allocation, address.number() as u64) == CUDA_SUCCESS;
+        if is_mapped {
+            release(allocation);
+        }
+        is_mapped
+    }
+}
+
+/// Has the kernel read a byte, since it fails where we would fault.
+fn is_readable(address: Address) -> bool {
+    let mut byte = 0u8;
+    let [to, from] =
+        [&raw mut byte, address.0].map(|start| libc::iovec { iov_base: start.cast(), iov_len: 1 });
+    // SAFETY: only `byte` is written.
+    unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) == 1 }
+}

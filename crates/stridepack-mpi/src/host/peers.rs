@@ -1,0 +1,78 @@
+//! Whether a call's data stays on this node.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::gate;
+use super::instance::Host;
+use crate::arguments::{Handle, SUCCESS};
+
+/// How the data travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    SharedMemory,
+    Network,
+}
+
+/// Stands for every rank of a communicator, or for one that is not yet known.
+const ANY_RANK: c_int = -1;
+
+/// A hash of a communicator and a rank, with the answer in its lowest bit. An entry may outlive its communicator, which
+/// costs only speed.
+static KNOWN: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+
+impl Host {
+    /// The path of every call, unless the job has both.
+    #[inline(always)]
+    pub fn only_path(&self) -> Option<Path> {
+        match self.neighbours.count {
+            count if count == self.ranks as u32 => Some(Path::SharedMemory),
+            1 => Some(Path::Network),
+            _ => None,
+        }
+    }
+
+    /// To a rank of a communicator that is not null, or for `None` to the farthest of its ranks.
+    #[inline(always)]
+    pub fn path_to(&self, comm: Handle, rank: Option<c_int>) -> Path {
+        self.only_path()
+            .unwrap_or_else(|| self.recall_path(comm, rank.filter(|&rank| rank >= 0).unwrap_or(ANY_RANK)))
+    }
+
+    fn recall_path(&self, comm: Handle, rank: c_int) -> Path {
+        let hash = gate::hash(gate::hash(self.key(comm)) ^ rank as usize) & !1;
+        let entry = &KNOWN[hash >> (usize::BITS - KNOWN.len().ilog2())];
+        let mut known = entry.load(Relaxed);
+        if known & !1 != hash {
+            known = hash | usize::from(self.is_near(comm, rank));
+            entry.store(known, Relaxed);
+        }
+        if known & 1 == 1 { Path::SharedMemory } else { Path::Network }
+    }
+
+    #[cold]
+    fn is_near(&self, comm: Handle, rank: c_int) -> bool {
+        let (mpi, mut is_inter, mut size) = (&self.mpi, 1, 0);
+        if (mpi.comm_is_inter)(comm, &mut is_inter) != SUCCESS || is_inter != 0 {
+            return false;
+        }
+        (mpi.comm_size)(comm, &mut size);
+        let mut asked = match rank {
+            ANY_RANK if size as u32 <= self.neighbours.count => 0..size,
+            _ if (0..size).contains(&rank) => rank..rank + 1,
+            _ => return false,
+        };
+        let [mut own, mut world] = [Handle::default(); 2];
+        (mpi.comm_group)(comm, &mut own);
+        (mpi.comm_group)(self.comm_world, &mut world);
+        let is_near = asked.all(|rank| {
+            // A rank of another job is `MPI_UNDEFINED` here, which is negative.
+            let mut in_world = -1;
+            (mpi.group_translate)(own, 1, &rank, world, &mut in_world);
+            u32::try_from(in_world).is_ok_and(|rank| self.neighbours.contains(rank))
+        });
+        (mpi.group_free)(&mut own);
+        (mpi.group_free)(&mut world);
+        is_near
+    }
+}
