@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("mpi", nargs="+", type=Path, help="an MPI's install prefix")
     parser.add_argument("--force", action="store_true", help="convert every call")
     parser.add_argument("--only", help="one route, such as exchange")
+    parser.add_argument("--loopback", action="store_true", help="by TCP, with no shared memory")
     args = parser.parse_args()
 
     variables = [f"LD_PRELOAD={args.library.resolve()}", f"STRIDEPACK_MPI={'force' if args.force else 'auto'}"]
@@ -26,7 +27,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             program = f"{scratch}/routes"
             build(prefix, [HERE / "routes.c"], program, [])
-            rows = rows_of([*launcher(prefix), "env", *variables, program, *filter(None, [args.only])])
+            command = [*launcher(prefix, args.loopback), "env", *variables, program]
+            rows = rows_of([*command, *filter(None, [args.only])])
         table: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
         for route, layout, size, runs, theirs, ours in rows:
             table[route][f"{layout}, {int(size) // int(runs)}-byte runs"][int(size)] = float(theirs) / float(ours)

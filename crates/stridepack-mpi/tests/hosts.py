@@ -20,6 +20,7 @@ ENV = {name: value for name, value in os.environ.items() if not name.startswith(
     **{f"{mpi}_{name}": tool for mpi in ("OMPI", "MPICH") for name, tool in [("CC", "gcc"), ("CXX", "g++")]},
     "OMPI_FC": FORTRAN,
     "MPICH_FC": FORTRAN,
+    "MPICH_F90": FORTRAN,
     # So that what an MPI leaves uninitialised is never zero by luck.
     "MALLOC_PERTURB_": "90",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -29,6 +30,19 @@ ENV = {name: value for name, value in os.environ.items() if not name.startswith(
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # An MPI that opens a network even on one node gets only this one.
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "UCX_NET_DEVICES": "lo",
+}
+INTEL = {"I_MPI_ROOT": str(PEERS / "impi"), "I_MPI_FABRICS": "shm", "I_MPI_HYDRA_IFACE": "lo"}
+# Every message goes by TCP, as though each rank had a node of its own.
+LOOPBACK = {
+    "OMPI_MCA_btl": "self,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "MPIR_CVAR_NOLOCAL": "1",
+    "UCX_TLS": "self,tcp",
+    "HYDRA_IFACE": "lo",
 }
 
 
@@ -42,18 +56,19 @@ class Host:
     mpiexec: str
     flags: list[str] = field(default_factory=list)
     python: Path | None = None
+    env: dict[str, str] = field(default_factory=dict)
 
     def build(self, folder, source, *arguments, output=None):
         compiler = {".c": self.cc, ".cpp": self.cxx}.get(Path(source).suffix, self.fortran)
         output = folder / (output or Path(source).stem)
-        run([compiler, PROGRAMS / source, *arguments, *self.flags, "-o", output], cwd=folder)
+        run([compiler, PROGRAMS / source, *arguments, *self.flags, "-o", output], folder, self.env)
         return output
 
     def launch(self, folder, commands):
         """Runs one rank of each command, and gives what they wrote to standard output and error."""
         words = [word for command in commands for word in [":", "-n", "1", *command]]
         folder.mkdir()
-        return run([self.mpiexec, *words[1:]], cwd=folder)
+        return run([self.mpiexec, *words[1:]], folder, self.env)
 
 
 def run(command, cwd=None, env=None, timeout=120):
@@ -70,17 +85,22 @@ def run(command, cwd=None, env=None, timeout=120):
 
 def installed():
     """The MPIs under PEERS, and the system's."""
-    for folder, name, abi, suffix in [
-        ("ompi", "peer_open_mpi", "Open MPI", ""),
-        ("mpich", "peer_mpich", "MPICH", ""),
-        ("mpich", "peer_standard_abi", "standard", "_abi"),
+    for folder, name, abi, env in [
+        ("ompi", "peer_open_mpi", "Open MPI", {}),
+        ("mpich", "peer_mpich", "MPICH", {}),
+        ("mpich", "peer_standard_abi", "standard", {}),
+        ("ompi", "loopback_open_mpi", "Open MPI", LOOPBACK),
+        ("mpich", "loopback_mpich", "MPICH", LOOPBACK),
+        ("impi", "peer_intel", "MPICH", INTEL),
+        ("mvapich", "peer_mvapich", "MPICH", {}),
+        ("mpich3", "peer_older_mpich", "MPICH", {}),
     ]:
-        tools = PEERS / folder / "bin"
+        tools, suffix = PEERS / folder / "bin", "_abi" if abi == "standard" else ""
         if (tools / f"mpicc{suffix}").exists():
             has_mpi4py = not suffix and any(tools.parent.glob("lib/python*/site-packages/mpi4py"))
-            compilers = f"{tools}/mpicc{suffix}", f"{tools}/mpicxx{suffix}", None if suffix else f"{tools}/mpifort"
-            flags = [f"-Wl,-rpath,{tools.parent}/lib"]
-            yield Host(name, abi, *compilers, f"{tools}/mpiexec", flags, tools / "python" if has_mpi4py else None)
+            compilers = f"{tools}/mpicc{suffix}", f"{tools}/mpicxx{suffix}", None if suffix else f"{tools}/mpif90"
+            flags, python = [f"-Wl,-rpath,{tools.parent}/lib"], tools / "python" if has_mpi4py else None
+            yield Host(name, abi, *compilers, f"{tools}/mpiexec", flags, python, env)
     debian = [suffix for suffix in (".openmpi", ".mpich") if shutil.which(f"mpicc{suffix}")]
     for suffix in debian or [""] * bool(shutil.which("mpicc")):
         version = "".join(run([f"mpiexec{suffix}", "--version"]))

@@ -83,7 +83,7 @@ class Jobs:
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
         cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-mpi").split()
-        output, _ = run([*cargo, "--lib", "--", "--ignored", "host::probe"], ROOT, probe, timeout=None)
+        output, _ = run([*cargo, "--lib", "--", "--ignored", "host::probe"], ROOT, probe | self.host.env, timeout=None)
         self.assertIn("1 passed", output)
 
     def test_types(self):
