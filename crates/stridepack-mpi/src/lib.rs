@@ -1,6 +1,6 @@
 //! The MPI accelerator: a preloaded library that packs a program's derived datatypes for its MPI, called the host.
 //!
-//! It exports MPI's C functions and no interface of its own. A call that gains nothing, or that is not fully
+//! It exports MPI's C functions, and one switch for a check. A call that gains nothing, or that is not fully
 //! understood, goes on unchanged, so that every error is the host's own. No lock is held across a call that can
 //! reach an error handler, since a handler may call MPI. A handler may also throw, so state is restored by `Drop`.
 //!

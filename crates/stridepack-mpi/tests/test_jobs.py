@@ -4,82 +4,13 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import unittest
-from pathlib import Path
 
 from hosts import BUILT, FORTRAN, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
-
-FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
-
-
-def preloaded(*variables, libraries=(LIBRARY,)):
-    return ["env", f"LD_PRELOAD={':'.join(map(str, libraries))}", *variables]
+from jobs import FORCED, Comparisons, on_each, preloaded
 
 
-def outcomes_by_mark(report):
-    """The report's lines about each marked type."""
-    found, marks = {}, {}
-    for rank, indent, line in re.findall(r"^stridepack\[(\d+)\]: ( *)(.*)$", report, re.M):
-        if not indent:
-            marks[rank] = re.findall(r"hvector\(1, 1, (7\d{6}),", line)[:1]
-        for mark in marks[rank]:
-            found.setdefault(mark, []).append(line)
-    return found
-
-
-class Jobs:
-    host = None
-
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.jobs = 0
-
-    def job(self, program, prefixes):
-        """Gives each rank's transcript, and standard error."""
-        self.jobs += 1
-        self.last = self.folder / f"job{self.jobs}"
-        _, errors = self.host.launch(self.last, [[*prefix, *program] for prefix in prefixes])
-        transcripts = [(self.last / f"transcript.{rank}").read_text() for rank in range(len(prefixes))]
-        self.assertTrue(all(transcript.endswith("finished\n") for transcript in transcripts))
-        return transcripts, errors
-
-    def assert_same(self, theirs, ours):
-        for rank, (native, accelerated) in enumerate(zip(theirs, ours, strict=True)):
-            for native_case, case in zip(native.split("== "), accelerated.split("== "), strict=True):
-                self.assertEqual(native_case[:2000], case[:2000], f"on rank {rank}")
-            self.assertTrue(native == accelerated, f"on rank {rank}")
-
-    def assert_reported(self, report):
-        self.assertIn(f"({self.host.abi} ABI)", report)
-        found = outcomes_by_mark(report)
-        for case in (self.last / "expected.0").read_text().splitlines():
-            mark, name, outcomes = case.split("\t")
-            for outcome in filter(None, outcomes.split(";")):
-                lines = found.get(mark, [])
-                self.assertTrue(
-                    any(re.match(outcome.replace(" ", ".*"), line) for line in lines), (name, outcome, lines)
-                )
-
-    def compare(self, *program, ranks=2, variables=FORCED, mixed=True):
-        native, _ = self.job(program, [[]] * ranks)
-        accelerated, report = self.job(program, [preloaded(*variables)] * ranks)
-        self.assert_same(native, accelerated)
-        self.assert_reported(report)
-        if mixed:
-            some, some_report = self.job(program, [preloaded(*variables) if rank % 2 else [] for rank in range(ranks)])
-            self.assert_same(native, some)
-            self.assertRegex(some_report, r"stridepack\[1\]: .*: [1-9]\d* handled")
-        return native, report
-
-    def build(self, source, *arguments, **options):
-        try:
-            return self.host.build(self.folder, source, "-O1", *arguments, **options)
-        except AssertionError as error:
-            if "different version of GNU Fortran" in str(error):
-                self.skipTest("this MPI's modules were made by another gfortran; name that one in FC")
-            raise
-
+class Jobs(Comparisons):
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
         cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-mpi").split()
@@ -98,6 +29,9 @@ class Jobs:
 
     def test_collectives(self):
         self.compare(self.build("collectives.c"), ranks=4 if self.host.abi == "Open MPI" else 3)
+
+    def test_collective_algorithms(self):
+        self.compare(self.build("algorithms.c"))
 
     def test_threads(self):
         program = self.build("threads.c", "-pthread")
@@ -120,7 +54,9 @@ class Jobs:
         native, _ = self.compare(program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
         # The user's limit is hard, and so is a node so crowded that a rank's share of its memory is small.
         crowded = preloaded("STRIDEPACK_REPORT=1", "OMPI_COMM_WORLD_LOCAL_SIZE=1000000")
-        transcripts, report = self.job([program], [preloaded("STRIDEPACK_REPORT=1", "STRIDEPACK_STAGING_MIB=64"), crowded])
+        transcripts, report = self.job(
+            [program], [preloaded("STRIDEPACK_REPORT=1", "STRIDEPACK_STAGING_MIB=64"), crowded]
+        )
         self.assert_same(native, transcripts)
         self.assertEqual(report.count(": 0 handled"), 2)
         self.assertEqual(len(re.findall("passed +(send|receive|file write) .*no room", report)), 6, report)
@@ -133,6 +69,20 @@ class Jobs:
         self.assert_same(native, transcripts)
         self.assertEqual(report.count("forced: 0 handled"), 3)
         self.assertIn("the component `hcoll` is in use", report)
+
+    def test_ranks_on_several_nodes(self):
+        # As a launcher would say it of two nodes, the second with one rank.
+        placed = [
+            [f"OMPI_COMM_WORLD_LOCAL_SIZE={size}", f"OMPI_COMM_WORLD_LOCAL_RANK={place}"]
+            for size, place in [(2, 0), (2, 1), (1, 0)]
+        ]
+        program = [self.build("choices.c")]
+        native, _ = self.job(program, [[]] * 3)
+        transcripts, report = self.job(program, [preloaded("STRIDEPACK_REPORT=1", *each) for each in placed])
+        self.assert_same(native, transcripts)
+        far = dict(re.findall(r"\[(\d)\]: (\d) of the 3 ranks are taken to be across a network", report))
+        self.assertEqual(far, dict(zip("012", "222" if "loopback" in self.host.name else "112", strict=True)))
+        self.assertRegex(report, r"\[1\]: +handled +send")
 
     def test_profile(self):
         program, profile = self.build("profiled.c"), self.folder / "new" / "profile"
@@ -218,6 +168,8 @@ class Jobs:
         self.fortran("-DMODULE")
 
     def test_mpi_f08(self):
+        if self.host.name == "peer_intel":
+            self.skipTest("Intel MPI has no mpi_f08 module for gfortran")
         self.fortran("-DF08")
 
     def test_examples(self):
@@ -232,10 +184,16 @@ class Jobs:
                 sums.add(float(re.search(r"checksum +(\S+)", output)[1]))
         self.assertEqual(len(sums), 1, sums)
 
+    def test_the_check_for_users(self):
+        program = self.build(ROOT / "examples/mpi/check.c", "-ldl", "-std=c99", "-Wall", "-Wextra", "-Werror")
+        output, _ = self.host.launch(self.folder / "job", [[BUILT / "stridepack", "run", program]] * 2)
+        self.assertIn("OK: the same bytes with and without conversion, in all 20 cases", output)
+        self.assertEqual(len(re.findall(r"\d x", output)), 20, output)
+        self.assertEqual(list((self.folder / "job").iterdir()), [])
+
 
 HOSTS = list(installed())
-for each in HOSTS:
-    globals()[each.name] = type(each.name, (Jobs, unittest.TestCase), {"host": each})
+globals().update(on_each(HOSTS, Jobs))
 
 
 class Coverage(unittest.TestCase):

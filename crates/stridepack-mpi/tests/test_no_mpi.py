@@ -22,9 +22,20 @@ class NoMpi(unittest.TestCase):
         self.build("-fPIE", "-pie", "-o", "asker")
         self.assertEqual(run(["./asker"], self.folder, PRELOAD), ("no MPI\n", ""))
 
-    def test_an_unknown_mpi_gets_every_call_unchanged(self):
+    def test_a_search_by_name_still_finds_no_mpi(self):
+        run(["cc", PROGRAMS / "finder.c", "-ldl", "-o", "finder"], self.folder)
+        alone = run(["./finder"], self.folder)
+        self.assertIn("default, MPI_Init: missing, an error", alone[0])
+        self.assertEqual(run(["./finder"], self.folder, PRELOAD), alone)
+
+    def test_an_unknown_mpi_or_a_translator_gets_every_call_unchanged(self):
         self.build("-DLIBRARY", "-shared", "-fPIC", "-o", "libstranger.so")
         self.build("-DCALLER", "./libstranger.so", "-o", "caller")
-        output, errors = run(["./caller"], self.folder, PRELOAD)
-        self.assertEqual(output, "data 4 123456789a -1 9 fedcba9876\n5 77\n" * 3)
-        self.assertIn("`Stranger MPI 9.1` is not an MPI that the accelerator knows", errors)
+        for version, why in [
+            ("Stranger MPI 9.1", "`Stranger MPI 9.1` is not an MPI that the accelerator knows"),
+            ("MPICH Version: 4.3.0", "its handles are not those of the MPICH ABI"),
+            ("Open MPI v5.0.3", "its handles are not those of the Open MPI ABI"),
+        ]:
+            output, errors = run(["./caller"], self.folder, PRELOAD | {"VERSION": version})
+            self.assertEqual(output, "data 4 123456789a -1 9 fedcba9876\n5 77\n" * 3)
+            self.assertIn(why, errors)

@@ -42,6 +42,14 @@ class Run(unittest.TestCase):
         done = subprocess.run([*command, "sh", "--verify", "a b"], capture_output=True, text=True, check=False)
         self.assertEqual((done.returncode, done.stdout), (7, "--verify|a b|1|libm.so.6\n"))
 
+    def test_the_users_preloads_keep_their_order_and_a_sanitizer_its_place(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        sanitizer = folder / "libasan.so.8"
+        run(["cc", "-shared", "-xc", "/dev/null", "-o", sanitizer])
+        theirs = {"LD_PRELOAD": f"{sanitizer} libm.so.6:libdl.so.2"}
+        output, _ = run([BUILT / "stridepack", "run", "sh", "-c", "echo $LD_PRELOAD $ASAN_OPTIONS"], env=theirs)
+        self.assertEqual(output, f"{sanitizer}:{LIBRARY}:libm.so.6:libdl.so.2\n")
+
     def test_a_missing_program(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "plain").write_text("#!/nowhere/sh\n")

@@ -9,7 +9,7 @@ use stridepack::{Source, Target, gpu};
 use super::space::{self, Memory};
 use super::verify;
 use crate::arguments::{Address, Buffer, Handle};
-use crate::profile::{Bill, Reason, Role};
+use crate::profile::{Bill, Reason, Role, forcing};
 use crate::settings::SETTINGS;
 use crate::types::{Found, Layout};
 
@@ -157,6 +157,7 @@ impl<L: Deref<Target = Layout>> Items<L> {
     /// Notes for the report that the call under way converts them.
     #[inline(always)]
     pub fn note_converted(&self) {
+        forcing::note_converted();
         if let Some(row) = &self.layout.row {
             Bill::converted(row, self.role, self.len);
         }

@@ -74,7 +74,7 @@ collectives! {
     MPI_Allgatherv / MPI_Allgatherv_c, MPI_Iallgatherv / MPI_Iallgatherv_c
     (out: Address, m: Count, out_type: Handle, back: Address, ns: Address, at: Address, back_type: Handle)
     Pattern::Allgather, [Side::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
-    => |s, r| (s.address, m, s.datatype, r.address, ns, r.displacements.start, r.datatype);
+    => |s, r| (s.address, m, s.datatype, r.address, r.counts(), r.displacements.start, r.datatype);
 
     MPI_Alltoallv / MPI_Alltoallv_c, MPI_Ialltoallv / MPI_Ialltoallv_c
     (out: Address, ms: Address, out_at: Address, out_type: Handle,

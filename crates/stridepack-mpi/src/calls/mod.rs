@@ -11,9 +11,10 @@ mod lookups;
 mod point_to_point;
 mod synchronising;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 
 use crate::loader;
+use crate::profile::forcing;
 
 /// Runs as the library is loaded: a Fortran program may make no call that we would otherwise see.
 #[cfg_attr(not(test), used, unsafe(link_section = ".init_array"))]
@@ -24,6 +25,12 @@ static AT_LOAD: extern "C" fn() = {
     }
     at_load
 };
+
+/// Turns forced conversion on or off, for `examples/mpi/check.c`. Gives how many buffers were converted while it was on.
+#[unsafe(no_mangle)]
+extern "C" fn stridepack_mpi_force(is_on: c_int) -> c_int {
+    forcing::set_by_program(is_on != 0)
+}
 
 /// Our entry for callers of a `PMPI_` function, if we have one.
 fn beneath(name: &CStr) -> Option<usize> {

@@ -4,9 +4,9 @@ use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::{Items, LARGEST_STAGE, Memory, Placement};
 use crate::cost::{self, Choice, Data, Route};
 use crate::host::{Host, Path, Scope};
-use crate::profile::{Bill, Reason, Role};
+use crate::profile::{Bill, Reason, Role, forcing};
 use crate::requests::{self, Work};
-use crate::settings::{Gpu, Mode, SETTINGS};
+use crate::settings::{Gpu, SETTINGS};
 use crate::types;
 
 /// Nothing is ever mapped below this.
@@ -76,7 +76,7 @@ impl Intent {
     #[inline(always)]
     pub fn is_worth_reading(&self, unread: impl Iterator<Item = (Handle, i64)>) -> Result<bool, Code> {
         // A host takes far longer over one message in GPU memory than we do to read its type.
-        let is_urgent = self.data == Data::Later || SETTINGS.gpu != Gpu::Off || SETTINGS.mode == Mode::Force;
+        let is_urgent = self.data == Data::Later || SETTINGS.gpu != Gpu::Off || forcing::is_forced();
         Ok(is_urgent || cost::is_worth_reading(self.host, unread, self.route, self.path, self.scope)?)
     }
 
@@ -145,7 +145,7 @@ impl Intent {
     unsafe fn choose(&self, blocks: &mut [Items]) -> Result<Placement, Declined> {
         if self.route != Route::Pack && blocks.iter().any(|items| items.len > LARGEST_STAGE) {
             return Err(decline(blocks, Reason::NoRoom));
-        } else if SETTINGS.mode == Mode::Force {
+        } else if forcing::is_forced() {
             return Ok(Placement::PoolOrOwn);
         }
         // SAFETY: the caller's duty.

@@ -17,9 +17,7 @@ const RACE_SHARE: f32 = 16.0;
 /// And one part in this many of what converting those calls is thought to have gained, which may have been a loss.
 const GAIN_SHARE: f32 = 4.0;
 const MOST_RACES: u32 = 3;
-/// The most by which the table is thought to mistake the host's pack. A race that could tip nothing is not run.
-const TABLE_ERROR: f32 = 4.0;
-/// And the most by which a race is.
+/// The most by which a race is thought to mistake the host's pack.
 const RACE_ERROR: f32 = 2.0;
 /// A layout that seems to gain nothing is still committed, so that it can be raced, once that costs one part in this
 /// many of its calls.
@@ -125,7 +123,7 @@ fn may_tip(costs: &HostCosts, call: &Call, buffer: f32) -> bool {
         let timed = Timed { host: host.max(ours) / call.bytes, ours: ours / call.bytes };
         estimate(costs, &Call { timed: Some(timed), ..*call }).gain() > buffer
     };
-    let error = if call.timed.is_some() { RACE_ERROR } else { TABLE_ERROR };
+    let error = if call.timed.is_some() { RACE_ERROR } else { costs.pack_error };
     // `MPI_Pack` needs no stage, so ours has nothing to make up for.
     call.route != Route::Pack && gains(error) != gains(1.0 / error)
 }

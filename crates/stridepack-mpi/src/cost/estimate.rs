@@ -101,7 +101,7 @@ pub fn own_buffer(bytes: f32) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use super::table::{MPICH, OPEN_MPI};
+    use super::table::{INTEL, MPICH, MPICH_NETWORK, MVAPICH, OLDER_MPICH, OPEN_MPI, OPEN_MPI_NETWORK};
     use super::*;
 
     const KIB: f32 = 1024.0;
@@ -151,6 +151,37 @@ mod tests {
             let call = call(route, bytes, kind, run);
             assert_eq!([&OPEN_MPI, &MPICH].map(|host| estimate(host, &call).gain() > 0.0), pays, "{call:?}");
         }
+    }
+
+    #[test]
+    fn each_family_and_path_has_its_own_line() {
+        use Route::*;
+        let hosts = [&INTEL, &OLDER_MPICH, &OPEN_MPI_NETWORK, &MPICH_NETWORK];
+        for (route, bytes, kind, run, pays) in [
+            (Message, 256.0, STRIDED, 8.0, [false, false, false, false]),
+            (Message, 2.0 * KIB, STRIDED, 8.0, [true, false, false, false]),
+            (Message, 2.0 * KIB, Runs::MEMBER, 8.0, [true, true, true, true]),
+            (Message, 16.0 * KIB, Runs::LISTED, 8.0, [true, true, true, true]),
+            (Message, 128.0 * KIB, STRIDED, 8.0, [true, false, false, true]),
+            (Message, 128.0 * KIB, STRIDED, 64.0, [true, false, false, true]),
+            (Message, 2.0 * MIB, STRIDED, 512.0, [false, false, false, false]),
+            (Message, 2.0 * MIB, STRIDED, 32.0 * KIB, [false, false, false, false]),
+            (AllgatherSend, 128.0 * KIB, STRIDED, 8.0, [false, false, true, false]),
+            (AllgatherSend, 128.0 * KIB, Runs::LISTED, 8.0, [true, true, true, false]),
+            (CollectiveReceive, 2.0 * MIB, STRIDED, 8.0, [true, false, false, true]),
+        ] {
+            let call = call(route, bytes, kind, run);
+            assert_eq!(hosts.map(|host| estimate(host, &call).gain() > 0.0), pays, "{call:?}");
+        }
+    }
+
+    #[test]
+    fn mvapich_sends_more_at_once_than_mpich() {
+        let pays = |bytes| {
+            [&MPICH, &MVAPICH]
+                .map(|host| estimate(host, &call(Route::Message, bytes, STRIDED, 8.0)).gain() > 0.0)
+        };
+        assert_eq!([pays(12.0 * KIB), pays(16.0 * KIB)], [[true, false], [true, true]]);
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! The figures of the estimate, in nanoseconds.
 //!
-//! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks sharing memory, under Open MPI
-//! 5.0.11 and MPICH 5.0.2. Without `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those
-//! for reading and committing.
+//! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks, under Open MPI 5.0.11, MPICH 5.0.2
+//! and 3.4.3, MVAPICH 4.1 and Intel MPI 2021.17. Those for a network are from its `--loopback`, which is TCP. Without
+//! `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those for reading and committing.
 
 use crate::host::{Family, Path};
 
@@ -55,6 +55,7 @@ pub fn memory(bytes: f32) -> MemoryCosts {
 }
 
 /// What a pack takes besides one copy of its bytes.
+#[derive(Clone, Copy)]
 pub struct PackCosts {
     pub call: f32,
     /// For each run of these three kinds.
@@ -94,8 +95,11 @@ pub struct RunByRun {
 
 pub const LONG_RUN: f32 = 2048.0;
 
+#[derive(Clone, Copy)]
 pub struct HostCosts {
     pub pack: PackCosts,
+    /// The most by which `pack` is thought to be wrong. A race that could tip nothing is not run.
+    pub pack_error: f32,
     /// In the order of [`Route`].
     routes: [RouteCosts; 9],
 }
@@ -126,6 +130,7 @@ const fn file(route: RouteCosts, per_run: f32, per_byte: f32) -> RouteCosts {
 
 pub static OPEN_MPI: HostCosts = HostCosts {
     pack: PackCosts { call: 110.0, strided: 1.1, listed: 10.0, member: 14.0, misses: 1.0 },
+    pack_error: 4.0,
     routes: [
         PACK,
         RouteCosts { extra_copies: 1.8, ..MESSAGE },
@@ -139,32 +144,109 @@ pub static OPEN_MPI: HostCosts = HostCosts {
     ],
 };
 
-/// From 8 KiB on, MPICH moves scattered data between ranks far more slowly than its own `MPI_Pack` does.
-const fn rendezvous(route: RouteCosts) -> RouteCosts {
-    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3 }), ..route }
+/// MPICH 4 and later, where `rendezvous` is how it moves scattered data that is too long to send at once. That is far
+/// slower than its own `MPI_Pack`.
+const fn mpich(rendezvous: RunByRun) -> HostCosts {
+    let run_by_run = Some(rendezvous);
+    HostCosts {
+        pack: PackCosts { call: 300.0, strided: 1.1, listed: 1.6, member: 35.0, misses: 1.0 },
+        pack_error: 4.0,
+        routes: [
+            PACK,
+            RouteCosts { run_by_run, ..MESSAGE },
+            RouteCosts { run_by_run, ..MESSAGE },
+            LOCAL,
+            RouteCosts { run_by_run, ..COLLECTIVE_SEND },
+            // It copies the block to the receive buffer, and sends it from there.
+            RouteCosts { our_packs: 1.0, ..COLLECTIVE_SEND },
+            RouteCosts { run_by_run, ..COLLECTIVE_RECEIVE },
+            file(FILE_WRITE, 8.0, 0.06),
+            file(FILE_READ, 8.0, 0.06),
+        ],
+    }
 }
 
-pub static MPICH: HostCosts = HostCosts {
-    pack: PackCosts { call: 300.0, strided: 1.1, listed: 1.6, member: 35.0, misses: 1.0 },
+pub static MPICH: HostCosts = mpich(RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3 });
+/// It sends at once whatever fits a cell of 16 KiB, with its header.
+pub static MVAPICH: HostCosts = mpich(RunByRun { from_bytes: 16_300.0, per_run: 30.0, per_byte: 0.3 });
+
+/// MPICH 3.4 has no such protocol, and packs a list entry by entry.
+pub static OLDER_MPICH: HostCosts = HostCosts {
+    pack: PackCosts { call: 300.0, strided: 1.1, listed: 8.0, member: 40.0, misses: 1.0 },
+    // It does not see that nested types make one long run, and copies their items singly.
+    pack_error: 64.0,
     routes: [
         PACK,
-        rendezvous(MESSAGE),
-        rendezvous(MESSAGE),
+        RouteCosts { staging: 700.0, extra_copies: 1.8, ..MESSAGE },
+        RouteCosts { staging: 700.0, extra_copies: 1.8, ..MESSAGE },
         LOCAL,
-        rendezvous(COLLECTIVE_SEND),
-        // It copies the block to the receive buffer, and sends it from there.
+        RouteCosts { extra_copies: 1.8, ..COLLECTIVE_SEND },
         RouteCosts { our_packs: 1.0, ..COLLECTIVE_SEND },
-        rendezvous(COLLECTIVE_RECEIVE),
+        RouteCosts { host_packs: 1.5, extra_copies: 1.8, ..COLLECTIVE_RECEIVE },
         file(FILE_WRITE, 8.0, 0.06),
         file(FILE_READ, 8.0, 0.06),
     ],
 };
 
+/// At any size, Intel MPI moves scattered data run by run, several times as slowly as its `MPI_Pack` does.
+const fn intel(route: RouteCosts) -> RouteCosts {
+    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 0.0, per_run: 20.0, per_byte: 0.12 }), ..route }
+}
+
+pub static INTEL: HostCosts = HostCosts {
+    pack: PackCosts { call: 250.0, strided: 1.1, listed: 10.0, member: 35.0, misses: 1.0 },
+    pack_error: 4.0,
+    routes: [
+        PACK,
+        intel(RouteCosts { staging: 700.0, ..MESSAGE }),
+        intel(RouteCosts { staging: 700.0, ..MESSAGE }),
+        intel(RouteCosts { staging: 700.0, ..LOCAL }),
+        intel(COLLECTIVE_SEND),
+        RouteCosts { staging: 900.0, our_packs: 1.0, ..COLLECTIVE_SEND },
+        intel(COLLECTIVE_RECEIVE),
+        file(FILE_WRITE, 12.0, 0.06),
+        file(FILE_READ, 12.0, 0.06),
+    ],
+};
+
+/// A network's own calls and copies come on top of either way, and leave colder caches for ours.
+const fn networked(mut costs: HostCosts) -> HostCosts {
+    let between_ranks = [
+        Route::Message,
+        Route::GuardedReceive,
+        Route::CollectiveSend,
+        Route::AllgatherSend,
+        Route::CollectiveReceive,
+    ];
+    let mut i = 0;
+    while i < between_ranks.len() {
+        let route = &mut costs.routes[between_ranks[i] as usize];
+        (route.call, route.copies, route.staging) = (12_000.0, 6.0, route.staging + 1000.0);
+        i += 1;
+    }
+    costs
+}
+
+pub static OPEN_MPI_NETWORK: HostCosts = networked(OPEN_MPI);
+pub static MPICH_NETWORK: HostCosts =
+    networked(mpich(RunByRun { from_bytes: 8192.0, per_run: 22.0, per_byte: 0.05 }));
+/// Not measured, so it counts on nothing but the host's pack, by which least is converted.
+pub static OLDER_MPICH_NETWORK: HostCosts = networked(OLDER_MPICH);
+
 impl HostCosts {
-    /// An MPI that we do not know gets the figures by which least is converted.
+    /// An MPI that we do not know gets Open MPI's figures, by which least is converted.
     #[inline(always)]
-    pub fn of(family: Family, _path: Path) -> &'static Self {
-        if family.is_built_on_mpich() { &MPICH } else { &OPEN_MPI }
+    pub fn of(family: Family, path: Path) -> &'static Self {
+        match (family, path) {
+            (Family::OpenMpi | Family::Other, Path::SharedMemory) => &OPEN_MPI,
+            (Family::OpenMpi | Family::Other, Path::Network) => &OPEN_MPI_NETWORK,
+            (Family::Mpich, Path::SharedMemory) => &MPICH,
+            (Family::Mvapich, Path::SharedMemory) => &MVAPICH,
+            (Family::Mpich | Family::Mvapich, Path::Network) => &MPICH_NETWORK,
+            (Family::OlderMpich, Path::SharedMemory) => &OLDER_MPICH,
+            (Family::Intel, Path::SharedMemory) => &INTEL,
+            (Family::OlderMpich | Family::Intel, Path::Network) => &OLDER_MPICH_NETWORK,
+        }
     }
 
     #[inline(always)]

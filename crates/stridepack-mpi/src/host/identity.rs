@@ -11,8 +11,10 @@ use crate::arguments::address_of;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
-    /// MPICH 4 and later, and the MVAPICH that is built on it.
+    /// MPICH 4 and later.
     Mpich,
+    /// MVAPICH 4, which is built on that.
+    Mvapich,
     /// MPICH 3.4, and the Cray MPICH and MVAPICH that are built on it or on an earlier one.
     OlderMpich,
     /// Built on MPICH too, with its own shared memory.
@@ -22,7 +24,7 @@ pub enum Family {
 
 impl Family {
     pub fn is_built_on_mpich(self) -> bool {
-        matches!(self, Self::Mpich | Self::OlderMpich | Self::Intel)
+        matches!(self, Self::Mpich | Self::Mvapich | Self::OlderMpich | Self::Intel)
     }
 
     /// The one that it has besides the standard's.
@@ -61,7 +63,8 @@ impl Identity {
         };
         let family = match words {
             ["Open", "MPI", version, ..] if (4..=6).contains(&release(version).0) => Family::OpenMpi,
-            ["MPICH" | "MVAPICH", version, ..] if (4..=5).contains(&release(version).0) => Family::Mpich,
+            ["MPICH", version, ..] if (4..=5).contains(&release(version).0) => Family::Mpich,
+            ["MVAPICH", version, ..] if (4..=5).contains(&release(version).0) => Family::Mvapich,
             ["MPICH", version, ..] if release(version) == (3, 4) => Family::OlderMpich,
             ["MVAPICH" | "MVAPICH2", version, ..] if ((2, 3)..(4, 0)).contains(&release(version)) => {
                 Family::OlderMpich
@@ -85,7 +88,7 @@ mod tests {
             ("Open MPI v6.1.0a1, package: Open MPI", Family::OpenMpi),
             ("MPICH Version:\t4.0.2\nMPICH Release date:", Family::Mpich),
             ("MPICH Version:      5.0.2\n", Family::Mpich),
-            ("MVAPICH Version:      4.1\n", Family::Mpich),
+            ("MVAPICH Version:      4.1\n", Family::Mvapich),
             ("MPICH Version:\t3.4.3\n", Family::OlderMpich),
             ("MVAPICH2 Version      :\t2.3.7\n", Family::OlderMpich),
             ("MPI VERSION    : CRAY MPICH version 8.1.28.29 (ANL base 3.4a2)\n", Family::OlderMpich),

@@ -1,6 +1,7 @@
 //! Counts and times the calls on derived types, for `STRIDEPACK_REPORT` and `STRIDEPACK_PROFILE`.
 
 mod file;
+pub mod forcing;
 mod meter;
 mod outcome;
 mod report;

@@ -30,6 +30,7 @@ pub enum Reason {
     Overlap,
     NoTwin,
     Component,
+    Algorithm,
     Fragments,
     Representation,
     NoData,
@@ -67,13 +68,14 @@ impl Reason {
             Self::OtherBlocks => "the call's other blocks would not gain, or cannot be converted",
             Self::NoRoom => "no room to stage it; see STRIDEPACK_STAGING_MIB",
             Self::ManyReceives => "too many converted receives are pending, or were freed while active",
-            Self::Gpu => "a GPU runtime is loaded, and the buffer is not shown to be host memory",
+            Self::Gpu => "a GPU is in use, and the buffer is not shown to be host memory",
             Self::GpuFailed => "the GPU could not pack it",
             Self::Overlap => "the items to be written overlap, or may",
             Self::NoTwin => "no dense type has the same signature",
             Self::Component => {
                 "a collective component is in use under which ranks must not choose differently"
             }
+            Self::Algorithm => "this MPI's algorithm for the call would go wrong on a dense type",
             Self::Fragments => "its elements are unaligned once packed, which an MPICH receiver may refuse",
             Self::Representation => "the file's data representation is not native",
             Self::NoData => "it holds no data, or more than 64 bits count",

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
 use super::rows::{self, Tally};
-use crate::host::Host;
+use crate::host::{Host, Path};
 use crate::settings::{Mode, SETTINGS, say};
 
 /// No launcher reads less than this from a rank's pipe at once.
@@ -71,6 +71,10 @@ fn lines(host: &Host) -> Vec<String> {
             0,
             format!("collectives are passed through, since the component `{component}` is in use"),
         );
+    }
+    if host.only_path() != Some(Path::SharedMemory) {
+        let others = host.ranks as u32 - host.neighbours.count;
+        lines.insert(0, format!("{others} of the {} ranks are taken to be across a network", host.ranks));
     }
     let forced = if SETTINGS.mode == Mode::Force { ", conversion forced" } else { "" };
     let head =

@@ -38,7 +38,13 @@ impl Owned {
     /// The same layout as a type of the program's, which may then be freed.
     pub fn copy_of(host: &Host, datatype: Handle) -> Option<Self> {
         // `MPI_Type_dup` would run the program's attribute callbacks.
-        Self::create(|new| (host.mpi.type_contiguous)(1, datatype, new))?.commit(host)
+        Self::repeat(host, 1, datatype)
+    }
+
+    /// `count` of a type, end to end, and committed.
+    pub fn repeat(host: &Host, count: usize, datatype: Handle) -> Option<Self> {
+        let count = count.try_into().ok()?;
+        Self::create(|new| (host.mpi.type_contiguous)(count, datatype, new))?.commit(host)
     }
 
     pub fn commit(mut self, host: &Host) -> Option<Self> {

@@ -32,15 +32,20 @@ int main(void) {
 
     void *cuda = dlopen("../libcuda.so.mock", RTLD_NOW);
     REQUIRE(cuda);
-    void (*claim)(void *, size_t) = (void (*)(void *, size_t))dlsym(cuda, "claim_for_device");
-    claim(out, SPAN);
+    enum { HOST = 1, DEVICE = 2 };
+    void (*claim)(void *, size_t, unsigned, int) = (void (*)(void *, size_t, unsigned, int))dlsym(cuda, "claim");
+    claim(out, SPAN, DEVICE, 0);
     swap("CUDA owns one buffer", "passed send GPU;handled receive;passed pack GPU;passed collective GPU");
-    claim(back, SPAN);
+    claim(back, SPAN, DEVICE, 0);
     swap("CUDA owns the other", "handled send;passed receive GPU;passed pack GPU");
-    claim(NULL, 0);
+    claim(out, SPAN, HOST, 0);
+    swap("pinned host memory", "handled send;handled receive;handled pack");
+    claim(out, SPAN, HOST, 1);
+    swap("cuMemCreate on a NUMA node", "passed send GPU;handled receive;passed pack GPU");
+    claim(NULL, 0, 0, 0);
     swap("CUDA owns neither", "handled send;handled receive;handled pack");
 
     REQUIRE(dlopen("../libamdhip64.so.mock", RTLD_NOW));
-    swap("HIP is loaded", "passed send GPU;passed receive GPU;passed pack GPU;passed collective GPU");
+    swap("HIP has a GPU", "passed send GPU;passed receive GPU;passed pack GPU;passed collective GPU");
     return finish();
 }

@@ -1,4 +1,5 @@
-/* A profiler that wraps a send and a wait, but no receive. With FAULTY it is instead a host that packs wrongly. */
+/* A profiler that wraps the start, the end, a send and a wait, but no receive. With FAULTY it is instead a host that
+ * packs wrongly, and with WRONG_SENDS one that spoils the last byte of each packed message. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
@@ -10,6 +11,11 @@ int PMPI_Pack(const void *data, int count, MPI_Datatype type, void *packed, int 
     if (*position > 10) ((char *)packed)[10] ^= 1;
     return code;
 }
+#elif defined(WRONG_SENDS)
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request) {
+    if (type == MPI_PACKED) ((char *)data)[count - 1] ^= 1;
+    return PMPI_Isend(data, count, type, rank, tag, comm, request);
+}
 #else
 static int sends, waits;
 
@@ -18,6 +24,9 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int rank, int tag,
 }
 
 int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) { return waits++, PMPI_Waitall(count, requests, statuses); }
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) { return PMPI_Init_thread(argc, argv, required, provided); }
+int MPI_Finalize(void) { return PMPI_Finalize(); }
 
 __attribute__((destructor)) static void summary(void) {
     if (sends) fprintf(stderr, "profiler: %d sends, %d waits\n", sends, waits);

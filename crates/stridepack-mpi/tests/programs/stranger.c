@@ -1,12 +1,21 @@
-/* With LIBRARY, an MPI that the accelerator does not know; with CALLER, a program that uses it; with neither, a
- * program without any MPI that asks whether it has one. */
+/* With LIBRARY, an MPI whose handles are of no known ABI, and which names itself as VERSION says; with CALLER, a program
+ * that uses it; with neither, a program without any MPI that asks whether it has one. */
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
 #if defined(LIBRARY)
-int PMPI_Get_library_version(char *text, int *len) { return *len = sprintf(text, "Stranger MPI 9.1"), 0; }
+/* A translator may have another ABI's variables too. */
+int MPI_UNWEIGHTED, ompi_mpi_comm_world, ompi_mpi_info_null;
+
+int PMPI_Get_library_version(char *text, int *len) { return *len = sprintf(text, "%s", getenv("VERSION")), 0; }
 int PMPI_Initialized(int *flag) { return *flag = 1, 0; }
 int PMPI_Finalized(int *flag) { return *flag = 0, 0; }
+int PMPI_Info_create(long *info) { return *info = 0x7001, 0; }
+int PMPI_Info_free(long *info) { return *info == 0x7001 ? (*info = 0x7000, 0) : (abort(), 1); }
+/* The program never calls these, so any handle that they get is another ABI's. */
+int PMPI_Comm_size(long comm, int *size) { abort(); }
+int PMPI_Comm_rank(long comm, int *rank) { abort(); }
+
 int MPI_Isend(const char *data, int count, long type, int rank, int tag, long comm, long *request) {
     return *request = 77, printf("%s %d %lx %d %d %lx\n", data, count, type, rank, tag, comm), 5;
 }

@@ -1,6 +1,7 @@
 //! Collectives that move data without combining it.
 
 mod group;
+mod hazard;
 mod run;
 mod side;
 

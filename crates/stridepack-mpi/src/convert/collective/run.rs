@@ -2,7 +2,7 @@
 //!
 //! Each rank chooses for itself whether to stage a buffer. That is safe because the host sees the same counts, item
 //! sizes and signatures either way: only addresses, displacements and extents change. Under a component that looks at
-//! more than that, nothing is staged.
+//! more than that, nothing is staged, and `hazard.rs` has the single calls in which a host does.
 
 use super::group::Pattern;
 use super::side::{Side, StandIn};
@@ -98,10 +98,12 @@ unsafe fn stage(
         // A host may pass on what it has received.
         sent: true,
     };
+    let [send_hazard, receive_hazard] = Side::hazards(host, pattern, send, receive);
     // SAFETY: the caller's duty.
     unsafe {
-        let mut sent = optional(send.stage(&outgoing, intent(send_route, false)))?;
-        let received = optional(receive.stage(&incoming, intent(Route::CollectiveReceive, true)))?;
+        let mut sent = optional(send.stage(&outgoing, intent(send_route, false), send_hazard))?;
+        let received =
+            optional(receive.stage(&incoming, intent(Route::CollectiveReceive, true), receive_hazard))?;
         sent.iter_mut().for_each(|sent| sent.stage.pack());
         // No status says how much came. This also serves `MPI_IN_PLACE`, where the host reads the buffer.
         received.iter().for_each(|received| received.stage.prefill());

@@ -2,13 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::group::Blocks;
+use super::group::{Blocks, Pattern};
+use super::hazard::{Hazard, Remedy};
 use crate::arguments::{Address, Buffer, Handle, List, Numbers};
 use crate::buffers::{Items, Stage};
 use crate::convert::admission::{Declined, Intent, decline};
-use crate::host::{Host, gate};
+use crate::host::{Family, Host, gate};
 use crate::profile::Reason;
-use crate::types;
+use crate::types::{self, Owned};
 
 /// Where each block of a `w` form starts in a stage: enough for any element.
 const BLOCK_ALIGNMENT: usize = 16;
@@ -28,7 +29,7 @@ enum Form {
     },
 }
 
-/// The arguments that describe one buffer. Staging changes these, and never the counts.
+/// The arguments that describe one buffer. Staging changes these, and the counts only for a [`Hazard`].
 #[derive(Clone, Copy)]
 pub struct Side {
     pub address: Address,
@@ -43,6 +44,8 @@ pub struct StandIn {
     pub stage: Stage,
     displacements: List,
     datatypes: List,
+    /// Where each block has become one item: the counts, and the item's type.
+    _regrouped: Option<(List, Owned)>,
 }
 
 /// A buffer's items, and where they go in a stage.
@@ -88,11 +91,42 @@ impl Side {
         }
     }
 
+    /// The list of a `v` or `w` form.
+    #[inline(always)]
+    pub fn counts(&self) -> Address {
+        match self.form {
+            Form::Even { .. } => Address::NULL,
+            Form::Varying { counts } | Form::Typed { counts } => counts.start,
+        }
+    }
+
+    /// Those of the two sides of a call.
+    pub fn hazards(host: &Host, pattern: Pattern, send: &Self, receive: &Self) -> [Option<Hazard>; 2] {
+        match (pattern, send.form, receive.form) {
+            (Pattern::Allgather, _, Form::Varying { .. }) if host.family != Family::OpenMpi => {
+                [None, Some(Hazard::PiecesByExtent)]
+            }
+            (Pattern::Allgather, Form::Even { count: sent }, Form::Even { count: received })
+                if host.family == Family::Intel
+                    && sent != received
+                    && send.address.number() != host.abi.in_place =>
+            {
+                [Some(Hazard::UnlikeCounts); 2]
+            }
+            _ => [None; 2],
+        }
+    }
+
     /// Stages the data if that is safe and gains, and then describes the stage instead. Packs nothing.
     ///
     /// # Safety
     /// The arguments are as MPI requires for these `blocks`, and the call has not yet reached the host.
-    pub unsafe fn stage(&mut self, blocks: &Blocks, intent: Intent) -> Result<StandIn, Declined> {
+    pub unsafe fn stage(
+        &mut self,
+        blocks: &Blocks,
+        intent: Intent,
+        hazard: Option<Hazard>,
+    ) -> Result<StandIn, Declined> {
         // SAFETY: the caller's duty.
         let mut placed = unsafe {
             match self.form {
@@ -110,12 +144,22 @@ impl Side {
         if placed.items.is_empty() || intent.host.unsafe_collectives.is_some() {
             return Err(decline(&placed.items, Reason::Component));
         }
+        let remedy = hazard.map_or(Remedy::SameCounts, |hazard| hazard.remedy(&placed.items, blocks.count));
+        if remedy == Remedy::Pass {
+            return Err(decline(&placed.items, Reason::Algorithm));
+        }
         // SAFETY: the caller's duty.
         let (placement, _) = unsafe { intent.approve(&mut placed.items) }?;
         let refuse = |reason| decline(&placed.items, reason);
         let twins: Option<SmallVec<[Handle; 2]>> =
             placed.items.iter().map(|items| items.layout.twin()).collect();
         let twins = twins.ok_or_else(|| refuse(Reason::NoTwin))?;
+        let whole_block = match remedy {
+            Remedy::OneItemOf(count) => {
+                Some(Owned::repeat(intent.host, count, twins[0]).ok_or_else(|| refuse(Reason::NoTwin))?)
+            }
+            _ => None,
+        };
         let mut stage =
             Stage::new(intent.host, placed.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
         placed.items.iter().zip(&placed.places).for_each(|(&items, &(offset, _))| stage.add(items, offset));
@@ -125,7 +169,10 @@ impl Side {
                 return Err(refuse(Reason::GpuFailed));
             }
             placed.items.iter().for_each(Items::note_converted);
-            Ok(self.describe(intent.host, stage, blocks.count, &placed, &twins))
+            Ok(match whole_block {
+                Some(item) => self.describe_as_one_item_each(stage, blocks.count, item),
+                None => self.describe(intent.host, stage, blocks.count, &placed, &twins),
+            })
         }
     }
 
@@ -222,6 +269,17 @@ impl Side {
         if is_complete { Ok(placed) } else { Err(decline(&placed.items, Reason::OtherBlocks)) }
     }
 
+    /// For a `v` form whose blocks are all alike.
+    fn describe_as_one_item_each(&mut self, stage: Stage, blocks: usize, item: Owned) -> StandIn {
+        let wide = self.displacements.wide;
+        let mut counts = List::new(wide, std::iter::repeat_n(1, blocks));
+        let mut displacements = List::new(wide, 0..blocks as i64);
+        (self.address, self.datatype) = (stage.address(), item.0);
+        (self.form, self.displacements) =
+            (Form::Varying { counts: counts.numbers() }, displacements.numbers());
+        StandIn { stage, displacements, datatypes: List::default(), _regrouped: Some((counts, item)) }
+    }
+
     /// # Safety
     /// The lists of this side's form have an entry for each of the `blocks`.
     unsafe fn describe(
@@ -232,7 +290,8 @@ impl Side {
         placed: &Placed,
         twins: &[Handle],
     ) -> StandIn {
-        let mut stand_in = StandIn { stage, displacements: List::default(), datatypes: List::default() };
+        let mut stand_in =
+            StandIn { stage, displacements: List::default(), datatypes: List::default(), _regrouped: None };
         (self.address, self.datatype) = (stand_in.stage.address(), twins[0]);
         let wide = self.displacements.wide;
         match self.form {

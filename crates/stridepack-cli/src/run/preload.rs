@@ -1,0 +1,102 @@
+//! The variables that make the dynamic loader add the accelerator to a program.
+
+use std::env::var_os;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSymbol, ReadCache};
+use rustix::fs::{MemfdFlags, memfd_create};
+
+const LIBRARY: &str = "libstridepack_mpi.so";
+/// Empty in a debug build, and in one made from this crate alone.
+const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstridepack_mpi.so"));
+
+/// How the file names of GCC's and Clang's sanitizer runtimes start.
+const SANITIZERS: [&str; 5] = ["libasan.", "libhwasan.", "liblsan.", "libtsan.", "libclang_rt."];
+
+pub struct Preload {
+    pub variables: Vec<(&'static str, OsString)>,
+    /// The library, if it is loaded from memory. It must stay open until the program has started.
+    _in_memory: Option<File>,
+}
+
+impl Preload {
+    /// `home` is the folder of the command.
+    pub fn new(program: &Path, home: Option<&Path>) -> Result<Self> {
+        let (library, _in_memory) = library(home)?;
+        let mut variables = vec![("LD_PRELOAD", list_with(&library))];
+        // The library asks for this too, but a program's own `__asan_default_options` would hide that.
+        if links_address_sanitizer(program) {
+            let mut options = OsString::from("verify_asan_link_order=0:");
+            options.extend(var_os("ASAN_OPTIONS"));
+            variables.push(("ASAN_OPTIONS", options));
+        }
+        Ok(Self { variables, _in_memory })
+    }
+}
+
+/// What the user has preloaded, in its order, and ours. Ours goes before profilers, so that they see the calls that we
+/// make, but a sanitizer that was first stays first.
+fn list_with(ours: &OsStr) -> OsString {
+    let theirs = var_os("LD_PRELOAD").unwrap_or_default();
+    let names = theirs.as_bytes().split(|byte| b": ".contains(byte)).filter(|name| !name.is_empty());
+    let mut list: Vec<_> = names.map(OsStr::from_bytes).collect();
+    let is_sanitizer = |path: &&&OsStr| {
+        let file = Path::new(path).file_name().unwrap_or_default().as_bytes();
+        SANITIZERS.iter().any(|start| file.starts_with(start.as_bytes()))
+    };
+    list.insert(list.iter().take_while(is_sanitizer).count(), ours);
+    list.join(OsStr::new(":"))
+}
+
+/// As a shared library, which stops the program if it is not the first.
+fn links_address_sanitizer(program: &Path) -> bool {
+    let file = if is_path(program) {
+        File::open(program).ok()
+    } else {
+        let folders = var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&folders).find_map(|folder| File::open(folder.join(program)).ok())
+    };
+    let Some(bytes) = file.map(ReadCache::new) else { return false };
+    object::File::parse(&bytes).is_ok_and(|binary| {
+        binary.dynamic_symbols().any(|symbol| symbol.is_undefined() && symbol.name() == Ok("__asan_init"))
+    })
+}
+
+/// Whether it is run as it stands, and is not looked for in `PATH`.
+pub fn is_path(program: &Path) -> bool {
+    program.as_os_str().as_bytes().contains(&b'/')
+}
+
+/// The library beside the command or in its `../lib`, which the ranks of a node then share.
+fn installed(folder: &Path) -> Option<PathBuf> {
+    [folder.join(LIBRARY), folder.with_file_name("lib").join(LIBRARY)].into_iter().find(|path| path.is_file())
+}
+
+/// A name for `LD_PRELOAD`, and the file in memory that it stands for if it is not an installed one.
+fn library(home: Option<&Path>) -> Result<(OsString, Option<File>)> {
+    let bytes = match home.and_then(installed) {
+        // The loader splits its list at spaces and colons, and expands dollars.
+        Some(path) if !path.to_string_lossy().contains([' ', ':', '$']) => return Ok((path.into(), None)),
+        Some(path) => &std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        None => EMBEDDED,
+    };
+    ensure!(
+        !bytes.is_empty(),
+        "this build holds no MPI accelerator; put {LIBRARY} beside the command, or install from the repository"
+    );
+    let in_memory = || {
+        let mut file = File::from(memfd_create(LIBRARY, MemfdFlags::empty())?);
+        file.write_all(bytes).map(|()| file)
+    };
+    let file = in_memory().with_context(|| {
+        format!("cannot load the accelerator from memory; put {LIBRARY} beside the command")
+    })?;
+    // Not `/proc/self`: the program's children may close their copy of the descriptor.
+    Ok((format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into(), Some(file)))
+}
