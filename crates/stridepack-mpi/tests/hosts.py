@@ -100,6 +100,9 @@ def installed():
             has_mpi4py = not suffix and any(tools.parent.glob("lib/python*/site-packages/mpi4py"))
             compilers = f"{tools}/mpicc{suffix}", f"{tools}/mpicxx{suffix}", None if suffix else f"{tools}/mpif90"
             flags, python = [f"-Wl,-rpath,{tools.parent}/lib"], tools / "python" if has_mpi4py else None
+            if folder == "impi":
+                # As PyPI installs it, its wrapper does not find its own modules for gfortran.
+                flags.append(f"-I{tools.parent}/include/mpi/gfortran/11.1.0")
             yield Host(name, abi, *compilers, f"{tools}/mpiexec", flags, python, env)
     debian = [suffix for suffix in (".openmpi", ".mpich") if shutil.which(f"mpicc{suffix}")]
     for suffix in debian or [""] * bool(shutil.which("mpicc")):

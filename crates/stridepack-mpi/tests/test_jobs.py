@@ -155,6 +155,9 @@ class Jobs(Comparisons):
         if not (self.host.fortran and shutil.which(FORTRAN)):
             self.skipTest("needs gfortran, and an ABI with Fortran bindings")
 
+    def has_f08(self):
+        return self.host.name not in ("peer_intel", "peer_older_mpich")
+
     def fortran(self, binding):
         self.require_fortran()
         half = self.build("bindings.c", "-c", output="half.o")
@@ -168,14 +171,14 @@ class Jobs(Comparisons):
         self.fortran("-DMODULE")
 
     def test_mpi_f08(self):
-        if self.host.name == "peer_intel":
-            self.skipTest("Intel MPI has no mpi_f08 module for gfortran")
+        if not self.has_f08():
+            self.skipTest("this MPI has no mpi_f08 module for gfortran")
         self.fortran("-DF08")
 
     def test_examples(self):
         self.require_fortran()
         sums = set()
-        for source in ("stencil.c", "stencil.f90"):
+        for source in ["stencil.c", "stencil.f90"] if self.has_f08() else ["stencil.c"]:
             program = self.build(ROOT / "examples/mpi" / source, output=source.replace(".", "_"))
             for prefix in ([], ["env", *FORCED, BUILT / "stridepack", "run"]):
                 self.jobs += 1

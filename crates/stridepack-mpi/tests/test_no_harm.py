@@ -42,7 +42,8 @@ class NoHarm(Comparisons):
         runtime = run(["gcc", "-print-file-name=libasan.so"])[0].strip()
         plain = self.build("choices.c", "-fsanitize=address")
         with_options = self.build("choices.c", own_options, "-fsanitize=address", output="with_options")
-        start = ["env", "ASAN_OPTIONS=detect_leaks=0", *FORCED]
+        # MPICH's own start copies from past the end of a buffer.
+        start = ["env", "ASAN_OPTIONS=detect_leaks=0:replace_intrin=0", *FORCED]
         native, _ = self.job([plain], [start] * 2)
         for program, prefixes in [
             (plain, [[*start, *STRIDEPACK_RUN], [*start, *preloaded()]]),

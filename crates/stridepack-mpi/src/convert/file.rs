@@ -11,7 +11,7 @@ use super::admission::{Declined, Intent, decline, optional, pass_request};
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::Stage;
 use crate::cost::{Data, Route};
-use crate::host::{Host, Path, Scope, StatusRoom, View, gate};
+use crate::host::{Family, Host, Path, Scope, StatusRoom, View, gate};
 use crate::profile::{Bill, Reason, Role};
 use crate::requests::{self, Delivery, Work};
 use crate::sync::lock;
@@ -30,6 +30,16 @@ pub struct Access {
     pub file: Handle,
     pub position: Position,
     pub reads: bool,
+}
+
+/// How a call ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    /// By its return, or by that of a split collective's second half.
+    Return,
+    Request,
+    /// By a request, when too many converted receives are pending already.
+    RequestWithoutPermit,
 }
 
 struct Staged {
@@ -60,7 +70,7 @@ impl Staged {
     ///
     /// # Safety
     /// The arguments are as MPI requires, and the call has not yet reached the host.
-    unsafe fn new(access: Access, buffer: Buffer, may_stage: bool) -> Result<Self, Declined> {
+    unsafe fn new(access: Access, buffer: Buffer, ending: Ending) -> Result<Self, Declined> {
         let Access { file, position, reads } = access;
         let host = Host::get()
             .filter(|host| !gate::passes(buffer.datatype) && ![0, host.file_null.0].contains(&file.0));
@@ -83,7 +93,7 @@ impl Staged {
         let view = View::of(host, files, file)?;
         if !view.is_native {
             return Err(refuse(Reason::Representation));
-        } else if !may_stage {
+        } else if ending == Ending::RequestWithoutPermit {
             return Err(refuse(Reason::ManyReceives));
         }
         let offset = match position {
@@ -91,6 +101,12 @@ impl Staged {
             Position::Individual if reads => Some(view.position()?),
             Position::Individual | Position::Shared => None,
         };
+        // Intel MPI 2021.17 aborts when a nonblocking read of contiguous data meets the end of the file.
+        let may_meet_end =
+            || offset.is_none_or(|offset| view.bytes_before_end(offset, items.len) < items.len);
+        if host.family == Family::Intel && reads && ending == Ending::Request && may_meet_end() {
+            return Err(refuse(Reason::Algorithm));
+        }
         let twin = items.layout.twin().ok_or_else(|| refuse(Reason::NoTwin))?;
         let mut stage = Stage::new(host, items.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
         stage.add(items, 0);
@@ -150,7 +166,7 @@ pub unsafe fn run(
 ) -> Code {
     // SAFETY: the caller's duty.
     unsafe {
-        match optional(Staged::new(access, buffer, true)) {
+        match optional(Staged::new(access, buffer, Ending::Return)) {
             Ok(Some(staged)) => staged.finish(status, call),
             Ok(None) => call(buffer, status),
             Err(code) => code,
@@ -164,8 +180,10 @@ pub unsafe fn run(
 /// The arguments are as MPI requires.
 pub unsafe fn begin(access: Access, buffer: Buffer, request: Address, call: &dyn Fn(Buffer) -> Code) -> Code {
     let permit = access.reads.then(requests::receive_permit).flatten();
+    let ending =
+        if access.reads && permit.is_none() { Ending::RequestWithoutPermit } else { Ending::Request };
     // SAFETY: the caller's duty.
-    let staged = match optional(unsafe { Staged::new(access, buffer, permit.is_some() || !access.reads) }) {
+    let staged = match optional(unsafe { Staged::new(access, buffer, ending) }) {
         Ok(Some(staged)) => staged,
         // SAFETY: the caller's duty.
         Ok(None) => return unsafe { pass_request(request, false, || call(buffer)) },
@@ -194,7 +212,7 @@ pub unsafe fn begin_split(access: Access, buffer: Buffer, call: &dyn Fn(Buffer) 
         return call(buffer);
     }
     // SAFETY: the caller's duty.
-    let split = match optional(unsafe { Staged::new(access, buffer, true) }) {
+    let split = match optional(unsafe { Staged::new(access, buffer, Ending::Return) }) {
         Ok(staged) => Split { staged, bill: Bill::so_far() },
         Err(code) => return code,
     };

@@ -62,8 +62,9 @@ static void call(const char *name, Block from, Block to) {
 
 static int is_left_out(const char *name, enum Form sent, enum Form received) {
 #ifdef I_MPI_VERSION
-    /* Alone, Intel MPI leaves bytes here that differ from run to run. */
+    /* Intel MPI gets these wrong by itself. */
     if (!strcmp(name, "Allgather") && received == PLAIN && sent != MANY_ITEMS) return 1;
+    if ((!strcmp(name, "Gather") || !strcmp(name, "Allgather in place")) && received == COLUMNS) return 1;
 #endif
     return strstr(name, "in place") ? sent != PLAIN : sent == PLAIN && received == PLAIN;
 }

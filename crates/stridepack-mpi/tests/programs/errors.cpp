@@ -38,12 +38,17 @@ static void truncation(int blocks, int way) {
 #endif
     if (way == 5) code = MPI_Waitsome(2, requests, &done, &index, statuses);
     outcome(code), note("index %d", index);
-    
+
     // A host delivers nothing, or all that fits. MPICH's choice, and its count, vary with the protocol.
     static char untouched[SPAN], filled[SPAN];
     fill(untouched, SPAN, -1), fill(filled, SPAN, -1);
     MPI_Sendrecv(out, 1, type, right, 6, filled, 1, type, left, 6, comm, MPI_STATUS_IGNORE);
-    if (memcmp(back, untouched, SPAN)) FOR(i, SPAN) REQUIRE(back[i] == untouched[i] || back[i] == filled[i]);
+    // By TCP, MPICH alone leaves bytes that it never received.
+    bool is_defined = true;
+#ifndef OPEN_MPI
+    is_defined = !getenv("MPIR_CVAR_NOLOCAL");
+#endif
+    if (is_defined && memcmp(back, untouched, SPAN)) FOR(i, SPAN) REQUIRE(back[i] == untouched[i] || back[i] == filled[i]);
 #ifdef OPEN_MPI
     note_bytes(back, SPAN);
     if (way < 3) note_status(statuses, type);
@@ -65,7 +70,7 @@ static void bad_arguments() {
     outcome(MPI_Send(out, -1, type, right, 0, comm));
     outcome(MPI_Send(out, 1, type, ranks, 0, comm));
     outcome(MPI_Isend(out, 1, type, right, -5, comm, &request));
-    #ifndef OPEN_MPI // which crashes on these by itself
+#ifndef OPEN_MPI // which crashes on these by itself
     outcome(MPI_Send(NULL, 1, type, right, 0, comm));
     outcome(MPI_Irecv(NULL, 1, type, left, 0, comm, &request));
 #endif
@@ -118,7 +123,9 @@ static void exception() {
         else if (step < 6) MPI_Send(out, step ? 1 : 2, type, right, step / 2, throwing);
     } catch (int) {
     }
+#ifndef I_MPI_VERSION // which by itself loses them
     note_bytes(back + 100, 200);
+#endif
 #endif
     MPI_Errhandler_free(&thrower), MPI_Comm_free(&throwing), MPI_Type_free(&type);
 }
@@ -131,7 +138,10 @@ int main() {
     for (MPI_Errhandler handler : {(MPI_Errhandler)MPI_ERRORS_RETURN, counter}) {
         MPI_Comm_set_errhandler(WORLD, handler), MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
         MPI_Comm_dup(WORLD, &comm);
-        FOR(way, 6) truncation(5, way), truncation(4000, way);
+        FOR(way, 6) truncation(5, way);
+#if !defined(MPICH_NUMVERSION) || MPICH_NUMVERSION >= 40000000 // MPICH 3.4 hangs on these by itself
+        FOR(way, 6) truncation(4000, way);
+#endif
         bad_arguments();
         MPI_Comm_free(&comm);
     }

@@ -56,7 +56,9 @@ static void constructors(void) {
     CASE(MPI_Type_create_struct_c, 2, C(1, 2), C(0, 16), T(MPI_DOUBLE, item));
     CASE(MPI_Type_create_resized_c, item, -4, 20);
     CASE(MPI_Type_create_subarray_c, 2, C(5, 7), C(2, 3), C(1, 2), MPI_ORDER_FORTRAN, item);
+#ifndef I_MPI_VERSION /* which packs the wrong bytes by itself */
     CASE(MPI_Type_create_darray_c, 4, 1, 3, C(9, 2, 6), kinds, I(2, any, any), I(2, 1, 2), MPI_ORDER_C, MPI_INT);
+#endif
 #endif
     /* Freeing one of these, as if it were derived, is fatal. */
     MPI_Type_create_f90_real(6, 30, &real), MPI_Type_create_f90_integer(4, &integer);
