@@ -170,7 +170,8 @@ unsafe fn correct(
         let scattered =
             blocks.iter().filter(|items| !items.is_dense()).map(|items| items.len as f32).sum::<f32>();
         let ours = timing.ours.get().max(least);
-        Timed { host: ours + (timing.host.get() - ours) * scattered / call.bytes, ours }
+        let host = ours + (timing.host.get() - ours) * scattered / call.bytes;
+        Timed { host: host.max(estimate::host_misses(costs, call)), ours }
     });
     (timed, timing.races.load(Relaxed) >= MOST_RACES)
 }

@@ -81,6 +81,13 @@ pub fn packs(host: &HostCosts, call: &Call) -> Timed {
     }
 }
 
+/// What the host's pack spends on a transpose's cache misses, for each byte. No race is believed below this.
+///
+/// A buffer that has never been written, as a new receiving one, reads as one page of zeros, and so never misses.
+pub fn host_misses(host: &HostCosts, call: &Call) -> f32 {
+    host.pack.misses * table::memory(call.bytes).miss * call.runs.transposed / call.bytes
+}
+
 /// Reading a type from the host, and finding or making its layout.
 #[inline(always)]
 pub fn reading(entries: u64) -> f32 {
@@ -210,5 +217,15 @@ mod tests {
         };
         assert!(!gains(Runs::LISTED, 0.12, 0.05));
         assert!(gains(STRIDED, 1.0, 0.05));
+    }
+
+    #[test]
+    fn a_large_transpose_pays_by_its_misses_alone() {
+        let gains = |kind| {
+            let call = call(Route::CollectiveReceive, 16.0 * MIB, kind, 4.0);
+            let timed = Some(Timed { host: host_misses(&OPEN_MPI, &call), ours: 0.5 });
+            estimate(&OPEN_MPI, &Call { timed, ..call }).gain() > 0.0
+        };
+        assert_eq!([gains(TRANSPOSED), gains(STRIDED)], [true, false]);
     }
 }
