@@ -1,6 +1,6 @@
 //! The estimate: a pure function from a call's bytes and runs to its time each way.
 
-use super::table::{self, HostCosts, LONG_RUN, PackCosts, Route, RunByRun};
+use super::table::{self, HostCosts, PackCosts, Route, RunByRun};
 use crate::types::Runs;
 
 /// One buffer of a call.
@@ -51,8 +51,8 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
                 0.0
             }
         }
-        Some(RunByRun { from_bytes, per_run, per_byte }) if bytes >= from_bytes => {
-            packed.max(per_run * runs) + if bytes < LONG_RUN * runs { per_byte * bytes } else { 0.0 }
+        Some(RunByRun { from_bytes, per_run, per_byte, long_run }) if bytes >= from_bytes => {
+            packed.max(per_run * runs) + if bytes < long_run * runs { per_byte * bytes } else { 0.0 }
         }
         _ => packed,
     };
@@ -180,6 +180,15 @@ mod tests {
             let call = call(route, bytes, kind, run);
             assert_eq!(hosts.map(|host| estimate(host, &call).gain() > 0.0), pays, "{call:?}");
         }
+    }
+
+    #[test]
+    fn intel_keeps_long_runs_even_if_its_pack_loses_the_race() {
+        let pays = |run| {
+            let timed = Some(Timed { host: 0.08, ours: 0.04 });
+            estimate(&INTEL, &Call { timed, ..call(Route::Message, 128.0 * KIB, STRIDED, run) }).gain() > 0.0
+        };
+        assert_eq!([256.0, 512.0, KIB].map(pays), [true, false, false]);
     }
 
     #[test]

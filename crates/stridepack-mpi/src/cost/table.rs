@@ -89,8 +89,9 @@ pub struct RouteCosts {
 pub struct RunByRun {
     pub from_bytes: f32,
     pub per_run: f32,
-    /// For each byte, unless the runs are `LONG_RUN` bytes or more.
+    /// For each byte, unless the runs are `long_run` bytes or more.
     pub per_byte: f32,
+    pub long_run: f32,
 }
 
 pub const LONG_RUN: f32 = 2048.0;
@@ -125,7 +126,10 @@ const FILE_READ: RouteCosts =
     RouteCosts { copies: 2.0, staging: 5000.0, our_packs: 2.0, extra_copies: 0.5, ..FILE_WRITE };
 
 const fn file(route: RouteCosts, per_run: f32, per_byte: f32) -> RouteCosts {
-    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 0.0, per_run, per_byte }), ..route }
+    RouteCosts {
+        run_by_run: Some(RunByRun { from_bytes: 0.0, per_run, per_byte, long_run: LONG_RUN }),
+        ..route
+    }
 }
 
 pub static OPEN_MPI: HostCosts = HostCosts {
@@ -166,9 +170,11 @@ const fn mpich(rendezvous: RunByRun) -> HostCosts {
     }
 }
 
-pub static MPICH: HostCosts = mpich(RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3 });
+const RENDEZVOUS: RunByRun =
+    RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3, long_run: LONG_RUN };
+pub static MPICH: HostCosts = mpich(RENDEZVOUS);
 /// It sends at once whatever fits a cell of 16 KiB, with its header.
-pub static MVAPICH: HostCosts = mpich(RunByRun { from_bytes: 16_300.0, per_run: 30.0, per_byte: 0.3 });
+pub static MVAPICH: HostCosts = mpich(RunByRun { from_bytes: 16_300.0, ..RENDEZVOUS });
 
 /// MPICH 3.4 has no such protocol, and packs a list entry by entry.
 pub static OLDER_MPICH: HostCosts = HostCosts {
@@ -190,12 +196,14 @@ pub static OLDER_MPICH: HostCosts = HostCosts {
 
 /// At any size, Intel MPI moves scattered data run by run, several times as slowly as its `MPI_Pack` does.
 const fn intel(route: RouteCosts) -> RouteCosts {
-    RouteCosts { run_by_run: Some(RunByRun { from_bytes: 0.0, per_run: 20.0, per_byte: 0.12 }), ..route }
+    let run_by_run = Some(RunByRun { from_bytes: 0.0, per_run: 20.0, per_byte: 0.12, long_run: 512.0 });
+    RouteCosts { run_by_run, ..route }
 }
 
 pub static INTEL: HostCosts = HostCosts {
     pack: PackCosts { call: 250.0, strided: 1.1, listed: 10.0, member: 35.0, misses: 1.0 },
-    pack_error: 4.0,
+    // It is built on MPICH 3.4, and is as slow with nested types.
+    pack_error: OLDER_MPICH.pack_error,
     routes: [
         PACK,
         intel(RouteCosts { staging: 700.0, ..MESSAGE }),
@@ -229,7 +237,7 @@ const fn networked(mut costs: HostCosts) -> HostCosts {
 
 pub static OPEN_MPI_NETWORK: HostCosts = networked(OPEN_MPI);
 pub static MPICH_NETWORK: HostCosts =
-    networked(mpich(RunByRun { from_bytes: 8192.0, per_run: 22.0, per_byte: 0.05 }));
+    networked(mpich(RunByRun { per_run: 22.0, per_byte: 0.05, ..RENDEZVOUS }));
 /// Not measured, so it counts on nothing but the host's pack, by which least is converted.
 pub static OLDER_MPICH_NETWORK: HostCosts = networked(OLDER_MPICH);
 
