@@ -37,6 +37,14 @@ static void received(const MPI_Status *status) {
     WITH_RECEIVE(#nonblocking, nonblocking(out, 2, type, right, 7, WORLD, &r))     \
     WITH_RECEIVE(#persistent, (persistent(out, 2, type, right, 7, WORLD, &r), MPI_Start(&r)))
 
+/* Over TCP, MPICH 5.0 alone can hang in a blocking receive of a derived type from any source. */
+static int any_source(void) {
+#ifdef MPICH
+    if (getenv("MPIR_CVAR_NOLOCAL")) return left;
+#endif
+    return MPI_ANY_SOURCE;
+}
+
 #define WITH_SEND(name, receive)                             \
     FOR(large, 2) {                                          \
         MPI_Request send, r;                                 \
@@ -48,7 +56,7 @@ static void received(const MPI_Status *status) {
         received(&s), MPI_Wait(&send, MPI_STATUS_IGNORE);    \
     }
 #define RECEIVES(recv, irecv, init, mrecv, imrecv, sendrecv, replace)                                                 \
-    WITH_SEND(#recv, recv(back, 2, type, MPI_ANY_SOURCE, 8, WORLD, &s))                                               \
+    WITH_SEND(#recv, recv(back, 2, type, any_source(), 8, WORLD, &s))                                                 \
     WITH_SEND(#irecv, (irecv(back, 2, type, left, MPI_ANY_TAG, WORLD, &r), MPI_Wait(&r, &s)))                         \
     WITH_SEND(#init, (init(back, 2, type, left, 8, WORLD, &r), MPI_Start(&r), MPI_Wait(&r, &s), MPI_Request_free(&r))) \
     WITH_SEND(#mrecv, (MPI_Mprobe(left, 8, WORLD, &m, &s), mrecv(back, 2, type, &m, &s)))                             \
