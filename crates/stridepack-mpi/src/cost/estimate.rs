@@ -73,7 +73,7 @@ pub fn packs(host: &HostCosts, call: &Call) -> Timed {
     let memory = table::memory(bytes);
     let pack = |costs: &PackCosts| {
         let per_run = costs.strided * runs.strided + costs.listed * runs.listed + costs.member * runs.members;
-        costs.call + memory.copy * bytes + per_run + costs.misses * memory.miss * runs.transposed
+        costs.call + memory.copy * bytes + per_run + misses(costs, call)
     };
     match call.timed {
         Some(timed) => Timed { host: timed.host * bytes, ours: timed.ours * bytes },
@@ -81,11 +81,17 @@ pub fn packs(host: &HostCosts, call: &Call) -> Timed {
     }
 }
 
-/// What the host's pack spends on a transpose's cache misses, for each byte. No race is believed below this.
+/// What a pack spends on a transpose's cache misses, for the whole of a call.
+#[inline(always)]
+fn misses(costs: &PackCosts, call: &Call) -> f32 {
+    costs.misses * table::memory(call.bytes).miss * call.runs.transposed
+}
+
+/// The host's [`misses`], for each byte. No race is believed below this.
 ///
 /// A buffer that has never been written, as a new receiving one, reads as one page of zeros, and so never misses.
 pub fn host_misses(host: &HostCosts, call: &Call) -> f32 {
-    host.pack.misses * table::memory(call.bytes).miss * call.runs.transposed / call.bytes
+    misses(&host.pack, call) / call.bytes
 }
 
 /// Reading a type from the host, and finding or making its layout.
