@@ -33,6 +33,18 @@ pub enum Isa {
     Avx512,
 }
 
+/// How the fastest of several kernels is found. Either way gives the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Tuning {
+    /// Start from an estimate, and once a type is very hot, time the alternatives on its own calls.
+    #[default]
+    Measure,
+    /// Time nothing, so that every run of a program chooses the same kernels.
+    Estimate,
+}
+
+const TUNINGS: [(&str, Tuning); 2] = [("measure", Tuning::Measure), ("estimate", Tuning::Estimate)];
 const BACKENDS: [(&str, Backend); 4] = [
     ("auto", Backend::Auto),
     ("reference", Backend::Reference),
@@ -53,11 +65,13 @@ pub struct Options {
     pub threads: usize,
     /// Whether an access outside its buffer also prints the type to standard error: `STRIDEPACK_CHECK`.
     pub checked: bool,
+    /// Whether kernels are timed against each other: `STRIDEPACK_TUNING`.
+    pub tuning: Tuning,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { backend: Backend::Auto, isa: Isa::Avx512, threads: 1, checked: false }
+        Self { backend: Backend::Auto, isa: Isa::Avx512, threads: 1, checked: false, tuning: Tuning::Measure }
     }
 }
 
@@ -78,11 +92,13 @@ impl Options {
         })?;
         let checked =
             variable("STRIDEPACK_CHECK", "0 or 1", |text| named(&[("0", false), ("1", true)], text))?;
+        let tuning = variable("STRIDEPACK_TUNING", "measure or estimate", |text| named(&TUNINGS, text))?;
         Ok(Self {
             backend: backend.unwrap_or(default.backend),
             isa: isa.unwrap_or(default.isa),
             threads: threads.unwrap_or(default.threads),
             checked: checked.unwrap_or(default.checked),
+            tuning: tuning.unwrap_or(default.tuning),
         })
     }
 }

@@ -58,7 +58,7 @@ pub use crate::aligned::{
     DeviceAccessible, Host, HostAccessible, Managed, Packet, Pinned, Pool, Space,
 };
 pub use crate::committed::Committed;
-pub use crate::config::{Backend, Isa, Options};
+pub use crate::config::{Backend, Isa, Options, Tuning};
 pub use crate::datatype::{
     AttributeKey, Builder, Class, Combiner, Contents, Datatype, Distribution, Language, Order, Predefined,
     Signatures,

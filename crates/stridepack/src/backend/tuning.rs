@@ -134,7 +134,7 @@ impl Tuning {
         let isa = options.isa.min(cpu.isa);
         Self {
             style: Style::Usual,
-            tries_styles: true,
+            tries_styles: options.tuning == crate::config::Tuning::Measure,
             backend: options.backend,
             isa,
             mask_unit: match isa {
