@@ -5,17 +5,17 @@ use syn::{Attribute, Data, DeriveInput, Error, Member, Path, PathArguments, Resu
 
 pub struct Record<'a> {
     pub input: &'a DeriveInput,
-    /// `Self`, or the type that it stands in for, written so that it also serves as a pattern.
+    /// `Self`, or the type named by `remote`. Generic arguments are written `::<T>`, so it is valid in a pattern too.
     pub described: Path,
     pub is_stand_in: bool,
-    /// Those that are not skipped.
+    /// The fields without `#[stridepack(skip)]`.
     pub fields: Vec<Field>,
 }
 
 pub struct Field {
     pub member: Member,
     pub declared: Type,
-    /// The type whose `Pack` describes it.
+    /// The type whose `Pack` gives the field's datatype: the one named by `with`, or else the declared type.
     pub describer: Type,
 }
 

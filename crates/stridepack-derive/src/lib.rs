@@ -1,4 +1,4 @@
-//! The derives of `stridepack`, which exports them.
+//! `#[derive(Pack)]` and `#[derive(Unpack)]`. Use them through the `stridepack` crate, which re-exports them.
 
 mod input;
 
@@ -15,15 +15,15 @@ use crate::input::{Field, Record};
 /// | attribute | on | means |
 /// |---|---|---|
 /// | `#[stridepack(skip)]` | a field | Never read or written; it may be of any type |
-/// | `#[stridepack(remote = other::Type)]` | the struct | It only stands in for that type, whose visible fields it lists |
+/// | `#[stridepack(remote = other::Type)]` | the struct | The struct is a stand-in: it lists visible fields of that type, and describes that type |
 /// | `#[stridepack(with = StandIn)]` | a field | The field is described by that stand-in, or an array of them |
 #[proc_macro_derive(Pack, attributes(stridepack))]
 pub fn derive_pack(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand(&parse_macro_input!(input), pack).into()
 }
 
-/// Lets safe code unpack into a struct that derives `Pack`. Each field that is not skipped must accept any bytes,
-/// and any values of them must make a valid whole.
+/// Lets safe code unpack into a struct that derives `Pack`. Each field that is not skipped must accept any bit pattern,
+/// and the struct must have no invariant between those fields.
 #[proc_macro_derive(Unpack, attributes(stridepack))]
 pub fn derive_unpack(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand(&parse_macro_input!(input), unpack).into()
@@ -33,7 +33,7 @@ fn expand(input: &DeriveInput, derive: fn(&Record) -> TokenStream) -> TokenStrea
     Record::parse(input).map_or_else(syn::Error::into_compile_error, |record| derive(&record))
 }
 
-/// The head of an `impl`, with a bound for each field, so that a refusal points at the field.
+/// The header of an `impl`, with a bound for each field, so that a compile error points at the field at fault.
 fn head(record: &Record, name: &TokenStream, bound: impl Fn(&Field) -> WherePredicate) -> TokenStream {
     let mut generics = record.input.generics.clone();
     generics.make_where_clause().predicates.extend(record.fields.iter().map(bound));
@@ -48,9 +48,11 @@ fn pack(record: &Record) -> TokenStream {
         &quote!(::stridepack::Pack<#described>),
         |Field { declared, describer, .. }| parse_quote_spanned!(declared.span()=> #describer: ::stridepack::Pack<#declared>),
     );
-    // Made once: with a field's span it would be another variable, where a macro supplied that field.
+    // One identifier for every use. With a field's span, hygiene would make it a different variable when a macro
+    // supplied that field.
     let value = quote!(value);
-    // A stand-in's claims are checked: the pattern refuses a union, and the pointer a field of another type.
+    // Check a stand-in against the real type: the pattern fails to compile for a union, and the pointer for a field of
+    // another type.
     let checks =
         record.fields.iter().filter(|_| record.is_stand_in).map(|Field { member, declared, .. }| {
             quote_spanned!(declared.span()=> {
@@ -66,7 +68,7 @@ fn pack(record: &Record) -> TokenStream {
     quote!(#head {
         fn datatype() -> ::stridepack::Result<::stridepack::Datatype> {
             let _ = |#value: &#described| { let _ = #value; #(#checks)* };
-            // A field that is packed is not dead code.
+            // Mention each packed field, so that the compiler does not warn of it as dead code.
             let _ = |own: &Self| { let _ = own; #(let _ = &raw const own.#own_fields;)* };
             ::stridepack::expansion::record::<#described>(::std::vec![#(#members),*])
         }

@@ -38,10 +38,15 @@ mod description;
 mod digest;
 mod element;
 mod error;
+mod fork_safe;
 pub mod gpu;
+#[doc(hidden)]
+pub mod internal;
 pub mod limits;
 mod memory;
+mod mpi_export;
 mod notation;
+mod number;
 mod ops;
 mod pages;
 mod plan;

@@ -193,3 +193,9 @@ fn any_view_packs_in_the_order_of_its_iterator() {
     strided.unpack(&packed, &mut array.slice_mut(s![1..;2, ..;-1, 2..5]).permuted_axes([2, 0, 1])).unwrap();
     assert_eq!(array, expected);
 }
+
+#[test]
+fn an_iterator_of_indices_that_memory_cannot_hold_is_an_error() {
+    let records = Records::<u8>::new().unwrap();
+    assert!(matches!(records.at(0..1 << 60), Err(stridepack::Error::LimitExceeded { .. })));
+}

@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Align<const BYTES: usize>;
 
-/// Holds for an [`Align`] whose number is one that a type can have.
+/// Implemented by each [`Align`] whose `BYTES` is a supported alignment.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an alignment",
     label = "use a power of two up to 2 MiB"
@@ -13,7 +13,7 @@ pub trait Alignment: sealed::Sealed {}
 
 pub(crate) mod sealed {
     pub trait Sealed {
-        /// Has no size, and the alignment.
+        /// A zero-sized type with this alignment.
         type Unit: Copy + Send + Sync + 'static;
     }
 }

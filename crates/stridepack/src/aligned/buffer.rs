@@ -19,7 +19,7 @@ pub struct AlignedBuffer<T: Copy, const ALIGN: usize> {
 }
 
 impl<T: Copy, const ALIGN: usize> AlignedBuffer<T, ALIGN> {
-    /// `len` zeros.
+    /// Allocates `len` zeros.
     pub fn zeroed(len: usize) -> Result<Self>
     where
         T: Zeroable,
@@ -27,7 +27,7 @@ impl<T: Copy, const ALIGN: usize> AlignedBuffer<T, ALIGN> {
         Self::filled(T::zeroed(), len)
     }
 
-    /// `len` copies of a value.
+    /// Allocates `len` copies of a value.
     pub fn filled(value: T, len: usize) -> Result<Self> {
         Self::from_fn(len, |_| value)
     }
@@ -58,14 +58,14 @@ impl<T: Copy, const ALIGN: usize> AlignedBuffer<T, ALIGN> {
         Ok(Self { start, len, layout })
     }
 
-    /// The values, with their alignment.
+    /// Borrows the values as a slice whose type states their alignment.
     #[inline]
     pub fn annotated(&self) -> AnnotatedSlice<'_, T, ALIGN> {
         // SAFETY: the buffer owns its values, and is borrowed.
         unsafe { AnnotatedSlice::from_raw_parts(self.start, self.len) }
     }
 
-    /// The values, with their alignment, to change.
+    /// As [`annotated`](Self::annotated), mutably.
     #[inline]
     pub fn annotated_mut(&mut self) -> AnnotatedSliceMut<'_, T, ALIGN> {
         // SAFETY: the buffer owns its values, and is borrowed exclusively.

@@ -1,4 +1,4 @@
-//! Alignment and memory space as facts that a type carries.
+//! Pointers, slices and buffers whose types state their alignment and memory space.
 
 mod alignment;
 mod buffer;

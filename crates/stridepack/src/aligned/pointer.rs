@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// A pointer to `T` in the space `S` that is a multiple of `ALIGN`, a power of two, and of `T`'s own alignment.
 ///
-/// It is the size of a raw pointer and, like one, owns nothing. [`new`](Self::new) is the one place that checks.
+/// It is the size of a raw pointer and, like one, owns nothing. Only [`new`](Self::new) checks the alignment.
 ///
 /// ```
 /// use stridepack::{AlignedBuffer, AnnotatedPtr};
@@ -33,7 +33,8 @@ impl<T, const ALIGN: usize, S: Space> AnnotatedPtr<T, ALIGN, S> {
         if ALIGN > align_of::<T>() { ALIGN } else { align_of::<T>() }
     };
 
-    /// Refuses an address that is not aligned. The space is taken on trust, since nothing safe can follow a pointer.
+    /// Returns an error if the address is not aligned. The memory space is not checked: safe code cannot dereference
+    /// the pointer, so a wrong one does no harm there.
     #[inline]
     pub fn new(pointer: *mut T) -> Result<Self> {
         if !pointer.addr().is_multiple_of(Self::BYTES) {
@@ -42,7 +43,7 @@ impl<T, const ALIGN: usize, S: Space> AnnotatedPtr<T, ALIGN, S> {
         Ok(Self { raw: pointer, space: PhantomData })
     }
 
-    /// For an empty slice.
+    /// An aligned, non-null pointer for an empty slice.
     pub(super) fn dangling() -> Self {
         Self { raw: std::ptr::without_provenance_mut(Self::BYTES), space: PhantomData }
     }
@@ -50,12 +51,12 @@ impl<T, const ALIGN: usize, S: Space> AnnotatedPtr<T, ALIGN, S> {
     /// The plain pointer, which the optimiser still knows to be aligned.
     #[inline(always)]
     pub fn get(self) -> *mut T {
-        // SAFETY: `new` checked it, and each offset keeps what it claims.
+        // SAFETY: `new` checked the alignment, and every method that moves the pointer preserves the one it claims.
         unsafe { std::hint::assert_unchecked(self.raw.addr() & (Self::BYTES - 1) == 0) };
         self.raw
     }
 
-    /// The plain pointer, of which the optimiser is told nothing.
+    /// The plain pointer, with no alignment hint for the optimiser.
     #[inline(always)]
     pub fn get_unannotated(self) -> *mut T {
         self.raw
@@ -91,7 +92,7 @@ impl<T, const ALIGN: usize, S: Space> AnnotatedPtr<T, ALIGN, S> {
         AnnotatedPtr { raw: self.raw.wrapping_add(COUNT.wrapping_mul(steps)), space: PhantomData }
     }
 
-    /// The same pointer with a weaker claim.
+    /// The same pointer, with the smaller alignment `KEPT` in its type.
     #[inline]
     #[must_use]
     pub fn weaken<const KEPT: usize>(self) -> AnnotatedPtr<T, KEPT, S> {

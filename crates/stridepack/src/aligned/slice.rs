@@ -21,7 +21,7 @@ macro_rules! annotated_slice {
         }
 
         impl<'a, T, const ALIGN: usize> $name<'a, T, ALIGN> {
-            /// Refuses a slice that does not start on a multiple of `ALIGN`, unless it is empty.
+            /// Returns an error if the slice is not empty and does not start on a multiple of `ALIGN`.
             #[inline]
             pub fn new(slice: $borrow) -> Result<Self> {
                 let len = slice.len();
@@ -34,8 +34,8 @@ macro_rules! annotated_slice {
             /// `len` elements from `start`, in any space.
             ///
             /// # Safety
-            /// They lie in one allocation in `S`, hold values of `T`, and are borrowed for `'a` as a slice of this
-            /// kind would borrow them.
+            /// The elements must lie in one allocation in `S` and be valid values of `T`. For `'a`, they must obey the
+            /// aliasing rules of the corresponding `&[T]` or `&mut [T]`.
             #[inline]
             pub unsafe fn from_raw_parts(start: AnnotatedPtr<T, ALIGN, S>, len: usize) -> Self {
                 Self { start: start.or_dangling(), len, borrow: PhantomData }
@@ -47,13 +47,13 @@ macro_rules! annotated_slice {
                 self.len
             }
 
-            /// Whether there are none.
+            /// Whether the slice has no elements.
             #[inline]
             pub fn is_empty(&self) -> bool {
                 self.len == 0
             }
 
-            /// The start, with its facts.
+            /// A pointer to the first element, with the slice's alignment and memory space.
             #[inline]
             pub fn start(&self) -> AnnotatedPtr<T, ALIGN, S> {
                 self.start
@@ -140,13 +140,13 @@ impl<T, const ALIGN: usize, S: Space> Clone for AnnotatedSlice<'_, T, ALIGN, S> 
 impl<T, const ALIGN: usize, S: Space> Copy for AnnotatedSlice<'_, T, ALIGN, S> {}
 
 impl<T, const ALIGN: usize, S: Space> AnnotatedSliceMut<'_, T, ALIGN, S> {
-    /// The same elements for a shorter time, to pass on and then use again.
+    /// Reborrows the slice, so that it can be passed by value and used again afterwards.
     #[inline]
     pub fn reborrow(&mut self) -> AnnotatedSliceMut<'_, T, ALIGN, S> {
         AnnotatedSliceMut { ..*self }
     }
 
-    /// The same elements, to read.
+    /// Borrows the elements immutably.
     #[inline]
     pub fn shared(&self) -> AnnotatedSlice<'_, T, ALIGN, S> {
         AnnotatedSlice { start: self.start, len: self.len, borrow: PhantomData }

@@ -1,4 +1,4 @@
-//! Where memory lives.
+//! Marker types for host, pinned, managed and device memory.
 
 mod sealed {
     pub trait Sealed {}

@@ -1,18 +1,19 @@
-//! Names and attributes: what users attach to a type. All clones of a type share them, and neither changes its
-//! layout or takes part in equality. What is computed on demand is kept beside them.
+//! Names and attributes that users attach to a type. All clones of a type share them, and they affect neither its
+//! layout nor equality.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
 use super::{Datatype, Kind, Predefined};
 use crate::digest::Digest;
+use crate::fork_safe::{ForkSafeGuard, ForkSafeMutex};
 
-/// What a type gains after it is made.
+/// The mutable and lazily computed data of a type. It is allocated at first use.
 #[derive(Default)]
 pub(crate) struct Extras {
-    annotations: Mutex<Annotations>,
+    annotations: ForkSafeMutex<Annotations>,
     pub digest: OnceBox<Digest>,
     pub description: OnceBox<Vec<u8>>,
 }
@@ -20,10 +21,10 @@ pub(crate) struct Extras {
 #[derive(Default)]
 struct Annotations {
     name: Option<String>,
-    attributes: Vec<Arc<dyn Attached>>,
+    attributes: Vec<Arc<dyn AnyAttribute>>,
 }
 
-/// A kind of attribute, with what to do when its type is duplicated and when it is deleted.
+/// Identifies one attribute, and holds the callbacks that run when it is copied or deleted.
 ///
 /// ```
 /// use stridepack::{AttributeKey, Datatype};
@@ -36,16 +37,16 @@ struct Annotations {
 /// ```
 pub struct AttributeKey<T>(Arc<Callbacks<T>>);
 
-type Copier<T> = Box<dyn Fn(&T) -> Option<T> + Send + Sync>;
+type CopyCallback<T> = Box<dyn Fn(&T) -> Option<T> + Send + Sync>;
 
 struct Callbacks<T> {
-    copy: Copier<T>,
+    copy: CopyCallback<T>,
     delete: Box<dyn Fn(&T) + Send + Sync>,
 }
 
 impl<T> AttributeKey<T> {
-    /// `copy` gives the value, if any, that [`Datatype::dup`] puts on the new type. `delete` is told of a value
-    /// when it is replaced or deleted, or its type is dropped.
+    /// `copy` returns the value, if any, that [`Datatype::dup`] puts on the new type. `delete` is called with a value
+    /// when it is replaced or deleted, or when its type is dropped.
     pub fn new(
         copy: impl Fn(&T) -> Option<T> + Send + Sync + 'static,
         delete: impl Fn(&T) + Send + Sync + 'static,
@@ -77,12 +78,13 @@ impl<T> Drop for Attribute<T> {
     }
 }
 
-trait Attached: Any + Send + Sync {
-    fn copied(&self) -> Option<Arc<dyn Attached>>;
+/// An `Attribute<T>` with `T` erased.
+trait AnyAttribute: Any + Send + Sync {
+    fn copied(&self) -> Option<Arc<dyn AnyAttribute>>;
 }
 
-impl<T: Send + Sync + 'static> Attached for Attribute<T> {
-    fn copied(&self) -> Option<Arc<dyn Attached>> {
+impl<T: Send + Sync + 'static> AnyAttribute for Attribute<T> {
+    fn copied(&self) -> Option<Arc<dyn AnyAttribute>> {
         Some(Arc::new(Self { key: self.key.clone(), value: Arc::new((self.key.0.copy)(&self.value)?) }))
     }
 }
@@ -97,7 +99,7 @@ impl Annotations {
         typed.into_iter().find(|(_, attribute)| Arc::ptr_eq(&attribute.key.0, &key.0))
     }
 
-    fn take<T: 'static>(&mut self, key: &AttributeKey<T>) -> Option<Arc<dyn Attached>> {
+    fn take<T: 'static>(&mut self, key: &AttributeKey<T>) -> Option<Arc<dyn AnyAttribute>> {
         let (at, _) = self.find(key)?;
         Some(self.attributes.remove(at))
     }
@@ -118,9 +120,9 @@ impl Datatype {
         self.extras_cell().get_or_init(Box::default)
     }
 
-    /// Callbacks are never run while this is held, so they may use the type.
-    fn annotations(&self) -> MutexGuard<'_, Annotations> {
-        self.extras().annotations.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Locks the annotations. Callbacks may use the type, so they must not run while the guard is held.
+    fn annotations(&self) -> ForkSafeGuard<'_, Annotations> {
+        self.extras().annotations.lock()
     }
 
     /// The name last set. Until then, a predefined type's is its MPI name and a derived type's is empty.
@@ -131,7 +133,7 @@ impl Datatype {
             .unwrap_or_else(|| self.as_predefined().map_or("", Predefined::mpi_name).into())
     }
 
-    /// Names the type, for [`dump`](Self::dump) and for people.
+    /// Sets the name that [`name`](Self::name) returns and [`dump`](Self::dump) prints.
     pub fn set_name(&self, name: impl Into<String>) {
         let name = name.into();
         self.annotations().name = Some(name);
@@ -160,6 +162,7 @@ impl Datatype {
         if original.extras_cell().get().is_some() {
             let attributes = original.annotations().attributes.clone();
             let copies = attributes.iter().filter_map(|attribute| attribute.copied()).collect();
+            // The new type has no attributes yet, so no delete callback runs under the lock.
             self.annotations().attributes = copies;
         }
     }

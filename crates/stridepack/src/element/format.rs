@@ -1,9 +1,7 @@
-//! One number, rewritten from one machine's format to another's.
-
-use rustc_apfloat::ieee::{Double, Quad, X87DoubleExtended};
-use rustc_apfloat::{Float, FloatConvert};
+//! The format of a number in memory or in a packed stream, and conversion between two such formats.
 
 use super::architecture::{ByteOrder, LongDouble};
+use crate::number::{FloatFormat, sign_extend};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -20,21 +18,24 @@ pub(crate) struct Format {
 }
 
 impl Format {
-    /// Whether some values have no form in `to`. Floating-point values always do, rounded to the nearest.
+    /// Whether converting to `to` can overflow. Only integers can: floating-point values are rounded instead.
     pub fn narrows_to(self, to: Self) -> bool {
         !matches!(self.kind, Kind::Float(_)) && to.size < self.size
     }
 
+    /// Whether the integer in `bytes` is within the range of `to`.
     pub fn fits(self, bytes: &[u8], to: Self) -> bool {
         let value = self.read(bytes);
         to.extended(value) == value
     }
 
-    /// `to` is of the same family: signed, unsigned or floating-point.
+    /// Converts the number in `bytes` into `out`. Both formats must be signed, unsigned or floating-point alike.
     #[inline]
     pub fn convert(self, bytes: &[u8], to: Self, out: &mut [u8]) {
         let bits = match (self.kind, to.kind) {
-            (Kind::Float(from), Kind::Float(to)) => narrowed(widened(self.read(bytes), from), to),
+            (Kind::Float(from), Kind::Float(to)) => {
+                float_format(from).convert(self.read(bytes), float_format(to))
+            }
             _ => self.read(bytes),
         };
         out.copy_from_slice(&bits.to_le_bytes()[..out.len()]);
@@ -53,34 +54,21 @@ impl Format {
         })
     }
 
-    /// The low bytes of `bits`, with their sign if they have one.
+    /// Truncates `bits` to this format's size, and extends the result to 128 bits by its signedness.
     fn extended(self, bits: u128) -> u128 {
-        let spare = u128::BITS - 8 * u32::from(self.size);
+        let width = 8 * u32::from(self.size);
         if self.kind == Kind::Signed {
-            ((bits << spare) as i128 >> spare) as u128
+            sign_extend(bits, width)
         } else {
-            bits << spare >> spare
+            bits & (u128::MAX >> (u128::BITS - width))
         }
     }
 }
 
-/// Binary128 holds every value of the other formats exactly.
-fn widened(bits: u128, format: LongDouble) -> Quad {
-    match format {
-        LongDouble::Binary64 => Double::from_bits(bits).convert(&mut false).value,
-        LongDouble::X87In12 | LongDouble::X87In16 => {
-            X87DoubleExtended::from_bits(bits % (1 << 80)).convert(&mut false).value
-        }
-        LongDouble::Binary128 => Quad::from_bits(bits),
-    }
-}
-
-fn narrowed(value: Quad, format: LongDouble) -> u128 {
-    match format {
-        LongDouble::Binary64 => FloatConvert::<Double>::convert(value, &mut false).value.to_bits(),
-        LongDouble::X87In12 | LongDouble::X87In16 => {
-            FloatConvert::<X87DoubleExtended>::convert(value, &mut false).value.to_bits()
-        }
-        LongDouble::Binary128 => value.to_bits(),
+fn float_format(long_double: LongDouble) -> FloatFormat {
+    match long_double {
+        LongDouble::Binary64 => FloatFormat::Double,
+        LongDouble::X87In12 | LongDouble::X87In16 => FloatFormat::X87,
+        LongDouble::Binary128 => FloatFormat::Quad,
     }
 }

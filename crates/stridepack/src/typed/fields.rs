@@ -7,7 +7,7 @@ use super::{Invariant, Pack, Records};
 use crate::datatype::Datatype;
 use crate::error::Result;
 
-/// Some fields of a `T`. `D` nests their types in pairs.
+/// Some fields of a `T`. `D` lists their types as nested pairs, so it is `Unpack` only if they all are.
 pub struct Field<T, D> {
     members: Result<Vec<(usize, Datatype)>>,
     types: Invariant<(T, D)>,

@@ -25,7 +25,7 @@ pub struct Grid<const N: usize> {
     layers: [usize; N],
 }
 
-/// A direction: along each axis a step below zero, of zero, or above it.
+/// The direction of a neighbour: a negative, zero or positive step along each axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Neighbour<const N: usize>(pub [i8; N]);
 
@@ -38,20 +38,20 @@ pub struct Part<const N: usize> {
 }
 
 impl<const N: usize> Neighbour<N> {
-    /// The way back.
+    /// The opposite direction.
     #[must_use]
     pub fn opposite(self) -> Self {
         Self(self.0.map(|step| -step.signum()))
     }
 
-    /// The axes that it steps along: 1 across a face, `N` across a corner, and between those across an edge.
+    /// The number of axes with a non-zero step: 1 for a face, `N` for a corner, and in between for an edge.
     pub fn axes(self) -> usize {
         self.0.iter().filter(|&&step| step != 0).count()
     }
 }
 
 impl<const N: usize> Grid<N> {
-    /// The interior's lengths, with as many ghost layers on every side.
+    /// A grid whose interior has these lengths, with `layers` ghost layers on every side.
     pub fn new(interior: [usize; N], layers: usize) -> Result<Self> {
         Self::with_layers(interior, [layers; N])
     }
@@ -62,7 +62,7 @@ impl<const N: usize> Grid<N> {
         for (axis, (&length, &depth)) in interior.iter().zip(&layers).enumerate() {
             if depth > length {
                 let reason = format!(
-                    "is {depth}, but the interior has only {length} cells to fill them from; use fewer"
+                    "is {depth}, but the interior has only {length} cells along that axis; use fewer layers"
                 );
                 return Err(Error::argument("layers", Some(axis), reason));
             }
@@ -72,12 +72,12 @@ impl<const N: usize> Grid<N> {
         cells.map(|_| Self { interior, layers }).ok_or_else(|| Error::overflow("size of the grid"))
     }
 
-    /// The lengths with the ghost layers.
+    /// The length of each axis, including the ghost layers.
     pub fn shape(&self) -> [usize; N] {
         array::from_fn(|axis| self.interior[axis] + 2 * self.layers[axis])
     }
 
-    /// The number of cells with the ghosts, which is the length of the slice.
+    /// The number of cells including the ghosts. A slice that holds the grid has this length.
     pub fn cells(&self) -> usize {
         self.shape().iter().product()
     }
@@ -113,7 +113,8 @@ impl<const N: usize> Grid<N> {
         self.part(neighbour, |length, depth| [0, length + depth])
     }
 
-    /// `ends` gives where the layers start on the low and the high side of an axis.
+    /// The box of cells that faces a neighbour. Given an axis's interior length and number of layers, `ends` returns
+    /// where the box starts on the low side and on the high side.
     fn part(&self, Neighbour(steps): Neighbour<N>, ends: fn(usize, usize) -> [usize; 2]) -> Part<N> {
         let along: [_; N] =
             array::from_fn(|axis| match (steps[axis], self.interior[axis], self.layers[axis]) {

@@ -19,15 +19,16 @@ pub use self::records::Records;
 pub use self::selection::Selection;
 pub use self::traits::{Pack, Unpack};
 
-/// Marks a parameter that cannot be taken for a type with other promises, and that is not owned.
+/// Makes a type invariant in `T` without owning a `T`. Subtyping could otherwise swap in a type with a different `Pack`
+/// implementation.
 type Invariant<T> = std::marker::PhantomData<fn(T) -> T>;
 
-/// A number too large for an `i64` is refused as an overflow either way.
+/// Converts to `i64`, saturating. The constructors then refuse `i64::MAX` as an overflow.
 fn signed(number: usize) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// What the macros expand to. It is no part of the interface.
+/// Items that the macros' expansions refer to. They are not part of the public interface.
 #[doc(hidden)]
 pub mod expansion {
     pub use super::fields::{Field, chosen_fields, field};

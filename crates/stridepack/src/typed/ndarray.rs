@@ -31,7 +31,7 @@ pub struct Strided<T> {
 }
 
 impl<T: Pack> Strided<T> {
-    /// For arrays laid out as this one is.
+    /// Builds the datatype for every array with this one's shape and strides.
     pub fn of<D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self> {
         let (shape, strides) = (array.shape().to_vec(), array.strides().to_vec());
         let bytes = |stride: isize| (stride as i64).wrapping_mul(size_of::<T>() as i64);
@@ -76,7 +76,8 @@ impl<T: Pack> Strided<T> {
             return Ok(());
         }
         let reason = format!(
-            "has shape {shape:?} and strides {strides:?}, not {:?} and {:?}; make another `Strided` of it",
+            "has shape {shape:?} and strides {strides:?}, but this `Strided` was made for shape {:?} and strides {:?}; \
+             make another with `Strided::of`",
             self.shape, self.strides
         );
         Err(Error::argument("array", None, reason))

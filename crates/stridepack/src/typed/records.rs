@@ -3,13 +3,15 @@
 use std::fmt;
 
 use super::{Pack, Part, Selection, Unpack, signed};
-use crate::datatype::{Datatype, Order};
-use crate::error::Result;
+use crate::datatype::{Contents, Datatype, Order};
+use crate::error::{Error, Result};
+use crate::limits::MAX_LIST_LEN;
 use crate::memory::{Source, Target};
 
-/// Packs and unpacks slices of `T`, and makes [`Selection`]s from them. Keep it: it holds the kernels.
+/// Packs and unpacks slices of `T`, and makes [`Selection`]s from them. Reuse this object: its compiled code is cached
+/// in it.
 ///
-/// `D` stands for the data chosen from each record. Unpacking needs it, and not all of `T`, to be [`Unpack`].
+/// `D` is the type of the data chosen from each record. To unpack, only `D` must be [`Unpack`], not all of `T`.
 ///
 /// ```
 /// use stridepack::{Pack, Records, Unpack, fields};
@@ -29,29 +31,30 @@ use crate::memory::{Source, Target};
 /// ```
 pub struct Records<T, D = T> {
     one: Selection<T, D>,
-    /// The parts that become columns, each with its offset.
+    /// The members that `columns` makes arrays of, each with its offset in the record.
     members: Vec<(i64, Datatype)>,
 }
 
 impl<T: Pack> Records<T> {
-    /// All the data of each record.
+    /// Selects every field that `T`'s [`Pack`] describes.
     pub fn new() -> Result<Self> {
         Self::described()
     }
 }
 
 impl<T, D> Records<T, D> {
-    /// The data that the stand-in `D` describes, as in `Records::<other::Point, PointFields>::described()`.
+    /// Selects the fields that `D` describes, where `D` is derived with `#[stridepack(remote = T)]`:
+    /// `Records::<other::Point, PointFields>::described()`.
     pub fn described() -> Result<Self>
     where
         D: Pack<T>,
     {
-        // SAFETY: `Pack` promises the same.
+        // SAFETY: the datatype comes from `Pack<T>`, whose contract is the one that `of` requires.
         unsafe { Self::of(D::datatype()?) }
     }
 
     /// # Safety
-    /// The datatype is one that `Pack<T>` could give, and that `Unpack` could vouch for if `D` has it.
+    /// The datatype must meet the contract of `Pack<T>` and, if `D` is `Unpack`, that of `Unpack` too.
     pub(super) unsafe fn of(datatype: Datatype) -> Result<Self> {
         // SAFETY: the caller's duty.
         Ok(Self { members: members(&datatype), one: unsafe { Selection::new(datatype, 1)? } })
@@ -78,7 +81,7 @@ impl<T, D> Records<T, D> {
         self.one.committed.pack_to_vec(records.len(), self.one.source(records))
     }
 
-    /// Unpacks into every record, leaving whatever was not chosen, and returns the bytes read.
+    /// Unpacks into every record, and returns the bytes read. Fields that were not chosen are left unchanged.
     #[inline]
     pub fn unpack<'a>(&self, packed: impl Into<Source<'a>>, records: &'a mut [T]) -> Result<usize>
     where
@@ -94,11 +97,10 @@ impl<T, D> Records<T, D> {
 
     /// The records at these indices, in this order.
     pub fn at(&self, indices: impl IntoIterator<Item = usize>) -> Result<Selection<T, D>> {
-        let indices: Vec<i64> = indices.into_iter().map(signed).collect();
-        self.select(Datatype::indexed_block(1, indices, self.datatype())?)
+        self.select(Datatype::indexed_block(1, collect_indices(indices.into_iter())?, self.datatype())?)
     }
 
-    /// The first `len` records as a struct of arrays: one field of them all, then the next field.
+    /// The first `len` records as a struct of arrays: the first field of every record, then the second, and so on.
     pub fn columns(&self, len: usize) -> Result<Selection<T, D>> {
         let column =
             |(_, member): &(i64, Datatype)| Datatype::hvector(signed(len), 1, size_of::<T>() as i64, member);
@@ -117,22 +119,44 @@ impl<T, D> Records<T, D> {
     }
 
     fn select(&self, members_of_records: Datatype) -> Result<Selection<T, D>> {
-        // SAFETY: each caller names only this type's members, a whole number of records on.
+        // SAFETY: each caller builds the type from this record's members, displaced by whole records.
         unsafe { Selection::new(members_of_records, 1) }
     }
 }
 
-/// The fields of a struct or a tuple, or the elements of a short array; otherwise the whole.
-fn members(datatype: &Datatype) -> Vec<(i64, Datatype)> {
+/// Collects a caller's indices. An iterator that is endless, or too long for memory, gives an error.
+fn collect_indices(indices: impl Iterator<Item = usize>) -> Result<Vec<i64>> {
+    let reserve = |list: &mut Vec<i64>, more: usize| {
+        let len = list.len().saturating_add(more);
+        if len > MAX_LIST_LEN {
+            return Err(Error::LimitExceeded { what: "entries in one list", limit: MAX_LIST_LEN });
+        }
+        list.try_reserve(more)
+            .map_err(|_| Error::OutOfMemory { bytes: len * size_of::<i64>(), purpose: "hold the indices" })
+    };
+    let mut list = Vec::new();
+    reserve(&mut list, indices.size_hint().0)?;
+    for index in indices {
+        reserve(&mut list, 1)?;
+        list.push(signed(index));
+    }
+    Ok(list)
+}
+
+/// Splits a record into columns, each with its offset: the fields of a struct or a tuple, or the elements of a short
+/// array. Any other type is one column.
+fn members(mut datatype: &Datatype) -> Vec<(i64, Datatype)> {
     use crate::datatype::Combiner::{Contiguous, Resized, Struct};
-    const MOST_COLUMNS: i64 = 1 << 16;
+    const MAX_COLUMNS: i64 = 1 << 16;
+    while let Contents { combiner: Resized, types: [inner], .. } = datatype.contents() {
+        datatype = inner;
+    }
     let contents = datatype.contents();
     match (contents.combiner, &contents.integers[..], contents.types) {
-        (Resized, _, [inner]) => members(inner),
         (Struct, [_, lists @ ..], types) if lists[..types.len()].iter().all(|&length| length == 1) => {
             lists[types.len()..].iter().copied().zip(types.iter().cloned()).collect()
         }
-        (Contiguous, &[count @ ..MOST_COLUMNS], [element])
+        (Contiguous, &[count @ ..MAX_COLUMNS], [element])
             if element.as_predefined() != Some(crate::Predefined::Byte) =>
         {
             (0..count).map(|i| (i * element.extent(), element.clone())).collect()

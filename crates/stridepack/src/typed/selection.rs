@@ -9,8 +9,8 @@ use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::memory::{Source, Target};
 
-/// Some data of some records in a slice of `T`, from [`Records`](crate::Records). A slice too short for it is an
-/// error.
+/// Chosen fields of chosen records in a slice of `T`, made by [`Records`](crate::Records). Each call returns an error
+/// if its slice is too short.
 pub struct Selection<T, D = T> {
     pub(super) committed: Committed,
     pub(super) count: usize,
@@ -19,13 +19,13 @@ pub struct Selection<T, D = T> {
 
 impl<T, D> Selection<T, D> {
     /// # Safety
-    /// In any slice of `T`, its items name only bytes that `Pack` could name, and that `Unpack` could vouch for if
-    /// `D` has it.
+    /// In any slice of `T`, the bytes that the items name must meet the contract of `Pack` and, if `D` is `Unpack`,
+    /// that of `Unpack` too.
     pub(super) unsafe fn new(datatype: Datatype, count: usize) -> Result<Self> {
         Ok(Self { committed: datatype.commit()?, count, types: PhantomData })
     }
 
-    /// For the selection of one whole record.
+    /// Extends a selection of one record to the first `count` records.
     pub(super) fn repeated(&self, count: usize) -> Self {
         Self { count, ..self.clone() }
     }
@@ -45,22 +45,22 @@ impl<T, D> Selection<T, D> {
         unsafe { Target::from_raw_parts(records.as_mut_ptr().cast(), size_of_val(records)) }
     }
 
-    /// The datatype, of which the selection is [`count`](Self::count) items from the start of the slice.
+    /// The datatype. The selection is [`count`](Self::count) items of it, from the start of the slice.
     pub fn datatype(&self) -> &Datatype {
         self.committed.datatype()
     }
 
-    /// See [`datatype`](Self::datatype).
+    /// The number of items of [`datatype`](Self::datatype) in the selection.
     pub fn count(&self) -> usize {
         self.count
     }
 
-    /// The bytes that it packs to.
+    /// The bytes that the selection packs to.
     pub fn packed_size(&self) -> Result<usize> {
         self.committed.packed_size(self.count)
     }
 
-    /// Packs it into the start of `packed`, and returns the bytes written.
+    /// Packs the selection into the start of `packed`, and returns the bytes written.
     #[inline]
     pub fn pack<'a>(&self, records: &'a [T], packed: impl Into<Target<'a>>) -> Result<usize> {
         self.committed.pack(self.count, self.source(records), packed)
@@ -71,7 +71,7 @@ impl<T, D> Selection<T, D> {
         self.committed.pack_to_vec(self.count, self.source(records))
     }
 
-    /// Unpacks into it, leaving all else, and returns the bytes read.
+    /// Unpacks into the selection, and returns the bytes read. The rest of the slice is left unchanged.
     #[inline]
     pub fn unpack<'a>(&self, packed: impl Into<Source<'a>>, records: &'a mut [T]) -> Result<usize>
     where
@@ -80,12 +80,12 @@ impl<T, D> Selection<T, D> {
         self.committed.unpack(self.count, packed, self.target(records))
     }
 
-    /// Copies it into a selection of another slice, as [`Committed::copy`] does.
+    /// Copies the selection into a selection of another slice, as [`Committed::copy`] does.
     pub fn copy<U, E: Unpack>(&self, from: &[T], target: &Selection<U, E>, to: &mut [U]) -> Result<usize> {
         self.committed.copy(self.count, self.source(from), &target.committed, target.count, target.target(to))
     }
 
-    /// Copies it into another selection of the same slice, as for the ghost cells of a periodic grid.
+    /// Copies the selection into another selection of the same slice, as for the ghost cells of a periodic grid.
     pub fn copy_within<E: Unpack>(&self, target: &Selection<T, E>, records: &mut [T]) -> Result<usize> {
         self.committed.copy_within(self.count, 0, &target.committed, target.count, 0, target.target(records))
     }

@@ -5,9 +5,9 @@ use std::num::{NonZero, Saturating, Wrapping};
 use crate::datatype::{Datatype, Predefined};
 use crate::error::Result;
 
-/// A type that knows where its data lies. Derive it.
+/// A type whose data a datatype describes, so that it can be packed. Implement it with `#[derive(Pack)]`.
 ///
-/// `T` is the type described, which is another only for a stand-in for a type of another crate.
+/// `T` is the type described. It is `Self`, except where `Self` is a stand-in for another crate's type.
 ///
 /// # Safety
 /// The datatype's extent is the size of `T`. Each byte that it names lies in a `T`, is initialised in every `T`, is
@@ -23,7 +23,7 @@ pub unsafe trait Pack<T = Self> {
     fn datatype() -> Result<Datatype>;
 }
 
-/// A type that any bytes can be unpacked into. Derive it.
+/// A type for which every bit pattern is valid, so that it can be unpacked into. Implement it with `#[derive(Unpack)]`.
 ///
 /// # Safety
 /// Whatever is written to the bytes that its [`Pack`] names, the value stays valid and safe to use.
@@ -78,7 +78,7 @@ elements! { unpack: num_complex::Complex32 => Predefined::Complex64, num_complex
 
 // SAFETY: it is 16 bytes with no padding.
 unsafe impl Pack for u128 {
-    /// Plain bytes: MPI has no such integer.
+    /// Described as 16 plain bytes, since MPI has no unsigned 128-bit integer.
     fn datatype() -> Result<Datatype> {
         Datatype::contiguous(16, Predefined::Byte)
     }
@@ -103,7 +103,7 @@ transparent!(NonZero<u8> => u8, NonZero<u16> => u16, NonZero<u32> => u32, NonZer
 transparent!(NonZero<i8> => i8, NonZero<i16> => i16, NonZero<i32> => i32, NonZero<i64> => i64, NonZero<isize> => isize);
 transparent!(NonZero<u128> => u128, NonZero<i128> => i128);
 
-// SAFETY: it has no rule of its own.
+// SAFETY: the wrapper accepts every value of `T`.
 unsafe impl<T: Unpack> Unpack for Wrapping<T> {}
 // SAFETY: as above.
 unsafe impl<T: Unpack> Unpack for Saturating<T> {}

@@ -1,7 +1,7 @@
-//! Where a pool's memory comes from.
+//! Allocates a pool's memory, and keeps it within the pool's limit.
 //!
-//! Large slots are cut from huge pages. A kernel or a network card that moves a message must first pin its pages,
-//! and with small ones that is a fifth of the cost.
+//! Large slots are carved out of huge pages. The kernel or the network card must pin a message's pages before it moves
+//! them, and with small pages that takes a fifth of the transfer's time.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use crate::pages::{HUGE_PAGE, prefer_huge_pages};
 
-/// Smaller messages are copied, not pinned.
-const LEAST_PINNED: usize = 8 << 10;
-/// A pool that could hold only a few huge pages would waste too much of them.
-const LEAST_LIMIT: usize = 8 * HUGE_PAGE;
+/// Smaller slots gain nothing from huge pages: MPI copies such messages instead of pinning them.
+const MIN_HUGE_PAGE_SLOT: usize = 8 << 10;
+/// A pool with a smaller limit uses no huge pages, since partly used ones would waste too much of it.
+const MIN_HUGE_PAGE_LIMIT: usize = 8 * HUGE_PAGE;
 
-/// One allocation, which lasts until none of its slots does.
+/// One allocation. Its slots share it through an `Arc`, and the last of them frees it.
 pub(super) struct Chunk {
     start: NonNull<u8>,
     layout: Layout,
@@ -27,29 +27,30 @@ unsafe impl Sync for Chunk {}
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        // SAFETY: `allocate` made it with this layout.
+        // SAFETY: `allocate_chunk` made it with this layout.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
     }
 }
 
-pub(super) struct Chunks {
+pub(super) struct ChunkAllocator {
     limit: usize,
+    /// The bytes in all live chunks.
     pub held: usize,
-    /// The huge pages being cut, and how many of their bytes are taken.
-    open: Option<(Arc<Chunk>, usize)>,
+    /// The chunk of huge pages that new slots are carved from, and how many of its bytes are taken.
+    current: Option<(Arc<Chunk>, usize)>,
 }
 
-impl Chunks {
+impl ChunkAllocator {
     pub const fn new(limit: usize) -> Self {
-        Self { limit, held: 0, open: None }
+        Self { limit, held: 0, current: None }
     }
 
-    /// Zeroed memory for a slot, or `None` if that would pass the limit or the system has none.
-    pub fn cut(&mut self, slot: Layout) -> Option<(NonNull<u8>, Arc<Chunk>)> {
-        let is_huge = slot.size() >= LEAST_PINNED && self.limit >= LEAST_LIMIT;
-        let of_huge_pages = if is_huge { self.cut_huge(slot) } else { None };
+    /// Returns zeroed memory for a slot, or `None` if that would exceed the limit or the system has no memory.
+    pub fn allocate_slot(&mut self, slot: Layout) -> Option<(NonNull<u8>, Arc<Chunk>)> {
+        let is_huge = slot.size() >= MIN_HUGE_PAGE_SLOT && self.limit >= MIN_HUGE_PAGE_LIMIT;
+        let of_huge_pages = if is_huge { self.allocate_in_huge_pages(slot) } else { None };
         // Near the limit, whole huge pages may not fit where the slot alone does.
-        let (chunk, offset) = of_huge_pages.or_else(|| Some((self.allocate(slot)?, 0)))?;
+        let (chunk, offset) = of_huge_pages.or_else(|| Some((self.allocate_chunk(slot)?, 0)))?;
         // SAFETY: these bytes lie in the chunk, and no other slot has them.
         unsafe {
             let start = chunk.start.add(offset);
@@ -58,20 +59,20 @@ impl Chunks {
         }
     }
 
-    fn cut_huge(&mut self, slot: Layout) -> Option<(Arc<Chunk>, usize)> {
-        if let Some((chunk, taken)) = &mut self.open
+    fn allocate_in_huge_pages(&mut self, slot: Layout) -> Option<(Arc<Chunk>, usize)> {
+        if let Some((chunk, taken)) = &mut self.current
             && slot.size() <= chunk.layout.size() - *taken
         {
             *taken += slot.size();
             return Some((chunk.clone(), *taken - slot.size()));
         }
-        self.close();
-        let chunk = self.allocate(slot.align_to(HUGE_PAGE).ok()?.pad_to_align())?;
-        self.open = Some((chunk.clone(), slot.size()));
+        self.release_current();
+        let chunk = self.allocate_chunk(slot.align_to(HUGE_PAGE).ok()?.pad_to_align())?;
+        self.current = Some((chunk.clone(), slot.size()));
         Some((chunk, 0))
     }
 
-    fn allocate(&mut self, layout: Layout) -> Option<Arc<Chunk>> {
+    fn allocate_chunk(&mut self, layout: Layout) -> Option<Arc<Chunk>> {
         let held = self.held.checked_add(layout.size()).filter(|&held| held <= self.limit)?;
         // SAFETY: a slot is never empty.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
@@ -80,21 +81,23 @@ impl Chunks {
         Some(Arc::new(Chunk { start, layout }))
     }
 
-    pub fn give_back(&mut self, chunk: Arc<Chunk>) {
+    /// Drops one slot's reference to its chunk, and frees the chunk if that was the last.
+    pub fn release(&mut self, chunk: Arc<Chunk>) {
         self.held -= Arc::into_inner(chunk).map_or(0, |chunk| chunk.layout.size());
-        // The pages being cut are not kept for their own sake, or they could fill the limit with no slot to free.
-        if self.open.as_ref().is_some_and(|(open, _)| Arc::strong_count(open) == 1) {
-            self.close();
+        // Free the current chunk once it has no slots. Otherwise it could use up the limit, with no idle slot whose
+        // eviction would make room.
+        if self.current.as_ref().is_some_and(|(chunk, _)| Arc::strong_count(chunk) == 1) {
+            self.release_current();
         }
     }
 
-    fn close(&mut self) {
-        if let Some((chunk, _)) = self.open.take() {
-            self.give_back(chunk);
+    fn release_current(&mut self) {
+        if let Some((chunk, _)) = self.current.take() {
+            self.release(chunk);
         }
     }
 
-    /// Whether a slot could be had from an empty pool.
+    /// Whether the slot would fit if the pool were empty.
     pub fn could_hold(&self, slot: Layout) -> bool {
         slot.size() <= self.limit
     }

@@ -7,20 +7,21 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use self::chunks::{Chunk, Chunks};
+use self::chunks::{Chunk, ChunkAllocator};
 use super::alignment::{Align, Alignment, Unit};
 use crate::error::{Error, Result};
+use crate::fork_safe::ForkSafeMutex;
 
-/// Capacities rise in this many steps for each doubling, so at most a fifth of a large slot is spare.
-const STEPS: usize = 4;
-const CLASSES: usize = STEPS * usize::BITS as usize;
+/// Size classes between one power of two and the next. With four, at most a fifth of a large slot is unused.
+const CLASSES_PER_DOUBLING: usize = 4;
+const CLASSES: usize = CLASSES_PER_DOUBLING * usize::BITS as usize;
 
-/// The start of a slot. The payload follows it.
+/// The bookkeeping and the header at the start of a slot. The payload follows.
 #[repr(C)]
 struct Slot<H, U> {
-    next_idle: Option<NonNull<Self>>,
+    next_free: Option<NonNull<Self>>,
     chunk: Arc<Chunk>,
     capacity: usize,
     len: usize,
@@ -28,9 +29,10 @@ struct Slot<H, U> {
     alignment: U,
 }
 
-struct Shelves<S> {
-    chunks: Chunks,
-    idle: [Option<NonNull<S>>; CLASSES],
+struct PoolState<S> {
+    chunks: ChunkAllocator,
+    /// A linked list of idle slots for each size class.
+    free_lists: [Option<NonNull<S>>; CLASSES],
 }
 
 /// Reusable packets, each a header `H` and a payload that starts on a multiple of `ALIGN` bytes.
@@ -50,7 +52,7 @@ pub struct Pool<H, const ALIGN: usize>
 where
     Align<ALIGN>: Alignment,
 {
-    shelves: Mutex<Shelves<Slot<H, Unit<ALIGN>>>>,
+    state: ForkSafeMutex<PoolState<Slot<H, Unit<ALIGN>>>>,
 }
 
 /// A header and a payload, which go back to their [`Pool`] when dropped.
@@ -76,7 +78,12 @@ where
 
     /// A pool that never holds more than `limit` bytes, in use and idle together.
     pub const fn new(limit: usize) -> Self {
-        Self { shelves: Mutex::new(Shelves { chunks: Chunks::new(limit), idle: [None; CLASSES] }) }
+        Self {
+            state: ForkSafeMutex::new(PoolState {
+                chunks: ChunkAllocator::new(limit),
+                free_lists: [None; CLASSES],
+            }),
+        }
     }
 
     /// The bytes of the slot that holds a payload of `len` bytes, or `None` if none can.
@@ -86,30 +93,31 @@ where
 
     /// The bytes that the pool holds now, in use and idle together.
     pub fn held(&self) -> usize {
-        self.shelves().chunks.held
+        self.state.lock().chunks.held
     }
 
     /// A packet whose payload has `len` bytes: zeros, or what an earlier packet left there.
     #[inline]
     pub fn get(&self, header: H, len: usize) -> Result<Packet<'_, H, ALIGN>> {
         let slot = Self::capacity(len).and_then(|capacity| {
-            let idle = self.shelves().pop(class(capacity));
+            let idle = self.state.lock().pop(size_class(capacity));
             idle.or_else(|| self.grow(capacity))
         });
         let Some(slot) = slot else {
             return Err(Error::OutOfMemory { bytes: len, purpose: "add to the pool within its limit" });
         };
-        // SAFETY: the slot is allocated, and on no shelf, so it is ours alone.
+        // SAFETY: the slot is allocated, and on no free list, so it is ours alone.
         let fields = unsafe { &mut *slot.as_ptr() };
         fields.len = len;
         fields.header.write(header);
         Ok(Packet { slot, pool: self, owns: PhantomData })
     }
 
+    /// Rounds a payload's length up to its size class.
     #[inline]
     fn capacity(len: usize) -> Option<usize> {
-        let len = len.max(STEPS * 16);
-        let spare = ((1 << len.ilog2()) / STEPS).max(ALIGN) - 1;
+        let len = len.max(CLASSES_PER_DOUBLING * 16);
+        let spare = ((1 << len.ilog2()) / CLASSES_PER_DOUBLING).max(ALIGN) - 1;
         Some(len.checked_add(spare)? & !spare)
     }
 
@@ -118,27 +126,23 @@ where
         Some(Layout::from_size_align(size, align_of::<Slot<H, Unit<ALIGN>>>()).ok()?.pad_to_align())
     }
 
-    #[inline]
-    fn shelves(&self) -> MutexGuard<'_, Shelves<Slot<H, Unit<ALIGN>>>> {
-        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+    /// Allocates a new slot, freeing idle ones as needed to stay within the limit.
     #[cold]
     fn grow(&self, capacity: usize) -> Option<NonNull<Slot<H, Unit<ALIGN>>>> {
         let layout = Self::layout(capacity)?;
-        let mut shelves = self.shelves();
+        let mut state = self.state.lock();
         let (start, chunk) = loop {
-            match shelves.chunks.cut(layout) {
+            match state.chunks.allocate_slot(layout) {
                 Some(memory) => break memory,
-                None if shelves.chunks.could_hold(layout) && shelves.free_largest() => {}
+                None if state.chunks.could_hold(layout) && state.free_largest() => {}
                 None => return None,
             }
         };
         let slot = start.cast::<Slot<H, Unit<ALIGN>>>().as_ptr();
-        // Field by field, since a whole slot on the stack would take `ALIGN` bytes of it and more.
+        // Write each field in place: building a whole `Slot` would take `ALIGN` bytes of stack or more.
         // SAFETY: the memory is new, and has a slot's layout. The other fields need no value.
         unsafe {
-            (&raw mut (*slot).next_idle).write(None);
+            (&raw mut (*slot).next_free).write(None);
             (&raw mut (*slot).chunk).write(chunk);
             (&raw mut (*slot).capacity).write(capacity);
             (&raw mut (*slot).len).write(0);
@@ -147,19 +151,20 @@ where
     }
 }
 
-/// Each capacity that `Pool::capacity` gives has a class to itself.
+/// The index of a capacity's free list. No two results of `Pool::capacity` share one.
 #[inline]
-fn class(capacity: usize) -> usize {
+fn size_class(capacity: usize) -> usize {
     let doubling = capacity.ilog2();
-    doubling as usize * STEPS + (capacity >> (doubling - STEPS.ilog2())) % STEPS
+    doubling as usize * CLASSES_PER_DOUBLING
+        + (capacity >> (doubling - CLASSES_PER_DOUBLING.ilog2())) % CLASSES_PER_DOUBLING
 }
 
-impl<H, U> Shelves<Slot<H, U>> {
+impl<H, U> PoolState<Slot<H, U>> {
     #[inline]
     fn pop(&mut self, class: usize) -> Option<NonNull<Slot<H, U>>> {
-        let slot = self.idle[class]?;
-        // SAFETY: an idle slot is allocated, and belongs to the shelves.
-        self.idle[class] = unsafe { slot.as_ref().next_idle };
+        let slot = self.free_lists[class]?;
+        // SAFETY: an idle slot is allocated, and belongs to the free list.
+        self.free_lists[class] = unsafe { slot.as_ref().next_free };
         Some(slot)
     }
 
@@ -167,7 +172,7 @@ impl<H, U> Shelves<Slot<H, U>> {
     fn free_largest(&mut self) -> bool {
         let Some(slot) = (0..CLASSES).rev().find_map(|class| self.pop(class)) else { return false };
         // SAFETY: the slot was idle, and is not used again.
-        self.chunks.give_back(unsafe { (&raw const (*slot.as_ptr()).chunk).read() });
+        self.chunks.release(unsafe { (&raw const (*slot.as_ptr()).chunk).read() });
         true
     }
 }
@@ -177,8 +182,8 @@ where
     Align<ALIGN>: Alignment,
 {
     fn drop(&mut self) {
-        let mut shelves = self.shelves();
-        while shelves.free_largest() {}
+        let mut state = self.state.lock();
+        while state.free_largest() {}
     }
 }
 
@@ -193,7 +198,7 @@ where
         unsafe { self.slot.as_ref().header.assume_init_ref() }
     }
 
-    /// The header, to change.
+    /// The header, mutably.
     #[inline]
     pub fn header_mut(&mut self) -> &mut H {
         // SAFETY: as above, and the borrow is exclusive.
@@ -207,15 +212,15 @@ where
         unsafe { self.raw_payload().as_ref() }
     }
 
-    /// The payload, to change.
+    /// The payload, mutably.
     #[inline]
     pub fn payload_mut(&mut self) -> &mut [u8] {
         // SAFETY: as above, and the borrow is exclusive.
         unsafe { self.raw_payload().as_mut() }
     }
 
-    /// The payload, for a library that reads or writes it later. The pointer holds until the packet is dropped,
-    /// wherever the packet moves.
+    /// A raw pointer to the payload, for a library such as MPI that accesses it later. It stays valid until the packet
+    /// is dropped, even if the packet is moved.
     #[inline]
     pub fn raw_payload(&self) -> NonNull<[u8]> {
         // SAFETY: the slot is allocated, with at least `len` bytes after `PAYLOAD_OFFSET`.
@@ -232,12 +237,12 @@ where
 {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the packet owns the slot until it is on the shelf.
+        // SAFETY: the packet owns the slot until it is on a free list.
         let slot = unsafe { self.slot.as_mut() };
         // SAFETY: `get` wrote the header, and nothing reads it after this.
         unsafe { slot.header.assume_init_drop() };
-        let mut shelves = self.pool.shelves();
-        slot.next_idle = shelves.idle[class(slot.capacity)].replace(self.slot);
+        let mut state = self.pool.state.lock();
+        slot.next_free = state.free_lists[size_class(slot.capacity)].replace(self.slot);
     }
 }
 
