@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use stridepack::Options;
+use stridepack::{Options, Tuning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -39,6 +39,14 @@ pub struct Settings {
     /// The user chose the pool's size, so no call may have a buffer outside it.
     pub pool_is_limit: bool,
     pub engine: Options,
+}
+
+impl Settings {
+    /// Whether a measured time may influence a choice. It may not under `STRIDEPACK_TUNING=estimate`.
+    #[inline(always)]
+    pub fn measures_time(&self) -> bool {
+        self.engine.tuning != Tuning::Estimate
+    }
 }
 
 const DEFAULT_POOL_MIB: u32 = 64;

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import unittest
+from collections import Counter
 
 from hosts import BUILT, FORTRAN, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
 from jobs import FORCED, Comparisons, on_each, preloaded
@@ -145,6 +146,30 @@ class Jobs(Comparisons):
         errors = errors_of(verified, preloaded("STRIDEPACK_MPI=fast"))
         self.assertRegex(errors, r"verify: byte 10 of 64000 differs for 4000 x hvector")
         self.assertIn("STRIDEPACK_MPI is `fast`; set it to auto, off or force", errors)
+
+    def test_tuning_by_estimate_times_nothing(self):
+        program = self.build("tuning.c")
+        native, _ = self.job([program], [[]] * 2)
+
+        def choices(tunings, *arguments):
+            """The ranks that calibrated, and the number of calls by rank, kind and reason for passing through."""
+            prefixes = [preloaded("STRIDEPACK_REPORT=1", f"STRIDEPACK_TUNING={tuning}") for tuning in tunings]
+            transcripts, report = self.job([program, *arguments], prefixes)
+            self.assert_same(native, transcripts)
+            calls = Counter()
+            line = r"\[(\d)\]: +(handled|passed) +(\w+) +(\d+) calls .*? ms  (?:.* ms packing|(.*))"
+            for rank, outcome, kind, count, reason in re.findall(line, report):
+                calls[rank, outcome, kind, reason] += int(count)
+            return set(re.findall(r"\[(\d)\]: +packing \d+ bytes took the MPI", report)), calls
+
+        calibrated, calls = choices(["estimate"] * 2)
+        self.assertEqual(calibrated, set())
+        # The backoff left many of the types that are used once unread.
+        self.assertGreater(sum(count for key, count in calls.items() if "is new" in key[3]), 1000, calls)
+        self.assertEqual(choices(["estimate"] * 2, "slowly"), (set(), calls))
+        self.assertEqual(choices(["estimate", "measure"])[0], {"1"})
+        _, errors = self.job([program], [preloaded("STRIDEPACK_TUNING=guess")] * 2)
+        self.assertEqual(len(re.findall("STRIDEPACK_TUNING.*measure or estimate.*The accelerator is off", errors)), 2)
 
     def test_mpi4py(self):
         if not self.host.python:

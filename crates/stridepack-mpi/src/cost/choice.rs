@@ -9,6 +9,7 @@ use super::table::{HostCosts, LONG_RUN, Route};
 use crate::buffers::{Items, Memory, Placement, Room};
 use crate::host::Path;
 use crate::profile::Reason;
+use crate::settings::SETTINGS;
 use crate::types::{Runs, Timing};
 
 /// Races take at most one part in this many of the time of the calls before them. The share shrinks by as much again
@@ -74,7 +75,7 @@ pub unsafe fn choose(blocks: &[Items], route: Route, path: Path, data: Data) -> 
     let calls = if data == Data::Later { EXPECTED_STARTS } else { 1.0 };
     let own_buffer = estimate::own_buffer(call.bytes) / calls;
     let buffer = if route == Route::Pack || Room::fits_pool(bytes) { 0.0 } else { own_buffer };
-    let is_in_doubt = !leader.is_dense() && may_tip(costs, &call, buffer);
+    let is_in_doubt = SETTINGS.measures_time() && !leader.is_dense() && may_tip(costs, &call, buffer);
     let is_committed = leader.layout.entries_to_commit().is_none();
 
     let mut is_final = !is_in_doubt;

@@ -1,8 +1,8 @@
-//! Whether a type that has not been read is worth reading.
+//! Decides whether a type that has not been read from the host is worth reading.
 //!
-//! Only its size is known, so the estimate is given the layout that would gain most. That guess is often wrong, and a
-//! program may make a new type for each call. So reading that has not been gained back is held to a small share of the
-//! program's time.
+//! Only the size of such a type is known, so the estimate assumes the layout that would gain most. That guess is often
+//! wrong, and a program may create a new type for each call. So [`ReadBackoff`] limits the time of reads that converted
+//! calls have not gained back to a small share of the run.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -12,32 +12,74 @@ use super::estimate::{self, Call, estimate};
 use super::table::{HostCosts, Route};
 use crate::arguments::{Code, Handle};
 use crate::host::{Host, Path, Scope};
+use crate::settings::SETTINGS;
 use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, Unread};
 
-/// The guess: structs whose members are this many bytes long.
+/// An unread type is assumed to consist of struct members of this many bytes.
 const SHORTEST_LIKELY_RUN: f32 = 8.0;
-/// Even a call that can gain nothing takes this much longer until its type is read, and known to gain nothing.
-const COST_OF_ASKING: f32 = 10.0;
-/// With fewer bytes, no one call repays a reading, and the estimate itself would be a good part of its time.
-const LEAST_ESTIMATED: f32 = 256.0;
-/// Each nanosecond of wasted reading takes so many of the program's to be forgiven.
-const FORGIVENESS: i64 = 512;
-/// The waste that is allowed before any is forgiven.
-const ALLOWANCE: f32 = 500_000.0;
-/// More is allowed for a type that might gain much: that gain, at these odds against.
-const ODDS: f32 = 32.0;
+/// The overhead of this decision, which every call pays until its type has been read. So reading saves at least this.
+const DECISION_COST: f32 = 10.0;
+/// A call with fewer bytes is not estimated: it cannot repay a read, and the estimate would be much of its time.
+const MIN_ESTIMATED_BYTES: f32 = 256.0;
+/// The time assumed for such a call.
+const SMALL_CALL_TIME: f32 = 100.0;
+/// One nanosecond of wasted reading is written off for every so many that the program runs.
+const BACKOFF_FACTOR: i64 = 512;
+/// No type is read while the waste that has not been written off exceeds this.
+const WASTE_ALLOWANCE: f32 = 500_000.0;
+/// For a type that may gain much, the allowance grows by its possible gain divided by this.
+const GAIN_DISCOUNT: f32 = 32.0;
 
-static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-/// The time since `START` at which all the waste so far will have been forgiven.
-static FORGIVEN_AT: AtomicI64 = AtomicI64::new(0);
-
-fn now() -> i64 {
-    START.elapsed().as_nanos() as i64
+/// Tracks the time wasted on reading types, which decays as the program runs.
+///
+/// Under `STRIDEPACK_TUNING=estimate` it reads no clock. Time is then the sum of the estimates of the calls on unread
+/// types. That leaves out the rest of the run, so it errs towards reading less.
+struct ReadBackoff {
+    start: LazyLock<Instant>,
+    estimated_now: AtomicI64,
+    /// The time at which all the waste so far will have been written off.
+    clear_at: AtomicI64,
 }
 
-/// For a call that needs all of some `unread` types, each with its count of items.
+static BACKOFF: ReadBackoff = ReadBackoff {
+    start: LazyLock::new(Instant::now),
+    estimated_now: AtomicI64::new(0),
+    clear_at: AtomicI64::new(0),
+};
+
+impl ReadBackoff {
+    fn now(&self) -> i64 {
+        match SETTINGS.measures_time() {
+            true => self.start.elapsed().as_nanos() as i64,
+            false => self.estimated_now.load(Relaxed),
+        }
+    }
+
+    #[inline(always)]
+    fn note_call(&self, estimated_time: f32) {
+        if !SETTINGS.measures_time() {
+            // The cap keeps a call with an absurd count from overflowing the clock.
+            self.estimated_now.store(self.now() + i64::from(estimated_time as u32), Relaxed);
+        }
+    }
+
+    fn waste(&self) -> f32 {
+        ((self.clear_at.load(Relaxed) - self.now()) / BACKOFF_FACTOR) as f32
+    }
+
+    fn add_waste(&self, time: i64) {
+        self.clear_at.store(self.clear_at.load(Relaxed).max(self.now()) + time * BACKOFF_FACTOR, Relaxed);
+    }
+
+    #[inline(always)]
+    fn remove_waste(&self, time: i64) {
+        self.clear_at.fetch_sub(time * BACKOFF_FACTOR, Relaxed);
+    }
+}
+
+/// Whether to read the `unread` types of a call, each given with its count. The call needs all of them to be converted.
 ///
-/// An error means that the host has refused one, and has called the error handler.
+/// An error means that the host has rejected a type, and has called the error handler.
 #[inline(always)]
 pub fn is_worth_reading(
     host: &Host,
@@ -51,30 +93,36 @@ pub fn is_worth_reading(
         let (unread, size) = Unread::of(host, datatype, scope)?;
         let bytes = size as f32 * count as f32;
         let call = Call { route, bytes, runs: Runs::MEMBER * (bytes / SHORTEST_LIKELY_RUN), timed: None };
-        let gain = if bytes < LEAST_ESTIMATED {
-            0.0
+        let (gain, time) = if bytes < MIN_ESTIMATED_BYTES {
+            (0.0, SMALL_CALL_TIME)
         } else {
-            estimate(HostCosts::of(host.family, path), &call).gain()
+            let expected = estimate(HostCosts::of(host.family, path), &call);
+            (expected.gain(), expected.host.min(expected.converted))
         };
-        forgone += unread.forgone.add(gain.max(COST_OF_ASKING));
+        BACKOFF.note_call(time);
+        forgone += unread.forgone.add(gain.max(DECISION_COST));
         types += 1.0;
     }
-    let waste = || ((FORGIVEN_AT.load(Relaxed) - now()) / FORGIVENESS) as f32;
-    Ok(forgone >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES) && waste() <= ALLOWANCE + forgone / ODDS)
+    Ok(forgone >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES)
+        && BACKOFF.waste() <= WASTE_ALLOWANCE + forgone / GAIN_DISCOUNT)
 }
 
-/// Counts the time as wasted, until the layout's calls [`repay`] it.
-pub fn spend_on_reading(layout: &Layout, time: Duration) {
-    let (time, now) = (time.as_nanos() as i64, now());
-    FORGIVEN_AT.store(FORGIVEN_AT.load(Relaxed).max(now) + time * FORGIVENESS, Relaxed);
+/// Counts the time that reading a layout took as wasted, until its converted calls [`repay`] it.
+pub fn spend_on_reading(layout: &Layout, measured: Duration) {
+    let time = match SETTINGS.measures_time() {
+        true => measured.as_nanos() as i64,
+        false => estimate::reading(layout.entries()) as i64,
+    };
+    BACKOFF.add_waste(time);
     layout.history.unpaid.set(time as f32);
 }
 
+/// Sets the `gain` of a converted call against the time spent on reading its layout.
 #[inline(always)]
 pub fn repay(layout: &Layout, gain: f32) {
     let repaid = gain.min(layout.history.unpaid.get());
     if repaid > 0.0 {
         layout.history.unpaid.add(-repaid);
-        FORGIVEN_AT.fetch_sub(repaid as i64 * FORGIVENESS, Relaxed);
+        BACKOFF.remove_waste(repaid as i64);
     }
 }

@@ -75,10 +75,15 @@ impl Layout {
         }
     }
 
+    /// The size of its description, in list entries. The times to read and to commit it grow with this.
+    pub fn entries(&self) -> u64 {
+        self.description.entries
+    }
+
     /// The size of its description, if the engine has yet to commit it.
     #[inline(always)]
     pub fn entries_to_commit(&self) -> Option<u64> {
-        self.committed.get().is_none().then_some(self.description.entries)
+        self.committed.get().is_none().then_some(self.entries())
     }
 
     /// Commits it at the first call. It must be readable.
