@@ -41,6 +41,24 @@ class Jobs(Comparisons):
         # Nothing is counted here, so the settled choices are taken too.
         self.assert_same(self.job([program], [[]] * 2)[0], self.job([program], [preloaded()] * 2)[0])
 
+    def test_deep_types_on_a_small_stack(self):
+        program, forced = self.build("small_stack.c", "-pthread"), preloaded(*FORCED, "STRIDEPACK_VERIFY=1")
+        # Up to 12 levels stay on the thread's own stack, and up to 256 are converted.
+        legal, too_deep = ["12", "13", "256"], ["257", "300"]
+        # Converted, they fit 64 KiB even where the MPI alone needs more.
+        native, _ = self.job([program, "8192", *legal], [[]] * 2)
+        transcripts, report = self.job([program, "64", *legal], [forced] * 2)
+        self.assert_same(native, transcripts)
+        self.assert_reported(report)
+
+        # Calls that pass through need what the MPI needs, which for MPICH is over 64 KiB.
+        arguments = [program, "64" if self.host.abi == "Open MPI" else "512", *legal, *too_deep]
+        native, _ = self.job(arguments, [[]] * 2)
+        transcripts, report = self.job(arguments, [forced] * 2)
+        self.assert_same(native, transcripts)
+        self.assertIn("more than 256 levels of nesting", report)
+        self.assert_same(native, self.job(arguments, [preloaded()] * 2)[0])
+
     def test_files(self):
         program = self.build("files.c")
         self.compare(program, variables=[*FORCED, "STRIDEPACK_VERIFY=1"])

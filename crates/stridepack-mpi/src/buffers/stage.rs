@@ -58,7 +58,8 @@ impl Stage {
     /// Lets later packs of its one block be verified, whatever becomes of the program's type.
     pub fn hold_type(&mut self, host: &Host) -> Option<()> {
         let (items, _) = &mut self.blocks[0];
-        items.datatype = self.held_type.insert(Owned::copy_of(host, items.datatype)?).0;
+        let copy = Owned::copy_of(host, items.datatype, items.layout.levels())?;
+        items.datatype = self.held_type.insert(copy).handle;
         Some(())
     }
 
@@ -70,7 +71,7 @@ impl Stage {
     #[inline]
     pub fn as_message(&self, host: &Host) -> Buffer {
         match &self.split {
-            Some(split) => Buffer::new(self.address(), 1, split.0),
+            Some(split) => Buffer::new(self.address(), 1, split.handle),
             None => Buffer::new(self.address(), self.room.len() as i64, host.packed),
         }
     }

@@ -22,7 +22,7 @@ pub unsafe fn compare(layout: &Layout, items: Buffer, packed: Address, len: usiz
     let has_room = theirs.try_reserve_exact(len).is_ok();
     theirs.resize(if has_room { len } else { 0 }, 0u8);
     // SAFETY: the caller's duty, and the room is ours.
-    if !has_room || unsafe { pack_by_host(layout.host, items, address_of(&mut theirs[..]), len) }.is_none() {
+    if !has_room || unsafe { pack_by_host(layout, items, address_of(&mut theirs[..]), len) }.is_none() {
         SKIPPED.fetch_add(1, Relaxed);
         return;
     }

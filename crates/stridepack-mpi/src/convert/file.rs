@@ -118,7 +118,7 @@ impl Staged {
             if reads { stage.prefill() } else { stage.pack() }
         }
         items.note_converted();
-        let buffer = Buffer::new(stage.address(), buffer.count, twin);
+        let buffer = Buffer::new(stage.address(), buffer.count, twin.handle);
         Ok(Self { host, stage, buffer, read: reads.then_some(Read { view, offset, len: items.len }) })
     }
 

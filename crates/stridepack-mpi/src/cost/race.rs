@@ -45,8 +45,9 @@ pub unsafe fn on_data(items: &Items, timing: &Timing) {
         Some(())
     });
     // SAFETY: as above.
-    let theirs =
-        fastest(host_rounds, || unsafe { pack_by_host(host, items.as_buffer(), room.address(), items.len) });
+    let theirs = fastest(host_rounds, || unsafe {
+        pack_by_host(&items.layout, items.as_buffer(), room.address(), items.len)
+    });
     let (Some(theirs), Some(ours)) = (theirs, ours) else { return };
     let improve = |best: &Statistic, time: Duration| {
         let per_byte = time.as_nanos() as f32 / items.len as f32;

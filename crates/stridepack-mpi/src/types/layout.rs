@@ -13,7 +13,6 @@ use super::owned::Owned;
 use super::read::{Description, Reading};
 use super::runs::Runs;
 use super::signature::Signature;
-use crate::arguments::Handle;
 use crate::host::{Family, Host};
 use crate::profile::{Row, notation};
 use crate::settings::SETTINGS;
@@ -80,6 +79,11 @@ impl Layout {
         self.description.entries
     }
 
+    /// How many constructors are nested in it. The stack that the host needs for it grows with this.
+    pub fn levels(&self) -> usize {
+        self.description.levels
+    }
+
     /// The size of its description, if the engine has yet to commit it.
     #[inline(always)]
     pub fn entries_to_commit(&self) -> Option<u64> {
@@ -115,8 +119,8 @@ impl Layout {
     }
 
     /// A host datatype with the same elements and no gaps.
-    pub fn twin(&self) -> Option<Handle> {
+    pub fn twin(&self) -> Option<&Owned> {
         let build = || self.description.reading.as_ref().ok()?.signature.as_ref()?.twin(self.host);
-        self.twin.get_or_init(|| Box::new(build())).as_ref().map(|twin| twin.0)
+        self.twin.get_or_init(|| Box::new(build())).as_ref()
     }
 }

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::{FixedState, FoldHasher};
 use stridepack::{Class, Combiner, Datatype, Predefined, limits};
+use stridepack_stack::with_room_for;
 
 use super::contents::{Contents, Envelope};
 use super::runs::Runs;
@@ -25,6 +26,8 @@ pub struct Description {
     /// Of every constructor and argument.
     pub hash: u64,
     pub entries: u64,
+    /// How many constructors are nested in it.
+    pub levels: usize,
 }
 
 #[derive(Clone)]
@@ -37,9 +40,9 @@ pub struct Reading {
 
 impl Description {
     pub fn of(host: &Host, handle: Handle) -> Self {
-        let mut reader = Reader { host, entries: 0, hasher: FixedState::default().build_hasher() };
+        let mut reader = Reader { host, entries: 0, levels: 0, hasher: FixedState::default().build_hasher() };
         let reading = reader.read(handle, 0).and_then(|reading| within_true_extent(host, handle, reading));
-        Self { reading, hash: reader.hasher.finish(), entries: reader.entries }
+        Self { reading, hash: reader.hasher.finish(), entries: reader.entries, levels: reader.levels }
     }
 
     /// Whether one can stand for the other in any call. The hash alone never decides that.
@@ -63,6 +66,7 @@ fn within_true_extent(host: &Host, handle: Handle, reading: Reading) -> Result<R
 struct Reader<'a> {
     host: &'a Host,
     entries: u64,
+    levels: usize,
     hasher: FoldHasher<'static>,
 }
 
@@ -75,6 +79,7 @@ impl Reader<'_> {
         if depth > limits::MAX_NESTING {
             return Err(format!("it has more than {} levels of nesting", limits::MAX_NESTING));
         }
+        self.levels = self.levels.max(depth);
         let (mut size, mut lb, mut extent) = (0, 0, 0);
         (host.mpi.type_size)(handle, &mut size);
         (host.mpi.type_extent)(handle, &mut lb, &mut extent);
@@ -110,7 +115,7 @@ impl Reader<'_> {
             let (key, before) = (self.host.key(part.handle), self.entries);
             let reading = match seen.get(&key) {
                 Some((reading, cost)) => self.charge(cost - CONSTRUCTOR_ENTRIES).map(|()| reading.clone())?,
-                None => self.read(part.handle, depth + 1)?,
+                None => with_room_for(depth + 1, || self.read(part.handle, depth + 1))?,
             };
             if contents.parts.len() > 1 {
                 seen.entry(key).or_insert_with(|| (reading.clone(), self.entries - before));

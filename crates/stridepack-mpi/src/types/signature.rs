@@ -3,6 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use stridepack_stack::with_room_for;
+
 use super::owned::Owned;
 use crate::arguments::Handle;
 use crate::host::Host;
@@ -19,7 +21,44 @@ pub struct Signature {
 enum Unit {
     /// A predefined handle, as `Host::key` gives it.
     Element(usize),
-    Members(Arc<[Signature]>),
+    Members(Arc<Members>),
+}
+
+/// The members of a struct. Whatever recurses through them moves to the spare stack if they are deeply nested.
+struct Members {
+    list: Vec<Signature>,
+    /// The levels of the host type that is built for them: a struct and a resized type for each nested struct.
+    levels: usize,
+    /// See [`Signature::alignment`].
+    alignment: Option<u64>,
+}
+
+impl Members {
+    fn new(list: Vec<Signature>) -> Self {
+        let levels = 2 + list.iter().map(Signature::unit_levels).max().unwrap_or(0);
+        Self { levels, alignment: Self::alignment(&list), list }
+    }
+
+    fn alignment(list: &[Signature]) -> Option<u64> {
+        let (mut offset, mut largest) = (0u64, 1);
+        for member in list {
+            largest = largest.max(member.alignment().filter(|&alignment| offset.is_multiple_of(alignment))?);
+            offset += member.size;
+        }
+        offset.is_multiple_of(largest).then_some(largest)
+    }
+}
+
+impl PartialEq for Members {
+    fn eq(&self, other: &Self) -> bool {
+        with_room_for(self.levels, || self.list == other.list)
+    }
+}
+
+impl Drop for Members {
+    fn drop(&mut self) {
+        with_room_for(self.levels, || self.list.clear());
+    }
 }
 
 impl Signature {
@@ -51,7 +90,7 @@ impl Signature {
             return members.pop();
         }
         let size = members.iter().map(|member| member.size).sum();
-        Some(Self { unit: Unit::Members(members.into()), unit_size: size, size })
+        Some(Self { unit: Unit::Members(Arc::new(Members::new(members))), unit_size: size, size })
     }
 
     fn count(&self) -> Option<c_int> {
@@ -60,13 +99,14 @@ impl Signature {
 
     /// The size of the largest element, if each lies at a multiple of its own size in a stream of these.
     pub fn alignment(&self) -> Option<u64> {
-        let Unit::Members(members) = &self.unit else { return Some(self.unit_size) };
-        let (mut offset, mut largest) = (0u64, 1);
-        for member in members.iter() {
-            largest = largest.max(member.alignment().filter(|&alignment| offset.is_multiple_of(alignment))?);
-            offset += member.size;
+        match &self.unit {
+            Unit::Element(_) => Some(self.unit_size),
+            Unit::Members(members) => members.alignment,
         }
-        offset.is_multiple_of(largest).then_some(largest)
+    }
+
+    fn unit_levels(&self) -> usize {
+        if let Unit::Members(members) = &self.unit { members.levels } else { 0 }
     }
 
     /// A host datatype with this signature and no gaps.
@@ -75,8 +115,8 @@ impl Signature {
     /// picks the algorithm and segments that a rank without the accelerator does.
     pub fn twin(&self, host: &Host) -> Option<Owned> {
         let mut parts = Vec::new();
-        let (unit, count) = (self.build_unit(host, &mut parts)?, self.count()?);
-        Owned::create(|new| (host.mpi.type_contiguous)(count, unit, new))?.commit(host)
+        let unit = with_room_for(self.unit_levels(), || self.build_unit(host, &mut parts))?;
+        Owned::repeat(host, self.count()? as usize, unit, self.unit_levels())
     }
 
     /// The host's type for one unit, which `parts` keeps alive.
@@ -86,11 +126,12 @@ impl Signature {
             Unit::Members(members) => members,
         };
         let (mut blocks, mut end) = (Vec::new(), 0);
-        for member in members.iter() {
+        for member in &members.list {
             blocks.push((member.count()?, end, member.build_unit(host, parts)?));
             end += member.size as i64;
         }
-        let padded = Owned::structure(host, &blocks)?;
-        Some(parts.push_mut(Owned::create(|new| (host.mpi.type_resized)(padded.0, 0, end, new))?).0)
+        let padded = Owned::structure(host, &blocks, members.levels - 2)?;
+        let resize = |new: &mut Handle| (host.mpi.type_resized)(padded.handle, 0, end, new);
+        Some(parts.push_mut(Owned::create(members.levels, resize)?).handle)
     }
 }

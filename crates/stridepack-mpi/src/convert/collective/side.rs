@@ -151,12 +151,13 @@ impl Side {
         // SAFETY: the caller's duty.
         let (placement, _) = unsafe { intent.approve(&mut placed.items) }?;
         let refuse = |reason| decline(&placed.items, reason);
-        let twins: Option<SmallVec<[Handle; 2]>> =
+        let twins: Option<SmallVec<[&Owned; 2]>> =
             placed.items.iter().map(|items| items.layout.twin()).collect();
         let twins = twins.ok_or_else(|| refuse(Reason::NoTwin))?;
         let whole_block = match remedy {
             Remedy::OneItemOf(count) => {
-                Some(Owned::repeat(intent.host, count, twins[0]).ok_or_else(|| refuse(Reason::NoTwin))?)
+                let block = Owned::repeat(intent.host, count, twins[0].handle, twins[0].levels);
+                Some(block.ok_or_else(|| refuse(Reason::NoTwin))?)
             }
             _ => None,
         };
@@ -274,7 +275,7 @@ impl Side {
         let wide = self.displacements.wide;
         let mut counts = List::new(wide, std::iter::repeat_n(1, blocks));
         let mut displacements = List::new(wide, 0..blocks as i64);
-        (self.address, self.datatype) = (stage.address(), item.0);
+        (self.address, self.datatype) = (stage.address(), item.handle);
         (self.form, self.displacements) =
             (Form::Varying { counts: counts.numbers() }, displacements.numbers());
         StandIn { stage, displacements, datatypes: List::default(), _regrouped: Some((counts, item)) }
@@ -288,11 +289,11 @@ impl Side {
         stage: Stage,
         blocks: usize,
         placed: &Placed,
-        twins: &[Handle],
+        twins: &[&Owned],
     ) -> StandIn {
         let mut stand_in =
             StandIn { stage, displacements: List::default(), datatypes: List::default(), _regrouped: None };
-        (self.address, self.datatype) = (stand_in.stage.address(), twins[0]);
+        (self.address, self.datatype) = (stand_in.stage.address(), twins[0].handle);
         let wide = self.displacements.wide;
         match self.form {
             Form::Even { .. } => return stand_in,
@@ -307,7 +308,7 @@ impl Side {
                 // SAFETY: the caller's duty.
                 unsafe { stand_in.datatypes.copy_from(host.handles(self.datatypes), blocks) };
                 for (&(offset, block), twin) in placed.places.iter().zip(twins) {
-                    stand_in.datatypes.set(block, twin.0 as i64);
+                    stand_in.datatypes.set(block, twin.handle.0 as i64);
                     stand_in.displacements.set(block, offset as i64);
                 }
                 self.datatypes = stand_in.datatypes.numbers().start;
