@@ -28,6 +28,10 @@ class NoMpi(unittest.TestCase):
         self.assertIn("default, MPI_Init: missing, an error", alone[0])
         self.assertEqual(run(["./finder"], self.folder, PRELOAD), alone)
 
+    def test_a_child_of_fork_can_use_the_dynamic_loader(self):
+        run(["cc", PROGRAMS / "forker.c", "-pthread", "-ldl", "-o", "forker"], self.folder)
+        self.assertEqual(run(["./forker"], self.folder, PRELOAD), ("every child finished\n", ""))
+
     def test_an_unknown_mpi_or_a_translator_gets_every_call_unchanged(self):
         self.build("-DLIBRARY", "-shared", "-fPIC", "-o", "libstranger.so")
         self.build("-DCALLER", "./libstranger.so", "-o", "caller")

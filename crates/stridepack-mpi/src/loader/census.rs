@@ -4,10 +4,10 @@ use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::fork::with_lock;
 use super::imports::Import;
 use super::library::{Library, after_us};
 use super::objects::{self, Generation, Object, own_addresses};
-use crate::sync::lock;
 
 pub struct Member {
     pub path: CString,
@@ -60,7 +60,7 @@ impl Census {
     pub fn now() -> Arc<Self> {
         // Never held across a call to the loader, under whose lock a constructor may come here.
         static LAST: Mutex<Option<Arc<Census>>> = Mutex::new(None);
-        let last = lock(&LAST).clone().unwrap_or_default();
+        let last = with_lock(&LAST, |last| last.clone()).unwrap_or_default();
         if last.generation == objects::generation() {
             return last;
         }
@@ -75,7 +75,7 @@ impl Census {
             Some(same.cloned().unwrap_or_else(|| Arc::new(Member::of(&object, &ours))))
         });
         let census = Arc::new(Self { generation, members });
-        *lock(&LAST) = Some(census.clone());
+        with_lock(&LAST, |last| last.replace(census.clone()));
         census
     }
 

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::Elf64_Sym;
 
+use super::fork::with_lock;
 use super::objects::{Object, table};
-use crate::sync::lock;
 
 // Tags of the dynamic section, and a symbol's binding, from the ELF specification.
 const DT_PLTRELSZ: usize = 2;
@@ -105,17 +105,18 @@ impl Import {
     pub unsafe fn point_at(&self, target: usize) {
         // Two threads must not seal a page under each other.
         static WRITING: Mutex<()> = Mutex::new(());
-        let _writing = lock(&WRITING);
         let protect = |access| {
             let page = std::ptr::with_exposed_provenance_mut(page_of(self.slot));
             // SAFETY: the page stays readable, and ends as the loader left it.
             !self.is_sealed || unsafe { libc::mprotect(page, page_size(), access) } == 0
         };
-        if protect(libc::PROT_READ | libc::PROT_WRITE) {
-            // SAFETY: the caller's duty.
-            unsafe { self.slot() }.store(target, Relaxed);
-            protect(libc::PROT_READ);
-        }
+        with_lock(&WRITING, |()| {
+            if protect(libc::PROT_READ | libc::PROT_WRITE) {
+                // SAFETY: the caller's duty.
+                unsafe { self.slot() }.store(target, Relaxed);
+                protect(libc::PROT_READ);
+            }
+        });
     }
 
     /// # Safety

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::census::Census;
+use super::fork::with_lock;
 use super::library::after_us;
 use super::objects::own_addresses;
 use super::rebind::refresh_if_due;
 use super::symbols::{host_is_global, mpi_library, next};
-use crate::sync::lock;
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -56,7 +56,7 @@ impl Link {
     #[inline(never)]
     fn unsettled_target(&self) -> Target {
         let generation = refresh_if_due();
-        let last = *lock(&self.recent);
+        let last = with_lock(&self.recent, |recent| *recent);
         let recent =
             last.filter(|last| last.generation == generation).unwrap_or_else(|| self.resolve(generation));
         let is_first = last.is_none_or(|last| last.generation != generation);
@@ -78,7 +78,7 @@ impl Link {
         {
             self.settled.store(address, Relaxed);
         }
-        *lock(&self.recent).insert(Recent { generation, target, is_contested })
+        with_lock(&self.recent, |recent| *recent.insert(Recent { generation, target, is_contested }))
     }
 
     /// The caller's target, if it is an object that has been diverted. This very call may be the one that showed it.

@@ -4,6 +4,7 @@
 //! caller would have found without us, and gives it that wherever it is not the host.
 
 mod census;
+mod fork;
 mod imports;
 mod library;
 mod link;

@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
+use super::fork::ForkGuard;
+
 // Tags of the dynamic section, from the ELF specification.
 const DT_NEEDED: usize = 1;
 const DT_STRTAB: usize = 5;
@@ -116,6 +118,7 @@ pub fn each<F: FnMut(Object) -> ControlFlow<()>>(mut visit: F) {
         // SAFETY: the loader passes a valid description, and the closure that `each` gave it.
         unsafe { (*visit.cast::<F>())(Object(&*info)).is_break().into() }
     }
+    let _guard = ForkGuard::new();
     // SAFETY: the closure outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
 }

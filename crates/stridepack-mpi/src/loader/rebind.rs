@@ -14,6 +14,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::census::{Census, Member, Scope};
+use super::fork::{self, ForkGuard};
 use super::library::{Library, first};
 use super::objects::{self, own_addresses};
 use super::symbols::next;
@@ -34,6 +35,7 @@ static REBOUND: AtomicU64 = AtomicU64::new(0);
 
 /// Rebinds what the program has started with. `find_entry` says where the Fortran bindings' calls are to lead.
 pub fn start(find_entry: FindEntry) {
+    fork::register_handlers();
     rebind(Some(find_entry));
     FIND_ENTRY.get_or_init(|| find_entry);
 }
@@ -85,7 +87,10 @@ fn rebind(find_entry: Option<FindEntry>) {
         }
         let diverted = strays(member, &scope);
         // It is recorded first, for the sake of a call that is already on its way to us.
-        let diverted = member.diverted.get_or_init(|| diverted);
+        let diverted = {
+            let _guard = ForkGuard::new();
+            member.diverted.get_or_init(|| diverted)
+        };
         for import in &member.imports {
             if let Some(&(_, target)) = diverted.iter().find(|(name, _)| *name == import.name) {
                 // SAFETY: the scope holds the object, and the target has the import's name.
@@ -120,6 +125,7 @@ fn withdraw(member: &Member, scope: &Scope) {
             }
         }
     }
+    let _guard = ForkGuard::new();
     member.withdrawn.get_or_init(|| ());
 }
 
