@@ -13,6 +13,9 @@ use crate::profile::{Bill, Reason, Role, forcing};
 use crate::settings::SETTINGS;
 use crate::types::{Found, Layout};
 
+/// Nothing is ever mapped below this address.
+const NULL_PAGE: usize = 4096;
+
 /// Items of a type that has been read. Only those with a `len` above zero can be moved.
 #[derive(Clone, Copy)]
 pub struct Items<L = Found> {
@@ -55,9 +58,20 @@ impl<L: Deref<Target = Layout>> Items<L> {
         Buffer::new(self.origin, self.count as i64, self.datatype)
     }
 
+    /// The displacements from the lowest byte to just past the highest. `None` if they overflow or start in the null
+    /// page, and then the data must not be touched.
+    ///
+    /// This commits the type, so call it only once the buffer is likely to be converted.
     #[inline(always)]
-    pub fn reach(&self) -> Range<i64> {
-        self.layout.measures.reach(self.count)
+    pub fn reach(&self) -> Option<Range<i64>> {
+        let reach = self.layout.committed().reach(self.count).ok();
+        reach.filter(|reach| self.origin.offset(reach.start).number() >= NULL_PAGE)
+    }
+
+    /// Whether the first item starts in the null page, as it does when the program passes a null buffer by mistake.
+    #[inline(always)]
+    pub fn is_null(&self) -> bool {
+        self.origin.offset(self.layout.measures.true_lb).number() < NULL_PAGE
     }
 
     #[inline(always)]
@@ -68,7 +82,7 @@ impl<L: Deref<Target = Layout>> Items<L> {
     /// The GPU on which they are to be packed, if any.
     #[inline(always)]
     pub fn device(&self) -> Option<u32> {
-        space::device_holding(self.origin, || self.reach())
+        space::device_holding(self.origin, self.layout.measures.true_lb, || self.reach())
     }
 
     /// Whether the CPU can be shown to reach them.

@@ -9,9 +9,6 @@ use crate::requests::{self, Work};
 use crate::settings::{Gpu, SETTINGS};
 use crate::types;
 
-/// Nothing is ever mapped below this.
-const NULL_PAGE: usize = 4096;
-
 /// Why a call goes no further with us.
 pub enum Declined {
     /// It is the host's, unchanged.
@@ -102,9 +99,7 @@ impl Intent {
     pub fn check(&self, items: Items) -> Result<Items, Declined> {
         let reason = if items.len == 0 {
             if items.layout.is_readable() { Reason::NoData } else { Reason::Unreadable }
-        } else if items.origin.offset(items.reach().start).number() < NULL_PAGE
-            || items.origin.number() == self.host.abi.in_place
-        {
+        } else if items.is_null() || items.origin.number() == self.host.abi.in_place {
             Reason::BadArguments
         } else if self.sent && !items.layout.sends_packed {
             Reason::Fragments
@@ -130,7 +125,9 @@ impl Intent {
             (None, _) => unsafe { self.choose(blocks) }?,
         };
         let memory = Memory::now();
-        if device.is_none() && !blocks.iter().all(|items| items.is_on_host(memory)) {
+        if blocks.iter().any(|items| items.reach().is_none()) {
+            Err(decline(blocks, Reason::BadArguments))
+        } else if device.is_none() && !blocks.iter().all(|items| items.is_on_host(memory)) {
             Err(decline(blocks, Reason::Gpu))
         } else if self.written && !blocks.iter().all(|items| items.layout.is_apart(items.count)) {
             Err(decline(blocks, Reason::Overlap))

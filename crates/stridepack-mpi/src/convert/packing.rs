@@ -71,7 +71,7 @@ unsafe fn convert<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Hand
         // SAFETY: the program has lent both buffers. Packed bytes in ordinary memory are refused, with nothing written.
         unsafe { buffers::run_on_gpu(device, &[region]) }.map_err(|_| decline(&blocks, Reason::GpuFailed))?;
         items.record(items.len, start);
-    } else if memory.is_host(stream.start, || position..end) {
+    } else if memory.is_host(stream.start, || Some(position..end)) {
         // SAFETY: the program has lent both buffers, the stream has the room, and the CPU can reach both.
         unsafe { if UNPACK { items.unpack(packed, items.len) } else { items.pack(packed) } }
     } else {

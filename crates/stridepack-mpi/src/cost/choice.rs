@@ -151,8 +151,8 @@ unsafe fn correct(
         let from_gain = expected.gain().max(0.0) * (RACE_SHARE / GAIN_SHARE);
         let in_calls = timings.in_calls.add(calls * (expected.host.min(expected.converted) + from_gain));
         let (Timed { host, ours }, share) = (estimate::packs(costs, call), leader.len as f32 / call.bytes);
-        let cost = race::cost(Timed { host: host * share, ours: ours * share }, leader, on_zeros);
-        let is_due = in_calls >= cost * RACE_SHARE.powi(races as i32 + 1);
+        let packs = Timed { host: host * share, ours: ours * share };
+        let is_due = race::fits_budget(in_calls / RACE_SHARE.powi(races as i32 + 1), packs, leader, on_zeros);
         if is_due && (on_zeros || data == Data::Readable) {
             timing.races.store(races + 1, Relaxed);
             if on_zeros {

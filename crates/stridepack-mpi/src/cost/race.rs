@@ -2,6 +2,7 @@
 //!
 //! A race needs the program's datatype, so it is run only before the program's call has reached the host.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use memmap2::{Advice, MmapOptions};
@@ -24,12 +25,16 @@ fn rounds(items: &Items) -> (u32, u32) {
     if items.len < LONG_PACK { (3, 3) } else { (2, 1) }
 }
 
-/// Of a race in which one pack by each takes `packs`.
+/// Whether a calibration would take at most `budget`, given the time of one pack by each side.
 #[inline]
-pub fn cost(packs: Timed, items: &Items, on_zeros: bool) -> f32 {
-    let (reach, (our_rounds, host_rounds)) = (items.reach(), rounds(items));
-    let zeros = if on_zeros { ZEROS + ZEROS_PER_BYTE * (reach.end - reach.start) as f32 } else { 0.0 };
-    SETTING_UP + our_rounds as f32 * packs.ours + host_rounds as f32 * packs.host + zeros
+pub fn fits_budget(budget: f32, packs: Timed, items: &Items, on_zeros: bool) -> bool {
+    let (our_rounds, host_rounds) = rounds(items);
+    let packing = SETTING_UP + our_rounds as f32 * packs.ours + host_rounds as f32 * packs.host;
+    let left = budget - packing - if on_zeros { ZEROS } else { 0.0 };
+    let faulting =
+        |reach: Range<i64>| if on_zeros { ZEROS_PER_BYTE * (reach.end - reach.start) as f32 } else { 0.0 };
+    // The reach comes last, since asking for it commits the type.
+    left >= 0.0 && items.reach().is_some_and(|reach| faulting(reach) <= left)
 }
 
 /// # Safety
@@ -67,7 +72,7 @@ pub unsafe fn on_data(items: &Items, timing: &Timing) {
 /// The items' call has not yet reached the host.
 #[cold]
 pub unsafe fn on_zeros(items: &Items, timing: &Timing) {
-    let reach = items.reach();
+    let Some(reach) = items.reach() else { return };
     let zeros = MmapOptions::new().len(reach.end.abs_diff(reach.start) as usize).no_reserve_swap().map_anon();
     let Ok(zeros) = zeros else { return };
     // One fault then maps 2 MiB of zeros.

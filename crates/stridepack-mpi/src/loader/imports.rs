@@ -4,35 +4,23 @@ use std::ffi::{CStr, CString};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use libc::Elf64_Sym;
+use object::NativeEndian;
+use object::elf::{self, DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_SYMTAB, SHN_UNDEF, STB_WEAK};
 
 use super::fork::with_lock;
 use super::objects::{Object, table};
 
-// Tags of the dynamic section, and a symbol's binding, from the ELF specification.
-const DT_PLTRELSZ: usize = 2;
-const DT_SYMTAB: usize = 6;
-const DT_RELA: usize = 7;
-const DT_RELASZ: usize = 8;
-const DT_JMPREL: usize = 23;
-const STB_WEAK: u8 = 2;
-
-/// The relocations that store a symbol's whole address: absolute, global data and jump slot.
-const ADDRESS_RELOCATIONS: &[u32] = if cfg!(target_arch = "x86_64") {
-    &[1, 6, 7]
+/// The relocations that store a symbol's whole address.
+const ADDRESS_RELOCATIONS: &[elf::RelocationType] = if cfg!(target_arch = "x86_64") {
+    &[elf::R_X86_64_64, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT]
 } else if cfg!(target_arch = "aarch64") {
-    &[257, 1025, 1026]
+    &[elf::R_AARCH64_ABS64, elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT]
 } else {
     &[]
 };
 
-#[repr(C)]
-struct Relocation {
-    offset: usize,
-    kind: u32,
-    symbol: u32,
-    addend: i64,
-}
+type Relocation = elf::Rela64<NativeEndian>;
+type Symbol = elf::Sym64<NativeEndian>;
 
 /// An object may define the function itself, and still leave it to the loader whose definition it calls.
 pub struct Import {
@@ -68,15 +56,15 @@ impl Import {
         let Some(symbols) = object.dynamic_address(DT_SYMTAB) else { return Vec::new() };
         let strings = object.strings();
         let import = |relocation: &Relocation| {
+            let index = relocation.r_sym(NativeEndian, false) as usize;
             // SAFETY: the loader has looked up this symbol.
-            let symbol = unsafe {
-                &*std::ptr::with_exposed_provenance::<Elf64_Sym>(symbols).add(relocation.symbol as usize)
-            };
-            let name = CStr::from_bytes_until_nul(strings.get(symbol.st_name as usize..)?).ok()?;
-            let slot = object.base().wrapping_add(relocation.offset);
+            let symbol = unsafe { &*std::ptr::with_exposed_provenance::<Symbol>(symbols).add(index) };
+            let name =
+                CStr::from_bytes_until_nul(strings.get(symbol.st_name.get(NativeEndian) as usize..)?).ok()?;
+            let slot = object.base().wrapping_add(relocation.r_offset.get(NativeEndian) as usize);
             (is_mpi_name(name) && is_data(slot) && slot.is_multiple_of(align_of::<usize>())).then(|| Self {
                 name: name.into(),
-                is_weak: symbol.st_shndx == 0 && symbol.st_info >> 4 == STB_WEAK,
+                is_weak: symbol.st_shndx.get(NativeEndian) == SHN_UNDEF && symbol.st_bind() == STB_WEAK,
                 slot,
                 is_sealed: (page_of(sealed.start)..page_of(sealed.end)).contains(&slot),
             })
@@ -88,8 +76,10 @@ impl Import {
                     table::<Relocation>(object.dynamic_address(start)?, object.dynamic_value(size)?)
                 })
             });
-        let addresses =
-            tables.flatten().filter(|each| ADDRESS_RELOCATIONS.contains(&each.kind) && each.addend == 0);
+        let addresses = tables.flatten().filter(|each| {
+            ADDRESS_RELOCATIONS.contains(&each.r_type(NativeEndian, false))
+                && each.r_addend.get(NativeEndian) == 0
+        });
         addresses.filter_map(import).collect()
     }
 

@@ -6,13 +6,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
+use object::NativeEndian;
+use object::elf::{DT_NEEDED, DT_NULL, DT_STRSZ, DT_STRTAB, Dyn64, DynamicTag};
 
 use super::fork::ForkGuard;
-
-// Tags of the dynamic section, from the ELF specification.
-const DT_NEEDED: usize = 1;
-const DT_STRTAB: usize = 5;
-const DT_STRSZ: usize = 10;
 
 /// How many objects have ever been loaded, and unloaded.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -62,18 +59,18 @@ impl Object<'_> {
     }
 
     /// The entries of the dynamic section that have this tag.
-    fn dynamic_values(&self, tag: usize) -> impl Iterator<Item = usize> {
+    fn dynamic_values(&self, tag: DynamicTag) -> impl Iterator<Item = usize> {
         let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next().unwrap_or_default();
         // SAFETY: the section is a list of tags and values, mapped while the object is listed.
-        let entries: &[[usize; 2]] = unsafe { table(dynamic.start, dynamic.len()) };
+        let entries: &[Dyn64<NativeEndian>] = unsafe { table(dynamic.start, dynamic.len()) };
         entries
             .iter()
-            .take_while(|entry| entry[0] != 0)
-            .filter(move |entry| entry[0] == tag)
-            .map(|entry| entry[1])
+            .take_while(|entry| entry.d_tag.get(NativeEndian) != DT_NULL)
+            .filter(move |entry| entry.d_tag.get(NativeEndian) == tag)
+            .map(|entry| entry.d_val.get(NativeEndian) as usize)
     }
 
-    pub fn dynamic_value(&self, tag: usize) -> Option<usize> {
+    pub fn dynamic_value(&self, tag: DynamicTag) -> Option<usize> {
         self.dynamic_values(tag).next()
     }
 
@@ -91,7 +88,7 @@ impl Object<'_> {
     }
 
     /// Some loaders have added the base to the dynamic section's addresses, and some have not.
-    pub fn dynamic_address(&self, tag: usize) -> Option<usize> {
+    pub fn dynamic_address(&self, tag: DynamicTag) -> Option<usize> {
         let at = self.dynamic_value(tag)?;
         Some(if self.span().contains(&at) { at } else { at.wrapping_add(self.base()) })
     }
