@@ -1,4 +1,4 @@
-//! The exported functions: the driver's, and those named `mock_` by which a test looks inside.
+//! The exported functions: the driver's, and those named `mock_`, with which a test inspects and controls the mock.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -6,7 +6,7 @@ use crate::memory::Kind;
 use crate::program::Program;
 use crate::state::*;
 
-/// Declares functions whose bodies have the state, and may leave early with a status.
+/// Declares driver functions. Each body gets the locked state, and may return an error status with `?`.
 macro_rules! driver {
     ($(fn $name:ident($state:pat $(, $argument:ident: $ty:ty)*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
@@ -30,7 +30,7 @@ fn device() -> Result<i32, Status> {
 fn allocate(state: &mut State, kind: Kind, len: usize) -> Result<u64, Status> {
     require(len > 0, INVALID_VALUE)?;
     state.uncapturable(|_| false)?;
-    // An MPI that is to play at knowing GPUs must be able to read their memory.
+    // `MOCK_CUDA_VISIBLE` lets the CPU read device memory, so that an ordinary MPI can act as a CUDA-aware one.
     let is_hidden = kind == Kind::Device && std::env::var_os("MOCK_CUDA_VISIBLE").is_none();
     require(!state.is_full, OUT_OF_MEMORY)?;
     state.memory.allocate(kind, device()?, len, is_hidden).ok_or(OUT_OF_MEMORY)
@@ -99,14 +99,14 @@ driver! {
     fn cuThreadExchangeStreamCaptureMode(_, mode: *mut i32) { *mode = CAPTURE_MODE.replace(*mode) }
     fn cuStreamBeginCapture_v2(state, stream: Handle, mode: i32) {
         require(stream > 1 && mode == 0 && state.capture.is_none(), CAPTURE_UNSUPPORTED)?;
-        state.capture = Some(Capture { queue: state.queue(stream)?, work: Vec::new(), is_ruined: false })
+        state.capture = Some(Capture { queue: state.queue(stream)?, work: Vec::new(), is_invalidated: false })
     }
     fn cuStreamIsCapturing(state, stream: Handle, status: *mut i32) {
         let queue = state.queue(stream)?;
         *status = state.capture.as_ref().is_some_and(|capture| capture.queue == queue).into()
     }
     fn cuStreamEndCapture(state, _stream: Handle, graph: *mut Handle) {
-        let capture = state.capture.take().filter(|capture| !capture.is_ruined).ok_or(CAPTURE_INVALIDATED)?;
+        let capture = state.capture.take().filter(|capture| !capture.is_invalidated).ok_or(CAPTURE_INVALIDATED)?;
         *graph = state.new_handle();
         state.graphs.insert(*graph, capture.work);
     }
@@ -175,7 +175,7 @@ driver! {
         let queue = state.queue(stream)?;
         let (_, program) = state.modules.get(&module).filter(|(owner, _)| *owner == queue.0).ok_or(INVALID_HANDLE)?;
         let is_plain = [grid_y, grid_z, block_y, block_z] == [1; 4] && shared_bytes == 0 && extra.is_null();
-        require(is_plain && (1..1 << 31).contains(&blocks) && (1..=program.most_threads).contains(&threads), INVALID_VALUE)?;
+        require(is_plain && (1..1 << 31).contains(&blocks) && (1..=program.max_threads).contains(&threads), INVALID_VALUE)?;
         let bytes = |(position, &len): (usize, &usize)| std::slice::from_raw_parts(*arguments.add(position), len);
         let parameters = program.parameters.iter().enumerate().flat_map(bytes).copied().collect();
         state.launches += 1;

@@ -5,7 +5,7 @@ use crate::program::{Instruction, Op, Operand, Program, Space};
 
 /// What a register holds before it is written.
 const NOISE: u64 = 0xdead_beef_5a5a_a5a5;
-const MOST_STEPS: u32 = 1 << 20;
+const MAX_STEPS: u32 = 1 << 20;
 
 struct Thread {
     number: u64,
@@ -62,7 +62,7 @@ fn signed(value: u64, bits: u32) -> i64 {
 
 impl Block<'_> {
     fn advance(&mut self, program: &Program, thread: &mut Thread) -> Result<(), String> {
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let instruction = program.instructions.get(thread.next).ok_or("a thread ran off the end")?;
             thread.next += 1;
             if instruction

@@ -1,7 +1,8 @@
-//! A stand-in for CUDA's driver, stricter than the real one.
+//! A mock of CUDA's driver for tests, stricter than the real one.
 //!
-//! It has two GPUs. Device memory cannot be touched by the CPU. Work waits in its stream until something synchronises,
-//! so a missing wait shows. A kernel is interpreted thread by thread, and faults on any doubtful access.
+//! It has two GPUs, whose memory the CPU cannot access. Work stays queued in its stream until something synchronises,
+//! so a missing synchronisation fails the test. A kernel is interpreted thread by thread, and faults on any access that
+//! is out of bounds or could race.
 
 #![allow(
     non_snake_case,

@@ -50,10 +50,10 @@ pub struct Allocation {
     pub start: u64,
     pub len: u64,
     data: Pages,
-    /// The addresses that the program sees, where they are not the data's.
-    _facade: Option<Pages>,
-    /// Once a test has permitted some of its bytes, a kernel may touch no other.
-    permits: Option<Pages>,
+    /// For memory that the CPU must not access: the inaccessible pages whose addresses the program is given.
+    _hidden_range: Option<Pages>,
+    /// The access flags of each byte. Once a test has permitted access to some bytes, a kernel may touch no others.
+    access_flags: Option<Pages>,
 }
 
 #[derive(Default)]
@@ -61,13 +61,21 @@ pub struct Memory(BTreeMap<u64, Allocation>);
 
 impl Memory {
     pub fn allocate(&mut self, kind: Kind, device: i32, len: usize, is_hidden: bool) -> Option<u64> {
-        // A page more keeps neighbours apart.
+        // An extra page keeps allocations from being adjacent.
         let data = Pages::new(len.checked_add(4096)?, true)?;
-        let facade = if is_hidden { Some(Pages::new(data.1, false)?) } else { None };
-        let start = facade.as_ref().unwrap_or(&data).0 as u64;
+        let hidden_range = if is_hidden { Some(Pages::new(data.1, false)?) } else { None };
+        let start = hidden_range.as_ref().unwrap_or(&data).0 as u64;
         self.0.insert(
             start,
-            Allocation { kind, device, start, len: len as u64, data, _facade: facade, permits: None },
+            Allocation {
+                kind,
+                device,
+                start,
+                len: len as u64,
+                data,
+                _hidden_range: hidden_range,
+                access_flags: None,
+            },
         );
         Some(start)
     }
@@ -98,9 +106,13 @@ impl Memory {
 
     pub fn permit(&mut self, address: u64, len: u64, flags: u8) {
         let found = self.find(address).expect("it is allocated");
-        let permits =
-            found.permits.get_or_insert_with(|| Pages::new(found.len as usize, true).expect("there is room"));
-        permits.bytes(address - found.start, len as usize).iter_mut().for_each(|permit| *permit |= flags);
+        let access_flags = found
+            .access_flags
+            .get_or_insert_with(|| Pages::new(found.len as usize, true).expect("there is room"));
+        access_flags
+            .bytes(address - found.start, len as usize)
+            .iter_mut()
+            .for_each(|permit| *permit |= flags);
     }
 }
 
@@ -116,15 +128,15 @@ impl<'a> Launch<'a> {
         Self { memory, marks: Vec::new() }
     }
 
-    /// Some bytes and their marks.
+    /// Checks an access, and returns its bytes and the marks that record what this launch has done to each.
     fn touch(&mut self, address: u64, len: usize, needs: u8) -> Result<[&mut [u8]; 2], String> {
         let found = self.memory.find(address).filter(|found| address - found.start + len as u64 <= found.len);
         let found = found.ok_or_else(|| format!("{address:#x} is not allocated"))?;
         let offset = address - found.start;
         if found
-            .permits
+            .access_flags
             .as_mut()
-            .is_some_and(|permits| permits.bytes(offset, len).iter().any(|it| it & needs == 0))
+            .is_some_and(|access_flags| access_flags.bytes(offset, len).iter().any(|it| it & needs == 0))
         {
             return Err(format!("{len} bytes at {offset} of their buffer are outside the map"));
         }

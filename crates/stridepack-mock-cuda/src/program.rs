@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operand {
-    /// Its place among all registers, and its bits.
+    /// The register's index among all registers, and its width in bits.
     Register(usize, u32),
     Constant(u64),
     Block,
@@ -53,10 +53,10 @@ pub struct Instruction {
     /// A predicate, and the value that it must have.
     pub guard: Option<(usize, bool)>,
     pub op: Op,
-    /// Of its last type.
+    /// The width of the instruction's last type suffix.
     pub bits: u32,
     pub is_signed: bool,
-    /// An address is two, a base and an offset, and a vector is one for each element.
+    /// An address takes two operands, a base and an offset. A vector takes one for each element.
     pub operands: Vec<Operand>,
     pub text: String,
 }
@@ -65,11 +65,11 @@ pub struct Instruction {
 pub struct Program {
     pub name: String,
     pub instructions: Vec<Instruction>,
-    /// The bytes of each.
+    /// The size of each parameter, in bytes.
     pub parameters: Vec<usize>,
     pub registers: usize,
     pub shared_bytes: usize,
-    pub most_threads: u32,
+    pub max_threads: u32,
 }
 
 fn between(text: &str, open: char, close: char) -> Option<(&str, usize)> {
@@ -104,7 +104,7 @@ impl Program {
         match words[0] {
             "" | ")" | "{" | "}" | ".version" | ".target" | ".address_size" | ".minnctapersm" => {}
             ".visible" => self.name = words.get(2)?.strip_suffix('(')?.into(),
-            ".maxntid" => self.most_threads = words.get(1)?.parse().ok()?,
+            ".maxntid" => self.max_threads = words.get(1)?.parse().ok()?,
             ".param" => {
                 let (name, len) = between(line, '[', ']')?;
                 define(name.into(), Operand::Constant(self.parameters.iter().sum::<usize>() as u64))?;

@@ -43,7 +43,7 @@ pub enum Work {
         to: u64,
         len: usize,
     },
-    /// From ordinary memory, which is read at once.
+    /// A copy from pageable host memory, whose bytes are read when it is queued.
     Upload {
         bytes: Vec<u8>,
         to: u64,
@@ -54,17 +54,17 @@ pub enum Work {
 /// A context, and a stream of it.
 pub type Queue = (Handle, Handle);
 
-/// A graph in the making, in the global mode.
+/// A stream capture in progress, in CUDA's global capture mode.
 pub struct Capture {
     pub queue: Queue,
     pub work: Vec<Work>,
-    pub is_ruined: bool,
+    pub is_invalidated: bool,
 }
 
 #[derive(Default)]
 pub struct State {
     pub memory: Memory,
-    /// Each with its context.
+    /// Maps each stream to its context.
     pub streams: HashMap<Handle, Handle>,
     pub modules: HashMap<Handle, (Handle, Program)>,
     pub events: HashMap<Handle, Option<Queue>>,
@@ -102,7 +102,7 @@ impl State {
         FIRST_HANDLE + self.handles
     }
 
-    /// The stream must be of the current context.
+    /// The queue of a stream, which must belong to the current context.
     pub fn queue(&self, stream: Handle) -> Result<Queue, Status> {
         let context = context()?;
         match stream {
@@ -119,14 +119,14 @@ impl State {
         }
     }
 
-    /// For a call that a graph cannot hold. It ruins a capture unless the thread is in the relaxed mode, and even then
-    /// if it `waits_for` the captured stream.
+    /// Checks a call that cannot be captured in a graph. It invalidates a capture in progress, unless the thread is in
+    /// the relaxed mode and the call does not wait for the captured stream.
     pub fn uncapturable(&mut self, waits_for: impl FnOnce(Queue) -> bool) -> Result<(), Status> {
         let Some(capture) = &mut self.capture else { return Ok(()) };
         if CAPTURE_MODE.get() == RELAXED && !waits_for(capture.queue) {
             return Ok(());
         }
-        capture.is_ruined = true;
+        capture.is_invalidated = true;
         Err(CAPTURE_UNSUPPORTED)
     }
 

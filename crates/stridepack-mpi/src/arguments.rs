@@ -1,7 +1,8 @@
 //! MPI's arguments, in forms that suit every ABI.
 //!
-//! An integer and a pointer are passed alike on the targets we build for, so one word carries any ABI's handle.
-//! Holding or passing on a pointer is safe. Each function that reads or writes through one is `unsafe`.
+//! On the targets that we build for, integers and pointers are passed in the same registers, so one word can carry a
+//! handle of any ABI. Holding or passing on a pointer is safe. Each function that reads or writes through one is
+//! `unsafe`.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -10,12 +11,13 @@ use std::ptr;
 pub type Code = c_int;
 pub const SUCCESS: Code = 0;
 
-/// A code as a result, for `?`.
+/// Turns an MPI return code into a `Result`.
 pub fn check(code: Code) -> Result<(), Code> {
     if code == SUCCESS { Ok(()) } else { Err(code) }
 }
 
-/// Where handles are 32 bits wide the upper half is noise, so compare them through `Host::key`.
+/// An MPI handle. Where the ABI's handles are 32 bits wide the upper half is undefined, so compare them through
+/// `Host::key`.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(transparent)]
 pub struct Handle(pub usize);
@@ -25,7 +27,7 @@ pub struct Handle(pub usize);
 #[repr(transparent)]
 pub struct Address(pub *mut u8);
 
-// SAFETY: MPI lets one thread complete what another began.
+// SAFETY: MPI allows one thread to complete an operation that another began, so its buffers may change threads.
 unsafe impl Send for Address {}
 
 impl Address {
@@ -65,7 +67,7 @@ impl Numbers {
     /// Entry `i` can be read.
     #[inline]
     pub unsafe fn get(self, i: usize) -> i64 {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe {
             match self.wide {
                 true => self.start.0.cast::<i64>().add(i).read_unaligned(),
@@ -78,7 +80,7 @@ impl Numbers {
     /// Entry `i` can be written.
     #[inline]
     pub unsafe fn set(self, i: usize, value: i64) {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe {
             match self.wide {
                 true => self.start.0.cast::<i64>().add(i).write_unaligned(value),
@@ -91,7 +93,7 @@ impl Numbers {
     /// Entry `i` can be read.
     #[inline]
     pub unsafe fn handle(self, i: usize) -> Handle {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         Handle(unsafe { self.get(i) } as usize)
     }
 }
@@ -116,18 +118,18 @@ impl List {
         }
     }
 
-    /// Becomes a copy of `len` entries, reusing its memory.
+    /// Replaces the contents with `len` entries from `source`, reusing the allocation.
     ///
     /// # Safety
-    /// They can be read.
+    /// `len` entries can be read at `source`.
     #[inline]
     pub unsafe fn copy_from(&mut self, source: Numbers, len: usize) {
         /// # Safety
-        /// As above.
+        /// As for `copy_from`.
         unsafe fn refill<T>(list: &mut Vec<T>, source: Address, len: usize) {
             list.clear();
             list.reserve(len);
-            // SAFETY: the room was just reserved, and any bytes make an integer.
+            // SAFETY: the capacity was just reserved, and any bytes make a valid integer.
             unsafe {
                 ptr::copy_nonoverlapping(source.0, list.as_mut_ptr().cast(), len * size_of::<T>());
                 list.set_len(len);
@@ -136,7 +138,7 @@ impl List {
         if matches!(self, Self::Wide(_)) != source.wide {
             *self = Self::new(source.wide, []);
         }
-        // SAFETY: the caller's duty, and the widths agree.
+        // SAFETY: guaranteed by the caller, and the widths agree.
         unsafe {
             match self {
                 Self::Narrow(list) => refill(list, source.start, len),
@@ -171,7 +173,7 @@ impl List {
         }
     }
 
-    /// For the host. The pointer holds wherever the list moves.
+    /// A pointer to the entries, to give to the host. It stays valid if the list is moved.
     pub fn numbers(&mut self) -> Numbers {
         match self {
             Self::Narrow(list) => Numbers::new(Address(list.as_mut_ptr().cast()), false),
@@ -180,12 +182,12 @@ impl List {
     }
 }
 
-/// For the host to write to.
+/// The address of `place`, to give to the host as an output argument.
 pub fn address_of<T: ?Sized>(place: &mut T) -> Address {
     Address(ptr::from_mut(place).cast())
 }
 
-/// The three arguments that name some data.
+/// MPI's usual triple of buffer address, count and datatype.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer {
     pub address: Address,

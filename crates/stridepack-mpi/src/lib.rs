@@ -1,8 +1,19 @@
-//! The MPI accelerator: a preloaded library that packs a program's derived datatypes for its MPI, called the host.
+//! The MPI accelerator: a preloaded library that packs a program's derived datatypes on behalf of its MPI library.
 //!
-//! It exports MPI's C functions, and one switch for a check. A call that gains nothing, or that is not fully
-//! understood, goes on unchanged, so that every error is the host's own. No lock is held across a call that can
-//! reach an error handler, since a handler may call MPI. A handler may also throw, so state is restored by `Drop`.
+//! These terms are used throughout:
+//!
+//! - The **host** is the MPI library that the program runs on, and the **engine** is the `stridepack` crate.
+//! - To **convert** a call is to have the engine pack or unpack its data. To **pass it through** is to hand it to the
+//!   host unchanged.
+//! - A **staging buffer** is the contiguous buffer that the host moves in place of the program's scattered data.
+//! - A **layout** is a datatype that has been read from the host. Handles with the same description share one.
+//! - A layout's **dense type** is a host datatype with the same type signature and no gaps. It describes a staging
+//!   buffer to a collective or a file call.
+//! - A **run** is a contiguous range of bytes in a type map.
+//!
+//! A call that would gain nothing, or that is not fully understood, is passed through, so that every error comes from
+//! the host itself. No lock is held across a call that can reach an error handler, since a handler may call MPI. A
+//! handler may also throw a C++ exception, so state is restored by `Drop`.
 //!
 //! The modules are layers. Each imports only those listed after it, which `tests/layers.rs` checks.
 

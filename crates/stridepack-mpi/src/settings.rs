@@ -1,4 +1,4 @@
-//! The accelerator's variables, read once.
+//! The accelerator's environment variables, read once.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -20,7 +20,8 @@ pub enum Mode {
 pub enum Gpu {
     /// It is left to the host. The default, as the GPU back end has not run on hardware.
     Off,
-    /// It is packed on the GPU, into memory that the host says it can take.
+    /// It is packed on the GPU: into device memory if the host is CUDA-aware, and otherwise into pinned memory. The
+    /// next two force either choice.
     On,
     Device,
     Pinned,
@@ -53,7 +54,7 @@ const DEFAULT_POOL_MIB: u32 = 64;
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     read().unwrap_or_else(|complaint| {
-        say(&format!("stridepack: {complaint}. The accelerator is off.\n"));
+        print_error(&format!("stridepack: {complaint}. The accelerator is off.\n"));
         Settings {
             mode: Mode::Off,
             gpu: Gpu::Off,
@@ -115,8 +116,8 @@ fn variable<T>(
     }
 }
 
-/// Prints a short message in one write, so that ranks do not cut into each other.
-pub fn say(lines: &str) {
+/// Prints to standard error in one write, so that the output of different ranks is not interleaved.
+pub fn print_error(lines: &str) {
     // A closed standard error is no reason to disturb the program.
     let _ = std::io::stderr().write_all(lines.as_bytes());
 }

@@ -3,17 +3,18 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A panic ends the process, and what an error handler's exception unwinds through is left whole, so poison means
-/// nothing here.
+/// Locks a mutex, ignoring poison. A panic aborts the process, and an error handler's exception leaves our state
+/// consistent, so poison never indicates damage.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A figure that guides a choice. Threads may lose each other's updates, which costs only a little speed.
+/// An `f32` that threads share, and that only guides a choice. Concurrent updates may be lost, which costs only a
+/// little speed.
 #[derive(Default)]
-pub struct Statistic(AtomicU32);
+pub struct SharedF32(AtomicU32);
 
-impl Statistic {
+impl SharedF32 {
     pub const fn zero() -> Self {
         Self(AtomicU32::new(0))
     }
@@ -28,7 +29,7 @@ impl Statistic {
         self.0.store(value.to_bits(), Relaxed);
     }
 
-    /// Gives the new total.
+    /// Adds `more`, and returns the new total.
     #[inline(always)]
     pub fn add(&self, more: f32) -> f32 {
         let total = self.get() + more;

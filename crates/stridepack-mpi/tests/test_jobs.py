@@ -38,7 +38,7 @@ class Jobs(Comparisons):
         program = self.build("threads.c", "-pthread")
         self.compare(program)
         self.compare(program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
-        # Nothing is counted here, so the settled choices are taken too.
+        # Without a report, choices are cached for the fast path, so this run tests that cache.
         self.assert_same(self.job([program], [[]] * 2)[0], self.job([program], [preloaded()] * 2)[0])
 
     def test_deep_types_on_a_small_stack(self):
@@ -71,7 +71,7 @@ class Jobs(Comparisons):
     def test_a_call_larger_than_the_pool(self):
         program = self.build("large.c")
         native, _ = self.compare(program, variables=["STRIDEPACK_REPORT=1"], mixed=False)
-        # The user's limit is hard, and so is a node so crowded that a rank's share of its memory is small.
+        # No buffer is mapped beyond a limit that the user set, nor where a rank's share of the node's memory is small.
         crowded = preloaded("STRIDEPACK_REPORT=1", "OMPI_COMM_WORLD_LOCAL_SIZE=1000000")
         transcripts, report = self.job(
             [program], [preloaded("STRIDEPACK_REPORT=1", "STRIDEPACK_STAGING_MIB=64"), crowded]
@@ -135,7 +135,7 @@ class Jobs(Comparisons):
         program = self.build("device.c", "-ldl")
         driver = shutil.copy(MOCK_CUDA, self.folder / "libcuda.so.1")
         native, _ = self.job([program], [[]] * 2)
-        # No MPI here knows GPUs. One that is to play at it gets device memory that the CPU can read.
+        # No MPI here is CUDA-aware. To act as one, it gets device memory that the CPU can read.
         for variables in (["STRIDEPACK_GPU=pinned"], ["STRIDEPACK_GPU=device", "MOCK_CUDA_VISIBLE=1"]):
             transcripts, report = self.job([program, driver], [preloaded("STRIDEPACK_REPORT=1", *variables)] * 2)
             self.assert_same(native, transcripts)

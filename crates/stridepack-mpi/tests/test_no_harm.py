@@ -1,4 +1,4 @@
-"""Being preloaded changes nothing that a program finds, links to or starts with. One MPI of each ABI shows it."""
+"""Being preloaded changes nothing that a program finds, links to or starts with. Run on one MPI of each ABI."""
 
 import json
 

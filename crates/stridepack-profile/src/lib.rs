@@ -1,14 +1,14 @@
 //! One rank's profile, as the MPI accelerator writes it in JSON and `stridepack report` reads it.
 //!
-//! The files are a stable format. These types are no stable interface.
+//! The file format is stable. These Rust types are not a stable interface.
 
 use serde::{Deserialize, Serialize};
 
 /// The version of the format that this release writes.
 pub const VERSION: u64 = 1;
-/// A profile's file name starts so.
+/// The start of a profile's file name.
 pub const FILE_PREFIX: &str = "rank-";
-/// And ends so.
+/// The end of a profile's file name.
 pub const FILE_SUFFIX: &str = ".json";
 
 /// Written when MPI starts, and again with its [`Run`] at `MPI_Finalize`.
@@ -16,7 +16,7 @@ pub const FILE_SUFFIX: &str = ".json";
 pub struct Profile {
     /// See [`VERSION`].
     pub version: u64,
-    /// In `MPI_COMM_WORLD`.
+    /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
     /// The size of `MPI_COMM_WORLD`.
     pub ranks: u32,
@@ -42,7 +42,7 @@ pub struct Run {
 /// The calls on one layout.
 #[derive(Serialize, Deserialize)]
 pub struct Type {
-    /// With long lists cut short.
+    /// The type's notation, with long lists truncated.
     pub notation: String,
     /// The time spent on reading, committing and timing it, which counts against what its calls saved.
     pub seconds_preparing: f64,
@@ -63,6 +63,6 @@ pub struct Tally {
     pub bytes: u64,
     /// The time in those calls, and in the waits and tests that completed them.
     pub seconds: f64,
-    /// An estimate.
+    /// An estimate of the time that converting them saved.
     pub seconds_saved: f64,
 }

@@ -1,11 +1,11 @@
-//! What the PTX is like, and that NVIDIA's assembler takes it.
+//! Checks properties of the generated PTX, and that NVIDIA's assembler accepts it.
 
 use std::collections::BTreeSet;
 use std::process::Command;
 
 use stridepack::Op;
 
-use crate::differential::Trial;
+use crate::differential::Comparison;
 use crate::driver::{Gpu, skipped};
 use crate::random_types::case;
 use crate::shapes::{self, parsed};
@@ -34,13 +34,13 @@ fn ptxas_assembles_a_wide_sample_with_no_spill() {
     let mut texts = BTreeSet::new();
     for (shape, seed) in shapes::all().into_iter().chain((1000..1025).map(case)).zip(0..) {
         texts.insert(shapes::commit(&shape.0).ptx(shape.1).unwrap());
-        let Some(mut trial) = Trial::new(&gpu, &shape, seed) else { continue };
-        trial.unpack(Op::Sum, true);
+        let Some(mut comparison) = Comparison::new(&gpu, &shape, seed) else { continue };
+        comparison.unpack(Op::Sum, true);
         texts.insert(gpu.last_module());
         if seed % 3 == 0 {
-            trial.copy()
+            comparison.copy()
         } else {
-            trial.unpack(Op::Replace, true)
+            comparison.unpack(Op::Replace, true)
         }
         texts.insert(gpu.last_module());
     }

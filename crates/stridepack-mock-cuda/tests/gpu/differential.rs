@@ -1,17 +1,17 @@
-//! Every operation against the reference, at odd alignments, with noise in the gaps.
+//! Compares every operation with the reference, at odd alignments, with random bytes in the gaps.
 
 use fastrand::Rng;
 use stridepack::gpu::{Buffer, Region, Source, Target};
 use stridepack::{Class, Committed, Datatype, Device, Error, Managed, Op, Pinned, Predefined};
 
-use crate::driver::{Gpu, READ, STREAM, Twin, WRITE};
+use crate::driver::{Gpu, MirroredBuffer, READ, STREAM, WRITE};
 use crate::random_types::{case, seeds};
 use crate::shapes::{self, commit, parsed};
 
-/// Larger ones take the interpreter too long.
-const MOST_BYTES: usize = 160 << 10;
+/// Larger cases take the interpreter too long.
+const MAX_BYTES: usize = 160 << 10;
 
-pub struct Trial<'a> {
+pub struct Comparison<'a> {
     gpu: &'a Gpu,
     committed: Committed,
     count: usize,
@@ -20,12 +20,12 @@ pub struct Trial<'a> {
     is_aligned: bool,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Comparison<'a> {
     pub fn new(gpu: &'a Gpu, (datatype, count): &(Datatype, usize), seed: u64) -> Option<Self> {
         let committed = commit(datatype);
         let (size, reach) = (committed.packed_size(*count).unwrap(), committed.reach(*count).unwrap());
-        let is_small = size <= MOST_BYTES || !gpu.is_mock;
-        let trial = Self {
+        let is_small = size <= MAX_BYTES || !gpu.is_mock;
+        let comparison = Self {
             gpu,
             committed,
             count: *count,
@@ -33,17 +33,18 @@ impl<'a> Trial<'a> {
             rng: Rng::with_seed(seed),
             is_aligned: seed.is_multiple_of(2),
         };
-        (size > 0 && is_small && reach.end - reach.start < 8 << 20).then_some(trial)
+        (size > 0 && is_small && reach.end - reach.start < 8 << 20).then_some(comparison)
     }
 
-    fn twin(&mut self, reach: std::ops::Range<i64>) -> Twin {
+    fn mirrored(&mut self, reach: std::ops::Range<i64>) -> MirroredBuffer {
         let skew = if self.is_aligned { 0 } else { self.rng.choice([1, 2, 4, 4, 8, 8, 11]).unwrap() };
-        Twin::new(reach, skew, &mut self.rng)
+        MirroredBuffer::new(reach, skew, &mut self.rng)
     }
 
-    /// The items and a range of their stream, of which a kernel may touch only that.
-    fn both(&mut self, window: std::ops::Range<usize>, [items, packed]: [u8; 2]) -> [Twin; 2] {
-        let both = [self.twin(self.committed.reach(self.count).unwrap()), self.twin(0..window.len() as i64)];
+    /// Buffers for the items and for `window` of their packed bytes. A kernel may touch only the bytes in that window.
+    fn both(&mut self, window: std::ops::Range<usize>, [items, packed]: [u8; 2]) -> [MirroredBuffer; 2] {
+        let both =
+            [self.mirrored(self.committed.reach(self.count).unwrap()), self.mirrored(0..window.len() as i64)];
         both[1].permit(self.gpu, 0..window.len() as i64, packed);
         both[0].permit_items(self.gpu, &self.committed, self.count, window, items);
         both
@@ -60,7 +61,12 @@ impl<'a> Trial<'a> {
     }
 
     #[track_caller]
-    fn hold(&self, on_gpu: stridepack::Result<()>, on_cpu: stridepack::Result<()>, written: &Twin) {
+    fn assert_same(
+        &self,
+        on_gpu: stridepack::Result<()>,
+        on_cpu: stridepack::Result<()>,
+        written: &MirroredBuffer,
+    ) {
         let context = format!("{} of {:.40}", self.count, self.committed.datatype());
         assert_eq!((on_gpu, written.agrees()), (on_cpu, Ok(true)), "{context}");
     }
@@ -69,9 +75,9 @@ impl<'a> Trial<'a> {
         let window = self.window(is_whole);
         let [items, mut packed] = self.both(window.clone(), [READ, WRITE]);
         let region = Region::pack(&self.committed, self.count, items.source(), packed.target());
-        // SAFETY: both buffers outlive the wait in `hold`.
+        // SAFETY: both buffers outlive the wait in `assert_same`.
         let on_gpu = unsafe { STREAM.run(if is_whole { region } else { region.range_from(window.start) }) };
-        self.hold(
+        self.assert_same(
             on_gpu,
             self.committed.pack_range(self.count, items.host_source(), window.start, packed.host_target()),
             &packed,
@@ -84,9 +90,9 @@ impl<'a> Trial<'a> {
             self.both(window.clone(), [if op == Op::Sum { READ | WRITE } else { WRITE }, READ]);
         if op == Op::Sum {
             // With this bit clear in each byte, no number is a NaN, whose payload may differ.
-            for twin in [&mut items, &mut packed] {
-                twin.host.iter_mut().for_each(|byte| *byte &= !0x10);
-                twin.upload();
+            for mirrored in [&mut items, &mut packed] {
+                mirrored.host.iter_mut().for_each(|byte| *byte &= !0x10);
+                mirrored.upload();
             }
         }
         let region = Region::accumulate(&self.committed, op, self.count, packed.source(), items.target());
@@ -104,7 +110,7 @@ impl<'a> Trial<'a> {
                     packed.host_source(),
                     items.host_target(),
                 );
-                self.hold(on_gpu, on_cpu, &items);
+                self.assert_same(on_gpu, on_cpu, &items);
             }
         }
     }
@@ -123,13 +129,13 @@ impl<'a> Trial<'a> {
         let ((from, from_count), (to, to_count)) =
             [(&own, &own), (&own, &other), (&other, &own)][self.rng.usize(..3)];
         let (source, mut target) =
-            (self.twin(from.reach(*from_count).unwrap()), self.twin(to.reach(*to_count).unwrap()));
+            (self.mirrored(from.reach(*from_count).unwrap()), self.mirrored(to.reach(*to_count).unwrap()));
         source.permit_items(self.gpu, from, *from_count, 0..self.size, READ);
         target.permit_items(self.gpu, to, *to_count, 0..self.size, WRITE);
         // SAFETY: as in `pack`.
         let on_gpu =
             unsafe { STREAM.copy(from, *from_count, source.source(), to, *to_count, target.target()) };
-        self.hold(
+        self.assert_same(
             on_gpu,
             from.copy(*from_count, source.host_source(), to, *to_count, target.host_target()).map(drop),
             &target,
@@ -150,16 +156,16 @@ impl<'a> Trial<'a> {
 fn each_shape() {
     let gpu = Gpu::take();
     for (shape, seed) in shapes::all().iter().flat_map(|shape| [(shape, 0), (shape, 1)]) {
-        Trial::new(&gpu, shape, seed).unwrap().all();
+        Comparison::new(&gpu, shape, seed).unwrap().all();
     }
 }
 
 #[test]
 fn random_types() {
     let gpu = Gpu::take();
-    let trials =
-        seeds(if gpu.is_mock { 150 } else { 1000 }).filter_map(|seed| Trial::new(&gpu, &case(seed), seed));
-    assert!(trials.map(|mut trial| trial.all()).count() > 0);
+    let comparisons = seeds(if gpu.is_mock { 150 } else { 1000 })
+        .filter_map(|seed| Comparison::new(&gpu, &case(seed), seed));
+    assert!(comparisons.map(|mut comparison| comparison.all()).count() > 0);
 }
 
 #[test]
@@ -168,7 +174,7 @@ fn sums_round_as_the_cpu_does() {
     let numbers = [Class::Signed, Class::Unsigned, Class::Float, Class::BFloat, Class::Complex];
     for &element in Predefined::ALL.iter().filter(|element| numbers.contains(&element.class())) {
         let shape = (Datatype::vector(300, 3, 4, element).unwrap(), 1);
-        (0..2).for_each(|seed| Trial::new(&gpu, &shape, seed).unwrap().unpack(Op::Sum, true));
+        (0..2).for_each(|seed| Comparison::new(&gpu, &shape, seed).unwrap().unpack(Op::Sum, true));
     }
 }
 
@@ -177,7 +183,8 @@ fn one_transposed_layout_is_copied_into_another() {
     let (gpu, mut rng) = (Gpu::take(), Rng::with_seed(1));
     let (from, to) =
         (parsed("hvector(60, 1, 4, vector(50, 1, 64, float32))"), parsed("float32[70, 56][3:63, 2:52]"));
-    let [source, mut target] = [&from, &to].map(|it| Twin::<Device>::new(it.reach(1).unwrap(), 0, &mut rng));
+    let [source, mut target] =
+        [&from, &to].map(|it| MirroredBuffer::<Device>::new(it.reach(1).unwrap(), 0, &mut rng));
     // SAFETY: both outlive the wait.
     unsafe { STREAM.copy(&from, 1, source.source(), &to, 1, target.target()) }.unwrap();
     from.copy(1, source.host_source(), &to, 1, target.host_target()).unwrap();
@@ -203,10 +210,10 @@ pub fn halo(gpu: &Gpu) {
         (0..27).filter(|&at| at != 13).map(region).collect()
     };
     let (inner, ghosts) = (halo(["1", "1:-1", "-2"]), halo(["-1", "1:-1", "0"]));
-    let mut grid = Twin::<Managed>::new(0..20 * 14 * 12 * 8, 0, &mut rng);
+    let mut grid = MirroredBuffer::<Managed>::new(0..20 * 14 * 12 * 8, 0, &mut rng);
     let mut packed: Vec<_> = inner
         .iter()
-        .map(|it| Twin::<Pinned>::new(0..it.packed_size(1).unwrap() as i64, 0, &mut rng))
+        .map(|it| MirroredBuffer::<Pinned>::new(0..it.packed_size(1).unwrap() as i64, 0, &mut rng))
         .collect();
     let packs: Vec<_> = inner
         .iter()
@@ -239,14 +246,14 @@ fn a_batch_takes_any_mix_and_any_number() {
         .chain(small)
         .map(|(datatype, count)| (commit(&datatype), count))
         .collect();
-    let mut buffers: Vec<[Twin; 2]> = types
+    let mut buffers: Vec<[MirroredBuffer; 2]> = types
         .iter()
         .map(|(it, count)| {
             [it.reach(*count).unwrap(), 0..it.packed_size(*count).unwrap() as i64]
-                .map(|reach| Twin::new(reach, 0, &mut rng))
+                .map(|reach| MirroredBuffer::new(reach, 0, &mut rng))
         })
         .collect();
-    let region = |((it, count), [items, packed]): (&'_ (Committed, usize), &[Twin; 2])| {
+    let region = |((it, count), [items, packed]): (&'_ (Committed, usize), &[MirroredBuffer; 2])| {
         (it.clone(), *count, items.source(), packed.target())
     };
     let parts: Vec<_> = types.iter().zip(&buffers).map(region).collect();
@@ -281,8 +288,8 @@ fn streams_and_strides_past_4_gib() {
         {
             let len = 3000.min(size - start);
             let (wanted, mut packed) = (
-                Twin::<Device>::new(0..len as i64, 0, &mut rng),
-                Twin::<Device>::new(0..len as i64, 0, &mut rng),
+                MirroredBuffer::<Device>::new(0..len as i64, 0, &mut rng),
+                MirroredBuffer::<Device>::new(0..len as i64, 0, &mut rng),
             );
             let mut rest = &wanted.host[..len];
             for run in committed.segments(count, start).unwrap().take(len) {
@@ -313,8 +320,8 @@ fn streams_and_strides_past_4_gib() {
 fn absolute_addresses_may_name_several_allocations() {
     let (_gpu, mut rng) = (Gpu::take(), Rng::with_seed(1));
     let [first, second, mut packed] =
-        [0..8, 0..4, 0..12].map(|reach| Twin::<Device>::new(reach, 0, &mut rng));
-    let addresses = [&first, &second].map(|twin| twin.buffer.as_ptr().addr() as i64);
+        [0..8, 0..4, 0..12].map(|reach| MirroredBuffer::<Device>::new(reach, 0, &mut rng));
+    let addresses = [&first, &second].map(|mirrored| mirrored.buffer.as_ptr().addr() as i64);
     let committed = commit(&Datatype::hindexed([8, 4], addresses, Predefined::Byte).unwrap());
     packed.host[..12].copy_from_slice(&[&first.host[..8], &second.host[..4]].concat());
     let (nowhere, target) = (Source::from_raw(std::ptr::null()), Target::from_raw(packed.buffer.as_ptr()));

@@ -12,11 +12,11 @@ pub const STREAM: Stream = Stream::DEFAULT;
 pub const READ: u8 = 1;
 pub const WRITE: u8 = 2;
 
-/// One test at a time has the driver, so that its counts are that test's.
+/// Exclusive use of the driver, so that its counters reflect only one test.
 pub struct Gpu {
     library: *mut c_void,
     pub is_mock: bool,
-    _turn: MutexGuard<'static, ()>,
+    _lock: MutexGuard<'static, ()>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,9 +35,9 @@ pub fn skipped(why: &str) {
 
 impl Gpu {
     pub fn take() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let (turn, is_mock) = (
-            TURN.lock().unwrap_or_else(PoisonError::into_inner),
+        static LOCK: Mutex<()> = Mutex::new(());
+        let (lock, is_mock) = (
+            LOCK.lock().unwrap_or_else(PoisonError::into_inner),
             std::env::var_os("STRIDEPACK_TEST_GPU").is_none(),
         );
         let mock = std::env::current_exe().unwrap().with_file_name("libstridepack_mock_cuda.so");
@@ -46,7 +46,7 @@ impl Gpu {
         let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
         assert!(!library.is_null(), "cannot load {path:?}");
         assert_eq!(gpu::start().unwrap().contains("interpreter"), is_mock);
-        Self { library, is_mock, _turn: turn }
+        Self { library, is_mock, _lock: lock }
     }
 
     /// For a test that looks inside the driver.
@@ -81,7 +81,7 @@ impl Gpu {
         }
     }
 
-    /// Calls one whose first argument is a place for its answer.
+    /// Calls a function whose first argument is its output, and returns that.
     pub fn ask<T: Default>(&self, name: &CStr, [second, third]: [usize; 2]) -> T {
         let mut answer = T::default();
         assert_eq!(self.call(name, [(&raw mut answer).expose_provenance(), second, third]), 0, "{name:?}");
@@ -99,14 +99,14 @@ impl Gpu {
         unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance::<c_char>(text)) }.to_string_lossy().into()
     }
 
-    /// With its handle. It does not wait for the default stream.
+    /// Creates a non-blocking stream, and returns it with its handle.
     pub fn new_stream(&self) -> (Stream, usize) {
         let handle = self.ask(c"cuStreamCreate", [1, 0]);
         // SAFETY: it is never destroyed.
         (unsafe { Stream::from_raw(std::ptr::with_exposed_provenance_mut(handle)) }, handle)
     }
 
-    /// The graph of what `work` queues on a new stream, unless the capture was ruined.
+    /// Captures what `work` queues on a new stream as a graph. `None` if the capture was invalidated.
     pub fn capture(&self, work: impl FnOnce(Stream)) -> Option<usize> {
         let ((stream, handle), mut graph) = (self.new_stream(), 0_usize);
         assert_eq!(self.call(c"cuStreamBeginCapture_v2", [handle, 0]), 0);
@@ -121,8 +121,8 @@ impl Gpu {
     }
 }
 
-/// Bytes on the GPU, and the same on the host, where the CPU's engine does what the GPU should.
-pub struct Twin<S: DeviceAccessible = Device> {
+/// A GPU buffer with a copy in host memory. Tests run the CPU's engine on the copy, and compare the two.
+pub struct MirroredBuffer<S: DeviceAccessible = Device> {
     pub buffer: Buffer<S>,
     pub host: Vec<u8>,
     /// Where the origin lies in both.
@@ -130,15 +130,15 @@ pub struct Twin<S: DeviceAccessible = Device> {
     reach: Range<i64>,
 }
 
-impl<S: DeviceAccessible> Twin<S> {
-    /// Noise that covers `reach`, whose origin is `skew` past a multiple of 16.
+impl<S: DeviceAccessible> MirroredBuffer<S> {
+    /// Random bytes that cover `reach`. The origin lies `skew` bytes past a multiple of 16.
     pub fn new(reach: Range<i64>, skew: i64, rng: &mut fastrand::Rng) -> Self {
         let origin = skew - reach.start.div_euclid(16) * 16;
         let mut host = vec![0; (origin + reach.end) as usize + 16];
         rng.fill(&mut host);
-        let twin = Self { buffer: Buffer::new(STREAM, host.len()).unwrap(), host, origin, reach };
-        twin.upload();
-        twin
+        let mirrored = Self { buffer: Buffer::new(STREAM, host.len()).unwrap(), host, origin, reach };
+        mirrored.upload();
+        mirrored
     }
 
     pub fn upload(&self) {
@@ -147,7 +147,7 @@ impl<S: DeviceAccessible> Twin<S> {
         STREAM.synchronize().unwrap();
     }
 
-    /// Has the mock refuse a kernel any bytes but these.
+    /// Permits kernels to access these bytes. The mock then faults on any that were not permitted.
     pub fn permit(&self, gpu: &Gpu, bytes: Range<i64>, flags: u8) {
         let start = self.buffer.as_ptr().addr() + (self.origin + bytes.start) as usize;
         assert!(

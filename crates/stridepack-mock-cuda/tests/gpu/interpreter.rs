@@ -1,10 +1,10 @@
-//! The interpreter catches what it is there to catch.
+//! Checks that the interpreter reports faulty kernels.
 
 use std::ffi::CString;
 
 use stridepack::Device;
 
-use crate::driver::{Gpu, READ, STREAM, Twin, WRITE};
+use crate::driver::{Gpu, MirroredBuffer, READ, STREAM, WRITE};
 use crate::shapes::parsed;
 
 #[test]
@@ -21,8 +21,8 @@ fn a_faulty_kernel_is_caught() {
         let (committed, rng) = (parsed(notation), &mut fastrand::Rng::with_seed(1));
         let (text, size) = (committed.ptx(1).unwrap(), committed.packed_size(1).unwrap());
         assert!(text.contains(right), "{text}");
-        let [items, packed] =
-            [committed.reach(1).unwrap(), 0..size as i64].map(|reach| Twin::<Device>::new(reach, 0, rng));
+        let [items, packed] = [committed.reach(1).unwrap(), 0..size as i64]
+            .map(|reach| MirroredBuffer::<Device>::new(reach, 0, rng));
         items.permit_items(&gpu, &committed, 1, 0..size, READ);
         packed.permit(&gpu, 0..size as i64, WRITE);
         let text = CString::new(text.replace(right, wrong)).unwrap();

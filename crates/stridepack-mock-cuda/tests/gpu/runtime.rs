@@ -4,21 +4,21 @@ use fastrand::Rng;
 use stridepack::gpu::{self, Buffer, Region, Source, Stream, Target};
 use stridepack::{Committed, Datatype, Device, Error, Op, Pinned, Predefined};
 
-use crate::driver::{Gpu, STREAM, Twin};
+use crate::driver::{Gpu, MirroredBuffer, STREAM};
 use crate::shapes::{commit, parsed};
 
 struct Packing {
     committed: Committed,
-    items: Twin,
-    packed: Twin<Pinned>,
+    items: MirroredBuffer,
+    packed: MirroredBuffer<Pinned>,
 }
 
 impl Packing {
     fn new(committed: Committed) -> Self {
         let rng = &mut Rng::with_seed(1);
         let (items, packed) = (
-            Twin::new(committed.reach(1).unwrap(), 0, rng),
-            Twin::new(0..committed.packed_size(1).unwrap() as i64, 0, rng),
+            MirroredBuffer::new(committed.reach(1).unwrap(), 0, rng),
+            MirroredBuffer::new(0..committed.packed_size(1).unwrap() as i64, 0, rng),
         );
         Self { committed, items, packed }
     }

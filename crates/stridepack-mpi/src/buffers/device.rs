@@ -1,6 +1,6 @@
-//! Data in a GPU's memory: stages that a kernel can fill, and the kernels.
+//! Staging buffers for data in GPU memory, and the launch of the kernels that fill and empty them.
 //!
-//! MPI knows of no stream, so each move is waited for.
+//! MPI has no notion of a CUDA stream, so every launch and copy is synchronised before it returns.
 
 use std::ffi::c_int;
 use std::sync::{LazyLock, Mutex};
@@ -10,40 +10,40 @@ use stridepack::{Device, Pinned};
 
 use crate::arguments::Address;
 use crate::loader;
-use crate::settings::{Gpu, SETTINGS, say};
+use crate::settings::{Gpu, SETTINGS, print_error};
 use crate::sync::lock;
 
-const LEAST_ROOM: usize = 64 << 10;
+const MIN_BLOCK_BYTES: usize = 64 << 10;
 
-/// Whether the host can be given device memory.
-static IS_AWARE: LazyLock<bool> = LazyLock::new(|| match SETTINGS.gpu {
-    // SAFETY: Open MPI and MPICH both declare it so.
+/// Whether the host is CUDA-aware, and so can be given device memory.
+static IS_CUDA_AWARE: LazyLock<bool> = LazyLock::new(|| match SETTINGS.gpu {
+    // SAFETY: Open MPI and MPICH both declare the function with this signature.
     Gpu::On => unsafe { loader::function::<extern "C" fn() -> c_int>(c"MPIX_Query_cuda_support") }
         .is_some_and(|ask| ask() == 1),
     chosen => chosen == Gpu::Device,
 });
 
-enum Memory {
+enum Allocation {
     Device(Buffer<Device>),
     Pinned(Buffer<Pinned>),
 }
 
 struct Block {
-    memory: Memory,
+    memory: Allocation,
     device: u32,
     capacity: usize,
 }
 
-/// Allocating waits for the GPU, so blocks are kept.
+/// Keeps blocks for reuse, because a CUDA allocation synchronises the device.
 struct Pool {
     free: Vec<Block>,
-    /// With those in use.
+    /// The size of all blocks, free or in use.
     bytes: usize,
 }
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { free: Vec::new(), bytes: 0 });
 
-/// A stage's bytes, in memory that both a GPU and the host MPI can reach.
+/// The memory of a staging buffer that both a GPU and the host MPI can access.
 pub struct DeviceBuffer {
     block: Option<Block>,
     pub address: Address,
@@ -56,16 +56,17 @@ fn stream(device: u32) -> Stream {
 }
 
 /// # Safety
-/// The regions' memory is lent to us, and no byte that one writes is another's.
+/// The regions' memory is ours to use until this returns, and no region writes a byte that another uses.
 pub unsafe fn run(device: u32, regions: &[Region]) -> stridepack::Result<()> {
-    // SAFETY: the caller's duty, until the wait is over.
+    // SAFETY: guaranteed by the caller, and the kernels finish before this returns.
     unsafe { stream(device).run_batch(regions) }.and_then(|()| stream(device).synchronize())
 }
 
-/// For a failure after the host has been given a stage, when the call can no longer be left to it.
+/// Aborts on a GPU error. Use it once the host has been given a staging buffer, when it is too late to pass the call
+/// through.
 pub fn or_abort(outcome: stridepack::Result<()>) {
     if let Err(error) = outcome {
-        say(&format!(
+        print_error(&format!(
             "stridepack: a message in GPU memory is lost: {error}. STRIDEPACK_GPU=off leaves them to the MPI.\n"
         ));
         std::process::abort();
@@ -86,9 +87,9 @@ impl Pool {
         while self.bytes + capacity > SETTINGS.pool_bytes {
             self.bytes -= self.free.remove(0).capacity;
         }
-        let memory = match *IS_AWARE {
-            true => Memory::Device(Buffer::new(stream(device), capacity).ok()?),
-            false => Memory::Pinned(Buffer::new(stream(device), capacity).ok()?),
+        let memory = match *IS_CUDA_AWARE {
+            true => Allocation::Device(Buffer::new(stream(device), capacity).ok()?),
+            false => Allocation::Pinned(Buffer::new(stream(device), capacity).ok()?),
         };
         self.bytes += capacity;
         Some(Block { memory, device, capacity })
@@ -97,25 +98,25 @@ impl Pool {
 
 impl DeviceBuffer {
     pub fn new(device: u32, len: usize) -> Option<Self> {
-        // Four sizes to each doubling.
-        let capacity = len.next_multiple_of((len.next_power_of_two() / 8).max(LEAST_ROOM));
+        // Round up to one of four size classes for each power of two, so that blocks can be reused.
+        let capacity = len.next_multiple_of((len.next_power_of_two() / 8).max(MIN_BLOCK_BYTES));
         let block = lock(&POOL).take(device, capacity)?;
         let address = Address(match &block.memory {
-            Memory::Device(buffer) => buffer.as_ptr(),
-            Memory::Pinned(buffer) => buffer.as_ptr(),
+            Allocation::Device(buffer) => buffer.as_ptr(),
+            Allocation::Pinned(buffer) => buffer.as_ptr(),
         });
         Some(Self { block: Some(block), address, len, device })
     }
 
     pub fn read<const N: usize>(&self, at: usize) -> [u8; N] {
         let mut bytes = [0; N];
-        // SAFETY: `place` checks one side, and the other is the array.
+        // SAFETY: `place` checks the source, and the destination is the array.
         unsafe { self.copy(self.place(at, N), bytes.as_mut_ptr(), N) };
         bytes
     }
 
     pub fn write(&mut self, at: usize, bytes: &[u8]) {
-        // SAFETY: `place` checks one side, and the other is the slice.
+        // SAFETY: `place` checks the destination, and the source is the slice.
         unsafe { self.copy(bytes.as_ptr(), self.place(at, bytes.len()), bytes.len()) }
     }
 
@@ -125,12 +126,12 @@ impl DeviceBuffer {
     }
 
     /// # Safety
-    /// One side lies in this buffer, which no kernel or message is using, and the other in the CPU's own memory.
+    /// One range lies in this buffer, which no kernel or message is using, and the other in CPU memory.
     unsafe fn copy(&self, from: *const u8, to: *mut u8, len: usize) {
         let stream = stream(self.device);
-        // SAFETY: the caller's duty. The CPU can reach pinned memory, and a GPU's copy is waited for.
+        // SAFETY: guaranteed by the caller. The CPU can reach pinned memory, and a GPU's copy is waited for.
         unsafe {
-            match *IS_AWARE {
+            match *IS_CUDA_AWARE {
                 true => or_abort(stream.copy_bytes(from, to, len).and_then(|()| stream.synchronize())),
                 false => std::ptr::copy_nonoverlapping(from, to, len),
             }

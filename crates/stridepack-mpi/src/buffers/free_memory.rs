@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::host::ranks_on_node;
 
-/// The names in one version of cgroups.
+/// The file and field names of one version of cgroups.
 struct Cgroups {
-    /// As `/proc/self/cgroup` lists it.
+    /// The memory controller's name in `/proc/self/cgroup`.
     controller: &'static str,
     folder: &'static str,
     limits: &'static [&'static str],
@@ -32,7 +32,7 @@ const CGROUPS: [Cgroups; 2] = [
     },
 ];
 
-/// In bytes, now. Zero where it cannot be told.
+/// The bytes of free memory that this rank may count on now, or zero if that cannot be determined.
 pub fn share(ranks_in_job: u64) -> u64 {
     let ranks = ranks_on_node().map(u64::from).unwrap_or_else(|| {
         // SAFETY: this only reads a setting.
@@ -45,7 +45,7 @@ fn share_under(root: &Path, ranks: u64) -> Option<u64> {
     let on_node = number_after(&root.join("proc/meminfo"), "MemAvailable:")? * 1024;
     let memberships = std::fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
     let in_cgroups = CGROUPS.iter().filter_map(|cgroups| cgroups.free(root, &memberships));
-    // The node's ranks may all be in one cgroup. `ulimit -v` is each one's own.
+    // The node's ranks may all be in one cgroup, so they divide its limit. `ulimit -v` applies to each rank alone.
     let share = in_cgroups.fold(on_node, u64::min) / ranks;
     let address_space = || {
         let limit = number_after(&root.join("proc/self/limits"), "Max address space")?;
@@ -55,7 +55,8 @@ fn share_under(root: &Path, ranks: u64) -> Option<u64> {
 }
 
 impl Cgroups {
-    /// The least that is left under any limit, from our own cgroup up. A container sees its own as the root.
+    /// The smallest headroom under the limit of our cgroup or of any ancestor. A container sees its own cgroup as the
+    /// root.
     fn free(&self, root: &Path, memberships: &str) -> Option<u64> {
         let own = memberships.lines().find_map(|line| {
             let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;

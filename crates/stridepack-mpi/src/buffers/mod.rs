@@ -1,16 +1,16 @@
-//! The program's data, and the buffers that stand in for it: pooled, for one call, or on a GPU.
+//! The program's buffers, and the staging buffers that replace them: from the pool, mapped for one call, or on a GPU.
 
 mod device;
 mod free_memory;
-mod items;
-mod room;
+mod memory_space;
 mod runtimes;
-mod space;
-mod stage;
+mod staging;
+mod staging_memory;
+mod typed_buffer;
 pub mod verify;
 
 pub use self::device::run as run_on_gpu;
-pub use self::items::Items;
-pub use self::room::{LARGEST_STAGE, Placement, Room};
-pub use self::space::Memory;
-pub use self::stage::Stage;
+pub use self::memory_space::RuntimeSnapshot;
+pub use self::staging::StagingBuffer;
+pub use self::staging_memory::{MAX_STAGING_BYTES, Placement, StagingMemory};
+pub use self::typed_buffer::TypedBuffer;

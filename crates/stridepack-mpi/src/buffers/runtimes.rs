@@ -1,4 +1,5 @@
-//! The GPU runtimes that are loaded, and whether they can own any memory. UCX loads them on nodes that have no GPU.
+//! Finds which GPU runtimes are loaded, and whether they have a GPU. Being loaded proves nothing: UCX loads them on
+//! nodes without one.
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
@@ -9,22 +10,23 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use crate::arguments::Address;
 use crate::loader::{self, Library};
 
-/// A runtime that cannot be asked about a pointer without starting it or knowing its version.
-struct Opaque {
+/// A runtime that we cannot ask who owns a pointer, because that would initialise it or depend on its version.
+struct OpaqueRuntime {
     libraries: &'static [&'static str],
-    /// The kernel's device files through which it reaches a GPU: a folder, and how their names start.
+    /// The device files through which it reaches a GPU, each as a folder and a prefix of the file name.
     devices: &'static [(&'static str, &'static str)],
-    /// Asked only where there is no such file, so that no GPU is started for our sake.
+    /// Asks the runtime whether it has a GPU. Called only if there is no device file, so that we never initialise a
+    /// real GPU.
     counts_a_gpu: fn(&Library) -> bool,
 }
 
-const OPAQUE: [Opaque; 2] = [
-    Opaque {
+const OPAQUE_RUNTIMES: [OpaqueRuntime; 2] = [
+    OpaqueRuntime {
         libraries: &["libamdhip64", "libhsa-runtime64"],
         devices: &[("/dev", "kfd"), WSL],
         counts_a_gpu: hip_counts_a_gpu,
     },
-    Opaque {
+    OpaqueRuntime {
         libraries: &["libze_loader", "libze_intel_gpu"],
         devices: &[("/dev/dri", "renderD"), ("/dev/accel", "accel"), WSL],
         counts_a_gpu: level_zero_counts_a_gpu,
@@ -37,13 +39,14 @@ const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
 const CU_MEMORYTYPE_HOST: c_uint = 1;
 const CUDA_SUCCESS: c_int = 0;
 const CUDA_ERROR_INVALID_VALUE: c_int = 1;
-/// Not initialised; a stub library, before and since CUDA 11.1; no device; and a kernel driver that does not match.
+/// The errors which mean that CUDA owns no memory: not initialised; a stub library, before and since CUDA 11.1; no
+/// device; and a kernel driver that does not match.
 const CUDA_IS_IDLE: [c_int; 5] = [3, -1, 34, 100, 803];
 
 static HAS_OTHER_GPU: AtomicBool = AtomicBool::new(false);
-static DRIVER: OnceLock<Driver> = OnceLock::new();
+static DRIVER: OnceLock<CudaDriver> = OnceLock::new();
 
-/// Notices any runtime that has been loaded.
+/// Looks for runtimes again if any library has been loaded or unloaded since the last look.
 #[inline]
 pub fn refresh() {
     static SEEN: AtomicU64 = AtomicU64::new(0);
@@ -66,19 +69,19 @@ fn note_runtimes() {
     let loaded = |names: &'static [&str]| {
         paths.iter().filter(|path| Library::is_named(path, names)).filter_map(|path| Library::hold(path))
     };
-    let has_gpu = |runtime: &Opaque| {
+    let has_gpu = |runtime: &OpaqueRuntime| {
         loaded(runtime.libraries).any(|library| runtime.has_device_file() || (runtime.counts_a_gpu)(&library))
     };
-    if !has_other_gpu() && OPAQUE.iter().any(has_gpu) {
+    if !has_other_gpu() && OPAQUE_RUNTIMES.iter().any(has_gpu) {
         HAS_OTHER_GPU.store(true, Relaxed);
     }
-    // CUDA's other libraries get all their memory from this one.
-    if let Some(driver) = loaded(&["libcuda.so"]).find_map(Driver::new) {
+    // Every other CUDA library allocates through the driver, so it is the only one to ask.
+    if let Some(driver) = loaded(&["libcuda.so"]).find_map(CudaDriver::new) {
         DRIVER.get_or_init(|| driver);
     }
 }
 
-impl Opaque {
+impl OpaqueRuntime {
     fn has_device_file(&self) -> bool {
         self.devices.iter().any(|(folder, start)| {
             let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -108,7 +111,7 @@ fn level_zero_counts_a_gpu(loader: &Library) -> bool {
 }
 
 /// CUDA's driver, which can be asked about any pointer.
-pub struct Driver {
+pub struct CudaDriver {
     pointer_attribute: extern "C" fn(&mut c_uint, c_int, u64) -> c_int,
     /// Since CUDA 11.
     retain_allocation: Option<extern "C" fn(&mut u64, u64) -> c_int>,
@@ -116,7 +119,7 @@ pub struct Driver {
     _held: Library,
 }
 
-impl Driver {
+impl CudaDriver {
     fn new(library: Library) -> Option<Self> {
         // SAFETY: these are their signatures, the first for an attribute that is an `unsigned int`.
         unsafe {
@@ -134,8 +137,8 @@ impl Driver {
         DRIVER.get()
     }
 
-    /// Whether the CPU can reach the bytes at `reach` from `origin`, for all that CUDA knows.
-    pub fn disowns(&self, origin: Address, reach: Range<i64>) -> bool {
+    /// Whether, according to CUDA, the CPU can access the bytes at `reach` from `origin`.
+    pub fn is_cpu_memory(&self, origin: Address, reach: Range<i64>) -> bool {
         [reach.start, reach.end - 1].into_iter().all(|end| {
             let (address, mut kind) = (origin.offset(end), 0);
             match (self.pointer_attribute)(
@@ -144,7 +147,7 @@ impl Driver {
                 address.number() as u64,
             ) {
                 code if CUDA_IS_IDLE.contains(&code) => true,
-                // Absolute addresses may name many allocations, so their two ends show nothing.
+                // With `MPI_BOTTOM` the type may span many allocations, so checking its two ends proves nothing.
                 _ if origin == Address::NULL => false,
                 CUDA_SUCCESS => {
                     kind == CU_MEMORYTYPE_HOST && !self.is_mapped_by_program(address) && is_readable(address)
@@ -154,7 +157,8 @@ impl Driver {
         })
     }
 
-    /// Memory from `cuMemCreate` on a NUMA node calls itself the host's, even where only GPUs were given access to it.
+    /// Whether the address is in memory from `cuMemCreate`. On a NUMA node CUDA reports that as host memory, even if
+    /// only GPUs were given access to it.
     fn is_mapped_by_program(&self, address: Address) -> bool {
         let Some((retain, release)) = self.retain_allocation.zip(self.release_allocation) else {
             return false;
@@ -168,7 +172,7 @@ impl Driver {
     }
 }
 
-/// Has the kernel read a byte, since it fails where we would fault.
+/// Tests an address by having the kernel read it, which returns an error where our own read would fault.
 fn is_readable(address: Address) -> bool {
     let mut byte = 0u8;
     let [to, from] =

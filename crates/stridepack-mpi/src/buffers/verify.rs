@@ -4,36 +4,36 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::arguments::{Address, Buffer, address_of};
 use crate::profile::notation;
-use crate::settings::say;
+use crate::settings::print_error;
 use crate::types::{Layout, pack_by_host};
 
-/// Later differences are only counted.
-const MOST_PRINTED: u64 = 20;
+/// This many differences are printed. Later ones are only counted.
+const MAX_PRINTED: u64 = 20;
 
 static COMPARED: AtomicU64 = AtomicU64::new(0);
 static DIFFERENT: AtomicU64 = AtomicU64::new(0);
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
 /// # Safety
-/// The items can be read, their datatype is alive, and `packed` holds our `len` bytes of them.
+/// The items can be read, their datatype is alive, and `packed` holds the `len` bytes that we packed from them.
 #[cold]
 pub unsafe fn compare(layout: &Layout, items: Buffer, packed: Address, len: usize) {
     let mut theirs = Vec::new();
-    let has_room = theirs.try_reserve_exact(len).is_ok();
-    theirs.resize(if has_room { len } else { 0 }, 0u8);
-    // SAFETY: the caller's duty, and the room is ours.
-    if !has_room || unsafe { pack_by_host(layout, items, address_of(&mut theirs[..]), len) }.is_none() {
+    let is_allocated = theirs.try_reserve_exact(len).is_ok();
+    theirs.resize(if is_allocated { len } else { 0 }, 0u8);
+    // SAFETY: guaranteed by the caller, and `theirs` holds `len` bytes.
+    if !is_allocated || unsafe { pack_by_host(layout, items, address_of(&mut theirs[..]), len) }.is_none() {
         SKIPPED.fetch_add(1, Relaxed);
         return;
     }
     COMPARED.fetch_add(1, Relaxed);
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let ours = unsafe { std::slice::from_raw_parts(packed.0, len) };
     if ours != theirs
-        && DIFFERENT.fetch_add(1, Relaxed) < MOST_PRINTED
+        && DIFFERENT.fetch_add(1, Relaxed) < MAX_PRINTED
         && let Some(at) = ours.iter().zip(&theirs).position(|(a, b)| a != b)
     {
-        say(&format!(
+        print_error(&format!(
             "stridepack[{}]: verify: byte {at} of {len} differs for {} x {}: the type map gives {:#04x} and {} \
              packs {:#04x}. The type map's bytes are used.\n",
             layout.host.rank,

@@ -4,21 +4,23 @@ use std::ffi::c_int;
 
 use super::entry::intercept;
 use crate::arguments::{Address, Code, Handle, Numbers};
-use crate::convert::collective::{self, Pattern, Side};
+use crate::convert::collective::{self, CollectiveBuffer, Pattern};
 
-/// `Blocking / its large form, nonblocking / its large form (arguments) pattern, [sides] => |sides| (arguments)`.
-/// The communicator, and the request where there is one, follow the arguments.
+/// Declares collectives. Each entry has the form
+/// `Blocking / its large form, nonblocking / its large form (arguments) pattern, [buffers] => |buffers| (arguments)`.
+/// The last list is what the host is given. The communicator, and the request where there is one, are added to both
+/// lists.
 macro_rules! collectives {
     ($($name:ident / $large:ident, $nonblocking:ident / $nonblocking_large:ident ($($argument:tt)*)
-       $pattern:expr, $sides:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
+       $pattern:expr, $buffers:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
         intercept! { ENTRIES, private, synchronising: $(
             $name / $large: ($($argument)*, comm: Handle)
-            unless $sides.iter().all(Side::passes),
-            next => collective::run($pattern, $sides, comm, None, &|$send, $receive| next($($passed,)* comm));
+            unless $buffers.iter().all(CollectiveBuffer::passes),
+            next => collective::run($pattern, $buffers, comm, None, &|$send, $receive| next($($passed,)* comm));
 
             $nonblocking / $nonblocking_large: ($($argument)*, comm: Handle, request: Address)
-            unless $sides.iter().all(Side::passes),
-            next => collective::run($pattern, $sides, comm, Some(request),
+            unless $buffers.iter().all(CollectiveBuffer::passes),
+            next => collective::run($pattern, $buffers, comm, Some(request),
                 &|$send, $receive| next($($passed,)* comm, request));
         )*}
     };
@@ -26,54 +28,69 @@ macro_rules! collectives {
 
 /// `D` is the type of the displacements.
 #[inline(always)]
-fn typed<Count, D>(data: Address, counts: Address, displacements: Address, datatypes: Address) -> Side {
-    Side::typed(data, Numbers::of::<Count>(counts), Numbers::of::<D>(displacements), datatypes)
+fn typed<Count, D>(
+    data: Address,
+    counts: Address,
+    displacements: Address,
+    datatypes: Address,
+) -> CollectiveBuffer {
+    CollectiveBuffer::typed(data, Numbers::of::<Count>(counts), Numbers::of::<D>(displacements), datatypes)
 }
 
 #[inline(always)]
-fn varying<Count>(data: Address, counts: Address, displacements: Address, datatype: Handle) -> Side {
-    Side::varying(data, Numbers::of::<Count>(counts), Numbers::of::<Count>(displacements), datatype)
+fn varying<Count>(
+    data: Address,
+    counts: Address,
+    displacements: Address,
+    datatype: Handle,
+) -> CollectiveBuffer {
+    CollectiveBuffer::varying(
+        data,
+        Numbers::of::<Count>(counts),
+        Numbers::of::<Count>(displacements),
+        datatype,
+    )
 }
 
 collectives! {
     MPI_Bcast / MPI_Bcast_c, MPI_Ibcast / MPI_Ibcast_c
     (data: Address, count: Count, datatype: Handle, root: c_int)
-    Pattern::Broadcast { root }, [Side::even(data, count, datatype); 2]
+    Pattern::Broadcast { root }, [CollectiveBuffer::even(data, count, datatype); 2]
     => |s, _r| (s.address, count, s.datatype, root);
 
     MPI_Gather / MPI_Gather_c, MPI_Igather / MPI_Igather_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle, root: c_int)
-    Pattern::Gather { root }, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::Gather { root }, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype, root);
 
     MPI_Scatter / MPI_Scatter_c, MPI_Iscatter / MPI_Iscatter_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle, root: c_int)
-    Pattern::Scatter { root }, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::Scatter { root }, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype, root);
 
     MPI_Gatherv / MPI_Gatherv_c, MPI_Igatherv / MPI_Igatherv_c
     (out: Address, m: Count, out_type: Handle, back: Address, ns: Address, at: Address, back_type: Handle, root: c_int)
-    Pattern::Gather { root }, [Side::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
+    Pattern::Gather { root }, [CollectiveBuffer::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, ns, r.displacements.start, r.datatype, root);
 
     MPI_Scatterv / MPI_Scatterv_c, MPI_Iscatterv / MPI_Iscatterv_c
     (out: Address, ms: Address, at: Address, out_type: Handle, back: Address, n: Count, back_type: Handle, root: c_int)
-    Pattern::Scatter { root }, [varying::<Count>(out, ms, at, out_type), Side::even(back, n, back_type)]
+    Pattern::Scatter { root }, [varying::<Count>(out, ms, at, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, ms, s.displacements.start, s.datatype, r.address, n, r.datatype, root);
 
     MPI_Allgather / MPI_Allgather_c, MPI_Iallgather / MPI_Iallgather_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle)
-    Pattern::Allgather, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::Allgather, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype);
 
     MPI_Alltoall / MPI_Alltoall_c, MPI_Ialltoall / MPI_Ialltoall_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle)
-    Pattern::Alltoall, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::Alltoall, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype);
 
     MPI_Allgatherv / MPI_Allgatherv_c, MPI_Iallgatherv / MPI_Iallgatherv_c
     (out: Address, m: Count, out_type: Handle, back: Address, ns: Address, at: Address, back_type: Handle)
-    Pattern::Allgather, [Side::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
+    Pattern::Allgather, [CollectiveBuffer::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, r.counts(), r.displacements.start, r.datatype);
 
     MPI_Alltoallv / MPI_Alltoallv_c, MPI_Ialltoallv / MPI_Ialltoallv_c
@@ -92,17 +109,17 @@ collectives! {
 
     MPI_Neighbor_allgather / MPI_Neighbor_allgather_c, MPI_Ineighbor_allgather / MPI_Ineighbor_allgather_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle)
-    Pattern::NeighbourAllgather, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::NeighbourAllgather, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype);
 
     MPI_Neighbor_alltoall / MPI_Neighbor_alltoall_c, MPI_Ineighbor_alltoall / MPI_Ineighbor_alltoall_c
     (out: Address, m: Count, out_type: Handle, back: Address, n: Count, back_type: Handle)
-    Pattern::NeighbourAlltoall, [Side::even(out, m, out_type), Side::even(back, n, back_type)]
+    Pattern::NeighbourAlltoall, [CollectiveBuffer::even(out, m, out_type), CollectiveBuffer::even(back, n, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, n, r.datatype);
 
     MPI_Neighbor_allgatherv / MPI_Neighbor_allgatherv_c, MPI_Ineighbor_allgatherv / MPI_Ineighbor_allgatherv_c
     (out: Address, m: Count, out_type: Handle, back: Address, ns: Address, at: Address, back_type: Handle)
-    Pattern::NeighbourAllgather, [Side::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
+    Pattern::NeighbourAllgather, [CollectiveBuffer::even(out, m, out_type), varying::<Count>(back, ns, at, back_type)]
     => |s, r| (s.address, m, s.datatype, r.address, ns, r.displacements.start, r.datatype);
 
     MPI_Neighbor_alltoallv / MPI_Neighbor_alltoallv_c, MPI_Ineighbor_alltoallv / MPI_Ineighbor_alltoallv_c

@@ -1,7 +1,8 @@
 //! The calls that start, finish or free a request.
 //!
-//! A staged receive whose completion went unseen would lose its data. Fortran bindings and profilers complete
-//! through `PMPI_*`, so those names are exported too. `MPI_Cancel` needs nothing: the request is the host's own.
+//! A converted receive is unpacked when it completes, so missing a completion would lose its data. Fortran bindings and
+//! profilers call `PMPI_*`, so those names are exported too. `MPI_Cancel` needs no wrapper, since the program holds the
+//! host's own request.
 
 use std::ffi::c_int;
 

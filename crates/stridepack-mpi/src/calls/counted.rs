@@ -1,4 +1,4 @@
-//! Reductions and one-sided calls, which are only counted.
+//! Reductions and one-sided calls. They are never converted, only counted for the report.
 
 use std::ffi::c_int;
 

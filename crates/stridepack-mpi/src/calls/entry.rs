@@ -1,14 +1,16 @@
 //! How an exported function is declared, and what every call to one goes through.
 //!
-//! Each function gets two entries: `MPI_X`, which goes on to the next `MPI_X` so that profilers chain, and one beneath
-//! it for callers of `PMPI_X`, which goes on to the host's.
+//! Each function gets two entry points. `MPI_X` forwards to the next `MPI_X` in the lookup order, so that profilers
+//! still chain. The other, for callers of `PMPI_X`, forwards to the host's `PMPI_X`.
 
-/// `Names / large-count names: (arguments) unless passes, next => body;`. A call that `passes` goes straight on. In
-/// the body, `next` calls the function to go on to, and `Count` is as wide as the form's counts and displacements.
-/// The body may take its arguments to be as MPI requires, and is an `unsafe` block for that reason.
+/// Declares entry points, each as `Names / large-count names: (arguments) unless passes, next => body;`.
 ///
-/// With `exported`, the `PMPI_` name is exported too. The calls are `synchronising`, or `local` if the program can
-/// learn nothing of other ranks from them.
+/// If `passes` is true, the call is forwarded at once. Otherwise `body` runs, in which `next` is the function to
+/// forward to, and `Count` is the integer type of this form's counts and displacements. The body is an `unsafe` block,
+/// and may assume that its arguments are as MPI requires.
+///
+/// With `exported`, the `PMPI_` name is exported too; with `private`, it is not. The calls are [`synchronising`] if
+/// they can tell the program something about other ranks, and otherwise [`local`].
 macro_rules! intercept {
     ($table:ident, $visibility:ident, $kind:ident:
      $($($name:ident)+ $(/ $($large:ident)+)?: $arguments:tt unless $passes:expr, $next:ident => $body:expr;)*) => {
@@ -16,7 +18,7 @@ macro_rules! intercept {
             $(intercept!(@one $visibility $kind $name c_int $arguments $passes, $next $body);)*
             $($(intercept!(@one $visibility $kind $large i64 $arguments $passes, $next $body);)*)?
         )*
-        pub const $table: &[&crate::calls::entry::Entry] = &[$($(&$name::ENTRY,)* $($(&$large::ENTRY,)*)?)*];
+        pub const $table: &[&crate::calls::entry::EntryPoints] = &[$($(&$name::ENTRY,)* $($(&$large::ENTRY,)*)?)*];
     };
     (@one $visibility:ident $kind:ident $name:ident $width:ident ($($argument:ident: $type:ty),*)
      $passes:expr, $next:ident $body:expr) => {
@@ -24,61 +26,61 @@ macro_rules! intercept {
         #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
         mod $name {
             use super::*;
-            use crate::calls::entry::{Entry, measured, missing, $kind as leave};
-            use crate::loader::{Link, Target};
+            use crate::calls::entry::{EntryPoints, measured, missing, $kind as leave};
+            use crate::loader::{Forwarder, Target};
 
             #[allow(dead_code, reason = "not every call has a count")]
             type Count = $width;
             type Function = unsafe extern "C-unwind" fn($($type),*) -> Code;
 
-            pub static ENTRY: Entry = Entry::new(concat!("P", stringify!($name), "\0"), beneath as *const ());
+            pub static ENTRY: EntryPoints = EntryPoints::new(concat!("P", stringify!($name), "\0"), pmpi as *const ());
 
             /// # Safety
             /// The arguments are as MPI requires.
             #[inline(always)]
-            unsafe fn enter($($argument: $type,)* link: &Link) -> Code {
-                // SAFETY: the caller's duty. The address is that of the same MPI function, with handles as words.
+            unsafe fn enter($($argument: $type,)* forwarder: &Forwarder) -> Code {
+                // SAFETY: guaranteed by the caller. The address is that of the same MPI function, with handles as words.
                 unsafe {
-                    match link.settled() {
+                    match forwarder.fixed_target() {
                         Some(address) if $passes => leave(std::mem::transmute::<usize, Function>(address)($($argument),*)),
-                        _ => long_way($($argument,)* link),
+                        _ => slow_path($($argument,)* forwarder),
                     }
                 }
             }
 
             /// # Safety
-            /// As above.
+            /// As for `enter`.
             #[inline(never)]
-            unsafe fn long_way($($argument: $type,)* link: &Link) -> Code {
-                // SAFETY: as above.
+            unsafe fn slow_path($($argument: $type,)* forwarder: &Forwarder) -> Code {
+                // SAFETY: as in `enter`.
                 unsafe {
                     let function = |address| std::mem::transmute::<usize, Function>(address);
-                    match link.target() {
-                        Target::Host(address) if link.settled().is_none() && $passes => leave(function(address)($($argument),*)),
+                    match forwarder.target() {
+                        Target::Host(address) if forwarder.fixed_target().is_none() && $passes => leave(function(address)($($argument),*)),
                         Target::Host(address) => leave(measured(move || {
                             let $next = function(address);
                             $body
                         })),
                         Target::Other(address) => function(address)($($argument),*),
-                        Target::Missing => missing(link),
+                        Target::Missing => missing(forwarder),
                     }
                 }
             }
 
             #[unsafe(no_mangle)]
             unsafe extern "C-unwind" fn $name($($argument: $type),*) -> Code {
-                // SAFETY: the program's duty.
-                unsafe { enter($($argument,)* &ENTRY.above) }
+                // SAFETY: MPI requires the program to pass valid arguments.
+                unsafe { enter($($argument,)* &ENTRY.mpi) }
             }
 
-            intercept!(@beneath $visibility $name unsafe extern "C-unwind" fn beneath($($argument: $type),*) -> Code {
-                // SAFETY: the program's duty.
-                unsafe { enter($($argument,)* &ENTRY.beneath) }
+            intercept!(@pmpi $visibility $name unsafe extern "C-unwind" fn pmpi($($argument: $type),*) -> Code {
+                // SAFETY: MPI requires the program to pass valid arguments.
+                unsafe { enter($($argument,)* &ENTRY.pmpi) }
             });
         }
     };
-    (@beneath private $name:ident $function:item) => { $function };
-    (@beneath exported $name:ident $function:item) => {
+    (@pmpi private $name:ident $function:item) => { $function };
+    (@pmpi exported $name:ident $function:item) => {
         #[unsafe(export_name = concat!("P", stringify!($name)))]
         $function
     };
@@ -89,36 +91,37 @@ pub(super) use intercept;
 use std::ffi::CStr;
 
 use crate::arguments::Code;
-use crate::loader::Link;
-use crate::profile::Meter;
+use crate::loader::Forwarder;
+use crate::profile::CallTimer;
 use crate::requests;
-use crate::settings::say;
+use crate::settings::print_error;
 
 /// An error class in every MPI.
 const FAILURE: Code = 16;
 
-pub struct Entry {
-    pub above: Link,
-    pub beneath: Link,
-    function_beneath: *const (),
+/// The two entry points of one MPI function, and where each forwards to.
+pub struct EntryPoints {
+    pub mpi: Forwarder,
+    pub pmpi: Forwarder,
+    pmpi_entry: *const (),
 }
 
 // SAFETY: the pointer is a function's, and never changes.
-unsafe impl Sync for Entry {}
+unsafe impl Sync for EntryPoints {}
 
-impl Entry {
-    /// `name` is the `PMPI_` one, with a zero at its end.
-    pub const fn new(name: &'static str, function_beneath: *const ()) -> Self {
-        const fn link(name: &'static [u8]) -> Link {
+impl EntryPoints {
+    /// `name` is the function's `PMPI_` name, terminated by a NUL.
+    pub const fn new(name: &'static str, pmpi_entry: *const ()) -> Self {
+        const fn forwarder(name: &'static [u8]) -> Forwarder {
             let Ok(name) = CStr::from_bytes_with_nul(name) else { panic!("a name ends with a zero") };
-            Link::new(name)
+            Forwarder::new(name)
         }
-        Self { above: link(name.as_bytes().split_at(1).1), beneath: link(name.as_bytes()), function_beneath }
+        Self { mpi: forwarder(name.as_bytes().split_at(1).1), pmpi: forwarder(name.as_bytes()), pmpi_entry }
     }
 
-    /// Our entry for callers of the `PMPI_` function `name`, if this is that function.
-    pub fn beneath_if_named(&self, name: &CStr) -> Option<usize> {
-        (self.beneath.name == name).then_some(self.function_beneath as usize)
+    /// The address of our `PMPI_` entry point, if `name` is this function's `PMPI_` name.
+    pub fn pmpi_entry_if_named(&self, name: &CStr) -> Option<usize> {
+        (self.pmpi.name == name).then_some(self.pmpi_entry as usize)
     }
 }
 
@@ -137,20 +140,25 @@ impl Drop for AbortOnPanic {
 #[inline(always)]
 pub fn measured(body: impl FnOnce() -> Code) -> Code {
     let guard = AbortOnPanic;
-    let _meter = Meter::start();
+    let _timer = CallTimer::start();
     let code = body();
     std::mem::forget(guard);
     code
 }
 
-/// A call to a function that only we have. The caller found it by a weak import that has not yet been withdrawn.
+/// Fails a call to a function that we export but the host lacks. The caller reached it through a weak import that has
+/// not yet been withdrawn.
 #[cold]
-pub fn missing(link: &Link) -> Code {
-    say(&format!("stridepack: {} was called, but no loaded MPI has it\n", link.name.to_string_lossy()));
+pub fn missing(forwarder: &Forwarder) -> Code {
+    print_error(&format!(
+        "stridepack: {} was called, but no loaded MPI has it\n",
+        forwarder.name.to_string_lossy()
+    ));
     FAILURE
 }
 
-/// The end of a call by which the program may learn that a freed receive has finished.
+/// Ends a call from which the program may infer that a receive which it freed has finished. Any such receive is
+/// unpacked first.
 #[inline(always)]
 pub fn synchronising(code: Code) -> Code {
     #[cold]
@@ -162,7 +170,8 @@ pub fn synchronising(code: Code) -> Code {
     if requests::has_freed_receives() { drain(code) } else { code }
 }
 
-/// The end of any other call. Some of them any thread may make, even where only one may communicate.
+/// Ends any other call. It must not test requests: any thread may make some of these calls, even where only one thread
+/// may communicate.
 #[inline(always)]
 pub fn local(code: Code) -> Code {
     code

@@ -6,10 +6,10 @@ use super::entry::intercept;
 use crate::arguments::{Address, Buffer, Code, Handle};
 use crate::convert::file::Position::{Explicit, Individual, Shared};
 use crate::convert::file::{self, Access};
-use crate::host::gate::passes;
+use crate::host::fast_path::passes;
 
-/// Each line is `Name / its large form: direction, position;`, in three groups: blocking,
-/// nonblocking, and the first half of a split. An explicit position names its argument.
+/// Declares file calls, each as `Name / its large form: direction, position;`. There are three groups: blocking,
+/// nonblocking, and the first halves of split collectives. An explicit position names its offset argument.
 macro_rules! accesses {
     (blocking { $($a:ident / $a_large:ident: $a_reads:ident, $a_at:ident $(($a_offset:ident))?;)* }
      nonblocking { $($b:ident / $b_large:ident: $b_reads:ident, $b_at:ident $(($b_offset:ident))?;)* }
@@ -78,7 +78,8 @@ accesses! {
     }
 }
 
-// A staged read whose end went unseen would lose its data, so the `PMPI_` names are exported too.
+// A converted split read is unpacked at its end, so missing that would lose its data. The `PMPI_` names are exported
+// too.
 intercept! { ENDS, exported, synchronising:
     MPI_File_read_all_end MPI_File_read_at_all_end MPI_File_read_ordered_end
     MPI_File_write_all_end MPI_File_write_at_all_end MPI_File_write_ordered_end:

@@ -1,4 +1,4 @@
-//! The start and end of MPI, and of a type.
+//! `MPI_Init`, `MPI_Finalize` and `MPI_Type_commit`.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -7,10 +7,11 @@ use super::entry::intercept;
 use crate::arguments::{Address, Code, SUCCESS};
 use crate::buffers::verify;
 use crate::host::Host;
-use crate::settings::{SETTINGS, say};
+use crate::settings::{SETTINGS, print_error};
 use crate::{loader, profile, requests, types};
 
-// A profiler that comes before us takes the `MPI_` names, and a report must still be made.
+// The `PMPI_` names are exported too, so that the report is still made when a profiler ahead of us takes the `MPI_`
+// names.
 intercept! { START_AND_END, exported, local:
     MPI_Init: (argc: Address, argv: Address) unless false, next => initialize(|| next(argc, argv));
     MPI_Init_thread: (argc: Address, argv: Address, required: c_int, provided: Address)
@@ -19,7 +20,8 @@ intercept! { START_AND_END, exported, local:
 }
 
 intercept! { OTHERS, private, local:
-    // A module that is loaded late calls this, or starts MPI, before it asks which functions MPI has.
+    // A module from `dlopen` calls this or `MPI_Init` before it tests its weak imports, so this is the time to rebind
+    // them.
     MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
     MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
 }
@@ -37,7 +39,7 @@ fn initialize(call: impl FnOnce() -> Code) -> Code {
 /// If the commit has succeeded, `datatype` points to a handle.
 #[inline]
 unsafe fn note_commit(datatype: Address, code: Code) -> Code {
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         match Host::get() {
             _ if code != SUCCESS => {}
@@ -49,7 +51,7 @@ unsafe fn note_commit(datatype: Address, code: Code) -> Code {
 }
 
 fn finalize() {
-    // A profiler's call comes back to us beneath it.
+    // If a profiler follows us, its call of `PMPI_Finalize` comes here a second time.
     static HAS_ENDED: AtomicBool = AtomicBool::new(false);
     if loader::mpi_library().is_some() && HAS_ENDED.swap(true, Relaxed) {
         return;
@@ -64,7 +66,7 @@ fn finalize() {
         }
         Err(why) if SETTINGS.counts_calls => {
             let profile = if SETTINGS.profile.is_some() { ", and there is no profile" } else { "" };
-            say(&format!("stridepack: every call passed through{profile}: {why}\n"));
+            print_error(&format!("stridepack: every call passed through{profile}: {why}\n"));
         }
         Err(_) => {}
     }

@@ -1,11 +1,13 @@
-//! The functions that are exported, besides MPI's, so that being preloaded changes nothing that a program finds.
+//! Wrappers of `dlsym` and `dladdr`, and a hook for AddressSanitizer. With them, a program finds the same symbols as it
+//! would without the accelerator.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::loader::{self, Answer};
 
-/// AddressSanitizer refuses to start unless it is the first library, lest another take `malloc`. We do not.
+/// Turns off AddressSanitizer's check that it is the first library. That check guards against another library replacing
+/// `malloc`, which we do not do.
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()
@@ -19,9 +21,9 @@ fn wrapped(name: &CStr, found: &AtomicUsize) -> usize {
     found.load(Relaxed)
 }
 
-/// Comes back in two registers.
+/// The result of [`look_up`], which the C ABI returns in two registers.
 #[repr(C)]
-struct Outcome {
+struct LookupResult {
     /// The function to jump to, or zero if the answer is `address`.
     jump_to: usize,
     address: usize,
@@ -29,16 +31,16 @@ struct Outcome {
 
 /// # Safety
 /// `name` is a C string.
-unsafe extern "C" fn look_up(scope: *mut c_void, name: *const c_char, caller: usize) -> Outcome {
+unsafe extern "C" fn look_up(scope: *mut c_void, name: *const c_char, caller: usize) -> LookupResult {
     static DLSYM: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     match loader::answer_lookup(scope, unsafe { CStr::from_ptr(name) }, caller) {
-        Answer::Unchanged => Outcome { jump_to: wrapped(c"dlsym", &DLSYM), address: 0 },
-        Answer::Address(address) => Outcome { jump_to: 0, address },
+        Answer::Unchanged => LookupResult { jump_to: wrapped(c"dlsym", &DLSYM), address: 0 },
+        Answer::Address(address) => LookupResult { jump_to: 0, address },
     }
 }
 
-/// The C library's answer depends on who calls it, so it must be reached by a jump, with the caller's return address.
+/// The real `dlsym` identifies its caller by the return address, so this wrapper must jump to it rather than call it.
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlsym(scope: *mut c_void, name: *const c_char) -> *mut c_void {
@@ -67,20 +69,21 @@ unsafe extern "C" fn dlsym(scope: *mut c_void, name: *const c_char) -> *mut c_vo
     );
 }
 
-/// A program asks which library has `MPI_Init`, to find the rest of its MPI there.
+/// Reports the host's function in place of our wrapper of it. Programs ask which library has `MPI_Init` in order to
+/// find the rest of their MPI there.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dladdr(address: *const c_void, info: *mut libc::Dl_info) -> c_int {
     static DLADDR: AtomicUsize = AtomicUsize::new(0);
     type Dladdr = unsafe extern "C" fn(*const c_void, *mut libc::Dl_info) -> c_int;
-    // SAFETY: this is the function's signature. The program has given room for what it writes, in which a name is null
-    // or a C string.
+    // SAFETY: this is the signature of `dladdr`. The program passes a valid `info`, in which `dladdr` leaves each name
+    // null or a C string.
     unsafe {
         let dladdr = std::mem::transmute::<usize, Dladdr>(wrapped(c"dladdr", &DLADDR));
         let is_found = dladdr(address, info);
         let is_function =
             is_found != 0 && !(*info).dli_sname.is_null() && (*info).dli_saddr.cast_const() == address;
         match is_function
-            .then(|| loader::stands_for(address.addr(), CStr::from_ptr((*info).dli_sname)))
+            .then(|| loader::forwarding_target(address.addr(), CStr::from_ptr((*info).dli_sname)))
             .flatten()
         {
             Some(function) => dladdr(std::ptr::with_exposed_provenance(function), info),

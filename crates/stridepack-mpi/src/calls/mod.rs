@@ -16,24 +16,26 @@ use std::ffi::{CStr, c_int};
 use crate::loader;
 use crate::profile::forcing;
 
-/// Runs as the library is loaded: a Fortran program may make no call that we would otherwise see.
+/// Runs when this library is loaded. Rebinding cannot wait for the first call: until it is done, a Fortran program may
+/// make no call that reaches us.
 #[cfg_attr(not(test), used, unsafe(link_section = ".init_array"))]
 #[cfg_attr(test, expect(dead_code, reason = "a test has no MPI to take over"))]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        loader::start(beneath);
+        loader::start(pmpi_entry);
     }
     at_load
 };
 
-/// Turns forced conversion on or off, for `examples/mpi/check.c`. Gives how many buffers were converted while it was on.
+/// Turns forced conversion on or off, for `examples/mpi/check.c`. Returns how many buffers were converted while it was
+/// on.
 #[unsafe(no_mangle)]
 extern "C" fn stridepack_mpi_force(is_on: c_int) -> c_int {
     forcing::set_by_program(is_on != 0)
 }
 
-/// Our entry for callers of a `PMPI_` function, if we have one.
-fn beneath(name: &CStr) -> Option<usize> {
+/// The address of our entry point for callers of the `PMPI_` function `name`, if we have one.
+fn pmpi_entry(name: &CStr) -> Option<usize> {
     let tables = [
         collective::ENTRIES,
         completion::ENTRIES,
@@ -46,5 +48,5 @@ fn beneath(name: &CStr) -> Option<usize> {
         point_to_point::MESSAGES,
         synchronising::ENTRIES,
     ];
-    tables.into_iter().flatten().find_map(|entry| entry.beneath_if_named(name))
+    tables.into_iter().flatten().find_map(|entry| entry.pmpi_entry_if_named(name))
 }

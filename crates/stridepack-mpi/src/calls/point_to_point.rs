@@ -6,7 +6,7 @@ use super::entry::intercept;
 use crate::arguments::{Address, Buffer, Code, Handle, Numbers};
 use crate::convert::message::{self, Kind, Peer};
 use crate::convert::packing::{self, Stream};
-use crate::host::gate::{passes, passes_receive, passes_send};
+use crate::host::fast_path::{passes, passes_receive, passes_send};
 
 intercept! { PACKS, private, local:
     MPI_Pack / MPI_Pack_c:

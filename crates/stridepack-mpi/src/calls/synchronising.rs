@@ -1,5 +1,5 @@
-//! Calls that are never converted, but by which a program can learn that a freed receive has finished. They are
-//! here only because such an entry drains those receives before it returns.
+//! Calls that are never converted, but from which a program may infer that a receive which it freed has finished. They
+//! are wrapped only so that such receives are unpacked before the call returns.
 
 use std::ffi::c_int;
 

@@ -1,18 +1,19 @@
-//! Reads and writes of files. The host is given a stage and the type's dense twin, so the count, the signature and
-//! the status stay as they were, under any view.
+//! Reads and writes of files. The host is given a staging buffer and the layout's dense type, so the count, the type
+//! signature and the status are unchanged, under any view.
 //!
-//! Only the native representation is converted: for the others, what hosts write depends on the layout in memory.
+//! Only the `native` data representation is converted. For the others, what hosts write depends on the layout in
+//! memory.
 
 use std::sync::{LazyLock, Mutex};
 
 use foldhash::HashMap;
 
-use super::admission::{Declined, Intent, decline, optional, pass_request};
+use super::eligibility::{BufferUse, Declined, decline, optional, pass_request};
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
-use crate::buffers::Stage;
-use crate::cost::{Data, Route};
-use crate::host::{Family, Host, Path, Scope, StatusRoom, View, gate};
-use crate::profile::{Bill, Reason, Role};
+use crate::buffers::StagingBuffer;
+use crate::cost::{DataAccess, Route};
+use crate::host::{ErrorScope, Family, Host, Path, StatusStorage, View, fast_path};
+use crate::profile::{Attribution, Reason, Role};
 use crate::requests::{self, Delivery, Work};
 use crate::sync::lock;
 
@@ -32,68 +33,70 @@ pub struct Access {
     pub reads: bool,
 }
 
-/// How a call ends.
+/// How an access completes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    /// By its return, or by that of a split collective's second half.
+enum CompletedBy {
+    /// When the call returns, or when the second half of a split collective does.
     Return,
     Request,
-    /// By a request, when too many converted receives are pending already.
-    RequestWithoutPermit,
+    /// Through a request, but too many converted receives are pending for this read to be converted.
+    RequestWithoutSlot,
 }
 
-struct Staged {
+/// A read or write that uses a staging buffer.
+struct ConvertedFileAccess {
     host: &'static Host,
-    stage: Stage,
-    /// What the host is given.
+    staging: StagingBuffer,
+    /// The arguments that describe the staging buffer to the host.
     buffer: Buffer,
     read: Option<Read>,
 }
 
 struct Read {
     view: View,
-    /// Not known for the shared pointer, which any rank may move.
+    /// Where the read starts. It is unknown for the shared file pointer, which any rank may move.
     offset: Option<i64>,
     len: usize,
 }
 
 /// A split collective that has begun. A file has at most one.
 struct Split {
-    staged: Option<Staged>,
-    bill: Option<Bill>,
+    converted: Option<ConvertedFileAccess>,
+    attribution: Option<Attribution>,
 }
 
 static SPLITS: LazyLock<Mutex<HashMap<usize, Split>>> = LazyLock::new(Mutex::default);
 
-impl Staged {
-    /// Fills the stage. A read's too, since hosts count bytes that they have not read.
+impl ConvertedFileAccess {
+    /// Allocates and fills the staging buffer. It is filled for a read too, because hosts may count bytes that they
+    /// have not read, and those must be unpacked unchanged.
     ///
     /// # Safety
     /// The arguments are as MPI requires, and the call has not yet reached the host.
-    unsafe fn new(access: Access, buffer: Buffer, ending: Ending) -> Result<Self, Declined> {
+    unsafe fn new(access: Access, buffer: Buffer, completed_by: CompletedBy) -> Result<Self, Declined> {
         let Access { file, position, reads } = access;
         let host = Host::get()
-            .filter(|host| !gate::passes(buffer.datatype) && ![0, host.file_null.0].contains(&file.0));
+            .filter(|host| !fast_path::passes(buffer.datatype) && ![0, host.file_null.0].contains(&file.0));
         let (host, files) =
             host.and_then(|host| Some((host, host.files.as_ref()?))).ok_or(Declined::Passed)?;
-        let intent = Intent {
+        let usage = BufferUse {
             host,
-            scope: Scope::File(file),
+            scope: ErrorScope::File(file),
             role: if reads { Role::FileRead } else { Role::FileWrite },
             route: if reads { Route::FileRead } else { Route::FileWrite },
             path: Path::SharedMemory,
-            data: Data::Readable,
+            data: DataAccess::Readable,
             written: reads,
             sent: false,
         };
-        let mut blocks = [intent.items(buffer, buffer.count)?];
-        // SAFETY: the caller's duty.
-        let (placement, _) = unsafe { intent.approve(&mut blocks) }?;
+        let mut blocks = [usage.items(buffer, buffer.count)?];
+        // SAFETY: guaranteed by the caller.
+        let (placement, _) = unsafe { usage.approve(&mut blocks) }?;
         let ([items], refuse) = (blocks, |reason| decline(&blocks, reason));
         let view = View::of(host, files, file)?;
         if !view.is_native {
             return Err(refuse(Reason::Representation));
-        } else if ending == Ending::RequestWithoutPermit {
+        } else if completed_by == CompletedBy::RequestWithoutSlot {
             return Err(refuse(Reason::ManyReceives));
         }
         let offset = match position {
@@ -104,22 +107,23 @@ impl Staged {
         // Intel MPI 2021.17 aborts when a nonblocking read of contiguous data meets the end of the file.
         let may_meet_end =
             || offset.is_none_or(|offset| view.bytes_before_end(offset, items.len) < items.len);
-        if host.family == Family::Intel && reads && ending == Ending::Request && may_meet_end() {
+        if host.family == Family::Intel && reads && completed_by == CompletedBy::Request && may_meet_end() {
             return Err(refuse(Reason::Algorithm));
         }
-        let twin = items.layout.twin().ok_or_else(|| refuse(Reason::NoTwin))?;
-        let mut stage = Stage::new(host, items.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
-        stage.add(items, 0);
-        // SAFETY: the caller's duty.
+        let dense_type = items.layout.dense_type().ok_or_else(|| refuse(Reason::NoDenseType))?;
+        let mut staging =
+            StagingBuffer::new(host, items.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
+        staging.add(items, 0);
+        // SAFETY: guaranteed by the caller.
         unsafe {
-            if !stage.is_usable() {
+            if !staging.is_usable() {
                 return Err(refuse(Reason::GpuFailed));
             }
-            if reads { stage.prefill() } else { stage.pack() }
+            if reads { staging.prefill() } else { staging.pack() }
         }
         items.note_converted();
-        let buffer = Buffer::new(stage.address(), buffer.count, twin.handle);
-        Ok(Self { host, stage, buffer, read: reads.then_some(Read { view, offset, len: items.len }) })
+        let buffer = Buffer::new(staging.address(), buffer.count, dense_type.handle);
+        Ok(Self { host, staging, buffer, read: reads.then_some(Read { view, offset, len: items.len }) })
     }
 
     /// Makes the call that completes the access.
@@ -127,21 +131,21 @@ impl Staged {
     /// # Safety
     /// `status` is as MPI requires.
     unsafe fn finish(mut self, status: Address, call: impl FnOnce(Buffer, Address) -> Code) -> Code {
-        let mut room = StatusRoom::default();
-        let status = self.host.status_or(status, &mut room);
+        let mut storage = StatusStorage::default();
+        let status = self.host.status_or(status, &mut storage);
         let code = call(self.buffer, status);
         if code == SUCCESS && status != Address::NULL {
-            // SAFETY: the caller's duty, and the program is still waiting.
+            // SAFETY: guaranteed by the caller, and the program's call has not returned yet.
             unsafe { self.deliver(status) };
         }
         code
     }
 }
 
-impl Delivery for Staged {
+impl Delivery for ConvertedFileAccess {
     unsafe fn deliver(&mut self, status: Address) {
         let (host, Some(Read { view, offset, len })) = (self.host, &self.read) else { return };
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe {
             // In collective and strided reads, hosts count and fill in what lies past the end of the file.
             let counted = host.bytes_counted(status).min(*len);
@@ -149,7 +153,7 @@ impl Delivery for Staged {
             if read < counted {
                 (host.mpi.set_elements)(status, host.packed, read as i64);
             }
-            self.stage.deliver(read);
+            self.staging.deliver(read);
         }
     }
 }
@@ -164,10 +168,10 @@ pub unsafe fn run(
     status: Address,
     call: &dyn Fn(Buffer, Address) -> Code,
 ) -> Code {
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     unsafe {
-        match optional(Staged::new(access, buffer, Ending::Return)) {
-            Ok(Some(staged)) => staged.finish(status, call),
+        match optional(ConvertedFileAccess::new(access, buffer, CompletedBy::Return)) {
+            Ok(Some(converted)) => converted.finish(status, call),
             Ok(None) => call(buffer, status),
             Err(code) => code,
         }
@@ -179,23 +183,23 @@ pub unsafe fn run(
 /// # Safety
 /// The arguments are as MPI requires.
 pub unsafe fn begin(access: Access, buffer: Buffer, request: Address, call: &dyn Fn(Buffer) -> Code) -> Code {
-    let permit = access.reads.then(requests::receive_permit).flatten();
-    let ending =
-        if access.reads && permit.is_none() { Ending::RequestWithoutPermit } else { Ending::Request };
-    // SAFETY: the caller's duty.
-    let staged = match optional(unsafe { Staged::new(access, buffer, ending) }) {
-        Ok(Some(staged)) => staged,
-        // SAFETY: the caller's duty.
+    let slot = access.reads.then(requests::reserve_receive_slot).flatten();
+    let completed_by =
+        if access.reads && slot.is_none() { CompletedBy::RequestWithoutSlot } else { CompletedBy::Request };
+    // SAFETY: guaranteed by the caller.
+    let converted = match optional(unsafe { ConvertedFileAccess::new(access, buffer, completed_by) }) {
+        Ok(Some(converted)) => converted,
+        // SAFETY: guaranteed by the caller.
         Ok(None) => return unsafe { pass_request(request, false, || call(buffer)) },
         Err(code) => return code,
     };
-    let host = staged.host;
-    // SAFETY: the caller's duty.
-    let (code, request) = unsafe { host.create_request(request, || call(staged.buffer)) };
+    let host = converted.host;
+    // SAFETY: guaranteed by the caller.
+    let (code, request) = unsafe { host.create_request(request, || call(converted.buffer)) };
     if let Some(request) = request {
-        let work = match permit {
-            Some(permit) => Work::Read(Box::new(staged), permit),
-            None => Work::Send(staged.stage),
+        let work = match slot {
+            Some(slot) => Work::Read(Box::new(converted), slot),
+            None => Work::Send(converted.staging),
         };
         requests::track(host, request, work);
     }
@@ -207,23 +211,23 @@ pub unsafe fn begin(access: Access, buffer: Buffer, request: Address, call: &dyn
 /// # Safety
 /// The arguments are as MPI requires.
 pub unsafe fn begin_split(access: Access, buffer: Buffer, call: &dyn Fn(Buffer) -> Code) -> Code {
-    // A second one is for the host to refuse.
+    // A second split collective on one file is an error, which the host must report.
     if lock(&SPLITS).contains_key(&access.file.0) {
         return call(buffer);
     }
-    // SAFETY: the caller's duty.
-    let split = match optional(unsafe { Staged::new(access, buffer, Ending::Return) }) {
-        Ok(staged) => Split { staged, bill: Bill::so_far() },
+    // SAFETY: guaranteed by the caller.
+    let split = match optional(unsafe { ConvertedFileAccess::new(access, buffer, CompletedBy::Return) }) {
+        Ok(converted) => Split { converted, attribution: Attribution::of_current_call() },
         Err(code) => return code,
     };
-    let code = call(split.staged.as_ref().map_or(buffer, |staged| staged.buffer));
-    if code == SUCCESS && (split.staged.is_some() || split.bill.is_some()) {
+    let code = call(split.converted.as_ref().map_or(buffer, |converted| converted.buffer));
+    if code == SUCCESS && (split.converted.is_some() || split.attribution.is_some()) {
         lock(&SPLITS).insert(access.file.0, split);
     }
     code
 }
 
-/// The second half. `call` takes the buffer and the status.
+/// The second half of a split collective. `call` takes the buffer and the status.
 ///
 /// # Safety
 /// The arguments are as MPI requires.
@@ -233,25 +237,26 @@ pub unsafe fn end_split(
     status: Address,
     call: &dyn Fn(Address, Address) -> Code,
 ) -> Code {
-    let Some(Split { staged, bill }) = lock(&SPLITS).remove(&file.0) else { return call(data, status) };
-    bill.iter().for_each(Bill::charge_again);
-    match staged {
-        // SAFETY: the caller's duty.
-        Some(staged) => unsafe { staged.finish(status, |buffer, status| call(buffer.address, status)) },
+    let Some(Split { converted, attribution }) = lock(&SPLITS).remove(&file.0) else {
+        return call(data, status);
+    };
+    attribution.iter().for_each(Attribution::add_to_current_call);
+    match converted {
+        // SAFETY: guaranteed by the caller.
+        Some(converted) => unsafe { converted.finish(status, |buffer, status| call(buffer.address, status)) },
         None => call(data, status),
     }
 }
 
-/// `MPI_File_close`. A split collective that was never ended must not be taken for one of the next file to have this
-/// handle.
+/// `MPI_File_close`. Forgets any split collective that was never ended, since the next file may get the same handle.
 ///
 /// # Safety
 /// `file` is null, or points to a handle.
 pub unsafe fn close(file: Address, call: impl FnOnce() -> Code) -> Code {
     let Some(host) = Host::running().filter(|_| file != Address::NULL) else { return call() };
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let handle = unsafe { host.file_at(file) };
-    // The host may still use its stage.
+    // Leak the staging buffer, which the host may still use.
     std::mem::forget(lock(&SPLITS).remove(&handle.0));
     call()
 }

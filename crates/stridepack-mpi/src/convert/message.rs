@@ -1,14 +1,14 @@
-//! Point-to-point calls. A staged message travels as `MPI_PACKED`, which matches any type at the other end.
+//! Point-to-point calls. A converted message travels as `MPI_PACKED`, which matches any type at the other end.
 
 use std::ffi::c_int;
 
-use super::admission::{Declined, Intent, decline, optional, pass_request};
+use super::eligibility::{BufferUse, Declined, decline, optional, pass_request};
 use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
-use crate::buffers::Stage;
-use crate::cost::{Data, Route};
-use crate::host::{Host, Path, Scope, StatusRoom, gate};
+use crate::buffers::StagingBuffer;
+use crate::cost::{DataAccess, Route};
+use crate::host::{ErrorScope, Host, Path, StatusStorage, fast_path};
 use crate::profile::{Reason, Role};
-use crate::requests::{self, Permit, Work};
+use crate::requests::{self, ReceiveSlot, Work};
 use crate::settings::SETTINGS;
 
 /// The other end of a message.
@@ -54,7 +54,7 @@ impl Peer {
         }
     }
 
-    /// The communicator for errors, or `None` if no data will move.
+    /// The communicator whose error handler applies, or `None` if no data will move.
     ///
     /// # Safety
     /// A matched message's pointer is null, or can be read.
@@ -66,7 +66,7 @@ impl Peer {
             }
             Self::Matched(Address::NULL) => None,
             Self::Matched(message) => {
-                // SAFETY: the caller's duty.
+                // SAFETY: guaranteed by the caller.
                 let message = unsafe { host.handles(message).handle(0) };
                 (!host.same(message, host.message_no_proc)).then_some(host.comm_self)
             }
@@ -75,88 +75,88 @@ impl Peer {
 }
 
 /// One end of a message, converted.
-struct Staged {
+struct ConvertedMessage {
     host: &'static Host,
-    stage: Stage,
-    /// A receive that has a request has one.
-    permit: Option<Permit>,
+    staging: StagingBuffer,
+    /// Held by a nonblocking or persistent receive.
+    slot: Option<ReceiveSlot>,
 }
 
-impl Staged {
-    /// Packs what is to be sent now.
+impl ConvertedMessage {
+    /// Decides whether to convert, allocates the staging buffer, and packs any data that is to be sent now.
     ///
     /// # Safety
     /// The arguments are as MPI requires, and the call has not yet reached the host.
     #[inline(always)]
     unsafe fn new(buffer: Buffer, peer: Peer, kind: Kind) -> Result<Self, Declined> {
-        let host = Host::get().filter(|_| !gate::passes(buffer.datatype)).ok_or(Declined::Passed)?;
+        let host = Host::get().filter(|_| !fast_path::passes(buffer.datatype)).ok_or(Declined::Passed)?;
         let is_guarded = kind.receives() && host.overruns_receives;
-        let mut intent = Intent {
+        let mut usage = BufferUse {
             host,
-            // SAFETY: the caller's duty.
-            scope: Scope::Communicator(unsafe { peer.comm(host) }.ok_or(Declined::Passed)?),
+            // SAFETY: guaranteed by the caller.
+            scope: ErrorScope::Communicator(unsafe { peer.comm(host) }.ok_or(Declined::Passed)?),
             path: peer.path(host),
             role: if kind.receives() { Role::Receive } else { Role::Send },
             route: if is_guarded { Route::GuardedReceive } else { Route::Message },
             data: match kind {
-                Kind::Send | Kind::Replace => Data::Readable,
-                Kind::Receive | Kind::NonblockingReceive => Data::Unreadable,
-                Kind::PersistentSend | Kind::PersistentReceive => Data::Later,
+                Kind::Send | Kind::Replace => DataAccess::Readable,
+                Kind::Receive | Kind::NonblockingReceive => DataAccess::Unreadable,
+                Kind::PersistentSend | Kind::PersistentReceive => DataAccess::Persistent,
             },
             written: kind.receives(),
             sent: !kind.receives() || kind == Kind::Replace,
         };
-        let mut blocks = [intent.items(buffer, buffer.count)?];
-        // Only MPICH has a route of its own for such a message.
+        let mut blocks = [usage.items(buffer, buffer.count)?];
+        // Only MPICH and its derivatives copy a message directly when the communicator has one rank.
         if host.family.is_built_on_mpich() && peer.is_alone(host) {
-            intent.route = Route::Local;
+            usage.route = Route::Local;
         }
-        // SAFETY: the caller's duty.
-        let (placement, _) = unsafe { intent.approve(&mut blocks) }.inspect_err(|declined| {
-            if matches!(declined, Declined::Settled) && intent.route != Route::Local {
-                gate::settle(buffer.datatype, buffer.count, kind.receives());
+        // SAFETY: guaranteed by the caller.
+        let (placement, _) = unsafe { usage.approve(&mut blocks) }.inspect_err(|declined| {
+            if matches!(declined, Declined::AlwaysPassed) && usage.route != Route::Local {
+                fast_path::remember_pass(buffer.datatype, buffer.count, kind.receives());
             }
         })?;
-        let permit = match kind {
+        let slot = match kind {
             Kind::NonblockingReceive | Kind::PersistentReceive => {
-                Some(requests::receive_permit().ok_or_else(|| decline(&blocks, Reason::ManyReceives))?)
+                Some(requests::reserve_receive_slot().ok_or_else(|| decline(&blocks, Reason::ManyReceives))?)
             }
             _ => None,
         };
-        let make = if kind.receives() { Stage::to_receive } else { Stage::new };
-        let mut stage =
+        let make = if kind.receives() { StagingBuffer::to_receive } else { StagingBuffer::new };
+        let mut staging =
             make(host, blocks[0].len, placement).ok_or_else(|| decline(&blocks, Reason::NoRoom))?;
-        stage.add(blocks[0], 0);
+        staging.add(blocks[0], 0);
         if kind == Kind::PersistentSend && SETTINGS.verify {
-            stage.hold_type(host).ok_or_else(|| decline(&blocks, Reason::NoRoom))?;
+            staging.hold_type(host).ok_or_else(|| decline(&blocks, Reason::NoRoom))?;
         }
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe {
-            if !stage.is_usable() {
+            if !staging.is_usable() {
                 return Err(decline(&blocks, Reason::GpuFailed));
             }
             match kind {
-                Kind::Send | Kind::Replace => stage.pack(),
-                Kind::Receive | Kind::NonblockingReceive => stage.set_canary(),
+                Kind::Send | Kind::Replace => staging.pack(),
+                Kind::Receive | Kind::NonblockingReceive => staging.set_canary(),
                 Kind::PersistentSend | Kind::PersistentReceive => {}
             }
         }
         blocks[0].note_converted();
-        Ok(Self { host, stage, permit })
+        Ok(Self { host, staging, slot })
     }
 
     #[inline(always)]
     fn buffer(&self) -> Buffer {
-        self.stage.as_message(self.host)
+        self.staging.as_message(self.host)
     }
 }
 
 /// # Safety
 /// The arguments are as MPI requires.
 pub unsafe fn send(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
-    // SAFETY: the caller's duty.
-    match optional(unsafe { Staged::new(buffer, peer, Kind::Send) }) {
-        Ok(staged) => call(staged.as_ref().map_or(buffer, Staged::buffer)),
+    // SAFETY: guaranteed by the caller.
+    match optional(unsafe { ConvertedMessage::new(buffer, peer, Kind::Send) }) {
+        Ok(converted) => call(converted.as_ref().map_or(buffer, ConvertedMessage::buffer)),
         Err(code) => code,
     }
 }
@@ -172,18 +172,18 @@ pub unsafe fn receive(
     status: Address,
     call: &dyn Fn(Buffer, Address) -> Code,
 ) -> Code {
-    // SAFETY: the caller's duty.
-    let mut staged = match optional(unsafe { Staged::new(buffer, peer, kind) }) {
-        Ok(Some(staged)) => staged,
+    // SAFETY: guaranteed by the caller.
+    let mut converted = match optional(unsafe { ConvertedMessage::new(buffer, peer, kind) }) {
+        Ok(Some(converted)) => converted,
         Ok(None) => return call(buffer, status),
         Err(code) => return code,
     };
-    let (host, mut room) = (staged.host, StatusRoom::default());
-    let status = host.status_or(status, &mut room);
-    let code = call(staged.buffer(), status);
+    let (host, mut storage) = (converted.host, StatusStorage::default());
+    let status = host.status_or(status, &mut storage);
+    let code = call(converted.buffer(), status);
     if host.has_delivered(code) && status != Address::NULL {
-        // SAFETY: the host has filled in the status, and the program is still waiting.
-        unsafe { staged.stage.deliver(host.bytes_received(status, code)) };
+        // SAFETY: the host has filled in the status, and the program's call has not returned yet.
+        unsafe { converted.staging.deliver(host.bytes_received(status, code)) };
     }
     code
 }
@@ -198,9 +198,9 @@ pub unsafe fn replace(
     status: Address,
     call: &dyn Fn(Buffer, Address) -> Code,
 ) -> Code {
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     unsafe {
-        // With nothing to send the buffer must not be read.
+        // If the destination is `MPI_PROC_NULL`, the buffer must not be read.
         match Host::get().and_then(|host| to.comm(host)) {
             Some(_) => receive(Kind::Replace, buffer, to, status, call),
             None => receive(Kind::Receive, buffer, from, status, call),
@@ -219,22 +219,22 @@ pub unsafe fn begin(
     request: Address,
     call: &dyn Fn(Buffer) -> Code,
 ) -> Code {
-    // SAFETY: the caller's duty.
-    let staged = match optional(unsafe { Staged::new(buffer, peer, kind) }) {
-        Ok(Some(staged)) => staged,
-        // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
+    let converted = match optional(unsafe { ConvertedMessage::new(buffer, peer, kind) }) {
+        Ok(Some(converted)) => converted,
+        // SAFETY: guaranteed by the caller.
         Ok(None) => return unsafe { pass_request(request, kind.is_persistent(), || call(buffer)) },
         Err(code) => return code,
     };
-    // SAFETY: the caller's duty.
-    let (code, request) = unsafe { staged.host.create_request(request, || call(staged.buffer())) };
+    // SAFETY: guaranteed by the caller.
+    let (code, request) = unsafe { converted.host.create_request(request, || call(converted.buffer())) };
     if let Some(request) = request {
-        let Staged { host, stage, permit } = staged;
-        let work = match (permit, kind.is_persistent()) {
-            (None, false) => Work::Send(stage),
-            (None, true) => Work::PersistentSend(stage),
-            (Some(permit), false) => Work::Receive(stage, permit),
-            (Some(permit), true) => Work::PersistentReceive { stage, permit, started: false },
+        let ConvertedMessage { host, staging, slot } = converted;
+        let work = match (slot, kind.is_persistent()) {
+            (None, false) => Work::Send(staging),
+            (None, true) => Work::PersistentSend(staging),
+            (Some(slot), false) => Work::Receive(staging, slot),
+            (Some(slot), true) => Work::PersistentReceive { staging, slot, started: false },
         };
         requests::track(host, request, work);
     }

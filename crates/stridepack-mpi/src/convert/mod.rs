@@ -2,9 +2,9 @@
 //!
 //! These functions are `unsafe` for one reason: their arguments are those of an MPI call, and must be as MPI requires.
 
-mod admission;
 pub mod collective;
 pub mod counting;
+mod eligibility;
 pub mod file;
 pub mod message;
 pub mod packing;

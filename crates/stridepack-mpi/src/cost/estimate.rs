@@ -1,4 +1,4 @@
-//! The estimate: a pure function from a call's bytes and runs to its time each way.
+//! The cost model: a pure function from a call's bytes and runs to its time when passed through and when converted.
 
 use super::table::{self, HostCosts, PackCosts, Route, RunByRun};
 use crate::types::Runs;
@@ -9,22 +9,22 @@ pub struct Call {
     pub route: Route,
     pub bytes: f32,
     pub runs: Runs,
-    /// What the two packs were timed at.
-    pub timed: Option<Timed>,
+    /// The calibrated times for each byte, if there are any.
+    pub timed: Option<PackTimes>,
 }
 
-/// The host's pack and ours, for each byte.
+/// The times of the host's pack and of ours: for each byte in a [`Call`], and for the whole call from [`packs`].
 #[derive(Clone, Copy, Debug)]
-pub struct Timed {
+pub struct PackTimes {
     pub host: f32,
     pub ours: f32,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
-    /// The call as the host would make it.
+    /// The time of the call when it is passed through.
     pub host: f32,
-    /// Converted, with its type already committed, and its stage from the pool.
+    /// The time when it is converted, if its type is already committed and its staging buffer comes from the pool.
     pub converted: f32,
 }
 
@@ -37,12 +37,12 @@ impl Estimate {
 
 #[inline(always)]
 pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
-    let Timed { host: host_pack, ours: our_pack } = packs(host, call);
+    let PackTimes { host: host_pack, ours: our_pack } = packs(host, call);
     let (Call { bytes, runs, .. }, route) = (*call, host.route(call.route));
     let (memory, runs) = (table::memory(bytes), runs.total());
-    // Only `MPI_Pack` itself pays for the call of it.
-    let unpaid = if call.route == Route::Pack { 0.0 } else { host.pack.call.min(host_pack) };
-    let packed = route.host_packs * (host_pack - unpaid);
+    // A pack inside the host's own transfer does not pay the call overhead of `MPI_Pack`.
+    let call_overhead = if call.route == Route::Pack { 0.0 } else { host.pack.call.min(host_pack) };
+    let packed = route.host_packs * (host_pack - call_overhead);
     let scattered = match route.run_by_run {
         _ if runs <= 1.0 => {
             if call.route == Route::Pack {
@@ -68,7 +68,7 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
 
 /// The times of the two packs, for the whole of a call.
 #[inline(always)]
-pub fn packs(host: &HostCosts, call: &Call) -> Timed {
+pub fn packs(host: &HostCosts, call: &Call) -> PackTimes {
     let Call { bytes, runs, .. } = *call;
     let memory = table::memory(bytes);
     let pack = |costs: &PackCosts| {
@@ -76,8 +76,8 @@ pub fn packs(host: &HostCosts, call: &Call) -> Timed {
         costs.call + memory.copy * bytes + per_run + misses(costs, call)
     };
     match call.timed {
-        Some(timed) => Timed { host: timed.host * bytes, ours: timed.ours * bytes },
-        None => Timed { host: pack(&host.pack), ours: pack(&table::OUR_PACK) },
+        Some(timed) => PackTimes { host: timed.host * bytes, ours: timed.ours * bytes },
+        None => PackTimes { host: pack(&host.pack), ours: pack(&table::OUR_PACK) },
     }
 }
 
@@ -87,29 +87,30 @@ fn misses(costs: &PackCosts, call: &Call) -> f32 {
     costs.misses * table::memory(call.bytes).miss * call.runs.transposed
 }
 
-/// The host's [`misses`], for each byte. No race is believed below this.
+/// The host's [`misses`], for each byte. A calibrated time is never taken to be lower than this.
 ///
-/// A buffer that has never been written, as a new receiving one, reads as one page of zeros, and so never misses.
+/// Calibration can miss this cost: a buffer that was never written maps one page of zeros throughout, and so never
+/// misses the cache.
 pub fn host_misses(host: &HostCosts, call: &Call) -> f32 {
     misses(&host.pack, call) / call.bytes
 }
 
-/// Reading a type from the host, and finding or making its layout.
+/// The time to read a type from the host, and to find or make its layout.
 #[inline(always)]
 pub fn reading(entries: u64) -> f32 {
     table::READING + table::READING_PER_ENTRY * entries as f32
 }
 
-/// Committing a type, and making its first kernels.
+/// The time to commit a type, and to make its first kernels.
 #[inline(always)]
 pub fn committing(entries: u64) -> f32 {
     table::COMMITTING + table::COMMITTING_PER_ENTRY * entries as f32
 }
 
-/// Finding out how much memory is free, and then mapping, faulting in and unmapping a buffer.
+/// The time to check how much memory is free, and then to map, fault in and unmap a staging buffer.
 #[inline(always)]
-pub fn own_buffer(bytes: f32) -> f32 {
-    table::OWN_BUFFER + table::OWN_BUFFER_PER_BYTE * bytes
+pub fn mapped_buffer(bytes: f32) -> f32 {
+    table::MAPPED_BUFFER + table::MAPPED_BUFFER_PER_BYTE * bytes
 }
 
 #[cfg(test)]
@@ -189,9 +190,9 @@ mod tests {
     }
 
     #[test]
-    fn intel_keeps_long_runs_even_if_its_pack_loses_the_race() {
+    fn intel_keeps_long_runs_even_if_its_pack_is_timed_as_slower() {
         let pays = |run| {
-            let timed = Some(Timed { host: 0.08, ours: 0.04 });
+            let timed = Some(PackTimes { host: 0.08, ours: 0.04 });
             estimate(&INTEL, &Call { timed, ..call(Route::Message, 128.0 * KIB, STRIDED, run) }).gain() > 0.0
         };
         assert_eq!([256.0, 512.0, KIB].map(pays), [true, false, false]);
@@ -218,7 +219,7 @@ mod tests {
 
     #[test]
     fn only_a_large_gain_repays_a_buffer_of_its_own() {
-        let repays = |call: Call| estimate(&MPICH, &call).gain() > own_buffer(call.bytes);
+        let repays = |call: Call| estimate(&MPICH, &call).gain() > mapped_buffer(call.bytes);
         assert!(repays(call(Route::CollectiveReceive, 64.0 * MIB, TRANSPOSED, 4.0)));
         assert!(!repays(call(Route::Message, 128.0 * MIB, STRIDED, 128.0)));
         assert!(!repays(call(Route::Message, 16.0 * KIB, STRIDED, 8.0)));
@@ -227,7 +228,7 @@ mod tests {
     #[test]
     fn a_timing_overrules_the_table_either_way() {
         let gains = |kind, host, ours| {
-            let timed = Some(Timed { host, ours });
+            let timed = Some(PackTimes { host, ours });
             estimate(&OPEN_MPI, &Call { timed, ..call(Route::Message, 128.0 * KIB, kind, 8.0) }).gain() > 0.0
         };
         assert!(!gains(Runs::LISTED, 0.12, 0.05));
@@ -238,7 +239,7 @@ mod tests {
     fn a_large_transpose_pays_by_its_misses_alone() {
         let gains = |kind| {
             let call = call(Route::CollectiveReceive, 16.0 * MIB, kind, 4.0);
-            let timed = Some(Timed { host: host_misses(&OPEN_MPI, &call), ours: 0.5 });
+            let timed = Some(PackTimes { host: host_misses(&OPEN_MPI, &call), ours: 0.5 });
             estimate(&OPEN_MPI, &Call { timed, ..call }).gain() > 0.0
         };
         assert_eq!([gains(TRANSPOSED), gains(STRIDED)], [true, false]);

@@ -1,11 +1,12 @@
-//! Whether a call is faster converted. One estimate decides, and timing corrects it. Times are in nanoseconds.
+//! Decides whether a call is faster converted. A cost model gives an estimate, and calibration corrects it. Times are
+//! in nanoseconds.
 
+mod calibration;
 mod choice;
 mod estimate;
-mod race;
-mod reading;
+mod read_backoff;
 mod table;
 
-pub use self::choice::{Choice, Data, choose, is_known_to_gain};
-pub use self::reading::{is_worth_reading, spend_on_reading};
+pub use self::choice::{Choice, DataAccess, choose, is_known_to_gain};
+pub use self::read_backoff::{is_worth_reading, spend_on_reading};
 pub use self::table::Route;

@@ -1,4 +1,4 @@
-//! The figures of the estimate, in nanoseconds.
+//! The parameters of the cost model, in nanoseconds.
 //!
 //! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks, under Open MPI 5.0.11, MPICH 5.0.2
 //! and 3.4.3, MVAPICH 4.1 and Intel MPI 2021.17. Those for a network are from its `--loopback`, which is TCP. Without
@@ -10,8 +10,8 @@ pub const READING: f32 = 1500.0;
 pub const READING_PER_ENTRY: f32 = 3.0;
 pub const COMMITTING: f32 = 4000.0;
 pub const COMMITTING_PER_ENTRY: f32 = 10.0;
-pub const OWN_BUFFER: f32 = 100_000.0;
-pub const OWN_BUFFER_PER_BYTE: f32 = 0.25;
+pub const MAPPED_BUFFER: f32 = 100_000.0;
+pub const MAPPED_BUFFER_PER_BYTE: f32 = 0.25;
 
 /// The way that the host would move the data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,8 @@ pub enum Route {
     Pack,
     /// Either end of a message.
     Message,
-    /// A receive that needs a gap in its stage, which costs the host its single-copy protocols.
+    /// A receive whose staging buffer has a gap against overruns, which keeps the host from using its single-copy
+    /// protocols.
     GuardedReceive,
     /// Any call on a communicator of one rank.
     Local,
@@ -32,13 +33,13 @@ pub enum Route {
     FileRead,
 }
 
-/// What depends on which cache holds a call's data.
+/// The costs that depend on which level of cache holds a call's data.
 pub struct MemoryCosts {
-    /// Of one byte.
+    /// Copying one byte.
     pub copy: f32,
-    /// Of one byte that a stage adds to a transfer. It mostly goes from one core's cache to another's.
+    /// One byte of the extra copy that a staging buffer adds. That mostly goes from one core's cache to another's.
     pub extra_copy: f32,
-    /// Of a transposed run, for a walk in packed order.
+    /// The cache miss on one run of a transpose, when the runs are visited in packed order.
     pub miss: f32,
 }
 
@@ -58,7 +59,7 @@ pub fn memory(bytes: f32) -> MemoryCosts {
 #[derive(Clone, Copy)]
 pub struct PackCosts {
     pub call: f32,
-    /// For each run of these three kinds.
+    /// The cost for each run of the three kinds that `Runs` counts.
     pub strided: f32,
     pub listed: f32,
     pub member: f32,
@@ -68,23 +69,26 @@ pub struct PackCosts {
 
 pub const OUR_PACK: PackCosts = PackCosts { call: 40.0, strided: 0.3, listed: 0.8, member: 0.3, misses: 0.1 };
 
-/// What a route adds to the host's transfer of contiguous bytes, each way.
+/// The cost of a route: a transfer of contiguous bytes, plus what is added when the call is passed through or
+/// converted.
 #[derive(Clone, Copy)]
 pub struct RouteCosts {
-    /// That transfer: a call, and so many copies of its bytes.
+    /// The transfer takes a fixed `call` time, plus `copies` copies of its bytes.
     pub call: f32,
     pub copies: f32,
-    /// Left to the host, the data takes so many of its packs, or else the time of moving it run by run.
+    /// Passing through adds `host_packs` times the host's pack, or the cost of `run_by_run` where that applies and is
+    /// more.
     pub host_packs: f32,
     pub run_by_run: Option<RunByRun>,
-    /// Converted, it takes a fixed time, so many of our packs, and so many copies more. A host packs while earlier
-    /// pieces travel, and a stage gives up that overlap.
+    /// Converting adds a fixed `staging` time, `our_packs` times our pack, and `extra_copies` copies. These also cover
+    /// lost overlap: a host packs one fragment while earlier ones travel, but a staging buffer is packed in full first.
     pub staging: f32,
     pub our_packs: f32,
     pub extra_copies: f32,
 }
 
-/// A protocol by which the host moves runs from a list of addresses.
+/// A protocol in which the host moves each run separately, from a list of addresses. It applies to calls of
+/// `from_bytes` or more.
 #[derive(Clone, Copy)]
 pub struct RunByRun {
     pub from_bytes: f32,
@@ -99,7 +103,8 @@ pub const LONG_RUN: f32 = 2048.0;
 #[derive(Clone, Copy)]
 pub struct HostCosts {
     pub pack: PackCosts,
-    /// The most by which `pack` is thought to be wrong. A race that could tip nothing is not run.
+    /// The largest factor by which `pack` is assumed to be wrong. A layout is calibrated only if such an error would
+    /// change the choice.
     pub pack_error: f32,
     /// In the order of [`Route`].
     routes: [RouteCosts; 9],
@@ -118,7 +123,7 @@ const MESSAGE: RouteCosts =
     RouteCosts { call: 600.0, copies: 1.0, staging: 400.0, our_packs: 1.5, extra_copies: 1.2, ..PACK };
 const LOCAL: RouteCosts = RouteCosts { call: 200.0, copies: 0.0, our_packs: 1.2, ..MESSAGE };
 const COLLECTIVE_SEND: RouteCosts = RouteCosts { staging: 500.0, ..MESSAGE };
-/// A stage that is written starts as a copy of the data, which is one more pack.
+/// A collective's receiving staging buffer starts as a copy of the data, which costs one more pack.
 const COLLECTIVE_RECEIVE: RouteCosts = RouteCosts { our_packs: 2.2, ..COLLECTIVE_SEND };
 const FILE_WRITE: RouteCosts =
     RouteCosts { call: 3000.0, copies: 3.0, host_packs: 0.0, staging: 2000.0, extra_copies: 1.0, ..PACK };
@@ -148,8 +153,8 @@ pub static OPEN_MPI: HostCosts = HostCosts {
     ],
 };
 
-/// MPICH 4 and later, where `rendezvous` is how it moves scattered data that is too long to send at once. That is far
-/// slower than its own `MPI_Pack`.
+/// The costs of MPICH 4 and later. `rendezvous` is its protocol for non-contiguous data above the eager limit, which is
+/// far slower than its own `MPI_Pack`.
 const fn mpich(rendezvous: RunByRun) -> HostCosts {
     let run_by_run = Some(rendezvous);
     HostCosts {
@@ -173,7 +178,7 @@ const fn mpich(rendezvous: RunByRun) -> HostCosts {
 const RENDEZVOUS: RunByRun =
     RunByRun { from_bytes: 8192.0, per_run: 30.0, per_byte: 0.3, long_run: LONG_RUN };
 pub static MPICH: HostCosts = mpich(RENDEZVOUS);
-/// It sends at once whatever fits a cell of 16 KiB, with its header.
+/// MVAPICH's eager limit is a cell of 16 KiB, less a header.
 pub static MVAPICH: HostCosts = mpich(RunByRun { from_bytes: 16_300.0, ..RENDEZVOUS });
 
 /// MPICH 3.4 has no such protocol, and packs a list entry by entry.
@@ -217,7 +222,8 @@ pub static INTEL: HostCosts = HostCosts {
     ],
 };
 
-/// A network's own calls and copies come on top of either way, and leave colder caches for ours.
+/// Adapts costs to a network. Its latency and copies are paid whether or not a call is converted, and they leave colder
+/// caches for our pack.
 const fn networked(mut costs: HostCosts) -> HostCosts {
     let between_ranks = [
         Route::Message,
@@ -238,11 +244,11 @@ const fn networked(mut costs: HostCosts) -> HostCosts {
 pub static OPEN_MPI_NETWORK: HostCosts = networked(OPEN_MPI);
 pub static MPICH_NETWORK: HostCosts =
     networked(mpich(RunByRun { per_run: 22.0, per_byte: 0.05, ..RENDEZVOUS }));
-/// Not measured, so it counts on nothing but the host's pack, by which least is converted.
+/// Not measured. It assumes that the host has no cost beyond its pack, which converts the fewest calls.
 pub static OLDER_MPICH_NETWORK: HostCosts = networked(OLDER_MPICH);
 
 impl HostCosts {
-    /// An MPI that we do not know gets Open MPI's figures, by which least is converted.
+    /// An unknown MPI gets Open MPI's costs, which convert the fewest calls.
     #[inline(always)]
     pub fn of(family: Family, path: Path) -> &'static Self {
         match (family, path) {

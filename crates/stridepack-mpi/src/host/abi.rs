@@ -1,4 +1,4 @@
-//! What differs between the three ABIs. `scripts/test-mpi` holds each value to the installed headers.
+//! The constants that differ between the three ABIs. `scripts/test-mpi` checks each against the installed headers.
 
 use std::ffi::{CStr, c_int};
 
@@ -27,7 +27,7 @@ impl Constant {
 pub struct Abi {
     pub name: &'static str,
     /// A variable that the library has under this ABI, and under no other.
-    pub telltale: Option<&'static CStr>,
+    pub marker_symbol: Option<&'static CStr>,
     /// Handles are pointers, not `int`s.
     pub wide_handles: bool,
     /// Every datatype below this is predefined or null.
@@ -78,7 +78,7 @@ pub const COMBINERS: [Combiner; 13] = [
     Combiner::Resized,
 ];
 
-/// The most that any of them needs.
+/// The largest status and the longest strings of any ABI, in bytes.
 pub const LARGEST_STATUS: usize = 32;
 pub const LONGEST_NAME: usize = 128;
 pub const LONGEST_REPRESENTATION: usize = 128;
@@ -86,7 +86,7 @@ pub const LONGEST_VERSION: usize = 8192;
 
 pub static OPEN_MPI: Abi = Abi {
     name: "Open MPI",
-    telltale: Some(c"ompi_mpi_comm_world"),
+    marker_symbol: Some(c"ompi_mpi_comm_world"),
     wide_handles: true,
     first_derived: 0,
     packed: Constant::AddressOf(c"ompi_mpi_packed"),
@@ -115,7 +115,7 @@ pub static OPEN_MPI: Abi = Abi {
 
 pub static MPICH: Abi = Abi {
     name: "MPICH",
-    telltale: Some(c"MPI_UNWEIGHTED"),
+    marker_symbol: Some(c"MPI_UNWEIGHTED"),
     wide_handles: false,
     first_derived: 0x8000_0000,
     packed: Constant::Value(0x4c00_010f),
@@ -144,7 +144,7 @@ pub static MPICH: Abi = Abi {
 
 pub static STANDARD: Abi = Abi {
     name: "standard",
-    telltale: None,
+    marker_symbol: None,
     wide_handles: true,
     first_derived: 4096,
     packed: Constant::Value(519),

@@ -1,14 +1,17 @@
-//! Which of an MPI's optional components are at work, where that changes what is safe.
+//! Finds which of an MPI's optional components are in use, where that affects what is safe to convert.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use super::identity::Family;
 use crate::loader::{self, Library};
 
-/// Open MPI's collective components in which no rank's layout steers what another rank must do, by their source in
-/// 4.1 and 5.0. UCC is here because it leaves every derived type to the others, and a twin is derived. HCOLL is not:
-/// it takes a call only if it can map that rank's own type, so a twin may send one rank its way and the rest another.
-const SAFE_FOR_TWINS: [&str; 14] = [
+/// Open MPI's collective components that behave the same whatever each rank's layout is, judging by their source in 4.1
+/// and 5.0.
+///
+/// UCC is listed because it leaves every derived type to other components, and a dense type is derived. HCOLL is not
+/// listed: it takes a call only if it can map that rank's own type, so a rank that converts might enter HCOLL while the
+/// others do not.
+const SAFE_COLLECTIVE_COMPONENTS: [&str; 14] = [
     "accelerator",
     "adapt",
     "basic",
@@ -28,8 +31,10 @@ const SAFE_FOR_TWINS: [&str; 14] = [
 /// Where `mca_component_name` lies in Open MPI's `mca_base_component_t`.
 const COMPONENT_NAME_OFFSET: usize = 84;
 
-/// Open MPI's `ob1` fetches all that was sent if the receive is contiguous. Its other message layers truncate. An MPI
-/// that we do not know may be Open MPI under the standard ABI.
+/// Whether the host may write past the end of a contiguous receive buffer when the message is too long.
+///
+/// Open MPI's `ob1` does, as it fetches the whole message. Its other point-to-point layers truncate. An unknown MPI may
+/// be Open MPI under the standard ABI, so it is assumed to overrun.
 pub fn overruns_receives(family: Family) -> bool {
     match family {
         Family::OpenMpi => !message_layer().is_some_and(|name| name == c"ucx" || name == c"cm"),
@@ -43,21 +48,22 @@ fn message_layer() -> Option<&'static CStr> {
     Some(unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance(component + COMPONENT_NAME_OFFSET)) })
 }
 
-/// False only where it is known not to: `ob1` carries the messages, and has no transport for shared memory.
+/// Whether Open MPI uses shared memory within a node. It is assumed to, unless `ob1` carries the messages and has no
+/// shared-memory transport.
 pub fn open_mpi_shares_memory() -> bool {
     message_layer() != Some(c"ob1") || [c"sm", c"vader", c"smcuda"].iter().any(|name| is_open(c"btl", name))
 }
 
 /// The first collective component in use that is not known to be safe.
-pub fn unsafe_for_twins() -> Option<String> {
+pub fn unsafe_collective_component() -> Option<String> {
     // Open MPI 6 keeps its components in a library beneath the one that has MPI's functions.
     let holder = loader::next(c"ompi_coll_base_framework");
     let symbols = holder.map(|library| loader::symbol_names(library, "mca_coll_")).unwrap_or_default();
     let paths = loader::paths();
     let files: Vec<_> = paths.iter().map(|path| String::from_utf8_lossy(Library::file_name(path))).collect();
-    let is_at_work =
+    let is_in_use =
         |name: &str| CString::new(name).is_ok_and(|name| is_open(c"coll", &name) && !is_outranked(&name));
-    first_unsafe(&symbols, &files, is_at_work)
+    first_unsafe(&symbols, &files, is_in_use)
 }
 
 /// A component is either built into the MPI library, which then has its symbol, or is a file that is unloaded when it
@@ -65,7 +71,7 @@ pub fn unsafe_for_twins() -> Option<String> {
 fn first_unsafe(
     symbols: &[impl AsRef<str>],
     files: &[impl AsRef<str>],
-    is_at_work: impl Fn(&str) -> bool,
+    is_in_use: impl Fn(&str) -> bool,
 ) -> Option<String> {
     fn component<'a>(name: &'a impl AsRef<str>, suffix: &str) -> Option<&'a str> {
         name.as_ref().strip_prefix("mca_coll_")?.strip_suffix(suffix)
@@ -74,11 +80,12 @@ fn first_unsafe(
     let loaded = files.iter().filter_map(|file| component(file, ".so"));
     let links_hcoll = files.iter().any(|file| file.as_ref().starts_with("libhcoll."));
     let linked = (links_hcoll && !built_in().any(|name| name == "hcoll")).then_some("hcoll");
-    let mut in_use = built_in().filter(|name| is_at_work(name)).chain(loaded).chain(linked);
-    in_use.find(|name| !SAFE_FOR_TWINS.contains(name)).map(String::from)
+    let mut in_use = built_in().filter(|name| is_in_use(name)).chain(loaded).chain(linked);
+    in_use.find(|name| !SAFE_COLLECTIVE_COMPONENTS.contains(name)).map(String::from)
 }
 
-/// Open MPI withdraws a component's variables when it closes it. In doubt, it is open.
+/// Whether a component is open. Open MPI deregisters a component's variables when it closes it. If we cannot ask, it
+/// counts as open.
 fn is_open(framework: &CStr, component: &CStr) -> bool {
     type FindGroup = unsafe extern "C" fn(*const c_char, *const c_char, *const c_char) -> c_int;
     let project = if framework == c"btl" { c"opal" } else { c"ompi" };
@@ -89,7 +96,8 @@ fn is_open(framework: &CStr, component: &CStr) -> bool {
     }
 }
 
-/// Whether `basic`, which has every blocking collective, comes before it. Open MPI 6 opens `acoll` and `xhc` so.
+/// Whether a component is never chosen, because its priority is below that of `basic`, which has every blocking
+/// collective. Open MPI 6 opens `acoll` and `xhc` with such priorities.
 fn is_outranked(component: &CStr) -> bool {
     priority(component).zip(priority(c"basic")).is_some_and(|(own, basic)| own < basic)
 }

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use super::abi::LONGEST_REPRESENTATION;
 use super::functions::FileFunctions;
 use super::instance::{Host, ask};
-use super::status::StatusRoom;
+use super::status::StatusStorage;
 use crate::arguments::{Code, Handle, address_of};
 
 /// A file as its current view shows it. Offsets count etypes, the view's unit.
@@ -21,7 +21,7 @@ pub struct View {
 }
 
 impl View {
-    /// An error means that the host has refused the file, and has called the error handler.
+    /// An error means that the host has rejected the file, and has called the error handler.
     pub fn of(host: &'static Host, files: &'static FileFunctions, file: Handle) -> Result<Self, Code> {
         let (mut etype, mut filetype) = (Handle::default(), Handle::default());
         let mut name = [0u8; LONGEST_REPRESENTATION + 1];
@@ -41,7 +41,8 @@ impl View {
         ask(|offset| (self.files.position)(self.file, offset))
     }
 
-    /// How many of the `len` bytes from `offset` on lie before the end of the file. In doubt, all.
+    /// How many of the `len` bytes from `offset` on lie before the end of the file. If that cannot be determined, all
+    /// of them.
     pub fn bytes_before_end(&self, offset: i64, len: usize) -> usize {
         let measure = || {
             let etypes = (len as i64).checked_div(self.etype_size).filter(|&etypes| etypes > 0)?;
@@ -57,17 +58,18 @@ impl View {
         measure().map_or(len, |bytes| bytes as usize)
     }
 
-    /// An NFS client may hold a stale size, although other ranks have read the newer data for this one. A read of
-    /// its own takes a lock, which renews the size.
+    /// Refreshes the file's size. An NFS client may have a stale one, even though other ranks have read newer data on
+    /// this rank's behalf. A read by this rank takes a lock, which makes the client fetch the size again.
     fn refresh_size(&self, offset: i64) {
-        let (mut etype, mut status) = (vec![0u8; self.etype_size as usize], StatusRoom::default());
+        let (mut etype, mut status) = (vec![0u8; self.etype_size as usize], StatusStorage::default());
         let (len, bytes, status) = (etype.len() as i32, address_of(&mut etype[..]), address_of(&mut status));
-        // SAFETY: both places are ours, and as long as the host is told.
+        // SAFETY: the buffer and the status are our own, and are as long as the host is told.
         unsafe { (self.files.read_at)(self.file, offset, bytes, len, self.host.packed, status) };
     }
 }
 
-/// The bytes of `etypes` etypes, at ascending places, that lie before `end`. One with gaps counts whole if it starts there.
+/// How many bytes of `etypes` etypes lie before the file offset `end`. `place` gives their offsets, which ascend. An
+/// etype with gaps counts in full if it starts before `end`.
 fn bytes_before(
     end: i64,
     etypes: i64,

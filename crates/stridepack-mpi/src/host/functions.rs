@@ -1,6 +1,7 @@
 //! The host's functions that we call for ourselves, by their `PMPI_` names so that no profiler counts them.
 //!
-//! Those that take an `Address` are `unsafe`: the caller answers for what the host does through it.
+//! Those that take an `Address` are `unsafe`: the caller must ensure that the host may use that pointer as MPI
+//! specifies.
 
 use std::ffi::c_int;
 
@@ -9,7 +10,7 @@ use crate::loader::function;
 
 type Int<'a> = &'a mut c_int;
 type Long<'a> = &'a mut i64;
-/// Starts as zero, so that a narrow handle written to it is whole.
+/// An output handle. It must start as zero, so that the upper half is defined after the host writes a 32-bit handle.
 type NewHandle<'a> = &'a mut Handle;
 
 pub type CopyAttribute = extern "C" fn(Handle, c_int, Address, Address, Address, &mut c_int) -> Code;
@@ -32,7 +33,7 @@ macro_rules! functions {
 }
 
 functions! {
-    /// Those that may be called at any time, and hold no handle.
+    /// The functions that take no handle, and may be called before `MPI_Init`.
     Inquiries {
         library_version = c"PMPI_Get_library_version" unsafe (Address, Int);
         initialized = c"PMPI_Initialized" (Int);
@@ -54,7 +55,7 @@ functions! {
 }
 
 functions! {
-    /// As the program would call them.
+    /// The same functions by their `MPI_` names, as the program would call them.
     PublicInfoCalls {
         create = c"MPI_Info_create" (NewHandle);
         free = c"MPI_Info_free" (&mut Handle);

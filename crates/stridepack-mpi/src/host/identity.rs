@@ -1,5 +1,5 @@
-//! Whose MPI the process has, from the words in which it names itself. They do not settle its ABI: a translator passes
-//! on the words of the MPI beneath it.
+//! Identifies the MPI implementation from its version string. That does not determine the ABI, since an ABI translator
+//! returns the string of the MPI beneath it.
 
 use std::ffi::CStr;
 
@@ -7,7 +7,7 @@ use super::abi::{Abi, LONGEST_VERSION, MPICH, OPEN_MPI};
 use super::functions::Inquiries;
 use crate::arguments::address_of;
 
-/// Whose code moves the messages, whichever ABI it offers.
+/// The implementation that moves the messages, whichever ABI it offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
@@ -27,7 +27,7 @@ impl Family {
         matches!(self, Self::Mpich | Self::Mvapich | Self::OlderMpich | Self::Intel)
     }
 
-    /// The one that it has besides the standard's.
+    /// The family's native ABI, as opposed to the standard one.
     pub fn own_abi(self) -> Option<&'static Abi> {
         match self {
             Self::OpenMpi => Some(&OPEN_MPI),

@@ -10,8 +10,8 @@ use once_cell::race::OnceBox;
 use super::abi::{Abi, Constant};
 use super::functions::{FileFunctions, Functions, Inquiries, LargeCounts};
 use super::identity::{Family, Identity};
-use super::node::Neighbours;
-use super::{components, evidence, gate};
+use super::node::NodeRanks;
+use super::{abi_detection, components, fast_path};
 use crate::arguments::{Address, Code, Handle, List, Numbers, SUCCESS, address_of, check};
 use crate::loader;
 use crate::settings::{Mode, SETTINGS};
@@ -26,11 +26,11 @@ pub struct Host {
     pub files: Option<FileFunctions>,
     /// Whether it may write the whole of a message that is too long, past the end of a contiguous buffer.
     pub overruns_receives: bool,
-    /// A component that may hang if one rank of a collective has a dense twin where another has its own type.
+    /// The name of a collective component in use that may hang if some ranks convert a call and others do not.
     pub unsafe_collectives: Option<String>,
     pub rank: c_int,
     pub ranks: c_int,
-    pub neighbours: Neighbours,
+    pub node_ranks: NodeRanks,
     pub packed: Handle,
     pub comm_world: Handle,
     pub comm_self: Handle,
@@ -41,9 +41,9 @@ pub struct Host {
     handle_mask: usize,
 }
 
-/// What a call works on, and so whose error handler hears of a bad datatype.
+/// The object that a call works on, whose error handler is called for a bad datatype.
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum ErrorScope {
     Communicator(Handle),
     File(Handle),
     /// The host has already accepted the call.
@@ -52,16 +52,17 @@ pub enum Scope {
 
 const UNKNOWN: &str = "this MPI is not one that the accelerator knows";
 
-/// The host, or why we stand aside.
+/// The host, or the reason why every call is passed through.
 static FOUND: OnceBox<Result<Host, String>> = OnceBox::new();
 static STATE: AtomicU8 = AtomicU8::new(State::Open as u8);
 
 #[derive(Clone, Copy)]
 enum State {
     Open,
-    /// A library between the program and the host may translate handles, so we wait to see one of the program's.
+    /// Another library wraps the host and may translate handles. Nothing is converted until a handle of the program's
+    /// shows that it does not.
     Watching,
-    /// It does translate them.
+    /// That library does translate handles, so nothing is converted.
     Translated,
     Closed,
 }
@@ -96,13 +97,13 @@ impl Host {
         FOUND.get().or_else(Self::find)
     }
 
-    /// Converts nothing more. What is under way still completes.
+    /// Stops converting calls. Operations that are under way still complete.
     pub fn close() {
         State::Closed.enter();
-        gate::open();
+        fast_path::pass_everything();
     }
 
-    /// The host, or why we have stood aside.
+    /// For the report: the host, or the reason why every call was passed through.
     pub fn at_end() -> Result<&'static Self, String> {
         match Self::found() {
             Some(Ok(_)) if State::Translated.holds() => {
@@ -113,7 +114,8 @@ impl Host {
         }
     }
 
-    /// The program has committed the type whose handle is at `place`.
+    /// Checks whether a type that the program has committed has a handle of the host's ABI, and if so starts converting
+    /// calls. `place` points to the handle.
     ///
     /// # Safety
     /// A handle of some ABI can be read there.
@@ -123,13 +125,13 @@ impl Host {
         if host.abi.wide_handles && !place.number().is_multiple_of(align_of::<usize>()) {
             return State::Translated.enter();
         }
-        // SAFETY: the caller's duty. An aligned word lies in the same page as a narrower handle at its start.
+        // SAFETY: guaranteed by the caller. An aligned word lies in the same page as a narrower handle at its start.
         let datatype = unsafe { host.handles(place).handle(0) };
         if host.is_predefined(datatype) {
-            // It shows nothing, since a translator's handles may be small numbers.
+            // This proves nothing, since a translator's handles may be small numbers too.
         } else if host.abi.could_be_derived(host.key(datatype)) {
             State::Open.enter();
-            gate::set(host.handle_mask, host.predefined());
+            fast_path::set(host.handle_mask, host.predefined());
         } else {
             State::Translated.enter();
         }
@@ -151,13 +153,13 @@ impl Host {
 
     #[cold]
     fn find() -> Option<&'static Result<Self, String>> {
-        // A program that uses only sessions comes here at every call.
+        // Cached, since a program that uses only MPI sessions comes here on every call.
         static INQUIRIES: OnceBox<Option<Inquiries>> = OnceBox::new();
         let inquiries = || INQUIRIES.get_or_init(|| Box::new(Inquiries::find()));
         let found = if SETTINGS.mode == Mode::Off {
             Err("STRIDEPACK_MPI is off".into())
         } else {
-            // One may yet be loaded.
+            // If there is no MPI yet, record nothing: one may be loaded later.
             loader::mpi_library()?;
             match inquiries() {
                 None => Err(UNKNOWN.into()),
@@ -165,23 +167,24 @@ impl Host {
                 Some(_) => return None,
             }
         };
-        // Threads that come here together must not undo what the first has since learnt.
+        // Only the first thread may set the state and the fast path. A later one could undo a change made since.
         static SETTING_UP: Mutex<()> = Mutex::new(());
-        let has_layer = found.is_ok() && evidence::has_layer();
+        let is_wrapped = found.is_ok() && abi_detection::is_wrapped();
         let predefined =
-            found.as_ref().ok().filter(|_| !has_layer).map(|host| (host.handle_mask, host.predefined()));
+            found.as_ref().ok().filter(|_| !is_wrapped).map(|host| (host.handle_mask, host.predefined()));
         let _setting_up = lock(&SETTING_UP);
         Some(FOUND.get_or_init(|| {
-            if has_layer {
+            if is_wrapped {
                 State::Watching.enter();
             }
-            predefined.map_or_else(gate::open, |(mask, handles)| gate::set(mask, handles));
+            predefined
+                .map_or_else(fast_path::pass_everything, |(mask, handles)| fast_path::set(mask, handles));
             Box::new(found)
         }))
     }
 
     fn new(identity: Identity) -> Result<Self, String> {
-        let (abi, Identity { name, family }) = (evidence::abi_of(&identity)?, identity);
+        let (abi, Identity { name, family }) = (abi_detection::abi_of(&identity)?, identity);
         let incomplete = || format!("`{name}` lacks a symbol of its ABI");
         let handle = |constant: Constant| constant.handle().ok_or_else(incomplete);
         let mpi = Functions::find().ok_or_else(incomplete)?;
@@ -195,10 +198,10 @@ impl Host {
             large: LargeCounts::find(),
             files: FileFunctions::find(),
             overruns_receives: components::overruns_receives(family),
-            unsafe_collectives: components::unsafe_for_twins(),
+            unsafe_collectives: components::unsafe_collective_component(),
             rank,
             ranks,
-            neighbours: Neighbours::find(family, rank as u32, ranks as u32),
+            node_ranks: NodeRanks::find(family, rank as u32, ranks as u32),
             comm_world: handle(abi.comm_world)?,
             packed: handle(abi.packed)?,
             comm_self: handle(abi.comm_self)?,
@@ -222,25 +225,26 @@ impl Host {
         code == SUCCESS && packed.get(..len as usize) == Some(&data)
     }
 
-    /// Has the host check a type, as it would in a call that we are about to change. It calls the error handler.
-    pub fn check_type(&self, datatype: Handle, scope: Scope) -> Result<(), Code> {
+    /// Has the host validate a datatype, as it would have in the call that we are about to convert. For a bad type the
+    /// host calls the error handler.
+    pub fn check_type(&self, datatype: Handle, scope: ErrorScope) -> Result<(), Code> {
         match (scope, &self.files) {
-            (Scope::Communicator(comm), _) if self.family.is_built_on_mpich() => {
+            (ErrorScope::Communicator(comm), _) if self.family.is_built_on_mpich() => {
                 let mut size = -1;
                 let code = (self.mpi.pack_size)(0, datatype, comm, &mut size);
-                // MPICH 5 returns success once a handler of the program's has run, so look for the answer.
+                // MPICH 5 returns success after a user's error handler has run, so test whether the size was written.
                 if size < 0 { Err(code) } else { Ok(()) }
             }
-            (Scope::Communicator(comm), _) => {
+            (ErrorScope::Communicator(comm), _) => {
                 let mut nothing = [0u8; 2];
                 let [from, to] = nothing.each_mut().map(address_of);
                 // SAFETY: no items are packed.
                 check(unsafe { (self.mpi.pack)(from, 0, datatype, to, 1, &mut 0, comm) })
             }
-            (Scope::File(file), Some(files)) => {
+            (ErrorScope::File(file), Some(files)) => {
                 ask(|extent| (files.type_extent)(file, datatype, extent)).map(drop)
             }
-            (Scope::File(_) | Scope::Accepted, _) => Ok(()),
+            (ErrorScope::File(_) | ErrorScope::Accepted, _) => Ok(()),
         }
     }
 
@@ -268,7 +272,7 @@ impl Host {
         (code == SUCCESS).then_some((combiner, lengths))
     }
 
-    /// Whether a type is one that its holder frees: neither predefined nor from `MPI_Type_create_f90_*`.
+    /// Whether a type must be freed: it is neither predefined nor from `MPI_Type_create_f90_*`.
     pub fn is_derived(&self, datatype: Handle) -> bool {
         let is_named =
             |combiner| combiner == self.abi.combiners[0] || self.abi.f90_combiners.contains(&combiner);
@@ -282,7 +286,8 @@ impl Host {
         }
     }
 
-    /// Makes a call that creates a request, and gives its handle unless it failed, whatever it returned.
+    /// Makes a call that creates a request. Returns its code, and the request if one was created. The code alone does
+    /// not tell, since a host may return success after an error handler has run.
     ///
     /// # Safety
     /// `request` is null, or a handle can be written there.
@@ -294,7 +299,7 @@ impl Host {
         if request == Address::NULL {
             return (call(), None);
         }
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         let (code, handle) = unsafe {
             self.handles(request).set(0, self.request_null.0 as i64);
             (call(), self.handles(request).handle(0))
@@ -326,7 +331,7 @@ impl Host {
     /// # Safety
     /// A file's handle can be read at `place`.
     pub unsafe fn file_at(&self, place: Address) -> Handle {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe { Numbers::of::<usize>(place).handle(0) }
     }
 
@@ -335,8 +340,8 @@ impl Host {
     }
 }
 
-/// The number that a query writes. It has failed if it wrote none, since MPICH 5 returns success once a handler of
-/// the program's has run.
+/// Runs a query, and returns the number that it writes. A query that writes none has failed, whatever its code: MPICH 5
+/// returns success after a user's error handler has run.
 pub(super) fn ask(query: impl FnOnce(&mut i64) -> Code) -> Result<i64, Code> {
     let mut answer = i64::MIN;
     let code = query(&mut answer);

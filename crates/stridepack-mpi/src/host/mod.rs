@@ -1,11 +1,11 @@
 //! The MPI that the process runs on: its ABI, and the calls that we make to it for ourselves.
 
 pub mod abi;
+mod abi_detection;
 mod components;
-mod evidence;
+pub mod fast_path;
 mod file;
 mod functions;
-pub mod gate;
 mod identity;
 mod instance;
 mod node;
@@ -16,7 +16,7 @@ mod status;
 
 pub use self::file::View;
 pub use self::identity::Family;
-pub use self::instance::{Host, Scope};
+pub use self::instance::{ErrorScope, Host};
 pub use self::node::ranks_on_node;
 pub use self::peers::Path;
-pub use self::status::StatusRoom;
+pub use self::status::StatusStorage;

@@ -6,8 +6,8 @@
 use super::components;
 use super::identity::Family;
 
-/// Where launchers say how many ranks this node has, and which of them this one is: Open MPI's, Hydra, MVAPICH's,
-/// Cray's two, and Slurm.
+/// The variables in which launchers give the number of ranks on this node, and this rank's index among them. In order:
+/// Open MPI's launcher, Hydra, MVAPICH's, Cray's two, and Slurm.
 const LAUNCHERS: [[&str; 2]; 6] = [
     ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
     ["MPI_LOCALNRANKS", "MPI_LOCALRANKID"],
@@ -21,9 +21,9 @@ const LAUNCHERS: [[&str; 2]; 6] = [
 const NO_SHARED_MEMORY: [&str; 4] =
     ["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL", "MPICH_NOLOCAL", "MPICH_NO_LOCAL"];
 
-/// Ranks of `MPI_COMM_WORLD`: `count` of them, from `first`, `step` apart.
+/// The ranks of `MPI_COMM_WORLD` on this node: `count` of them, starting at `first`, `step` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Neighbours {
+pub struct NodeRanks {
     first: u32,
     step: u32,
     pub count: u32,
@@ -33,13 +33,13 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
-/// If the launcher has said.
+/// The number of ranks on this node, if the launcher gives it.
 pub fn ranks_on_node() -> Option<u32> {
     told_by_launcher(variable).map(|(count, _)| count)
 }
 
-/// The ranks of the node, and this one's place among them. Slurm lists every node, as in `4(x2),3`, and the largest
-/// count is taken.
+/// The number of ranks on this node, and this rank's index among them. Slurm lists the counts of all nodes, as in
+/// `4(x2),3`, and the largest is taken.
 fn told_by_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<(u32, u32)> {
     let largest =
         |text: String| text.split(',').filter_map(|node| node.split('(').next()?.parse().ok()).max();
@@ -48,7 +48,7 @@ fn told_by_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<(u32, u
     })
 }
 
-impl Neighbours {
+impl NodeRanks {
     pub fn find(family: Family, rank: u32, ranks: u32) -> Self {
         let is_on = |name: &&str| {
             variable(name).is_some_and(|value| ["1", "yes", "true", "on"].contains(&&*value.to_lowercase()))
@@ -89,8 +89,8 @@ mod tests {
     #[test]
     fn blocks_and_round_robin_are_told_apart() {
         let near = |rank, ranks, told| {
-            let neighbours = Neighbours::of(rank, ranks, told);
-            (0..ranks).filter(|&other| neighbours.contains(other)).collect::<Vec<_>>()
+            let node_ranks = NodeRanks::of(rank, ranks, told);
+            (0..ranks).filter(|&other| node_ranks.contains(other)).collect::<Vec<_>>()
         };
         assert_eq!(near(1, 3, None), [0, 1, 2]);
         assert_eq!(near(1, 3, Some((3, 1))), [0, 1, 2]);

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::gate;
+use super::fast_path;
 use super::instance::Host;
 use crate::arguments::{Handle, SUCCESS};
 
@@ -17,22 +17,23 @@ pub enum Path {
 /// Stands for every rank of a communicator, or for one that is not yet known.
 const ANY_RANK: c_int = -1;
 
-/// A hash of a communicator and a rank, with the answer in its lowest bit. An entry may outlive its communicator, which
-/// costs only speed.
-static KNOWN: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+/// A direct-mapped cache. Each entry is a hash of a communicator and a rank, with the lowest bit set if the rank is on
+/// this node. An entry may outlive its communicator, which costs only speed.
+static PATH_CACHE: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
 
 impl Host {
-    /// The path of every call, unless the job has both.
+    /// The path that every call takes, or `None` if the job uses both.
     #[inline(always)]
     pub fn only_path(&self) -> Option<Path> {
-        match self.neighbours.count {
+        match self.node_ranks.count {
             count if count == self.ranks as u32 => Some(Path::SharedMemory),
             1 => Some(Path::Network),
             _ => None,
         }
     }
 
-    /// To a rank of a communicator that is not null, or for `None` to the farthest of its ranks.
+    /// The path to a rank of `comm`, which must not be null. For `None`, it is the network if any rank of `comm` is on
+    /// another node.
     #[inline(always)]
     pub fn path_to(&self, comm: Handle, rank: Option<c_int>) -> Path {
         self.only_path()
@@ -40,14 +41,14 @@ impl Host {
     }
 
     fn recall_path(&self, comm: Handle, rank: c_int) -> Path {
-        let hash = gate::hash(gate::hash(self.key(comm)) ^ rank as usize) & !1;
-        let entry = &KNOWN[hash >> (usize::BITS - KNOWN.len().ilog2())];
-        let mut known = entry.load(Relaxed);
-        if known & !1 != hash {
-            known = hash | usize::from(self.is_near(comm, rank));
-            entry.store(known, Relaxed);
+        let hash = fast_path::hash(fast_path::hash(self.key(comm)) ^ rank as usize) & !1;
+        let entry = &PATH_CACHE[hash >> (usize::BITS - PATH_CACHE.len().ilog2())];
+        let mut cached = entry.load(Relaxed);
+        if cached & !1 != hash {
+            cached = hash | usize::from(self.is_near(comm, rank));
+            entry.store(cached, Relaxed);
         }
-        if known & 1 == 1 { Path::SharedMemory } else { Path::Network }
+        if cached & 1 == 1 { Path::SharedMemory } else { Path::Network }
     }
 
     #[cold]
@@ -58,7 +59,7 @@ impl Host {
         }
         (mpi.comm_size)(comm, &mut size);
         let mut asked = match rank {
-            ANY_RANK if size as u32 <= self.neighbours.count => 0..size,
+            ANY_RANK if size as u32 <= self.node_ranks.count => 0..size,
             _ if (0..size).contains(&rank) => rank..rank + 1,
             _ => return false,
         };
@@ -69,7 +70,7 @@ impl Host {
             // A rank of another job is `MPI_UNDEFINED` here, which is negative.
             let mut in_world = -1;
             (mpi.group_translate)(own, 1, &rank, world, &mut in_world);
-            u32::try_from(in_world).is_ok_and(|rank| self.neighbours.contains(rank))
+            u32::try_from(in_world).is_ok_and(|rank| self.node_ranks.contains(rank))
         });
         (mpi.group_free)(&mut own);
         (mpi.group_free)(&mut world);

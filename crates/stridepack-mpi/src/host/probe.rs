@@ -1,4 +1,4 @@
-//! Holds every constant of an ABI to an installed `mpi.h`, by compiling and running a probe.
+//! Checks every constant of an ABI against an installed `mpi.h`, by compiling and running a C program.
 
 use std::process::Command;
 

@@ -6,8 +6,8 @@ use super::abi::LARGEST_STATUS;
 use super::instance::Host;
 use crate::arguments::{Address, Code, Numbers, SUCCESS, address_of};
 
-/// Room for one status of any ABI.
-pub type StatusRoom = [u64; LARGEST_STATUS / size_of::<u64>()];
+/// Storage for one status of any ABI.
+pub type StatusStorage = [u64; LARGEST_STATUS / size_of::<u64>()];
 
 impl Host {
     pub fn is_ignored(&self, status: Address) -> bool {
@@ -18,9 +18,9 @@ impl Host {
         Address(std::ptr::without_provenance_mut(self.abi.status_ignore))
     }
 
-    /// The program's status, or `room` if it has asked for none.
-    pub fn status_or(&self, status: Address, room: &mut StatusRoom) -> Address {
-        if self.is_ignored(status) { address_of(room) } else { status }
+    /// The program's status, or `storage` if the program passed `MPI_STATUS_IGNORE`.
+    pub fn status_or(&self, status: Address, storage: &mut StatusStorage) -> Address {
+        if self.is_ignored(status) { address_of(storage) } else { status }
     }
 
     pub fn status_at(&self, statuses: Address, i: usize) -> Address {
@@ -32,7 +32,7 @@ impl Host {
     /// # Safety
     /// The status can be read.
     pub unsafe fn error_in(&self, status: Address) -> Code {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe { Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).get(0) as Code }
     }
 
@@ -49,31 +49,34 @@ impl Host {
         code == SUCCESS || self.class_of(code) == self.abi.err_truncate
     }
 
-    /// At least the bytes that came to a receive that ended with `code`: clamp it to the receive's own length.
+    /// How many bytes arrived for a receive that ended with `code`. The result may exceed the receive's length, so the
+    /// caller must clamp it.
     ///
     /// # Safety
     /// The status can be read.
     pub unsafe fn bytes_received(&self, status: Address, code: Code) -> usize {
         let mut cancelled = 0;
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         let bytes = unsafe {
             (self.mpi.test_cancelled)(status, &mut cancelled);
             if cancelled == 0 { self.bytes_counted(status) } else { 0 }
         };
-        // A truncated receive is full or empty, whatever its count.
+        // After truncation the buffer is either full or empty, whatever count the status gives.
         if code == SUCCESS || bytes == 0 { bytes } else { usize::MAX }
     }
 
-    /// At least the bytes that a status counts. In a file's status nothing else is defined: Open MPI leaves the flag
-    /// for a cancelled request as `malloc` gave it.
+    /// The byte count of a status, or `usize::MAX` if it overflows an `int`.
+    ///
+    /// Use this for a file's status, in which nothing else is defined: Open MPI leaves its cancelled flag
+    /// uninitialised.
     ///
     /// # Safety
     /// The status can be read.
     pub unsafe fn bytes_counted(&self, status: Address) -> usize {
         let mut bytes = 0;
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe { (self.mpi.get_count)(status, self.packed, &mut bytes) };
-        // `MPI_UNDEFINED` is more than an `int` holds.
+        // The count is `MPI_UNDEFINED`, which is negative, if it does not fit an `int`.
         usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 }

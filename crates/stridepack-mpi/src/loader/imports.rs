@@ -1,4 +1,4 @@
-//! The words in which an object keeps the addresses of MPI functions.
+//! An object's imports of MPI functions: the relocated slots, in its GOT or data, that hold their addresses.
 
 use std::ffi::{CStr, CString};
 use std::sync::Mutex;
@@ -22,14 +22,15 @@ const ADDRESS_RELOCATIONS: &[elf::RelocationType] = if cfg!(target_arch = "x86_6
 type Relocation = elf::Rela64<NativeEndian>;
 type Symbol = elf::Sym64<NativeEndian>;
 
-/// An object may define the function itself, and still leave it to the loader whose definition it calls.
+/// One slot that holds the address of an MPI function. The object may define that function itself, and still let the
+/// loader choose which definition it calls.
 pub struct Import {
     pub name: CString,
-    /// The object does not define it, and can do without it.
+    /// The symbol is weak and undefined, so the slot may be null.
     pub is_weak: bool,
     slot: usize,
-    /// The loader has made its page read-only.
-    is_sealed: bool,
+    /// The slot is in the RELRO segment, which the loader has made read-only.
+    is_relro: bool,
 }
 
 pub fn is_mpi_name(name: &CStr) -> bool {
@@ -48,7 +49,7 @@ fn page_of(address: usize) -> usize {
 
 impl Import {
     pub fn all_of(object: &Object) -> Vec<Self> {
-        let sealed = object.segments(libc::PT_GNU_RELRO).next().unwrap_or_default().0;
+        let relro = object.segments(libc::PT_GNU_RELRO).next().unwrap_or_default().0;
         let is_data = |slot: usize| {
             let mut segments = object.segments(libc::PT_LOAD);
             segments.any(|(range, flags)| flags & libc::PF_W != 0 && range.contains(&slot))
@@ -57,7 +58,7 @@ impl Import {
         let strings = object.strings();
         let import = |relocation: &Relocation| {
             let index = relocation.r_sym(NativeEndian, false) as usize;
-            // SAFETY: the loader has looked up this symbol.
+            // SAFETY: the loader has resolved this relocation, so its index lies in the symbol table.
             let symbol = unsafe { &*std::ptr::with_exposed_provenance::<Symbol>(symbols).add(index) };
             let name =
                 CStr::from_bytes_until_nul(strings.get(symbol.st_name.get(NativeEndian) as usize..)?).ok()?;
@@ -66,12 +67,12 @@ impl Import {
                 name: name.into(),
                 is_weak: symbol.st_shndx.get(NativeEndian) == SHN_UNDEF && symbol.st_bind() == STB_WEAK,
                 slot,
-                is_sealed: (page_of(sealed.start)..page_of(sealed.end)).contains(&slot),
+                is_relro: (page_of(relro.start)..page_of(relro.end)).contains(&slot),
             })
         };
         let tables =
             [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter().filter_map(|(start, size)| {
-                // SAFETY: the loader has used this table, in this form.
+                // SAFETY: the dynamic section gives the address and size of a mapped table of `Rela` entries.
                 Some(unsafe {
                     table::<Relocation>(object.dynamic_address(start)?, object.dynamic_value(size)?)
                 })
@@ -86,23 +87,23 @@ impl Import {
     /// # Safety
     /// The object is loaded, and stays so.
     pub unsafe fn target(&self) -> usize {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.slot() }.load(Relaxed)
     }
 
     /// # Safety
     /// The object is loaded, and stays so. `target` is a function of this name, or zero for a weak import.
     pub unsafe fn point_at(&self, target: usize) {
-        // Two threads must not seal a page under each other.
+        // One thread must not make a page read-only again while another is writing to it.
         static WRITING: Mutex<()> = Mutex::new(());
         let protect = |access| {
             let page = std::ptr::with_exposed_provenance_mut(page_of(self.slot));
             // SAFETY: the page stays readable, and ends as the loader left it.
-            !self.is_sealed || unsafe { libc::mprotect(page, page_size(), access) } == 0
+            !self.is_relro || unsafe { libc::mprotect(page, page_size(), access) } == 0
         };
         with_lock(&WRITING, |()| {
             if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                // SAFETY: the caller's duty.
+                // SAFETY: guaranteed by the caller.
                 unsafe { self.slot() }.store(target, Relaxed);
                 protect(libc::PROT_READ);
             }
@@ -112,7 +113,7 @@ impl Import {
     /// # Safety
     /// The object is loaded, and stays so.
     unsafe fn slot(&self) -> &AtomicUsize {
-        // SAFETY: the caller's duty, and it is an aligned word of the object's data.
+        // SAFETY: guaranteed by the caller, and it is an aligned word of the object's data.
         unsafe { AtomicUsize::from_ptr(std::ptr::with_exposed_provenance_mut(self.slot)) }
     }
 }

@@ -74,7 +74,7 @@ impl Object<'_> {
         self.dynamic_values(tag).next()
     }
 
-    /// The names of its symbols and of the libraries that it needs, each with a zero at its end.
+    /// The dynamic string table: the NUL-terminated names of its symbols and of the libraries that it needs.
     pub fn strings(&self) -> &[u8] {
         let (start, size) =
             self.dynamic_address(DT_STRTAB).zip(self.dynamic_value(DT_STRSZ)).unwrap_or_default();
@@ -87,7 +87,8 @@ impl Object<'_> {
             .filter_map(|at| CStr::from_bytes_until_nul(self.strings().get(at..)?).ok())
     }
 
-    /// Some loaders have added the base to the dynamic section's addresses, and some have not.
+    /// The address that a dynamic entry gives. Some loaders have already added the object's base to it, and some have
+    /// not.
     pub fn dynamic_address(&self, tag: DynamicTag) -> Option<usize> {
         let at = self.dynamic_value(tag)?;
         Some(if self.span().contains(&at) { at } else { at.wrapping_add(self.base()) })
@@ -100,7 +101,7 @@ pub unsafe fn table<'a, T>(start: usize, bytes: usize) -> &'a [T] {
     if bytes == 0 {
         return &[];
     }
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), bytes / size_of::<T>()) }
 }
 

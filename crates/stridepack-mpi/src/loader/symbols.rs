@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
-use super::census::Census;
 use super::library::{Library, after_us, first};
+use super::link_map::LinkMap;
 use super::objects::{self, own_addresses};
 
-/// Every MPI has it. A serial library's stand-ins for MPI have no profiling names.
-const MARK_OF_AN_MPI: &CStr = c"PMPI_Finalized";
+/// The symbol by which a real MPI is recognised. A serial library's MPI stubs have no `PMPI_` names.
+const MPI_MARKER_SYMBOL: &CStr = c"PMPI_Finalized";
 
 /// The first MPI to be loaded.
 struct HostLibrary {
-    /// Of its [`MARK_OF_AN_MPI`].
+    /// The address of its [`MPI_MARKER_SYMBOL`].
     address: usize,
-    /// `None` if the program itself is linked with it.
+    /// Keeps it loaded. `None` if the program itself is linked with it.
     held: Option<Library>,
 }
 
@@ -35,16 +35,19 @@ fn host() -> Option<&'static HostLibrary> {
 }
 
 fn search() -> Option<HostLibrary> {
-    let census = Census::now();
-    // Under Python, the only way to an MPI is by a module that needs it.
-    let in_a_scope =
-        || census.importers().find_map(|(position, _)| census.scope_of(position)?.definition(MARK_OF_AN_MPI));
-    let address = after_us(MARK_OF_AN_MPI).or_else(in_a_scope)?;
-    let position = census.position(address)?;
-    let is_linked = census.scope_of(position)?.is_global();
+    let link_map = LinkMap::now();
+    // Under Python the MPI is not in the global scope, so look in the scope of each module that imports MPI functions.
+    let in_a_scope = || {
+        link_map
+            .importers()
+            .find_map(|(position, _)| link_map.scope_of(position)?.definition(MPI_MARKER_SYMBOL))
+    };
+    let address = after_us(MPI_MARKER_SYMBOL).or_else(in_a_scope)?;
+    let position = link_map.position(address)?;
+    let is_linked = link_map.scope_of(position)?.is_global();
     Some(HostLibrary {
         address,
-        held: if is_linked { None } else { Some(Library::hold(&census.members[position].path)?) },
+        held: if is_linked { None } else { Some(Library::hold(&link_map.objects[position].path)?) },
     })
 }
 
@@ -55,7 +58,7 @@ pub fn mpi_library() -> Option<usize> {
 
 /// Whether every object finds the host, as it does when the program is linked with it.
 pub(super) fn host_is_global() -> bool {
-    host().is_some_and(|host| after_us(MARK_OF_AN_MPI) == Some(host.address))
+    host().is_some_and(|host| after_us(MPI_MARKER_SYMBOL) == Some(host.address))
 }
 
 /// The definition that the host's callers would have reached without us: a profiler's, or the host's.
@@ -68,11 +71,11 @@ pub fn next(name: &CStr) -> Option<usize> {
 /// `F` is a function pointer with the symbol's signature.
 pub unsafe fn function<F>(name: &CStr) -> Option<F> {
     const { assert!(size_of::<F>() == size_of::<usize>()) };
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     next(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
 }
 
-/// The copy of a variable that is in use, which is the program's where it has one.
+/// The address of a variable. If the program has a copy relocation for it, that copy is the one in use.
 pub fn variable(name: &CStr) -> Option<usize> {
     first(name).or_else(|| next(name))
 }

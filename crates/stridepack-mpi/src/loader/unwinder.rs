@@ -1,7 +1,8 @@
-//! Finds the unwinder when something is thrown, and not when we are loaded.
+//! Binds the unwinder's functions when an exception is thrown, and not when this library is loaded.
 //!
-//! Were we linked with `libgcc_s`, every program would start with the system's copy, and a module that needs a later
-//! one of its own would fail to load. A copy inside us could not work on the frames that a C++ runtime's hands it.
+//! If we were linked with `libgcc_s`, every program would start with the system's copy, and a module that needs a newer
+//! one would fail to load. A static copy would not work either, since it cannot use the unwind contexts that the C++
+//! runtime's copy passes to it.
 
 use std::ffi::{CStr, c_char};
 
@@ -11,7 +12,7 @@ use super::library::{Library, first};
 /// `name` is a C string.
 unsafe extern "C" fn find(name: *const c_char) -> usize {
     const UNWINDER: &CStr = c"libgcc_s.so.1";
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let name = unsafe { CStr::from_ptr(name) };
     let in_library = || {
         // SAFETY: the name is a C string. The library is never closed.

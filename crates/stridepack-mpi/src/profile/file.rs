@@ -11,13 +11,13 @@ use std::{fs, io};
 
 use stridepack_profile::{FILE_PREFIX, FILE_SUFFIX, Profile, Run, Tally, Type, VERSION};
 
-use super::rows;
+use super::stats;
 use crate::host::Host;
-use crate::settings::{SETTINGS, say};
+use crate::settings::{SETTINGS, print_error};
 
 static STARTED: OnceLock<(PathBuf, Instant)> = OnceLock::new();
 
-/// Leaves a profile with no run in it, which is all that remains if the rank dies.
+/// Writes a profile whose `run` is null. If the rank dies, this file remains to show that.
 pub fn write_at_start(host: &Host) {
     let Some(folder) = &SETTINGS.profile else { return };
     STARTED.get_or_init(|| {
@@ -32,7 +32,7 @@ pub fn write_at_end(host: &Host) {
     write_at_start(host);
     let Some((path, start)) = STARTED.get() else { return };
     let seconds = start.elapsed().as_secs_f64();
-    let types = rows::listed().into_iter().map(|(notation, totals)| {
+    let types = stats::listed().into_iter().map(|(notation, totals)| {
         let tallies = totals.tallies.into_iter().map(|((reason, role), tally)| Tally {
             kind: role.text().into(),
             reason: reason.map(|reason| reason.text().into()),
@@ -65,7 +65,7 @@ fn write(host: &Host, path: &Path, run: Option<Run>) {
     };
     if let Err(error) = write_whole() {
         let _ = fs::remove_file(&draft);
-        say(&format!(
+        print_error(&format!(
             "stridepack[{}]: cannot write the profile {}: {error}; give --profile a folder that every rank can write\n",
             host.rank,
             path.display()

@@ -20,7 +20,7 @@ pub fn note_converted() {
     }
 }
 
-/// Gives how many buffers the program has forced to be converted since it last called.
+/// Turns forcing on or off. Returns how many buffers were converted while it was on, since the last call.
 pub fn set_by_program(is_forced: bool) -> i32 {
     BY_PROGRAM.store(is_forced, Relaxed);
     CONVERTED.swap(0, Relaxed)

@@ -2,13 +2,13 @@
 
 mod file;
 pub mod forcing;
-mod meter;
 mod outcome;
 mod report;
-mod rows;
+mod stats;
+mod timer;
 
 pub use self::file::{write_at_end, write_at_start};
-pub use self::meter::{Bill, Meter};
 pub use self::outcome::{Reason, Role};
 pub use self::report::print_report;
-pub use self::rows::{Row, notation};
+pub use self::stats::{TypeStats, notation};
+pub use self::timer::{Attribution, CallTimer};

@@ -28,7 +28,7 @@ pub enum Reason {
     Gpu,
     GpuFailed,
     Overlap,
-    NoTwin,
+    NoDenseType,
     Component,
     Algorithm,
     Fragments,
@@ -71,15 +71,15 @@ impl Reason {
             Self::Gpu => "a GPU is in use, and the buffer is not shown to be host memory",
             Self::GpuFailed => "the GPU could not pack it",
             Self::Overlap => "the items to be written overlap, or may",
-            Self::NoTwin => "no dense type has the same signature",
+            Self::NoDenseType => "no dense type has the same signature",
             Self::Component => {
                 "a collective component is in use under which ranks must not choose differently"
             }
             Self::Algorithm => "this MPI's algorithm for the call would go wrong on a dense type",
             Self::Fragments => "its elements are unaligned once packed, which an MPICH receiver may refuse",
             Self::Representation => "the file's data representation is not native",
-            Self::NoData => "it holds no data, or more than 64 bits count",
-            Self::BadArguments => "the arguments are for the MPI to judge",
+            Self::NoData => "it holds no data, or its size overflows 64 bits",
+            Self::BadArguments => "the arguments look wrong, so they are left for the MPI to judge",
             Self::Unreadable => "the type could not be read",
             Self::NeverConverted => "this kind of call is never converted",
         }

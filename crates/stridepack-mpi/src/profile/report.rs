@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
-use super::rows::{self, Tally};
+use super::stats::{self, Tally};
 use crate::host::{Host, Path};
-use crate::settings::{Mode, SETTINGS, say};
+use crate::settings::{Mode, SETTINGS, print_error};
 
-/// No launcher reads less than this from a rank's pipe at once.
+/// Every launcher reads at least this many bytes from a rank's pipe at once.
 const PIECE: usize = 1024;
 /// How long the whole report waits for the launcher to read it.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -15,14 +15,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// Prints the report if it was asked for, and then `last_line`.
 pub fn print_report(host: &Host, last_line: Option<String>) {
     let report = if SETTINGS.report { lines(host) } else { Vec::new() };
-    // A launcher forwards whatever one read of a rank's pipe gives it, and another rank's output may come next. So
-    // the pipe never holds more than one piece, which ends with a line.
+    // A launcher forwards whatever one read of a rank's pipe returns, and may put another rank's output next. To keep
+    // lines whole, write one piece of whole lines at a time, and wait for the pipe to empty in between.
     let deadline = Instant::now() + LONGEST_WAIT;
     let write = |piece: String| {
-        while !piece.is_empty() && has_unread_errors() && Instant::now() < deadline {
+        while !piece.is_empty() && stderr_pipe_has_data() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(100));
         }
-        say(&piece);
+        print_error(&piece);
     };
     let mut piece = String::new();
     for line in report.into_iter().chain(last_line) {
@@ -36,7 +36,7 @@ pub fn print_report(host: &Host, last_line: Option<String>) {
 }
 
 /// Whether standard error is a pipe that is not empty.
-fn has_unread_errors() -> bool {
+fn stderr_pipe_has_data() -> bool {
     let (mut status, mut unread) = (std::mem::MaybeUninit::<libc::stat>::uninit(), 0 as c_int);
     // SAFETY: each call writes the one value that it is given, and the status is read only once it is written.
     unsafe {
@@ -49,7 +49,7 @@ fn has_unread_errors() -> bool {
 
 fn lines(host: &Host) -> Vec<String> {
     let (mut lines, mut handled, mut passed) = (Vec::new(), 0, 0);
-    for (name, totals) in rows::listed() {
+    for (name, totals) in stats::listed() {
         lines.push(name);
         for ((reason, role), Tally { calls, bytes, packing, time, .. }) in totals.tallies {
             let (outcome, total, detail) = match reason {
@@ -62,7 +62,7 @@ fn lines(host: &Host) -> Vec<String> {
                 "  {outcome:7} {role:10} {calls:8} calls {bytes:13} bytes {time:10.3} ms  {detail}"
             ));
         }
-        lines.extend(totals.race.map(|(bytes, theirs, ours)| {
+        lines.extend(totals.calibration.map(|(bytes, theirs, ours)| {
             format!("  packing {bytes} bytes took the MPI {theirs:?} and stridepack {ours:?}")
         }));
     }
@@ -73,7 +73,7 @@ fn lines(host: &Host) -> Vec<String> {
         );
     }
     if host.only_path() != Some(Path::SharedMemory) {
-        let others = host.ranks as u32 - host.neighbours.count;
+        let others = host.ranks as u32 - host.node_ranks.count;
         lines.insert(0, format!("{others} of the {} ranks are taken to be across a network", host.ranks));
     }
     let forced = if SETTINGS.mode == Mode::Force { ", conversion forced" } else { "" };

@@ -7,16 +7,17 @@ use smallvec::SmallVec;
 
 use super::table::{self, Claim, Claimed, Taken};
 use crate::arguments::{Address, Code, Numbers, SUCCESS, address_of};
-use crate::host::{Host, StatusRoom};
+use crate::host::{Host, StatusStorage};
 use crate::settings::SETTINGS;
 use crate::sync::lock;
 
 const STATUSES_ON_STACK: usize = 8;
 
-/// Kept from call to call, since a loop of tests would spend longer clearing them than the host does testing.
-static SPARE_STATUSES: Mutex<Vec<StatusRoom>> = Mutex::new(Vec::new());
+/// Storage for many statuses. It is reused, since a loop of tests would spend longer zeroing new storage than the host
+/// spends testing.
+static SPARE_STATUSES: Mutex<Vec<StatusStorage>> = Mutex::new(Vec::new());
 
-/// Where a call says what has finished. A wait has no flag.
+/// The output arguments in which a call reports which requests have finished. A wait has no flag.
 #[derive(Clone, Copy)]
 pub enum Completion {
     One { flag: Option<Address> },
@@ -25,9 +26,9 @@ pub enum Completion {
     Some { count: Address, indices: Address },
 }
 
-/// A call that the host has. Its requests are finished on drop, so also when an error handler throws: the host has
-/// by then freed those that succeeded.
-struct Finisher {
+/// Unpacks the requests that a wait or test has finished. It does so on drop, so that it also runs when an error
+/// handler throws: by then the host has freed the requests that succeeded.
+struct CompletionGuard {
     host: &'static Host,
     claim: Option<Claim>,
     requests: Numbers,
@@ -38,7 +39,8 @@ struct Finisher {
     code: Option<Code>,
 }
 
-/// `call` takes the statuses to use.
+/// Runs a wait or test, and unpacks each converted receive that it finishes. `call` takes the statuses to use, which
+/// are ours if the program ignores them.
 ///
 /// # Safety
 /// The arguments are those of the MPI call, as it requires them.
@@ -50,24 +52,24 @@ pub unsafe fn complete(
     call: &dyn Fn(Address) -> Code,
 ) -> Code {
     let count = count.max(0) as usize;
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let claim = Host::running().and_then(|host| Some((host, unsafe { Claim::open(host, requests, count) }?)));
     let Some((host, claim)) = claim else { return call(statuses) };
-    let (mut few, mut many) = ([StatusRoom::default(); STATUSES_ON_STACK], Vec::new());
+    let (mut few, mut many) = ([StatusStorage::default(); STATUSES_ON_STACK], Vec::new());
     let statuses = if !host.is_ignored(statuses) {
         statuses
     } else if count <= STATUSES_ON_STACK || !completion.has_many_statuses() {
         address_of(&mut few)
     } else {
         many = std::mem::take(&mut *lock(&SPARE_STATUSES));
-        many.resize(count.max(many.len()), StatusRoom::default());
+        many.resize(count.max(many.len()), StatusStorage::default());
         address_of(&mut many[..])
     };
     let requests = host.handles(requests);
-    let mut finisher =
-        Finisher { host, claim: Some(claim), requests, count, statuses, completion, code: None };
-    let code = *finisher.code.insert(call(statuses));
-    drop(finisher);
+    let mut guard =
+        CompletionGuard { host, claim: Some(claim), requests, count, statuses, completion, code: None };
+    let code = *guard.code.insert(call(statuses));
+    drop(guard);
     if !many.is_empty() {
         *lock(&SPARE_STATUSES) = many;
     }
@@ -80,7 +82,7 @@ impl Completion {
     }
 }
 
-impl Finisher {
+impl CompletionGuard {
     /// Takes the requests that the call reports on, and says whether there were any.
     ///
     /// # Safety
@@ -88,7 +90,7 @@ impl Finisher {
     unsafe fn take_reported(&self, claimed: &mut Claimed, errors_in_statuses: bool) -> bool {
         let int = |pointer: Address, i: usize| match pointer {
             Address::NULL => -1,
-            // SAFETY: the caller's duty.
+            // SAFETY: guaranteed by the caller.
             _ => unsafe { Numbers::of::<c_int>(pointer).get(i) },
         };
         let is_set = |flag: Option<Address>| flag.is_none_or(|flag| int(flag, 0) != 0);
@@ -110,7 +112,7 @@ impl Finisher {
     }
 }
 
-impl Drop for Finisher {
+impl Drop for CompletionGuard {
     fn drop(&mut self) {
         let (host, failed) = (self.host, self.code != Some(SUCCESS));
         let errors_in_statuses = failed
@@ -126,7 +128,7 @@ impl Drop for Finisher {
                 // The host may have freed any of them.
                 (0..self.count).for_each(|position| claimed.take(position, None));
             } else if !any_reported && SETTINGS.counts_calls {
-                claimed.charge_first();
+                claimed.attribute_to_first();
             }
         });
         for Taken { position, status, mut entry } in taken {
@@ -134,7 +136,8 @@ impl Drop for Finisher {
             unsafe {
                 let is_freed = host.same(self.requests.handle(position), host.request_null);
                 let is_persistent = entry.pending.work.is_persistent();
-                // A handler may have thrown before any status was written. Then it has freed no request either.
+                // An error handler may have thrown before the host wrote this status. In that case the host has not
+                // freed the request either.
                 let status = status.filter(|_| self.code.is_some() || is_freed || is_persistent);
                 let finished = status.map(|i| host.status_at(self.statuses, i)).and_then(|status| {
                     let code = if errors_in_statuses { host.error_in(status) } else { self.code? };
@@ -163,7 +166,7 @@ pub unsafe fn start(requests: Address, count: c_int, call: &dyn Fn() -> Code) ->
     }
 
     let Some(host) = Host::running() else { return call() };
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let mut started = Started(unsafe { table::take_all(host, requests, count.max(0) as usize) });
     // SAFETY: the program is starting them.
     started.0.iter_mut().for_each(|taken| unsafe { taken.entry.pending.start() });

@@ -3,51 +3,52 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::arguments::{Address, Code};
-use crate::buffers::Stage;
+use crate::buffers::StagingBuffer;
 use crate::host::Host;
-use crate::profile::Bill;
+use crate::profile::Attribution;
 
-/// The program may free any of them, and every call must then look at all that it has freed. This bounds that cost.
-const MOST_STAGED_RECEIVES: usize = 1024;
+/// The limit on pending converted receives. The program may free them all, and every synchronising call must then test
+/// each one.
+const MAX_CONVERTED_RECEIVES: usize = 1024;
 
-static STAGED_RECEIVES: AtomicUsize = AtomicUsize::new(0);
+static CONVERTED_RECEIVES: AtomicUsize = AtomicUsize::new(0);
 
-/// Leave to stage one receive or read that has a request.
-pub struct Permit(());
+/// One of the [`MAX_CONVERTED_RECEIVES`] slots, held by a converted receive or file read that has a request.
+pub struct ReceiveSlot(());
 
-impl Permit {
+impl ReceiveSlot {
     #[inline]
     pub(super) fn take() -> Option<Self> {
-        let (before, permit) = (STAGED_RECEIVES.fetch_add(1, Relaxed), Self(()));
-        (before < MOST_STAGED_RECEIVES).then_some(permit)
+        let (before, slot) = (CONVERTED_RECEIVES.fetch_add(1, Relaxed), Self(()));
+        (before < MAX_CONVERTED_RECEIVES).then_some(slot)
     }
 }
 
-impl Drop for Permit {
+impl Drop for ReceiveSlot {
     #[inline]
     fn drop(&mut self) {
-        STAGED_RECEIVES.fetch_sub(1, Relaxed);
+        CONVERTED_RECEIVES.fetch_sub(1, Relaxed);
     }
 }
 
-/// The stages of a collective or of a file's read.
+/// A collective or a file read that has data to unpack when it completes.
 pub trait Delivery: Send {
     /// # Safety
-    /// The operation has completed, and the program does not know yet. Its status can be read and written.
+    /// The operation has completed, and the program has not been told yet. Its status can be read and written.
     unsafe fn deliver(&mut self, status: Address);
 }
 
-#[expect(dead_code, reason = "a send's stage and a permit are only held")]
+#[expect(dead_code, reason = "a send's staging buffer and a receive's slot are only held")]
 pub enum Work {
-    Send(Stage),
-    Receive(Stage, Permit),
-    PersistentSend(Stage),
+    Send(StagingBuffer),
+    Receive(StagingBuffer, ReceiveSlot),
+    PersistentSend(StagingBuffer),
     PersistentReceive {
-        stage: Stage,
-        permit: Permit,
+        staging: StagingBuffer,
+        slot: ReceiveSlot,
         started: bool,
     },
-    Read(Box<dyn Delivery>, Permit),
+    Read(Box<dyn Delivery>, ReceiveSlot),
     Collective(Box<dyn Delivery>),
     /// The call was passed through, and only its time is wanted.
     Timed {
@@ -57,7 +58,7 @@ pub enum Work {
 
 pub struct Pending {
     pub work: Work,
-    pub bill: Option<Bill>,
+    pub attribution: Option<Attribution>,
 }
 
 impl Work {
@@ -80,38 +81,38 @@ impl Work {
 }
 
 impl Pending {
-    pub fn charge(&self) {
-        self.bill.iter().for_each(Bill::charge_again);
+    pub fn attribute_time(&self) {
+        self.attribution.iter().for_each(Attribution::add_to_current_call);
     }
 
     /// # Safety
-    /// The program is starting the request, and so lends its items.
+    /// The program is starting the request, so its buffer may be used.
     pub unsafe fn start(&mut self) {
-        self.charge();
+        self.attribute_time();
         match &mut self.work {
-            // SAFETY: the caller's duty. The stage holds its type if packs are verified.
-            Work::PersistentSend(stage) => unsafe { stage.pack() },
-            Work::PersistentReceive { stage, started: started @ false, .. } => {
-                stage.set_canary();
+            // SAFETY: guaranteed by the caller. If packs are verified, the staging buffer has its own copy of the type.
+            Work::PersistentSend(staging) => unsafe { staging.pack() },
+            Work::PersistentReceive { staging, started: started @ false, .. } => {
+                staging.set_canary();
                 *started = true;
             }
             _ => {}
         }
     }
 
-    /// Unpacks what came, once.
+    /// Unpacks the data that has arrived, if that has not been done already.
     ///
     /// # Safety
     /// The request has completed with `code`, and the program does not know yet. `status` is its status.
     #[inline]
     pub unsafe fn finish(&mut self, host: &Host, status: Address, code: Code) {
-        self.charge();
-        // SAFETY: the caller's duty.
+        self.attribute_time();
+        // SAFETY: guaranteed by the caller.
         unsafe {
             match &mut self.work {
-                Work::Receive(stage, _) => stage.deliver(host.bytes_received(status, code)),
-                Work::PersistentReceive { stage, started: started @ true, .. } => {
-                    stage.deliver(host.bytes_received(status, code));
+                Work::Receive(staging, _) => staging.deliver(host.bytes_received(status, code)),
+                Work::PersistentReceive { staging, started: started @ true, .. } => {
+                    staging.deliver(host.bytes_received(status, code));
                     *started = false;
                 }
                 Work::Read(delivery, _) | Work::Collective(delivery) => delivery.deliver(status),

@@ -1,9 +1,11 @@
 //! The pending work of each request, by its handle.
 //!
-//! A wait frees a handle before it returns to us, and another thread may be given the same one at once. Taking out
-//! every entry before each call would settle whose is whose, but would make a loop of `MPI_Waitany` quadratic. So a
-//! call only leaves a copy of its handles here, as a [`Claim`], and an entry belongs to the earliest open claim that
-//! is younger than it and lists its handle.
+//! A wait frees a request's handle before it returns to us, and another thread may be given the same handle at once. So
+//! one handle can have two entries. Removing a call's entries before the call would avoid that, but would make a loop
+//! of `MPI_Waitany` quadratic.
+//!
+//! Instead, a call records a copy of its handles here, as a [`Claim`]. An entry belongs to the earliest open claim that
+//! was opened after the entry was made and that lists its handle.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
@@ -14,7 +16,7 @@ use smallvec::SmallVec;
 use super::pending::{Pending, Work};
 use crate::arguments::{Address, Handle, List};
 use crate::host::Host;
-use crate::profile::Bill;
+use crate::profile::Attribution;
 use crate::sync::lock;
 
 /// With no more requests than this, it is quicker to look each one up than to open a claim that may find nothing.
@@ -22,33 +24,33 @@ const FEW_REQUESTS: usize = 16;
 
 pub struct Entry {
     key: usize,
-    ticket: u64,
+    sequence: u64,
     pub pending: Pending,
 }
 
 /// An entry that a claim has taken out of the table.
 pub struct Taken {
     pub position: usize,
-    /// Which of the call's statuses is its own, if the call has reported on it.
+    /// The index of its status among the call's, if the call has reported it as finished.
     pub status: Option<usize>,
     pub entry: Entry,
 }
 
 #[derive(Default)]
 struct Table {
-    /// Orders entries and claims.
-    last_ticket: u64,
+    /// Entries and claims are numbered from one sequence, which gives their order in time.
+    last_sequence: u64,
     entries: HashMap<usize, Entry>,
-    /// Those whose handle was reused before their own call had returned to take them.
+    /// Entries whose handle was reused before the call that completed them had returned to take them.
     displaced: Vec<Entry>,
-    /// The ticket and the handles of each open claim, the earliest first.
+    /// The sequence number and the handles of each open claim, the earliest first.
     claims: Vec<(u64, List)>,
-    /// The memory of closed claims.
+    /// The lists of closed claims, kept to reuse their allocations.
     spare: Vec<List>,
 }
 
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
-/// To be read without the lock.
+/// Whether the table is empty, for the fast path to read without the lock.
 static IS_EMPTY: AtomicBool = AtomicBool::new(true);
 
 #[inline(always)]
@@ -56,15 +58,15 @@ pub fn none_tracked() -> bool {
     IS_EMPTY.load(Relaxed)
 }
 
-/// Notes the work for a request that the call under way has made.
+/// Records the work for a request that the current call has created.
 #[inline]
 pub fn track(host: &Host, request: Handle, work: Work) {
-    let (pending, mut table) = (Pending { work, bill: Bill::so_far() }, lock(&TABLE));
-    let entry = Entry { key: host.key(request), ticket: table.next_ticket(), pending };
+    let (pending, mut table) = (Pending { work, attribution: Attribution::of_current_call() }, lock(&TABLE));
+    let entry = Entry { key: host.key(request), sequence: table.next_sequence(), pending };
     table.insert(entry);
 }
 
-/// Returns an entry whose request lives on.
+/// Puts back an entry whose request is still alive.
 pub fn put_back(entry: Entry) {
     lock(&TABLE).insert(entry);
 }
@@ -75,7 +77,7 @@ pub fn put_back(entry: Entry) {
 /// As for [`Claim::open`].
 pub unsafe fn take_all(host: &'static Host, requests: Address, count: usize) -> SmallVec<[Taken; 2]> {
     let mut taken = SmallVec::new();
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     if let Some(claim) = unsafe { Claim::open(host, requests, count) } {
         claim.close(&mut taken, |claimed| (0..count).for_each(|position| claimed.take(position, None)));
     }
@@ -83,13 +85,13 @@ pub unsafe fn take_all(host: &'static Host, requests: Address, count: usize) -> 
 }
 
 impl Table {
-    fn next_ticket(&mut self) -> u64 {
-        self.last_ticket += 1;
-        self.last_ticket
+    fn next_sequence(&mut self) -> u64 {
+        self.last_sequence += 1;
+        self.last_sequence
     }
 
-    /// An older entry with the same handle has finished: either the host has freed its request, or it is one of the
-    /// sends that finish at once, which all get one handle.
+    /// Inserts an entry. Any older one with the same handle has finished: either the host has freed its request, or it
+    /// is a send that finished at once, and all of those share one handle.
     #[inline]
     fn insert(&mut self, entry: Entry) {
         let older = self.entries.insert(entry.key, entry);
@@ -103,10 +105,11 @@ impl Table {
     #[inline]
     fn take(&mut self, key: usize, claim: u64) -> Option<Entry> {
         let is_ours = |entry: &Entry| {
-            let mut earlier = self.claims.iter().take_while(|(ticket, _)| *ticket < claim);
+            let mut earlier = self.claims.iter().take_while(|(sequence, _)| *sequence < claim);
             entry.key == key
-                && entry.ticket < claim
-                && !earlier.any(|(ticket, handles)| entry.ticket < *ticket && handles.contains(key as i64))
+                && entry.sequence < claim
+                && !earlier
+                    .any(|(sequence, handles)| entry.sequence < *sequence && handles.contains(key as i64))
         };
         if let Some(position) = self.displaced.iter().position(is_ours) {
             return Some(self.displaced.remove(position));
@@ -115,10 +118,10 @@ impl Table {
     }
 }
 
-/// A call's hold on the entries of its requests. It must be closed.
+/// Marks the requests that a wait or test is working on. It must be closed.
 pub struct Claim {
     host: &'static Host,
-    ticket: u64,
+    sequence: u64,
 }
 
 /// The requests of a claim that is being closed, by their positions in its call's array.
@@ -140,23 +143,24 @@ impl Claim {
             return None;
         }
         let (requests, mut table) = (host.handles(requests), lock(&TABLE));
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         let is_tracked = |i| table.entries.contains_key(&host.key(unsafe { requests.handle(i) }));
         if count <= FEW_REQUESTS && !(0..count).any(is_tracked) {
             return None;
         }
-        let (ticket, mut handles) = (table.next_ticket(), table.spare.pop().unwrap_or_default());
-        // SAFETY: the caller's duty.
+        let (sequence, mut handles) = (table.next_sequence(), table.spare.pop().unwrap_or_default());
+        // SAFETY: guaranteed by the caller.
         unsafe { handles.copy_from(requests, count) };
-        table.claims.push((ticket, handles));
-        Some(Self { host, ticket })
+        table.claims.push((sequence, handles));
+        Some(Self { host, sequence })
     }
 
-    /// Ends the claim, and adds to `taken` the entries that `choose` asks for. It must not call the host.
+    /// Ends the claim, and adds to `taken` the entries that `choose` asks for. `choose` runs under the table's lock, so
+    /// it must not call the host.
     #[inline]
     pub fn close(self, taken: &mut SmallVec<[Taken; 2]>, choose: impl FnOnce(&mut Claimed)) {
         let mut table = lock(&TABLE);
-        let position = table.claims.partition_point(|(ticket, _)| *ticket < self.ticket);
+        let position = table.claims.partition_point(|(sequence, _)| *sequence < self.sequence);
         let (_, handles) = table.claims.remove(position);
         choose(&mut Claimed { claim: self, table: &mut table, handles: &handles, taken });
         table.spare.push(handles);
@@ -176,16 +180,18 @@ impl Claimed<'_> {
     /// Takes the entry of the request at `position`, if it has one.
     #[inline]
     pub fn take(&mut self, position: usize, status: Option<usize>) {
-        let Claim { host, ticket } = self.claim;
+        let Claim { host, sequence } = self.claim;
         let key = self.key(position).filter(|&key| key != host.key(host.request_null));
-        if let Some(entry) = key.and_then(|key| self.table.take(key, ticket)) {
+        if let Some(entry) = key.and_then(|key| self.table.take(key, sequence)) {
             self.taken.push(Taken { position, status, entry });
         }
     }
 
-    /// Charges a test that has finished nothing to the first of its requests that has a bill.
-    pub fn charge_first(&self) {
+    /// Attributes the time of a test that finished nothing to the first of its requests that is tracked.
+    pub fn attribute_to_first(&self) {
         let keys = (0..).map_while(|position| self.key(position));
-        keys.filter_map(|key| self.table.entries.get(&key)).take(1).for_each(|entry| entry.pending.charge());
+        keys.filter_map(|key| self.table.entries.get(&key))
+            .take(1)
+            .for_each(|entry| entry.pending.attribute_time());
     }
 }

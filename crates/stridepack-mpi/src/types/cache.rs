@@ -1,4 +1,4 @@
-//! The layouts that were read lately, so that a type which is rebuilt for each call finds its kernels and timings.
+//! A cache of recently read layouts, so that a type which is rebuilt for each call reuses its kernels and calibrations.
 
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -9,11 +9,13 @@ use super::read::Description;
 use crate::host::Host;
 use crate::sync::lock;
 
-/// The limits of each generation. An entry takes some 20 bytes, with its plan.
-const MOST_LAYOUTS: usize = 256;
-const MOST_ENTRIES: u64 = 1 << 20;
+/// The limits on each generation, in layouts and in list entries. An entry takes about 20 bytes, including its part of
+/// the plan.
+const MAX_LAYOUTS: usize = 256;
+const MAX_ENTRIES: u64 = 1 << 20;
 
-/// When the young generation is full it replaces the old one. A layout that is found is young again.
+/// A two-generation approximation of LRU. When the young generation is full it replaces the old one, and a hit in the
+/// old one moves the layout back to the young.
 #[derive(Default)]
 struct Cache {
     young: HashMap<u64, Arc<Layout>>,
@@ -34,9 +36,9 @@ pub fn layout_of(host: &'static Host, description: Description) -> Arc<Layout> {
         return layout;
     }
     let layout = old.filter(is_same).unwrap_or_else(|| Arc::new(Layout::new(host, description)));
-    if entries <= MOST_ENTRIES {
+    if entries <= MAX_ENTRIES {
         let mut cache = lock(&CACHE);
-        if cache.young.len() >= MOST_LAYOUTS || cache.young_entries + entries > MOST_ENTRIES {
+        if cache.young.len() >= MAX_LAYOUTS || cache.young_entries + entries > MAX_ENTRIES {
             *cache = Cache { old: std::mem::take(&mut cache.young), ..Cache::default() };
         }
         cache.young.insert(hash, layout.clone());

@@ -36,12 +36,12 @@ impl Envelope {
 }
 
 /// A type that `MPI_Type_get_contents` gave us, and that we must free if it is derived.
-pub struct Part<'a> {
+pub struct ChildType<'a> {
     host: &'a Host,
     pub handle: Handle,
 }
 
-impl Drop for Part<'_> {
+impl Drop for ChildType<'_> {
     fn drop(&mut self) {
         self.host.release(self.handle);
     }
@@ -50,14 +50,15 @@ impl Drop for Part<'_> {
 pub struct Contents<'a> {
     /// As `Datatype::from_contents` takes them.
     pub integers: Vec<i64>,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<ChildType<'a>>,
 }
 
 impl<'a> Contents<'a> {
     pub fn of(host: &'a Host, handle: Handle, envelope: &Envelope) -> Option<Self> {
         let &Envelope { integers, addresses, counts, types, combiner } = envelope;
         let (mut narrow, mut handles) = (zeros::<c_int>(integers)?, zeros::<u64>(types)?);
-        // In the order of the C function's arguments, but for the two array constructors.
+        // The integers, addresses and large counts, in that order. That is the engine's order too, except for subarray
+        // and darray, which are fixed below.
         let mut all = zeros::<i64>(integers + addresses + counts)?;
         let (widened, wide) = all.split_at_mut(narrow.len());
         let [i, a, t] = [address_of(&mut narrow[..]), address_of(wide), address_of(&mut handles[..])];
@@ -90,7 +91,7 @@ impl<'a> Contents<'a> {
             return None;
         }
         // SAFETY: the list has a word for each handle.
-        let part = |i| Part { host, handle: unsafe { host.handles(t).handle(i) } };
+        let part = |i| ChildType { host, handle: unsafe { host.handles(t).handle(i) } };
         let parts = (0..handles.len()).map(part).collect();
         widened.iter_mut().zip(&narrow).for_each(|(to, &from)| *to = from.into());
         match combiner? {
@@ -116,7 +117,8 @@ fn position(codes: &[c_int], code: i64) -> Option<i64> {
     codes.iter().position(|&each| i64::from(each) == code).map(|i| i as i64)
 }
 
-/// Moves the large counts, which are the sizes, to their place after `head` arguments, and translates the order.
+/// Puts a subarray's or darray's arguments in the engine's form. Its sizes, if given as large counts, move to follow
+/// the first `head` arguments, and its storage order is translated.
 fn translate_array(host: &Host, arguments: &mut [i64], head: usize, large_counts: usize) -> Option<()> {
     arguments.get_mut(head..).filter(|rest| rest.len() >= large_counts)?.rotate_right(large_counts);
     let order = arguments.last_mut()?;

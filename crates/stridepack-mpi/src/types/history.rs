@@ -4,43 +4,44 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use once_cell::race::OnceBox;
 
-use crate::sync::Statistic;
+use crate::sync::SharedF32;
 
-/// One for each doubling of a call's bytes, up to the largest stage.
+/// The number of size classes: one for each power of two up to the largest staging buffer.
 const SIZES: usize = 32;
-/// No fewer than the routes that `cost` knows.
+/// At least the number of variants of `cost::Route`.
 const ROUTES: usize = 16;
 
 #[derive(Default)]
-pub struct History {
+pub struct CallHistory {
     /// The time spent on reading it that its calls have not yet gained back.
-    pub unpaid: Statistic,
-    /// What its calls would have gained, had it been committed.
-    pub forgone: Statistic,
+    pub unrepaid_read_time: SharedF32,
+    /// The time that its calls so far would have saved, had it been committed.
+    pub missed_gain: SharedF32,
     /// For each of the two paths and each route, a count of items that is known to be worth converting.
     pub converts_at: [[AtomicUsize; ROUTES]; 2],
     by_size: OnceBox<[Timings; SIZES]>,
 }
 
-/// For calls of about one size.
+/// The calibrations for calls of one size class.
 #[derive(Default)]
 pub struct Timings {
-    /// The time that they have taken, which pays for races.
-    pub in_calls: Statistic,
+    /// The estimated time of those calls so far, of which calibration may take a share.
+    pub time_in_calls: SharedF32,
     pub on_data: Timing,
-    /// For a buffer that cannot be read yet, pages of zeros stand in.
+    /// Measured on pages of zeros, for calls whose buffer may not be read.
     pub on_zeros: Timing,
 }
 
-/// The least time that each pack has taken for a byte, since noise only ever adds.
+/// The best time for each byte that the host's pack and ours have taken. The minimum is kept, since noise only adds
+/// time.
 #[derive(Default)]
 pub struct Timing {
-    pub races: AtomicU32,
-    pub host: Statistic,
-    pub ours: Statistic,
+    pub calibrations: AtomicU32,
+    pub host: SharedF32,
+    pub ours: SharedF32,
 }
 
-impl History {
+impl CallHistory {
     #[inline]
     pub fn timings(&self, bytes: usize) -> &Timings {
         &self.by_size.get_or_init(Box::default)[(bytes.max(1).ilog2() as usize).min(SIZES - 1)]

@@ -7,71 +7,68 @@ use std::time::Instant;
 use once_cell::race::OnceBox;
 use stridepack::Committed;
 
-use super::history::History;
-use super::measures::Measures;
-use super::owned::Owned;
-use super::read::{Description, Reading};
+use super::history::CallHistory;
+use super::owned::OwnedType;
+use super::read::{DecodedType, Description};
 use super::runs::Runs;
 use super::signature::Signature;
+use super::sizes::TypeSizes;
 use crate::host::{Family, Host};
-use crate::profile::{Row, notation};
+use crate::profile::{TypeStats, notation};
 use crate::settings::SETTINGS;
 
 pub struct Layout {
     pub host: &'static Host,
-    pub measures: Measures,
-    /// Those of a single item, and of each of several.
+    pub sizes: TypeSizes,
+    /// The runs of one item: when it is alone, and when it is one of several, which may interleave.
     runs: [Runs; 2],
-    /// Whether it may leave as contiguous bytes. MPICH cuts those into fragments at any multiple of an element's
-    /// size, and a receiver that is not staging fails if a cut falls inside an element.
+    /// Whether it is safe to send as contiguous bytes. MPICH cuts those into fragments without regard to unaligned
+    /// elements, and a receiver that does not convert fails if a cut falls inside an element.
     pub sends_packed: bool,
     /// A GPU has packed it, so its tables are there and its kernels compile.
     pub runs_on_gpu: AtomicBool,
-    pub history: History,
-    pub row: Option<Arc<Row>>,
+    pub history: CallHistory,
+    pub stats: Option<Arc<TypeStats>>,
     pub(super) description: Description,
     committed: OnceBox<Committed>,
-    apart_up_to: AtomicUsize,
-    twin: OnceBox<Option<Owned>>,
+    disjoint_up_to: AtomicUsize,
+    dense_type: OnceBox<Option<OwnedType>>,
 }
 
 impl Layout {
     pub(super) fn new(host: &'static Host, description: Description) -> Self {
-        let reading = description.reading.as_ref();
-        let signature = reading.ok().and_then(|reading| reading.signature.as_ref());
-        let runs =
-            |Reading { datatype, runs, .. }: &Reading| [*runs, runs.interleaved(datatype, datatype.extent())];
-        let row = || match reading {
-            Ok(reading) => Row::named(notation(&reading.datatype), description.hash),
-            Err(why) => Row::named(format!("(not read: {why})"), 0),
+        let decoded = description.decoded.as_ref();
+        let signature = decoded.ok().and_then(|decoded| decoded.signature.as_ref());
+        let runs = |DecodedType { datatype, runs, .. }: &DecodedType| {
+            [*runs, runs.interleaved(datatype, datatype.extent())]
+        };
+        let stats = || match decoded {
+            Ok(decoded) => TypeStats::named(notation(&decoded.datatype), description.hash),
+            Err(why) => TypeStats::named(format!("(not read: {why})"), 0),
         };
         Self {
             host,
-            measures: reading.map(|reading| Measures::of(&reading.datatype)).unwrap_or_default(),
-            runs: reading.map(runs).unwrap_or_default(),
+            sizes: decoded.map(|decoded| TypeSizes::of(&decoded.datatype)).unwrap_or_default(),
+            runs: decoded.map(runs).unwrap_or_default(),
             sends_packed: host.family == Family::OpenMpi
                 || signature.and_then(Signature::alignment).is_some(),
             runs_on_gpu: AtomicBool::new(false),
-            history: History::default(),
-            row: SETTINGS.counts_calls.then(row),
+            history: CallHistory::default(),
+            stats: SETTINGS.counts_calls.then(stats),
             description,
             committed: OnceBox::new(),
-            apart_up_to: AtomicUsize::new(0),
-            twin: OnceBox::new(),
+            disjoint_up_to: AtomicUsize::new(0),
+            dense_type: OnceBox::new(),
         }
     }
 
     pub fn is_readable(&self) -> bool {
-        self.description.reading.is_ok()
+        self.description.decoded.is_ok()
     }
 
     #[inline(always)]
     pub fn runs(&self, count: usize) -> Runs {
-        if self.measures.is_dense(count) {
-            Runs::ONE
-        } else {
-            self.runs[usize::from(count > 1)] * count as f32
-        }
+        if self.sizes.is_dense(count) { Runs::ONE } else { self.runs[usize::from(count > 1)] * count as f32 }
     }
 
     /// The size of its description, in list entries. The times to read and to commit it grow with this.
@@ -90,7 +87,7 @@ impl Layout {
         self.committed.get().is_none().then_some(self.entries())
     }
 
-    /// Commits it at the first call. It must be readable.
+    /// The engine's committed type, which is made at the first call. The layout must be readable.
     #[inline(always)]
     pub fn committed(&self) -> &Committed {
         self.committed.get().unwrap_or_else(|| self.commit())
@@ -98,29 +95,29 @@ impl Layout {
 
     #[cold]
     fn commit(&self) -> &Committed {
-        let (start, reading) = (Instant::now(), self.description.reading.as_ref().expect("it is readable"));
+        let (start, decoded) = (Instant::now(), self.description.decoded.as_ref().expect("it is readable"));
         let committed =
-            self.committed.get_or_init(|| Box::new(reading.datatype.commit_with(SETTINGS.engine)));
-        self.row.iter().for_each(|row| row.prepared(start.elapsed()));
+            self.committed.get_or_init(|| Box::new(decoded.datatype.commit_with(SETTINGS.engine)));
+        self.stats.iter().for_each(|stats| stats.prepared(start.elapsed()));
         committed
     }
 
-    /// Whether `count` items are known to name no byte twice.
+    /// Whether `count` items are known not to overlap.
     #[inline(always)]
-    pub fn is_apart(&self, count: usize) -> bool {
-        count <= self.apart_up_to.load(Relaxed) || self.settle_overlap(count)
+    pub fn is_disjoint(&self, count: usize) -> bool {
+        count <= self.disjoint_up_to.load(Relaxed) || self.check_disjoint(count)
     }
 
     #[cold]
-    fn settle_overlap(&self, count: usize) -> bool {
-        let apart = self.committed().overlaps(count) == Some(false);
-        self.apart_up_to.fetch_max(if apart { count } else { 0 }, Relaxed);
-        apart
+    fn check_disjoint(&self, count: usize) -> bool {
+        let disjoint = self.committed().overlaps(count) == Some(false);
+        self.disjoint_up_to.fetch_max(if disjoint { count } else { 0 }, Relaxed);
+        disjoint
     }
 
-    /// A host datatype with the same elements and no gaps.
-    pub fn twin(&self) -> Option<&Owned> {
-        let build = || self.description.reading.as_ref().ok()?.signature.as_ref()?.twin(self.host);
-        self.twin.get_or_init(|| Box::new(build())).as_ref()
+    /// The dense type: a host datatype with the same type signature and no gaps.
+    pub fn dense_type(&self) -> Option<&OwnedType> {
+        let build = || self.description.decoded.as_ref().ok()?.signature.as_ref()?.dense_type(self.host);
+        self.dense_type.get_or_init(|| Box::new(build())).as_ref()
     }
 }

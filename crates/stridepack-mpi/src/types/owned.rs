@@ -1,4 +1,4 @@
-//! Host datatypes of our own making.
+//! Host datatypes that we create and must free.
 
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
@@ -10,27 +10,29 @@ use crate::host::Host;
 use crate::sync::lock;
 
 /// A host datatype that we have created, and that is freed some time after this is dropped.
-pub struct Owned {
+pub struct OwnedType {
     pub handle: Handle,
     /// How deeply it is nested. Hosts create, commit and free types recursively, so for a deep type those calls run on
     /// the spare stack.
     pub levels: usize,
 }
 
-/// One may be dropped inside the host's progress engine, where MPI must not be called, so it is freed later.
+/// The handles and levels of dropped types. They are freed later, because a drop may happen inside the host's progress
+/// engine, where MPI must not be called.
 static UNUSED: Mutex<Vec<(Handle, usize)>> = Mutex::new(Vec::new());
-/// The latest [`Owned::split`] types, by their length.
-static SPLITS: Mutex<[Option<Split>; 251]> = Mutex::new([const { None }; 251]);
+/// A direct-mapped cache of [`OwnedType::gapped`] types, by their length.
+static GAPPED: Mutex<[Option<GappedEntry>; 251]> = Mutex::new([const { None }; 251]);
 
-type Split = (usize, Arc<Owned>);
+type GappedEntry = (usize, Arc<OwnedType>);
 
-impl Owned {
+impl OwnedType {
     pub fn create(levels: usize, constructor: impl FnOnce(&mut Handle) -> Code) -> Option<Self> {
         let mut new = Handle::default();
         (with_room_for(levels, || constructor(&mut new)) == SUCCESS).then(|| Self { handle: new, levels })
     }
 
-    /// Of blocks, each a length, a displacement and a type.
+    /// A struct of `blocks`, each a length, a displacement and a type. `inner_levels` is the deepest nesting among
+    /// those types.
     pub fn structure(host: &Host, blocks: &[(c_int, i64, Handle)], inner_levels: usize) -> Option<Self> {
         let (mut lengths, mut offsets): (Vec<_>, Vec<_>) =
             blocks.iter().map(|block| (block.0, block.1)).unzip();
@@ -43,13 +45,13 @@ impl Owned {
         })
     }
 
-    /// The same layout as a type of the program's, which may then be freed.
+    /// A committed copy of a type of the program's, which stays valid if the program frees the original.
     pub fn copy_of(host: &Host, datatype: Handle, inner_levels: usize) -> Option<Self> {
         // `MPI_Type_dup` would run the program's attribute callbacks.
         Self::repeat(host, 1, datatype, inner_levels)
     }
 
-    /// `count` of a type, end to end, and committed.
+    /// A committed contiguous type of `count` items.
     pub fn repeat(host: &Host, count: usize, datatype: Handle, inner_levels: usize) -> Option<Self> {
         let count = count.try_into().ok()?;
         Self::create(inner_levels + 1, |new| (host.mpi.type_contiguous)(count, datatype, new))?.commit(host)
@@ -60,24 +62,24 @@ impl Owned {
         (with_room_for(self.levels, || (host.mpi.type_commit)(&mut self.handle)) == SUCCESS).then_some(self)
     }
 
-    /// `len` packed bytes, two or more, with a gap of one before the last.
-    pub fn split(host: &Host, len: usize) -> Option<Arc<Self>> {
+    /// A type of `len` bytes of `MPI_PACKED`, with a one-byte gap before the last. `len` is at least two.
+    pub fn gapped(host: &Host, len: usize) -> Option<Arc<Self>> {
         let place = {
-            let splits = lock(&SPLITS);
-            let place = len % splits.len();
-            match &splits[place] {
-                Some((cached, split)) if *cached == len => return Some(split.clone()),
+            let cache = lock(&GAPPED);
+            let place = len % cache.len();
+            match &cache[place] {
+                Some((cached, gapped)) if *cached == len => return Some(gapped.clone()),
                 _ => place,
             }
         };
         let blocks = [(c_int::try_from(len - 1).ok()?, 0, host.packed), (1, len as i64, host.packed)];
-        let split = Arc::new(Self::structure(host, &blocks, 0)?.commit(host)?);
-        lock(&SPLITS)[place] = Some((len, split.clone()));
-        Some(split)
+        let gapped = Arc::new(Self::structure(host, &blocks, 0)?.commit(host)?);
+        lock(&GAPPED)[place] = Some((len, gapped.clone()));
+        Some(gapped)
     }
 
     pub fn free_all(host: &Host) {
-        lock(&SPLITS).fill(None);
+        lock(&GAPPED).fill(None);
         Self::free_unused(host);
     }
 
@@ -89,7 +91,7 @@ impl Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for OwnedType {
     fn drop(&mut self) {
         lock(&UNUSED).push((self.handle, self.levels));
     }

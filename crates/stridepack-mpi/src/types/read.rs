@@ -1,4 +1,4 @@
-//! Rebuilds a host's datatype for the engine, with the host's own extent at every level.
+//! Reads a datatype from the host, and rebuilds it as an engine type with the host's own extent at every level.
 
 use std::ffi::CStr;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -15,15 +15,15 @@ use crate::arguments::{Handle, address_of};
 use crate::host::Host;
 use crate::host::abi::LONGEST_NAME;
 
-/// The most list entries that are read of one type, where each constructor counts as `CONSTRUCTOR_ENTRIES` more.
-const MOST_ENTRIES: u64 = 1 << 25;
+/// The limit on the list entries that are read for one type. Each constructor counts as `CONSTRUCTOR_ENTRIES` more.
+const MAX_ENTRIES: u64 = 1 << 25;
 pub const CONSTRUCTOR_ENTRIES: u64 = 128;
 
-/// A type, and what it took to read it.
+/// The result of reading a type from the host.
 pub struct Description {
-    /// An error says why it cannot be had.
-    pub reading: Result<Reading, String>,
-    /// Of every constructor and argument.
+    /// The type, or the reason why it could not be read.
+    pub decoded: Result<DecodedType, String>,
+    /// A hash of every constructor and argument.
     pub hash: u64,
     pub entries: u64,
     /// How many constructors are nested in it.
@@ -31,7 +31,7 @@ pub struct Description {
 }
 
 #[derive(Clone)]
-pub struct Reading {
+pub struct DecodedType {
     pub datatype: Datatype,
     /// `None` where no dense type has the same signature.
     pub signature: Option<Signature>,
@@ -41,26 +41,26 @@ pub struct Reading {
 impl Description {
     pub fn of(host: &Host, handle: Handle) -> Self {
         let mut reader = Reader { host, entries: 0, levels: 0, hasher: FixedState::default().build_hasher() };
-        let reading = reader.read(handle, 0).and_then(|reading| within_true_extent(host, handle, reading));
-        Self { reading, hash: reader.hasher.finish(), entries: reader.entries, levels: reader.levels }
+        let decoded = reader.read(handle, 0).and_then(|decoded| within_true_extent(host, handle, decoded));
+        Self { decoded, hash: reader.hasher.finish(), entries: reader.entries, levels: reader.levels }
     }
 
-    /// Whether one can stand for the other in any call. The hash alone never decides that.
+    /// Whether the two are interchangeable in any call. Equal hashes are not enough for that.
     pub fn is_same(&self, other: &Self) -> bool {
-        match (&self.reading, &other.reading) {
+        match (&self.decoded, &other.decoded) {
             (Ok(ours), Ok(theirs)) => ours.datatype == theirs.datatype && ours.signature == theirs.signature,
             _ => false,
         }
     }
 }
 
-fn within_true_extent(host: &Host, handle: Handle, reading: Reading) -> Result<Reading, String> {
-    let (mut lb, mut extent, ours) = (0, 0, &reading.datatype);
+fn within_true_extent(host: &Host, handle: Handle, decoded: DecodedType) -> Result<DecodedType, String> {
+    let (mut lb, mut extent, ours) = (0, 0, &decoded.datatype);
     (host.mpi.type_true_extent)(handle, &mut lb, &mut extent);
     if ours.size() > 0 && (ours.true_lb() < lb || ours.true_ub() > lb.saturating_add(extent)) {
         return Err("its contents reach past the true extent that the host gives".into());
     }
-    Ok(reading)
+    Ok(decoded)
 }
 
 struct Reader<'a> {
@@ -71,11 +71,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, handle: Handle, depth: usize) -> Result<Reading, String> {
+    fn read(&mut self, handle: Handle, depth: usize) -> Result<DecodedType, String> {
         let (host, withheld) = (self.host, "the host does not give its contents");
         let envelope = Envelope::of(host, handle).ok_or(withheld)?;
         let combiner = envelope.combiner.ok_or("it has a constructor that the accelerator does not know")?;
-        self.charge(envelope.entries().saturating_add(CONSTRUCTOR_ENTRIES))?;
+        self.count_entries(envelope.entries().saturating_add(CONSTRUCTOR_ENTRIES))?;
         if depth > limits::MAX_NESTING {
             return Err(format!("it has more than {} levels of nesting", limits::MAX_NESTING));
         }
@@ -84,7 +84,7 @@ impl Reader<'_> {
         (host.mpi.type_size)(handle, &mut size);
         (host.mpi.type_extent)(handle, &mut lb, &mut extent);
         (combiner, size, lb, extent).hash(&mut self.hasher);
-        let Reading { mut datatype, signature, runs } = match combiner {
+        let DecodedType { mut datatype, signature, runs } = match combiner {
             Combiner::Named => self.element(handle, size, extent)?,
             _ => self.derived(combiner, &Contents::of(host, handle, &envelope).ok_or(withheld)?, depth)?,
         };
@@ -94,35 +94,42 @@ impl Reader<'_> {
         if (datatype.lb(), datatype.extent()) != (lb, extent) {
             datatype = Datatype::resized(lb, extent, datatype).map_err(|error| error.to_string())?;
         }
-        Ok(Reading { datatype, signature, runs })
+        Ok(DecodedType { datatype, signature, runs })
     }
 
-    fn charge(&mut self, entries: u64) -> Result<(), String> {
+    fn count_entries(&mut self, entries: u64) -> Result<(), String> {
         self.entries = self.entries.saturating_add(entries);
-        if self.entries > MOST_ENTRIES {
-            return Err(format!("its description has more than {MOST_ENTRIES} entries"));
+        if self.entries > MAX_ENTRIES {
+            return Err(format!("its description has more than {MAX_ENTRIES} entries"));
         }
         Ok(())
     }
 
-    fn derived(&mut self, combiner: Combiner, contents: &Contents, depth: usize) -> Result<Reading, String> {
-        // Parts are alive together, so among them a handle names one type. A repeat costs what the first did,
-        // since the twin is built as a tree.
-        let mut seen: HashMap<usize, (Reading, u64)> = HashMap::default();
+    fn derived(
+        &mut self,
+        combiner: Combiner,
+        contents: &Contents,
+        depth: usize,
+    ) -> Result<DecodedType, String> {
+        // Read a repeated child only once. All the children are alive at this point, so equal handles mean equal types.
+        // A repeat still counts in full against the limit, since the dense type is built as a tree.
+        let mut seen: HashMap<usize, (DecodedType, u64)> = HashMap::default();
         let (mut types, mut signatures, mut runs) = (Vec::new(), Vec::new(), Vec::new());
         contents.integers.hash(&mut self.hasher);
         for part in &contents.parts {
             let (key, before) = (self.host.key(part.handle), self.entries);
-            let reading = match seen.get(&key) {
-                Some((reading, cost)) => self.charge(cost - CONSTRUCTOR_ENTRIES).map(|()| reading.clone())?,
+            let decoded = match seen.get(&key) {
+                Some((decoded, cost)) => {
+                    self.count_entries(cost - CONSTRUCTOR_ENTRIES).map(|()| decoded.clone())?
+                }
                 None => with_room_for(depth + 1, || self.read(part.handle, depth + 1))?,
             };
             if contents.parts.len() > 1 {
-                seen.entry(key).or_insert_with(|| (reading.clone(), self.entries - before));
+                seen.entry(key).or_insert_with(|| (decoded.clone(), self.entries - before));
             }
-            types.push(reading.datatype);
-            signatures.push(reading.signature);
-            runs.push(reading.runs);
+            types.push(decoded.datatype);
+            signatures.push(decoded.signature);
+            runs.push(decoded.runs);
         }
         let datatype = Datatype::from_contents(combiner, &contents.integers, &types)
             .map_err(|error| error.to_string())?;
@@ -133,11 +140,11 @@ impl Reader<'_> {
             }
             _ => signatures.pop().flatten().map(|item| item.repeated_to(datatype.size())),
         };
-        Ok(Reading { datatype, signature, runs })
+        Ok(DecodedType { datatype, signature, runs })
     }
 
-    /// A program may rename a predefined type, so the name is trusted only where it cannot change the bytes.
-    fn element(&mut self, handle: Handle, size: i64, extent: i64) -> Result<Reading, String> {
+    /// Reads a predefined type. A program may rename one, so its name is trusted only if the size and extent match.
+    fn element(&mut self, handle: Handle, size: i64, extent: i64) -> Result<DecodedType, String> {
         let mut name = [0u8; LONGEST_NAME + 1];
         // SAFETY: no name is longer.
         unsafe { (self.host.mpi.type_name)(handle, address_of(&mut name), &mut 0) };
@@ -153,7 +160,7 @@ impl Reader<'_> {
             _ if dense => Datatype::contiguous(size, Predefined::Byte).map_err(|error| error.to_string())?,
             _ => return Err("it holds a padded predefined type that the accelerator does not know".into()),
         };
-        Ok(Reading {
+        Ok(DecodedType {
             datatype,
             signature: dense.then(|| Signature::element(self.host.key(handle), size as u64)),
             runs: Runs::ONE,

@@ -1,6 +1,7 @@
-//! From a handle to its layout, in constant time and, for a type in use, without a lock.
+//! Maps a datatype handle to its layout in constant time and, for a type that is in use, without a lock.
 //!
-//! A freed handle is reused, and the free may go unseen. The notice that we trust is an attribute's delete callback.
+//! The host reuses freed handles, and we may not see the `MPI_Type_free`. So each type gets an attribute, whose delete
+//! callback removes its entry.
 
 use std::ffi::c_int;
 use std::ops::Deref;
@@ -13,34 +14,39 @@ use foldhash::HashMap;
 
 use super::cache;
 use super::layout::Layout;
-use super::owned::Owned;
+use super::owned::OwnedType;
 use super::read::Description;
 use crate::arguments::{Address, Code, Handle, SUCCESS};
-use crate::host::{Host, Scope, gate};
-use crate::sync::{Statistic, lock};
+use crate::host::{ErrorScope, Host, fast_path};
+use crate::sync::{SharedF32, lock};
 
 const SLOT_BITS: u32 = 12;
 
-/// A short way into `LAYOUTS`. The first type to come keeps the slot until it is freed.
+/// A slot of the lock-free, direct-mapped cache in front of `LAYOUTS`. The first type to take a slot keeps it until
+/// that type is freed.
 struct Slot {
     key: AtomicUsize,
     layout: AtomicPtr<Layout>,
-    unread: Unread,
+    unread: UnreadType,
 }
 
 /// What is known of a type that has not been read. It may be stale, or another handle's, so it only guides choices.
-pub struct Unread {
+pub struct UnreadType {
     key: AtomicUsize,
     size: AtomicI64,
-    /// The most nanoseconds that its calls so far could have gained.
-    pub forgone: Statistic,
+    /// An upper bound on the nanoseconds that its calls so far would have saved by conversion.
+    pub missed_gain: SharedF32,
 }
 
 static SLOTS: [Slot; 1 << SLOT_BITS] = [const {
     Slot {
         key: AtomicUsize::new(0),
         layout: AtomicPtr::new(std::ptr::null_mut()),
-        unread: Unread { key: AtomicUsize::new(0), size: AtomicI64::new(0), forgone: Statistic::zero() },
+        unread: UnreadType {
+            key: AtomicUsize::new(0),
+            size: AtomicI64::new(0),
+            missed_gain: SharedF32::zero(),
+        },
     }
 }; 1 << SLOT_BITS];
 static LAYOUTS: LazyLock<Mutex<HashMap<usize, Arc<Layout>>>> = LazyLock::new(Mutex::default);
@@ -48,28 +54,28 @@ static KEYVAL: OnceLock<Option<c_int>> = OnceLock::new();
 
 #[inline(always)]
 fn slot(key: usize) -> &'static Slot {
-    &SLOTS[gate::hash(key) >> (usize::BITS - SLOT_BITS)]
+    &SLOTS[fast_path::hash(key) >> (usize::BITS - SLOT_BITS)]
 }
 
-/// The layout of a type that a call names. It holds only until that call reaches the host, as another thread may
-/// then free the type.
+/// A borrowed pointer to the layout of a call's datatype. It is valid only until that call reaches the host, since
+/// another thread may then free the type.
 #[derive(Clone, Copy)]
-pub struct Found(*const Layout);
+pub struct LayoutRef(*const Layout);
 
-impl Deref for Found {
+impl Deref for LayoutRef {
     type Target = Layout;
 
     #[inline(always)]
     fn deref(&self) -> &Layout {
-        // SAFETY: `LAYOUTS` holds it until the host destroys the type, and no `Found` is kept that long.
+        // SAFETY: `LAYOUTS` holds the layout until the host destroys the type, and no `LayoutRef` is kept that long.
         unsafe { &*self.0 }
     }
 }
 
-impl Found {
-    /// For use once the call has reached the host.
+impl LayoutRef {
+    /// Takes a reference count, so that the layout can be used after the call has reached the host.
     #[inline]
-    pub fn keep(self) -> Arc<Layout> {
+    pub fn into_shared(self) -> Arc<Layout> {
         // SAFETY: the pointer came from an `Arc` that is alive, as above.
         unsafe {
             Arc::increment_strong_count(self.0);
@@ -78,10 +84,11 @@ impl Found {
     }
 }
 
-impl Unread {
-    /// With the type's size. An error means that the host has refused the type, and has called the error handler.
+impl UnreadType {
+    /// The record for an unread type, and the type's size. An error means that the host has rejected the type, and has
+    /// called the error handler.
     #[inline(always)]
-    pub fn of(host: &Host, datatype: Handle, scope: Scope) -> Result<(&'static Self, i64), Code> {
+    pub fn of(host: &Host, datatype: Handle, scope: ErrorScope) -> Result<(&'static Self, i64), Code> {
         let unread = &slot(host.key(datatype)).unread;
         if unread.key.load(Relaxed) != host.key(datatype) {
             host.check_type(datatype, scope)?;
@@ -99,32 +106,32 @@ impl Unread {
     }
 }
 
-/// The layout of a type that was read because that was expected to pay.
+/// Looks in the lock-free cache, which holds only types that were read in order to convert them.
 #[inline(always)]
-pub fn find(host: &Host, datatype: Handle) -> Option<Found> {
+pub fn find(host: &Host, datatype: Handle) -> Option<LayoutRef> {
     let key = host.key(datatype);
     let slot = slot(key);
-    (slot.key.load(Acquire) == key && key != 0).then(|| Found(slot.layout.load(Relaxed)))
+    (slot.key.load(Acquire) == key && key != 0).then(|| LayoutRef(slot.layout.load(Relaxed)))
 }
 
-/// The layout of any type, and the time that it took to read if that had to be done. Unless it is `wanted`, and not
-/// only read for the report, [`find`] will not have it.
+/// Returns the layout of any type, and the time that reading it took, which is zero if it had been read before. A type
+/// that is not `wanted` is read only for the report, and [`find`] will not return it.
 ///
-/// An error means that the host has refused the type, and has called the error handler.
+/// An error means that the host has rejected the type, and has called the error handler.
 #[inline(never)]
 pub fn read(
     host: &'static Host,
     datatype: Handle,
-    scope: Scope,
+    scope: ErrorScope,
     wanted: bool,
-) -> Result<Option<(Found, Duration)>, Code> {
+) -> Result<Option<(LayoutRef, Duration)>, Code> {
     let key = host.key(datatype);
     let enter = |layout: &Arc<Layout>| {
         if wanted && slot(key).key.load(Relaxed) == 0 {
             slot(key).layout.store(Arc::as_ptr(layout).cast_mut(), Relaxed);
             slot(key).key.store(key, Release);
         }
-        Found(Arc::as_ptr(layout))
+        LayoutRef(Arc::as_ptr(layout))
     };
     if let Some(layout) = lock(&LAYOUTS).get(&key) {
         return Ok(Some((enter(layout), Duration::ZERO)));
@@ -137,17 +144,19 @@ pub fn read(
         let is_first = !layouts.contains_key(&key);
         (enter(layouts.entry(key).or_insert(layout)), is_first)
     };
-    // Only one thread may set the attribute: a second would run the callback.
+    // Only one thread may set the attribute: setting it again would run the delete callback.
     if is_first && host.is_derived(handle) && !watch(host, handle) {
-        // Nothing would tell us that the handle had been reused. Another thread may have just found the entry.
+        // Without the attribute we would not learn of the handle's reuse, so remove the entry. Leak the layout, since
+        // another thread may have just found it.
         std::mem::forget(remove(key));
         return Ok(None);
     }
     Ok(Some((found, start.elapsed())))
 }
 
+/// Sets the attribute whose delete callback tells us that the type has been destroyed. Returns whether that worked.
 fn watch(host: &Host, handle: Handle) -> bool {
-    extern "C" fn leave_behind(
+    extern "C" fn do_not_copy(
         _: Handle,
         _: c_int,
         _: Address,
@@ -166,7 +175,7 @@ fn watch(host: &Host, handle: Handle) -> bool {
 
     let keyval = KEYVAL.get_or_init(|| {
         let mut keyval = 0;
-        ((host.mpi.create_keyval)(leave_behind, forget, &mut keyval, Address::NULL) == SUCCESS)
+        ((host.mpi.create_keyval)(do_not_copy, forget, &mut keyval, Address::NULL) == SUCCESS)
             .then_some(keyval)
     });
     let key = Address(std::ptr::without_provenance_mut(handle.0));
@@ -179,20 +188,20 @@ fn remove(key: usize) -> Option<Arc<Layout>> {
         slot.key.store(0, Relaxed);
     }
     slot.unread.key.store(0, Relaxed);
-    slot.unread.forgone.set(0.0);
-    gate::unsettle(Handle(key));
+    slot.unread.missed_gain.set(0.0);
+    fast_path::forget_passes(Handle(key));
     layouts.remove(&key)
 }
 
-/// A new type may have the handle of an old one, whose calls are not its own.
+/// Resets the record of a newly committed type, which may have the handle of an earlier one.
 #[inline]
 pub fn note_commit(host: &Host, datatype: Handle) {
     let unread = &slot(host.key(datatype)).unread;
     unread.measure(host, datatype);
-    unread.forgone.set(0.0);
+    unread.missed_gain.set(0.0);
 }
 
-/// Gives back all that we hold of the host's, which would otherwise report it as leaked.
+/// Frees our keyval and our datatypes before `MPI_Finalize`, or the host would report them as leaked.
 pub fn forget_all(host: &Host) {
     let keys: Vec<usize> = lock(&LAYOUTS).keys().copied().collect();
     for key in keys {
@@ -202,5 +211,5 @@ pub fn forget_all(host: &Host) {
         (host.mpi.free_keyval)(&mut keyval);
     }
     cache::clear();
-    Owned::free_all(host);
+    OwnedType::free_all(host);
 }

@@ -1,4 +1,5 @@
-//! Counts a type's runs of bytes, by how a host reaches them. That, and its size, is what the time of a call follows.
+//! Counts a type's runs of contiguous bytes, by the way in which a host finds each. The cost model estimates a call's
+//! time from these counts and its size.
 //!
 //! The counts come from the constructors' arguments alone, so blocks that happen to touch count as two runs.
 
@@ -7,22 +8,23 @@ use std::ops::{Add, Mul};
 use stridepack::{Combiner, Datatype, Distribution};
 
 const CACHE_LINE: i64 = 64;
-/// A walk down one column of a transpose comes back to the same cache lines and pages for the next. They are gone by
-/// then if the column has more runs than this, or far fewer if its pitch sends them all to a few sets of the cache.
-const MOST_RUNS_KEPT: f32 = 1024.0;
-const MOST_ALIASED_RUNS_KEPT: f32 = 64.0;
+/// In a transpose, each column touches the same cache lines and pages as the one before. They have been evicted by then
+/// if a column has more runs than the first limit, or more than the second if its pitch maps all the runs to a few
+/// cache sets.
+const MAX_CACHED_RUNS: f32 = 1024.0;
+const MAX_CACHED_ALIASED_RUNS: f32 = 64.0;
 const ALIASING_PITCH: i64 = 512;
 const SHARE_EVICTED_ANYWAY: f32 = 1.0 / 16.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Runs {
-    /// A constant step apart.
+    /// Runs at a constant stride.
     pub strided: f32,
-    /// Each found in a list.
+    /// Runs whose displacements come from a list.
     pub listed: f32,
-    /// Each a member of a struct.
+    /// Runs that are members of a struct.
     pub members: f32,
-    /// Of all those, the ones in a transpose for which a walk in packed order fetches a cache line anew.
+    /// How many of all those runs are part of a transpose, and miss the cache when visited in packed order.
     pub transposed: f32,
 }
 
@@ -66,7 +68,8 @@ impl Runs {
         self.strided + self.listed + self.members
     }
 
-    /// The runs of each of several copies of `item`, whose own runs these are, that lie `step` bytes apart.
+    /// Given the runs of `item`, returns those of each of several copies that lie `step` bytes apart. Copies that
+    /// interleave form a transpose.
     pub(super) fn interleaved(self, item: &Datatype, step: i64) -> Self {
         let (span, runs) = (item.true_ub() - item.true_lb(), self.total());
         if runs < 2.0 || step.unsigned_abs() >= span as u64 {
@@ -74,7 +77,7 @@ impl Runs {
         }
         let pitch = (span - (item.size() as f32 / runs) as i64) / (runs as i64 - 1);
         let is_evicted =
-            runs > MOST_RUNS_KEPT || (runs > MOST_ALIASED_RUNS_KEPT && pitch % ALIASING_PITCH == 0);
+            runs > MAX_CACHED_RUNS || (runs > MAX_CACHED_ALIASED_RUNS && pitch % ALIASING_PITCH == 0);
         let share = if pitch < CACHE_LINE {
             0.0
         } else if is_evicted {
@@ -85,7 +88,8 @@ impl Runs {
         Self { transposed: self.transposed.max(share * runs), ..self }
     }
 
-    /// Of `datatype`, which a constructor has made from `integers` and from `types` that have the given `runs`.
+    /// Counts the runs of `datatype`, which `combiner` made from `integers` and `types`. `runs` has the counts for each
+    /// of `types`.
     pub(super) fn of(
         datatype: &Datatype,
         combiner: Combiner,

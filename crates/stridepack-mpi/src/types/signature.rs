@@ -1,15 +1,15 @@
-//! A type's elements in their packed order, by the host's own handles.
+//! Type signatures: the sequence of a type's predefined elements, identified by the host's own handles.
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
 use stridepack_stack::with_room_for;
 
-use super::owned::Owned;
+use super::owned::OwnedType;
 use crate::arguments::Handle;
 use crate::host::Host;
 
-/// Some copies of a unit, which come to `size` bytes.
+/// A type signature, as repeats of one unit that total `size` bytes.
 #[derive(Clone, PartialEq)]
 pub struct Signature {
     unit: Unit,
@@ -70,7 +70,7 @@ impl Signature {
         Self { size, ..self }
     }
 
-    /// Of a struct's types and block lengths.
+    /// The signature of a struct, from those of its types and their block lengths.
     pub fn of_members(blocks: impl Iterator<Item = (Option<Self>, i64)>) -> Option<Self> {
         let mut members: Vec<Self> = Vec::new();
         for (member, length) in blocks.filter(|&(_, length)| length > 0) {
@@ -97,7 +97,8 @@ impl Signature {
         self.size.checked_div(self.unit_size)?.try_into().ok()
     }
 
-    /// The size of the largest element, if each lies at a multiple of its own size in a stream of these.
+    /// The size of the largest element, provided that every element is naturally aligned when items are packed end to
+    /// end.
     pub fn alignment(&self) -> Option<u64> {
         match &self.unit {
             Unit::Element(_) => Some(self.unit_size),
@@ -109,18 +110,18 @@ impl Signature {
         if let Unit::Members(members) = &self.unit { members.levels } else { 0 }
     }
 
-    /// A host datatype with this signature and no gaps.
+    /// Builds the dense type: a host datatype with this signature and no gaps.
     ///
-    /// A collective that gets the twin in place of the type sees the same counts, item size and signature, so it
-    /// picks the algorithm and segments that a rank without the accelerator does.
-    pub fn twin(&self, host: &Host) -> Option<Owned> {
+    /// A collective that is given the dense type sees the same counts, item size and signature as with the program's
+    /// type. So it picks the same algorithm and segments as on a rank without the accelerator.
+    pub fn dense_type(&self, host: &Host) -> Option<OwnedType> {
         let mut parts = Vec::new();
         let unit = with_room_for(self.unit_levels(), || self.build_unit(host, &mut parts))?;
-        Owned::repeat(host, self.count()? as usize, unit, self.unit_levels())
+        OwnedType::repeat(host, self.count()? as usize, unit, self.unit_levels())
     }
 
     /// The host's type for one unit, which `parts` keeps alive.
-    fn build_unit(&self, host: &Host, parts: &mut Vec<Owned>) -> Option<Handle> {
+    fn build_unit(&self, host: &Host, parts: &mut Vec<OwnedType>) -> Option<Handle> {
         let members = match &self.unit {
             Unit::Element(key) => return Some(Handle(*key)),
             Unit::Members(members) => members,
@@ -130,8 +131,8 @@ impl Signature {
             blocks.push((member.count()?, end, member.build_unit(host, parts)?));
             end += member.size as i64;
         }
-        let padded = Owned::structure(host, &blocks, members.levels - 2)?;
+        let padded = OwnedType::structure(host, &blocks, members.levels - 2)?;
         let resize = |new: &mut Handle| (host.mpi.type_resized)(padded.handle, 0, end, new);
-        Some(parts.push_mut(Owned::create(members.levels, resize)?).handle)
+        Some(parts.push_mut(OwnedType::create(members.levels, resize)?).handle)
     }
 }

@@ -1,4 +1,4 @@
-/* What is decided when nothing is forced. Only the cases that no timing can tip are named. */
+/* What the accelerator chooses when conversion is not forced. Only choices that no timing can change are checked. */
 #include "transcript.h"
 
 enum { SPAN = 40 << 20 };

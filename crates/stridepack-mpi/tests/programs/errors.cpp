@@ -115,7 +115,7 @@ static void exception() {
     note_bytes(back, 100);
 
 #ifndef OPEN_MPI // which ends the job on an error in a freed request
-    // Nor does one that throws for a freed receive keep the others from being delivered, then or later.
+    // A handler that throws for one freed receive does not keep the others from being delivered, then or later.
     fill(back, SPAN, -1);
     FOR(i, 3) MPI_Irecv(back + 100 * i, 1, type, left, i, throwing, r + i), MPI_Request_free(r + i);
     FOR(step, 8) try {

@@ -1,5 +1,5 @@
 /* Every read and write, under a plain and an interleaved view. With an argument, reads that pass the end of the file,
- * which are held to the right answer and not to the host's. */
+ * which are compared with the right answer and not with the host's. */
 #include "transcript.h"
 
 enum { BLOCKS = 300, ITEMS = 2, INTS = 2 * BLOCKS * ITEMS, SPAN = 1 << 14, TILE = 5 };
@@ -61,7 +61,7 @@ static void note_read(void) {
 
 static const char *outcomes_of(const char *read) {
 #ifdef I_MPI_VERSION
-    /* It may meet the end of the file, which Intel MPI does not survive with a stage. */
+    /* It may meet the end of the file, where Intel MPI aborts on a contiguous buffer. */
     if (strstr(read, "iread_shared")) return "handled write;passed read algorithm";
 #endif
     return "handled write;handled read";
@@ -162,7 +162,7 @@ static void past_the_end(void) {
         MPI_Get_elements(&status, type, &elements), note("way %d: %d of %d", way, elements, read);
         int is_left_to_host = 0;
 #ifdef I_MPI_VERSION
-        /* Intel MPI would abort on a stage here, and alone it counts bytes that the file does not have. */
+        /* Intel MPI would abort on a contiguous buffer here, and alone it counts bytes that the file does not have. */
         is_left_to_host = way == 4 && read < INTS;
 #endif
         REQUIRE(is_left_to_host || elements == read);

@@ -1,4 +1,4 @@
-/* Thousands of requests at once, and which threads reach the host. */
+/* Thousands of requests at once, and a check that only the permitted threads complete them. */
 #include "transcript.h"
 #include <pthread.h>
 

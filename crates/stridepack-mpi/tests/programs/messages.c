@@ -91,8 +91,8 @@ static void modes(void) {
 #endif
 }
 
-/* Requests 1 and 3 are staged receives, 0 is a send, 2 is null and 4 a send. The data is looked at as soon as
- * `complete` ends, and then spoilt: a later wait must not unpack it again. */
+/* Requests 1 and 3 are converted receives, 0 is a send, 2 is null and 4 a send. The data is looked at as soon as
+ * `complete` ends, and then overwritten: a later wait must not unpack it again. */
 #define COMPLETION(name, complete)                                                               \
     FOR(ignored, 2) FOR(persistent, 2) {                                                         \
         enum { N = 5 };                                                                          \
@@ -173,7 +173,7 @@ static void cancellation(void) {
         MPI_Status status;
         int cancelled;
         prepare("a cancelled receive", MOVED, 50);
-        /* This leaves a stage with bytes that must not be delivered. */
+        /* This leaves a staging buffer with bytes that must not be delivered. */
         MPI_Sendrecv(out, 1, type, right, 0, out + 1000, 1, type, left, 0, WORLD, &status);
         (persistent ? MPI_Recv_init : MPI_Irecv)(back, 1, type, left, 99, WORLD, &r);
         if (persistent) MPI_Start(&r);

@@ -1,4 +1,4 @@
-/* A serial library that carries its own one-rank stand-ins for MPI, as MUMPS and PETSc do. Its handles are its own. */
+/* A serial library that carries its own one-rank MPI stubs, as MUMPS and PETSc do. Its handles are its own. */
 enum { OWN_WORLD = 91, OWN_INT = 92 };
 static int started, calls;
 
@@ -9,7 +9,7 @@ int MPI_Allgather(const int *from, int sent, int sent_type, int *to, int count, 
     return *to = *from, calls++, type != OWN_INT;
 }
 
-/* Gives the number of calls that its stand-ins have had, or -1 if one went wrong. */
+/* Gives the number of calls that its stubs have had, or -1 if one went wrong. */
 int work(void) {
     int flag = -1, value = 7, gathered = 0, code = MPI_Initialized(&flag);
     if (!flag) code |= MPI_Init(0, 0);

@@ -32,7 +32,7 @@ static inline void begin(const char *name, const char *outcomes) {
     fprintf(expected, "%ld\t%s\t%s\n", ++mark, name, outcomes);
 }
 
-/* Commits a type under a wrapper that changes nothing, but shows the case's number in the report. */
+/* Commits a type inside an hvector of one item, whose stride changes nothing but shows the case's number in the report. */
 static inline MPI_Datatype marked(MPI_Datatype type) {
     MPI_Datatype wrapped;
     MPI_Type_create_hvector(1, 1, mark, type, &wrapped);

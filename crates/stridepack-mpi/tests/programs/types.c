@@ -1,4 +1,4 @@
-/* Reading datatypes: every constructor, and the ways in which a handle's life can mislead. */
+/* Reading datatypes: every constructor, and handles that are freed, reused or renamed. */
 #include "transcript.h"
 
 enum { SPAN = 1 << 16, MIDDLE = SPAN / 2 };
@@ -65,7 +65,7 @@ static void constructors(void) {
     MPI_Type_create_f90_complex(6, 30, &complex);
     CASE(MPI_Type_create_struct, 3, I(2, 1, 1), A(0, 12, 16), T(real, integer, complex));
     CASE(MPI_Type_vector, 3, 1, 2, real);
-    /* A name says nothing certain. */
+    /* A predefined type may be renamed, so its name cannot be trusted. */
     MPI_Type_set_name(MPI_INT64_T, "MPI_SHORT_INT");
     CASE(MPI_Type_vector, 3, 1, 2, MPI_INT64_T);
     MPI_Type_free(&item);
@@ -106,7 +106,7 @@ static void handles_that_are_reused(void) {
 static void many_at_once(void) {
     enum { MANY = 6000 };
     static MPI_Datatype types[MANY];
-    /* The report has no room for so many, so nothing is expected of it. */
+    /* The report does not list so many types, so it is not checked for these. */
     begin("more types than the table has slots", "");
     fill(memory, SPAN, 4);
     FOR(i, MANY) types[i] = strided(2 + i % 97);

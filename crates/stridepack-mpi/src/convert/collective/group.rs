@@ -1,4 +1,4 @@
-//! Which of a collective's buffers mean something on this rank, and how many blocks each has.
+//! Works out which of a collective's buffers are significant on this rank, and how many blocks each has.
 
 use std::ffi::c_int;
 
@@ -16,11 +16,12 @@ pub enum Pattern {
     NeighbourAlltoall,
 }
 
-/// The blocks of one buffer. The default is none: the arguments mean nothing here, and may be anything.
+/// The blocks of one buffer. The default is no blocks, for a buffer that is not significant on this rank, and whose
+/// arguments may be garbage.
 #[derive(Default)]
 pub struct Blocks {
     pub count: usize,
-    /// Those that the host does not touch, in order.
+    /// The indices of the blocks that the host does not touch, in ascending order.
     pub idle: Vec<usize>,
 }
 
@@ -47,7 +48,8 @@ impl Pattern {
         matches!(self, Self::NeighbourAllgather | Self::NeighbourAlltoall)
     }
 
-    /// The blocks sent and received, and the size of the group that they go to and come from.
+    /// The blocks of the send and receive buffers, and the size of the group of peers: for an intercommunicator, the
+    /// remote group.
     ///
     /// `in_place` says which of the two buffers are `MPI_IN_PLACE`.
     pub fn blocks(
@@ -60,7 +62,7 @@ impl Pattern {
         let is_inter = ask(|answer| (mpi.comm_is_inter)(comm, answer))? != 0;
         let peers = ask(|answer| if is_inter { mpi.comm_remote_size } else { mpi.comm_size }(comm, answer))?;
         let rank = ask(|answer| (mpi.comm_rank)(comm, answer))?;
-        // The root's buffer, and that of a rank which contributes.
+        // The blocks of the root's buffer, and of the buffer that each rank has for its own block.
         let rooted = |root: c_int, own_in_place: bool| match is_inter {
             true if root == host.abi.root => [Blocks::all(peers), none()],
             true if root == host.abi.proc_null => [none(), none()],
@@ -112,7 +114,8 @@ fn neighbours(host: &Host, comm: Handle, rank: c_int) -> Result<[Blocks; 2], Cod
     } else if topology == distributed {
         let (mut ins, mut outs) = (0, 0);
         check((mpi.dist_graph_degrees)(comm, &mut ins, &mut outs, &mut 0))?;
-        // The second half of each list takes the weights, and a list is never a null pointer.
+        // Each list has a second half for the weights, and one spare entry so that it is allocated even for a degree of
+        // zero.
         let mut lists = [outs, ins].map(|degree| vec![0 as c_int; 2 * degree as usize + 1]);
         let [[to, to_weights], [from, from_weights]] = lists.each_mut().map(|list| {
             let start = address_of(&mut list[..]);

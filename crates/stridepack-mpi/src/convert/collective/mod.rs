@@ -1,10 +1,10 @@
 //! Collectives that move data without combining it.
 
+mod buffer;
 mod group;
-mod hazard;
+mod quirks;
 mod run;
-mod side;
 
+pub use self::buffer::CollectiveBuffer;
 pub use self::group::Pattern;
 pub use self::run::run;
-pub use self::side::Side;

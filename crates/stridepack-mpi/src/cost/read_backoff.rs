@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use super::estimate::{self, Call, estimate};
 use super::table::{HostCosts, Route};
 use crate::arguments::{Code, Handle};
-use crate::host::{Host, Path, Scope};
+use crate::host::{ErrorScope, Host, Path};
 use crate::settings::SETTINGS;
-use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, Unread};
+use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, UnreadType};
 
 /// An unread type is assumed to consist of struct members of this many bytes.
 const SHORTEST_LIKELY_RUN: f32 = 8.0;
@@ -86,11 +86,11 @@ pub fn is_worth_reading(
     unread: impl Iterator<Item = (Handle, i64)>,
     route: Route,
     path: Path,
-    scope: Scope,
+    scope: ErrorScope,
 ) -> Result<bool, Code> {
-    let (mut forgone, mut types) = (0.0, 0.0);
+    let (mut missed_gain, mut types) = (0.0, 0.0);
     for (datatype, count) in unread {
-        let (unread, size) = Unread::of(host, datatype, scope)?;
+        let (unread, size) = UnreadType::of(host, datatype, scope)?;
         let bytes = size as f32 * count as f32;
         let call = Call { route, bytes, runs: Runs::MEMBER * (bytes / SHORTEST_LIKELY_RUN), timed: None };
         let (gain, time) = if bytes < MIN_ESTIMATED_BYTES {
@@ -100,11 +100,11 @@ pub fn is_worth_reading(
             (expected.gain(), expected.host.min(expected.converted))
         };
         BACKOFF.note_call(time);
-        forgone += unread.forgone.add(gain.max(DECISION_COST));
+        missed_gain += unread.missed_gain.add(gain.max(DECISION_COST));
         types += 1.0;
     }
-    Ok(forgone >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES)
-        && BACKOFF.waste() <= WASTE_ALLOWANCE + forgone / GAIN_DISCOUNT)
+    Ok(missed_gain >= types * estimate::reading(2 * CONSTRUCTOR_ENTRIES)
+        && BACKOFF.waste() <= WASTE_ALLOWANCE + missed_gain / GAIN_DISCOUNT)
 }
 
 /// Counts the time that reading a layout took as wasted, until its converted calls [`repay`] it.
@@ -114,15 +114,15 @@ pub fn spend_on_reading(layout: &Layout, measured: Duration) {
         false => estimate::reading(layout.entries()) as i64,
     };
     BACKOFF.add_waste(time);
-    layout.history.unpaid.set(time as f32);
+    layout.history.unrepaid_read_time.set(time as f32);
 }
 
 /// Sets the `gain` of a converted call against the time spent on reading its layout.
 #[inline(always)]
 pub fn repay(layout: &Layout, gain: f32) {
-    let repaid = gain.min(layout.history.unpaid.get());
+    let repaid = gain.min(layout.history.unrepaid_read_time.get());
     if repaid > 0.0 {
-        layout.history.unpaid.add(-repaid);
+        layout.history.unrepaid_read_time.add(-repaid);
         BACKOFF.remove_waste(repaid as i64);
     }
 }

@@ -1,4 +1,4 @@
-//! Some of the program's data, and the engine's moves of it.
+//! A buffer of the program's whose datatype has been read, and the engine's pack and unpack of it.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -6,54 +6,55 @@ use std::time::Instant;
 
 use stridepack::{Source, Target, gpu};
 
-use super::space::{self, Memory};
+use super::memory_space::{self, RuntimeSnapshot};
 use super::verify;
 use crate::arguments::{Address, Buffer, Handle};
-use crate::profile::{Bill, Reason, Role, forcing};
+use crate::profile::{Attribution, Reason, Role, forcing};
 use crate::settings::SETTINGS;
-use crate::types::{Found, Layout};
+use crate::types::{Layout, LayoutRef};
 
 /// Nothing is ever mapped below this address.
 const NULL_PAGE: usize = 4096;
 
-/// Items of a type that has been read. Only those with a `len` above zero can be moved.
+/// `count` items of a known layout at `origin`. They can be packed or unpacked only if `len` is above zero.
 #[derive(Clone, Copy)]
-pub struct Items<L = Found> {
+pub struct TypedBuffer<L = LayoutRef> {
     pub layout: L,
     pub origin: Address,
     pub count: usize,
     /// Their packed size.
     pub len: usize,
-    /// The program's handle, which holds for as long as a [`Found`] does.
+    /// The program's handle for the type. Like a [`LayoutRef`], it is valid only until the call reaches the host.
     pub datatype: Handle,
     /// For the profile: the nanoseconds that converting them is estimated to save, for each byte.
     pub saving: f32,
     pub role: Role,
 }
 
-impl Items {
-    /// `buffer` has at least one item.
+impl TypedBuffer {
+    /// `buffer.count` must be at least one.
     #[inline(always)]
-    pub fn new(layout: Found, buffer: Buffer, role: Role) -> Self {
+    pub fn new(layout: LayoutRef, buffer: Buffer, role: Role) -> Self {
         let Buffer { address: origin, count, datatype } = buffer;
-        let len = layout.measures.len(count).unwrap_or(0);
+        let len = layout.sizes.len(count).unwrap_or(0);
         Self { layout, origin, count: count as usize, len, datatype, saving: 0.0, role }
     }
 
+    /// Takes a reference count on the layout, so that the result may outlive the program's type.
     #[inline]
-    pub fn keep(self) -> Items<Arc<Layout>> {
+    pub fn into_shared(self) -> TypedBuffer<Arc<Layout>> {
         let Self { layout, origin, count, len, datatype, saving, role } = self;
-        Items { layout: layout.keep(), origin, count, len, datatype, saving, role }
+        TypedBuffer { layout: layout.into_shared(), origin, count, len, datatype, saving, role }
     }
 
-    /// At most as many items of the same type, starting `first` extents on.
+    /// `count` items of the same type, starting `first` extents after the origin. `count` is at most `self.count`.
     pub fn part(self, first: i64, count: usize) -> Self {
-        let origin = self.origin.offset(first.wrapping_mul(self.layout.measures.extent));
+        let origin = self.origin.offset(first.wrapping_mul(self.layout.sizes.extent));
         Self { origin, count, len: self.len / self.count * count, ..self }
     }
 }
 
-impl<L: Deref<Target = Layout>> Items<L> {
+impl<L: Deref<Target = Layout>> TypedBuffer<L> {
     pub fn as_buffer(&self) -> Buffer {
         Buffer::new(self.origin, self.count as i64, self.datatype)
     }
@@ -71,27 +72,28 @@ impl<L: Deref<Target = Layout>> Items<L> {
     /// Whether the first item starts in the null page, as it does when the program passes a null buffer by mistake.
     #[inline(always)]
     pub fn is_null(&self) -> bool {
-        self.origin.offset(self.layout.measures.true_lb).number() < NULL_PAGE
+        self.origin.offset(self.layout.sizes.true_lb).number() < NULL_PAGE
     }
 
     #[inline(always)]
     pub fn is_dense(&self) -> bool {
-        self.layout.measures.is_dense(self.count)
+        self.layout.sizes.is_dense(self.count)
     }
 
     /// The GPU on which they are to be packed, if any.
     #[inline(always)]
     pub fn device(&self) -> Option<u32> {
-        space::device_holding(self.origin, self.layout.measures.true_lb, || self.reach())
+        memory_space::device_holding(self.origin, self.layout.sizes.true_lb, || self.reach())
     }
 
-    /// Whether the CPU can be shown to reach them.
+    /// Whether the items are known to lie in memory that the CPU can access.
     #[inline(always)]
-    pub fn is_on_host(&self, memory: Memory) -> bool {
-        memory.is_host(self.origin, || self.reach())
+    pub fn is_cpu_memory(&self, memory: RuntimeSnapshot) -> bool {
+        memory.is_cpu_memory(self.origin, || self.reach())
     }
 
-    /// For a GPU: their pack, or with a length the unpack of so many bytes.
+    /// Describes a GPU operation: a pack into `packed`, or, if `unpacked` is given, an unpack of that many bytes from
+    /// it.
     pub fn region(&self, packed: Address, unpacked: Option<usize>) -> gpu::Region<'_> {
         let (committed, count, origin) = (self.layout.committed(), self.count, self.origin.0);
         match unpacked {
@@ -111,18 +113,18 @@ impl<L: Deref<Target = Layout>> Items<L> {
         }
     }
 
-    /// Packs them, counts that, and verifies it if asked to.
+    /// Packs the items, records the pack for the report, and compares it with the host's under `STRIDEPACK_VERIFY`.
     ///
     /// # Safety
-    /// As for [`gather`](Self::gather), and `datatype` is alive if packs are verified.
+    /// As for [`pack_unrecorded`](Self::gather), and `datatype` is alive if packs are verified.
     #[inline(always)]
     pub unsafe fn pack(&self, packed: Address) {
         let start = self.start_clock();
-        // SAFETY: the caller's duty.
-        unsafe { self.gather(packed) };
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.pack_unrecorded(packed) };
         self.record(self.len, start);
         if SETTINGS.verify {
-            // SAFETY: the caller's duty.
+            // SAFETY: guaranteed by the caller.
             unsafe { verify::compare(&self.layout, self.as_buffer(), packed, self.len) };
         }
     }
@@ -130,20 +132,20 @@ impl<L: Deref<Target = Layout>> Items<L> {
     /// # Safety
     /// The CPU can read the items, and can write `len` bytes at `packed`.
     #[inline(always)]
-    pub unsafe fn gather(&self, packed: Address) {
-        // SAFETY: the caller's duty.
+    pub unsafe fn pack_unrecorded(&self, packed: Address) {
+        // SAFETY: guaranteed by the caller.
         let (memory, packed) =
             unsafe { (Source::from_raw(self.origin.0), Target::from_raw_parts(packed.0, self.len)) };
         self.layout.committed().pack(self.count, memory, packed).expect("their size and reach were checked");
     }
 
-    /// Scatters the first `len` bytes of the stream, which may end inside an item.
+    /// Unpacks the first `len` packed bytes, which may end inside an item.
     ///
     /// # Safety
     /// The CPU can write that much of the items, which do not overlap, and can read `len` bytes at `packed`.
     #[inline(always)]
     pub unsafe fn unpack(&self, packed: Address, len: usize) {
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         let (packed, memory) =
             unsafe { (Source::from_raw_parts(packed.0, len), Target::from_raw(self.origin.0)) };
         let (start, committed) = (self.start_clock(), self.layout.committed());
@@ -157,31 +159,31 @@ impl<L: Deref<Target = Layout>> Items<L> {
 
     #[inline(always)]
     pub fn start_clock(&self) -> Option<Instant> {
-        self.layout.row.is_some().then(Instant::now)
+        self.layout.stats.is_some().then(Instant::now)
     }
 
-    /// Counts a move of `len` bytes.
+    /// Records a pack or unpack of `len` bytes for the report.
     #[inline(always)]
     pub fn record(&self, len: usize, start: Option<Instant>) {
-        if let (Some(start), Some(row)) = (start, &self.layout.row) {
-            row.moved(self.role, len, start.elapsed(), self.saving * len as f32);
+        if let (Some(start), Some(stats)) = (start, &self.layout.stats) {
+            stats.moved(self.role, len, start.elapsed(), self.saving * len as f32);
         }
     }
 
-    /// Notes for the report that the call under way converts them.
+    /// Records for the report that the current call converts this buffer.
     #[inline(always)]
     pub fn note_converted(&self) {
         forcing::note_converted();
-        if let Some(row) = &self.layout.row {
-            Bill::converted(row, self.role, self.len);
+        if let Some(stats) = &self.layout.stats {
+            Attribution::converted(stats, self.role, self.len);
         }
     }
 
-    /// Notes for the report that the call under way leaves them to the host.
+    /// Records for the report that the current call passes this buffer through.
     #[inline(always)]
     pub fn note_passed(&self, reason: Reason) {
-        if let Some(row) = &self.layout.row {
-            Bill::passed(row, self.role, reason, self.len);
+        if let Some(stats) = &self.layout.stats {
+            Attribution::passed(stats, self.role, reason, self.len);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The totals of each layout.
+//! The calls, bytes and times of each layout, for the report and the profile.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -9,10 +9,10 @@ use stridepack::Datatype;
 use super::outcome::{Reason, Role};
 use crate::sync::lock;
 
-/// The costliest layouts are listed by name. The rest share one row.
-const MOST_LISTED: usize = 200;
-/// With this many rows, the cheapest of those that no type uses any more are merged, so that memory stays flat.
-const MOST_KEPT: usize = 4096;
+/// This many of the costliest layouts are listed by name. The rest are summed in one entry.
+const MAX_LISTED: usize = 200;
+/// Once there are this many entries, the cheapest of those no longer in use are merged, so that memory stays bounded.
+const MAX_KEPT: usize = 4096;
 const OTHERS: &str = "(all others)";
 const LIST_ENTRIES_SHOWN: usize = 8;
 const LONGEST_NOTATION: usize = 600;
@@ -24,9 +24,9 @@ pub type Outcome = (Option<Reason>, Role);
 pub struct Tally {
     pub calls: u64,
     pub bytes: u64,
-    /// In our own packs and unpacks.
+    /// The time in our own packs and unpacks.
     pub packing: Duration,
-    /// In the whole calls.
+    /// The time in the whole calls.
     pub time: Duration,
     pub seconds_saved: f64,
 }
@@ -35,22 +35,23 @@ pub struct Tally {
 pub struct Totals {
     pub tallies: BTreeMap<Outcome, Tally>,
     pub preparing: Duration,
-    /// The latest race: its bytes, the host's time and ours.
-    pub race: Option<(usize, Duration, Duration)>,
+    /// The latest calibration: its bytes, the host's time and ours.
+    pub calibration: Option<(usize, Duration, Duration)>,
 }
 
-/// All the types with one description.
+/// The totals of all the datatypes that have one description.
 #[derive(Default)]
-pub struct Row(Mutex<Totals>);
+pub struct TypeStats(Mutex<Totals>);
 
-struct Rows {
-    /// By notation, and by a hash that tells apart those whose notation was cut short.
-    named: BTreeMap<(String, u64), Arc<Row>>,
+struct StatsTable {
+    /// Keyed by notation, and by a hash that tells apart types whose notation was truncated.
+    named: BTreeMap<(String, u64), Arc<TypeStats>>,
     others: Option<Totals>,
     merge_at: usize,
 }
 
-static ROWS: Mutex<Rows> = Mutex::new(Rows { named: BTreeMap::new(), others: None, merge_at: MOST_KEPT });
+static STATS: Mutex<StatsTable> =
+    Mutex::new(StatsTable { named: BTreeMap::new(), others: None, merge_at: MAX_KEPT });
 
 pub fn notation(datatype: &Datatype) -> String {
     let mut text = format!("{datatype:.LIST_ENTRIES_SHOWN$}");
@@ -80,16 +81,16 @@ impl Totals {
     }
 }
 
-impl Row {
+impl TypeStats {
     pub fn named(name: String, hash: u64) -> Arc<Self> {
-        let mut rows = lock(&ROWS);
-        if rows.named.len() >= rows.merge_at {
-            rows.merge_cheapest();
+        let mut table = lock(&STATS);
+        if table.named.len() >= table.merge_at {
+            table.merge_cheapest();
         }
-        rows.named.entry((name, hash)).or_default().clone()
+        table.named.entry((name, hash)).or_default().clone()
     }
 
-    /// One pack or unpack of a converted call.
+    /// Records one pack or unpack of a converted call.
     #[cold]
     pub fn moved(&self, role: Role, bytes: usize, packing: Duration, nanoseconds_saved: f32) {
         let seconds_saved = f64::from(nanoseconds_saved) * 1e-9;
@@ -99,12 +100,13 @@ impl Row {
         );
     }
 
+    /// Records time spent on reading, committing or calibrating the type.
     pub fn prepared(&self, time: Duration) {
         lock(&self.0).preparing += time;
     }
 
-    pub fn raced(&self, bytes: usize, host: Duration, ours: Duration) {
-        lock(&self.0).race = Some((bytes, host, ours));
+    pub fn calibrated(&self, bytes: usize, host: Duration, ours: Duration) {
+        lock(&self.0).calibration = Some((bytes, host, ours));
     }
 
     pub(super) fn add(&self, outcome: Outcome, more: Tally) {
@@ -112,27 +114,27 @@ impl Row {
     }
 }
 
-impl Rows {
+impl StatsTable {
     fn merge_cheapest(&mut self) {
-        let unused = self.named.iter().filter(|(_, row)| Arc::strong_count(row) == 1);
-        let mut unused: Vec<_> = unused.map(|(key, row)| (lock(&row.0).time(), key.clone())).collect();
+        let unused = self.named.iter().filter(|(_, stats)| Arc::strong_count(stats) == 1);
+        let mut unused: Vec<_> = unused.map(|(key, stats)| (lock(&stats.0).time(), key.clone())).collect();
         unused.sort();
-        unused.truncate(unused.len().saturating_sub(MOST_LISTED));
-        for row in unused.iter().filter_map(|(_, key)| self.named.remove(key)) {
-            self.others.get_or_insert_default().absorb(&lock(&row.0));
+        unused.truncate(unused.len().saturating_sub(MAX_LISTED));
+        for stats in unused.iter().filter_map(|(_, key)| self.named.remove(key)) {
+            self.others.get_or_insert_default().absorb(&lock(&stats.0));
         }
-        self.merge_at = MOST_KEPT.max(2 * self.named.len());
+        self.merge_at = MAX_KEPT.max(2 * self.named.len());
     }
 }
 
 /// Each layout that was used, the costliest first.
 pub fn listed() -> Vec<(String, Totals)> {
-    let rows = lock(&ROWS);
-    let all = rows.named.iter().map(|((name, _), row)| (name.clone(), lock(&row.0).clone()));
+    let table = lock(&STATS);
+    let all = table.named.iter().map(|((name, _), stats)| (name.clone(), lock(&stats.0).clone()));
     let mut all: Vec<_> = all.filter(|(_, totals)| !totals.tallies.is_empty()).collect();
     all.sort_by_cached_key(|(_, totals)| std::cmp::Reverse(totals.time()));
-    let mut others = rows.others.clone();
-    for (_, totals) in all.drain(all.len().min(MOST_LISTED)..) {
+    let mut others = table.others.clone();
+    for (_, totals) in all.drain(all.len().min(MAX_LISTED)..) {
         others.get_or_insert_default().absorb(&totals);
     }
     all.extend(others.map(|totals| (OTHERS.into(), totals)));
@@ -145,17 +147,17 @@ mod tests {
 
     #[test]
     fn a_costly_layout_is_listed_however_many_cheap_ones_surround_it() {
-        let layouts = 3 * MOST_KEPT as u64;
+        let layouts = 3 * MAX_KEPT as u64;
         for i in 0..layouts {
             let time = Duration::from_nanos(if i == 5000 { 1000 } else { 1 });
-            Row::named(format!("type {i}"), 0)
+            TypeStats::named(format!("type {i}"), 0)
                 .add((None, Role::Send), Tally { calls: 1, time, ..Tally::default() });
         }
-        assert!(lock(&ROWS).named.len() <= MOST_KEPT);
+        assert!(lock(&STATS).named.len() <= MAX_KEPT);
         let listed = listed();
         assert_eq!(
-            (listed.len(), &*listed[0].0, &*listed[MOST_LISTED].0),
-            (MOST_LISTED + 1, "type 5000", OTHERS)
+            (listed.len(), &*listed[0].0, &*listed[MAX_LISTED].0),
+            (MAX_LISTED + 1, "type 5000", OTHERS)
         );
         let calls = listed.iter().flat_map(|(_, totals)| totals.tallies.values()).map(|tally| tally.calls);
         assert_eq!(calls.sum::<u64>(), layouts);

@@ -1,10 +1,10 @@
-//! The few numbers of a type that every call needs, kept where it finds them first.
+//! The size, extent and contiguity of a type, copied out of it because every call needs them.
 
 use stridepack::Datatype;
 
 /// All zero for a type that could not be read.
 #[derive(Clone, Copy, Default)]
-pub struct Measures {
+pub struct TypeSizes {
     pub size: i64,
     pub extent: i64,
     pub true_lb: i64,
@@ -12,7 +12,7 @@ pub struct Measures {
     dense: [bool; 2],
 }
 
-impl Measures {
+impl TypeSizes {
     pub fn of(datatype: &Datatype) -> Self {
         let (size, dense) = (datatype.size() as i64, [1, 2].map(|count| datatype.is_contiguous(count)));
         Self { size, extent: datatype.extent(), true_lb: datatype.true_lb(), dense }

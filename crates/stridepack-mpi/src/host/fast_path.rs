@@ -1,7 +1,8 @@
-//! The tests that let a call with nothing to gain go by in a few instructions.
+//! The fast path: tests of a few instructions that pass a call through when it has nothing to gain.
 //!
-//! Predefined handles lie in two ranges: small numbers, or for Open MPI the static data of its library and of the
-//! program, which may hold copies. Either answer is safe for any handle, so the ranges change without a lock.
+//! Predefined datatypes are recognised by two ranges of handles. They are small numbers, or for Open MPI addresses in
+//! the static data of its library or of the program, which may hold copies. A wrong answer costs only speed, so the
+//! ranges are updated without a lock.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::arguments::Handle;
 
 static MASK: AtomicUsize = AtomicUsize::new(usize::MAX);
-/// Each a start and a length.
+/// The ranges of handles that are passed through, each as a start and a length.
 static RANGES: [[AtomicUsize; 2]; 2] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 2];
 
 /// Whether a call on this type has nothing to gain.
@@ -19,16 +20,18 @@ pub fn passes(datatype: Handle) -> bool {
     RANGES.iter().any(|[start, len]| handle.wrapping_sub(start.load(Relaxed)) < len.load(Relaxed))
 }
 
-/// For some derived types, a mix of the handle and a count at which sends, and receives, are known to be the host's.
-static SETTLED: [[AtomicUsize; 2]; 512] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 512];
+/// A direct-mapped cache of the derived types and counts that are always passed through. Each slot has a hash of the
+/// handle and count for sends, and one for receives.
+static ALWAYS_PASSED: [[AtomicUsize; 2]; 512] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 512];
 
+/// The cache slot of a datatype, and the value that stands for `count` in it.
 #[inline(always)]
-fn settled(datatype: Handle, count: i64) -> (&'static [AtomicUsize; 2], usize) {
+fn cache_slot(datatype: Handle, count: i64) -> (&'static [AtomicUsize; 2], usize) {
     let hash = hash(datatype.0 & MASK.load(Relaxed));
-    (&SETTLED[hash >> (usize::BITS - SETTLED.len().ilog2())], hash.wrapping_add(count as usize))
+    (&ALWAYS_PASSED[hash >> (usize::BITS - ALWAYS_PASSED.len().ilog2())], hash.wrapping_add(count as usize))
 }
 
-/// Spreads a handle into the high bits.
+/// A multiplicative hash. Use its high bits.
 #[inline(always)]
 pub fn hash(key: usize) -> usize {
     key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -48,18 +51,20 @@ pub fn passes_receive(datatype: Handle, count: impl Into<i64>) -> bool {
 #[inline(always)]
 fn passes_message(datatype: Handle, count: i64, receives: bool) -> bool {
     passes(datatype) || {
-        let (entries, value) = settled(datatype, count);
+        let (entries, value) = cache_slot(datatype, count);
         entries[usize::from(receives)].load(Relaxed) == value
     }
 }
 
-pub fn settle(datatype: Handle, count: i64, receives: bool) {
-    let (entries, value) = settled(datatype, count);
+/// Records that sends, or receives, of this type and count are always passed through.
+pub fn remember_pass(datatype: Handle, count: i64, receives: bool) {
+    let (entries, value) = cache_slot(datatype, count);
     entries[usize::from(receives)].store(value, Relaxed);
 }
 
-pub fn unsettle(datatype: Handle) {
-    settled(datatype, 0).0.iter().for_each(|entry| entry.store(0, Relaxed));
+/// Forgets what was recorded for a datatype that has been freed.
+pub fn forget_passes(datatype: Handle) {
+    cache_slot(datatype, 0).0.iter().for_each(|entry| entry.store(0, Relaxed));
 }
 
 pub fn set(mask: usize, ranges: impl IntoIterator<Item = Range<usize>>) {
@@ -70,12 +75,12 @@ pub fn set(mask: usize, ranges: impl IntoIterator<Item = Range<usize>>) {
     }
 }
 
-/// From now on every call passes.
-pub fn open() {
+/// Makes every later call pass through.
+pub fn pass_everything() {
     set(usize::MAX, std::iter::once(0..usize::MAX));
 }
 
 #[inline(always)]
-pub fn is_open() -> bool {
+pub fn passes_everything() -> bool {
     RANGES[0][1].load(Relaxed) == usize::MAX
 }

@@ -1,4 +1,4 @@
-//! The memory of a stage.
+//! Allocates the memory of staging buffers.
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
@@ -13,86 +13,86 @@ use crate::arguments::Address;
 use crate::host::Host;
 use crate::settings::SETTINGS;
 
-/// Every count and offset in a stage fits an `int`, which a packed length need not.
-pub const LARGEST_STAGE: usize = c_int::MAX as usize;
-/// Two cache lines, which CPUs fetch together, and what network and GPU engines move best.
+/// The limit on a staging buffer's size, so that every count and offset in it fits an `int`.
+pub const MAX_STAGING_BYTES: usize = c_int::MAX as usize;
+/// Two cache lines: CPUs fetch lines in pairs, and network and GPU copy engines are fastest at this alignment.
 const ALIGNMENT: usize = 128;
-/// The buffers outside the pool may together take one part in this many of the rank's share of free memory.
-const PARTS_OF_SHARE: u64 = 4;
+/// Together, the buffers outside the pool may take the rank's share of free memory divided by this.
+const FREE_MEMORY_DIVISOR: u64 = 4;
 
-type Staging = Pool<(), ALIGNMENT>;
+type StagingPool = Pool<(), ALIGNMENT>;
 
-static POOL: LazyLock<Staging> = LazyLock::new(|| Pool::new(SETTINGS.pool_bytes));
+static POOL: LazyLock<StagingPool> = LazyLock::new(|| Pool::new(SETTINGS.pool_bytes));
 static BYTES_OUTSIDE_POOL: AtomicUsize = AtomicUsize::new(0);
 
-/// Where a stage may lie.
+/// Where a staging buffer may be allocated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
     Pool,
-    /// If the pool cannot take it, the call is worth a buffer of its own.
-    PoolOrOwn,
+    /// In the pool if it fits. Otherwise the call gains enough to pay for mapping a buffer.
+    PoolOrMapped,
     Device(u32),
 }
 
-pub enum Room {
+pub enum StagingMemory {
     Pooled(Packet<'static, (), ALIGNMENT>),
-    Own(Box<OwnBuffer>),
+    Mapped(Box<MappedBuffer>),
     Device(Box<DeviceBuffer>),
 }
 
-/// Pages for one call, which go back to the system with it.
-pub struct OwnBuffer {
+/// Pages that are mapped for one call, and unmapped when it completes.
+pub struct MappedBuffer {
     pages: MmapMut,
     start: Address,
 }
 
-impl OwnBuffer {
+impl MappedBuffer {
     #[cold]
     fn new(host: &Host, len: usize) -> Option<Self> {
         if SETTINGS.pool_is_limit {
             return None;
         }
-        let allowed = (free_memory::share(host.ranks as u64) / PARTS_OF_SHARE) as usize;
+        let allowed = (free_memory::share(host.ranks as u64) / FREE_MEMORY_DIVISOR) as usize;
         let mut pages = MmapMut::map_anon(len).ok()?;
         let add = |held: usize| held.checked_add(len).filter(|&held| held <= allowed);
         BYTES_OUTSIDE_POOL.fetch_update(Relaxed, Relaxed, add).ok()?;
-        // Small pages would take several times as long to fault in. Without huge ones it still works.
+        // Small pages take several times as long to fault in. If huge pages are refused, the buffer still works.
         let _ = pages.advise(Advice::HugePage);
         Some(Self { start: Address(pages.as_mut_ptr()), pages })
     }
 }
 
-impl Drop for OwnBuffer {
+impl Drop for MappedBuffer {
     fn drop(&mut self) {
         BYTES_OUTSIDE_POOL.fetch_sub(self.pages.len(), Relaxed);
     }
 }
 
-impl Room {
+impl StagingMemory {
     #[inline]
     pub fn new(host: &Host, len: usize, placement: Placement) -> Option<Self> {
         let pooled = || POOL.get((), len).ok().map(Self::Pooled);
         match placement {
-            _ if len > LARGEST_STAGE => None,
+            _ if len > MAX_STAGING_BYTES => None,
             Placement::Pool => pooled(),
-            Placement::PoolOrOwn => {
-                pooled().or_else(|| Some(Self::Own(Box::new(OwnBuffer::new(host, len)?))))
+            Placement::PoolOrMapped => {
+                pooled().or_else(|| Some(Self::Mapped(Box::new(MappedBuffer::new(host, len)?))))
             }
             Placement::Device(device) => Some(Self::Device(Box::new(DeviceBuffer::new(device, len)?))),
         }
     }
 
-    /// Whether the pool could take so many bytes, were it empty.
+    /// Whether `len` bytes would fit the pool if it were empty.
     #[inline]
     pub fn fits_pool(len: usize) -> bool {
-        Staging::slot_size(len).is_some_and(|size| size <= SETTINGS.pool_bytes)
+        StagingPool::slot_size(len).is_some_and(|size| size <= SETTINGS.pool_bytes)
     }
 
     #[inline]
     pub fn address(&self) -> Address {
         match self {
             Self::Pooled(packet) => Address(packet.raw_payload().as_ptr().cast()),
-            Self::Own(own) => own.start,
+            Self::Mapped(mapped) => mapped.start,
             Self::Device(buffer) => buffer.address,
         }
     }
@@ -101,7 +101,7 @@ impl Room {
     pub fn len(&self) -> usize {
         match self {
             Self::Pooled(packet) => packet.raw_payload().len(),
-            Self::Own(own) => own.pages.len(),
+            Self::Mapped(mapped) => mapped.pages.len(),
             Self::Device(buffer) => buffer.len,
         }
     }
@@ -116,7 +116,7 @@ impl Room {
         assert!(at + N <= self.len());
         match self {
             Self::Device(buffer) => buffer.read(at),
-            // SAFETY: the bytes lie in the room, which is initialised.
+            // SAFETY: the assertion keeps the bytes inside this memory, which is initialised.
             _ => unsafe { self.address().0.add(at).cast::<[u8; N]>().read() },
         }
     }
@@ -126,7 +126,7 @@ impl Room {
         assert!(at + N <= self.len());
         match self {
             Self::Device(buffer) => buffer.write(at, &bytes),
-            // SAFETY: the bytes lie in the room, which is ours.
+            // SAFETY: the assertion keeps the bytes inside this memory, which we borrow mutably.
             _ => unsafe { self.address().0.add(at).cast::<[u8; N]>().write(bytes) },
         }
     }

@@ -1,7 +1,9 @@
-//! Requests that the program freed while they were active. We keep them from the host until they have finished.
+//! Requests that the program freed while they were active. We delay the host's `MPI_Request_free` until they have
+//! finished.
 //!
-//! A freed receive still delivers, and the program learns of it through some other call. So every call that can
-//! synchronise tests them all before it returns, and their number is kept small. A freed send only holds a stage.
+//! A freed receive must still deliver its data, and the program infers that it has from some other call. So every
+//! synchronising call tests all freed receives before it returns, and their number is kept small. A freed send only has
+//! to keep its staging buffer alive.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -12,22 +14,23 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use super::completion::{Completion, complete};
-use super::pending::{Pending, Permit, Work};
+use super::pending::{Pending, ReceiveSlot, Work};
 use super::table;
 use crate::arguments::{Address, Code, Handle, List, SUCCESS, address_of};
-use crate::host::{Host, StatusRoom};
-use crate::settings::say;
+use crate::host::{Host, StatusStorage};
+use crate::settings::print_error;
 use crate::sync::lock;
 
-/// While so many freed receives await their messages, no other receive is staged.
+/// While this many freed receives are unfinished, no further nonblocking receive is converted.
 const MANY_FREED_RECEIVES: usize = 8;
 /// How long `MPI_Finalize` waits for a freed receive, whose message may never be sent.
 const WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
-/// The freed receives that have been tested. Their work is in the table, as any request's is.
+/// The freed receives that have been tested at least once. Their work is in the request table, like that of any
+/// request.
 struct Receives {
     handles: List,
-    /// As many as the handles, for the host to say which have finished.
+    /// The outputs of `MPI_Testsome`: an index for each handle, and the number that have finished.
     indices: Vec<c_int>,
     finished: c_int,
 }
@@ -36,7 +39,7 @@ struct Receives {
 static RECEIVES: Mutex<Receives> =
     Mutex::new(Receives { handles: List::Wide(Vec::new()), indices: Vec::new(), finished: 0 });
 static NEW_RECEIVES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
-/// How many there are in both.
+/// The number of handles in `RECEIVES` and `NEW_RECEIVES` together.
 static FREED_RECEIVES: AtomicUsize = AtomicUsize::new(0);
 static SENDS: Mutex<VecDeque<(Handle, Pending)>> = Mutex::new(VecDeque::new());
 
@@ -49,10 +52,10 @@ pub fn has_freed_receives() -> bool {
     FREED_RECEIVES.load(Acquire) > 0
 }
 
-/// `None` if a receive that has a request must be left to the host.
+/// Reserves a slot for a nonblocking or persistent receive. `None` means that the receive must be passed through.
 #[inline]
-pub fn receive_permit() -> Option<Permit> {
-    (FREED_RECEIVES.load(Relaxed) < MANY_FREED_RECEIVES).then(Permit::take)?
+pub fn reserve_receive_slot() -> Option<ReceiveSlot> {
+    (FREED_RECEIVES.load(Relaxed) < MANY_FREED_RECEIVES).then(ReceiveSlot::take)?
 }
 
 /// `MPI_Request_free`.
@@ -60,21 +63,22 @@ pub fn receive_permit() -> Option<Permit> {
 /// # Safety
 /// `request` is null, or points to a handle that can be written.
 pub unsafe fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
-    // SAFETY: the caller's duty.
+    // SAFETY: guaranteed by the caller.
     let taken =
         Host::running().and_then(|host| Some((host, unsafe { table::take_all(host, request, 1) }.pop()?)));
     let Some((host, table::Taken { mut entry, .. })) = taken else { return call() };
     match entry.pending.work {
         Work::Timed { .. } | Work::PersistentReceive { started: false, .. } => return call(),
-        // MPI forbids it, so the host is left to say so. The operation goes on, and needs its stages.
+        // MPI forbids freeing a collective's request, and the host reports that. The operation goes on, and still needs
+        // its staging buffers.
         Work::Collective(_) => {
             table::put_back(entry);
             return call();
         }
-        Work::PersistentReceive { stage, permit, .. } => entry.pending.work = Work::Receive(stage, permit),
+        Work::PersistentReceive { staging, slot, .. } => entry.pending.work = Work::Receive(staging, slot),
         Work::Send(_) | Work::PersistentSend(_) | Work::Receive(..) | Work::Read(..) => {}
     }
-    // SAFETY: the caller's duty, and it is not null since it had an entry.
+    // SAFETY: guaranteed by the caller, and it is not null since it had an entry.
     let handle = unsafe { host.handles(request).handle(0) };
     // SAFETY: as above.
     unsafe { host.handles(request).set(0, host.request_null.0 as i64) };
@@ -83,14 +87,14 @@ pub unsafe fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
         FREED_RECEIVES.fetch_add(1, Release);
         lock(&NEW_RECEIVES).push(handle);
     } else {
-        adopt_send(host, handle, entry.pending);
+        keep_freed_send(host, handle, entry.pending);
     }
     SUCCESS
 }
 
-fn adopt_send(host: &Host, request: Handle, pending: Pending) {
+fn keep_freed_send(host: &Host, request: Handle, pending: Pending) {
     lock(&SENDS).push_back((request, pending));
-    // Two looks for each new one keep the queue short at a constant cost.
+    // Testing two old requests for each new one keeps the queue short at a constant cost.
     for _ in 0..2 {
         let Some((mut request, pending)) = lock(&SENDS).pop_front() else { return };
         if has_ended(host, request) {
@@ -101,16 +105,16 @@ fn adopt_send(host: &Host, request: Handle, pending: Pending) {
     }
 }
 
-/// Whether a request has finished or failed. It stays as it is.
+/// Whether a request has finished or failed. The request is not freed.
 pub fn has_ended(host: &Host, request: Handle) -> bool {
     let mut done = 0;
     // SAFETY: the status is ours.
     let code =
-        unsafe { (host.mpi.request_status)(request, &mut done, address_of(&mut StatusRoom::default())) };
+        unsafe { (host.mpi.request_status)(request, &mut done, address_of(&mut StatusStorage::default())) };
     done != 0 || code != SUCCESS
 }
 
-/// A test of the freed receives. On drop, which an error handler's exception also brings, it forgets the finished.
+/// A test of the freed receives. On drop it forgets those that have finished, even if an error handler has thrown.
 struct Drain<'a> {
     host: &'a Host,
     receives: std::sync::MutexGuard<'a, Receives>,
@@ -159,7 +163,8 @@ pub fn drain() {
     }
 }
 
-/// Nothing can be asked of the host after `MPI_Finalize`, so this comes before it.
+/// Waits a while for the freed receives, and then frees every remaining request. It must run before the host's
+/// `MPI_Finalize`.
 pub fn drain_at_exit(host: &Host) {
     let start = Instant::now();
     while has_freed_receives() && start.elapsed() < WAIT_AT_EXIT {
@@ -168,13 +173,13 @@ pub fn drain_at_exit(host: &Host) {
     }
     let unfinished = FREED_RECEIVES.swap(0, Release);
     if unfinished > 0 {
-        say(&format!(
+        print_error(&format!(
             "stridepack[{}]: {unfinished} freed receive(s) had no message by MPI_Finalize, and will get none; wait for \
              such a request instead of freeing it\n",
             host.rank
         ));
     }
-    // The host may yet use their stages. Those of the receives stay in the table for good.
+    // The host may still use their staging buffers, so leak them. Those of the receives stay in the table.
     let (receives, sends) =
         (std::mem::take(&mut lock(&RECEIVES).handles), std::mem::take(&mut *lock(&SENDS)));
     let receives = receives.iter().map(|handle| Handle(handle as usize));

@@ -1,28 +1,29 @@
-//! Whose memory a buffer is, so that the CPU's kernels keep off a GPU's.
+//! Tells CPU memory from GPU memory, so that CPU kernels never touch the latter.
 
 use std::ops::Range;
 
-use super::runtimes::{self, Driver};
+use super::runtimes::{self, CudaDriver};
 use crate::arguments::Address;
 use crate::settings::{Gpu, SETTINGS};
 
-/// What can be known of memory at the moment of one call.
+/// Proof that the list of GPU runtimes was refreshed during the current call.
 #[derive(Clone, Copy)]
-pub struct Memory(());
+pub struct RuntimeSnapshot(());
 
-impl Memory {
-    /// A runtime may be loaded at any time, so each call looks.
+impl RuntimeSnapshot {
+    /// A runtime may be loaded at any time, so every converted call refreshes the list.
     #[inline]
     pub fn now() -> Self {
         runtimes::refresh();
         Self(())
     }
 
-    /// Whether the bytes at `reach` from `origin` are shown to be the host's.
+    /// Whether the bytes at `reach` from `origin` are known to be accessible to the CPU.
     #[inline]
-    pub fn is_host(self, origin: Address, reach: impl FnOnce() -> Option<Range<i64>>) -> bool {
+    pub fn is_cpu_memory(self, origin: Address, reach: impl FnOnce() -> Option<Range<i64>>) -> bool {
         !runtimes::has_other_gpu()
-            && Driver::loaded().is_none_or(|cuda| reach().is_some_and(|reach| cuda.disowns(origin, reach)))
+            && CudaDriver::loaded()
+                .is_none_or(|cuda| reach().is_some_and(|reach| cuda.is_cpu_memory(origin, reach)))
     }
 }
 
@@ -31,7 +32,7 @@ impl Memory {
 /// `first` is the displacement of one of those bytes. `reach` is called only if a GPU holds that byte.
 #[inline(always)]
 pub fn device_holding(origin: Address, first: i64, reach: impl Fn() -> Option<Range<i64>>) -> Option<u32> {
-    // Absolute addresses may name many allocations, so their two ends show nothing.
+    // With `MPI_BOTTOM` the type may span many allocations, so checking its two ends proves nothing.
     if SETTINGS.gpu == Gpu::Off || origin == Address::NULL {
         None
     } else {
@@ -42,7 +43,7 @@ pub fn device_holding(origin: Address, first: i64, reach: impl Fn() -> Option<Ra
 #[inline(never)]
 fn device_at_both_ends(origin: Address, first: i64, reach: impl Fn() -> Option<Range<i64>>) -> Option<u32> {
     runtimes::refresh();
-    Driver::loaded()?;
+    CudaDriver::loaded()?;
     let at = |offset| stridepack::gpu::device_of(origin.offset(offset).0);
     let (device, Range { start, end }) = (at(first)?, reach()?);
     [start, end - 1].into_iter().all(|offset| offset == first || at(offset) == Some(device)).then_some(device)

@@ -1,17 +1,17 @@
-//! One buffer of a collective, and its staged stand-in.
+//! The send or receive buffer of a collective, and the staging buffer that replaces it.
 
 use smallvec::SmallVec;
 
 use super::group::{Blocks, Pattern};
-use super::hazard::{Hazard, Remedy};
+use super::quirks::{HostQuirk, Workaround};
 use crate::arguments::{Address, Buffer, Handle, List, Numbers};
-use crate::buffers::{Items, Stage};
-use crate::convert::admission::{Declined, Intent, decline};
-use crate::host::{Family, Host, gate};
+use crate::buffers::{StagingBuffer, TypedBuffer};
+use crate::convert::eligibility::{BufferUse, Declined, decline};
+use crate::host::{Family, Host, fast_path};
 use crate::profile::Reason;
-use crate::types::{self, Owned};
+use crate::types::{self, OwnedType};
 
-/// Where each block of a `w` form starts in a stage: enough for any element.
+/// The alignment of each block of a `w` form in a staging buffer. It is enough for any element.
 const BLOCK_ALIGNMENT: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -29,9 +29,10 @@ enum Form {
     },
 }
 
-/// The arguments that describe one buffer. Staging changes these, and the counts only for a [`Hazard`].
+/// The arguments that describe one buffer of a collective. Converting rewrites them, except that the counts change only
+/// for a [`HostQuirk`].
 #[derive(Clone, Copy)]
-pub struct Side {
+pub struct CollectiveBuffer {
     pub address: Address,
     pub displacements: Numbers,
     pub datatype: Handle,
@@ -39,33 +40,33 @@ pub struct Side {
     form: Form,
 }
 
-/// A stage, with the lists that describe it.
-pub struct StandIn {
-    pub stage: Stage,
+/// A staging buffer, with the arrays that describe it to the host.
+pub struct StagedBlocks {
+    pub staging: StagingBuffer,
     displacements: List,
     datatypes: List,
-    /// Where each block has become one item: the counts, and the item's type.
-    _regrouped: Option<(List, Owned)>,
+    /// For [`Workaround::OneItemOf`]: the new counts, and the type of the one item.
+    _regrouped: Option<(List, OwnedType)>,
 }
 
-/// A buffer's items, and where they go in a stage.
+/// The blocks of a buffer that hold data, and their places in its staging buffer.
 #[derive(Default)]
-struct Placed {
-    items: SmallVec<[Items; 2]>,
-    /// For each of `items`: its offset in the stage, and its first block.
+struct PlacedBlocks {
+    items: SmallVec<[TypedBuffer; 2]>,
+    /// For each of `items`: its offset in the staging buffer, and the index of its first block.
     places: SmallVec<[(usize, usize); 2]>,
-    /// Of the whole stage.
+    /// The size of the whole staging buffer.
     len: usize,
 }
 
-impl Placed {
-    fn push(&mut self, items: Items, offset: usize, block: usize) {
+impl PlacedBlocks {
+    fn push(&mut self, items: TypedBuffer, offset: usize, block: usize) {
         self.items.push(items);
         self.places.push((offset, block));
     }
 }
 
-impl Side {
+impl CollectiveBuffer {
     #[inline(always)]
     pub fn even(address: Address, count: impl Into<i64>, datatype: Handle) -> Self {
         let (displacements, form) = (Numbers::of::<i32>(Address::NULL), Form::Even { count: count.into() });
@@ -86,12 +87,12 @@ impl Side {
     #[inline(always)]
     pub fn passes(&self) -> bool {
         match self.form {
-            Form::Typed { .. } => gate::is_open(),
-            _ => gate::passes(self.datatype),
+            Form::Typed { .. } => fast_path::passes_everything(),
+            _ => fast_path::passes(self.datatype),
         }
     }
 
-    /// The list of a `v` or `w` form.
+    /// The array of counts of a `v` or `w` form.
     #[inline(always)]
     pub fn counts(&self) -> Address {
         match self.form {
@@ -100,89 +101,95 @@ impl Side {
         }
     }
 
-    /// Those of the two sides of a call.
-    pub fn hazards(host: &Host, pattern: Pattern, send: &Self, receive: &Self) -> [Option<Hazard>; 2] {
+    /// The quirks of this host that affect the send buffer and the receive buffer of a call.
+    pub fn quirks(host: &Host, pattern: Pattern, send: &Self, receive: &Self) -> [Option<HostQuirk>; 2] {
         match (pattern, send.form, receive.form) {
             (Pattern::Allgather, _, Form::Varying { .. }) if host.family != Family::OpenMpi => {
-                [None, Some(Hazard::PiecesByExtent)]
+                [None, Some(HostQuirk::PiecesByExtent)]
             }
             (Pattern::Allgather, Form::Even { count: sent }, Form::Even { count: received })
                 if host.family == Family::Intel
                     && sent != received
                     && send.address.number() != host.abi.in_place =>
             {
-                [Some(Hazard::UnlikeCounts); 2]
+                [Some(HostQuirk::UnequalCounts); 2]
             }
             _ => [None; 2],
         }
     }
 
-    /// Stages the data if that is safe and gains, and then describes the stage instead. Packs nothing.
+    /// Allocates a staging buffer if converting is safe and faster, and rewrites these arguments to describe it. The
+    /// caller does the packing.
     ///
     /// # Safety
     /// The arguments are as MPI requires for these `blocks`, and the call has not yet reached the host.
     pub unsafe fn stage(
         &mut self,
         blocks: &Blocks,
-        intent: Intent,
-        hazard: Option<Hazard>,
-    ) -> Result<StandIn, Declined> {
-        // SAFETY: the caller's duty.
+        usage: BufferUse,
+        quirk: Option<HostQuirk>,
+    ) -> Result<StagedBlocks, Declined> {
+        // SAFETY: guaranteed by the caller.
         let mut placed = unsafe {
             match self.form {
                 _ if blocks.count == 0 || self.passes() => return Err(Declined::Passed),
-                Form::Even { count } => self.place_even(blocks, count, intent)?,
+                Form::Even { count } => self.place_even(blocks, count, usage)?,
                 Form::Varying { counts } | Form::Typed { counts }
                     if counts.is_null() || self.displacements.is_null() =>
                 {
                     return Err(Declined::Passed);
                 }
-                Form::Varying { counts } => self.place_varying(blocks, counts, intent)?,
-                Form::Typed { counts } => self.place_typed(blocks, counts, intent)?,
+                Form::Varying { counts } => self.place_varying(blocks, counts, usage)?,
+                Form::Typed { counts } => self.place_typed(blocks, counts, usage)?,
             }
         };
-        if placed.items.is_empty() || intent.host.unsafe_collectives.is_some() {
+        if placed.items.is_empty() || usage.host.unsafe_collectives.is_some() {
             return Err(decline(&placed.items, Reason::Component));
         }
-        let remedy = hazard.map_or(Remedy::SameCounts, |hazard| hazard.remedy(&placed.items, blocks.count));
-        if remedy == Remedy::Pass {
+        let workaround =
+            quirk.map_or(Workaround::SameCounts, |quirk| quirk.workaround(&placed.items, blocks.count));
+        if workaround == Workaround::Pass {
             return Err(decline(&placed.items, Reason::Algorithm));
         }
-        // SAFETY: the caller's duty.
-        let (placement, _) = unsafe { intent.approve(&mut placed.items) }?;
+        // SAFETY: guaranteed by the caller.
+        let (placement, _) = unsafe { usage.approve(&mut placed.items) }?;
         let refuse = |reason| decline(&placed.items, reason);
-        let twins: Option<SmallVec<[&Owned; 2]>> =
-            placed.items.iter().map(|items| items.layout.twin()).collect();
-        let twins = twins.ok_or_else(|| refuse(Reason::NoTwin))?;
-        let whole_block = match remedy {
-            Remedy::OneItemOf(count) => {
-                let block = Owned::repeat(intent.host, count, twins[0].handle, twins[0].levels);
-                Some(block.ok_or_else(|| refuse(Reason::NoTwin))?)
+        let dense_types: Option<SmallVec<[&OwnedType; 2]>> =
+            placed.items.iter().map(|items| items.layout.dense_type()).collect();
+        let dense_types = dense_types.ok_or_else(|| refuse(Reason::NoDenseType))?;
+        let whole_block = match workaround {
+            Workaround::OneItemOf(count) => {
+                let block =
+                    OwnedType::repeat(usage.host, count, dense_types[0].handle, dense_types[0].levels);
+                Some(block.ok_or_else(|| refuse(Reason::NoDenseType))?)
             }
             _ => None,
         };
-        let mut stage =
-            Stage::new(intent.host, placed.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
-        placed.items.iter().zip(&placed.places).for_each(|(&items, &(offset, _))| stage.add(items, offset));
-        // SAFETY: the caller's duty.
+        let mut staging =
+            StagingBuffer::new(usage.host, placed.len, placement).ok_or_else(|| refuse(Reason::NoRoom))?;
+        placed.items.iter().zip(&placed.places).for_each(|(&items, &(offset, _))| staging.add(items, offset));
+        // SAFETY: guaranteed by the caller.
         unsafe {
-            if !stage.is_usable() {
+            if !staging.is_usable() {
                 return Err(refuse(Reason::GpuFailed));
             }
-            placed.items.iter().for_each(Items::note_converted);
+            placed.items.iter().for_each(TypedBuffer::note_converted);
             Ok(match whole_block {
-                Some(item) => self.describe_as_one_item_each(stage, blocks.count, item),
-                None => self.describe(intent.host, stage, blocks.count, &placed, &twins),
+                Some(item) => self.describe_as_one_item_each(staging, blocks.count, item),
+                None => self.describe(usage.host, staging, blocks.count, &placed, &dense_types),
             })
         }
     }
 
-    fn place_even(&self, blocks: &Blocks, count: i64, intent: Intent) -> Result<Placed, Declined> {
+    fn place_even(&self, blocks: &Blocks, count: i64, usage: BufferUse) -> Result<PlacedBlocks, Declined> {
         let total = count.checked_mul(blocks.count as i64).ok_or(Declined::Passed)?;
-        let all = intent.items(Buffer::new(self.address, total, self.datatype), total)?;
-        let (count, len, mut placed) =
-            (count as usize, all.len / blocks.count, Placed { len: all.len, ..Placed::default() });
-        // The stretches between idle blocks each move as one.
+        let all = usage.items(Buffer::new(self.address, total, self.datatype), total)?;
+        let (count, len, mut placed) = (
+            count as usize,
+            all.len / blocks.count,
+            PlacedBlocks { len: all.len, ..PlacedBlocks::default() },
+        );
+        // Each range of blocks between two idle ones is packed in one call.
         let starts = std::iter::once(0).chain(blocks.idle.iter().map(|idle| idle + 1));
         let stretches = starts.zip(blocks.idle.iter().copied().chain([blocks.count]));
         for (start, end) in stretches.filter(|(start, end)| start < end) {
@@ -197,18 +204,18 @@ impl Side {
         &self,
         blocks: &Blocks,
         counts: Numbers,
-        intent: Intent,
-    ) -> Result<Placed, Declined> {
-        // SAFETY: the caller's duty.
+        usage: BufferUse,
+    ) -> Result<PlacedBlocks, Declined> {
+        // SAFETY: guaranteed by the caller.
         let counts = (0..blocks.count).map(|block| unsafe { counts.get(block) });
         let add = |(most, total): (i64, i64), count| {
             (count >= 0).then(|| (most.max(count), total.saturating_add(count)))
         };
         let (most, total) = counts.clone().try_fold((0, 0), add).ok_or(Declined::Passed)?;
         let (largest, mut placed) =
-            (intent.items(Buffer::new(self.address, most, self.datatype), total)?, Placed::default());
+            (usage.items(Buffer::new(self.address, most, self.datatype), total)?, PlacedBlocks::default());
         for (block, count) in counts.enumerate().filter(|&(_, count)| count > 0) {
-            // SAFETY: the caller's duty.
+            // SAFETY: guaranteed by the caller.
             let items = largest.part(unsafe { self.displacements.get(block) }, count as usize);
             if blocks.idle.binary_search(&block).is_err() {
                 placed.push(items, placed.len, block);
@@ -218,7 +225,7 @@ impl Side {
         Ok(placed)
     }
 
-    /// All the blocks share one base address, so all are staged or none.
+    /// Places the blocks of a `w` form. They share one base address, so either all are converted or none.
     ///
     /// # Safety
     /// The counts, the displacements and any datatypes have an entry for each block.
@@ -226,12 +233,12 @@ impl Side {
         &self,
         blocks: &Blocks,
         counts: Numbers,
-        intent: Intent,
-    ) -> Result<Placed, Declined> {
-        let host = intent.host;
+        usage: BufferUse,
+    ) -> Result<PlacedBlocks, Declined> {
+        let host = usage.host;
         let datatypes =
             Some(host.handles(self.datatypes)).filter(|list| !list.is_null()).ok_or(Declined::Passed)?;
-        // SAFETY: the caller's duty.
+        // SAFETY: guaranteed by the caller.
         let buffer = |block| unsafe {
             Buffer::new(
                 self.address.offset(self.displacements.get(block)),
@@ -242,20 +249,21 @@ impl Side {
         let active = (0..blocks.count).filter(|block| blocks.idle.binary_search(block).is_err());
         let used = active.map(|block| (block, buffer(block))).filter(|(_, buffer)| buffer.count != 0);
         let buffers = || used.clone().map(|(_, buffer)| buffer);
-        if buffers().all(|buffer| gate::passes(buffer.datatype))
+        if buffers().all(|buffer| fast_path::passes(buffer.datatype))
             || buffers().any(|buffer| buffer.count < 0 || host.key(buffer.datatype) == 0)
         {
             return Err(Declined::Passed);
         }
-        let is_unread =
-            |buffer: &Buffer| !gate::passes(buffer.datatype) && types::find(host, buffer.datatype).is_none();
-        let wanted = intent
+        let is_unread = |buffer: &Buffer| {
+            !fast_path::passes(buffer.datatype) && types::find(host, buffer.datatype).is_none()
+        };
+        let wanted = usage
             .is_worth_reading(buffers().filter(is_unread).map(|buffer| (buffer.datatype, buffer.count)))?;
-        let (mut placed, mut is_complete) = (Placed::default(), true);
+        let (mut placed, mut is_complete) = (PlacedBlocks::default(), true);
         for (block, buffer) in used.clone() {
             let items = match types::find(host, buffer.datatype) {
-                Some(layout) => intent.check(Items::new(layout, buffer, intent.role)),
-                None => intent.read(buffer, wanted),
+                Some(layout) => usage.check(TypedBuffer::new(layout, buffer, usage.role)),
+                None => usage.read(buffer, wanted),
             };
             match items {
                 Ok(items) => {
@@ -263,58 +271,67 @@ impl Side {
                     let len = items.len.next_multiple_of(BLOCK_ALIGNMENT);
                     placed.len = placed.len.checked_add(len).ok_or(Declined::Passed)?;
                 }
-                Err(Declined::Passed | Declined::Settled) => is_complete = false,
+                Err(Declined::Passed | Declined::AlwaysPassed) => is_complete = false,
                 Err(failed) => return Err(failed),
             }
         }
         if is_complete { Ok(placed) } else { Err(decline(&placed.items, Reason::OtherBlocks)) }
     }
 
-    /// For a `v` form whose blocks are all alike.
-    fn describe_as_one_item_each(&mut self, stage: Stage, blocks: usize, item: Owned) -> StandIn {
+    /// Rewrites the arguments of a `v` form with equal counts, so that each block is one `item`.
+    fn describe_as_one_item_each(
+        &mut self,
+        staging: StagingBuffer,
+        blocks: usize,
+        item: OwnedType,
+    ) -> StagedBlocks {
         let wide = self.displacements.wide;
         let mut counts = List::new(wide, std::iter::repeat_n(1, blocks));
         let mut displacements = List::new(wide, 0..blocks as i64);
-        (self.address, self.datatype) = (stage.address(), item.handle);
+        (self.address, self.datatype) = (staging.address(), item.handle);
         (self.form, self.displacements) =
             (Form::Varying { counts: counts.numbers() }, displacements.numbers());
-        StandIn { stage, displacements, datatypes: List::default(), _regrouped: Some((counts, item)) }
+        StagedBlocks { staging, displacements, datatypes: List::default(), _regrouped: Some((counts, item)) }
     }
 
     /// # Safety
-    /// The lists of this side's form have an entry for each of the `blocks`.
+    /// The arrays of this buffer's form have an entry for each of the `blocks`.
     unsafe fn describe(
         &mut self,
         host: &Host,
-        stage: Stage,
+        staging: StagingBuffer,
         blocks: usize,
-        placed: &Placed,
-        twins: &[&Owned],
-    ) -> StandIn {
-        let mut stand_in =
-            StandIn { stage, displacements: List::default(), datatypes: List::default(), _regrouped: None };
-        (self.address, self.datatype) = (stand_in.stage.address(), twins[0].handle);
+        placed: &PlacedBlocks,
+        dense_types: &[&OwnedType],
+    ) -> StagedBlocks {
+        let mut staged = StagedBlocks {
+            staging,
+            displacements: List::default(),
+            datatypes: List::default(),
+            _regrouped: None,
+        };
+        (self.address, self.datatype) = (staged.staging.address(), dense_types[0].handle);
         let wide = self.displacements.wide;
         match self.form {
-            Form::Even { .. } => return stand_in,
+            Form::Even { .. } => return staged,
             Form::Varying { counts } => {
-                // SAFETY: the caller's duty.
+                // SAFETY: guaranteed by the caller.
                 let counts = (0..blocks).map(|block| unsafe { counts.get(block) });
                 let before = counts.scan(0, |total, count| Some(std::mem::replace(total, *total + count)));
-                stand_in.displacements = List::new(wide, before);
+                staged.displacements = List::new(wide, before);
             }
             Form::Typed { .. } => {
-                stand_in.displacements = List::new(wide, std::iter::repeat_n(0, blocks));
-                // SAFETY: the caller's duty.
-                unsafe { stand_in.datatypes.copy_from(host.handles(self.datatypes), blocks) };
-                for (&(offset, block), twin) in placed.places.iter().zip(twins) {
-                    stand_in.datatypes.set(block, twin.handle.0 as i64);
-                    stand_in.displacements.set(block, offset as i64);
+                staged.displacements = List::new(wide, std::iter::repeat_n(0, blocks));
+                // SAFETY: guaranteed by the caller.
+                unsafe { staged.datatypes.copy_from(host.handles(self.datatypes), blocks) };
+                for (&(offset, block), dense_type) in placed.places.iter().zip(dense_types) {
+                    staged.datatypes.set(block, dense_type.handle.0 as i64);
+                    staged.displacements.set(block, offset as i64);
                 }
-                self.datatypes = stand_in.datatypes.numbers().start;
+                self.datatypes = staged.datatypes.numbers().start;
             }
         }
-        self.displacements = stand_in.displacements.numbers();
-        stand_in
+        self.displacements = staged.displacements.numbers();
+        staged
     }
 }
