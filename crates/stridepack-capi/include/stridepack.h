@@ -102,7 +102,7 @@
 // One block for each process.
 #define SPK_DISTRIBUTE_BLOCK 0
 
-// Blocks in turn.
+// Blocks dealt to the processes round-robin.
 #define SPK_DISTRIBUTE_CYCLIC 1
 
 // Not distributed.
@@ -129,37 +129,37 @@
 // No integers.
 #define SPK_COMBINER_DUP 1
 
-// count.
+// Integers: count.
 #define SPK_COMBINER_CONTIGUOUS 2
 
-// count, blocklength, stride.
+// Integers: count, blocklength, stride.
 #define SPK_COMBINER_VECTOR 3
 
-// count, blocklength, stride.
+// Integers: count, blocklength, stride.
 #define SPK_COMBINER_HVECTOR 4
 
-// n, n blocklengths, n displacements.
+// Integers: n, n blocklengths, n displacements.
 #define SPK_COMBINER_INDEXED 5
 
-// n, n blocklengths, n displacements.
+// Integers: n, n blocklengths, n displacements.
 #define SPK_COMBINER_HINDEXED 6
 
-// n, blocklength, n displacements.
+// Integers: n, blocklength, n displacements.
 #define SPK_COMBINER_INDEXED_BLOCK 7
 
-// n, blocklength, n displacements.
+// Integers: n, blocklength, n displacements.
 #define SPK_COMBINER_HINDEXED_BLOCK 8
 
-// n, n blocklengths, n displacements; with n types.
+// Integers: n, n blocklengths, n displacements; with n types.
 #define SPK_COMBINER_STRUCT 9
 
-// n, n sizes, n subsizes, n starts, order.
+// Integers: n, n sizes, n subsizes, n starts, order.
 #define SPK_COMBINER_SUBARRAY 10
 
-// size, rank, n, n gsizes, n distributions, n dargs, n psizes, order.
+// Integers: size, rank, n, n gsizes, n distributions, n dargs, n psizes, order.
 #define SPK_COMBINER_DARRAY 11
 
-// lb, extent.
+// Integers: lb, extent.
 #define SPK_COMBINER_RESIZED 12
 
 // A count that does not exist, as `MPI_UNDEFINED`.
@@ -246,7 +246,7 @@
 // The items to be written overlap one another, or a copy's source.
 #define SPK_ERR_OVERLAP 6
 
-// Working memory could not be had.
+// Memory could not be allocated.
 #define SPK_ERR_MEMORY 7
 
 // A `STRIDEPACK_` environment variable has a bad value.
@@ -282,7 +282,7 @@
 // CUDA's driver failed.
 #define SPK_ERR_CUDA 18
 
-// For integers, and real and complex numbers. Like every operation, it has its value in MPI's standard ABI.
+// For integers, and real and complex numbers. Every operation's value is the one in MPI's standard ABI.
 #define SPK_SUM 33
 
 // For integers and real numbers.
@@ -327,19 +327,21 @@
 // A struct that is built a member at a time, by one thread.
 typedef struct spk_builder spk_builder;
 
-// A type whose packed stream is in a peer's representation. It holds its own reference to the type.
+// Packs and unpacks one type in a peer's representation. It holds its own reference to the type.
 typedef struct spk_converter spk_converter;
 
-// A place in the stream of some items, used by one thread at a time. It holds its own reference to the type.
+// A position in the packed stream of some items. One thread may use it at a time. It holds its own reference to the
+// type.
 typedef struct spk_cursor spk_cursor;
 
-// A kind of attribute.
+// Identifies one attribute and holds its callbacks, like an MPI keyval.
 typedef struct spk_key spk_key;
 
 // A datatype. The predefined ones are the `SPK_` constants above, which need no freeing.
 typedef struct spk_type spk_type;
 
-// Called by `spk_type_dup`. To give the new type the attribute, sets `*copy`, and `*keep` to 1. Returns 0 on success.
+// Called by `spk_type_dup`. To give the new type the attribute, store its value in `*copy` and set `*keep` to 1.
+// Return 0 on success.
 typedef int (*spk_copy_attribute)(const struct spk_type *original,
                                   void *state,
                                   void *value,
@@ -358,13 +360,13 @@ typedef uint64_t spk_architecture;
 typedef struct spk_gpu_region {
   // The type of the items.
   const struct spk_type *type;
-  // How many there are.
+  // The number of items.
   size_t count;
-  // Their origin.
+  // The origin of the items.
   void *base;
-  // Their packed bytes.
+  // The packed buffer.
   void *packed;
-  // The room there.
+  // The size of the packed buffer in bytes.
   size_t packed_len;
 } spk_gpu_region;
 
@@ -378,20 +380,25 @@ int spk_key_create(spk_copy_attribute on_copy,
                    void *state,
                    struct spk_key **key);
 
-// Releases a key. Values that types still hold under it are copied and deleted as before. Null is ignored.
+// Releases a key. Attributes that types still hold under it stay, and their callbacks still run. Null is ignored.
 void spk_key_free(struct spk_key *key);
 
 // Attaches a value to a type, deleting the one that the key had.
 int spk_type_set_attribute(const struct spk_type *type, const struct spk_key *key, void *value);
 
-// Sets `*found` to 1 or 0, and, if there is a value and `value` is not null, `*value`.
-int spk_type_get_attribute(const struct spk_type *type, const struct spk_key *key, void **value, int *found);
+// Looks up an attribute. Sets `*found` to 1 or 0, and stores the attribute in `*value` if it is found and `value` is
+// not null.
+int spk_type_get_attribute(const struct spk_type *type,
+                           const struct spk_key *key,
+                           void **value,
+                           int *found);
 
 // Deletes the value under a key, if there is one.
 int spk_type_delete_attribute(const struct spk_type *type, const struct spk_key *key);
 
-// Declares a buffer's bounds. Under `STRIDEPACK_CHECK=1`, a call whose items lie partly in it and partly outside
-// prints the type and fails with `SPK_ERR_BUFFER`; otherwise this does nothing. Buffers that it meets are forgotten.
+// Declares a buffer's bounds. Under `STRIDEPACK_CHECK=1`, a call whose items lie partly inside the buffer and partly
+// outside prints the type and fails with `SPK_ERR_BUFFER`; without the variable this does nothing. Any earlier
+// declaration that overlaps this one is forgotten.
 int spk_declare_buffer(const void *start,
                        size_t len);
 
@@ -480,7 +487,7 @@ int spk_type_resized(const struct spk_type *item, int64_t lb, int64_t extent, st
 // As `MPI_Type_dup`: the new type has the attributes whose keys copy them.
 int spk_type_dup(const struct spk_type *type, struct spk_type **out);
 
-// One type whose single item is `count` items of another, with their extent together.
+// Makes a type whose single item is `count` items of `type`. Its extent is `count` times that of `type`.
 int spk_type_consolidate(const struct spk_type *type, size_t count, struct spk_type **out);
 
 // Makes an empty builder.
@@ -502,20 +509,20 @@ void spk_builder_free(struct spk_builder *builder);
 // This machine's architecture, to send to a peer.
 spk_architecture spk_native_architecture(void);
 
-// Makes a converter for the streams that a peer packs and unpacks natively.
+// Makes a converter whose packed streams are in the native representation of the architecture `peer`.
 int spk_converter_create(const struct spk_type *type, spk_architecture peer, struct spk_converter **out);
 
 // The bytes that `count` items pack to for the peer.
 int spk_converter_size(const struct spk_converter *converter, size_t count, size_t *size);
 
-// As `spk_pack`, for the peer. An integer too large for its narrower form is `SPK_ERR_CONVERSION`.
+// As `spk_pack`, into the peer's representation. An integer that does not fit there is `SPK_ERR_CONVERSION`.
 int spk_converter_pack(const struct spk_converter *converter,
                        size_t count,
                        const void *base,
                        void *packed,
                        size_t packed_len);
 
-// As `spk_unpack`, from the peer.
+// As `spk_unpack`, from the peer's representation.
 int spk_converter_unpack(const struct spk_converter *converter,
                          size_t count,
                          const void *packed,
@@ -560,8 +567,8 @@ int spk_cursor_pack(struct spk_cursor *cursor, void *packed, size_t len, size_t 
 // Unpacks up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
 int spk_cursor_unpack(struct spk_cursor *cursor, const void *packed, size_t len, size_t *done);
 
-// A cursor that unpacks a transposing type holds some bytes back until it has whole columns. This writes them
-// out, as do reaching the end of the stream and `spk_cursor_free`.
+// Writes out any bytes that an unpacking cursor has buffered, which it does for a transposing type until it has whole
+// columns. Reaching the end of the stream and `spk_cursor_free` also flush.
 int spk_cursor_flush(struct spk_cursor *cursor);
 
 // Moves a cursor to any byte of its stream, or to the end.
@@ -589,8 +596,8 @@ int spk_type_get_contents(const struct spk_type *type,
 // Names a type.
 int spk_type_set_name(const struct spk_type *type, const char *name);
 
-// A type's name. `*len`, unless `len` is null, is its length without the terminator. A null `buffer` asks only
-// for that; one with too little `room` is `SPK_ERR_BUFFER`.
+// Copies a type's name into `buffer`, and stores its length without the terminator in `*len`. Either pointer may be
+// null. Fails with `SPK_ERR_BUFFER` if the name and its terminator need more than `room` bytes.
 int spk_type_get_name(const struct spk_type *type,
                       char *buffer,
                       size_t room,
@@ -599,7 +606,7 @@ int spk_type_get_name(const struct spk_type *type,
 // Notation that `spk_type_parse` reads back as the same type; returned as by `spk_type_get_name`.
 int spk_type_notation(const struct spk_type *type, char *buffer, size_t room, size_t *len);
 
-// The name, the tree, the bounds and the plan, for people; returned as by `spk_type_get_name`.
+// A readable dump of the type's name, constructor tree, bounds and plan; returned as by `spk_type_get_name`.
 int spk_type_dump(const struct spk_type *type, char *buffer, size_t room, size_t *len);
 
 // The type as portable bytes, to ship to another process. They are computed once, and live as long as the type.
@@ -607,8 +614,12 @@ int spk_type_description(const struct spk_type *type,
                          const void **bytes,
                          size_t *len);
 
-// Rebuilds a type from its description, as it lies in the sender's memory. `sender` may be null.
-int spk_type_from_description(const void *bytes, size_t len, spk_architecture *sender, struct spk_type **out);
+// Rebuilds a type from its description, with the displacements that it had in the sender's memory. Stores the sender's
+// architecture in `*sender` unless that is null.
+int spk_type_from_description(const void *bytes,
+                              size_t len,
+                              spk_architecture *sender,
+                              struct spk_type **out);
 
 // A type's integer handle, valid until the type is freed. A predefined type's is the value of its constant.
 int spk_type_c2f(const struct spk_type *type, int32_t *handle);
@@ -626,7 +637,7 @@ int spk_gpu_pack(const struct spk_type *type,
                  size_t packed_len,
                  void *stream);
 
-// As `spk_unpack`, in the way of `spk_gpu_pack`.
+// As `spk_unpack`, queued on a GPU stream like `spk_gpu_pack`.
 int spk_gpu_unpack(const struct spk_type *type,
                    size_t count,
                    const void *packed,
@@ -634,7 +645,7 @@ int spk_gpu_unpack(const struct spk_type *type,
                    void *base,
                    void *stream);
 
-// As `spk_pack_range`, in the way of `spk_gpu_pack`.
+// As `spk_pack_range`, queued on a GPU stream like `spk_gpu_pack`.
 int spk_gpu_pack_range(const struct spk_type *type,
                        size_t count,
                        const void *base,
@@ -643,7 +654,7 @@ int spk_gpu_pack_range(const struct spk_type *type,
                        size_t len,
                        void *stream);
 
-// As `spk_unpack_range`, in the way of `spk_gpu_pack`.
+// As `spk_unpack_range`, queued on a GPU stream like `spk_gpu_pack`.
 int spk_gpu_unpack_range(const struct spk_type *type,
                          size_t count,
                          size_t offset,
@@ -652,7 +663,7 @@ int spk_gpu_unpack_range(const struct spk_type *type,
                          void *base,
                          void *stream);
 
-// As `spk_accumulate`, in the way of `spk_gpu_pack`, for `SPK_SUM`, `SPK_REPLACE` and `SPK_NO_OP`.
+// As `spk_accumulate`, queued on a GPU stream like `spk_gpu_pack`. `op` is `SPK_SUM`, `SPK_REPLACE` or `SPK_NO_OP`.
 int spk_gpu_accumulate(int op,
                        const struct spk_type *type,
                        size_t count,
@@ -661,7 +672,7 @@ int spk_gpu_accumulate(int op,
                        void *base,
                        void *stream);
 
-// As `spk_copy`, in the way of `spk_gpu_pack`.
+// As `spk_copy`, queued on a GPU stream like `spk_gpu_pack`.
 int spk_gpu_copy(const struct spk_type *from_type,
                  size_t from_count,
                  const void *from,
@@ -670,8 +681,11 @@ int spk_gpu_copy(const struct spk_type *from_type,
                  void *to,
                  void *stream);
 
-// Packs several regions, such as the 26 of a halo, in one launch. No byte that one writes may be another's.
-int spk_gpu_pack_batch(const struct spk_gpu_region *regions, size_t count, void *stream);
+// Packs several regions, such as the 26 of a halo, in one launch. No region may write a byte that another reads or
+// writes.
+int spk_gpu_pack_batch(const struct spk_gpu_region *regions,
+                       size_t count,
+                       void *stream);
 
 // As `spk_gpu_pack_batch`, but unpacks.
 int spk_gpu_unpack_batch(const struct spk_gpu_region *regions, size_t count, void *stream);
@@ -679,11 +693,11 @@ int spk_gpu_unpack_batch(const struct spk_gpu_region *regions, size_t count, voi
 // Optimises a type now. Without this, that happens when it first moves data.
 int spk_type_commit(const struct spk_type *type);
 
-// Adds a reference to a type, which takes one more `spk_type_free`.
+// Adds a reference to a type. Release it with one more call of `spk_type_free`.
 int spk_type_retain(const struct spk_type *type);
 
-// Releases a reference. The last deletes the type's attributes and frees it; types and cursors made from it live
-// on. Null and predefined types are ignored.
+// Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
+// it stay valid. Null and predefined types are ignored.
 void spk_type_free(struct spk_type *type);
 
 // The bytes of data in one item.
@@ -704,7 +718,7 @@ int spk_type_is_contiguous(const struct spk_type *type, size_t count, int *out);
 // 1 if the displacements of one item's elements never decrease, else 0.
 int spk_type_is_monotonic(const struct spk_type *type, int *out);
 
-// 1 if `count` items name some byte twice, 0 if not, or `SPK_UNDEFINED` where that is too costly to settle.
+// 1 if `count` items cover some byte twice, 0 if not, or `SPK_UNDEFINED` if finding out would cost too much.
 int spk_type_overlaps(const struct spk_type *type, size_t count, int *out);
 
 // The elements in the first `bytes` of a stream, or `SPK_UNDEFINED` if they end inside one: `MPI_Get_elements`.
@@ -730,8 +744,9 @@ int spk_type_language(const struct spk_type *type, int *out);
 // The predefined type of an `SPK_CLASS_` with `size` bytes, of fixed width where there is one.
 int spk_type_match_size(int type_class, size_t size, struct spk_type **out);
 
-// Compares the elements of two lists of items by class and size, giving an `SPK_SIGNATURES_` constant. Where they
-// differ, also the number of the first element that does, and its two types; any of those pointers may be null.
+// Compares two type signatures by their elements' class and size, and stores an `SPK_SIGNATURES_` constant in `*out`.
+// If they differ, it also stores the index of the first differing element in `*element`, and its types in `*in_first`
+// and `*in_second`; those three pointers may be null.
 int spk_compare_signatures(const struct spk_type *first,
                            size_t first_count,
                            const struct spk_type *second,
@@ -744,8 +759,8 @@ int spk_compare_signatures(const struct spk_type *first,
 // A hash of the elements of `count` items, the same on every machine and in every release.
 int spk_type_signature_hash(const struct spk_type *type, size_t count, uint64_t *out);
 
-// A hash of the elements, their displacements and the extent, however the type was spelled. It too is the same on
-// every machine and in every release.
+// A hash of the elements, their displacements and the extent, which does not depend on the constructors used. It is
+// the same on every machine and in every release.
 int spk_type_layout_fingerprint(const struct spk_type *type,
                                 uint64_t *out);
 
@@ -789,7 +804,8 @@ int spk_accumulate(int op,
                    size_t packed_len,
                    void *base);
 
-// As `spk_unpack_range`, but combines. Unless it replaces, the range must start and end between elements.
+// As `spk_unpack_range`, but combines each element with the one in memory. Unless `op` is `SPK_REPLACE`, the range
+// must start and end between elements.
 int spk_accumulate_range(int op,
                          const struct spk_type *type,
                          size_t count,
@@ -807,8 +823,8 @@ int spk_copy(const struct spk_type *from_type,
              size_t to_count,
              void *to);
 
-// As `spk_copy`, but combines, and reports the bytes taken from the source unless `copied` is null. With
-// `SPK_REPLACE` it is a copy.
+// As `spk_copy`, but combines each element with the one in the target. Stores the bytes read from the source in
+// `*copied` unless that is null. With `SPK_REPLACE` it is a plain copy.
 int spk_accumulate_copy(int op,
                         const struct spk_type *from_type,
                         size_t from_count,
@@ -821,8 +837,8 @@ int spk_accumulate_copy(int op,
 // The number of contiguous segments in `count` items.
 int spk_iov_count(const struct spk_type *type, size_t count, uint64_t *out);
 
-// Lists up to `room` segments from byte `offset` of the stream, ready for `writev`. `*filled` is how many, and
-// `*bytes`, unless `bytes` is null, their total length: add it to `offset` to go on.
+// Lists up to `room` segments from byte `offset` of the stream, ready for `writev`. Stores their number in `*filled`
+// and, unless `bytes` is null, their total length in `*bytes`. Add that length to `offset` to get the next segments.
 int spk_iov(const struct spk_type *type,
             size_t count,
             const void *base,

@@ -7,13 +7,13 @@ use engine::{Source, Target};
 
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_BUFFER};
 
-/// A place for a result, checked before any work is done.
+/// Checks an output pointer. Call it before doing any work, so that a failed call has no effect.
 pub(crate) unsafe fn out<'a, T>(pointer: *mut T, name: &str) -> Outcome<&'a mut MaybeUninit<T>> {
     // SAFETY: the caller passes null or a place for a `T`.
     unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }.ok_or_else(|| Failure::null(name))
 }
 
-/// Stores a result that the caller may not want.
+/// Stores an optional result, unless the pointer is null.
 pub(crate) unsafe fn store_if_wanted<T>(pointer: *mut T, value: T) {
     if !pointer.is_null() {
         // SAFETY: the caller passes null or a place for a `T`.
@@ -34,7 +34,7 @@ pub(crate) unsafe fn array<'a, T>(pointer: *const T, len: usize, name: &str) -> 
     }
 }
 
-/// The first `needed` of `room` places for results.
+/// Checks an output array with `room` entries, and returns its first `needed`.
 pub(crate) unsafe fn out_array<'a, T>(
     pointer: *mut T,
     room: usize,
@@ -61,7 +61,7 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Outcome<&'a
     text.map_err(|error| Failure::new(SPK_ERR_ARGUMENT, &format!("`{name}` is not UTF-8: {error}")))
 }
 
-/// Gives a string's length, and the string with its terminator unless `buffer` is null.
+/// Stores a string's length in `len`, and copies the string with its terminator to `buffer`. Either may be null.
 pub(crate) unsafe fn store_text(text: &str, buffer: *mut c_char, room: usize, len: *mut usize) -> Outcome {
     // SAFETY: the caller passes null or `room` bytes, and null or a place for the length.
     unsafe {
@@ -94,13 +94,13 @@ pub(crate) unsafe fn packed_target<'a>(packed: *mut c_void, len: usize) -> Outco
     }
 }
 
-/// The object behind a pointer that this library gave out.
+/// Dereferences a pointer that this library returned earlier.
 pub(crate) unsafe fn object<'a, T>(pointer: *const T, name: &str) -> Outcome<&'a T> {
     // SAFETY: the caller passes null or a live object.
     unsafe { pointer.as_ref() }.ok_or_else(|| Failure::null(name))
 }
 
-/// As [`object`], for one that a single thread uses at a time.
+/// As [`object`], mutably, for an object that one thread uses at a time.
 pub(crate) unsafe fn object_mut<'a, T>(pointer: *mut T, name: &str) -> Outcome<&'a mut T> {
     // SAFETY: the caller passes null or a live object that nothing else is using.
     unsafe { pointer.as_mut() }.ok_or_else(|| Failure::null(name))

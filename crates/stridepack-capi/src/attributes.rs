@@ -1,13 +1,17 @@
-//! Attributes on handles. Unlike the Rust ones, their callbacks are given the handle and may fail, as MPI's.
+//! Attributes on type handles. They are separate from the Rust library's because, as in MPI, their callbacks receive
+//! the handle and may fail.
 
 use std::ffi::{c_int, c_void};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use engine::internal::{ForkSafeGuard, ForkSafeMutex};
 
 use crate::arguments::{out, store_if_wanted};
 use crate::handle::spk_type;
 use crate::status::{Failure, Outcome, SPK_ERR_CALLBACK, guard};
 
-/// Called by `spk_type_dup`. To give the new type the attribute, sets `*copy`, and `*keep` to 1. Returns 0 on success.
+/// Called by `spk_type_dup`. To give the new type the attribute, store its value in `*copy` and set `*keep` to 1.
+/// Return 0 on success.
 pub type spk_copy_attribute = Option<
     unsafe extern "C" fn(
         original: *const spk_type,
@@ -22,27 +26,27 @@ pub type spk_copy_attribute = Option<
 pub type spk_delete_attribute =
     Option<unsafe extern "C" fn(r#type: *const spk_type, state: *mut c_void, value: *mut c_void) -> c_int>;
 
-/// A kind of attribute.
+/// Identifies one attribute and holds its callbacks, like an MPI keyval.
 pub struct spk_key {
     copy: spk_copy_attribute,
     delete: spk_delete_attribute,
-    state: Opaque,
+    state: UserPointer,
 }
 
 #[derive(Clone, Copy)]
-struct Opaque(*mut c_void);
+struct UserPointer(*mut c_void);
 
 // SAFETY: the pointer is the user's, and is only ever handed back.
-unsafe impl Send for Opaque {}
+unsafe impl Send for UserPointer {}
 // SAFETY: as above.
-unsafe impl Sync for Opaque {}
+unsafe impl Sync for UserPointer {}
 
-type Attribute = (Arc<spk_key>, Opaque);
+type Attribute = (Arc<spk_key>, UserPointer);
 
 #[derive(Default)]
-pub(crate) struct Attributes(Mutex<Vec<Attribute>>);
+pub(crate) struct Attributes(ForkSafeMutex<Vec<Attribute>>);
 
-fn succeeded(which: &str, status: c_int) -> Outcome {
+fn check_callback(which: &str, status: c_int) -> Outcome {
     if status == 0 {
         Ok(())
     } else {
@@ -52,18 +56,29 @@ fn succeeded(which: &str, status: c_int) -> Outcome {
 
 unsafe fn delete(owner: *const spk_type, (key, value): &Attribute) -> Outcome {
     // SAFETY: the user gave this callback for such arguments.
-    key.delete.map_or(Ok(()), |delete| succeeded("delete", unsafe { delete(owner, key.state.0, value.0) }))
+    key.delete
+        .map_or(Ok(()), |delete| check_callback("delete", unsafe { delete(owner, key.state.0, value.0) }))
 }
 
 impl Attributes {
-    /// Callbacks are never run while this is held, so they may use the type.
-    fn lock(&self) -> MutexGuard<'_, Vec<Attribute>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Locks the list. Callbacks may use the type, so they must not run while the guard is held.
+    fn lock(&self) -> ForkSafeGuard<'_, Vec<Attribute>> {
+        self.0.lock()
     }
 
-    /// Puts a value, or none, in the place of the key's. If the old one cannot be deleted, it stays.
-    unsafe fn replace(&self, owner: *const spk_type, key: Arc<spk_key>, value: Option<Opaque>) -> Outcome {
-        let exchange = |new: Option<Opaque>| {
+    fn get(&self, key: &Arc<spk_key>) -> Option<UserPointer> {
+        self.lock().iter().find(|(known, _)| Arc::ptr_eq(known, key)).map(|&(_, value)| value)
+    }
+
+    /// Sets the key's value, or removes it for `None`. If the old value's delete callback fails, the old value is
+    /// restored.
+    unsafe fn replace(
+        &self,
+        owner: *const spk_type,
+        key: Arc<spk_key>,
+        value: Option<UserPointer>,
+    ) -> Outcome {
+        let exchange = |new: Option<UserPointer>| {
             let mut all = self.lock();
             let old = all.iter().position(|(known, _)| Arc::ptr_eq(known, &key)).map(|at| all.remove(at));
             all.extend(new.map(|value| (key.clone(), value)));
@@ -87,14 +102,14 @@ impl Attributes {
         for (key, value) in all {
             let (Some(copy), mut copied, mut keep) = (key.copy, std::ptr::null_mut(), 0) else { continue };
             // SAFETY: the user gave this callback for such arguments.
-            succeeded("copy", unsafe { copy(owner, key.state.0, value.0, &mut copied, &mut keep) })?;
-            other.lock().extend((keep != 0).then_some((key, Opaque(copied))));
+            check_callback("copy", unsafe { copy(owner, key.state.0, value.0, &mut copied, &mut keep) })?;
+            other.lock().extend((keep != 0).then_some((key, UserPointer(copied))));
         }
         Ok(())
     }
 }
 
-unsafe fn shared(key: *const spk_key) -> Outcome<Arc<spk_key>> {
+unsafe fn retain_key(key: *const spk_key) -> Outcome<Arc<spk_key>> {
     if key.is_null() {
         return Err(Failure::null("key"));
     }
@@ -117,14 +132,14 @@ pub unsafe extern "C" fn spk_key_create(
         // SAFETY: the caller vouches for the pointer.
         let place = unsafe { out(key, "key") }?;
         place.write(
-            Arc::into_raw(Arc::new(spk_key { copy: on_copy, delete: on_delete, state: Opaque(state) }))
+            Arc::into_raw(Arc::new(spk_key { copy: on_copy, delete: on_delete, state: UserPointer(state) }))
                 .cast_mut(),
         );
         Ok(())
     })
 }
 
-/// Releases a key. Values that types still hold under it are copied and deleted as before. Null is ignored.
+/// Releases a key. Attributes that types still hold under it stay, and their callbacks still run. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_key_free(key: *mut spk_key) {
     if !key.is_null() {
@@ -142,11 +157,12 @@ pub unsafe extern "C" fn spk_type_set_attribute(
 ) -> c_int {
     // SAFETY: the caller vouches for the handles.
     guard(|| unsafe {
-        spk_type::resolve(r#type)?.attributes.replace(r#type, shared(key)?, Some(Opaque(value)))
+        spk_type::resolve(r#type)?.attributes.replace(r#type, retain_key(key)?, Some(UserPointer(value)))
     })
 }
 
-/// Sets `*found` to 1 or 0, and, if there is a value and `value` is not null, `*value`.
+/// Looks up an attribute. Sets `*found` to 1 or 0, and stores the attribute in `*value` if it is found and `value` is
+/// not null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_get_attribute(
     r#type: *const spk_type,
@@ -156,10 +172,10 @@ pub unsafe extern "C" fn spk_type_get_attribute(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     guard(|| unsafe {
-        let (key, all) = (shared(key)?, spk_type::resolve(r#type)?.attributes.lock());
-        let attribute = all.iter().find(|(known, _)| Arc::ptr_eq(known, &key));
-        out(found, "found")?.write(attribute.is_some().into());
-        attribute.inspect(|(_, stored)| store_if_wanted(value, stored.0));
+        let key = retain_key(key)?;
+        let stored = spk_type::resolve(r#type)?.attributes.get(&key);
+        out(found, "found")?.write(stored.is_some().into());
+        stored.inspect(|stored| store_if_wanted(value, stored.0));
         Ok(())
     })
 }
@@ -168,5 +184,5 @@ pub unsafe extern "C" fn spk_type_get_attribute(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_delete_attribute(r#type: *const spk_type, key: *const spk_key) -> c_int {
     // SAFETY: the caller vouches for the handles.
-    guard(|| unsafe { spk_type::resolve(r#type)?.attributes.replace(r#type, shared(key)?, None) })
+    guard(|| unsafe { spk_type::resolve(r#type)?.attributes.replace(r#type, retain_key(key)?, None) })
 }

@@ -1,10 +1,11 @@
-//! Making types. Each function gives the caller one reference to the result.
+//! Type constructors. Each gives the caller one reference to the new type.
 
 use std::ffi::{c_char, c_int};
 
-use engine::limits::MAX_LIST_LEN;
+use engine::limits::{MAX_DIMENSIONS, MAX_LIST_LEN};
 use engine::{Builder, Combiner, Datatype};
 
+use crate::allocation::{try_copy, try_map};
 use crate::arguments::{array, boxed, free_boxed, object, object_mut, out, text};
 use crate::handle::{spk_type, spk_type_free};
 use crate::status::{Failure, Outcome, SPK_ERR_LIMIT, guard};
@@ -15,13 +16,14 @@ pub const SPK_ORDER_C: c_int = 0;
 pub const SPK_ORDER_FORTRAN: c_int = 1;
 /// One block for each process.
 pub const SPK_DISTRIBUTE_BLOCK: c_int = 0;
-/// Blocks in turn.
+/// Blocks dealt to the processes round-robin.
 pub const SPK_DISTRIBUTE_CYCLIC: c_int = 1;
 /// Not distributed.
 pub const SPK_DISTRIBUTE_NONE: c_int = 2;
 /// The default block size.
 pub const SPK_DISTRIBUTE_DFLT_DARG: c_int = -1;
 
+/// Builds a type, and stores a new handle for it in `result`.
 pub(crate) unsafe fn make(result: *mut *mut spk_type, build: impl FnOnce() -> Outcome<Datatype>) -> c_int {
     guard(|| {
         // SAFETY: the caller passes null or a place for the handle.
@@ -31,7 +33,7 @@ pub(crate) unsafe fn make(result: *mut *mut spk_type, build: impl FnOnce() -> Ou
     })
 }
 
-/// Makes a type from one other.
+/// As [`make`], for a constructor that takes one type.
 unsafe fn derive(
     item: *const spk_type,
     result: *mut *mut spk_type,
@@ -48,7 +50,7 @@ pub unsafe extern "C" fn spk_type_parse(notation: *const c_char, out: *mut *mut 
     guard(|| unsafe {
         let place = self::out(out, "out")?;
         let handle = spk_type::handle_for(Datatype::parse(text(notation, "notation")?)?);
-        spk_type::ready(handle).inspect_err(|_| spk_type_free(handle))?;
+        spk_type::committed(handle).inspect_err(|_| spk_type_free(handle))?;
         place.write(handle);
         Ok(())
     })
@@ -101,6 +103,23 @@ unsafe fn list<'a, T>(entries: *const T, count: usize, name: &str) -> Outcome<&'
     unsafe { array(entries, count, name) }
 }
 
+/// As [`list`], copied for a constructor to keep.
+unsafe fn owned_list(entries: *const i64, count: usize, name: &str) -> Outcome<Vec<i64>> {
+    // SAFETY: the caller passes `count` entries.
+    try_copy(unsafe { list(entries, count, name) }?, name)
+}
+
+/// A list with an entry for each dimension. Refuses too many dimensions before anything is allocated for them.
+unsafe fn per_dimension<'a, T>(entries: *const T, dimensions: usize, name: &str) -> Outcome<&'a [T]> {
+    // SAFETY: the caller passes `dimensions` entries.
+    let entries = unsafe { list(entries, dimensions, name) }?;
+    if dimensions > MAX_DIMENSIONS {
+        let message = format!("the array has {dimensions} dimensions, and the limit is {MAX_DIMENSIONS}");
+        return Err(Failure::new(SPK_ERR_LIMIT, &message));
+    }
+    Ok(entries)
+}
+
 /// As `MPI_Type_indexed`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_indexed(
@@ -114,8 +133,8 @@ pub unsafe extern "C" fn spk_type_indexed(
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::indexed(
-                list(blocklengths, count, "blocklengths")?,
-                list(displacements, count, "displacements")?,
+                owned_list(blocklengths, count, "blocklengths")?,
+                owned_list(displacements, count, "displacements")?,
                 item,
             )?)
         })
@@ -135,8 +154,8 @@ pub unsafe extern "C" fn spk_type_hindexed(
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::hindexed(
-                list(blocklengths, count, "blocklengths")?,
-                list(displacements, count, "displacements")?,
+                owned_list(blocklengths, count, "blocklengths")?,
+                owned_list(displacements, count, "displacements")?,
                 item,
             )?)
         })
@@ -155,7 +174,11 @@ pub unsafe extern "C" fn spk_type_indexed_block(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         derive(item, out, |item| {
-            Ok(Datatype::indexed_block(blocklength, list(displacements, count, "displacements")?, item)?)
+            Ok(Datatype::indexed_block(
+                blocklength,
+                owned_list(displacements, count, "displacements")?,
+                item,
+            )?)
         })
     }
 }
@@ -172,7 +195,11 @@ pub unsafe extern "C" fn spk_type_hindexed_block(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         derive(item, out, |item| {
-            Ok(Datatype::hindexed_block(blocklength, list(displacements, count, "displacements")?, item)?)
+            Ok(Datatype::hindexed_block(
+                blocklength,
+                owned_list(displacements, count, "displacements")?,
+                item,
+            )?)
         })
     }
 }
@@ -189,13 +216,12 @@ pub unsafe extern "C" fn spk_type_struct(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         make(out, || {
-            let types = list(types, count, "types")?
-                .iter()
-                .map(|&each| Ok(&spk_type::resolve(each)?.datatype))
-                .collect::<Outcome<Vec<_>>>()?;
+            let types = try_map(list(types, count, "types")?, "types", |&each| {
+                Ok(spk_type::resolve(each)?.datatype.clone())
+            })?;
             Ok(Datatype::structure(
-                list(blocklengths, count, "blocklengths")?,
-                list(displacements, count, "displacements")?,
+                owned_list(blocklengths, count, "blocklengths")?,
+                owned_list(displacements, count, "displacements")?,
                 types,
             )?)
         })
@@ -217,9 +243,9 @@ pub unsafe extern "C" fn spk_type_subarray(
     unsafe {
         derive(item, out, |item| {
             let (sizes, subsizes, starts) = (
-                list(sizes, dimensions, "sizes")?,
-                list(subsizes, dimensions, "subsizes")?,
-                list(starts, dimensions, "starts")?,
+                per_dimension(sizes, dimensions, "sizes")?,
+                per_dimension(subsizes, dimensions, "subsizes")?,
+                per_dimension(starts, dimensions, "starts")?,
             );
             let integers = [&[dimensions as i64], sizes, subsizes, starts, &[order.into()]].concat();
             Ok(Datatype::from_contents(Combiner::Subarray, &integers, std::slice::from_ref(item))?)
@@ -245,12 +271,14 @@ pub unsafe extern "C" fn spk_type_darray(
     unsafe {
         derive(item, out, |item| {
             let (gsizes, dargs, psizes) = (
-                list(gsizes, dimensions, "gsizes")?,
-                list(dargs, dimensions, "dargs")?,
-                list(psizes, dimensions, "psizes")?,
+                per_dimension(gsizes, dimensions, "gsizes")?,
+                per_dimension(dargs, dimensions, "dargs")?,
+                per_dimension(psizes, dimensions, "psizes")?,
             );
-            let kinds: Vec<i64> =
-                list(distributions, dimensions, "distributions")?.iter().map(|&kind| kind.into()).collect();
+            let kinds: Vec<i64> = per_dimension(distributions, dimensions, "distributions")?
+                .iter()
+                .map(|&kind| kind.into())
+                .collect();
             let integers =
                 [&[size, rank, dimensions as i64], gsizes, &kinds, dargs, psizes, &[order.into()]].concat();
             Ok(Datatype::from_contents(Combiner::Darray, &integers, std::slice::from_ref(item))?)
@@ -283,7 +311,7 @@ pub unsafe extern "C" fn spk_type_dup(r#type: *const spk_type, out: *mut *mut sp
     })
 }
 
-/// One type whose single item is `count` items of another, with their extent together.
+/// Makes a type whose single item is `count` items of `type`. Its extent is `count` times that of `type`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_consolidate(
     r#type: *const spk_type,

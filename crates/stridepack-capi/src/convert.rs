@@ -5,8 +5,8 @@ use std::ffi::{c_int, c_void};
 use engine::{Architecture, ByteOrder, Converter, LongDouble};
 
 use crate::arguments::{boxed, free_boxed, object, out, packed_source, packed_target};
-use crate::handle::{Ready, spk_type};
-use crate::query::answer;
+use crate::handle::{CommittedType, spk_type};
+use crate::query::query;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
 
 /// How a machine represents the predefined types, as a number that means the same on every machine. Its bytes,
@@ -52,13 +52,13 @@ pub extern "C" fn spk_native_architecture() -> spk_architecture {
     encoded(Architecture::NATIVE)
 }
 
-/// A type whose packed stream is in a peer's representation. It holds its own reference to the type.
+/// Packs and unpacks one type in a peer's representation. It holds its own reference to the type.
 pub struct spk_converter {
-    ready: Ready,
+    committed: CommittedType,
     converter: Converter,
 }
 
-/// Makes a converter for the streams that a peer packs and unpacks natively.
+/// Makes a converter whose packed streams are in the native representation of the architecture `peer`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_converter_create(
     r#type: *const spk_type,
@@ -67,9 +67,9 @@ pub unsafe extern "C" fn spk_converter_create(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(r#type, out, |_| {
-            let ready = spk_type::ready(r#type)?.clone();
-            Ok(boxed(spk_converter { converter: ready.committed.converter(decoded(peer)?)?, ready }))
+        query(r#type, out, |_| {
+            let committed = spk_type::committed(r#type)?.clone();
+            Ok(boxed(spk_converter { converter: committed.inner.converter(decoded(peer)?)?, committed }))
         })
     }
 }
@@ -88,7 +88,7 @@ pub unsafe extern "C" fn spk_converter_size(
     })
 }
 
-/// As `spk_pack`, for the peer. An integer too large for its narrower form is `SPK_ERR_CONVERSION`.
+/// As `spk_pack`, into the peer's representation. An integer that does not fit there is `SPK_ERR_CONVERSION`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_converter_pack(
     converter: *const spk_converter,
@@ -99,13 +99,13 @@ pub unsafe extern "C" fn spk_converter_pack(
 ) -> c_int {
     // SAFETY: the caller vouches for the converter, the items and the buffer.
     guard(|| unsafe {
-        let spk_converter { ready, converter } = object(converter, "converter")?;
-        converter.pack(count, ready.source(count, base)?, packed_target(packed, packed_len)?)?;
+        let spk_converter { committed, converter } = object(converter, "converter")?;
+        converter.pack(count, committed.source(count, base)?, packed_target(packed, packed_len)?)?;
         Ok(())
     })
 }
 
-/// As `spk_unpack`, from the peer.
+/// As `spk_unpack`, from the peer's representation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_converter_unpack(
     converter: *const spk_converter,
@@ -116,8 +116,8 @@ pub unsafe extern "C" fn spk_converter_unpack(
 ) -> c_int {
     // SAFETY: the caller vouches for the converter, the items and the buffer.
     guard(|| unsafe {
-        let spk_converter { ready, converter } = object(converter, "converter")?;
-        converter.unpack(count, packed_source(packed, packed_len)?, ready.target(count, base)?)?;
+        let spk_converter { committed, converter } = object(converter, "converter")?;
+        converter.unpack(count, packed_source(packed, packed_len)?, committed.target(count, base)?)?;
         Ok(())
     })
 }
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn spk_external32_size(
     out: *mut usize,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.external32()?.packed_size(count)?)) }
+    unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.external32()?.packed_size(count)?)) }
 }
 
 /// As `spk_pack`, into external32. A `long` or a `wchar_t` that does not fit is `SPK_ERR_CONVERSION`.
@@ -151,8 +151,12 @@ pub unsafe extern "C" fn spk_pack_external32(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        ready.external32()?.pack(count, ready.source(count, base)?, packed_target(packed, packed_len)?)?;
+        let committed = spk_type::committed(r#type)?;
+        committed.external32()?.pack(
+            count,
+            committed.source(count, base)?,
+            packed_target(packed, packed_len)?,
+        )?;
         Ok(())
     })
 }
@@ -168,8 +172,12 @@ pub unsafe extern "C" fn spk_unpack_external32(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        ready.external32()?.unpack(count, packed_source(packed, packed_len)?, ready.target(count, base)?)?;
+        let committed = spk_type::committed(r#type)?;
+        committed.external32()?.unpack(
+            count,
+            packed_source(packed, packed_len)?,
+            committed.target(count, base)?,
+        )?;
         Ok(())
     })
 }

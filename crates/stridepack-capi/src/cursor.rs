@@ -1,4 +1,4 @@
-//! Cursors, for pipelines.
+//! Cursors, which pack or unpack a stream one fragment after another.
 
 use std::ffi::{c_int, c_void};
 
@@ -10,7 +10,8 @@ use crate::arguments::{
 use crate::handle::spk_type;
 use crate::status::{Failure, SPK_ERR_ARGUMENT, guard};
 
-/// A place in the stream of some items, used by one thread at a time. It holds its own reference to the type.
+/// A position in the packed stream of some items. One thread may use it at a time. It holds its own reference to the
+/// type.
 pub struct spk_cursor(Direction);
 
 enum Direction {
@@ -28,9 +29,9 @@ pub unsafe extern "C" fn spk_cursor_for_packing(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
     guard(|| unsafe {
-        let (place, ready) = (out(cursor, "cursor")?, spk_type::ready(r#type)?);
+        let (place, committed) = (out(cursor, "cursor")?, spk_type::committed(r#type)?);
         place.write(boxed(spk_cursor(Direction::Pack(
-            ready.committed.packer(count, ready.source(count, base)?)?,
+            committed.inner.packer(count, committed.source(count, base)?)?,
         ))));
         Ok(())
     })
@@ -46,9 +47,9 @@ pub unsafe extern "C" fn spk_cursor_for_unpacking(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
     guard(|| unsafe {
-        let (place, ready) = (out(cursor, "cursor")?, spk_type::ready(r#type)?);
+        let (place, committed) = (out(cursor, "cursor")?, spk_type::committed(r#type)?);
         place.write(boxed(spk_cursor(Direction::Unpack(
-            ready.committed.unpacker(count, ready.target(count, base)?)?,
+            committed.inner.unpacker(count, committed.target(count, base)?)?,
         ))));
         Ok(())
     })
@@ -96,8 +97,8 @@ pub unsafe extern "C" fn spk_cursor_unpack(
     })
 }
 
-/// A cursor that unpacks a transposing type holds some bytes back until it has whole columns. This writes them
-/// out, as do reaching the end of the stream and `spk_cursor_free`.
+/// Writes out any bytes that an unpacking cursor has buffered, which it does for a transposing type until it has whole
+/// columns. Reaching the end of the stream and `spk_cursor_free` also flush.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_flush(cursor: *mut spk_cursor) -> c_int {
     guard(|| {

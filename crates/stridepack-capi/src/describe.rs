@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 use engine::Datatype;
 
+use crate::allocation::try_to_string;
 use crate::arguments::{array, out, out_array, store_if_wanted, store_text, text};
 use crate::constructors::make;
 use crate::convert::{encoded, spk_architecture};
@@ -14,27 +15,27 @@ use crate::status::guard;
 pub const SPK_COMBINER_NAMED: c_int = 0;
 /// No integers.
 pub const SPK_COMBINER_DUP: c_int = 1;
-/// count.
+/// Integers: count.
 pub const SPK_COMBINER_CONTIGUOUS: c_int = 2;
-/// count, blocklength, stride.
+/// Integers: count, blocklength, stride.
 pub const SPK_COMBINER_VECTOR: c_int = 3;
-/// count, blocklength, stride.
+/// Integers: count, blocklength, stride.
 pub const SPK_COMBINER_HVECTOR: c_int = 4;
-/// n, n blocklengths, n displacements.
+/// Integers: n, n blocklengths, n displacements.
 pub const SPK_COMBINER_INDEXED: c_int = 5;
-/// n, n blocklengths, n displacements.
+/// Integers: n, n blocklengths, n displacements.
 pub const SPK_COMBINER_HINDEXED: c_int = 6;
-/// n, blocklength, n displacements.
+/// Integers: n, blocklength, n displacements.
 pub const SPK_COMBINER_INDEXED_BLOCK: c_int = 7;
-/// n, blocklength, n displacements.
+/// Integers: n, blocklength, n displacements.
 pub const SPK_COMBINER_HINDEXED_BLOCK: c_int = 8;
-/// n, n blocklengths, n displacements; with n types.
+/// Integers: n, n blocklengths, n displacements; with n types.
 pub const SPK_COMBINER_STRUCT: c_int = 9;
-/// n, n sizes, n subsizes, n starts, order.
+/// Integers: n, n sizes, n subsizes, n starts, order.
 pub const SPK_COMBINER_SUBARRAY: c_int = 10;
-/// size, rank, n, n gsizes, n distributions, n dargs, n psizes, order.
+/// Integers: size, rank, n, n gsizes, n distributions, n dargs, n psizes, order.
 pub const SPK_COMBINER_DARRAY: c_int = 11;
-/// lb, extent.
+/// Integers: lb, extent.
 pub const SPK_COMBINER_RESIZED: c_int = 12;
 
 /// A type's `SPK_COMBINER_` constant, and how many integers and types its contents have.
@@ -84,13 +85,14 @@ pub unsafe extern "C" fn spk_type_get_contents(
 pub unsafe extern "C" fn spk_type_set_name(r#type: *const spk_type, name: *const c_char) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     guard(|| unsafe {
-        text(name, "name")
-            .and_then(|name| spk_type::resolve(r#type).map(|object| object.datatype.set_name(name)))
+        let name = try_to_string(text(name, "name")?, "the name")?;
+        spk_type::resolve(r#type)?.datatype.set_name(name);
+        Ok(())
     })
 }
 
-/// A type's name. `*len`, unless `len` is null, is its length without the terminator. A null `buffer` asks only
-/// for that; one with too little `room` is `SPK_ERR_BUFFER`.
+/// Copies a type's name into `buffer`, and stores its length without the terminator in `*len`. Either pointer may be
+/// null. Fails with `SPK_ERR_BUFFER` if the name and its terminator need more than `room` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_get_name(
     r#type: *const spk_type,
@@ -111,10 +113,12 @@ pub unsafe extern "C" fn spk_type_notation(
     len: *mut usize,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    guard(|| unsafe { store_text(&spk_type::resolve(r#type)?.datatype.to_string(), buffer, room, len) })
+    guard(|| unsafe {
+        store_text(&try_to_string(&spk_type::resolve(r#type)?.datatype, "the notation")?, buffer, room, len)
+    })
 }
 
-/// The name, the tree, the bounds and the plan, for people; returned as by `spk_type_get_name`.
+/// A readable dump of the type's name, constructor tree, bounds and plan; returned as by `spk_type_get_name`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_dump(
     r#type: *const spk_type,
@@ -143,7 +147,8 @@ pub unsafe extern "C" fn spk_type_description(
     })
 }
 
-/// Rebuilds a type from its description, as it lies in the sender's memory. `sender` may be null.
+/// Rebuilds a type from its description, with the displacements that it had in the sender's memory. Stores the sender's
+/// architecture in `*sender` unless that is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_from_description(
     bytes: *const c_void,

@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
 use engine::Predefined;
+use engine::internal::ForkSafeMutex;
+use once_cell::race::OnceBox;
 
 use crate::arguments::out;
 use crate::handle::{FIRST_POINTER, spk_type};
@@ -14,10 +15,16 @@ use crate::status::{Failure, Outcome, SPK_ERR_LIMIT, guard};
 const CHUNK: usize = 16 << 10;
 const CHUNKS: usize = 1024;
 
-static SLOTS: [OnceLock<Box<[AtomicPtr<spk_type>]>>; CHUNKS] = [const { OnceLock::new() }; CHUNKS];
+static SLOTS: [OnceBox<Vec<AtomicPtr<spk_type>>>; CHUNKS] = [const { OnceBox::new() }; CHUNKS];
 
-/// How many slots have ever been used, and those of them that are free again.
-static UNUSED: Mutex<(usize, Vec<usize>)> = Mutex::new((0, Vec::new()));
+struct SlotAllocator {
+    /// No slot from this index on has ever been used.
+    high_water: usize,
+    free: Vec<usize>,
+}
+
+static ALLOCATOR: ForkSafeMutex<SlotAllocator> =
+    ForkSafeMutex::new(SlotAllocator { high_water: 0, free: Vec::new() });
 
 fn slot(index: usize) -> Option<&'static AtomicPtr<spk_type>> {
     Some(&SLOTS.get(index / CHUNK)?.get()?[index % CHUNK])
@@ -25,19 +32,19 @@ fn slot(index: usize) -> Option<&'static AtomicPtr<spk_type>> {
 
 #[cold]
 fn assign(object: &spk_type, pointer: *const spk_type) -> Outcome<i32> {
-    let (used, free) = &mut *UNUSED.lock().unwrap_or_else(PoisonError::into_inner);
+    let SlotAllocator { high_water, free } = &mut *ALLOCATOR.lock();
     if let assigned @ 1.. = object.fortran.load(Acquire) {
         return Ok(assigned);
     }
-    let index = free.pop().unwrap_or(*used);
+    let index = free.pop().unwrap_or(*high_water);
     let Some(chunk) = SLOTS.get(index / CHUNK) else {
         return Err(Failure::new(
             SPK_ERR_LIMIT,
             &format!("{index} types have integer handles, which is the limit; free some"),
         ));
     };
-    *used = (index + 1).max(*used);
-    let slots = chunk.get_or_init(|| (0..CHUNK).map(|_| AtomicPtr::default()).collect());
+    *high_water = (index + 1).max(*high_water);
+    let slots = chunk.get_or_init(|| Box::new((0..CHUNK).map(|_| AtomicPtr::default()).collect()));
     slots[index % CHUNK].store(pointer.cast_mut(), Release);
     object.fortran.store((FIRST_POINTER + index) as i32, Release);
     Ok((FIRST_POINTER + index) as i32)
@@ -46,7 +53,7 @@ fn assign(object: &spk_type, pointer: *const spk_type) -> Outcome<i32> {
 pub(crate) fn release(object: &spk_type) {
     if let Some(index) = (object.fortran.load(Acquire) as usize).checked_sub(FIRST_POINTER) {
         slot(index).inspect(|slot| slot.store(std::ptr::null_mut(), Release));
-        UNUSED.lock().unwrap_or_else(PoisonError::into_inner).1.push(index);
+        ALLOCATOR.lock().free.push(index);
     }
 }
 

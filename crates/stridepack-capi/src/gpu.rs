@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use engine::Committed;
 use engine::gpu::{Region, Source, Stream, Target};
 
+use crate::allocation::try_map;
 use crate::arguments::array;
 use crate::handle::spk_type;
 use crate::status::{Outcome, guard};
@@ -15,21 +16,21 @@ use crate::transfer::operation;
 pub struct spk_gpu_region {
     /// The type of the items.
     pub r#type: *const spk_type,
-    /// How many there are.
+    /// The number of items.
     pub count: usize,
-    /// Their origin.
+    /// The origin of the items.
     pub base: *mut c_void,
-    /// Their packed bytes.
+    /// The packed buffer.
     pub packed: *mut c_void,
-    /// The room there.
+    /// The size of the packed buffer in bytes.
     pub packed_len: usize,
 }
 
-/// The committed type, for items that checked mode has passed.
+/// Commits the type and, in checked mode, checks the items' bounds.
 unsafe fn checked<'a>(handle: *const spk_type, count: usize, base: *const c_void) -> Outcome<&'a Committed> {
     // SAFETY: the caller passes a valid handle.
-    let ready = unsafe { spk_type::ready(handle) }?;
-    ready.check(count, base).map(|()| &ready.committed)
+    let committed = unsafe { spk_type::committed(handle) }?;
+    committed.check(count, base).map(|()| &committed.inner)
 }
 
 impl spk_gpu_region {
@@ -43,21 +44,21 @@ impl spk_gpu_region {
         Self { r#type, count, base: base.cast_mut(), packed: packed.cast_mut(), packed_len }
     }
 
-    /// A pack, or with an operation an unpack.
-    unsafe fn region<'a>(&self, op: Option<c_int>) -> Outcome<Region<'a>> {
+    /// Describes the transfer to the engine. Every GPU pack, unpack and accumulate goes through here.
+    unsafe fn region<'a>(&self, direction: Direction) -> Outcome<Region<'a>> {
         // SAFETY: the caller passes a valid handle.
         let committed = unsafe { checked(self.r#type, self.count, self.base) }?;
         let (base, packed, len) = (self.base.cast(), self.packed.cast(), self.packed_len);
-        Ok(match op.map(operation).transpose()? {
-            None => Region::pack(
+        Ok(match direction {
+            Direction::Pack => Region::pack(
                 committed,
                 self.count,
                 Source::from_raw(base),
                 Target::from_raw_parts(packed, len),
             ),
-            Some(op) => Region::accumulate(
+            Direction::Unpack(op) => Region::accumulate(
                 committed,
-                op,
+                operation(op)?,
                 self.count,
                 Source::from_raw_parts(packed, len),
                 Target::from_raw(base),
@@ -65,27 +66,36 @@ impl spk_gpu_region {
         })
     }
 
-    unsafe fn run(self, op: Option<c_int>, offset: Option<usize>, stream: *mut c_void) -> c_int {
+    unsafe fn run(self, direction: Direction, offset: Option<usize>, stream: *mut c_void) -> c_int {
         // SAFETY: the caller vouches for the type, the stream and the memory.
         guard(|| unsafe {
-            let region = self.region(op)?;
+            let region = self.region(direction)?;
             Ok(Stream::from_raw(stream).run(offset.map_or(region, |offset| region.range_from(offset)))?)
         })
     }
 }
 
-const UNPACK: Option<c_int> = Some(crate::transfer::SPK_REPLACE);
+/// Which way a region's data moves.
+#[derive(Clone, Copy)]
+enum Direction {
+    Pack,
+    /// With an operation such as `SPK_SUM`.
+    Unpack(c_int),
+}
+
+const UNPACK: Direction = Direction::Unpack(crate::transfer::SPK_REPLACE);
 
 unsafe fn run_batch(
     regions: *const spk_gpu_region,
     count: usize,
-    op: Option<c_int>,
+    direction: Direction,
     stream: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller vouches for the list, and for all that it names.
     guard(|| unsafe {
-        let regions = array(regions, count, "regions")?.iter().map(|region| region.region(op));
-        Ok(Stream::from_raw(stream).run_batch(&regions.collect::<Outcome<Vec<_>>>()?)?)
+        let regions =
+            try_map(array(regions, count, "regions")?, "regions", |region| region.region(direction))?;
+        Ok(Stream::from_raw(stream).run_batch(&regions)?)
     })
 }
 
@@ -101,11 +111,11 @@ pub unsafe extern "C" fn spk_gpu_pack(
     packed_len: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
-    unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(None, None, stream) }
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(Direction::Pack, None, stream) }
 }
 
-/// As `spk_unpack`, in the way of `spk_gpu_pack`.
+/// As `spk_unpack`, queued on a GPU stream like `spk_gpu_pack`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_unpack(
     r#type: *const spk_type,
@@ -115,11 +125,11 @@ pub unsafe extern "C" fn spk_gpu_unpack(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
+    // SAFETY: the caller vouches for the types, the memory and the stream.
     unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(UNPACK, None, stream) }
 }
 
-/// As `spk_pack_range`, in the way of `spk_gpu_pack`.
+/// As `spk_pack_range`, queued on a GPU stream like `spk_gpu_pack`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_pack_range(
     r#type: *const spk_type,
@@ -130,11 +140,13 @@ pub unsafe extern "C" fn spk_gpu_pack_range(
     len: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
-    unsafe { spk_gpu_region::new(r#type, count, base, packed, len).run(None, Some(offset), stream) }
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    unsafe {
+        spk_gpu_region::new(r#type, count, base, packed, len).run(Direction::Pack, Some(offset), stream)
+    }
 }
 
-/// As `spk_unpack_range`, in the way of `spk_gpu_pack`.
+/// As `spk_unpack_range`, queued on a GPU stream like `spk_gpu_pack`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_unpack_range(
     r#type: *const spk_type,
@@ -145,11 +157,11 @@ pub unsafe extern "C" fn spk_gpu_unpack_range(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
+    // SAFETY: the caller vouches for the types, the memory and the stream.
     unsafe { spk_gpu_region::new(r#type, count, base, packed, len).run(UNPACK, Some(offset), stream) }
 }
 
-/// As `spk_accumulate`, in the way of `spk_gpu_pack`, for `SPK_SUM`, `SPK_REPLACE` and `SPK_NO_OP`.
+/// As `spk_accumulate`, queued on a GPU stream like `spk_gpu_pack`. `op` is `SPK_SUM`, `SPK_REPLACE` or `SPK_NO_OP`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_accumulate(
     op: c_int,
@@ -160,11 +172,13 @@ pub unsafe extern "C" fn spk_gpu_accumulate(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
-    unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(Some(op), None, stream) }
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    unsafe {
+        spk_gpu_region::new(r#type, count, base, packed, packed_len).run(Direction::Unpack(op), None, stream)
+    }
 }
 
-/// As `spk_copy`, in the way of `spk_gpu_pack`.
+/// As `spk_copy`, queued on a GPU stream like `spk_gpu_pack`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_copy(
     from_type: *const spk_type,
@@ -175,7 +189,7 @@ pub unsafe extern "C" fn spk_gpu_copy(
     to: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
+    // SAFETY: the caller vouches for the types, the memory and the stream.
     guard(|| unsafe {
         let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
         let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
@@ -183,15 +197,16 @@ pub unsafe extern "C" fn spk_gpu_copy(
     })
 }
 
-/// Packs several regions, such as the 26 of a halo, in one launch. No byte that one writes may be another's.
+/// Packs several regions, such as the 26 of a halo, in one launch. No region may write a byte that another reads or
+/// writes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_pack_batch(
     regions: *const spk_gpu_region,
     count: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
-    unsafe { run_batch(regions, count, None, stream) }
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    unsafe { run_batch(regions, count, Direction::Pack, stream) }
 }
 
 /// As `spk_gpu_pack_batch`, but unpacks.
@@ -201,6 +216,6 @@ pub unsafe extern "C" fn spk_gpu_unpack_batch(
     count: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duty.
+    // SAFETY: the caller vouches for the types, the memory and the stream.
     unsafe { run_batch(regions, count, UNPACK, stream) }
 }

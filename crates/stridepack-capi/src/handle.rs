@@ -1,11 +1,12 @@
-//! Type handles: a small constant for a predefined type, and a counted pointer for any other.
+//! Type handles: a small constant for a predefined type, and a reference-counted pointer for any other.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
 use engine::{Committed, Converter, Datatype, Options, Predefined, Source, Target};
+use once_cell::race::OnceBox;
 
 use crate::arguments::{boxed, free_boxed};
 use crate::attributes::Attributes;
@@ -17,29 +18,35 @@ pub(crate) const FIRST_POINTER: usize = 4096;
 
 /// A datatype. The predefined ones are the `SPK_` constants above, which need no freeing.
 pub struct spk_type {
-    ready: OnceLock<Ready>,
+    /// A copy of the committed type for `spk_pack` and `spk_unpack`, stored inline to save them a load. It stays empty
+    /// in checked mode. Only the thread that sets `is_fast_path_claimed` writes it, so nobody ever waits on it.
+    fast_path: OnceLock<Committed>,
+    is_fast_path_claimed: AtomicBool,
+    /// Threads that race to commit each do the work and one result is kept. Waiting could hang a child of `fork`.
+    committed: OnceBox<CommittedType>,
     pub(crate) datatype: Datatype,
     references: AtomicUsize,
-    /// Its integer handle, or 0 until one is asked for.
+    /// The Fortran handle, or 0 until `spk_type_c2f` assigns one.
     pub(crate) fortran: AtomicI32,
     pub(crate) attributes: Attributes,
 }
 
-/// A committed type, as the calls that move data need it.
-#[derive(Clone)]
-pub(crate) struct Ready {
-    pub committed: Committed,
+/// A committed type, with its checked-mode flag and its cached external32 converter.
+pub(crate) struct CommittedType {
+    pub inner: Committed,
     checked: bool,
-    external32: OnceLock<Converter>,
+    external32: OnceBox<Converter>,
 }
 
-static PREDEFINED: [OnceLock<spk_type>; Predefined::ALL.len()] =
-    [const { OnceLock::new() }; Predefined::ALL.len()];
+static PREDEFINED: [OnceBox<spk_type>; Predefined::ALL.len()] =
+    [const { OnceBox::new() }; Predefined::ALL.len()];
 
 impl spk_type {
     fn new(datatype: Datatype) -> Self {
         Self {
-            ready: OnceLock::new(),
+            fast_path: OnceLock::new(),
+            is_fast_path_claimed: AtomicBool::new(false),
+            committed: OnceBox::new(),
             datatype,
             references: AtomicUsize::new(1),
             fortran: AtomicI32::new(0),
@@ -70,7 +77,7 @@ impl spk_type {
     fn resolve_constant(handle: usize) -> Outcome<&'static Self> {
         match Predefined::from_handle(handle) {
             Some(predefined) => {
-                Ok(PREDEFINED[predefined as usize].get_or_init(|| Self::new(predefined.into())))
+                Ok(PREDEFINED[predefined as usize].get_or_init(|| Box::new(Self::new(predefined.into()))))
             }
             None => {
                 let given = if handle == 0 { "null".into() } else { handle.to_string() };
@@ -80,48 +87,54 @@ impl spk_type {
         }
     }
 
-    /// Commits the type, if that has not been done.
+    /// Returns the committed type, committing it at first use.
     #[inline(always)]
-    pub(crate) unsafe fn ready<'a>(handle: *const Self) -> Outcome<&'a Ready> {
+    pub(crate) unsafe fn committed<'a>(handle: *const Self) -> Outcome<&'a CommittedType> {
         // SAFETY: the caller's duty is the same.
         let object = unsafe { Self::resolve(handle) }?;
-        object.ready.get().map_or_else(|| object.commit(), Ok)
+        object.committed.get().map_or_else(|| object.commit(), Ok)
     }
 
-    /// The committed type, where nothing is left to do or to check before it is used.
+    /// Returns the committed type if the fast path applies: a derived type, already committed, outside checked mode.
     #[inline(always)]
-    pub(crate) unsafe fn warm<'a>(handle: *const Self) -> Option<&'a Committed> {
+    pub(crate) unsafe fn fast_path<'a>(handle: *const Self) -> Option<&'a Committed> {
         // SAFETY: the caller passes a constant or a live handle.
-        let ready = (handle.addr() >= FIRST_POINTER).then(|| unsafe { (*handle).ready.get() })??;
-        (!ready.checked).then_some(&ready.committed)
+        (handle.addr() >= FIRST_POINTER).then(|| unsafe { (*handle).fast_path.get() })?
     }
 
     #[cold]
-    fn commit(&self) -> Outcome<&Ready> {
+    fn commit(&self) -> Outcome<&CommittedType> {
         let options = Options::from_env()?;
-        Ok(self.ready.get_or_init(|| Ready {
-            committed: self.datatype.commit_with(options),
-            checked: options.checked,
-            external32: OnceLock::new(),
-        }))
+        let committed = self.committed.get_or_init(|| {
+            Box::new(CommittedType {
+                inner: self.datatype.commit_with(options),
+                checked: options.checked,
+                external32: OnceBox::new(),
+            })
+        });
+        if !committed.checked && !self.is_fast_path_claimed.swap(true, Relaxed) {
+            self.fast_path.get_or_init(|| committed.inner.clone());
+        }
+        Ok(committed)
     }
 }
 
-impl Ready {
+impl Clone for CommittedType {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), checked: self.checked, external32: OnceBox::new() }
+    }
+}
+
+impl CommittedType {
     #[inline]
     pub fn external32(&self) -> Outcome<&Converter> {
-        match self.external32.get() {
-            Some(converter) => Ok(converter),
-            None => {
-                Ok(self.committed.external32().map(|converter| self.external32.get_or_init(|| converter))?)
-            }
-        }
+        Ok(self.external32.get_or_try_init(|| self.inner.external32().map(Box::new))?)
     }
 
-    /// In checked mode, holds the items to the buffers that the program has declared.
+    /// In checked mode, checks that the items stay within the buffers that the program has declared.
     #[inline(always)]
     pub fn check(&self, count: usize, base: *const c_void) -> Outcome {
-        if self.checked { checked::check(&self.committed, count, base.addr()) } else { Ok(()) }
+        if self.checked { checked::check(&self.inner, count, base.addr()) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -143,24 +156,25 @@ impl Ready {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_commit(r#type: *const spk_type) -> c_int {
     // SAFETY: the caller vouches for the handle.
-    guard(|| unsafe { spk_type::ready(r#type) }.map(drop))
+    guard(|| unsafe { spk_type::committed(r#type) }.map(drop))
 }
 
-/// Adds a reference to a type, which takes one more `spk_type_free`.
+/// Adds a reference to a type. Release it with one more call of `spk_type_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_retain(r#type: *const spk_type) -> c_int {
     // SAFETY: the caller vouches for the handle.
     guard(|| unsafe { spk_type::resolve(r#type) }.map(|object| _ = object.references.fetch_add(1, Relaxed)))
 }
 
-/// Releases a reference. The last deletes the type's attributes and frees it; types and cursors made from it live
-/// on. Null and predefined types are ignored.
+/// Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
+/// it stay valid. Null and predefined types are ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_free(r#type: *mut spk_type) {
     // SAFETY: the caller gives up one reference to a live handle, and only the last of them frees it.
     guard(|| unsafe {
         if r#type.addr() >= FIRST_POINTER && (*r#type).references.fetch_sub(1, AcqRel) == 1 {
-            // A delete callback may retain and free the handle that it is given.
+            // A delete callback may retain and free the handle that it is given. A huge count keeps that from freeing
+            // it twice.
             (*r#type).references.store(usize::MAX / 2, Relaxed);
             (*r#type).attributes.clear(r#type);
             fortran::release(&*r#type);

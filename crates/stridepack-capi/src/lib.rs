@@ -1,15 +1,17 @@
-//! The C library. `include/stridepack.h` is generated from these sources, and states the caller's duties.
+//! The C library. `include/stridepack.h` is generated from these sources, and states the safety contract of every
+//! function.
 
 #![allow(
     non_camel_case_types,
     clippy::missing_safety_doc,
-    reason = "the names and the duties are the header's"
+    reason = "the header sets the names, and states the safety contracts"
 )]
 
-mod agreement;
+mod allocation;
 mod arguments;
 mod attributes;
 mod checked;
+mod constant_checks;
 mod constructors;
 mod convert;
 mod cursor;

@@ -1,4 +1,4 @@
-//! What a type measures, and what it is made of.
+//! Queries of a type's size, bounds, elements and signature.
 
 use std::ffi::c_int;
 
@@ -55,8 +55,8 @@ pub const SPK_SIGNATURES_LONGER: c_int = 2;
 /// The signatures differ.
 pub const SPK_SIGNATURES_DIFFER: c_int = 3;
 
-/// Stores the answer to a question about a type, for a function that calls its result `out`.
-pub(crate) unsafe fn answer<T>(
+/// Runs a query on a type and stores its result. An error message calls the `result` pointer `out`.
+pub(crate) unsafe fn query<T>(
     handle: *const spk_type,
     result: *mut T,
     ask: impl FnOnce(&Datatype) -> Outcome<T>,
@@ -69,7 +69,8 @@ pub(crate) unsafe fn answer<T>(
     })
 }
 
-fn defined(count: Option<u64>) -> i64 {
+/// Converts a count, or its absence, to C's form.
+fn count_or_undefined(count: Option<u64>) -> i64 {
     count.and_then(|count| count.try_into().ok()).unwrap_or(SPK_UNDEFINED.into())
 }
 
@@ -77,14 +78,14 @@ fn defined(count: Option<u64>) -> i64 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_size(r#type: *const spk_type, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.size() as i64)) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.size() as i64)) }
 }
 
 /// The basic elements in one item.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_elements(r#type: *const spk_type, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.elements() as i64)) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.elements() as i64)) }
 }
 
 /// The lower bound, unless `lb` is null, and the extent.
@@ -92,7 +93,7 @@ pub unsafe extern "C" fn spk_type_elements(r#type: *const spk_type, out: *mut i6
 pub unsafe extern "C" fn spk_type_extent(r#type: *const spk_type, lb: *mut i64, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(r#type, out, |datatype| {
+        query(r#type, out, |datatype| {
             store_if_wanted(lb, datatype.lb());
             Ok(datatype.extent())
         })
@@ -108,7 +109,7 @@ pub unsafe extern "C" fn spk_type_true_extent(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(r#type, out, |datatype| {
+        query(r#type, out, |datatype| {
             store_if_wanted(true_lb, datatype.true_lb());
             Ok(datatype.true_extent())
         })
@@ -123,23 +124,23 @@ pub unsafe extern "C" fn spk_type_is_contiguous(
     out: *mut c_int,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.is_contiguous(count).into())) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.is_contiguous(count).into())) }
 }
 
 /// 1 if the displacements of one item's elements never decrease, else 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_is_monotonic(r#type: *const spk_type, out: *mut c_int) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.is_monotonic().into())) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.is_monotonic().into())) }
 }
 
-/// 1 if `count` items name some byte twice, 0 if not, or `SPK_UNDEFINED` where that is too costly to settle.
+/// 1 if `count` items cover some byte twice, 0 if not, or `SPK_UNDEFINED` if finding out would cost too much.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_overlaps(r#type: *const spk_type, count: usize, out: *mut c_int) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(r#type, out, |_| {
-            Ok(spk_type::ready(r#type)?.committed.overlaps(count).map_or(SPK_UNDEFINED, c_int::from))
+        query(r#type, out, |_| {
+            Ok(spk_type::committed(r#type)?.inner.overlaps(count).map_or(SPK_UNDEFINED, c_int::from))
         })
     }
 }
@@ -148,21 +149,21 @@ pub unsafe extern "C" fn spk_type_overlaps(r#type: *const spk_type, count: usize
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_elements_in(r#type: *const spk_type, bytes: u64, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(defined(datatype.elements_in(bytes)))) }
+    unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.elements_in(bytes)))) }
 }
 
 /// The items in `bytes` of a stream, or `SPK_UNDEFINED` if they end inside one: `MPI_Get_count`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_items_in(r#type: *const spk_type, bytes: u64, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(defined(datatype.items_in(bytes)))) }
+    unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.items_in(bytes)))) }
 }
 
 /// The bytes in the first `elements` of a stream, or `SPK_UNDEFINED`: for `MPI_Status_set_elements`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_bytes_in(r#type: *const spk_type, elements: u64, out: *mut i64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(defined(datatype.bytes_in(elements)))) }
+    unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.bytes_in(elements)))) }
 }
 
 /// The one predefined type of which all the data is made, or null if there is none.
@@ -170,7 +171,7 @@ pub unsafe extern "C" fn spk_type_bytes_in(r#type: *const spk_type, elements: u6
 pub unsafe extern "C" fn spk_type_underlying(r#type: *const spk_type, out: *mut *mut spk_type) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(r#type, out, |datatype| Ok(datatype.underlying().map(spk_type::constant).unwrap_or_default()))
+        query(r#type, out, |datatype| Ok(datatype.underlying().map(spk_type::constant).unwrap_or_default()))
     }
 }
 
@@ -184,14 +185,14 @@ fn predefined(datatype: &Datatype) -> Outcome<Predefined> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_class(r#type: *const spk_type, out: *mut c_int) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(predefined(datatype)?.class() as c_int)) }
+    unsafe { query(r#type, out, |datatype| Ok(predefined(datatype)?.class() as c_int)) }
 }
 
 /// A predefined type's `SPK_LANGUAGE_` constant.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_language(r#type: *const spk_type, out: *mut c_int) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(predefined(datatype)?.language() as c_int)) }
+    unsafe { query(r#type, out, |datatype| Ok(predefined(datatype)?.language() as c_int)) }
 }
 
 /// The predefined type of an `SPK_CLASS_` with `size` bytes, of fixed width where there is one.
@@ -211,8 +212,9 @@ pub unsafe extern "C" fn spk_type_match_size(
     }
 }
 
-/// Compares the elements of two lists of items by class and size, giving an `SPK_SIGNATURES_` constant. Where they
-/// differ, also the number of the first element that does, and its two types; any of those pointers may be null.
+/// Compares two type signatures by their elements' class and size, and stores an `SPK_SIGNATURES_` constant in `*out`.
+/// If they differ, it also stores the index of the first differing element in `*element`, and its types in `*in_first`
+/// and `*in_second`; those three pointers may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_compare_signatures(
     first: *const spk_type,
@@ -226,7 +228,7 @@ pub unsafe extern "C" fn spk_compare_signatures(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
     unsafe {
-        answer(first, out, |first| {
+        query(first, out, |first| {
             Ok(
                 match first.compare_signatures(
                     first_count,
@@ -256,13 +258,13 @@ pub unsafe extern "C" fn spk_type_signature_hash(
     out: *mut u64,
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.signature_hash(count)?)) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.signature_hash(count)?)) }
 }
 
-/// A hash of the elements, their displacements and the extent, however the type was spelled. It too is the same on
-/// every machine and in every release.
+/// A hash of the elements, their displacements and the extent, which does not depend on the constructors used. It is
+/// the same on every machine and in every release.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_layout_fingerprint(r#type: *const spk_type, out: *mut u64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |datatype| Ok(datatype.layout_fingerprint())) }
+    unsafe { query(r#type, out, |datatype| Ok(datatype.layout_fingerprint())) }
 }

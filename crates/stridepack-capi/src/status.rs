@@ -20,7 +20,7 @@ pub const SPK_ERR_LIMIT: c_int = 4;
 pub const SPK_ERR_BUFFER: c_int = 5;
 /// The items to be written overlap one another, or a copy's source.
 pub const SPK_ERR_OVERLAP: c_int = 6;
-/// Working memory could not be had.
+/// Memory could not be allocated.
 pub const SPK_ERR_MEMORY: c_int = 7;
 /// A `STRIDEPACK_` environment variable has a bad value.
 pub const SPK_ERR_ENVIRONMENT: c_int = 8;
@@ -94,7 +94,7 @@ impl Failure {
     #[cold]
     pub fn new(code: c_int, message: &str) -> Self {
         let message = CString::new(message.replace('\0', "")).unwrap_or_default();
-        // A thread that is exiting has no message to read any more.
+        // This fails only in a thread that is exiting, which can no longer read the message.
         let _ = LAST_ERROR.try_with(|last| last.replace(message));
         Self(code)
     }
@@ -139,6 +139,7 @@ fn code_of(error: &Error) -> c_int {
     }
 }
 
+/// Runs the body of an exported function, and turns its error or panic into a status code.
 #[inline(always)]
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> c_int {
     match catch_unwind(AssertUnwindSafe(body)) {

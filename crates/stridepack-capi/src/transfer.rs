@@ -7,10 +7,10 @@ use libc::iovec;
 
 use crate::arguments::{out, out_array, packed_source, packed_target, store_if_wanted};
 use crate::handle::spk_type;
-use crate::query::answer;
+use crate::query::query;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
 
-/// For integers, and real and complex numbers. Like every operation, it has its value in MPI's standard ABI.
+/// For integers, and real and complex numbers. Every operation's value is the one in MPI's standard ABI.
 pub const SPK_SUM: c_int = 33;
 /// For integers and real numbers.
 pub const SPK_MIN: c_int = 34;
@@ -68,7 +68,7 @@ pub(crate) fn operation(op: c_int) -> Outcome<Op> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_pack_size(r#type: *const spk_type, count: usize, out: *mut usize) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.committed.packed_size(count)?)) }
+    unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.inner.packed_size(count)?)) }
 }
 
 /// Gathers `count` items, whose origin is `base`, into the start of `packed`.
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn spk_pack(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     unsafe {
-        match spk_type::warm(r#type).filter(|_| !packed.is_null()) {
+        match spk_type::fast_path(r#type).filter(|_| !packed.is_null()) {
             Some(committed) => guard(|| {
                 Ok(committed
                     .pack(
@@ -92,15 +92,16 @@ pub unsafe extern "C" fn spk_pack(
                     )
                     .map(drop)?)
             }),
-            None => pack_the_long_way(r#type, count, base, packed, packed_len),
+            None => pack_slow_path(r#type, count, base, packed, packed_len),
         }
     }
 }
 
-/// Out of line, so that a small message saves no registers for it.
+/// Handles a first use, a predefined type, a null buffer and checked mode. It is out of line so that the fast path
+/// saves no registers for it.
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn pack_the_long_way(
+unsafe extern "C" fn pack_slow_path(
     handle: *const spk_type,
     count: usize,
     base: *const c_void,
@@ -109,8 +110,8 @@ unsafe extern "C" fn pack_the_long_way(
 ) -> c_int {
     // SAFETY: the duties are those of `spk_pack`.
     guard(|| unsafe {
-        let ready = spk_type::ready(handle)?;
-        ready.committed.pack(count, ready.source(count, base)?, packed_target(packed, len)?)?;
+        let committed = spk_type::committed(handle)?;
+        committed.inner.pack(count, committed.source(count, base)?, packed_target(packed, len)?)?;
         Ok(())
     })
 }
@@ -126,7 +127,7 @@ pub unsafe extern "C" fn spk_unpack(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     unsafe {
-        match spk_type::warm(r#type).filter(|_| !packed.is_null()) {
+        match spk_type::fast_path(r#type).filter(|_| !packed.is_null()) {
             Some(committed) => guard(|| {
                 Ok(committed
                     .unpack(
@@ -136,15 +137,15 @@ pub unsafe extern "C" fn spk_unpack(
                     )
                     .map(drop)?)
             }),
-            None => unpack_the_long_way(r#type, count, packed, packed_len, base),
+            None => unpack_slow_path(r#type, count, packed, packed_len, base),
         }
     }
 }
 
-/// As [`pack_the_long_way`].
+/// As [`pack_slow_path`].
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn unpack_the_long_way(
+unsafe extern "C" fn unpack_slow_path(
     handle: *const spk_type,
     count: usize,
     packed: *const c_void,
@@ -153,8 +154,8 @@ unsafe extern "C" fn unpack_the_long_way(
 ) -> c_int {
     // SAFETY: the duties are those of `spk_unpack`.
     guard(|| unsafe {
-        let ready = spk_type::ready(handle)?;
-        ready.committed.unpack(count, packed_source(packed, len)?, ready.target(count, base)?)?;
+        let committed = spk_type::committed(handle)?;
+        committed.inner.unpack(count, packed_source(packed, len)?, committed.target(count, base)?)?;
         Ok(())
     })
 }
@@ -171,10 +172,10 @@ pub unsafe extern "C" fn spk_pack_range(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        Ok(ready.committed.pack_range(
+        let committed = spk_type::committed(r#type)?;
+        Ok(committed.inner.pack_range(
             count,
-            ready.source(count, base)?,
+            committed.source(count, base)?,
             offset,
             packed_target(packed, len)?,
         )?)
@@ -193,12 +194,12 @@ pub unsafe extern "C" fn spk_unpack_range(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        Ok(ready.committed.unpack_range(
+        let committed = spk_type::committed(r#type)?;
+        Ok(committed.inner.unpack_range(
             count,
             offset,
             packed_source(packed, len)?,
-            ready.target(count, base)?,
+            committed.target(count, base)?,
         )?)
     })
 }
@@ -215,18 +216,19 @@ pub unsafe extern "C" fn spk_accumulate(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        ready.committed.accumulate(
+        let committed = spk_type::committed(r#type)?;
+        committed.inner.accumulate(
             operation(op)?,
             count,
             packed_source(packed, packed_len)?,
-            ready.target(count, base)?,
+            committed.target(count, base)?,
         )?;
         Ok(())
     })
 }
 
-/// As `spk_unpack_range`, but combines. Unless it replaces, the range must start and end between elements.
+/// As `spk_unpack_range`, but combines each element with the one in memory. Unless `op` is `SPK_REPLACE`, the range
+/// must start and end between elements.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_accumulate_range(
     op: c_int,
@@ -239,13 +241,13 @@ pub unsafe extern "C" fn spk_accumulate_range(
 ) -> c_int {
     // SAFETY: the caller vouches for the handle, the items and the buffer.
     guard(|| unsafe {
-        let ready = spk_type::ready(r#type)?;
-        Ok(ready.committed.accumulate_range(
+        let committed = spk_type::committed(r#type)?;
+        Ok(committed.inner.accumulate_range(
             operation(op)?,
             count,
             offset,
             packed_source(packed, len)?,
-            ready.target(count, base)?,
+            committed.target(count, base)?,
         )?)
     })
 }
@@ -276,8 +278,8 @@ pub unsafe extern "C" fn spk_copy(
     }
 }
 
-/// As `spk_copy`, but combines, and reports the bytes taken from the source unless `copied` is null. With
-/// `SPK_REPLACE` it is a copy.
+/// As `spk_copy`, but combines each element with the one in the target. Stores the bytes read from the source in
+/// `*copied` unless that is null. With `SPK_REPLACE` it is a plain copy.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_accumulate_copy(
     op: c_int,
@@ -291,15 +293,15 @@ pub unsafe extern "C" fn spk_accumulate_copy(
 ) -> c_int {
     // SAFETY: the caller vouches for the handles and the items; the copy itself checks that they are apart.
     guard(|| unsafe {
-        let (reader, writer) = (spk_type::ready(from_type)?, spk_type::ready(to_type)?);
+        let (reader, writer) = (spk_type::committed(from_type)?, spk_type::committed(to_type)?);
         let (source, target) = (reader.source(from_count, from)?, writer.target(to_count, to)?);
         store_if_wanted(
             copied,
-            reader.committed.accumulate_copy(
+            reader.inner.accumulate_copy(
                 operation(op)?,
                 from_count,
                 source,
-                &writer.committed,
+                &writer.inner,
                 to_count,
                 target,
             )?,
@@ -312,11 +314,11 @@ pub unsafe extern "C" fn spk_accumulate_copy(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_iov_count(r#type: *const spk_type, count: usize, out: *mut u64) -> c_int {
     // SAFETY: the caller vouches for the pointers.
-    unsafe { answer(r#type, out, |_| Ok(spk_type::ready(r#type)?.committed.segment_count(count)?)) }
+    unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.inner.segment_count(count)?)) }
 }
 
-/// Lists up to `room` segments from byte `offset` of the stream, ready for `writev`. `*filled` is how many, and
-/// `*bytes`, unless `bytes` is null, their total length: add it to `offset` to go on.
+/// Lists up to `room` segments from byte `offset` of the stream, ready for `writev`. Stores their number in `*filled`
+/// and, unless `bytes` is null, their total length in `*bytes`. Add that length to `offset` to get the next segments.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_iov(
     r#type: *const spk_type,
@@ -330,10 +332,10 @@ pub unsafe extern "C" fn spk_iov(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers; no byte of the items is touched.
     guard(|| unsafe {
-        let (ready, filled) = (spk_type::ready(r#type)?, out(filled, "filled")?);
-        ready.check(count, base)?;
+        let (committed, filled) = (spk_type::committed(r#type)?, out(filled, "filled")?);
+        committed.check(count, base)?;
         let (places, mut number, mut total) = (out_array(segments, room, room, "segments")?, 0, 0);
-        for (place, segment) in places.iter_mut().zip(ready.committed.segments(count, offset)?) {
+        for (place, segment) in places.iter_mut().zip(committed.inner.segments(count, offset)?) {
             place.write(iovec {
                 iov_base: base.cast_mut().wrapping_byte_offset(segment.displacement as isize),
                 iov_len: segment.len,

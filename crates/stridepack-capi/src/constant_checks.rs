@@ -1,4 +1,5 @@
-//! Holds the header's constants, at compile time, to the engine's numbers that they stand for.
+//! Checks at compile time that the header's constants equal the engine's enum values, since the two are converted by
+//! casts.
 
 use engine::{Class, Combiner, Distribution, Language, LongDouble, Order};
 
@@ -7,13 +8,13 @@ use crate::convert::*;
 use crate::describe::*;
 use crate::query::*;
 
-macro_rules! agree {
+macro_rules! assert_equal {
     ($($kind:ident: $($constant:ident $variant:ident),*;)*) => {
         $($(const _: () = assert!($constant as i64 == $kind::$variant as i64);)*)*
     };
 }
 
-agree! {
+assert_equal! {
     Order: SPK_ORDER_C C, SPK_ORDER_FORTRAN Fortran;
     Distribution: SPK_DISTRIBUTE_BLOCK Block, SPK_DISTRIBUTE_CYCLIC Cyclic, SPK_DISTRIBUTE_NONE None,
         SPK_DISTRIBUTE_DFLT_DARG DEFAULT_ARG;
