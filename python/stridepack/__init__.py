@@ -60,5 +60,5 @@ __all__ = [
 
 
 def accelerator_path() -> Path:
-    """The MPI accelerator that came with the package, for `LD_PRELOAD`."""
+    """The path of the MPI accelerator library that came with the package, for `LD_PRELOAD`."""
     return Path(__file__).resolve().with_name("libstridepack_mpi.so")

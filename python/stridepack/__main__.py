@@ -7,7 +7,8 @@ from . import _core, accelerator_path
 
 
 def main() -> int:
-    # Python's handler would never get to run, and a program that `run` starts would inherit an ignored signal.
+    # Restore the default signal handling. Python's SIGINT handler cannot run while the Rust command does, and a program
+    # started by `stridepack run` would inherit Python's ignored SIGXFSZ.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ._core import Datatype, Error, contiguous
@@ -43,7 +43,7 @@ def _convert(ctype: type[Any], path: str, skipped: dict[str, bool]) -> Datatype:
     if code in _TEXT:
         return Datatype(_TEXT[code])
     if code not in _KINDS:
-        raise _refusal(path, ctype, "a pointer, or no ctypes type")
+        raise _refusal(path, ctype, "a pointer or not a ctypes type")
     return element(_KINDS[code], ctypes.sizeof(ctype), native=_is_native(ctype))
 
 
@@ -52,7 +52,9 @@ def _is_native(ctype: type[Any]) -> bool:
     return swapped is None or not issubclass(ctype, swapped)
 
 
-def _members(structure: type[Any], path: str, skipped: dict[str, bool]) -> Iterator[tuple[int, Datatype]]:
+def _members(structure: type[Any], path: str, skipped: dict[str, bool]) -> list[tuple[int, Datatype]]:
+    # Not a generator: resuming one takes C stack at each level of nesting, and a plain call does not.
+    members = []
     for owner in reversed(structure.__mro__):
         for name, ctype, *bits in vars(owner).get("_fields_", ()):
             inner = f"{path}.{name}" if path else name
@@ -61,4 +63,5 @@ def _members(structure: type[Any], path: str, skipped: dict[str, bool]) -> Itera
             elif bits:
                 raise _refusal(inner, ctype, "a bit-field")
             else:
-                yield vars(owner)[name].offset, _convert(ctype, inner, skipped)
+                members.append((vars(owner)[name].offset, _convert(ctype, inner, skipped)))
+    return members

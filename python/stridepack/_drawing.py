@@ -1,16 +1,16 @@
-"""A type's bytes as a picture, for a notebook."""
+"""Draws the bytes that a type covers, for display in a notebook."""
 
 from html import escape
 
 from ._core import Datatype
 
 _ROWS, _WIDTH, _ROW_HEIGHT, _HEADER = 16, 640, 14, 40
-_MOST_SEGMENTS = 2000
+_MAX_SEGMENTS = 2000
 
 
 def draw(datatype: Datatype) -> str:
-    """SVG of memory in rows, with the data shaded from light to dark in its packed order."""
-    segments = datatype.segments(limit=_MOST_SEGMENTS)
+    """An SVG map of memory in rows. The type's bytes are shaded from light to dark in their packed order."""
+    segments = datatype.segments(limit=_MAX_SEGMENTS)
     shown = sum(length for _, length in segments)
     start = min((at for at, _ in segments), default=0)
     end = max((at + length for at, length in segments), default=0)

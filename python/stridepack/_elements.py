@@ -1,6 +1,4 @@
-"""What the converters from other libraries' types share."""
-
-from collections.abc import Iterable
+"""Builds element and record types, for the converters from NumPy, ctypes and DLPack."""
 
 from ._core import Datatype, contiguous, resized, struct
 
@@ -17,12 +15,14 @@ _NUMBERS = {
 
 
 def element(kind: str, size: int, *, native: bool) -> Datatype:
-    """A number of NumPy's `kind`. One in the other byte order is plain bytes, so that no arithmetic is done on it."""
+    """The type of a number with NumPy's `kind` code and `size` bytes.
+
+    An unknown kind, or a number in non-native byte order, becomes plain bytes, so that no arithmetic is done on it.
+    """
     name = _NUMBERS.get((kind, size)) if native or size == 1 else None
     return Datatype(name) if name else contiguous(size, "byte")
 
 
-def record(members: Iterable[tuple[int, Datatype]], size: int) -> Datatype:
+def record(members: list[tuple[int, Datatype]], size: int) -> Datatype:
     """A struct of `size` bytes, from each member's offset and type."""
-    listed = list(members)
-    return resized(0, size, struct([1] * len(listed), [at for at, _ in listed], [each for _, each in listed]))
+    return resized(0, size, struct([1] * len(members), [at for at, _ in members], [each for _, each in members]))

@@ -1,4 +1,4 @@
-"""Runs a call on other libraries' arrays, in order with the work on their streams."""
+"""Orders a transfer on other libraries' arrays with the work that is queued on their CUDA streams."""
 
 from __future__ import annotations
 
@@ -7,29 +7,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import _arrays
-from ._arrays import LEGACY_STREAM
-from ._core import Datatype, Error, Queue
+from . import _foreign
+from ._core import CudaStream, Datatype, Error
+from ._foreign import LEGACY_STREAM
 
 
 def _library(array: object) -> Any:
-    """CuPy or PyTorch, if it is theirs."""
+    """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
     names = (kind.__module__.partition(".")[0] for kind in type(array).__mro__)
     return next((sys.modules[name] for name in names if name in ("cupy", "torch")), None)
 
 
 def _current_stream(array: object, device: int) -> int | None:
-    """The stream on which its library would use it next, where that can be known."""
+    """The current stream of the array's library on `device`, or None if the library is not CuPy or PyTorch."""
     library = _library(array)
     if library is None:
         return None
     if library.__name__ == "torch":
-        return _handle(library.cuda.current_stream(device))
+        return _stream_handle(library.cuda.current_stream(device))
     with library.cuda.Device(device):
-        return _handle(library.cuda.get_current_stream())
+        return _stream_handle(library.cuda.get_current_stream())
 
 
-def _handle(stream: Any) -> int:
+def _stream_handle(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         protocol = stream.__cuda_stream__
         stream = (protocol() if callable(protocol) else protocol)[1]
@@ -40,72 +40,76 @@ def _handle(stream: Any) -> int:
 
 
 @contextmanager
-def _ordered(arrays: list[Any], stream: Any) -> Iterator[tuple[list[Any], Queue | None]]:
-    """Gives the arrays as the engine takes them, and the stream to use, or None for the CPU."""
-    devices = [_arrays.device(array) for array in arrays]
-    own = [
+def in_stream_order(arrays: list[Any], stream: Any) -> Iterator[tuple[list[Any], CudaStream | None]]:
+    """Yields the arrays as buffers that `_core` can read, and the stream to run on, or None to run on the CPU.
+
+    That stream first waits for the arrays' own streams. Unless the caller chose `stream`, they wait for it afterwards.
+    """
+    devices = [_foreign.device(array) for array in arrays]
+    array_streams = [
         None if device is None else _current_stream(array, device)
         for array, device in zip(arrays, devices, strict=True)
     ]
-    handle = _handle(stream) if stream is not None else next(filter(None, own), LEGACY_STREAM)
-    read = [_arrays.read(array, handle) if _arrays.is_foreign(array) else None for array in arrays]
+    handle = _stream_handle(stream) if stream is not None else next(filter(None, array_streams), LEGACY_STREAM)
+    read = [_foreign.read(array, handle) if _foreign.is_foreign(array) else None for array in arrays]
     memories = [array if each is None else each.memory for array, each in zip(arrays, read, strict=True)]
     device = next((device for device in devices if device is not None), None)
     if device is None and stream is None:
         yield memories, None
         return
-    queue = Queue(handle, device)
-    own = [known or (each.busy_on if each else None) for known, each in zip(own, read, strict=True)]
-    others = [Queue(other, device) for other in set(own) if other not in (None, handle)]
+    cuda_stream = CudaStream(handle, device)
+    array_streams = [
+        known or (each.producer_stream if each else None) for known, each in zip(array_streams, read, strict=True)
+    ]
+    others = [CudaStream(other, device) for other in set(array_streams) if other not in (None, handle)]
     for other in others:
-        queue.wait_for(other)
-    yield memories, queue
+        cuda_stream.wait_for(other)
+    yield memories, cuda_stream
     if stream is None:
         for other in others:
-            other.wait_for(queue)
-        # The CPU, and a library whose stream we do not know, cannot be told to wait.
-        if None in own:
-            queue.synchronize()
+            other.wait_for(cuda_stream)
+        # Host code, or a library whose stream is unknown, cannot be made to wait on a stream, so block here.
+        if None in array_streams:
+            cuda_stream.synchronize()
 
 
-def _new_bytes(like: Any, size: int) -> Any:
-    library, device = _library(like), _arrays.device(like)
-    if library is not None and library.__name__ == "cupy":
+def allocate_packed(source: Any, size: int, stream: Any) -> Any:
+    """Allocates the result of a pack with the source's own library, or returns None if the pack runs on the CPU."""
+    library, device = _library(source), _foreign.device(source)
+    if device is None and stream is None:
+        return None
+    if library is None:
+        raise Error(f"cannot allocate the result for a {type(source).__name__}, only for CuPy and PyTorch; pass `out`")
+    if library.__name__ == "cupy":
         with library.cuda.Device(device):
             return library.empty(size, library.uint8)
-    if library is None:
-        raise Error(f"there is no way to allocate beside a {type(like).__name__}; pass `out`")
-    return library.empty(size, dtype=library.uint8, device=like.device)
-
-
-def call(datatype: Datatype, method: str, arrays: dict[str, Any], others: dict[str, Any], stream: Any) -> Any:
-    if "out" in arrays and arrays["out"] is None:
-        del arrays["out"]
-        if stream is not None or _arrays.device(arrays["buffer"]) is not None:
-            arrays["out"] = _new_bytes(arrays["buffer"], datatype.packed_size(others["count"]))
-    with _ordered(list(arrays.values()), stream) as (memories, queue):
-        result = getattr(datatype, method)(**dict(zip(arrays, memories, strict=True)), **others, stream=queue)
-    return arrays.get("out", result)
+    return library.empty(size, dtype=library.uint8, device=source.device)
 
 
 def _batch(regions: list[tuple[Datatype, Any, Any]], stream: Any, *, unpacks: bool) -> None:
-    with _ordered([array for _, *arrays in regions for array in arrays], stream) as (memories, queue):
-        batch = list(zip((region[0] for region in regions), memories[::2], memories[1::2], strict=True))
-        if queue is not None:
-            queue.run_batch(batch, unpacks)
+    """Each region is a type, the buffer that holds its item, and its packed buffer."""
+    with in_stream_order([array for _, *arrays in regions for array in arrays], stream) as (memories, cuda_stream):
+        typed, packed = memories[::2], memories[1::2]
+        sources, targets = (packed, typed) if unpacks else (typed, packed)
+        batch = list(zip((region[0] for region in regions), sources, targets, strict=True))
+        if cuda_stream is not None:
+            cuda_stream.run_batch(batch, unpacks)
             return
-        for datatype, buffer, packed in batch:
+        for datatype, source, target in batch:
             if unpacks:
-                datatype.unpack(packed, buffer)
+                datatype.unpack(source, target)
             else:
-                datatype.pack(buffer, out=packed)
+                datatype.pack(source, out=target)
 
 
 def pack_batch(regions: Iterable[tuple[Datatype, Any, Any]], *, stream: Any = None) -> None:
-    """Packs each `(datatype, buffer, out)`; on a GPU, in one launch. No byte that one writes may be another's."""
+    """Packs one item for each `(datatype, buffer, out)`. On a GPU, the whole batch is one kernel launch.
+
+    No region may write a byte that another reads or writes.
+    """
     _batch(list(regions), stream, unpacks=False)
 
 
 def unpack_batch(regions: Iterable[tuple[Datatype, Any, Any]], *, stream: Any = None) -> None:
-    """As `pack_batch`, but unpacks each `(datatype, packed, buffer)`."""
+    """Like `pack_batch`, but unpacks one item for each `(datatype, packed, buffer)`."""
     _batch([(datatype, buffer, packed) for datatype, packed, buffer in regions], stream, unpacks=True)

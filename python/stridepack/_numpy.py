@@ -1,11 +1,11 @@
-"""Types from NumPy's dtypes and views, and drop-ins for two of its functions."""
+"""Types from NumPy's dtypes and views, and faster replacements for two of its functions."""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _arrays
+from . import _foreign
 from ._core import Datatype, contiguous, copy_array, strided, to_contiguous, view_of
 from ._elements import element, record
 
@@ -23,10 +23,11 @@ def from_dtype(dtype: DTypeLike) -> Datatype:
     if dtype.subdtype:
         item, shape = dtype.subdtype
         return contiguous(math.prod(shape), from_dtype(item))
-    # A number may have fields too, which are only views of it.
+    # A numeric dtype may have fields too, but they are only views of its bytes.
     if dtype.kind == "V" and dtype.names is not None and dtype.fields is not None:
         fields = [dtype.fields[name] for name in dtype.names]
-        return record(((field[1], from_dtype(field[0])) for field in fields), dtype.itemsize)
+        # Not a generator: resuming one takes C stack at each level of nesting.
+        return record([(field[1], from_dtype(field[0])) for field in fields], dtype.itemsize)
     if dtype.kind == "S":
         return contiguous(dtype.itemsize, "char")
     if dtype.kind == "U":
@@ -37,10 +38,10 @@ def from_dtype(dtype: DTypeLike) -> Datatype:
 def from_array(array: Any) -> Datatype:
     """The type of all the elements of an array or view, in C order.
 
-    Pass it the view itself, or any other with the same shape and strides.
+    The type's methods accept this array, or any other with the same shape and strides.
     """
-    if _arrays.is_foreign(array):
-        foreign = _arrays.read(array)
+    if _foreign.is_foreign(array):
+        foreign = _foreign.read(array)
         return strided(view_of(foreign.memory), foreign.item())
 
     import numpy
@@ -56,7 +57,7 @@ def copyto(
     casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
     where: Any = True,
 ) -> None:
-    """As `numpy.copyto`, which is left whatever is not a whole copy between arrays of equal dtypes."""
+    """Like `numpy.copyto`. Falls back to NumPy when the dtypes differ, `where` is given, or an array is a subclass."""
     if where is not True or not copy_array(dst, src):
         import numpy
 
@@ -64,7 +65,7 @@ def copyto(
 
 
 def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None, **options: Any) -> NDArray[Any]:
-    """As `numpy.ascontiguousarray`, which is left whatever is not a plain copy of a strided array."""
+    """Like `numpy.ascontiguousarray`. Falls back to NumPy unless `a` is a strided `ndarray` and the only argument."""
     import numpy
 
     copy = None if options or dtype is not None else to_contiguous(a)

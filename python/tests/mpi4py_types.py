@@ -1,5 +1,7 @@
 """Each constructor goes to mpi4py and back, and packs the same there."""
 
+import sys
+
 import numpy as np
 from mpi4py import MPI
 
@@ -36,4 +38,19 @@ pair = sp.Datatype("two_int")
 theirs, packed = pair.to_mpi4py(), bytearray(pair.size)
 theirs.Pack_external("external32", memory[: pair.size], packed, 0)
 assert packed == pair.pack(memory, external32=True) == sp.from_mpi4py(theirs).pack(memory, external32=True)
+theirs.Free()
+
+# A stride in items that overflows MPI's `int` is given in bytes.
+wide = sp.vector(2, 1, 3_000_000_000, "int16")
+theirs = wide.to_mpi4py()
+assert sp.from_mpi4py(theirs).segments() == wide.segments()
+theirs.Free()
+
+# The deepest type goes both ways with few Python frames.
+deepest = sp.Datatype("int32")
+for _ in range(255):
+    deepest = sp.contiguous(1, deepest)
+sys.setrecursionlimit(100)
+theirs = deepest.to_mpi4py()
+assert sp.from_mpi4py(theirs).segments() == [(0, 4)]
 theirs.Free()

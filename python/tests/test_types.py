@@ -102,6 +102,12 @@ def test_refusals_write_nothing():
         (sp.Error, "memory covers", lambda: column.pack(target, 1 << 40)),
         (sp.Error, "strided view", lambda: column.unpack(np.ones(4), target[::-1])),
         (sp.Error, "lengths and strides", lambda: sp.from_array(target[1::2]).unpack(np.ones(4), target)),
+        (
+            sp.Error,
+            r"shape \(8,\), strides \(8,\).* made for shape \(4,\)",
+            lambda: sp.from_array(target[::2]).pack(target),
+        ),
+        (sp.Error, "no count or origin", lambda: sp.from_array(target).pack(target, 2)),
         (sp.Error, "not contiguous", lambda: column.pack(np.ones(8), out=target[::2])),
         (sp.Error, "lie among the items", lambda: column.unpack(target[2:6], target)),
         (sp.Error, "overlap", lambda: sp.vector(2, 1, 0, "float64").unpack(np.ones(2), target)),

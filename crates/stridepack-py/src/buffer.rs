@@ -1,23 +1,42 @@
-//! The memory of a Python object: a NumPy array's read straight from the array, any other's by the buffer protocol.
+//! Finds the memory of a Python object. A NumPy array's fields are read directly, which is faster; other objects go
+//! through the buffer protocol.
 
 use std::ffi::CStr;
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use numpy::npyffi::flags::{NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
 use pyo3::{ffi, intern};
 
 use crate::error::Error;
 use crate::foreign::ForeignMemory;
 use crate::region::Region;
 
-/// Where the elements of a strided buffer lie.
+/// The layout of a strided buffer: its item size, and the length and byte stride of each axis.
 #[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
 pub struct View(pub usize, pub Vec<(i64, i64)>);
 
-/// A held export of the buffer protocol. It is boxed because it may point into itself.
+impl fmt::Display for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(item_size, axes) = self;
+        let tuple = |part: fn(&(i64, i64)) -> i64| {
+            let entries: Vec<_> = axes.iter().map(|axis| part(axis).to_string()).collect();
+            format!("({}{})", entries.join(", "), if axes.len() == 1 { "," } else { "" })
+        };
+        write!(
+            f,
+            "shape {}, strides {} and {item_size}-byte elements",
+            tuple(|axis| axis.0),
+            tuple(|axis| axis.1)
+        )
+    }
+}
+
+/// A buffer-protocol export, released on drop. It is boxed because a `Py_buffer` may point into itself.
 struct Export(Box<ffi::Py_buffer>);
 
 impl Drop for Export {
@@ -27,6 +46,7 @@ impl Drop for Export {
     }
 }
 
+/// The address and layout of a buffer, valid while this value lives.
 pub struct Memory<'a> {
     /// The argument's name, for errors.
     name: &'static str,
@@ -39,7 +59,8 @@ pub struct Memory<'a> {
     _export: Option<Export>,
 }
 
-/// NumPy is optional, and asking whether an object is an array would import it.
+/// The object as a NumPy array. A plain type check would import NumPy, which is optional, so this first looks in
+/// `sys.modules`.
 #[inline]
 pub fn as_array<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyUntypedArray>> {
     static HAS_NUMPY: AtomicBool = AtomicBool::new(false);
@@ -98,6 +119,20 @@ impl<'a> Memory<'a> {
         })
     }
 
+    /// A `bytearray` that no Python code refers to yet. Nothing can resize it, so it needs no export.
+    pub fn of_unshared_bytearray(array: &'a Bound<'_, PyByteArray>) -> Self {
+        Self {
+            name: "out",
+            start: array.data(),
+            item_size: array.len(),
+            shape: &[],
+            strides: &[],
+            is_contiguous: true,
+            is_writable: true,
+            _export: None,
+        }
+    }
+
     fn foreign(array: &'a ForeignMemory, name: &'static str) -> Self {
         Self {
             name,
@@ -124,7 +159,7 @@ impl<'a> Memory<'a> {
         }
         let export = Export(view);
         let view = &*export.0;
-        // SAFETY: these fields are null, or valid until the export is released, which `Self` puts off.
+        // SAFETY: these fields are null, or valid until the export is released, and the `Memory` keeps the export.
         let (format, shape, strides, is_contiguous) = unsafe {
             let list = |start: *mut isize| {
                 if start.is_null() { &[] } else { std::slice::from_raw_parts(start, view.ndim as usize) }
@@ -132,11 +167,11 @@ impl<'a> Memory<'a> {
             let format = if view.format.is_null() { c"" } else { CStr::from_ptr(view.format) };
             (format, list(view.shape), list(view.strides), ffi::PyBuffer_IsContiguous(view, b'A' as _) != 0)
         };
-        // Field names stand between colons.
+        // Look for the object code `O`, skipping field names, which the format puts between colons.
         if format.to_bytes().split(|&byte| byte == b':').step_by(2).any(|codes| codes.contains(&b'O')) {
             return Err(holds_objects(name));
         }
-        // SAFETY: no length is negative, and the two types are alike.
+        // SAFETY: no length is negative, and `isize` and `usize` have the same layout.
         let shape = unsafe { std::slice::from_raw_parts(shape.as_ptr().cast(), shape.len()) };
         let (start, item_size, is_writable) = (view.buf.cast(), view.itemsize as usize, view.readonly == 0);
         Ok(Self { name, start, item_size, shape, strides, is_contiguous, is_writable, _export: Some(export) })
@@ -169,26 +204,27 @@ impl<'a> Memory<'a> {
     pub fn bytes(&self) -> PyResult<Region> {
         if !self.is_contiguous {
             return Err(Error::new_err(format!(
-                "`{}` is not contiguous, as packed bytes must be; pass one that is",
+                "`{}` is not contiguous; packed bytes need a contiguous buffer",
                 self.name
             )));
         }
         Ok(Region::new(self.start, self.item_size * self.shape.iter().product::<usize>()))
     }
 
-    /// The memory of some items. The gaps of a strided buffer are not its own, so only a type that was made from
-    /// such a `view` may touch it. On any other buffer that type would pick the wrong elements in silence.
+    /// The region to which a type may be applied. `view` is the layout that the type was made for by `from_array`, if
+    /// any. Such a type needs a buffer with that layout, or it would silently pick the wrong elements. Any other type
+    /// needs a contiguous buffer, because the gaps of a strided one belong to other data.
     #[inline]
-    pub fn items(&self, view: Option<&View>, count: usize, origin: i64) -> PyResult<Region> {
+    pub fn typed_region(&self, view: Option<&View>, count: usize, origin: i64) -> PyResult<Region> {
         match view {
             None if self.is_contiguous => Ok(self.bytes()?.with_origin(origin)),
-            Some(view) if count <= 1 && origin == 0 && self.has(view) => Ok(self.unbounded()),
+            Some(view) if count <= 1 && origin == 0 && self.matches(view) => Ok(self.unbounded()),
             _ => Err(self.mismatch(view)),
         }
     }
 
     #[inline]
-    fn has(&self, View(item_size, axes): &View) -> bool {
+    fn matches(&self, View(item_size, axes): &View) -> bool {
         let is_same = |(axis, &(length, stride)): (usize, &(i64, i64))| {
             self.shape[axis] as i64 == length && (length <= 1 || self.stride(axis) == stride)
         };
@@ -197,19 +233,27 @@ impl<'a> Memory<'a> {
 
     #[cold]
     fn mismatch(&self, view: Option<&View>) -> PyErr {
-        let (name, View(size, axes)) = (self.name, self.view());
+        let name = self.name;
+        let remake = format!("`stridepack.from_array({name})`");
         Error::new_err(match view {
             None => format!(
-                "`{name}` is a strided view; pass the whole array, or use `stridepack.from_array({name})`"
+                "`{name}` is a strided view, but this type needs contiguous memory; pass the whole array, or \
+                 make the type with {remake}"
             ),
-            Some(View(own_size, own)) => format!(
-                "this type is one array of {own_size}-byte elements with lengths and strides {own:?}, and takes no count \
-                 or origin; `{name}` has {size} and {axes:?}. Use `from_array({name})`, or `dup` the type for raw memory"
+            Some(view) if self.matches(view) => {
+                "a type from `from_array` describes one whole array, so it takes no count or origin; \
+                 to apply it to raw memory, use `stridepack.dup` of it"
+                    .into()
+            }
+            Some(view) => format!(
+                "`{name}` has {}, but the type was made for {view}; the lengths and strides must match, so make another \
+                 type with {remake}, or use `stridepack.dup` of this one on raw memory",
+                self.view()
             ),
         })
     }
 
-    /// For a type that names only the buffer's own elements.
+    /// A region with no bounds, for a type that was built from this buffer's own shape and strides.
     #[inline]
     pub fn unbounded(&self) -> Region {
         Region::unbounded(self.start)

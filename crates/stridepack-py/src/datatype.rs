@@ -1,52 +1,41 @@
 //! The `Datatype` class.
 
-use std::ops::ControlFlow;
-use std::sync::OnceLock;
-
+use once_cell::race::OnceBox;
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::{PyList, PySequence, PyString, PyTuple};
 use stridepack::{Committed, Datatype, Op};
 
-use crate::buffer::{Memory, View};
+use crate::allocation::{new_bytes, new_string};
+use crate::buffer::View;
 use crate::error::OrRaise;
-use crate::transfer::{Items, op_named};
+use crate::transfer::{Layout, Operation, Transfer, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// Gives a method its GPU stream, if any, or leaves it with its result. See [`crate::gpu::place`].
-macro_rules! place {
-    ($this:ident.$method:ident($($array:ident),*; $($other:ident),*), $stream:ident) => {{
-        let arrays = [$((stringify!($array), $array.into())),*];
-        let others = || ($((stringify!($other), $other)),*).into_pyobject($this.py());
-        match crate::gpu::place($this, stringify!($method), arrays, $stream, others)? {
-            ControlFlow::Continue(stream) => stream,
-            ControlFlow::Break(result) => return Ok(result),
-        }
-    }};
-}
-
-/// Where some data lies in a buffer. `Datatype(notation)` parses one. It is immutable, and keeps its kernels.
+/// The layout of some data in a buffer, like an MPI datatype. `Datatype(notation)` parses one. It is immutable. Reuse
+/// this object: its compiled code is cached in it.
 #[pyclass(name = "Datatype", module = "stridepack", frozen)]
 pub struct Type {
     pub datatype: Datatype,
-    /// The strided buffers that it may be used on.
+    /// For a type from `from_array`, the layout that a buffer must have.
     pub view: Option<View>,
-    committed: OnceLock<Committed>,
+    committed: OnceBox<Committed>,
 }
 
 impl Type {
     pub fn of(datatype: stridepack::Result<Datatype>, view: Option<View>) -> PyResult<Self> {
-        Ok(Self { datatype: datatype.or_raise()?, view, committed: OnceLock::new() })
+        Ok(Self { datatype: datatype.or_raise()?, view, committed: OnceBox::new() })
     }
 
     #[inline]
     pub fn committed(&self) -> PyResult<&Committed> {
-        match self.committed.get() {
-            Some(committed) => Ok(committed),
-            None => {
-                self.datatype.commit().or_raise().map(|committed| self.committed.get_or_init(|| committed))
-            }
-        }
+        self.committed.get_or_try_init(|| self.datatype.commit().map(Box::new)).or_raise()
+    }
+
+    #[inline]
+    pub fn layout(&self, count: usize, origin: i64) -> Layout<'_> {
+        Layout { datatype: self, count, origin }
     }
 }
 
@@ -96,7 +85,7 @@ impl Type {
 
     /// The bytes that `count` items pack to.
     #[pyo3(signature = (count=1, *, external32=false))]
-    fn packed_size(&self, count: usize, external32: bool) -> PyResult<usize> {
+    pub fn packed_size(&self, count: usize, external32: bool) -> PyResult<usize> {
         let committed = self.committed()?;
         if external32 {
             committed.external32().and_then(|to| to.packed_size(count))
@@ -106,10 +95,11 @@ impl Type {
         .or_raise()
     }
 
-    /// Gathers `count` items into the start of `out`, or into a new `bytearray`, and returns that.
+    /// Gathers `count` items from `buffer` into the start of `out`, and returns `out`. Without `out`, returns a new
+    /// `bytearray`.
     #[pyo3(signature = (buffer, count=1, *, out=None, origin=0, external32=false, stream=None))]
     fn pack<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         buffer: &Object<'py>,
         count: usize,
         out: Option<&Object<'py>>,
@@ -117,36 +107,29 @@ impl Type {
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let stream = place!(this.pack(buffer, out; count, origin, external32), stream);
-        let memory = Memory::of(buffer, "buffer")?;
-        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
-        let Some(out) = out else { return items.pack_to_new(this.py()) };
-        items.pack(this.py(), Memory::of(out, "out")?.writable()?.bytes()?, None).map(|()| out.clone())
+        Transfer { external32, ..Transfer::new(self.layout(count, origin), Operation::Pack) }
+            .run(buffer, out, stream)
     }
 
     /// Scatters `count` items from the start of `packed` into `buffer`, whose other bytes are left alone.
     #[pyo3(signature = (packed, buffer, count=1, *, origin=0, external32=false, stream=None))]
     fn unpack<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
         count: usize,
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        let stream = place!(this.unpack(packed, buffer; count, origin, external32), stream);
-        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
-        items
-            .unpack(this.py(), Op::Replace, packed.bytes()?, None)
-            .map(|()| this.py().None().into_bound(this.py()))
+    ) -> PyResult<()> {
+        let unpack = Transfer::new(self.layout(count, origin), Operation::Unpack(Op::Replace));
+        Transfer { external32, ..unpack }.run(packed, Some(buffer), stream).map(drop)
     }
 
     /// Fills `out` with the packed stream from byte `offset` on, and returns it.
     #[pyo3(signature = (buffer, offset, count=1, *, out, origin=0, external32=false, stream=None))]
     fn pack_range<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         buffer: &Object<'py>,
         offset: usize,
         count: usize,
@@ -155,16 +138,14 @@ impl Type {
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let stream = place!(this.pack_range(buffer, out; offset, count, origin, external32), stream);
-        let (memory, packed) = (Memory::of(buffer, "buffer")?, Memory::of(out, "out")?.writable()?);
-        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
-        items.pack(this.py(), packed.bytes()?, Some(offset)).map(|()| out.clone())
+        let pack = Transfer::new(self.layout(count, origin), Operation::Pack);
+        Transfer { offset: Some(offset), external32, ..pack }.run(buffer, Some(out), stream)
     }
 
-    /// Scatters all of `packed`, which is the stream from byte `offset` on.
+    /// Scatters all of `packed` into `buffer`, taking it as the part of the packed stream that starts at byte `offset`.
     #[pyo3(signature = (packed, buffer, offset, count=1, *, origin=0, external32=false, stream=None))]
     fn unpack_range<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
         offset: usize,
@@ -172,19 +153,15 @@ impl Type {
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        let stream = place!(this.unpack_range(packed, buffer; offset, count, origin, external32), stream);
-        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        let items = Items::new(this.get(), &memory, count, origin, external32)?.on(stream);
-        items
-            .unpack(this.py(), Op::Replace, packed.bytes()?, Some(offset))
-            .map(|()| this.py().None().into_bound(this.py()))
+    ) -> PyResult<()> {
+        let unpack = Transfer::new(self.layout(count, origin), Operation::Unpack(Op::Replace));
+        Transfer { offset: Some(offset), external32, ..unpack }.run(packed, Some(buffer), stream).map(drop)
     }
 
-    /// As `unpack`, or with an `offset` as `unpack_range`, but combines each element with the one in `buffer`.
+    /// Like `unpack`, but combines each element with the one in `buffer` by `op`. With `offset`, like `unpack_range`.
     #[pyo3(signature = (packed, buffer, count=1, *, op="sum", offset=None, origin=0, stream=None))]
     fn accumulate<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
         count: usize,
@@ -192,19 +169,16 @@ impl Type {
         offset: Option<usize>,
         origin: i64,
         stream: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        let stream = place!(this.accumulate(packed, buffer; count, op, offset, origin), stream);
-        let (packed, memory) = (Memory::of(packed, "packed")?, Memory::of(buffer, "buffer")?.writable()?);
-        let items = Items::new(this.get(), &memory, count, origin, false)?.on(stream);
-        items
-            .unpack(this.py(), op_named(op)?, packed.bytes()?, offset)
-            .map(|()| this.py().None().into_bound(this.py()))
+    ) -> PyResult<()> {
+        let accumulate = Transfer::new(self.layout(count, origin), Operation::Unpack(op_named(op)?));
+        Transfer { offset, ..accumulate }.run(packed, Some(buffer), stream).map(drop)
     }
 
-    /// Copies `count` items straight into those of `out`, whose type and count are the same unless given.
+    /// Copies `count` items from `buffer` straight into `out`, and returns `out`. `out_type` and `out_count` describe
+    /// the target, and default to this type and `count`.
     #[pyo3(signature = (buffer, count=1, *, out, out_type=None, out_count=None, op="replace", origin=0, out_origin=0, stream=None))]
     fn copy<'py>(
-        this: &Bound<'py, Self>,
+        &self,
         buffer: &Object<'py>,
         count: usize,
         out: &Object<'py>,
@@ -215,61 +189,53 @@ impl Type {
         out_origin: i64,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let stream =
-            place!(this.copy(buffer, out; count, out_type, out_count, op, origin, out_origin), stream);
-        let (source, target) = (Memory::of(buffer, "buffer")?, Memory::of(out, "out")?.writable()?);
-        let to = Items::new(
-            out_type.unwrap_or(this).get(),
-            &target,
-            out_count.unwrap_or(count),
-            out_origin,
-            false,
-        )?;
-        let from = Items::new(this.get(), &source, count, origin, false)?.on(stream);
-        from.copy_to(this.py(), op_named(op)?, &to).map(|()| out.clone())
+        let to = out_type.map_or(self, Bound::get).layout(out_count.unwrap_or(count), out_origin);
+        Transfer::new(self.layout(count, origin), Operation::Copy(op_named(op)?, to)).run(
+            buffer,
+            Some(out),
+            stream,
+        )
     }
 
-    /// The displacement and length of each contiguous piece of `count` items, in packed order: the first `limit`.
+    /// Lists the contiguous pieces of `count` items as `(displacement, length)`, in packed order. Stops after `limit`
+    /// pieces.
     #[pyo3(signature = (count=1, *, limit=1_000_000))]
-    fn segments(&self, count: usize, limit: usize) -> PyResult<Vec<(i64, usize)>> {
-        Ok(self
-            .committed()?
-            .segments(count, 0)
-            .or_raise()?
-            .take(limit)
-            .map(|each| (each.displacement, each.len))
-            .collect())
+    fn segments<'py>(&self, py: Python<'py>, count: usize, limit: usize) -> PyResult<Bound<'py, PySequence>> {
+        let committed = self.committed()?;
+        let len = limit.min(committed.segment_count(count).or_raise()? as usize);
+        // Python allocates the list and each tuple, so running out of memory is a `MemoryError`. The list is made at
+        // its full length first, so that a hopeless request fails at once.
+        let list = PyList::new(py, [py.None()])?.as_sequence().repeat(len)?;
+        for (index, segment) in committed.segments(count, 0).or_raise()?.take(len).enumerate() {
+            // SAFETY: the thread is attached, and the format names a `long long` and a `Py_ssize_t`.
+            let pair = unsafe {
+                let pair = ffi::Py_BuildValue(
+                    c"(Ln)".as_ptr(),
+                    segment.displacement,
+                    segment.len as ffi::Py_ssize_t,
+                );
+                Bound::from_owned_ptr_or_err(py, pair)?
+            };
+            list.set_item(index, pair)?;
+        }
+        Ok(list)
     }
 
-    /// A new, committed mpi4py datatype with the same type map and bounds. Free it as any other.
+    /// A new, committed mpi4py datatype with the same type map and bounds. The caller must `Free` it.
     fn to_mpi4py<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {
         this.py().import("stridepack._mpi4py")?.call_method1("to_mpi4py", (this,))
-    }
-
-    /// The constructor's name, its integers and its types; for a predefined type, its name in MPI.
-    fn _contents(&self) -> PyResult<(String, Vec<i64>, Vec<Self>)> {
-        let contents = self.datatype.contents();
-        let name = self
-            .datatype
-            .as_predefined()
-            .map_or_else(|| format!("{:?}", contents.combiner), |each| each.mpi_name().into());
-        Ok((
-            name,
-            contents.integers,
-            contents.types.iter().map(|each| Self::of(Ok(each.clone()), None)).collect::<PyResult<_>>()?,
-        ))
     }
 
     fn _repr_svg_<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {
         this.py().import("stridepack._drawing")?.call_method1("draw", (this,))
     }
 
-    fn __str__(&self) -> String {
-        self.datatype.to_string()
+    fn __str__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        new_string(py, &self.datatype)
     }
 
-    fn __repr__(&self) -> String {
-        format!("Datatype('{:.8}')", self.datatype)
+    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        new_string(py, format_args!("Datatype('{:.8}')", self.datatype))
     }
 
     fn __eq__(&self, other: &Object) -> bool {
@@ -279,13 +245,12 @@ impl Type {
     }
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
-        PyBytes::new(py, self.datatype.description()).hash()
+        new_bytes(py, self.datatype.description())?.hash()
     }
 
-    /// The packed description is versioned, so every later release reads it.
+    /// Pickles the type as its packed description, a versioned format that every later release reads.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Bound<'py, PyTuple>)> {
-        let arguments =
-            (PyBytes::new(py, self.datatype.description()), self.view.clone()).into_pyobject(py)?;
+        let arguments = (new_bytes(py, self.datatype.description())?, self.view.clone()).into_pyobject(py)?;
         Ok((py.import("stridepack._core")?.getattr("restore")?, arguments))
     }
 }

@@ -1,9 +1,14 @@
-//! The engine's errors as Python's.
+//! Converts the engine's errors to Python exceptions.
 
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
-pyo3::create_exception!(stridepack, Error, PyValueError, "A bad type or buffer. Nothing has been written.");
+pyo3::create_exception!(
+    stridepack,
+    Error,
+    PyValueError,
+    "An invalid type or buffer. The call that raised it has written nothing."
+);
 
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;

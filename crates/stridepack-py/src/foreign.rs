@@ -1,4 +1,4 @@
-//! Arrays of other libraries, which `stridepack._arrays` reads by DLPack or the CUDA array interface.
+//! Arrays of libraries other than NumPy, which `stridepack._foreign` reads by DLPack or the CUDA array interface.
 
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -6,18 +6,25 @@ use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
 use crate::buffer::{View, as_array};
 
+/// Whether the object must be read by DLPack or the CUDA array interface. The common buffer types are ruled out first,
+/// as that is faster.
 #[inline]
 pub fn is_foreign(object: &Bound<PyAny>) -> bool {
-    let py = object.py();
     let is_plain = as_array(object).is_some()
         || object.is_instance_of::<PyByteArray>()
         || object.is_instance_of::<PyBytes>()
         || object.is_instance_of::<PyMemoryView>();
-    let has = |name| object.hasattr(name).unwrap_or(true);
-    !is_plain && (has(intern!(py, "__dlpack__")) || has(intern!(py, "__cuda_array_interface__")))
+    !is_plain && has_array_protocol(object)
 }
 
-/// The memory of an array that has no buffer protocol. Whoever makes it keeps the array alive, and vouches for it.
+pub fn has_array_protocol(object: &Bound<PyAny>) -> bool {
+    let py = object.py();
+    let has = |name| object.hasattr(name).unwrap_or(true);
+    has(intern!(py, "__dlpack__")) || has(intern!(py, "__cuda_array_interface__"))
+}
+
+/// The memory of an array that has no buffer protocol. Whoever creates this must keep the array alive, and give its
+/// true address and layout.
 #[pyclass(frozen, module = "stridepack._core")]
 pub struct ForeignMemory {
     pub address: usize,
@@ -44,7 +51,7 @@ impl ForeignMemory {
 }
 
 impl ForeignMemory {
-    /// In C order or in Fortran's.
+    /// Whether the array is contiguous, in either C or Fortran order.
     pub fn is_contiguous(&self) -> bool {
         let axes = || self.shape.iter().zip(&self.strides);
         let next = |dense: usize, (&length, &stride): (&usize, &isize)| {

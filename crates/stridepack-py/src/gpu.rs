@@ -1,27 +1,23 @@
 //! Calls on a GPU. `stridepack._gpu` orders them with the work on the arrays' own streams.
 
-use std::ops::ControlFlow::{self, Break, Continue};
-
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
 use stridepack::Op;
 use stridepack::gpu::{self, Region};
 
-use crate::buffer::Memory;
+use crate::allocation::{Sequence, try_collect};
 use crate::datatype::Type;
 use crate::error::OrRaise;
-use crate::foreign::is_foreign;
-use crate::transfer::Items;
+use crate::transfer::{Operation, Transfer};
 
-/// A CUDA stream, by its handle and GPU.
+/// A CUDA stream, given by its handle and the number of its GPU.
 #[pyclass(frozen, module = "stridepack._core")]
-pub struct Queue(gpu::Stream);
+pub struct CudaStream(pub gpu::Stream);
 
 #[pymethods]
-impl Queue {
+impl CudaStream {
     #[new]
     fn new(handle: usize, device: Option<u32>) -> Self {
-        // SAFETY: like CuPy and PyTorch, we take a stream's handle on trust.
+        // SAFETY: the handle cannot be checked. As in CuPy and PyTorch, the caller must pass a valid one.
         let stream = unsafe { gpu::Stream::from_raw(std::ptr::with_exposed_provenance_mut(handle)) };
         Self(device.map_or(stream, |device| stream.on_device(device)))
     }
@@ -34,32 +30,29 @@ impl Queue {
         self.0.wait_for(other.0).or_raise()
     }
 
-    /// Each region is a type, one item of it, and its packed bytes.
-    fn run_batch(
+    /// Packs or unpacks one item for each `(datatype, source, target)`, all in one launch.
+    fn run_batch<'py>(
         &self,
-        py: Python<'_>,
-        regions: Vec<(Bound<Type>, Bound<PyAny>, Bound<PyAny>)>,
+        py: Python<'py>,
+        regions: Sequence<(Bound<'py, Type>, Bound<'py, PyAny>, Bound<'py, PyAny>)>,
         unpacks: bool,
     ) -> PyResult<()> {
-        let mut held = Vec::new();
-        for (_, buffer, packed) in &regions {
-            let (buffer, packed) = (Memory::of(buffer, "buffer")?, Memory::of(packed, "packed")?);
-            held.push(if unpacks { (buffer.writable()?, packed) } else { (buffer, packed.writable()?) });
-        }
-
-        let mut batch: Vec<Region> = Vec::new();
-        for ((of, ..), (buffer, packed)) in regions.iter().zip(&held) {
-            let items = Items::new(of.get(), buffer, 1, 0, false)?;
-            batch.push(items.gpu_region(unpacks.then_some(Op::Replace), packed.bytes()?, None)?);
-        }
-        run(py, self.0, &batch)
+        let operation = if unpacks { Operation::Unpack(Op::Replace) } else { Operation::Pack };
+        // The memories keep their buffers exported until the launch is queued.
+        let transfers = try_collect(regions.0.iter().map(|(datatype, source, target)| {
+            let transfer = Transfer::new(datatype.get().layout(1, 0), operation);
+            Ok((transfer, transfer.source_memory(source)?, transfer.target_memory(target)?))
+        }))?;
+        let batch =
+            transfers.iter().map(|(transfer, source, target)| transfer.check(source, target)?.gpu_region());
+        launch(py, self.0, &try_collect(batch)?)
     }
 }
 
-/// Other threads run meanwhile, since a first call compiles its kernel.
-pub fn run(py: Python<'_>, stream: gpu::Stream, regions: &[Region]) -> PyResult<()> {
-    // SAFETY: `stridepack._gpu` keeps the arrays from being used or freed too early, unless the caller has taken that
-    // on by naming a stream.
+/// Queues one kernel for all the regions. It releases the GIL, since a first call compiles the kernel.
+pub fn launch(py: Python<'_>, stream: gpu::Stream, regions: &[Region]) -> PyResult<()> {
+    // SAFETY: `stridepack._gpu` orders the launch with other work on the arrays, so they are not used or freed too
+    // early. A caller who passes `stream` takes over that duty.
     py.detach(|| unsafe { stream.run_batch(regions) }).or_raise()
 }
 
@@ -67,30 +60,4 @@ pub fn run(py: Python<'_>, stream: gpu::Stream, regions: &[Region]) -> PyResult<
 #[pyfunction]
 pub fn device_of(address: usize) -> Option<u32> {
     gpu::device_of(std::ptr::without_provenance(address))
-}
-
-/// The GPU stream for a method's call, if any; or its result, where `stridepack._gpu` has made the call again with
-/// arrays that we can read. `others` gives its other arguments, should they be needed.
-#[inline]
-pub fn place<'py>(
-    of: &Bound<'py, Type>,
-    method: &str,
-    arrays: [(&str, Option<&Bound<'py, PyAny>>); 2],
-    stream: Option<&Bound<'py, PyAny>>,
-    others: impl FnOnce() -> PyResult<Bound<'py, PyTuple>>,
-) -> PyResult<ControlFlow<Bound<'py, PyAny>, Option<gpu::Stream>>> {
-    match stream {
-        None if !arrays.iter().any(|(_, array)| array.is_some_and(is_foreign)) => Ok(Continue(None)),
-        Some(stream) if let Ok(queue) = stream.cast::<Queue>() => Ok(Continue(Some(queue.get().0))),
-        _ => {
-            let py = of.py();
-            let (arrays, others) = (
-                PyDict::from_sequence(&arrays.into_pyobject(py)?)?,
-                PyDict::from_sequence(others()?.as_any())?,
-            );
-            py.import("stridepack._gpu")?
-                .call_method1("call", (of, method, arrays, others, stream))
-                .map(Break)
-        }
-    }
 }

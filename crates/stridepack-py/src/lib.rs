@@ -1,12 +1,15 @@
-//! `stridepack._core`: the engine for Python. The package in `python/` adds what is better said in Python.
+//! `stridepack._core`, the extension module. The package in `python/` adds the code that deals with other Python
+//! libraries.
 
-mod arrays;
+mod allocation;
 mod buffer;
 mod constructors;
 mod datatype;
 mod error;
 mod foreign;
 mod gpu;
+mod mpi4py;
+mod numpy_copy;
 mod region;
 mod transfer;
 
@@ -17,16 +20,32 @@ use pyo3::prelude::*;
 
 /// Runs the `stridepack` command, and gives its exit status.
 #[pyfunction]
-fn main(py: Python<'_>, words: Vec<OsString>, home: PathBuf) -> u8 {
-    py.detach(|| stridepack_cli::main(words, Some(&home)))
+fn main(py: Python<'_>, words: Vec<OsString>, install_dir: PathBuf) -> u8 {
+    py.detach(|| stridepack_cli::main(words, Some(&install_dir)))
+}
+
+/// Runs before each `os.fork`, and initialises the statics that PyO3 and rust-numpy set up at first use. A thread lets
+/// go of the GIL while it initialises one, so a child forked at that moment would wait on it for ever.
+#[pyfunction]
+fn before_fork(py: Python<'_>) -> PyResult<()> {
+    let none = py.None().into_bound(py);
+    foreign::has_array_protocol(&none);
+    // A NumPy that is still being imported has no `ndarray` yet, and its C interface cannot be loaded.
+    let numpy = py.import("sys")?.getattr("modules")?.call_method1("get", ("numpy",))?;
+    if numpy.is_none() || numpy.hasattr("ndarray")? {
+        buffer::as_array(&none);
+    }
+    if numpy.hasattr("ndarray")? {
+        numpy::PyArrayDescrMethods::itemsize(&numpy::dtype::<u8>(py));
+    }
+    Ok(())
 }
 
 #[pymodule]
 mod _core {
     use pyo3::prelude::*;
+    use pyo3::types::IntoPyDict;
 
-    #[pymodule_export]
-    use super::arrays::{copy_array, to_contiguous};
     #[pymodule_export]
     use super::constructors::{
         contiguous, darray, dup, hindexed, hindexed_block, hvector, indexed, indexed_block, resized, restore,
@@ -39,12 +58,18 @@ mod _core {
     #[pymodule_export]
     use super::foreign::ForeignMemory;
     #[pymodule_export]
-    use super::gpu::{Queue, device_of};
+    use super::gpu::{CudaStream, device_of};
     #[pymodule_export]
     use super::main;
+    #[pymodule_export]
+    use super::mpi4py::build_mpi4py;
+    #[pymodule_export]
+    use super::numpy_copy::{copy_array, to_contiguous};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let hooks = [("before", wrap_pyfunction!(super::before_fork, module)?)].into_py_dict(module.py())?;
+        module.py().import("os")?.call_method("register_at_fork", (), Some(&hooks))?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

@@ -1,10 +1,10 @@
-//! The bytes of a buffer as the engine takes them, with no tie to Python.
+//! A buffer's address and bounds, in a form that can be used without the GIL.
 
 use std::ops::Range;
 
 use stridepack::{Source, Target, gpu};
 
-/// Memory that a `Memory` keeps alive for as long as this is used.
+/// A region of a buffer. It is valid only while the `Memory` that it came from lives.
 #[derive(Clone, Copy)]
 pub struct Region {
     start: *mut u8,
@@ -12,7 +12,7 @@ pub struct Region {
     origin: i64,
 }
 
-// SAFETY: it only lets the engine run while the same thread is detached from Python.
+// SAFETY: a region never leaves its thread. `Send` is needed only to pass it to `Python::detach`.
 unsafe impl Send for Region {}
 
 impl Region {
@@ -21,7 +21,7 @@ impl Region {
         Self { start, len: Some(len), origin: 0 }
     }
 
-    /// For a type that names only the buffer's own elements.
+    /// A region with no bounds, for a type that was built from the buffer's own shape and strides.
     #[inline]
     pub fn unbounded(start: *mut u8) -> Self {
         Self { start, len: None, origin: 0 }
@@ -36,9 +36,9 @@ impl Region {
         self.len.unwrap_or(0)
     }
 
-    /// Whether these displacements and the first `len` bytes of `packed` share an address.
+    /// Whether the displacements `reach` in this region overlap the first `len` bytes of `packed`.
     #[inline]
-    pub fn meets(self, reach: Range<i64>, packed: Self, len: usize) -> bool {
+    pub fn overlaps(self, reach: Range<i64>, packed: Self, len: usize) -> bool {
         let distance = (packed.start.addr().wrapping_sub(self.start.addr()) as i64).wrapping_sub(self.origin);
         !reach.is_empty()
             && len > 0

@@ -1,29 +1,35 @@
-//! The calls between memory and packed bytes, with the checks that Python's buffers need.
+//! Moving data. Each method of `Datatype` describes its call as a [`Transfer`], and [`Transfer::run`] does the rest:
+//! it gets the memory of both buffers, checks it, and hands the call to the engine on the CPU or a GPU.
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
 use stridepack::{Committed, Converter, Op, gpu};
 
 use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
+use crate::foreign::is_foreign;
+use crate::gpu::CudaStream;
 use crate::region::Region;
 
-/// A smaller call takes less time than another thread could do anything with.
-const DETACH_FROM: usize = 64 << 10;
+type Object<'py> = Bound<'py, PyAny>;
 
-/// Lets other threads run during a large call.
+/// A call that moves fewer bytes keeps the GIL: it ends before another thread could make use of it.
+const MIN_BYTES_TO_RELEASE_GIL: usize = 64 << 10;
+
+/// Runs `work`, which moves `bytes` bytes, and lets other Python threads run meanwhile if that is many.
 #[inline]
-pub fn run<T: Send>(
+pub fn release_gil_if_large<T: Send>(
     py: Python<'_>,
     bytes: usize,
     work: impl FnOnce() -> stridepack::Result<T> + Send,
 ) -> PyResult<T> {
-    if bytes < DETACH_FROM { work() } else { py.detach(work) }.or_raise()
+    if bytes < MIN_BYTES_TO_RELEASE_GIL { work() } else { py.detach(work) }.or_raise()
 }
 
-/// By MPI's names.
+/// The operations, under MPI's names.
 const OPS: [(&str, Op); 14] = [
     ("replace", Op::Replace),
     ("sum", Op::Sum),
@@ -51,136 +57,239 @@ pub fn op_named(name: &str) -> PyResult<Op> {
     })
 }
 
-/// Some items in a buffer, and the form of their stream.
-pub struct Items<'a> {
+/// `count` items of a type, whose displacements count from byte `origin` of their buffer.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub datatype: &'a Type,
+    pub count: usize,
+    pub origin: i64,
+}
+
+/// What a transfer does with its items. `L` describes the target of a copy.
+#[derive(Clone, Copy)]
+pub enum Operation<L> {
+    /// Gathers them into packed bytes.
+    Pack,
+    /// Scatters packed bytes into them, combining by the `Op`.
+    Unpack(Op),
+    /// Copies them into other items, combining by the `Op`.
+    Copy(Op, L),
+}
+
+/// One call that moves data from a source buffer to a target buffer.
+#[derive(Clone, Copy)]
+pub struct Transfer<'a> {
+    pub layout: Layout<'a>,
+    pub operation: Operation<Layout<'a>>,
+    /// Moves only the part of the packed stream that starts here, and is as long as the packed buffer.
+    pub offset: Option<usize>,
+    pub external32: bool,
+}
+
+/// A transfer that has passed Python's checks. It refers to no Python object, so it can run without the GIL.
+pub struct CheckedTransfer<'a> {
     committed: &'a Committed,
     converter: Option<Converter>,
     count: usize,
-    memory: Region,
-    size: usize,
-    stream: Option<gpu::Stream>,
+    operation: Operation<(&'a Committed, usize)>,
+    offset: Option<usize>,
+    source: Region,
+    target: Region,
+    /// How many bytes will move.
+    bytes: usize,
 }
 
-impl<'a> Items<'a> {
+impl Layout<'_> {
     #[inline]
-    pub fn new(of: &'a Type, memory: &Memory, count: usize, origin: i64, external32: bool) -> PyResult<Self> {
-        let committed = of.committed()?;
-        let converter = external32.then(|| committed.external32()).transpose().or_raise()?;
+    fn region_in(&self, memory: &Memory) -> PyResult<Region> {
+        memory.typed_region(self.datatype.view.as_ref(), self.count, self.origin)
+    }
+}
+
+impl<'a> Transfer<'a> {
+    /// A transfer of the whole packed stream, in this machine's representation.
+    #[inline]
+    pub fn new(layout: Layout<'a>, operation: Operation<Layout<'a>>) -> Self {
+        Self { layout, operation, offset: None, external32: false }
+    }
+
+    /// Moves the data, and returns the target. Only a pack may have no `target`: it then allocates one.
+    #[inline]
+    pub fn run<'py>(
+        &self,
+        source: &Object<'py>,
+        target: Option<&Object<'py>>,
+        stream: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        if stream.is_some() || is_foreign(source) || target.is_some_and(is_foreign) {
+            return self.run_in_stream_order(source, target, stream);
+        }
+        self.run_on_buffers(source, target, None)
+    }
+
+    /// Has `stridepack._gpu` expose other libraries' arrays as buffers, choose the CPU or a GPU stream, and order the
+    /// transfer with the work that is queued on the arrays.
+    #[inline(never)]
+    fn run_in_stream_order<'py>(
+        &self,
+        source: &Object<'py>,
+        target: Option<&Object<'py>>,
+        stream: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let module = source.py().import("stridepack._gpu")?;
+        let target: Option<Object> = match target {
+            Some(target) => Some(target.clone()),
+            None => {
+                let size = self.layout.datatype.packed_size(self.layout.count, false)?;
+                Some(module.call_method1("allocate_packed", (source, size, stream))?)
+                    .filter(|new| !new.is_none())
+            }
+        };
+        let arrays: Vec<_> = [source].into_iter().chain(&target).collect();
+        // This is a `with` statement. After a failure nothing has been queued, so there is nothing for `__exit__` to do.
+        let context = module.call_method1("in_stream_order", (arrays, stream))?;
+        let (buffers, stream): (Vec<Object>, Option<Bound<CudaStream>>) =
+            context.call_method0("__enter__")?.extract()?;
+        let written =
+            self.run_on_buffers(&buffers[0], buffers.get(1), stream.map(|stream| stream.get().0))?;
+        context.call_method1("__exit__", (None::<u8>, None::<u8>, None::<u8>))?;
+        Ok(target.unwrap_or(written))
+    }
+
+    #[inline]
+    fn run_on_buffers<'py>(
+        &self,
+        source: &Object<'py>,
+        target: Option<&Object<'py>>,
+        stream: Option<gpu::Stream>,
+    ) -> PyResult<Object<'py>> {
+        let (py, from) = (source.py(), self.source_memory(source)?);
+        let bytearray;
+        let (target, to): (&Object, _) = match target {
+            Some(target) => (target, self.target_memory(target)?),
+            None => {
+                bytearray = self.new_bytearray(py, &from)?;
+                (bytearray.as_any(), Memory::of_unshared_bytearray(&bytearray))
+            }
+        };
+        let checked = self.check(&from, &to)?;
+        match stream {
+            None => release_gil_if_large(py, checked.bytes, move || checked.run_on_cpu())?,
+            Some(stream) => checked.run_on_gpu(py, stream)?,
+        }
+        Ok(target.clone())
+    }
+
+    #[inline]
+    pub fn source_memory<'m>(&self, source: &'m Object) -> PyResult<Memory<'m>> {
+        Memory::of(source, if let Operation::Unpack(_) = self.operation { "packed" } else { "buffer" })
+    }
+
+    #[inline]
+    pub fn target_memory<'m>(&self, target: &'m Object) -> PyResult<Memory<'m>> {
+        Memory::of(target, if let Operation::Unpack(_) = self.operation { "buffer" } else { "out" })?
+            .writable()
+    }
+
+    /// Allocates the result of a pack, uninitialised.
+    fn new_bytearray<'py>(&self, py: Python<'py>, source: &Memory) -> PyResult<Bound<'py, PyByteArray>> {
+        let Layout { datatype, count, .. } = self.layout;
+        let (size, items) = (datatype.packed_size(count, self.external32)?, self.layout.region_in(source)?);
+        // Packing an empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
+        datatype.committed()?.pack_range(count, items.source(), 0, &mut [0u8; 0]).or_raise()?;
+        let len = size.try_into().map_err(|_| PyMemoryError::new_err(()))?;
+        // SAFETY: the thread is attached. The program sees the new bytes only if the pack has written them all.
+        unsafe {
+            let new = ffi::PyByteArray_FromStringAndSize(std::ptr::null(), len);
+            Ok(Bound::from_owned_ptr_or_err(py, new)?.cast_into_unchecked())
+        }
+    }
+
+    /// Makes the checks that the engine cannot: that each buffer has the right shape, and that the packed bytes do not
+    /// overlap the items. Both memories must outlive the result.
+    #[inline]
+    pub fn check(&self, source: &Memory, target: &Memory) -> PyResult<CheckedTransfer<'a>> {
+        let Self { layout, offset, .. } = *self;
+        let (committed, count) = (layout.datatype.committed()?, layout.count);
+        let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
         let size = converter
             .as_ref()
             .map_or_else(|| committed.packed_size(count), |to| to.packed_size(count))
             .or_raise()?;
-        Ok(Self {
-            committed,
-            converter,
-            count,
-            memory: memory.items(of.view.as_ref(), count, origin)?,
-            size,
-            stream: None,
-        })
-    }
-
-    /// The same, moved by a GPU if there is a stream.
-    #[inline]
-    pub fn on(self, stream: Option<gpu::Stream>) -> Self {
-        Self { stream, ..self }
-    }
-
-    /// A pack, or with an operation an unpack.
-    pub fn gpu_region(
-        &self,
-        op: Option<Op>,
-        packed: Region,
-        offset: Option<usize>,
-    ) -> PyResult<gpu::Region<'a>> {
-        if self.converter.is_some() {
-            return Err(Error::new_err("external32 is not supported on a GPU; do it on the CPU"));
-        }
-        self.check_apart(packed, offset)?;
-        let Self { committed, count, memory, .. } = *self;
-        let region = match op {
-            None => gpu::Region::pack(committed, count, memory.gpu_source(), packed.gpu_target()),
-            Some(op) => {
-                gpu::Region::accumulate(committed, op, count, packed.gpu_source(), memory.gpu_target())
+        let bytes_moved = |items: Region, packed: Region| {
+            let bytes = if offset.is_some() { packed.len() } else { size };
+            if items.overlaps(committed.reach(count).or_raise()?, packed, bytes.min(packed.len())) {
+                return Err(Error::new_err(
+                    "the packed bytes lie among the items; use a separate buffer for them",
+                ));
+            }
+            Ok(bytes)
+        };
+        let (operation, source, target, bytes) = match self.operation {
+            Operation::Pack => {
+                let (items, packed) = (layout.region_in(source)?, target.bytes()?);
+                (Operation::Pack, items, packed, bytes_moved(items, packed)?)
+            }
+            Operation::Unpack(op) => {
+                let (items, packed) = (layout.region_in(target)?, source.bytes()?);
+                (Operation::Unpack(op), packed, items, bytes_moved(items, packed)?)
+            }
+            // The engine checks a copy for overlap itself.
+            Operation::Copy(op, to) => {
+                let operation = Operation::Copy(op, (to.datatype.committed()?, to.count));
+                (operation, layout.region_in(source)?, to.region_in(target)?, size)
             }
         };
-        Ok(offset.map_or(region, |offset| region.range_from(offset)))
+        Ok(CheckedTransfer { committed, converter, count, operation, offset, source, target, bytes })
     }
+}
 
-    /// Gives the bytes that will move: those of a range, or of the whole stream.
+impl<'a> CheckedTransfer<'a> {
     #[inline]
-    fn check_apart(&self, packed: Region, offset: Option<usize>) -> PyResult<usize> {
-        let len = if offset.is_some() { packed.len() } else { self.size };
-        if self.memory.meets(self.committed.reach(self.count).or_raise()?, packed, len.min(packed.len())) {
-            return Err(Error::new_err("the packed bytes lie among the items; use a buffer of their own"));
+    fn run_on_cpu(&self) -> stridepack::Result<()> {
+        use Operation::{Copy, Pack, Unpack};
+        let Self { committed, count, .. } = *self;
+        let (from, to) = (self.source.source(), self.target.target());
+        // No method takes both `op` and `external32`, so a converter only ever replaces.
+        match (self.operation, &self.converter, self.offset) {
+            (Pack, None, None) => committed.pack(count, from, to).map(drop),
+            (Pack, None, Some(offset)) => committed.pack_range(count, from, offset, to),
+            (Pack, Some(converter), None) => converter.pack(count, from, to).map(drop),
+            (Pack, Some(converter), Some(offset)) => converter.pack_range(count, from, offset, to),
+            (Unpack(Op::Replace), None, None) => committed.unpack(count, from, to).map(drop),
+            (Unpack(op), None, None) => committed.accumulate(op, count, from, to).map(drop),
+            (Unpack(op), None, Some(offset)) => committed.accumulate_range(op, count, offset, from, to),
+            (Unpack(_), Some(converter), None) => converter.unpack(count, from, to).map(drop),
+            (Unpack(_), Some(converter), Some(offset)) => converter.unpack_range(count, offset, from, to),
+            (Copy(op, (to_type, to_count)), ..) => {
+                committed.accumulate_copy(op, count, from, to_type, to_count, to).map(drop)
+            }
         }
-        Ok(len)
     }
 
-    /// With an `offset`, fills `packed` with that range of the stream.
-    #[inline]
-    pub fn pack(&self, py: Python<'_>, packed: Region, offset: Option<usize>) -> PyResult<()> {
-        if let Some(stream) = self.stream {
-            return crate::gpu::run(py, stream, &[self.gpu_region(None, packed, offset)?]);
-        }
-        let Self { committed, ref converter, count, memory, .. } = *self;
-        run(py, self.check_apart(packed, offset)?, move || match (converter, offset) {
-            (None, None) => committed.pack(count, memory.source(), packed.target()).map(drop),
-            (None, Some(offset)) => committed.pack_range(count, memory.source(), offset, packed.target()),
-            (Some(to), None) => to.pack(count, memory.source(), packed.target()).map(drop),
-            (Some(to), Some(offset)) => to.pack_range(count, memory.source(), offset, packed.target()),
-        })
-    }
-
-    pub fn pack_to_new<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        // A buffer that is too short is refused before a huge result is allocated for it.
-        self.committed.pack_range(self.count, self.memory.source(), 0, &mut [0u8; 0]).or_raise()?;
-        let len = self.size.try_into().map_err(|_| PyMemoryError::new_err(()))?;
-        // SAFETY: the thread is attached. The new bytes are seen only if the pack has written them all.
-        let (packed, start) = unsafe {
-            let packed =
-                Bound::from_owned_ptr_or_err(py, ffi::PyByteArray_FromStringAndSize(std::ptr::null(), len))?;
-            let start = ffi::PyByteArray_AsString(packed.as_ptr());
-            (packed, start)
+    fn run_on_gpu(&self, py: Python<'_>, stream: gpu::Stream) -> PyResult<()> {
+        let Operation::Copy(Op::Replace, (to_type, to_count)) = self.operation else {
+            return crate::gpu::launch(py, stream, &[self.gpu_region()?]);
         };
-        self.pack(py, Region::new(start.cast(), self.size), None).map(|()| packed)
+        let Self { committed, count, .. } = *self;
+        let (from, to) = (self.source.gpu_source(), self.target.gpu_target());
+        // SAFETY: as in `gpu::launch`.
+        py.detach(|| unsafe { stream.copy(committed, count, from, to_type, to_count, to) }).or_raise()
     }
 
-    /// With an `offset`, all of `packed` is that range of the stream.
-    #[inline]
-    pub fn unpack(&self, py: Python<'_>, op: Op, packed: Region, offset: Option<usize>) -> PyResult<()> {
-        if let Some(stream) = self.stream {
-            return crate::gpu::run(py, stream, &[self.gpu_region(Some(op), packed, offset)?]);
-        }
-        let Self { committed, ref converter, count, memory, .. } = *self;
-        run(py, self.check_apart(packed, offset)?, move || match (converter, offset) {
-            (None, None) if op == Op::Replace => {
-                committed.unpack(count, packed.source(), memory.target()).map(drop)
+    /// A pack or an unpack, as one region of a GPU launch.
+    pub fn gpu_region(&self) -> PyResult<gpu::Region<'a>> {
+        let (from, to) = (self.source.gpu_source(), self.target.gpu_target());
+        let region = match self.operation {
+            _ if self.converter.is_some() => {
+                return Err(Error::new_err("external32 is not supported on a GPU; do it on the CPU"));
             }
-            (None, None) => committed.accumulate(op, count, packed.source(), memory.target()).map(drop),
-            (None, Some(offset)) => {
-                committed.accumulate_range(op, count, offset, packed.source(), memory.target())
-            }
-            (Some(from), None) => from.unpack(count, packed.source(), memory.target()).map(drop),
-            (Some(from), Some(offset)) => from.unpack_range(count, offset, packed.source(), memory.target()),
-        })
-    }
-
-    pub fn copy_to(&self, py: Python<'_>, op: Op, to: &Items) -> PyResult<()> {
-        let (from, count, source) = (self.committed, self.count, self.memory);
-        let (to, to_count, target) = (to.committed, to.count, to.memory);
-        if let Some(stream) = self.stream {
-            if op != Op::Replace {
+            Operation::Copy(..) => {
                 return Err(Error::new_err("a copy on a GPU can only replace; pack, and then accumulate"));
             }
-            let (source, target) = (source.gpu_source(), target.gpu_target());
-            // SAFETY: as in `gpu::run`.
-            return py
-                .detach(|| unsafe { stream.copy(from, count, source, to, to_count, target) })
-                .or_raise();
-        }
-        run(py, self.size, move || {
-            from.accumulate_copy(op, count, source.source(), to, to_count, target.target()).map(drop)
-        })
+            Operation::Pack => gpu::Region::pack(self.committed, self.count, from, to),
+            Operation::Unpack(op) => gpu::Region::accumulate(self.committed, op, self.count, from, to),
+        };
+        Ok(self.offset.map_or(region, |offset| region.range_from(offset)))
     }
 }

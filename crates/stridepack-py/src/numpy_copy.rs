@@ -1,42 +1,46 @@
-//! Copies between NumPy arrays. Each function says whether it did the work, and leaves all else to NumPy.
+//! Fast paths for `copyto` and `ascontiguousarray`. Each reports whether it did the copy; if not, the caller falls back
+//! to NumPy.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use numpy::npyffi::PY_ARRAY_API;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
+use stridepack::internal::ForkSafeMutex;
 use stridepack::{Committed, Datatype, Error, Predefined};
 
 use crate::buffer::{Memory, as_array};
 use crate::datatype::Type;
 use crate::error::OrRaise;
 use crate::region::Region;
-use crate::transfer::run;
+use crate::transfer::release_gil_if_large;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
 
-const MOST_COPIERS: usize = 256;
-/// A smaller copy does not repay building its types, unless its shape comes again.
-const LEAST_AT_FIRST_SIGHT: usize = 256 << 10;
+const MAX_CACHED_SHAPES: usize = 256;
+/// A smaller copy does not repay building its datatypes, so NumPy does it the first time that its shape is seen.
+const MIN_BYTES_FOR_NEW_SHAPE: usize = 256 << 10;
 
+/// The cache key: everything about two arrays that their datatypes depend on.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Layouts {
+struct CopyShape {
     item_size: usize,
-    /// The address of a structured dtype, which the entry keeps alive; otherwise zero.
+    /// The address of a structured dtype, which the cache entry keeps alive; zero for any other dtype.
     structure: usize,
-    /// Each a length, the target's stride and the source's, the target's widest first.
+    /// For each axis: its length, the target's stride and the source's stride. Sorted by falling target stride.
     axes: SmallVec<[(i64, i64, i64); 4]>,
 }
 
 /// The source's type and the target's.
-type Copier = Arc<[Committed; 2]>;
-type Entry = (Option<Copier>, Py<PyArrayDescr>);
+type TypePair = Arc<[Committed; 2]>;
+/// The types are `None` for a shape that has been seen only once.
+type Entry = (Option<TypePair>, Py<PyArrayDescr>);
 
-static COPIERS: LazyLock<Mutex<HashMap<Layouts, Entry>>> = LazyLock::new(Mutex::default);
+static CACHE: ForkSafeMutex<Option<HashMap<CopyShape, Entry>>> = ForkSafeMutex::new(None);
 
-impl Layouts {
+impl CopyShape {
     /// `None` where the source does not broadcast to the target.
     fn of(target: &Array, source: &Array, dtype: &Bound<PyArrayDescr>) -> Option<Self> {
         let missing = target.ndim().checked_sub(source.ndim())?;
@@ -51,7 +55,7 @@ impl Layouts {
             axes.push((length as i64, stride as i64, from as i64));
         }
         axes.sort_by_key(|&(_, stride, _)| std::cmp::Reverse(stride.unsigned_abs()));
-        // A number may have fields too, which are only views of it.
+        // A numeric dtype may have fields too, but they are only views of its bytes.
         let is_record = dtype.has_fields() && dtype.kind() == b'V';
         Some(Self {
             item_size: dtype.itemsize(),
@@ -60,24 +64,25 @@ impl Layouts {
         })
     }
 
-    fn copier(self, dtype: &Bound<PyArrayDescr>, bytes: usize) -> PyResult<Option<Copier>> {
-        let copiers = || COPIERS.lock().unwrap_or_else(PoisonError::into_inner);
-        let seen = copiers().get(&self).map(|(copier, _)| copier.clone());
-        let copier = match seen {
-            Some(Some(copier)) => return Ok(Some(copier)),
-            None if bytes < LEAST_AT_FIRST_SIGHT => None,
+    fn cached_types(self, dtype: &Bound<PyArrayDescr>, bytes: usize) -> PyResult<Option<TypePair>> {
+        let seen = CACHE.lock().get_or_insert_default().get(&self).map(|(types, _)| types.clone());
+        let types = match seen {
+            Some(Some(types)) => return Ok(Some(types)),
+            None if bytes < MIN_BYTES_FOR_NEW_SHAPE => None,
             _ => Some(self.build(dtype)?),
         };
         // Dropping a dtype may run Python, so nothing is dropped under the lock.
-        let mut table = copiers();
-        let _evicted = (table.len() >= MOST_COPIERS).then(|| std::mem::take(&mut *table));
-        let _replaced = table.insert(self, (copier.clone(), dtype.clone().unbind()));
-        drop(table);
-        Ok(copier)
+        let mut guard = CACHE.lock();
+        let table = guard.get_or_insert_default();
+        let _evicted = (table.len() >= MAX_CACHED_SHAPES).then(|| std::mem::take(table));
+        let _replaced = table.insert(self, (types.clone(), dtype.clone().unbind()));
+        drop(guard);
+        Ok(types)
     }
 
-    fn build(&self, dtype: &Bound<PyArrayDescr>) -> PyResult<Copier> {
-        // The gaps of a structured dtype may be other fields of the array that this one is a view of.
+    fn build(&self, dtype: &Bound<PyArrayDescr>) -> PyResult<TypePair> {
+        // Copy only the fields of a structured dtype. If the array is a view, the gaps may hold other fields of its
+        // base.
         let item = match self.structure {
             0 => Datatype::contiguous(self.item_size as i64, Predefined::Byte).or_raise()?,
             _ => dtype
@@ -89,23 +94,25 @@ impl Layouts {
                 .datatype
                 .clone(),
         };
-        let side = |stride: fn(&(i64, i64, i64)) -> i64| {
+        let commit = |stride: fn(&(i64, i64, i64)) -> i64| {
             let axes: Vec<_> = self.axes.iter().map(|axis| (axis.0, stride(axis))).collect();
             Datatype::strided(&axes, &item)?.commit()
         };
-        Ok(Arc::new([side(|axis| axis.2).or_raise()?, side(|axis| axis.1).or_raise()?]))
+        Ok(Arc::new([commit(|axis| axis.2).or_raise()?, commit(|axis| axis.1).or_raise()?]))
     }
 }
 
-/// Not a subclass, which may mean something else by a copy.
-fn plain<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Array<'py>> {
+/// The object, if it is exactly an `ndarray`. A subclass, such as a masked array, may define copying differently.
+fn as_exact_ndarray<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Array<'py>> {
     as_array(object)?.cast_exact().ok()
 }
 
 /// `numpy.copyto`, for plain arrays of equal dtypes.
 #[pyfunction]
 pub fn copy_array(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let (Some(target), Some(source)) = (plain(target), plain(source)) else { return Ok(false) };
+    let (Some(target), Some(source)) = (as_exact_ndarray(target), as_exact_ndarray(source)) else {
+        return Ok(false);
+    };
     let dtype = target.dtype();
     let bytes = target.len() * dtype.itemsize();
     if bytes == 0 || !dtype.is_equiv_to(&source.dtype()) {
@@ -116,10 +123,10 @@ pub fn copy_array(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyRes
     else {
         return Ok(false);
     };
-    let Some(layouts) = Layouts::of(target, source, &dtype) else { return Ok(false) };
-    let Some(copier) = layouts.copier(&dtype, bytes)? else { return Ok(false) };
+    let Some(shape) = CopyShape::of(target, source, &dtype) else { return Ok(false) };
+    let Some(types) = shape.cached_types(&dtype, bytes)? else { return Ok(false) };
     let (from, to) = (from.unbounded(), to.unbounded());
-    run(target.py(), bytes, move || copy(&copier, from, to))
+    release_gil_if_large(target.py(), bytes, move || copy(&types, from, to))
 }
 
 fn copy([reader, writer]: &[Committed; 2], from: Region, to: Region) -> stridepack::Result<bool> {
@@ -130,7 +137,7 @@ fn copy([reader, writer]: &[Committed; 2], from: Region, to: Region) -> stridepa
         outcome => outcome,
     };
     match outcome {
-        // The target names some byte twice, so the result depends on NumPy's own order.
+        // The target overlaps itself, so the result depends on the order of the writes. Let NumPy choose it.
         Err(Error::Overlap { .. }) => Ok(false),
         outcome => outcome.map(|_| true),
     }
@@ -139,7 +146,8 @@ fn copy([reader, writer]: &[Committed; 2], from: Region, to: Region) -> stridepa
 /// `numpy.ascontiguousarray`, for a plain array that is not contiguous already.
 #[pyfunction]
 pub fn to_contiguous<'py>(array: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let Some(source) = plain(array).filter(|array| !array.is_c_contiguous() && !array.dtype().has_object())
+    let Some(source) =
+        as_exact_ndarray(array).filter(|array| !array.is_c_contiguous() && !array.dtype().has_object())
     else {
         return Ok(None);
     };

@@ -13,13 +13,13 @@ from ._elements import element
 
 LEGACY_STREAM = 1
 
-# DLPack's numbers.
+# Constants from dlpack.h: device types, type codes and flags.
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _KINDS = {0: "i", 1: "u", 2: "f", 4: "bfloat", 5: "c", 6: "b"}
 _READ_ONLY = 1
 
 
-class _Tensor(ctypes.Structure):
+class _DLTensor(ctypes.Structure):
     _fields_ = (
         ("data", ctypes.c_size_t),
         ("device", ctypes.c_int32 * 2),
@@ -33,31 +33,33 @@ class _Tensor(ctypes.Structure):
     )
 
 
-class _Versioned(ctypes.Structure):
+class _DLManagedTensorVersioned(ctypes.Structure):
     _fields_ = (
         ("version", ctypes.c_uint32 * 2),
         ("owner", ctypes.c_void_p * 2),
         ("flags", ctypes.c_uint64),
-        ("tensor", _Tensor),
+        ("tensor", _DLTensor),
     )
 
 
-_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
-_contents = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
+_capsule_is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 @dataclass
-class Array:
+class ForeignArray:
     memory: ForeignMemory
     kind: str
     item_size: int
     lanes: int = 1
     is_native: bool = True
-    #: A stream whose work on it must be waited for.
-    busy_on: int | None = None
-    #: Keeps its memory alive.
+    #: The stream on which the array may still be being written, if the CUDA array interface names one.
+    producer_stream: int | None = None
+    #: The DLPack capsule, which keeps the memory alive.
     capsule: object = None
 
     def item(self) -> Datatype:
@@ -74,7 +76,7 @@ def is_foreign(array: object) -> bool:
 
 
 def device(array: Any) -> int | None:
-    """Its GPU, or None for host memory."""
+    """The number of the GPU that holds the array, or None for host memory."""
     if not is_foreign(array):
         return None
     if not hasattr(array, "__dlpack_device__"):
@@ -85,38 +87,38 @@ def device(array: Any) -> int | None:
     return int(number) if kind in (_CUDA, _MANAGED) else None
 
 
-def read(array: Any, stream: int = LEGACY_STREAM) -> Array:
-    """By DLPack, its library has `stream` wait for the work that is queued on it."""
+def read(array: Any, stream: int = LEGACY_STREAM) -> ForeignArray:
+    """Finds the array's memory. Under DLPack, its library also makes `stream` wait for pending work on the array."""
     if not hasattr(array, "__dlpack__"):
-        return _by_interface(array.__cuda_array_interface__)
+        return _read_cuda_array_interface(array.__cuda_array_interface__)
     keywords = {} if device(array) is None else {"stream": stream}
     try:
         capsule = array.__dlpack__(max_version=(1, 0), copy=False, **keywords)
     except TypeError:
         capsule = array.__dlpack__(**keywords)
-    if _is_named(capsule, b"dltensor_versioned"):
-        versioned = _Versioned.from_address(_contents(capsule, b"dltensor_versioned"))
+    if _capsule_is_valid(capsule, b"dltensor_versioned"):
+        versioned = _DLManagedTensorVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
         if versioned.version[0] != 1:
             raise Error(f"a {type(array).__name__} uses version {versioned.version[0]} of DLPack; upgrade stridepack")
         tensor, is_writable = versioned.tensor, not versioned.flags & _READ_ONLY
     else:
-        tensor, is_writable = _Tensor.from_address(_contents(capsule, b"dltensor")), True
+        tensor, is_writable = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor")), True
     if tensor.bits % 8:
         raise Error(f"a {type(array).__name__} has elements of {tensor.bits} bits; view it as bytes")
     size = tensor.bits // 8 * tensor.lanes
     strides = [size * stride for stride in tensor.strides[: tensor.ndim]] if tensor.strides else None
     memory = _memory(tensor.data + tensor.byte_offset, size, tensor.shape[: tensor.ndim], strides, is_writable)
-    return Array(memory, _KINDS.get(tensor.code, "V"), tensor.bits // 8, tensor.lanes, capsule=capsule)
+    return ForeignArray(memory, _KINDS.get(tensor.code, "V"), tensor.bits // 8, tensor.lanes, capsule=capsule)
 
 
-def _by_interface(interface: dict[str, Any]) -> Array:
+def _read_cuda_array_interface(interface: dict[str, Any]) -> ForeignArray:
     if interface.get("mask") is not None:
         raise Error("the array has a mask; pass its data")
     order, kind, size = interface["typestr"][0], interface["typestr"][1], int(interface["typestr"][2:].split("[")[0])
     address, is_read_only = interface["data"]
     memory = _memory(address, size, interface["shape"], interface.get("strides"), not is_read_only)
     is_native = order != (">" if sys.byteorder == "little" else "<")
-    return Array(memory, kind, size, is_native=is_native, busy_on=interface.get("stream"))
+    return ForeignArray(memory, kind, size, is_native=is_native, producer_stream=interface.get("stream"))
 
 
 def _memory(address: int, size: int, shape: list[int], strides: list[int] | None, is_writable: bool) -> ForeignMemory:
