@@ -19,12 +19,17 @@ fn main() {
         std::fs::write(out.join(LIBRARY), []).expect("the build folder can be written");
         return;
     }
-    let sources = ["../stridepack-mpi/src", "../stridepack-profile/src", "../stridepack/src"];
+    let sources = [
+        "../stridepack-mpi/src",
+        "../stridepack-profile/src",
+        "../stridepack-stack/src",
+        "../stridepack/src",
+    ];
     for input in sources.iter().chain(&["../../Cargo.lock", "../../Cargo.toml"]) {
         println!("cargo::rerun-if-changed={input}");
     }
     let target = var_os("TARGET").expect("Cargo sets it");
-    // One folder for every set of features, and not the outer build's, on which that holds a lock.
+    // Use one target folder for every set of features. It cannot be the outer build's, which is locked.
     let folder = out.ancestors().nth(2).expect("it lies in a build folder").join("stridepack-accelerator");
     let status = Command::new(var_os("CARGO").expect("Cargo sets it"))
         .args(["build", "--release", "--manifest-path"])

@@ -1,4 +1,4 @@
-//! The `stridepack` command, as a function, so that the Python package can be the command too.
+//! The `stridepack` command as a library function, so that both the executable and the Python package can run it.
 
 mod bench;
 mod info;
@@ -39,19 +39,19 @@ enum Command {
     Info(info::Arguments),
     /// Gather the bytes that a type names from a file
     Pack(pack::Arguments),
-    /// Scatter packed bytes into an existing file, leaving its other bytes
+    /// Scatter packed bytes into an existing file, leaving its other bytes unchanged
     Unpack(unpack::Arguments),
     /// Time a type, or a built-in set of layouts, beside memcpy
     Bench(bench::Arguments),
-    /// Show how a compiler laid out a struct, find why two builds disagree, and guard against it
+    /// Show how a compiler laid out a struct, explain why two builds differ, and check layouts against rules
     #[command(subcommand)]
     Layout(layout::Command),
-    /// Run an unmodified MPI program, with its derived datatypes made fast
+    /// Run an unmodified MPI program with the accelerator, which speeds up its derived datatypes
     #[cfg(target_os = "linux")]
     Run(run::Arguments),
     /// Summarise the profile of an MPI job: the time in derived datatypes, and the time saved
     Report(report::Arguments),
-    /// Print the script that completes this command in a shell
+    /// Print a shell's tab-completion script for this command
     Completions {
         /// The shell
         shell: clap_complete::Shell,
@@ -63,10 +63,10 @@ enum Command {
     },
 }
 
-/// Runs the command line, whose first word is the command's own name, and gives the exit status. `home` is where the
-/// command is installed. It is no stable interface: use the command.
+/// Runs a command line, whose first word is the program's name, and returns the exit status. `install_dir` is the
+/// folder that holds the command. This function is not a stable interface.
 #[doc(hidden)]
-pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::Path>) -> u8 {
+pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std::path::Path>) -> u8 {
     let mut has_difference = false;
     let outcome = match Command::parse_from(words) {
         Command::Info(arguments) => info::run(&arguments),
@@ -75,14 +75,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Layout(command) => layout::run(&command, &mut has_difference),
         #[cfg(target_os = "linux")]
-        Command::Run(arguments) => run::run(&arguments, home),
+        Command::Run(arguments) => run::run(&arguments, install_dir),
         Command::Report(arguments) => report::run(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::pages(&folder),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
-            // With standard error closed too, the status is all that is left to tell.
+            // If standard error is closed too, only the exit status can report the failure.
             let _ = writeln!(io::stderr(), "stridepack: {error:#}");
             2
         }
@@ -90,7 +90,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, home: Option<&std::path::
     }
 }
 
-/// A reader such as `head` has had all it wants.
+/// Whether the output's reader has gone, as `head` does once it has enough. That is not a failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

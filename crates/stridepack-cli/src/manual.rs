@@ -9,7 +9,7 @@ use clap::CommandFactory;
 use crate::Command;
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
-    // Written straight to a closed pipe, it would panic.
+    // Generate into memory first: `clap_complete` panics if it writes to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "stridepack", &mut script);
     Ok(io::stdout().write_all(&script)?)

@@ -1,9 +1,7 @@
-//! Items that lie in a file, visited a piece of their stream at a time.
+//! Reads or writes items in a memory-mapped file, one piece of the packed stream at a time.
 //!
-//! The file is mapped afresh for each piece, so the pages and page tables of the last are given back.
+//! The file is mapped again for each piece, which releases the pages and page tables of the one before.
 
-#[cfg(target_os = "linux")]
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -15,11 +13,12 @@ use stridepack::{Committed, Converter, Options, Source, Target};
 
 use crate::type_argument;
 
-/// About the most of the file that one piece should touch.
-const RESIDENT: u128 = 64 << 20;
-const PIECE: Range<usize> = 256..12 << 20;
+/// Roughly the most bytes of the file that one piece should make resident.
+const MAX_RESIDENT_BYTES: u128 = 64 << 20;
+/// The bounds on the size of one piece of the packed stream.
+const PIECE_BYTES: Range<usize> = 256..12 << 20;
 
-/// Touching a byte can map this much around it.
+/// Linux's fault-around: touching one byte can map this many bytes round it.
 const FAULT_AROUND: u128 = 64 << 10;
 
 /// Where the items lie in the file.
@@ -36,18 +35,19 @@ pub struct Placement {
     external32: bool,
 }
 
-pub struct Items {
+/// The items that a command moves: their type, count and position in a file.
+pub struct FileLayout {
     committed: Committed,
     converter: Option<Converter>,
     count: usize,
     /// The bytes of the packed stream.
     pub size: usize,
-    /// From the lowest byte touched to past the highest, counting from the origin.
+    /// The bytes that the items span, relative to the origin.
     reach: Range<i64>,
     origin: i64,
 }
 
-impl Items {
+impl FileLayout {
     pub fn new(datatype: &str, placement: &Placement) -> Result<Self> {
         let mut options = Options::from_env()?;
         if std::env::var_os("STRIDEPACK_THREADS").is_none_or(|threads| threads.is_empty()) {
@@ -83,13 +83,13 @@ impl Items {
     }
 
     /// Opens the file, and checks that every byte of the items lies in it.
-    pub fn open(&self, path: &Path, writable: bool) -> Result<Mapped<'_>> {
+    pub fn open(&self, path: &Path, writable: bool) -> Result<MappedFile<'_>> {
         let name = path.display();
-        // Asked first, because opening a named pipe waits for its other end.
+        // Check the kind of file first, because opening a named pipe blocks until it has a peer.
         let kind = path.metadata().with_context(|| format!("cannot open {name}"))?.file_type();
         ensure!(
             kind.is_file(),
-            "{name} is not a regular file; the items are reached in any order, so save it to one first"
+            "{name} is not a regular file; the items need random access, so save the data to a file first"
         );
         let file = File::options()
             .read(true)
@@ -101,7 +101,7 @@ impl Items {
             [self.reach.start, self.reach.end].map(|at| i128::from(at) + i128::from(self.origin));
         if self.size > 0 && low < 0 {
             bail!(
-                "the type reaches {} bytes before the start of {name}; put its origin later, with --offset {}",
+                "the type reaches {} bytes before the start of {name}; move its origin forward, with --offset {}",
                 -low,
                 -i128::from(self.reach.start)
             );
@@ -111,29 +111,31 @@ impl Items {
                 "{name} has {len} bytes but the items need {high}; check the type's sizes, --count and --offset"
             );
         }
-        Ok(Mapped { items: self, file, writable, start: low as u64 })
+        Ok(MappedFile { items: self, file, writable, start: low as u64 })
     }
 }
 
-pub struct Mapped<'a> {
-    items: &'a Items,
+pub struct MappedFile<'a> {
+    items: &'a FileLayout,
     file: File,
     writable: bool,
-    /// The lowest byte touched.
+    /// The file offset of the lowest byte of the items.
     start: u64,
 }
 
-impl Mapped<'_> {
-    /// Calls `visit` with each piece of the stream, a mapping of the items, and the origin's place in that.
+impl MappedFile<'_> {
+    /// Calls `visit` for each piece with its range in the packed stream, a mapping of the items, and the origin's
+    /// offset in the mapping.
     pub fn each_piece(&self, mut visit: impl FnMut(Range<usize>, &MmapRaw, i64) -> Result<()>) -> Result<()> {
-        let Items { committed, converter, count, size, reach, .. } = self.items;
+        let FileLayout { committed, converter, count, size, reach, .. } = self.items;
         if *size == 0 {
             return Ok(());
         }
         let (span, segments) = (reach.end.abs_diff(reach.start), committed.segment_count(*count)?);
         let touched = u128::from(span).min(*size as u128 + u128::from(segments) * FAULT_AROUND);
-        let piece = ((RESIDENT * *size as u128 / touched) as usize).clamp(PIECE.start, PIECE.end);
-        // Reading ahead would fetch mostly gaps.
+        let piece = ((MAX_RESIDENT_BYTES * *size as u128 / touched) as usize)
+            .clamp(PIECE_BYTES.start, PIECE_BYTES.end);
+        // For short, widely spaced segments, turn read-ahead off: it would fetch mostly gaps.
         let scattered =
             u128::from(span / segments) > FAULT_AROUND && ((*size as u64 / segments) as u128) < FAULT_AROUND;
 
@@ -164,29 +166,36 @@ impl Mapped<'_> {
         Ok(())
     }
 
-    /// Gives room on the disk to each page that the items touch in a sparse file. Finding the disk full on writing to
-    /// the mapping would end the process half way.
+    /// Allocates disk blocks for each page that the items touch in a sparse file. Otherwise a full disk would kill the
+    /// process with `SIGBUS` halfway through writing to the mapping.
     #[cfg(target_os = "linux")]
-    pub fn reserve(&self) -> Result<()> {
+    pub fn preallocate(&self) -> Result<()> {
         use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
 
-        let Items { committed, count, reach, size, .. } = self.items;
+        let FileLayout { committed, count, reach, size, .. } = self.items;
         let (page, end) = (rustix::param::page_size() as u64, self.start + reach.end.abs_diff(reach.start));
         if *size == 0 || seek(&self.file, SeekFrom::Hole(self.start)).is_ok_and(|hole| hole >= end) {
             return Ok(());
         }
-        // A bit for each page, as a transposing type comes back to each many times.
-        let mut touched = BTreeMap::<u64, u64>::new();
+        // A sparse bitmap of the pages, 64 to a word, since a transposing type returns to each page many times.
+        let mut touched = foldhash::HashMap::<u64, u64>::default();
+        let no_memory =
+            "there is not enough memory to list the pages to be written; unpack fewer items at once";
         for run in committed.segments(*count, 0)? {
             let first = self.start + run.displacement.abs_diff(reach.start);
             for number in first / page..(first + run.len as u64).div_ceil(page) {
+                touched.try_reserve(1).context(no_memory)?;
                 *touched.entry(number / 64).or_default() |= 1 << (number % 64);
             }
         }
+        let mut sorted = Vec::new();
+        sorted.try_reserve_exact(touched.len()).context(no_memory)?;
+        sorted.extend(touched);
+        sorted.sort_unstable();
         let numbers = |(word, bits): (u64, u64)| {
             (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| 64 * word + bit)
         };
-        let mut numbers = touched.into_iter().flat_map(numbers).peekable();
+        let mut numbers = sorted.into_iter().flat_map(numbers).peekable();
         while let Some(first) = numbers.next() {
             let pages = (1..).find(|&pages| numbers.next_if_eq(&(first + pages)).is_none()).unwrap_or(1);
             match fallocate(
@@ -206,4 +215,13 @@ impl Mapped<'_> {
     pub fn sync(&self) -> Result<()> {
         Ok(self.file.sync_data()?)
     }
+}
+
+/// Resizes a buffer to `len` bytes. Running out of memory is an error, not an abort.
+pub fn resize_buffer(buffer: &mut Vec<u8>, len: usize) -> Result<()> {
+    buffer.try_reserve_exact(len.saturating_sub(buffer.len())).with_context(|| {
+        format!("cannot allocate a buffer of {len} bytes; free some memory, or raise `ulimit -v`")
+    })?;
+    buffer.resize(len, 0);
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Writes a file so that it appears whole or not at all.
+//! Writes an output file atomically: it appears complete or not at all.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
 
-/// Gives `fill` the file, or standard output for `-`. It must be none of the command's `inputs`.
+/// Calls `fill` to write `output`, which is standard output for `-`. It is an error if `output` is one of `inputs`.
 pub fn write_bytes(
     inputs: &[&Path],
     output: &Path,
@@ -33,9 +33,10 @@ pub fn write_bytes(
     file.commit().with_context(cannot_write)
 }
 
-/// Refuses to use one file in two roles.
+/// Fails if the two paths name the same file.
 pub fn ensure_different(first: &Path, second: &Path) -> Result<()> {
-    // Comparing opens them, and a named pipe whose writer has finished would never open.
+    // Compare only regular files. The comparison opens them, which would block on a named pipe whose writer has
+    // finished.
     let same = first.is_file() && second.is_file() && same_file::is_same_file(first, second).unwrap_or(false);
     ensure!(
         !same,

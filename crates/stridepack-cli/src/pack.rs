@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use stridepack::Source;
 
-use crate::mapped::{Items, Mapped, Placement};
+use crate::mapped::{FileLayout, MappedFile, Placement, resize_buffer};
 use crate::output::write_bytes;
 use crate::type_argument;
 
@@ -17,7 +17,7 @@ pub struct Arguments {
     /// The file to gather from
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// The file to write, which appears whole or not at all; - for standard output
+    /// The file to write, which is replaced atomically; - for standard output
     #[arg(value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
@@ -25,15 +25,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let items = Items::new(&arguments.datatype, &arguments.placement)?;
+    let items = FileLayout::new(&arguments.datatype, &arguments.placement)?;
     let input = items.open(&arguments.input, false)?;
     write_bytes(&[&arguments.input], &arguments.output, |output| gather(&items, &input, output))
 }
 
-fn gather(items: &Items, input: &Mapped, output: &mut dyn Write) -> Result<()> {
+fn gather(items: &FileLayout, input: &MappedFile, output: &mut dyn Write) -> Result<()> {
     let mut buffer = Vec::<u8>::new();
     input.each_piece(|piece, mapping, origin| {
-        buffer.resize(piece.len(), 0);
+        resize_buffer(&mut buffer, piece.len())?;
         // SAFETY: the mapping is readable for its length. As with any program that maps a file, another that
         // changes it meanwhile changes the result.
         let memory = unsafe { Source::from_raw_parts(mapping.as_ptr(), mapping.len()) };

@@ -9,11 +9,11 @@ const COLUMNS: usize = 64;
 const ROWS: usize = 4;
 
 /// A type with more segments than this is shown by its first few, where the pattern can still be seen.
-const MOST_SEGMENTS: u64 = 4096;
+const MAX_SEGMENTS: u64 = 4096;
 const FIRST_SEGMENTS: usize = 16;
 
 pub fn draw(committed: &Committed) -> Result<String> {
-    let whole = committed.segment_count(1)? <= MOST_SEGMENTS;
+    let whole = committed.segment_count(1)? <= MAX_SEGMENTS;
     let segments = committed.segments(1, 0)?.take(if whole { usize::MAX } else { FIRST_SEGMENTS });
     let mut runs: Vec<_> = segments
         .map(|run| (i128::from(run.displacement), i128::from(run.displacement) + run.len as i128))

@@ -33,6 +33,6 @@ fn read(path: &str) -> Result<String> {
         len <= limit,
         "it has {len} bytes, past the limit of {limit} for notation; is it the data rather than the type?"
     );
-    file.take(limit + 1).read_to_string(&mut text).context("cannot read it as UTF-8 text")?;
+    file.take(limit + 1).read_to_string(&mut text).context("cannot read it into memory as UTF-8 text")?;
     Ok(text)
 }

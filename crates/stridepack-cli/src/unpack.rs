@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use stridepack::Target;
 
-use crate::mapped::{Items, Placement};
+use crate::mapped::{FileLayout, Placement, resize_buffer};
 use crate::output::ensure_different;
 use crate::type_argument;
 
@@ -24,16 +24,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let items = Items::new(&arguments.datatype, &arguments.placement)?;
+    let items = FileLayout::new(&arguments.datatype, &arguments.placement)?;
     let target = items.open(&arguments.target, true)?;
     ensure_different(&arguments.target, &arguments.packed)?;
     let mut packed = open_packed(&arguments.packed, items.size as u64)?;
     #[cfg(target_os = "linux")]
-    target.reserve().with_context(|| format!("{} was not written", arguments.target.display()))?;
+    target.preallocate().with_context(|| format!("{} was not written", arguments.target.display()))?;
     let mut buffer = Vec::<u8>::new();
-    // The first piece is refused, with nothing written, if any of the items overlap.
+    // If any items overlap, the engine refuses the first piece, before anything is written.
     target.each_piece(|piece, mapping, origin| {
-        buffer.resize(piece.len(), 0);
+        resize_buffer(&mut buffer, piece.len())?;
         packed
             .read_exact(&mut buffer)
             .with_context(|| format!("cannot read {}", arguments.packed.display()))?;
@@ -62,7 +62,7 @@ fn open_packed(path: &Path, size: u64) -> Result<File> {
     Ok(file)
 }
 
-/// A pipe's length is known only at its end, so it goes to a temporary file first.
+/// Copies a pipe to a temporary file, so that its length can be checked before anything is written.
 fn spool(pipe: impl Read, size: u64) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     io::copy(&mut pipe.take(size + 1), &mut file)?;

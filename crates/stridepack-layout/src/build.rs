@@ -1,18 +1,19 @@
-//! The types of one binary, snapshot or compiled source, and finding one by name.
+//! A build, which is a binary, a snapshot or a compiled source, and the lookup of its types by name.
 
 use std::path::Path;
 use std::sync::Mutex;
 
-use crate::dwarf::{Binary, Wanted};
+use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::{Kind, Language};
 use crate::name::{canonical, printable, stem, suggestions, twin_key, unqualified};
 use crate::show::counted;
 use crate::source::{Compiled, Compiler, language_of};
+use crate::stack::with_large_stack;
 
 /// How many candidates an error lists.
-const CANDIDATES: usize = 12;
+const MAX_CANDIDATES: usize = 12;
 
 /// The types of a binary, of a snapshot, or of a source as one compiler sees it.
 pub struct Build {
@@ -27,8 +28,9 @@ enum Contents {
 }
 
 impl Build {
-    /// Reads an ELF object, archive, library or program, which must not change while the build is in use; or, by its
-    /// extension, a `.snapshot`, or a source, which the usual compiler for its language compiles.
+    /// Opens a build. A `.snapshot` file is read as a snapshot, and a file with a source's extension is compiled by the
+    /// usual compiler for its language. Any other file must be an ELF object, archive, library or program, and must not
+    /// change while the build is in use.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (path, label) = (path.as_ref(), path.as_ref().display().to_string());
         if let Some(compiler) = Compiler::usual_for(path) {
@@ -37,7 +39,7 @@ impl Build {
         let contents = if path.extension().is_some_and(|extension| extension == crate::snapshot::EXTENSION) {
             Contents::Snapshot(crate::snapshot::load(path)?)
         } else {
-            Contents::Binary(Binary::open(path)?)
+            Contents::Binary(with_large_stack(|| Binary::open(path))?)
         };
         Ok(Self { label, contents })
     }
@@ -47,62 +49,64 @@ impl Build {
         let source = source.as_ref();
         let language = language_of(source).ok_or_else(|| {
             Error::Argument(format!(
-                "{} has no extension of a C, C++, Fortran or Rust source, so it cannot be compiled; name no compiler \
-                 for it, or rename it",
+                "{} has no extension of a C, C++, Fortran or Rust source, so it cannot be compiled; rename it or, if it \
+                 is a binary, give no compiler",
                 source.display()
             ))
         })?;
         Ok(Self {
             label: compiler.to_string(),
-            contents: Contents::Compiled(compiler.compile(source, language)?),
+            contents: Contents::Compiled(with_large_stack(|| compiler.compile(source, language))?),
         })
     }
 
-    /// The same, under the name that reports are to call it.
+    /// Sets the name that reports use for this build.
     #[must_use]
     pub fn named(self, label: impl Into<String>) -> Self {
         Self { label: label.into(), ..self }
     }
 
-    /// Every struct, class and union, and each different layout of one that its units disagree on. For a source,
-    /// those of the system's headers are left out.
+    /// Every struct, class and union. A type that compilation units lay out differently appears once for each layout.
+    /// For a source, types from system headers are left out.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
-        let mut layouts = self.select(Wanted::Records)?;
+        let mut layouts = self.select(TypeFilter::Records)?;
         if let Contents::Compiled(compiled) = &self.contents {
-            layouts.retain(|layout| compiled.is_users(layout));
+            layouts.retain(|layout| compiled.is_user_defined(layout));
         }
         Ok(distinct(layouts))
     }
 
-    /// The type with this name. Namespaces may be left out, and `struct` put before it. `name@file.c` chooses among
-    /// units or headers that differ.
+    /// Finds a type by name. Namespaces may be left out, and the name may start with `struct`. Where compilation units
+    /// or headers define it differently, `name@file.c` chooses one.
     pub fn find(&self, name: &str) -> Result<Layout> {
         self.one_of(name, self.find_all(name)?)
     }
 
-    /// The type that stands here for one of another build: that of the same name or, from another language, one such
-    /// as `GridCell` for `grid_cell`.
+    /// Finds this build's counterpart, or twin, of a type from another build. That is the type with the same name or,
+    /// across languages, with an equivalent one, such as `GridCell` for `grid_cell`.
     pub fn twin_of(&self, other: &Layout) -> Result<Layout> {
         let found = self.find(other.name());
         if !matches!(found, Err(Error::UnknownName(_))) {
             return found;
         }
         let key = twin_key(other.name());
-        let mut twins = self.select(Wanted::Named(&|name| twin_key(&printable(name)) == key))?;
+        let mut twins = self.select(TypeFilter::Named(&|name| twin_key(&printable(name)) == key))?;
         twins.retain(|twin| twin.ty.is_known() && may_be_twins(twin.language, other.language));
         if twins.is_empty() { found } else { self.one_of(other.name(), distinct(twins)) }
     }
 
-    /// Each different layout that has the name: at least one.
+    /// Every distinct layout with this name. Finding none is an error.
     pub(crate) fn find_all(&self, asked: &str) -> Result<Vec<Layout>> {
         let (name, place) = asked.split_once('@').unwrap_or((asked, ""));
         let tag =
             ["struct ", "class ", "union ", "enum "].iter().find_map(|word| name.trim().strip_prefix(word));
         let name = tag.unwrap_or(name).trim().trim_start_matches("::");
         let letters: Vec<u8> = stem(unqualified(name).as_bytes()).collect();
-        let mut near = self.select(Wanted::Named(&|own| stem(own).eq(letters.iter().copied())))?;
+        let mut near = self.select(TypeFilter::Named(&|own| stem(own).eq(letters.iter().copied())))?;
         near.retain(|layout| {
-            tag.is_none() || !matches!(layout.ty.kind, Kind::Alias(_)) || layout.ty.peeled().name.is_empty()
+            tag.is_none()
+                || !matches!(layout.ty.kind, Kind::Alias(_))
+                || layout.ty.without_aliases().name.is_empty()
         });
         let wanted = canonical(name);
         let rank = |layout: &Layout| Some((scope_rank(layout, &wanted)?, place_rank(layout, place)?));
@@ -111,7 +115,8 @@ impl Build {
         match known.iter().map(rank).min() {
             Some(best) => Ok(distinct(known.into_iter().filter(|layout| rank(layout) == best).collect())),
             None if !place.is_empty() && self.find_all(name).is_ok() => Err(Error::UnknownName(format!(
-                "{} has `{name}`, but from no file `{place}`; leave out the `@{place}`, or name its unit or header",
+                "{} has `{name}`, but from no file `{place}`; leave out the `@{place}`, or name the \
+                 source or header that defines it",
                 self.label
             ))),
             None if declared.is_empty() => Err(self.unknown(asked, name)?),
@@ -122,9 +127,10 @@ impl Build {
         }
     }
 
+    /// The error for a name that the build lacks, with the nearest names that it has.
     fn unknown(&self, asked: &str, name: &str) -> Result<Error> {
         let names = Mutex::new(foldhash::HashSet::default());
-        self.select(Wanted::Named(&|own| {
+        self.select(TypeFilter::Named(&|own| {
             if let Ok(mut names) = names.lock()
                 && !names.contains(own)
             {
@@ -135,20 +141,21 @@ impl Build {
         let names: Vec<_> =
             names.into_inner().unwrap_or_default().iter().map(|name| printable(name)).collect();
         let advice = suggestions(name, names.iter().map(String::as_str)).unwrap_or_else(|| {
-            "`stridepack layout list` shows those it has. A compiler leaves out a type that is never used, and a \
-             template that is never instantiated"
+            "`stridepack layout list` shows the types that it has. A compiler leaves out a type that is never \
+             used, and a template that is never instantiated"
                 .into()
         });
         Ok(Error::UnknownName(format!("{} has no type `{asked}`; {advice}", self.label)))
     }
 
+    /// The only layout in `found`, or an error that lists the candidates.
     fn one_of(&self, name: &str, mut found: Vec<Layout>) -> Result<Layout> {
         if found.len() == 1 {
             return Ok(found.remove(0));
         }
         let mut text =
             format!("`{name}` may be any of {} types in {}; name one of:", found.len(), self.label);
-        for layout in found.iter().take(CANDIDATES) {
+        for layout in found.iter().take(MAX_CANDIDATES) {
             let is_unique = found.iter().filter(|other| other.name() == layout.name()).count() == 1;
             let unit = if is_unique { String::new() } else { format!("@{}", layout.unit) };
             let size = counted(layout.size(), "byte");
@@ -157,14 +164,14 @@ impl Build {
         Err(Error::AmbiguousName(text))
     }
 
-    fn select(&self, wanted: Wanted) -> Result<Vec<Layout>> {
+    fn select(&self, wanted: TypeFilter) -> Result<Vec<Layout>> {
         match &self.contents {
-            Contents::Binary(binary) => binary.layouts(&self.label, wanted, false),
-            Contents::Compiled(compiled) => compiled.layouts(&self.label, wanted),
+            Contents::Binary(binary) => with_large_stack(|| binary.layouts(&self.label, wanted, false)),
+            Contents::Compiled(compiled) => with_large_stack(|| compiled.layouts(&self.label, wanted)),
             Contents::Snapshot(layouts) => {
                 let is_wanted = |layout: &&Layout| match wanted {
-                    Wanted::Records => true,
-                    Wanted::Named(test) => test(unqualified(layout.name()).as_bytes()),
+                    TypeFilter::Records => true,
+                    TypeFilter::Named(test) => test(unqualified(layout.name()).as_bytes()),
                 };
                 Ok(layouts
                     .iter()
@@ -176,13 +183,14 @@ impl Build {
     }
 }
 
-/// Whether a type may go by another spelling in the one language than in the other. A crate's name is part of a Rust
-/// type's, so two Rust builds count.
+/// Whether one type may be named differently in the two languages. Two Rust builds count too, since a Rust type's name
+/// includes its crate's.
 pub(crate) fn may_be_twins(first: Language, second: Language) -> bool {
     [first, second].iter().any(|language| matches!(language, Language::Rust | Language::Fortran))
 }
 
-/// 0 if `wanted`, a canonical name, is the type's whole name, and 1 if it leaves out namespaces.
+/// How well the canonical name `wanted` matches: 0 for the type's full name, 1 if it leaves out namespaces, `None` if
+/// it does not match.
 fn scope_rank(layout: &Layout, wanted: &str) -> Option<usize> {
     let full = canonical(layout.name());
     let (scope, rest) = full.split_at_checked(full.len().checked_sub(wanted.len())?)?;
@@ -190,7 +198,8 @@ fn scope_rank(layout: &Layout, wanted: &str) -> Option<usize> {
     rank.filter(|_| layout.language.is_same_name(rest, wanted))
 }
 
-/// How well `place` names the type's unit or header, so that `a.c` is not taken for `data.c`. Less is better.
+/// How well `place` matches the type's unit or header; lower is better. A whole file name beats a substring, so that
+/// `a.c` does not pick `data.c`.
 fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
     let files = [&*layout.unit, layout.ty.place.file().unwrap_or_default()];
     let is_whole = place.is_empty() || files.contains(&place);
@@ -199,7 +208,7 @@ fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
     [is_whole, is_end, is_part].iter().position(|&fits| fits)
 }
 
-/// Drops each that repeats an earlier one's name and layout, and sorts by name.
+/// Sorts layouts by name, and removes those with the same name and layout as an earlier one.
 fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
     // Most repeats are the very same type, and need no comparing.
     let mut seen = foldhash::HashSet::default();

@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The library's errors.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ pub enum Error {
         /// The system's reason.
         cause: std::io::Error,
     },
-    /// A build describes no types.
+    /// A build has no debug information, or none about types.
     #[error("{0}")]
     #[non_exhaustive]
     NoDebugInfo(String),
@@ -38,7 +38,7 @@ pub enum Error {
     #[error("{0}")]
     #[non_exhaustive]
     AmbiguousName(String),
-    /// Members cannot be carried into a datatype, or into another build.
+    /// Some members cannot be represented in a datatype, or converted to another build.
     #[error("{0}")]
     #[non_exhaustive]
     Refused(String),
@@ -57,11 +57,11 @@ impl Error {
     }
 }
 
-/// What is wrong with a file, in words, before it is known which file that is.
+/// A description of what is wrong with a file. The caller, which knows the file's name, turns it into an [`Error`].
 #[derive(Debug)]
-pub(crate) struct Fault(pub Box<str>);
+pub(crate) struct FormatError(pub Box<str>);
 
-impl Fault {
+impl FormatError {
     pub fn new(what: impl ToString) -> Self {
         Self(what.to_string().into())
     }
@@ -71,13 +71,13 @@ impl Fault {
     }
 }
 
-impl From<gimli::Error> for Fault {
+impl From<gimli::Error> for FormatError {
     fn from(error: gimli::Error) -> Self {
         Self::new(format_args!("its DWARF is cut short or malformed ({error})"))
     }
 }
 
-impl From<object::Error> for Fault {
+impl From<object::Error> for FormatError {
     fn from(error: object::Error) -> Self {
         Self::new(format_args!("it is cut short or malformed ({error})"))
     }

@@ -4,16 +4,16 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::model::{Flat, Form, Language, Role, Shared, Target};
+use crate::model::{FlatMember, Language, RecordKind, Role, Target, TypeRef};
 use crate::name::suggestions;
 
 /// A type, as one [`Build`](crate::Build) laid it out.
 #[derive(Clone)]
 pub struct Layout {
-    pub(crate) ty: Shared,
+    pub(crate) ty: TypeRef,
     pub(crate) target: Target,
     pub(crate) language: Language,
-    /// What to call its build.
+    /// The name of its build, for reports.
     pub(crate) build: String,
     /// The first compilation unit that has it.
     pub(crate) unit: String,
@@ -23,22 +23,23 @@ pub struct Layout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Field {
-    /// Its name, after its base class's where another member hides it.
+    /// The member's name. If a derived class hides it, the name is qualified by its base class.
     pub name: String,
     /// The name of its type.
     pub type_name: String,
-    /// Its first byte.
+    /// The offset of its first byte.
     pub offset: u64,
     /// How many bytes it touches.
     pub size: u64,
-    /// A bit-field's bits, from the start of the record, in the order in which the target allots them.
+    /// For a bit-field, its bits from the start of the record, numbered in the order in which the target allocates
+    /// them.
     pub bits: Option<Range<u64>>,
 }
 
 impl Layout {
     /// Its name, with its namespaces.
     pub fn name(&self) -> &str {
-        self.ty.title()
+        self.ty.display_name()
     }
 
     /// Its size in bytes.
@@ -51,8 +52,8 @@ impl Layout {
         self.ty.align.bytes
     }
 
-    /// Whether [`align`](Self::align) was worked out from the offsets. It may then be wrong: a packed struct with no
-    /// gaps looks plain.
+    /// Whether [`align`](Self::align) was inferred from the offsets, not stated by the compiler. It may then be wrong:
+    /// a packed struct with no gaps looks like an unpacked one.
     pub fn is_align_inferred(&self) -> bool {
         self.ty.align.inferred
     }
@@ -67,7 +68,7 @@ impl Layout {
         self.find(path).map(|field| Field::of(&field))
     }
 
-    pub(crate) fn find(&self, path: &str) -> Result<Flat<'_>> {
+    pub(crate) fn find(&self, path: &str) -> Result<FlatMember<'_>> {
         let (mut ty, mut origin, mut found) = (&*self.ty, 0, None);
         for step in path.split('.') {
             let fields = ty.fields();
@@ -82,18 +83,18 @@ impl Layout {
                 )));
             };
             (ty, origin) = (&field.member.ty, origin + field.start);
-            found = Some(Flat { name: path.into(), start: origin, ..field.clone() });
+            found = Some(FlatMember { name: path.into(), start: origin, ..field.clone() });
         }
         Ok(found.expect("a split has at least one part"))
     }
 
     /// Its name as a user would declare it.
     pub(crate) fn heading(&self) -> String {
-        let keyword = match self.ty.form() {
+        let keyword = match self.ty.record_kind() {
             _ if self.language == Language::Fortran => "type ",
-            Some(Form::Struct) => "struct ",
-            Some(Form::Union) => "union ",
-            Some(Form::Enum) => "enum ",
+            Some(RecordKind::Struct) => "struct ",
+            Some(RecordKind::Union) => "union ",
+            Some(RecordKind::Enum) => "enum ",
             None => "",
         };
         format!("{keyword}{}", self.name())
@@ -107,11 +108,11 @@ impl Language {
 }
 
 impl Field {
-    pub(crate) fn of(field: &Flat) -> Self {
+    pub(crate) fn of(field: &FlatMember) -> Self {
         let bytes = field.bytes();
         Self {
             name: field.name.clone(),
-            type_name: field.member.ty.title().into(),
+            type_name: field.member.ty.display_name().into(),
             offset: bytes.start,
             size: bytes.end - bytes.start,
             bits: (field.member.role == Role::BitField).then(|| field.start..field.end()),

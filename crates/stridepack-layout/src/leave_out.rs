@@ -1,4 +1,4 @@
-//! The members that are not to be carried, and the refusal of those that cannot be.
+//! Leaving members out of a datatype or a conversion, and reporting those that cannot be included.
 
 use std::collections::BTreeSet;
 
@@ -7,10 +7,10 @@ use crate::layout::Layout;
 use crate::model::MAX_MEMBERS;
 
 /// How many refused members an error names.
-const NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
-/// The members to leave out of a datatype or a conversion. By default none is, and one that cannot be carried is an
-/// error.
+/// The members to leave out of a datatype or a conversion. By default none is left out, and a member that cannot be
+/// included, such as a pointer, is an error.
 #[derive(Clone, Debug, Default)]
 pub struct LeaveOut {
     paths: BTreeSet<String>,
@@ -18,7 +18,8 @@ pub struct LeaveOut {
 }
 
 impl LeaveOut {
-    /// Also leaves out the member at a path such as `header.next`. Through an array, it is left out of each element.
+    /// Also leaves out the member at a path such as `header.next`. If the path goes through an array, the member is
+    /// left out of every element.
     #[must_use]
     pub fn member(mut self, path: impl Into<String>) -> Self {
         self.paths.insert(path.into());
@@ -32,18 +33,19 @@ impl LeaveOut {
     }
 }
 
-/// Keeps account while a type's members are walked.
-pub(crate) struct Tally<'a> {
+/// Records which members are left out or refused during a walk over a type.
+pub(crate) struct OmissionLog<'a> {
     asked: &'a LeaveOut,
+    /// Paths that the user asked to leave out, and that the walk has not met yet.
     unused: BTreeSet<String>,
     refused: Vec<String>,
-    /// Each member that is not carried.
+    /// The paths of the members that were left out.
     pub left_out: Vec<String>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> OmissionLog<'a> {
     pub fn new(asked: &'a LeaveOut, layout: &Layout) -> Result<Self> {
-        if layout.ty.bulk.members > MAX_MEMBERS {
+        if layout.ty.complexity.members > MAX_MEMBERS {
             let name = layout.name();
             return Err(Error::Refused(format!(
                 "`{name}` has more than {MAX_MEMBERS} members in all; use a part of it"
@@ -52,6 +54,7 @@ impl<'a> Tally<'a> {
         Ok(Self { asked, unused: asked.paths.clone(), refused: Vec::new(), left_out: Vec::new() })
     }
 
+    /// Whether the user asked to leave out this member. If so, it is recorded.
     pub fn skips(&mut self, path: &str) -> bool {
         let is_asked = self.asked.paths.contains(path);
         if is_asked {
@@ -61,7 +64,8 @@ impl<'a> Tally<'a> {
         is_asked
     }
 
-    /// For a member of a kind that is never carried.
+    /// Records a member that is never portable, such as a pointer: as left out if the user allowed that, otherwise as
+    /// refused.
     pub fn unportable(&mut self, path: &str, kind: &str) {
         if self.asked.unportable {
             self.left_out.push(path.into())
@@ -74,7 +78,7 @@ impl<'a> Tally<'a> {
         self.refused.push(if path.is_empty() { format!("it {why}") } else { format!("`{path}` {why}") });
     }
 
-    /// Gives the members that were left out. `job` completes "cannot".
+    /// Returns the members that were left out, or an error if any was refused. The error reads "cannot `job`".
     pub fn finish(self, job: &str) -> Result<Vec<String>> {
         if let Some(path) = self.unused.first() {
             return Err(Error::UnknownName(format!(
@@ -84,8 +88,8 @@ impl<'a> Tally<'a> {
         if self.refused.is_empty() {
             return Ok(self.left_out);
         }
-        let more = self.refused.len().checked_sub(NAMED + 1).map(|more| format!("and {} more", more + 1));
-        let lines: Vec<_> = self.refused.into_iter().take(NAMED).chain(more).collect();
+        let more = self.refused.len().checked_sub(MAX_NAMED + 1).map(|more| format!("and {} more", more + 1));
+        let lines: Vec<_> = self.refused.into_iter().take(MAX_NAMED).chain(more).collect();
         Err(Error::Refused(format!(
             "cannot {job}:\n  {}\nLeave out a member with --leave-out MEMBER, or every pointer, union and the like with \
              --leave-out-unportable.",

@@ -1,4 +1,4 @@
-//! Struct layouts as a compiler really made them: read from DWARF, compared, and turned into datatypes.
+//! Reads struct layouts from DWARF, compares them between builds, and turns them into datatypes.
 //!
 //! ```no_run
 //! use stridepack_layout::{Build, Compiler, Conversion, LeaveOut};
@@ -28,7 +28,8 @@ mod name;
 mod show;
 mod snapshot;
 mod source;
-mod stored;
+mod stack;
+mod versioned_toml;
 
 pub use crate::build::Build;
 pub use crate::contract::{Contract, Verdict};

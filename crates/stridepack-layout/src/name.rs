@@ -1,6 +1,6 @@
-//! How a name that a user typed is matched with those that compilers write.
+//! Matches a type name that a user typed with the names that compilers write.
 
-/// Text from a file, safe to show on one line.
+/// Converts bytes from a file to text that is safe to print: invalid UTF-8 and control characters are replaced.
 pub fn printable(bytes: &[u8]) -> String {
     match std::str::from_utf8(bytes) {
         Ok(plain) if bytes.iter().all(|byte| (b' '..=b'~').contains(byte)) => plain.into(),
@@ -19,7 +19,7 @@ pub fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
-/// One spelling for what GCC calls `A<long unsigned int, 4>` and Clang `A<unsigned long, 4UL>`.
+/// Normalises a name, so that GCC's `A<long unsigned int, 4>` equals Clang's `A<unsigned long, 4UL>`.
 pub fn canonical(name: &str) -> String {
     let (mut text, mut words) = (String::new(), Vec::new());
     for piece in name.split_inclusive(|letter| !is_word(letter)).chain([""]) {
@@ -55,26 +55,27 @@ pub fn unqualified(name: &str) -> &str {
     name
 }
 
-/// The letters on which `GridCell`, `grid_cell` and `GRID_CELL` agree, up to any template arguments.
+/// A name in lower case, without underscores, spaces or template arguments. `GridCell` and `GRID_CELL` have the same
+/// stem.
 pub fn stem(name: &[u8]) -> impl Iterator<Item = u8> {
     let before_arguments = name.iter().take_while(|&&byte| byte != b'<');
     before_arguments.filter(|byte| !matches!(byte, b'_' | b' ')).map(u8::to_ascii_lowercase)
 }
 
-/// What a type has in common with its twin in another language.
+/// A key that is equal for the names of one type in different languages, such as `GridCell` and `grid_cell_t`.
 pub fn twin_key(name: &str) -> String {
     let name = unqualified(name);
     canonical(name.strip_suffix("_t").unwrap_or(name)).replace('_', "").to_lowercase()
 }
 
-/// Whether other units cannot mean the same type by this name.
+/// Whether the type is local to its compilation unit, so that the same name in another unit is another type.
 pub fn is_local(name: &str) -> bool {
     ["()::", "(anonymous", "(lambda", "<lambda", "(unnamed", "<unnamed", "{"]
         .iter()
         .any(|mark| name.contains(mark))
 }
 
-/// "; did you mean …?", if any are near.
+/// The text "did you mean …?" with the nearest names, if any is near.
 pub fn suggestions<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let wanted = unqualified(wanted).to_lowercase();
     let distance = |name: &str| {

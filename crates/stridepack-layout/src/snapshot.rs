@@ -1,5 +1,5 @@
-//! Layouts as a file to commit. Types refer to each other by name and have no source lines, so it changes only where
-//! a layout does.
+//! Snapshots: layouts stored as a TOML file for version control. Types refer to each other by name and have no source
+//! lines, so the file changes only when a layout does.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,29 +8,30 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Fault, Result};
+use crate::error::{Error, FormatError, Result};
 use crate::layout::Layout;
 use crate::model::{
-    self, Alignment, Class, Form, Kind, Language, MAX_DEPTH, Machine, Origin, Place, Role, Shared, Target,
-    Type,
+    self, Alignment, AlignmentSource, Class, Kind, Language, MAX_DEPTH, Machine, RecordKind, Role,
+    SourceLocation, Target, Type, TypeRef,
 };
 use crate::name::printable;
-use crate::stored::VERSION;
+use crate::stack::with_large_stack;
+use crate::versioned_toml::VERSION;
 
 pub const EXTENSION: &str = "snapshot";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct SnapshotFile {
     #[serde(rename = "version")]
     _version: i64,
-    layouts: Vec<Root>,
-    types: BTreeMap<String, Stored>,
+    layouts: Vec<StoredLayout>,
+    types: BTreeMap<String, StoredType>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Root {
+struct StoredLayout {
     r#type: String,
     language: Language,
     machine: Machine,
@@ -39,41 +40,41 @@ struct Root {
 
 #[derive(Serialize, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-struct Stored {
-    /// Where it is not the key.
+struct StoredType {
+    /// The type's name, if that differs from its key in the file.
     name: Option<String>,
     size: u64,
     align: u64,
-    align_from: Origin,
+    align_from: AlignmentSource,
     #[serde(default, skip_serializing_if = "is_default")]
     align_inferred: bool,
-    is: Is,
+    is: StoredKind,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    members: Vec<Member>,
+    members: Vec<StoredMember>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     virtual_bases: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum Is {
+enum StoredKind {
     Number(Class),
     Pointer,
     Array { of: String, count: Option<u64> },
     Vector { of: String, count: Option<u64> },
     Alias(String),
-    Record(Form),
+    Record(RecordKind),
     Unknown,
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-struct Member {
+struct StoredMember {
     name: String,
     r#type: String,
     offset: u64,
     size: u64,
-    /// What a bit-field adds to the offset and the size.
+    /// For a bit-field, the bits to add to `offset` and to `size`, which count whole bytes.
     #[serde(default, skip_serializing_if = "is_default")]
     bits: [u8; 2],
     align: u64,
@@ -87,14 +88,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[derive(Default)]
 struct Writer {
-    keys: HashMap<Shared, String>,
-    by_name: BTreeMap<String, Vec<Stored>>,
+    keys: HashMap<TypeRef, String>,
+    by_name: BTreeMap<String, Vec<StoredType>>,
 }
 
 pub fn write(layouts: &[Layout]) -> String {
     let mut writer = Writer::default();
-    let root = |Layout { ty, target, language, .. }: &Layout| Root {
-        r#type: writer.key(ty),
+    let root = |Layout { ty, target, language, .. }: &Layout| StoredLayout {
+        r#type: with_large_stack(|| writer.key(ty)),
         language: *language,
         machine: target.machine,
         big_endian: target.big_endian,
@@ -105,7 +106,8 @@ pub fn write(layouts: &[Layout]) -> String {
     lines.push(line("layouts", &value(roots)));
     for (name, types) in &writer.by_name {
         for (number, stored) in types.iter().enumerate() {
-            // Quoted as JSON: a TOML value with both kinds of quote gets triple quotes, which a key may not have.
+            // Quote the key as JSON. The TOML writer gives a string with both kinds of quote triple quotes, which are
+            // illegal in a key.
             lines.push(format!("\n[types.{}]", serde_json::Value::from(key(name, number))));
             let renamed = (key(name, number) != *name).then(|| line("name", &value(name)));
             lines.extend(
@@ -118,7 +120,7 @@ pub fn write(layouts: &[Layout]) -> String {
     lines.join("\n")
 }
 
-/// Types that share a name are numbered.
+/// A type's key in the file. Anonymous types, and all but the first of those that share a name, get a `#number` suffix.
 fn key(name: &str, number: usize) -> String {
     if number == 0 && !name.is_empty() && !name.contains('#') {
         name.into()
@@ -131,7 +133,7 @@ fn value(data: impl Serialize) -> toml::Value {
     toml::Value::try_from(data).expect("sizes fit 63 bits, and keys are text")
 }
 
-/// A list has a line for each entry.
+/// Formats one key and value. A list gets a line for each entry, which keeps diffs small.
 fn line(key: &str, value: &toml::Value) -> String {
     match value.as_array() {
         Some(list) => {
@@ -142,30 +144,30 @@ fn line(key: &str, value: &toml::Value) -> String {
 }
 
 impl Writer {
-    fn key(&mut self, ty: &Shared) -> String {
+    fn key(&mut self, ty: &TypeRef) -> String {
         if let Some(key) = self.keys.get(ty) {
             return key.clone();
         }
         let (mut members, mut bases) = (Vec::new(), Vec::new());
         let is = match &ty.kind {
-            Kind::Number(class) => Is::Number(*class),
-            Kind::Pointer => Is::Pointer,
-            Kind::Unknown => Is::Unknown,
-            Kind::Alias(inner) => Is::Alias(self.key(inner)),
+            Kind::Number(class) => StoredKind::Number(*class),
+            Kind::Pointer => StoredKind::Pointer,
+            Kind::Unknown => StoredKind::Unknown,
+            Kind::Alias(inner) => StoredKind::Alias(self.key(inner)),
             Kind::Array { element, count, vector: false } => {
-                Is::Array { of: self.key(element), count: *count }
+                StoredKind::Array { of: self.key(element), count: *count }
             }
             Kind::Array { element, count, vector: true } => {
-                Is::Vector { of: self.key(element), count: *count }
+                StoredKind::Vector { of: self.key(element), count: *count }
             }
-            Kind::Record { form, members: own, virtual_bases } => {
+            Kind::Record { record_kind, members: own, virtual_bases } => {
                 members.extend(own.iter().map(|member| self.member(member)));
                 bases.extend(virtual_bases.iter().map(|base| self.key(base)));
-                Is::Record(*form)
+                StoredKind::Record(*record_kind)
             }
         };
         let Alignment { bytes: align, origin: align_from, inferred: align_inferred } = ty.align;
-        let stored = Stored {
+        let stored = StoredType {
             name: None,
             size: ty.size,
             align,
@@ -181,8 +183,8 @@ impl Writer {
         self.keys.entry(ty.clone()).or_insert(key(&ty.name, number)).clone()
     }
 
-    fn member(&mut self, member: &model::Member) -> Member {
-        Member {
+    fn member(&mut self, member: &model::Member) -> StoredMember {
+        StoredMember {
             name: member.name.clone(),
             r#type: self.key(&member.ty),
             offset: member.start / 8,
@@ -195,64 +197,78 @@ impl Writer {
 }
 
 struct Loader<'a> {
-    stored: &'a BTreeMap<String, Stored>,
-    built: HashMap<&'a str, Shared>,
+    stored: &'a BTreeMap<String, StoredType>,
+    built: HashMap<&'a str, TypeRef>,
 }
 
 pub fn load(path: &Path) -> Result<Vec<Layout>> {
-    let (file, label): (File, _) = (crate::stored::read(path)?, path.display().to_string());
+    let (file, label): (SnapshotFile, _) = (crate::versioned_toml::read(path)?, path.display().to_string());
     let mut loader = Loader { stored: &file.types, built: HashMap::default() };
-    let layout = |root: &Root| {
+    let layout = |root: &StoredLayout| {
         let damaged =
-            |fault: Fault| Error::BadFile(format!("{label}: {}; write the snapshot again", fault.0));
+            |fault: FormatError| Error::BadFile(format!("{label}: {}; write the snapshot again", fault.0));
         let target = Target { machine: root.machine, big_endian: root.big_endian };
-        let ty = loader.ty(&root.r#type, 0).map_err(damaged)?;
+        let ty = with_large_stack(|| loader.ty(&root.r#type, 0)).map_err(damaged)?;
         Ok(Layout { ty, target, language: root.language, build: label.clone(), unit: label.clone() })
     };
     file.layouts.iter().map(layout).collect()
 }
 
 impl Loader<'_> {
-    fn ty(&mut self, key: &str, depth: u32) -> Result<Shared, Fault> {
+    fn ty(&mut self, key: &str, depth: u32) -> Result<TypeRef, FormatError> {
         if let Some(ty) = self.built.get(key) {
             return Ok(ty.clone());
         }
         if depth > MAX_DEPTH {
             return Err(model::too_deep());
         }
-        let (key, stored) =
-            self.stored.get_key_value(key).ok_or_else(|| Fault::new(format!("it has no type `{key}`")))?;
+        let (key, stored) = self
+            .stored
+            .get_key_value(key)
+            .ok_or_else(|| FormatError::new(format!("it has no type `{key}`")))?;
         let mut inner = |key: &String| self.ty(key, depth + 1);
         let kind = match &stored.is {
-            Is::Number(class) => Kind::Number(*class),
-            Is::Pointer => Kind::Pointer,
-            Is::Unknown => Kind::Unknown,
-            Is::Alias(key) => Kind::Alias(inner(key)?),
-            Is::Array { of, count } => Kind::Array { element: inner(of)?, count: *count, vector: false },
-            Is::Vector { of, count } => Kind::Array { element: inner(of)?, count: *count, vector: true },
-            Is::Record(form) => Kind::Record {
-                form: *form,
-                members: stored
-                    .members
-                    .iter()
-                    .map(|it| Ok(it.with(inner(&it.r#type)?)))
-                    .collect::<Result<_, Fault>>()?,
+            StoredKind::Number(class) => Kind::Number(*class),
+            StoredKind::Pointer => Kind::Pointer,
+            StoredKind::Unknown => Kind::Unknown,
+            StoredKind::Alias(key) => Kind::Alias(inner(key)?),
+            StoredKind::Array { of, count } => {
+                Kind::Array { element: inner(of)?, count: *count, vector: false }
+            }
+            StoredKind::Vector { of, count } => {
+                Kind::Array { element: inner(of)?, count: *count, vector: true }
+            }
+            StoredKind::Record(record_kind) => Kind::Record {
+                record_kind: *record_kind,
+                members: stored.members.iter().map(|it| Ok(it.with(inner(&it.r#type)?))).collect::<Result<
+                    _,
+                    FormatError,
+                >>(
+                )?,
                 virtual_bases: stored.virtual_bases.iter().map(inner).collect::<Result<_, _>>()?,
             },
         };
         let name = printable(stored.name.as_ref().unwrap_or(key).as_bytes());
         let align =
             Alignment { bytes: stored.align, origin: stored.align_from, inferred: stored.align_inferred };
-        let ty = Shared(Arc::new(Type::new(name, stored.size, align, kind, Place::default())?));
+        let ty = TypeRef(Arc::new(Type::new(name, stored.size, align, kind, SourceLocation::default())?));
         Ok(self.built.entry(key).or_insert(ty).clone())
     }
 }
 
-impl Member {
-    fn with(&self, ty: Shared) -> model::Member {
+impl StoredMember {
+    fn with(&self, ty: TypeRef) -> model::Member {
         let in_bits = |bytes: u64, bits: u8| bytes.saturating_mul(8).saturating_add(bits.into());
         let (start, bits) = (in_bits(self.offset, self.bits[0]), in_bits(self.size, self.bits[1]));
         let name = printable(self.name.as_bytes());
-        model::Member { name, role: self.role, ty, start, bits, align: self.align, place: Place::default() }
+        model::Member {
+            name,
+            role: self.role,
+            ty,
+            start,
+            bits,
+            align: self.align,
+            place: SourceLocation::default(),
+        }
     }
 }

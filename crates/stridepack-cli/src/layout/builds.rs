@@ -1,4 +1,4 @@
-//! Which compiler goes with which file.
+//! Turns the files and `--cc` options of a command line into builds.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -21,23 +21,27 @@ pub struct Compilers {
 
 impl Compilers {
     pub fn one_build(&self, file: &Path) -> Result<Build> {
-        ensure!(self.cc.len() <= 1, "this takes one --cc; `stridepack layout diff` compares several");
+        ensure!(
+            self.cc.len() <= 1,
+            "this command takes one --cc; to compare compilers, use `stridepack layout diff`"
+        );
         Ok(self.builds(&[file])?.remove(0))
     }
 
-    /// Whether they make several builds of one file.
+    /// Whether `--cc` was given more than once.
     pub fn are_several(&self) -> bool {
         self.cc.len() > 1
     }
 
-    /// One source is built by each compiler. Two get one each, or share one; but a source in another language than C
-    /// or C++ keeps its usual compiler where the other file needs the one that is given.
+    /// Makes the builds. One source is built once with each `--cc`. Two sources get one `--cc` each, or share a single
+    /// one. When a Fortran or Rust source is compared with C or C++, a shared `--cc` and the flags apply only to the C
+    /// or C++.
     pub fn builds(&self, files: &[&Path]) -> Result<Vec<Build>> {
         let given = self.cc.iter().map(|words| Compiler::parse(words)).collect::<Result<Vec<_>, _>>()?;
         let sources: Vec<_> = files.iter().filter(|file| Compiler::usual_for(file).is_some()).collect();
         ensure!(
             !sources.is_empty() || given.is_empty() && self.flags.is_empty(),
-            "compilers and flags are for a source, and {} is none by its extension",
+            "--cc and compiler flags are for a source file, but {} does not have a source's extension",
             files[0].display()
         );
         let compile =
@@ -65,7 +69,7 @@ impl Compilers {
     }
 }
 
-/// The type in both builds. Either may have it under the name that its own language would give it.
+/// Finds the type in both builds. If one lacks the name, its twin is tried, such as `GridCell` for `grid_cell`.
 pub fn pair([first, second]: [&Build; 2], name: &str, other_name: Option<&str>) -> Result<[Layout; 2]> {
     Ok(match (first.find(name), second.find(other_name.unwrap_or(name))) {
         (Ok(found), Err(error @ Error::UnknownName { .. })) if other_name.is_none() => {

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use stridepack_layout::Conversion;
 
-use super::Omissions;
+use super::LeaveOutOptions;
 use super::builds::{Compilers, pair};
+use crate::mapped::resize_buffer;
 use crate::output::write_bytes;
 
 /// About how much of the file is in memory at once.
-const PIECE: u64 = 1 << 20;
+const PIECE_BYTES: u64 = 1 << 20;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,23 +25,23 @@ Examples:
 pub struct Arguments {
     /// The type of each record
     name: String,
-    /// The records
+    /// The file of records to convert
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// The file to write, which appears whole or not at all; - for standard output
+    /// The file to write, which is replaced atomically; - for standard output
     #[arg(value_name = "OUT")]
     output: PathBuf,
-    /// The binary, source or snapshot of the build that wrote them
+    /// The binary, source or snapshot of the build that wrote the records
     #[arg(long, value_name = "FILE")]
     from: PathBuf,
-    /// That of the build that is to read them; the same source, if --cc is given twice
+    /// The binary, source or snapshot of the build that will read them. Leave it out to build --from with two --cc
     #[arg(long, value_name = "FILE")]
     to: Option<PathBuf>,
-    /// The type's name in the second build, if it has another
+    /// The type's name in the second build, if it differs
     #[arg(long, value_name = "NAME")]
     other_name: Option<String>,
     #[command(flatten)]
-    leave_out: Omissions,
+    leave_out: LeaveOutOptions,
     #[command(flatten)]
     compilers: Compilers,
 }
@@ -49,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { input, output, .. } = arguments;
     let files: Vec<&Path> = [Some(&*arguments.from), arguments.to.as_deref()].into_iter().flatten().collect();
     let [first, second] = &arguments.compilers.builds(&files)?[..] else {
-        bail!("it takes two builds; give --to, or --cc twice");
+        bail!("`convert` needs exactly two builds; give --to, or --cc twice");
     };
     let [from, to] = pair([first, second], &arguments.name, arguments.other_name.as_deref())?;
     let conversion = Conversion::new(&from, &to, &arguments.leave_out.get())?;
@@ -64,19 +65,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         );
         Ok(())
     };
-    // A pipe's length is known only at its end.
+    // A file's length can be checked now. A pipe's is checked as it is read.
     check_whole(if input.is_file() { file.metadata()?.len() } else { 0 })?;
     write_bytes(&[&files[..], &[input]].concat(), output, |output| {
-        let piece = PIECE.div_ceil(from.size().max(to.size())) * from.size();
+        let piece = PIECE_BYTES.div_ceil(from.size().max(to.size())) * from.size();
         let (mut records, mut converted, mut done) = (Vec::new(), Vec::new(), 0);
         while file.by_ref().take(piece).read_to_end(&mut records).with_context(cannot_read)? > 0 {
             done += records.len() as u64;
             check_whole(done)?;
             let len = records.len() / from.size() as usize * to.size() as usize;
-            converted
-                .try_reserve(len.saturating_sub(converted.len()))
-                .context("a record does not fit in memory")?;
-            converted.resize(len, 0);
+            resize_buffer(&mut converted, len).context("a record does not fit in memory")?;
             conversion.convert(&records, &mut converted)?;
             output.write_all(&converted)?;
             records.clear();

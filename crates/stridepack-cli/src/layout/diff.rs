@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use stridepack_layout::Difference;
 
-use super::Line;
+use super::CacheLineOption;
 use super::builds::{Compilers, FILE_HELP, pair};
 use crate::output::write_bytes;
 
@@ -22,25 +22,26 @@ Examples:
 pub struct Arguments {
     #[arg(value_name = "FILE_A", help = FILE_HELP)]
     first: PathBuf,
-    /// The other. Leave it out to compare several compilers, or the units of one binary
+    /// The second build. Leave it out to compare several --cc on one source, or the compilation units of one binary
     #[arg(value_name = "FILE_B")]
     second: Option<PathBuf>,
-    /// The type. Without it, every type that both have
+    /// The type to compare. Without it, every type that both builds have is compared
     name: Option<String>,
-    /// The type's name in the second build, if it has another
+    /// The type's name in the second build, if it differs
     #[arg(long, value_name = "NAME")]
     other_name: Option<String>,
-    /// Also draw both layouts of the outermost type that differs, if any does, in this file
+    /// Also write an SVG file with both layouts of the outermost type that differs, if any does
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     #[command(flatten)]
-    line: Line,
+    line: CacheLineOption,
     #[command(flatten)]
     compilers: Compilers,
 }
 
 impl Arguments {
-    /// The second of two words is the type, unless it can only be meant as a file.
+    /// Splits the positional arguments. With only two, the second is a type's name unless it looks like a path or names
+    /// a file.
     fn files_and_name(&self) -> (Vec<&Path>, Option<&str>) {
         let Some(second) = &self.second else { return (vec![&self.first], None) };
         let can_be_name = |word: &&str| !word.split('@').next().unwrap_or_default().contains(['/', '.']);
@@ -72,7 +73,8 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
     if others.is_empty() {
         ensure!(
             stridepack_layout::Compiler::usual_for(files[0]).is_none(),
-            "one build of a source has nothing to differ from; give a second file, or --cc twice"
+            "a source with one compiler is a single build, so it has nothing to differ from; give a second file, or \
+             --cc twice"
         );
         let survey = first.diff_units(name)?;
         add(survey.to_string(), survey.differences().last());

@@ -18,7 +18,8 @@ pub enum Command {
     Show {
         #[arg(help = FILE_HELP)]
         file: PathBuf,
-        /// The type; NAME@FILE chooses among units that differ. Without it, the types are listed
+        /// The type to show; write NAME@FILE if compilation units define it differently. Without it, all types are
+        /// listed
         name: Option<String>,
         /// Print JSON, for programs
         #[arg(long)]
@@ -27,11 +28,11 @@ pub enum Command {
         #[arg(long, conflicts_with = "json", requires = "name")]
         svg: bool,
         #[command(flatten)]
-        line: Line,
+        line: CacheLineOption,
         #[command(flatten)]
         compilers: Compilers,
     },
-    /// List a file's types, the most wasteful first
+    /// List a file's types, those with the most padding first
     List {
         #[arg(help = FILE_HELP)]
         file: PathBuf,
@@ -41,9 +42,9 @@ pub enum Command {
         #[command(flatten)]
         compilers: Compilers,
     },
-    /// Say why two builds, or the units of one, lay out a type differently; exit with 1 if they do
+    /// Explain why two builds, or one binary's compilation units, lay out a type differently; exit with 1 if they do
     Diff(diff::Arguments),
-    /// Hold builds to the rules in a TOML contract; exit with 1 if one is broken
+    /// Check builds against the rules in a TOML contract; exit with 1 if one is broken
     Check {
         /// The contract
         #[arg(default_value = "layout.toml")]
@@ -60,19 +61,19 @@ pub enum Command {
         name: String,
         /// What to print
         #[arg(long = "as", value_name = "FORMAT", default_value = "notation")]
-        format: As,
+        format: EmitFormat,
         #[command(flatten)]
-        leave_out: Omissions,
+        leave_out: LeaveOutOptions,
         #[command(flatten)]
         compilers: Compilers,
     },
-    /// Rewrite a file of records that one build wrote, for another
+    /// Convert a file of records from one build's layout to another's
     Convert(convert::Arguments),
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum As {
-    /// For `stridepack pack` and the libraries
+pub enum EmitFormat {
+    /// stridepack's notation, for `stridepack pack` and the libraries
     Notation,
     /// C that builds the MPI_Datatype
     Mpi,
@@ -80,34 +81,34 @@ pub enum As {
     Numpy,
     /// Static assertions of the size, alignment and offsets
     Assertions,
-    /// To save as NAME.snapshot, and use in place of this build
+    /// A snapshot, to save as NAME.snapshot and use in place of this build
     Snapshot,
 }
 
 #[derive(clap::Args)]
-pub struct Line {
+pub struct CacheLineOption {
     /// The size of a cache line
     #[arg(long, value_name = "BYTES", default_value_t = 64)]
     cache_line: u64,
 }
 
 #[derive(clap::Args)]
-pub struct Omissions {
+pub struct LeaveOutOptions {
     /// Leave out a member, given by its path, such as header.next; may be repeated
     #[arg(long, value_name = "MEMBER")]
     leave_out: Vec<String>,
-    /// Leave out pointers, unions and whatever else would be refused for its kind
+    /// Leave out pointers, unions and every other kind of member that is not portable
     #[arg(long)]
     leave_out_unportable: bool,
 }
 
-impl Line {
+impl CacheLineOption {
     fn get(&self) -> Result<CacheLine> {
         Ok(CacheLine::new(self.cache_line)?)
     }
 }
 
-impl Omissions {
+impl LeaveOutOptions {
     fn get(&self) -> LeaveOut {
         let named = self.leave_out.iter().fold(LeaveOut::default(), LeaveOut::member);
         if self.leave_out_unportable { named.unportable() } else { named }
@@ -138,11 +139,11 @@ pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
         }
         Command::Emit { file, name, format, leave_out, compilers } => {
             let format = match format {
-                As::Notation => Format::Notation,
-                As::Mpi => Format::Mpi,
-                As::Numpy => Format::Numpy,
-                As::Assertions => Format::Assertions,
-                As::Snapshot => Format::Snapshot,
+                EmitFormat::Notation => Format::Notation,
+                EmitFormat::Mpi => Format::Mpi,
+                EmitFormat::Numpy => Format::Numpy,
+                EmitFormat::Assertions => Format::Assertions,
+                EmitFormat::Snapshot => Format::Snapshot,
             };
             compilers.one_build(file)?.find(name)?.emit(format, &leave_out.get())?
         }

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use stridepack_profile::{FILE_PREFIX, FILE_SUFFIX, Profile, Run, VERSION};
 
-/// A rank's profile is well under 1 MiB.
-const LARGEST_FILE: u64 = 16 << 20;
+/// A real profile is well under 1 MiB, so a larger file than this is something else.
+const MAX_FILE_BYTES: u64 = 16 << 20;
 /// A message lists no more ranks or programs than this.
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
 pub struct Job {
     pub program: String,
@@ -41,7 +41,7 @@ pub fn read(folder: &Path) -> Result<Job> {
     let Some(first) = profiles.first() else {
         bail!(
             "{shown} holds no profile; run the job as `mpiexec -n N stridepack run --profile {shown} PROGRAM`, and \
-             check that it calls MPI_Init, on an MPI that `--report` says is known"
+             check that it calls MPI_Init and that `stridepack run --report` recognises its MPI"
         );
     };
     let (ranks, program, mpi) = (first.ranks, first.program.clone(), first.mpi.clone());
@@ -52,15 +52,15 @@ pub fn read(folder: &Path) -> Result<Job> {
         bail!(
             "{shown} holds the profiles of more than one job ({}); empty it and run again, or give each job a folder \
              of its own",
-            some_of(jobs.len(), jobs.into_iter())
+            first_few(jobs.len(), jobs.into_iter())
         );
     }
     let dead = || profiles.iter().filter(|profile| profile.run.is_none());
     ensure!(
         dead().next().is_none(),
-        "the job is not complete: of {ranks} ranks, these died before MPI_Finalize, or are still running: {}; mend \
+        "the job is not complete: of {ranks} ranks, these died before MPI_Finalize, or are still running: {}; fix \
          what stopped them, and run again into an empty folder",
-        some_of(dead().count(), dead().map(|profile| format!("rank {} on {}", profile.rank, profile.node)))
+        first_few(dead().count(), dead().map(|profile| format!("rank {} on {}", profile.rank, profile.node)))
     );
     let missing =
         (0..ranks).filter(|rank| profiles.binary_search_by_key(rank, |profile| profile.rank).is_err());
@@ -68,7 +68,7 @@ pub fn read(folder: &Path) -> Result<Job> {
         profiles.len() == ranks as usize,
         "the job is not complete: of {ranks} ranks, these are missing from {shown}: {}; they died as MPI started, ran \
          without `--profile`, or wrote to another node's disk, from which their files must be copied here",
-        some_of(ranks as usize - profiles.len(), missing.map(|rank| format!("rank {rank}")))
+        first_few(ranks as usize - profiles.len(), missing.map(|rank| format!("rank {rank}")))
     );
     Ok(Job { program, mpi, runs: profiles.into_iter().filter_map(|profile| profile.run).collect() })
 }
@@ -76,11 +76,11 @@ pub fn read(folder: &Path) -> Result<Job> {
 fn read_one(path: &Path) -> Result<Profile> {
     let metadata = fs::metadata(path)?;
     ensure!(
-        metadata.is_file() && metadata.len() <= LARGEST_FILE,
-        "it is no profile; move it out of the folder"
+        metadata.is_file() && metadata.len() <= MAX_FILE_BYTES,
+        "it is not a regular file of a profile's size; move it out of the folder"
     );
     let (bytes, damaged) = (fs::read(path)?, "it is damaged; run the job again");
-    // The version is read first, as a later one's keys would only seem wrong.
+    // Check the version first. Otherwise a newer file would be reported as damaged.
     let Versioned { version } = serde_json::from_slice(&bytes).context(damaged)?;
     ensure!(
         version == VERSION,
@@ -96,8 +96,8 @@ fn read_one(path: &Path) -> Result<Profile> {
     Ok(profile)
 }
 
-/// The first few of `count` names.
-fn some_of(count: usize, names: impl Iterator<Item = String>) -> String {
-    let named = names.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
-    if count > MOST_NAMED { format!("{named} and {} more", count - MOST_NAMED) } else { named }
+/// Joins the first few of `count` names, and says how many more there are.
+fn first_few(count: usize, names: impl Iterator<Item = String>) -> String {
+    let named = names.take(MAX_NAMED).collect::<Vec<_>>().join(", ");
+    if count > MAX_NAMED { format!("{named} and {} more", count - MAX_NAMED) } else { named }
 }

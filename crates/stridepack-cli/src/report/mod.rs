@@ -1,4 +1,4 @@
-//! `stridepack report`: one summary of a job, from the profiles that its ranks left.
+//! `stridepack report`: summarises an MPI job from the profiles that its ranks wrote.
 
 mod job;
 mod summary;

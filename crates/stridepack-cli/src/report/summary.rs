@@ -14,9 +14,9 @@ pub struct Summary {
     pub program: String,
     pub mpi: String,
     pub ranks: usize,
-    /// The longest of any rank.
+    /// The run time of the slowest rank.
     pub seconds: f64,
-    /// In calls with derived types.
+    /// The time spent in calls with derived types.
     pub seconds_in_calls: f64,
     pub seconds_saved: f64,
     pub kinds: Vec<Kind>,
@@ -42,7 +42,7 @@ pub struct Kind {
 #[derive(Serialize)]
 pub struct Type {
     pub notation: String,
-    /// How many used it.
+    /// How many ranks used the type.
     pub ranks: usize,
     pub seconds: f64,
     pub seconds_saved: f64,
@@ -51,6 +51,7 @@ pub struct Type {
     pub passed: Vec<Passed>,
 }
 
+/// The calls that were passed through to the MPI unconverted, for one reason.
 #[derive(Serialize)]
 pub struct Passed {
     pub reason: String,
@@ -88,7 +89,7 @@ impl Calls {
     }
 }
 
-/// As `Iterator::sum`, which gives a negative zero for nothing.
+/// Sums times. Unlike `Iterator::sum`, it gives 0.0 and not -0.0 for an empty list.
 fn total(seconds: impl Iterator<Item = f64>) -> f64 {
     seconds.fold(0.0, |total, more| total + more)
 }

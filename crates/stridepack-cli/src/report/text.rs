@@ -3,7 +3,7 @@
 use super::summary::{Balance, Calls, Summary, Type};
 
 const TYPES_SHOWN: usize = 10;
-const LONGEST_NOTATION: usize = 80;
+const MAX_NOTATION_SHOWN: usize = 80;
 
 pub fn of(summary: &Summary) -> String {
     let Summary { program, mpi, ranks, seconds, seconds_in_calls, seconds_saved, kinds, balance, types } =
@@ -22,7 +22,7 @@ pub fn of(summary: &Summary) -> String {
                 time(*seconds_in_calls)
             ),
             format!("Time saved        {:>9}  an estimate, for each rank", time(*seconds_saved)),
-            evenness(balance, *seconds_in_calls),
+            imbalance_line(balance, *seconds_in_calls),
             String::new(),
             format!("{:12}{:>30}{:>30}", "Kind of call", "converted", "passed through"),
         ]);
@@ -42,11 +42,11 @@ pub fn of(summary: &Summary) -> String {
         ]);
         lines.extend(types[..shown].iter().flat_map(type_lines));
     }
-    // Names come from files, and must not steer the terminal.
+    // The names come from files, so replace control characters, which could be terminal escapes.
     lines.iter().map(|line| line.replace(char::is_control, "?")).collect::<Vec<_>>().join("\n")
 }
 
-fn evenness(Balance { least, most, .. }: &Balance, mean: f64) -> String {
+fn imbalance_line(Balance { least, most, .. }: &Balance, mean: f64) -> String {
     format!(
         "Uneven ranks      {:>7.2} x  the mean for rank {} ({}); rank {} spent least ({})",
         most.seconds / mean.max(f64::MIN_POSITIVE),
@@ -57,11 +57,11 @@ fn evenness(Balance { least, most, .. }: &Balance, mean: f64) -> String {
     )
 }
 
-/// The type, and under it the costliest reason for which it was passed through.
+/// A line for the type and, if any of its calls were passed through, one for the reason that cost most.
 fn type_lines(used: &Type) -> impl Iterator<Item = String> {
     let mut notation = used.notation.clone();
-    if notation.len() > LONGEST_NOTATION {
-        notation.replace_range(notation.floor_char_boundary(LONGEST_NOTATION - 3).., "...");
+    if notation.len() > MAX_NOTATION_SHOWN {
+        notation.replace_range(notation.floor_char_boundary(MAX_NOTATION_SHOWN - 3).., "...");
     }
     let calls = used
         .passed

@@ -1,4 +1,4 @@
-//! `stridepack run`: becomes a program, with the MPI accelerator preloaded.
+//! `stridepack run`: replaces this process with a program, with the MPI accelerator preloaded.
 
 mod preload;
 
@@ -21,7 +21,7 @@ pub struct Arguments {
     /// At the end, print what was done with each type (STRIDEPACK_REPORT=1)
     #[arg(long)]
     report: bool,
-    /// Leave the job's profile in this folder, for `stridepack report` (STRIDEPACK_PROFILE=DIR)
+    /// Write the job's profile to this folder, for `stridepack report` (STRIDEPACK_PROFILE=DIR)
     #[arg(long, value_name = "DIR")]
     profile: Option<PathBuf>,
     /// Compare every pack with the MPI's own (STRIDEPACK_VERIFY=1)
@@ -32,9 +32,9 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(arguments: &Arguments, home: Option<&Path>) -> Result<()> {
+pub fn run(arguments: &Arguments, install_dir: Option<&Path>) -> Result<()> {
     let program = Path::new(&arguments.command[0]);
-    let preload = Preload::new(program, home)?;
+    let preload = Preload::new(program, install_dir)?;
     let switches = [("STRIDEPACK_REPORT", arguments.report), ("STRIDEPACK_VERIFY", arguments.verify)];
     let profile = arguments.profile.as_deref().map(make_folder).transpose()?;
     let error = Command::new(program)
@@ -47,7 +47,7 @@ pub fn run(arguments: &Arguments, home: Option<&Path>) -> Result<()> {
     Err(error).with_context(|| format!("cannot run `{}`{advice}", program.display()))
 }
 
-/// Gives its whole path, since the program may change its own folder.
+/// Creates the profile's folder, and returns its absolute path, since the program may change its working directory.
 fn make_folder(folder: &Path) -> Result<PathBuf> {
     let make = || {
         std::fs::create_dir_all(folder)?;

@@ -13,7 +13,7 @@ use object::{Object, ObjectSymbol, ReadCache};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 const LIBRARY: &str = "libstridepack_mpi.so";
-/// Empty in a debug build, and in one made from this crate alone.
+/// A copy of the accelerator. It is empty in a debug build, and when this crate is built outside the workspace.
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstridepack_mpi.so"));
 
 /// How the file names of GCC's and Clang's sanitizer runtimes start.
@@ -26,11 +26,12 @@ pub struct Preload {
 }
 
 impl Preload {
-    /// `home` is the folder of the command.
-    pub fn new(program: &Path, home: Option<&Path>) -> Result<Self> {
-        let (library, _in_memory) = library(home)?;
+    /// `install_dir` is the folder that holds the command.
+    pub fn new(program: &Path, install_dir: Option<&Path>) -> Result<Self> {
+        let (library, _in_memory) = library(install_dir)?;
         let mut variables = vec![("LD_PRELOAD", list_with(&library))];
-        // The library asks for this too, but a program's own `__asan_default_options` would hide that.
+        // The accelerator sets this through `__asan_default_options` too, but a program's own definition would override
+        // that.
         if links_address_sanitizer(program) {
             let mut options = OsString::from("verify_asan_link_order=0:");
             options.extend(var_os("ASAN_OPTIONS"));
@@ -40,8 +41,8 @@ impl Preload {
     }
 }
 
-/// What the user has preloaded, in its order, and ours. Ours goes before profilers, so that they see the calls that we
-/// make, but a sanitizer that was first stays first.
+/// The user's `LD_PRELOAD` list with the accelerator added. It goes before any profilers, so that they see the calls
+/// that it makes, but after any leading sanitizers, which must stay first.
 fn list_with(ours: &OsStr) -> OsString {
     let theirs = var_os("LD_PRELOAD").unwrap_or_default();
     let names = theirs.as_bytes().split(|byte| b": ".contains(byte)).filter(|name| !name.is_empty());
@@ -54,7 +55,7 @@ fn list_with(ours: &OsStr) -> OsString {
     list.join(OsStr::new(":"))
 }
 
-/// As a shared library, which stops the program if it is not the first.
+/// Whether the program links AddressSanitizer as a shared library, which aborts unless it is loaded first.
 fn links_address_sanitizer(program: &Path) -> bool {
     let file = if is_path(program) {
         File::open(program).ok()
@@ -68,19 +69,20 @@ fn links_address_sanitizer(program: &Path) -> bool {
     })
 }
 
-/// Whether it is run as it stands, and is not looked for in `PATH`.
+/// Whether the name contains a slash, so that it is run as given and not looked up in `PATH`.
 pub fn is_path(program: &Path) -> bool {
     program.as_os_str().as_bytes().contains(&b'/')
 }
 
-/// The library beside the command or in its `../lib`, which the ranks of a node then share.
+/// The accelerator installed beside the command or in its `../lib`. It is preferred to the embedded copy, since a
+/// node's ranks then share its pages.
 fn installed(folder: &Path) -> Option<PathBuf> {
     [folder.join(LIBRARY), folder.with_file_name("lib").join(LIBRARY)].into_iter().find(|path| path.is_file())
 }
 
-/// A name for `LD_PRELOAD`, and the file in memory that it stands for if it is not an installed one.
-fn library(home: Option<&Path>) -> Result<(OsString, Option<File>)> {
-    let bytes = match home.and_then(installed) {
+/// The path to put in `LD_PRELOAD`. If no installed file can be used, also the in-memory file that the path refers to.
+fn library(install_dir: Option<&Path>) -> Result<(OsString, Option<File>)> {
+    let bytes = match install_dir.and_then(installed) {
         // The loader splits its list at spaces and colons, and expands dollars.
         Some(path) if !path.to_string_lossy().contains([' ', ':', '$']) => return Ok((path.into(), None)),
         Some(path) => &std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,

@@ -1,4 +1,4 @@
-//! Rules for layouts, held over several builds.
+//! Contracts: rules for layouts, checked in several builds.
 
 mod builds;
 mod rules;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use self::builds::{Named, Recipe};
+use self::builds::{BuildSpec, NamedBuild};
 use self::rules::Rules;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -19,7 +19,7 @@ use crate::snapshot;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ContractFile {
     #[serde(rename = "version")]
     _version: i64,
     source: Option<PathBuf>,
@@ -28,7 +28,7 @@ struct File {
     #[serde(default)]
     flags: Vec<String>,
     #[serde(default)]
-    builds: BTreeMap<String, Named>,
+    builds: BTreeMap<String, NamedBuild>,
     snapshots: Option<PathBuf>,
     cache_line: Option<u64>,
     #[serde(default)]
@@ -39,7 +39,7 @@ struct File {
 /// it names, so trust it as you would a makefile.
 #[derive(Debug)]
 pub struct Contract {
-    builds: Vec<Recipe>,
+    builds: Vec<BuildSpec>,
     snapshots: Option<PathBuf>,
     line: CacheLine,
     types: BTreeMap<String, Rules>,
@@ -55,11 +55,11 @@ pub struct Verdict {
 }
 
 impl Contract {
-    /// Reads a contract. The paths in it count from its folder.
+    /// Reads a contract. Paths in it are relative to its folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (file, folder): (File, _) =
-            (crate::stored::read(path)?, Path::new(".").join(path).with_file_name(""));
+        let (file, folder): (ContractFile, _) =
+            (crate::versioned_toml::read(path)?, Path::new(".").join(path).with_file_name(""));
         let bad = |what: String| Error::BadFile(format!("{}: {what}", path.display()));
         let builds = builds::all(&file, &folder).map_err(|error| bad(error.to_string()))?;
         if file.types.is_empty() {
@@ -75,11 +75,11 @@ impl Contract {
         Ok(Self { builds, snapshots, line: line.unwrap_or_default(), types: file.types })
     }
 
-    /// Makes each build, and holds it to the rules and to its snapshot.
+    /// Makes each build, and checks it against the rules and against its snapshot.
     pub fn check(&self) -> Result<Verdict> {
         let (layouts, mut verdict) = self.check_rules()?;
-        for (recipe, layouts) in self.builds.iter().zip(&layouts) {
-            let Some(path) = self.snapshot_of(recipe) else { break };
+        for (spec, layouts) in self.builds.iter().zip(&layouts) {
+            let Some(path) = self.snapshot_of(spec) else { break };
             let stored = if path.exists() { snapshot::load(&path)? } else { Vec::new() };
             for (position, layout) in layouts.iter().enumerate() {
                 // Types such as `node@a.c` and `node@b.c` share a name, and are stored in the contract's order.
@@ -89,14 +89,14 @@ impl Contract {
                     Some(old) => old.diff(layout).map(|difference| format!("it has changed\n{difference}")),
                     None => Some(format!("{} does not have it", path.display())),
                 };
-                let advice = "If that is meant, write the snapshots again with --update.";
+                let advice = "If the change is intended, write the snapshots again with --update.";
                 verdict.add(layout, "its snapshot", problem.map(|problem| format!("{problem}\n{advice}")));
             }
         }
         Ok(verdict)
     }
 
-    /// Holds each build to the rules and, if they all hold, writes its snapshot.
+    /// Checks each build against the rules and, if none is broken, writes the snapshots.
     pub fn update_snapshots(&self) -> Result<Verdict> {
         let folder = self.snapshots.as_deref().ok_or_else(|| {
             Error::Argument(
@@ -109,25 +109,24 @@ impl Contract {
             return Ok(verdict);
         }
         std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        for (path, layouts) in self.builds.iter().filter_map(|recipe| self.snapshot_of(recipe)).zip(&layouts)
-        {
+        for (path, layouts) in self.builds.iter().filter_map(|spec| self.snapshot_of(spec)).zip(&layouts) {
             replace(&path, &snapshot::write(layouts)).map_err(Error::io(&path))?;
             verdict.notes.push(format!("wrote {}", path.display()));
         }
         Ok(verdict)
     }
 
-    fn snapshot_of(&self, recipe: &Recipe) -> Option<PathBuf> {
-        Some(self.snapshots.as_ref()?.join(format!("{}.{}", recipe.file_stem(), snapshot::EXTENSION)))
+    fn snapshot_of(&self, spec: &BuildSpec) -> Option<PathBuf> {
+        Some(self.snapshots.as_ref()?.join(format!("{}.{}", spec.file_stem(), snapshot::EXTENSION)))
     }
 
-    /// With each build's layouts.
+    /// Checks the rules. Also returns each build's layouts, in the contract's order.
     fn check_rules(&self) -> Result<(Vec<Vec<Layout>>, Verdict)> {
         let mut verdict =
             Verdict { held: 0, builds: self.builds.len() as u64, broken: Vec::new(), notes: Vec::new() };
         let mut all = Vec::<Vec<Layout>>::new();
-        for recipe in &self.builds {
-            let (build, mut layouts) = (recipe.make()?, Vec::new());
+        for spec in &self.builds {
+            let (build, mut layouts) = (spec.make()?, Vec::new());
             for (position, (name, rules)) in self.types.iter().enumerate() {
                 let first = all.first().map(|layouts| &layouts[position]);
                 let layout = build
@@ -142,7 +141,7 @@ impl Contract {
     }
 }
 
-/// The file appears whole or not at all.
+/// Replaces a file atomically.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
     writeln!(file, "{text}")?;

@@ -1,4 +1,4 @@
-//! What a contract may ask of a type.
+//! The rules that a contract can set for a type.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::layout::Layout;
 use crate::model::Type;
 use crate::show::{CacheLine, counted};
+use crate::stack::with_large_stack;
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -40,7 +41,7 @@ impl Rules {
         }
     }
 
-    /// `first` is the type in the first build, unless this is it.
+    /// Checks the rules in one build. `first` is the same type in the first build, or `None` if this is the first.
     pub fn check(
         &self,
         layout: &Layout,
@@ -50,17 +51,21 @@ impl Rules {
     ) -> Result<()> {
         let (size, align) = (layout.size(), layout.ty.align);
         let mut notes = Vec::new();
-        let mut hold = |rule: String, holds: bool, found: String| {
+        let mut record_check = |rule: String, holds: bool, found: String| {
             verdict.add(layout, &format!("`{rule}`"), (!holds).then_some(found));
         };
         if let Some(wanted) = self.size {
-            hold(format!("size = {wanted}"), size == wanted, format!("its size is {size}"));
+            record_check(format!("size = {wanted}"), size == wanted, format!("its size is {size}"));
         }
         if let Some(unit) = self.size_multiple_of {
-            hold(format!("size_multiple_of = {unit}"), size % unit == 0, format!("its size is {size}"));
+            record_check(
+                format!("size_multiple_of = {unit}"),
+                size % unit == 0,
+                format!("its size is {size}"),
+            );
         }
         if let Some(wanted) = self.align {
-            hold(
+            record_check(
                 format!("align = {wanted}"),
                 align.bytes == wanted.get(),
                 format!("its alignment is {align}"),
@@ -71,7 +76,7 @@ impl Rules {
         }
         for (path, &wanted) in &self.offset {
             let field = layout.find(path)?;
-            hold(
+            record_check(
                 format!("offset.{path} = {wanted}"),
                 field.start / 8 == wanted,
                 format!("it is at {}", field.position()),
@@ -80,9 +85,13 @@ impl Rules {
         for (path, &unit) in &self.boundary {
             let field = layout.find(path)?;
             let holds = field.start % 8 == 0 && field.start / 8 % unit == 0;
-            hold(format!("boundary.{path} = {unit}"), holds, format!("it is at {}", field.position()));
+            record_check(
+                format!("boundary.{path} = {unit}"),
+                holds,
+                format!("it is at {}", field.position()),
+            );
             notes.extend((holds && align.bytes % unit != 0).then(|| {
-                format!("`{path}` is on its boundary only if the record is, which is aligned to {align}")
+                format!("`{path}` is on its boundary only if the record starts on one, but its alignment is {align}")
             }));
         }
         for group in &self.one_cache_line {
@@ -96,14 +105,14 @@ impl Rules {
                 whole.end.saturating_sub(1),
                 line.bytes()
             );
-            hold(format!("one_cache_line = {group:?}"), line.touched(&whole) <= 1, found);
+            record_check(format!("one_cache_line = {group:?}"), line.touched(&whole) <= 1, found);
         }
         for (rule, is_asked, counts_tail) in
             [("no_holes", self.no_holes, false), ("no_padding", self.no_padding, true)]
         {
             if is_asked {
-                let gap = first_gap(&layout.ty, counts_tail, &mut HashSet::default());
-                hold(rule.into(), gap.is_none(), gap.unwrap_or_default());
+                let gap = with_large_stack(|| first_gap(&layout.ty, counts_tail, &mut HashSet::default()));
+                record_check(rule.into(), gap.is_none(), gap.unwrap_or_default());
             }
         }
         if let Some(first) = first.filter(|_| self.same_across_builds) {
@@ -111,7 +120,7 @@ impl Rules {
             let found = difference
                 .as_ref()
                 .map(|difference| format!("it differs from {}\n{difference}", first.build));
-            hold("same_across_builds".into(), difference.is_none(), found.unwrap_or_default());
+            record_check("same_across_builds".into(), difference.is_none(), found.unwrap_or_default());
             let is_unsure = difference.is_none() && (align.inferred || first.is_align_inferred());
             notes.extend(
                 is_unsure.then(|| format!("it matches {} by an alignment that is inferred", first.build)),
@@ -124,7 +133,7 @@ impl Rules {
     }
 }
 
-/// The first gap, at any level, in words. An inner record's tail padding is a hole in the whole.
+/// Describes the first gap at any level of nesting. An inner record's tail padding counts as a hole in the outer one.
 fn first_gap(ty: &Type, counts_tail: bool, seen: &mut HashSet<(*const Type, bool)>) -> Option<String> {
     // In an array, one element's tail padding lies before the next.
     let (ty, counts_tail) = (ty.innermost(), counts_tail || ty.size > ty.innermost().size);
@@ -134,9 +143,9 @@ fn first_gap(ty: &Type, counts_tail: bool, seen: &mut HashSet<(*const Type, bool
     if let Some(gap) = ty.gaps().into_iter().find(|gap| counts_tail || !gap.is_tail) {
         let bits = gap.bits.end - gap.bits.start;
         let amount = if bits % 8 == 0 { counted(bits / 8, "byte") } else { counted(bits, "bit") };
-        return Some(format!("`{}` has {amount} of padding at {}", ty.title(), gap.bits.start / 8));
+        return Some(format!("`{}` has {amount} of padding at {}", ty.display_name(), gap.bits.start / 8));
     }
-    // A base that gives up its padding to later members has been accounted for.
+    // If later members reuse a base's tail padding, that padding is not a gap.
     let inner = ty.members().iter().filter(|member| member.bits > 0);
     inner.into_iter().find_map(|member| first_gap(&member.ty, member.bits == 8 * member.ty.size, seen))
 }

@@ -2,59 +2,57 @@
 
 use foldhash::HashMap;
 
-use super::number::{Meaning, Number};
+use super::number::{Number, NumberKind};
 use crate::emit::unportable_kind;
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::leave_out::{LeaveOut, Tally, joined};
-use crate::model::{Class, Flat, Form, Kind, Role, Type};
+use crate::leave_out::{LeaveOut, OmissionLog, joined};
+use crate::model::{Class, FlatMember, Kind, RecordKind, Role, Type};
 
-/// Each pair is of the source and the target.
+/// One step in converting a record. Each two-element array holds the source's value and then the target's.
 pub struct Step {
     pub offsets: [u64; 2],
     pub action: Action,
 }
 
 pub enum Action {
-    /// Numbers of `unit` bytes that differ at most in byte order.
-    Copy {
-        unit: u64,
-        count: u64,
-    },
+    /// Copies `count` numbers of `unit` bytes, whose formats differ at most in byte order.
+    Copy { unit: u64, count: u64 },
+    /// Converts one number to another width or format.
     Rewrite([Number; 2]),
-    Each {
-        count: u64,
-        strides: [u64; 2],
-        steps: Vec<Step>,
-    },
+    /// Repeats `steps` for each element of an array.
+    Each { count: u64, strides: [u64; 2], steps: Vec<Step> },
 }
 
-struct Walk<'a> {
-    tally: Tally<'a>,
+struct Matcher<'a> {
+    omissions: OmissionLog<'a>,
     layouts: [&'a Layout; 2],
 }
 
 pub fn steps(layouts: [&Layout; 2], leave_out: &LeaveOut) -> Result<Vec<Step>> {
     let [from, to] = layouts;
-    let mut walk = Walk { tally: Tally::new(leave_out, from)?, layouts };
-    let steps = walk.types([&from.ty, &to.ty], "");
-    walk.tally.finish(&format!("convert `{}` from {} to {}", from.name(), from.build, to.build))?;
+    let mut matcher = Matcher { omissions: OmissionLog::new(leave_out, from)?, layouts };
+    let steps = matcher.types([&from.ty, &to.ty], "");
+    matcher.omissions.finish(&format!("convert `{}` from {} to {}", from.name(), from.build, to.build))?;
     Ok(steps)
 }
 
-impl Walk<'_> {
+impl Matcher<'_> {
     fn types(&mut self, types: [&Type; 2], path: &str) -> Vec<Step> {
-        let [from, to] = types.map(Type::peeled);
+        let [from, to] = types.map(Type::without_aliases);
         let at_start = |action| Step { offsets: [0, 0], action };
         match (&from.kind, &to.kind) {
-            (Kind::Record { form: Form::Struct, .. }, Kind::Record { form: Form::Struct, .. }) => {
+            (
+                Kind::Record { record_kind: RecordKind::Struct, .. },
+                Kind::Record { record_kind: RecordKind::Struct, .. },
+            ) => {
                 return self.members([from, to], path);
             }
             (Kind::Number(_), Kind::Number(_)) => {
                 return Vec::from_iter(self.numbers([from, to], path).map(at_start));
             }
             (Kind::Array { count: None | Some(0), .. }, Kind::Array { count: None | Some(0), .. }) => {
-                self.tally.unportable(path, "an array of no fixed length, so records have no fixed size");
+                self.omissions.unportable(path, "an array of no fixed length, so records have no fixed size");
             }
             (Kind::Array { element, count, .. }, Kind::Array { element: other, count: other_count, .. }) => {
                 if let Some(count) = count.filter(|_| count == other_count) {
@@ -67,9 +65,9 @@ impl Walk<'_> {
             }
             _ => match [from, to].into_iter().find(|ty| {
                 matches!(ty.kind, Kind::Pointer | Kind::Unknown)
-                    || ty.form().is_some_and(|form| form != Form::Struct)
+                    || ty.record_kind().is_some_and(|record_kind| record_kind != RecordKind::Struct)
             }) {
-                Some(ty) => self.tally.unportable(path, unportable_kind(ty)),
+                Some(ty) => self.omissions.unportable(path, unportable_kind(ty)),
                 None => self.mismatch([from, to], path, "differs in kind"),
             },
         }
@@ -78,40 +76,40 @@ impl Walk<'_> {
 
     fn members(&mut self, types: [&Type; 2], path: &str) -> Vec<Step> {
         if types.iter().any(|ty| ty.has_virtual_base()) {
-            self.tally.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
+            self.omissions.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
         }
         let languages = self.layouts.map(|layout| layout.language);
-        let key = |field: &Flat| field.key(languages);
+        let key = |field: &FlatMember| field.key(languages);
         let [sources, targets] = types.map(Type::fields);
         let mut unmatched: HashMap<_, _> = targets.iter().map(|field| (key(field), field)).collect();
         let mut steps = Vec::new();
         for source in &sources {
             let (path, target) = (joined(path, &source.name), unmatched.remove(&key(source)));
             match target {
-                _ if self.tally.skips(&path) => {}
+                _ if self.omissions.skips(&path) => {}
                 None => self.missing(source, &path, 1),
                 Some(target) if source.is_alternative || target.is_alternative => {
-                    self.tally.unportable(&path, "in a union")
+                    self.omissions.unportable(&path, "in a union")
                 }
                 Some(target) => steps.extend(self.fields([source, target], &path)),
             }
         }
         for target in targets.iter().filter(|target| unmatched.contains_key(&key(target))) {
             let path = joined(path, &target.name);
-            if !self.tally.skips(&path) {
+            if !self.omissions.skips(&path) {
                 self.missing(target, &path, 0);
             }
         }
         steps
     }
 
-    fn missing(&mut self, field: &Flat, path: &str, side: usize) {
+    fn missing(&mut self, field: &FlatMember, path: &str, side: usize) {
         if field.member.bits > 0 {
-            self.tally.refuse(path, &format!("is missing from {}", self.layouts[side].build));
+            self.omissions.refuse(path, &format!("is missing from {}", self.layouts[side].build));
         }
     }
 
-    fn fields(&mut self, fields: [&Flat; 2], path: &str) -> Vec<Step> {
+    fn fields(&mut self, fields: [&FlatMember; 2], path: &str) -> Vec<Step> {
         let (types, offsets) = (fields.map(|field| &*field.member.ty), fields.map(|field| field.start / 8));
         if fields.iter().all(|field| field.member.role != Role::BitField) {
             let moved =
@@ -119,7 +117,7 @@ impl Walk<'_> {
             return self.types(types, path).into_iter().map(moved).collect();
         }
         let numbers = [0, 1].map(|side| {
-            self.number(side, types[side].peeled(), fields[side].start % 8, fields[side].member.bits)
+            self.number(side, types[side].without_aliases(), fields[side].start % 8, fields[side].member.bits)
         });
         Vec::from_iter(self.rewrite(numbers, types, path).map(|action| Step { offsets, action }))
     }
@@ -147,7 +145,7 @@ impl Walk<'_> {
         let Kind::Number(class) = ty.kind else { return None };
         let big_endian = self.layouts[side].target.big_endian;
         Some(Number {
-            meaning: Meaning::of(class, bits)?,
+            kind: NumberKind::of(class, bits)?,
             shift: shift as u32,
             bits: bits as u32,
             big_endian,
@@ -160,16 +158,17 @@ impl Walk<'_> {
                 None => return Some(Action::Rewrite([from, to])),
                 Some(loss) => {
                     let [from, to] = [(types[0], from), (types[1], to)]
-                        .map(|(ty, it)| format!("`{}` of {} bits", ty.title(), it.bits));
-                    self.tally.refuse(path, &format!("{loss}: from {from} to {to}"));
+                        .map(|(ty, it)| format!("`{}` of {} bits", ty.display_name(), it.bits));
+                    self.omissions.refuse(path, &format!("{loss}: from {from} to {to}"));
                 }
             },
-            _ => self.tally.unportable(path, "a number of a format that cannot be converted"),
+            _ => self.omissions.unportable(path, "a number of a format that cannot be converted"),
         }
         None
     }
 
     fn mismatch(&mut self, [from, to]: [&Type; 2], path: &str, how: &str) {
-        self.tally.refuse(path, &format!("{how}: from `{}` to `{}`", from.title(), to.title()));
+        self.omissions
+            .refuse(path, &format!("{how}: from `{}` to `{}`", from.display_name(), to.display_name()));
     }
 }

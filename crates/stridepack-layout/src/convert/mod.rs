@@ -1,34 +1,42 @@
-//! Rewrites records that one build laid out as another does.
+//! Converts records from one build's layout to another's.
 
 mod matching;
 mod number;
 
-use stridepack::{Architecture, ByteOrder, Committed, Converter, Datatype, Predefined};
+use stridepack::{AlignedBuffer, Architecture, ByteOrder, Committed, Converter, Datatype, Predefined};
 
 use self::matching::{Action, Step};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::leave_out::LeaveOut;
+use crate::stack::{with_large_stack, with_stack_for_depth};
 
-/// Bytes that are swapped on their way wait in a buffer of about this size.
-const STAGE: usize = 64 << 10;
+/// Records are converted in batches of about this many bytes.
+const BATCH_BYTES: usize = 64 << 10;
 
 /// Turns records of one layout into records of another, with members matched by name.
 ///
-/// No value changes: a member that one side lacks, or that the second holds in fewer bits, is an error from
-/// [`new`](Self::new).
+/// No value is ever changed. [`new`](Self::new) fails if either layout lacks a member of the other, or if the target's
+/// is narrower.
 pub struct Conversion {
     sizes: [usize; 2],
-    /// The numbers that keep their format, on each side. The engine moves them.
+    /// Datatypes, in the source and in the target, of the numbers whose format does not change. The engine moves these.
     types: [Committed; 2],
+    /// Swaps bytes, if the two builds differ in byte order.
     swapper: Option<Converter>,
-    /// Bit-fields, and numbers that are widened.
+    /// The steps for bit-fields and widened numbers, which are converted one at a time.
     rewrites: Vec<Step>,
+    /// How deeply the source type, and so `rewrites`, may nest.
+    depth: u32,
 }
 
 impl Conversion {
-    /// Matches the members. The two layouts need not be for this machine.
+    /// Matches the members of the two layouts. Neither needs to be for this machine.
     pub fn new(from: &Layout, to: &Layout, leave_out: &LeaveOut) -> Result<Self> {
+        with_large_stack(|| Self::build(from, to, leave_out))
+    }
+
+    fn build(from: &Layout, to: &Layout, leave_out: &LeaveOut) -> Result<Self> {
         let steps = matching::steps([from, to], leave_out)?;
         let sizes = [from.size(), to.size()];
         if steps.is_empty() {
@@ -45,11 +53,12 @@ impl Conversion {
             swapper: swapper.transpose()?,
             types,
             rewrites: rewrites(steps),
+            depth: from.ty.complexity.depth,
         })
     }
 
-    /// Converts every record in `from`, and returns how many that is. `to` must hold as many; the padding of each, and
-    /// the members that are left out, become zero.
+    /// Converts every record in `from`, and returns their number. `to` must have room for as many. Padding, and members
+    /// that are left out, are set to zero.
     pub fn convert(&self, from: &[u8], to: &mut [u8]) -> Result<usize> {
         let ([from_size, to_size], [reader, writer]) = (self.sizes, &self.types);
         let count = from.len() / from_size;
@@ -62,11 +71,14 @@ impl Conversion {
         if to.len() / to_size < count {
             let available = to.len();
             return Err(Error::Argument(format!(
-                "{count} records of {to_size} bytes do not fit in {available}; make more room"
+                "{count} records of {to_size} bytes do not fit in {available}; pass a larger buffer"
             )));
         }
         // A batch stays in the cache from one step to the next.
-        let (batch, mut stage) = (STAGE.div_ceil(to_size), Vec::<u8>::new());
+        let batch = BATCH_BYTES.div_ceil(to_size);
+        let swapped_len =
+            self.swapper.as_ref().map_or(Ok(0), |swapper| swapper.packed_size(batch.min(count)))?;
+        let mut swapped = AlignedBuffer::<u8, 1>::zeroed(swapped_len)?;
         for (from, to) in
             from.chunks(batch * from_size).zip(to[..count * to_size].chunks_mut(batch * to_size))
         {
@@ -75,22 +87,22 @@ impl Conversion {
             match &self.swapper {
                 None => reader.copy(count, from, writer, count, &mut *to)?,
                 Some(swapper) => {
-                    stage.resize(swapper.packed_size(count)?, 0);
-                    swapper.pack(count, from, &mut stage)?;
-                    writer.unpack(count, &stage, &mut *to)?
+                    swapper.pack(count, from, &mut swapped)?;
+                    writer.unpack(count, &swapped, &mut *to)?
                 }
             };
             if !self.rewrites.is_empty() {
-                from.chunks(from_size)
-                    .zip(to.chunks_mut(to_size))
-                    .for_each(|(from, to)| rewrite(&self.rewrites, from, to));
+                let records = from.chunks(from_size).zip(to.chunks_mut(to_size));
+                with_stack_for_depth(self.depth, || {
+                    records.for_each(|(from, to)| rewrite(&self.rewrites, from, to))
+                });
             }
         }
         Ok(count)
     }
 }
 
-/// One side of the steps that copy.
+/// The datatype of the numbers that `steps` copy, in the source (`side` 0) or the target (`side` 1).
 fn datatype(steps: &[Step], side: usize, size: u64) -> stridepack::Result<Datatype> {
     let (mut lengths, mut offsets, mut types) = (Vec::new(), Vec::new(), Vec::<Datatype>::new());
     for step in steps {
@@ -109,7 +121,7 @@ fn datatype(steps: &[Step], side: usize, size: u64) -> stridepack::Result<Dataty
     Datatype::resized(0, size as i64, Datatype::structure(lengths, offsets, types)?)
 }
 
-/// The steps that do more than copy.
+/// Keeps only the steps that convert a number, dropping the plain copies.
 fn rewrites(steps: Vec<Step>) -> Vec<Step> {
     let keep = |step: Step| match step.action {
         Action::Copy { .. } => None,
@@ -135,6 +147,12 @@ fn rewrite(steps: &[Step], from: &[u8], to: &mut [u8]) {
             }
             Action::Copy { .. } => {}
         }
+    }
+}
+
+impl Drop for Conversion {
+    fn drop(&mut self) {
+        with_stack_for_depth(self.depth, || self.rewrites.clear());
     }
 }
 

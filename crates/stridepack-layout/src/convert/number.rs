@@ -1,13 +1,12 @@
-//! One number that the engine cannot simply move: a bit-field, or one that is widened.
+//! Reads and writes the numbers that the engine cannot simply move: bit-fields, and numbers that are widened.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
-use rustc_apfloat::{Float as _, FloatConvert};
+use stridepack::internal::{FloatFormat, sign_extend};
 
 use crate::model::{Class, Float};
 
 #[derive(Clone, Copy)]
 pub struct Number {
-    pub meaning: Meaning,
+    pub kind: NumberKind,
     /// The bits before it in its first byte.
     pub shift: u32,
     pub bits: u32,
@@ -15,31 +14,20 @@ pub struct Number {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Meaning {
+pub enum NumberKind {
     Integer {
         is_signed: bool,
     },
-    /// An enum, character or truth value, whose sign a target chooses without changing what it means.
+    /// An enum, character or boolean. Its signedness varies between targets without changing its meaning.
     Code {
         is_signed: Option<bool>,
     },
-    Real(Real),
+    Real(FloatFormat),
     /// A pair of doubles, which can only be copied.
     DoubleDouble,
 }
 
-/// Each holds every value of those before it, but for the first two.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Real {
-    Bfloat,
-    Half,
-    Single,
-    Double,
-    X87,
-    Quad,
-}
-
-impl Meaning {
+impl NumberKind {
     pub fn of(class: Class, bits: u64) -> Option<Self> {
         Some(match class {
             _ if !(1..=128).contains(&bits) => return None,
@@ -49,12 +37,12 @@ impl Meaning {
             }
             Class::Char => Self::Code { is_signed: None },
             Class::Float(format) | Class::Complex(format) => match (format, bits) {
-                (Float::Bfloat, 16) => Self::Real(Real::Bfloat),
-                (Float::Ieee, 16) => Self::Real(Real::Half),
-                (Float::Ieee, 32) => Self::Real(Real::Single),
-                (Float::Ieee, 64) => Self::Real(Real::Double),
-                (Float::Ieee, 128) => Self::Real(Real::Quad),
-                (Float::X87, 80..) => Self::Real(Real::X87),
+                (Float::Bfloat, 16) => Self::Real(FloatFormat::Bfloat),
+                (Float::Ieee, 16) => Self::Real(FloatFormat::Half),
+                (Float::Ieee, 32) => Self::Real(FloatFormat::Single),
+                (Float::Ieee, 64) => Self::Real(FloatFormat::Double),
+                (Float::Ieee, 128) => Self::Real(FloatFormat::Quad),
+                (Float::X87, 80..) => Self::Real(FloatFormat::X87),
                 (Float::DoubleDouble, 128) => Self::DoubleDouble,
                 _ => return None,
             },
@@ -72,17 +60,17 @@ impl Meaning {
 }
 
 impl Number {
-    /// Why `to` cannot hold each of its values, if it cannot.
+    /// Why `to` cannot represent every value of this number, or `None` if it can.
     pub fn loss_in(&self, to: &Self) -> Option<&'static str> {
-        use Meaning::{Code, DoubleDouble, Integer, Real as Floating};
-        let holds = match (self.meaning, to.meaning) {
-            (Floating(from), Floating(to)) => from == to || from < to && to != Real::Half,
+        use NumberKind::{Code, DoubleDouble, Integer, Real as Floating};
+        let holds = match (self.kind, to.kind) {
+            (Floating(from), Floating(to)) => from.fits_in(to),
             (DoubleDouble, DoubleDouble) if self.big_endian == to.big_endian => true,
             (Floating(_) | DoubleDouble, _) | (_, Floating(_) | DoubleDouble) => {
                 return Some("differs in kind");
             }
             (Code { .. }, _) | (_, Code { .. }) if self.bits == to.bits => true,
-            (Integer { .. } | Code { .. }, _) => match (self.meaning.is_signed(), to.meaning.is_signed()) {
+            (Integer { .. } | Code { .. }, _) => match (self.kind.is_signed(), to.kind.is_signed()) {
                 (Some(from), Some(is_signed)) if from == is_signed => to.bits >= self.bits,
                 (Some(false), _) => to.bits > self.bits,
                 _ if to.bits < self.bits => false,
@@ -92,13 +80,14 @@ impl Number {
         (!holds).then_some("is narrowed")
     }
 
-    /// Whether, having no loss, it keeps its bytes.
+    /// Whether a lossless conversion to `to` is a plain copy, apart from byte order.
     pub fn is_copied_to(&self, to: &Self) -> bool {
-        let is_same_format = self.meaning == to.meaning || !matches!(self.meaning, Meaning::Real(_));
+        let is_same_format = self.kind == to.kind || !matches!(self.kind, NumberKind::Real(_));
         self.bits == to.bits && self.bits.is_power_of_two() && is_same_format
     }
 
-    /// Calls `visit` for each byte that it touches, with its bits' place in the byte and in the value, and their mask.
+    /// Calls `visit` for each byte that the number touches. The arguments are the byte's index, the shift of the
+    /// number's bits within that byte, their shift within the value, and a mask of their width.
     #[inline]
     fn each_byte(&self, mut visit: impl FnMut(usize, u32, u32, u8)) {
         let end = self.shift + self.bits;
@@ -121,7 +110,7 @@ impl Number {
         value
     }
 
-    /// Its bits are zero beforehand.
+    /// Stores a value. The number's bits in `bytes` must be zero beforehand.
     pub fn write(&self, value: u128, bytes: &mut [u8]) {
         self.each_byte(|byte, in_byte, in_value, mask| {
             bytes[byte] |= ((value >> in_value) as u8 & mask) << in_byte
@@ -129,43 +118,11 @@ impl Number {
     }
 
     pub fn converted(&self, value: u128, to: &Self) -> u128 {
-        let spare = u128::BITS - self.bits;
-        match (self.meaning, to.meaning) {
-            (Meaning::Real(Real::X87), Meaning::Real(Real::X87)) => value % (1 << 80),
-            (Meaning::Real(from), Meaning::Real(to)) => to.bits_of(from.widest(value)),
-            (from, _) if from.is_signed() == Some(true) => ((value << spare) as i128 >> spare) as u128,
+        match (self.kind, to.kind) {
+            (NumberKind::Real(FloatFormat::X87), NumberKind::Real(FloatFormat::X87)) => value % (1 << 80),
+            (NumberKind::Real(from), NumberKind::Real(to)) => from.convert(value, to),
+            (from, _) if from.is_signed() == Some(true) => sign_extend(value, self.bits),
             _ => value,
-        }
-    }
-}
-
-impl Real {
-    fn widest(self, bits: u128) -> Quad {
-        let inexact = &mut false;
-        match self {
-            Self::Bfloat => BFloat::from_bits(bits).convert(inexact).value,
-            Self::Half => Half::from_bits(bits).convert(inexact).value,
-            Self::Single => Single::from_bits(bits).convert(inexact).value,
-            Self::Double => Double::from_bits(bits).convert(inexact).value,
-            Self::X87 => X87DoubleExtended::from_bits(bits % (1 << 80)).convert(inexact).value,
-            Self::Quad => Quad::from_bits(bits),
-        }
-    }
-
-    fn bits_of(self, value: Quad) -> u128 {
-        fn narrowed<T: rustc_apfloat::Float>(value: Quad) -> u128
-        where
-            Quad: FloatConvert<T>,
-        {
-            value.convert(&mut false).value.to_bits()
-        }
-        match self {
-            Self::Bfloat => narrowed::<BFloat>(value),
-            Self::Half => narrowed::<Half>(value),
-            Self::Single => narrowed::<Single>(value),
-            Self::Double => narrowed::<Double>(value),
-            Self::X87 => narrowed::<X87DoubleExtended>(value),
-            Self::Quad => value.to_bits(),
         }
     }
 }

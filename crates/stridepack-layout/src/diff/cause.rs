@@ -1,12 +1,15 @@
-//! The words for each kind of cause, and its fix.
+//! The text that explains each kind of difference, and suggests a fix.
 
-use crate::model::{Class, Flat, Float, Kind, Language, Origin, Place, Role, Target, Type};
+use crate::model::{
+    AlignmentSource, Class, FlatMember, Float, Kind, Language, Role, SourceLocation, Target, Type,
+};
 
-/// Stands in a sentence until it is known which member it is about.
-const UNNAMED: &str = "the type";
+/// A placeholder in a sentence, replaced once the member that it is about is known.
+const PLACEHOLDER: &str = "the type";
 const SAME_DEFINITION: &str =
     "give both builds the same definition: look for an #if, and for macros that their flags set";
 
+/// One reason why two layouts differ.
 #[derive(Clone, Debug)]
 pub struct Cause {
     pub what: String,
@@ -14,24 +17,24 @@ pub struct Cause {
     places: [String; 2],
     /// The member through which it was first reached.
     pub path: String,
-    /// It counts only if something moves: an alignment, or padding that is spelled out.
+    /// Whether it matters only if it moves a member, as a difference in alignment does.
     pub is_indirect: bool,
-    /// The innermost record whose alignment it changes, in words.
+    /// A sentence about the innermost named record whose alignment it changes.
     holder: Option<String>,
-    /// How to go on after those words.
+    /// The words that follow "because of" after that sentence.
     reason: Option<String>,
 }
 
-/// What the two builds are called, and their languages.
+/// The names and languages of the two builds. Its methods make each kind of [`Cause`].
 #[derive(Clone, Copy)]
-pub struct Sides<'a> {
+pub struct BuildPair<'a> {
     pub labels: &'a [String; 2],
     pub languages: [Language; 2],
 }
 
 impl Cause {
-    fn new(what: String, fix: impl Into<String>, places: [&Place; 2]) -> Self {
-        let places = places.map(Place::to_string);
+    fn new(what: String, fix: impl Into<String>, places: [&SourceLocation; 2]) -> Self {
+        let places = places.map(SourceLocation::to_string);
         Self {
             what,
             fix: fix.into(),
@@ -47,9 +50,9 @@ impl Cause {
         Self { is_indirect: true, ..self }
     }
 
-    /// The same, seen from the record that has it in these members.
-    pub fn through(mut self, members: [&Flat; 2]) -> Self {
-        if let Some(rest) = self.what.strip_prefix(UNNAMED) {
+    /// Restates a cause inside a member's type as one in the record that has the member.
+    pub fn via_member(mut self, members: [&FlatMember; 2]) -> Self {
+        if let Some(rest) = self.what.strip_prefix(PLACEHOLDER) {
             self.what = format!("`{}`{rest}", members[0].name);
         }
         self.path = [&*members[0].name, &self.path].join(".").trim_end_matches('.').into();
@@ -59,9 +62,10 @@ impl Cause {
         self
     }
 
-    pub fn held_by(&mut self, sides: Sides, types: [&Type; 2]) {
+    /// Notes that the cause changes the alignment of these records, unless an inner record is noted already.
+    pub fn note_enclosing_record(&mut self, builds: BuildPair, types: [&Type; 2]) {
         if self.reason.is_some() && self.holder.is_none() && !types[0].name.is_empty() {
-            self.holder = Some(sides.alignments(types[0].title(), types.map(|ty| ty.align.bytes)));
+            self.holder = Some(builds.alignments(types[0].display_name(), types.map(|ty| ty.align.bytes)));
         }
     }
 
@@ -90,7 +94,7 @@ impl Cause {
     }
 }
 
-impl Sides<'_> {
+impl BuildPair<'_> {
     fn both(self, [first, second]: [impl std::fmt::Display; 2]) -> String {
         format!("{first} in {} and {second} in {}", self.labels[0], self.labels[1])
     }
@@ -104,19 +108,23 @@ impl Sides<'_> {
         Cause::new(
             what,
             "convert the records, with `stridepack layout convert` or external32",
-            [&Place::default(); 2],
+            [&SourceLocation::default(); 2],
         )
     }
 
     pub fn alignment(self, types: [&Type; 2]) -> Cause {
-        let (name, most) = (types[0].title(), types[0].align.bytes.max(types[1].align.bytes));
+        let (name, most) = (types[0].display_name(), types[0].align.bytes.max(types[1].align.bytes));
         let origin = |side: usize| match types[side].align.origin {
-            Origin::Content => types[side].peeled().align.origin,
+            AlignmentSource::Content => types[side].without_aliases().align.origin,
             origin => origin,
         };
-        let (what, fix, reason) = if let Some(side) = (0..2).find(|&side| origin(side) == Origin::Packing) {
+        let (what, fix, reason) = if let Some(side) =
+            (0..2).find(|&side| origin(side) == AlignmentSource::Packing)
+        {
             let what = match origin(1 - side) {
-                Origin::Packing => format!("`{name}` is packed to {}", self.both(types.map(|ty| ty.align))),
+                AlignmentSource::Packing => {
+                    format!("`{name}` is packed to {}", self.both(types.map(|ty| ty.align)))
+                }
                 _ => format!(
                     "`{name}` is packed in {} but not in {}",
                     self.labels[side],
@@ -125,47 +133,47 @@ impl Sides<'_> {
             };
             let fix = "pack it in both or in neither: look for a `#pragma pack` that is never popped, and for -fpack-struct";
             (what, fix.into(), None)
-        } else if (0..2).any(|side| origin(side) == Origin::Attribute) {
+        } else if (0..2).any(|side| origin(side) == AlignmentSource::Attribute) {
             let what = format!("{}, by an attribute", self.alignments(name, types.map(|ty| ty.align.bytes)));
             (what, "give it the same alignment attribute in both builds".into(), None)
         } else {
             let vector = types.into_iter().find(|ty| ty.is_vector());
-            let each = types.map(|ty| match ty.peeled().title() {
+            let each = types.map(|ty| match ty.without_aliases().display_name() {
                 same if same == name => format!("aligned to {}", ty.align.bytes),
                 other => format!("{other}, aligned to {},", ty.align.bytes),
             });
             let fix = format!(
                 "state the alignment, as in `_Alignas({most})` on the member, so that every build uses it"
             );
-            let reason =
-                vector.map_or_else(|| format!("`{name}`"), |ty| format!("the vector `{}`", ty.title()));
+            let reason = vector
+                .map_or_else(|| format!("`{name}`"), |ty| format!("the vector `{}`", ty.display_name()));
             (format!("`{name}` is {}", self.both(each)), fix, Some(reason))
         };
         Cause { reason, ..Cause::new(what, fix, places(types)).indirect() }
     }
 
-    pub fn member_alignment(self, fields: [&Flat; 2]) -> Cause {
+    pub fn member_alignment(self, fields: [&FlatMember; 2]) -> Cause {
         let what = self.alignments(&fields[0].name, fields.map(|field| field.member.align));
         let fix = "give the member the same alignment or packing attribute in both builds";
         Cause::new(format!("{what}, by an attribute"), fix, member_places(fields)).indirect()
     }
 
     pub fn size(self, types: [&Type; 2]) -> Cause {
-        let [first, second] = types.map(Type::peeled);
+        let [first, second] = types.map(Type::without_aliases);
         let sizes = types.map(|ty| crate::show::counted(ty.size, "byte"));
         let is_same = types[0].name == types[1].name
-            || first.align.origin == Origin::Target && is_c_long(first) && is_c_long(second);
+            || first.align.origin == AlignmentSource::Target && is_c_long(first) && is_c_long(second);
         let (subject, fix) = match (&first.kind, &second.kind) {
             (Kind::Pointer, Kind::Pointer) => {
                 ("a pointer".into(), "keep pointers out of shared records: store an index or a `uint64_t`")
             }
             (Kind::Number(Class::SignedEnum | Class::UnsignedEnum), _)
             | (_, Kind::Number(Class::SignedEnum | Class::UnsignedEnum)) => (
-                format!("the enum `{}`", types[0].title()),
+                format!("the enum `{}`", types[0].display_name()),
                 "use -fshort-enums in both builds or in neither, or store it in an integer of fixed width",
             ),
             _ if is_same => (
-                format!("`{}`", types[0].title()),
+                format!("`{}`", types[0].display_name()),
                 "use a type of fixed width, such as `int64_t` or `double`",
             ),
             _ => return self.kind(types),
@@ -181,7 +189,7 @@ impl Sides<'_> {
             Float::DoubleDouble => "a pair of doubles",
         });
         Cause::new(
-            format!("`{}` is {}", types[0].title(), self.both(formats)),
+            format!("`{}` is {}", types[0].display_name(), self.both(formats)),
             "use `double`, or convert the records",
             places(types),
         )
@@ -189,14 +197,14 @@ impl Sides<'_> {
 
     pub fn kind(self, types: [&Type; 2]) -> Cause {
         let each = types.map(|ty| {
-            let under = Some(&ty.peeled().name).filter(|name| !name.is_empty() && **name != ty.name);
+            let under = Some(&ty.without_aliases().name).filter(|name| !name.is_empty() && **name != ty.name);
             let under = under.map(|name| format!("{name}, ")).unwrap_or_default();
-            format!("`{}` ({under}{})", ty.title(), crate::show::counted(ty.size, "byte"))
+            format!("`{}` ({under}{})", ty.display_name(), crate::show::counted(ty.size, "byte"))
         });
-        Cause::new(format!("{UNNAMED} is {}", self.both(each)), SAME_DEFINITION, places(types))
+        Cause::new(format!("{PLACEHOLDER} is {}", self.both(each)), SAME_DEFINITION, places(types))
     }
 
-    pub fn width(self, fields: [&Flat; 2]) -> Cause {
+    pub fn width(self, fields: [&FlatMember; 2]) -> Cause {
         let widths = fields.map(|field| crate::show::counted(field.member.bits, "bit"));
         Cause::new(
             format!("`{}` has {}", fields[0].name, self.both(widths)),
@@ -205,17 +213,20 @@ impl Sides<'_> {
         )
     }
 
-    pub fn only_in(self, side: usize, holder: &Type, field: &Flat) -> Cause {
-        let (mut places, label) = ([&Place(None); 2], &self.labels[side]);
+    pub fn only_in(self, side: usize, holder: &Type, field: &FlatMember) -> Cause {
+        let (mut places, label) = ([&SourceLocation(None); 2], &self.labels[side]);
         places[side] = &field.member.place;
-        let (name, holder) = (&field.name, holder.title());
+        let (name, holder) = (&field.name, holder.display_name());
         let (what, fix) = match field.member.role {
             Role::VirtualTable => (
                 format!("`{holder}` has a virtual table only in {label}"),
                 "give it virtual functions in both builds or in neither",
             ),
             _ => (
-                format!("`{holder}` has the member `{name}` ({}) only in {label}", field.member.ty.title()),
+                format!(
+                    "`{holder}` has the member `{name}` ({}) only in {label}",
+                    field.member.ty.display_name()
+                ),
                 "keep the member in every build, or build both with the same macros: look for an #if round it",
             ),
         };
@@ -229,7 +240,7 @@ impl Sides<'_> {
             }
             false => "declare the members in the same order",
         };
-        let ([first, second], name) = (self.labels, types[0].title());
+        let ([first, second], name) = (self.labels, types[0].display_name());
         Cause::new(
             format!("in `{name}`, `{early}` lies before `{late}` in {first} and after it in {second}"),
             fix,
@@ -237,13 +248,13 @@ impl Sides<'_> {
         )
     }
 
-    /// For a change that nothing described accounts for.
-    pub fn padding(self, types: [&Type; 2], before: Option<[&Flat; 2]>) -> Cause {
+    /// For a change of offset or size that nothing in the DWARF explains.
+    pub fn padding(self, types: [&Type; 2], before: Option<[&FlatMember; 2]>) -> Cause {
         let fix = "look for an unnamed bit-field, packing or an alignment attribute that only one build has, and for -mms-bitfields";
-        let (name, sizes) = (types[0].title(), types.map(|ty| ty.size));
+        let (name, sizes) = (types[0].display_name(), types.map(|ty| ty.size));
         match before {
             Some(fields) => {
-                let offsets = self.both(fields.map(Flat::position));
+                let offsets = self.both(fields.map(FlatMember::position));
                 let what =
                     format!("the padding before `{}` differs, which puts it at {offsets}", fields[0].name);
                 Cause::new(what, fix, member_places(fields))
@@ -257,15 +268,15 @@ impl Sides<'_> {
     }
 }
 
-/// GCC and Clang spell these differently.
+/// Whether the type is some `long`. GCC and Clang spell those differently, so their names cannot be compared.
 fn is_c_long(ty: &Type) -> bool {
     ty.name.split(' ').any(|word| word == "long")
 }
 
-fn places(types: [&Type; 2]) -> [&Place; 2] {
+fn places(types: [&Type; 2]) -> [&SourceLocation; 2] {
     types.map(|ty| &ty.place)
 }
 
-fn member_places<'a>(fields: [&Flat<'a>; 2]) -> [&'a Place; 2] {
+fn member_places<'a>(fields: [&FlatMember<'a>; 2]) -> [&'a SourceLocation; 2] {
     fields.map(|field| &field.member.place)
 }

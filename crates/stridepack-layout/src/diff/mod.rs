@@ -1,4 +1,4 @@
-//! Where two layouts differ: first why, then what follows.
+//! Compares two layouts, and reports the causes of a difference before its effects.
 
 mod cause;
 mod compare;
@@ -10,15 +10,16 @@ use std::fmt;
 
 use foldhash::HashSet;
 
-use self::cause::{Cause, Sides};
+use self::cause::{BuildPair, Cause};
 use self::compare::Comparer;
 use self::records::Change;
 pub use self::survey::Survey;
 use crate::layout::Layout;
 use crate::show::{CacheLine, counted, side_by_side, table};
+use crate::stack::with_large_stack;
 
 /// How many changed members a report lists.
-const LISTED: usize = 40;
+const MAX_LISTED_CHANGES: usize = 40;
 
 /// How two layouts of a type differ. It displays as a report: each cause with its source lines and a fix, and then the
 /// effects.
@@ -31,19 +32,23 @@ pub struct Difference {
 }
 
 impl Layout {
-    /// How another layout differs from this one, if it does. The names of types do not count, nor the sign of an
-    /// integer, nor a member that is only renamed.
+    /// How another layout differs from this one, or `None` if it does not. Type names, the signedness of integers and
+    /// the renaming of a member are ignored.
     pub fn diff(&self, other: &Self) -> Option<Difference> {
+        with_large_stack(|| self.find_difference(other))
+    }
+
+    fn find_difference(&self, other: &Self) -> Option<Difference> {
         let labels = match [&self.build, &other.build] {
             [first, second] if first != second => [first.clone(), second.clone()],
             _ if self.unit != other.unit => [self.unit.clone(), other.unit.clone()],
             _ => ["the first".into(), "the second".into()],
         };
-        let sides = Sides { labels: &labels, languages: [self.language, other.language] };
-        let mut comparer = Comparer::new(sides);
+        let builds = BuildPair { labels: &labels, languages: [self.language, other.language] };
+        let mut comparer = Comparer::new(builds);
         let mut causes = comparer.types([&self.ty, &other.ty]).to_vec();
         if self.target.big_endian != other.target.big_endian && shape::has_wide_numbers(&self.ty) {
-            causes.insert(0, sides.byte_order([self.target, other.target]));
+            causes.insert(0, builds.byte_order([self.target, other.target]));
         }
         if causes.is_empty() {
             return None;
@@ -59,7 +64,7 @@ impl Difference {
         self.layouts.each_ref()
     }
 
-    /// Each cause in a sentence, the one that acts first in front. There is at least one.
+    /// One sentence for each cause, in order of the offset at which it takes effect. There is at least one.
     pub fn causes(&self) -> Vec<String> {
         self.causes.iter().map(Cause::sentence).collect()
     }
@@ -99,7 +104,7 @@ impl fmt::Display for Difference {
 }
 
 impl Difference {
-    /// A cause that has been `explained` already is only named.
+    /// Writes the report. A cause that is in `explained` already is listed without its details.
     fn report(&self, f: &mut fmt::Formatter, explained: &mut HashSet<String>) -> fmt::Result {
         for (position, cause) in self.causes.iter().enumerate() {
             let (label, sentence) = (if position == 0 { "cause: " } else { "also:  " }, cause.sentence());
@@ -115,13 +120,13 @@ impl Difference {
         write!(f, "effect: in `{}`, {}", self.layouts[0].name(), self.effects())?;
         let [first, second] = self.labels.clone();
         let mut rows = vec![["offset (size)".into(), first, second]];
-        for Change { name, places: [first, second], .. } in self.changes.iter().take(LISTED) {
+        for Change { name, places: [first, second], .. } in self.changes.iter().take(MAX_LISTED_CHANGES) {
             rows.push([name.clone(), first.clone(), second.clone()]);
         }
         if rows.len() > 1 {
             table(&rows, 1..3).iter().try_for_each(|row| write!(f, "\n        {row}"))?;
         }
-        match self.changes.len().saturating_sub(LISTED) {
+        match self.changes.len().saturating_sub(MAX_LISTED_CHANGES) {
             0 => Ok(()),
             more => write!(f, "\n        and {more} more"),
         }

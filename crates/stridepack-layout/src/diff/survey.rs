@@ -1,4 +1,4 @@
-//! Compares many types: those that two builds share, or those that one build's units do.
+//! Compares all the types that two builds have in common, or that the compilation units of one build do.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -28,7 +28,8 @@ impl Build {
         for (name, own) in grouped(&ours, canonical) {
             let twins = || {
                 let twins = by_twin_key.get(&twin_key(own[0].name()))?;
-                // Between two Rust builds, a library's `Error` is no twin of another's.
+                // Match by twin name only across languages. In two Rust builds, one library's `Error` is unrelated to
+                // another's.
                 let is_foreign = |twin: &Layout| {
                     twin.language != own[0].language && may_be_twins(twin.language, own[0].language)
                 };
@@ -37,10 +38,10 @@ impl Build {
             let Some(others) = by_name.get(&name).or_else(twins) else { continue };
             compared += 1;
             // Where a name has several layouts, each needs an equal on the other side.
-            let lone = own.iter().find(|it| others.iter().all(|other| it.diff(other).is_some()));
-            let other_lone = others.iter().find(|other| own.iter().all(|it| it.diff(other).is_some()));
-            if lone.is_some() || other_lone.is_some() {
-                differences.extend(lone.unwrap_or(&own[0]).diff(other_lone.unwrap_or(&others[0])));
+            let unmatched = own.iter().find(|it| others.iter().all(|other| it.diff(other).is_some()));
+            let other_unmatched = others.iter().find(|other| own.iter().all(|it| it.diff(other).is_some()));
+            if unmatched.is_some() || other_unmatched.is_some() {
+                differences.extend(unmatched.unwrap_or(&own[0]).diff(other_unmatched.unwrap_or(&others[0])));
             }
         }
         if compared == 0 {
@@ -52,7 +53,7 @@ impl Build {
         Ok(Survey::new(compared, differences))
     }
 
-    /// Finds the types, or the one named, that its compilation units lay out differently.
+    /// Finds the types that the build's compilation units lay out differently. With `name`, checks only that type.
     pub fn diff_units(&self, name: Option<&str>) -> Result<Survey> {
         let layouts = name.map_or_else(|| self.layouts(), |name| self.find_all(name))?;
         let groups = grouped(&layouts, canonical);
@@ -75,7 +76,8 @@ fn grouped(layouts: &[Layout], key: fn(&str) -> String) -> BTreeMap<String, Vec<
     groups
 }
 
-/// C lets each file have a `struct node` of its own, and Rust lets a program hold two versions of a crate.
+/// Whether two types of one name are meant to be the same type. C lets each file have its own `struct node`, and Rust
+/// lets a program contain two versions of a crate.
 fn is_meant_to_match(first: &Layout, second: &Layout) -> bool {
     let [a, b] =
         [first, second].map(|layout| layout.ty.place.file().and_then(|file| Path::new(file).file_name()));
@@ -91,7 +93,7 @@ fn is_meant_to_match(first: &Layout, second: &Layout) -> bool {
 
 impl Survey {
     fn new(compared: usize, mut differences: Vec<Difference>) -> Self {
-        differences.sort_by_key(|difference| difference.layouts[0].ty.bulk.depth);
+        differences.sort_by_key(|difference| difference.layouts[0].ty.complexity.depth);
         Self { compared, differences }
     }
 
@@ -100,7 +102,7 @@ impl Survey {
         self.compared
     }
 
-    /// Those that differ.
+    /// A difference for each type that has one.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
     }

@@ -1,4 +1,4 @@
-//! Goes through a binary's units for the types that are wanted.
+//! Searches a binary's compilation units for the types that match a filter.
 
 use std::thread::ScopedJoinHandle;
 
@@ -6,41 +6,43 @@ use foldhash::HashSet;
 
 use super::files::Binary;
 use super::reader::Reader;
-use super::unit::{Item, Unit, is_named_type, is_record};
+use super::unit::{OutlineEntry, Unit, is_named_type, is_record};
 use super::units::Units;
-use super::{At, Read};
+use super::{EntryRef, ReadResult};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::model::{Form, Kind, Language, Shared, Target};
+use crate::model::{Kind, Language, RecordKind, Target, TypeRef};
 
-/// How the structs are named in which a compiler answers: `{ T *type; char align[alignof(T)]; }`.
+/// The name prefix of a probe: a struct `{ T *type; char align[alignof(T)]; }` that is added to a source, so that the
+/// DWARF reveals the alignment of `T`.
 pub const PROBE: &str = "stridepack_probe_";
 
-/// How much DWARF is read before its pages are given back.
-const RESIDENT: usize = 8 << 20;
-/// Each thread reads for itself the types that all units repeat, so more would cost memory and gain little.
-const MOST_THREADS: usize = 8;
+/// How much DWARF is read before its pages are released, which bounds resident memory.
+const MAX_RESIDENT_BYTES: usize = 8 << 20;
+/// Types from common headers are read again by every thread, so more threads would cost memory and gain little.
+const MAX_THREADS: usize = 8;
 const BYTES_PER_THREAD: usize = 4 << 20;
-const STACK: usize = 8 << 20;
+const THREAD_STACK_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
-pub enum Wanted<'a> {
-    /// Each record, under its own name or, having none, under its typedef's.
+pub enum TypeFilter<'a> {
+    /// Every record, under its own name or, if it is anonymous, under its typedef's.
     Records,
     /// Records, enums and typedefs whose name, without its scope, passes this test.
     Named(&'a (dyn Fn(&[u8]) -> bool + Sync)),
 }
 
 impl Binary {
-    /// In the order of their units; a type may come more than once. `has_probes` is for an object of our own making.
-    pub fn layouts(&self, label: &str, wanted: Wanted, has_probes: bool) -> Result<Vec<Layout>> {
+    /// The matching layouts, in the order of their units; a type may appear more than once. `has_probes` is true for an
+    /// object that this library compiled, with probes added.
+    pub fn layouts(&self, label: &str, wanted: TypeFilter, has_probes: bool) -> Result<Vec<Layout>> {
         let units = Units::of(self)?;
-        let own: Vec<_> = (0..units.len()).filter(|&unit| !units.space(unit).is_supplement).collect();
+        let own: Vec<_> = (0..units.len()).filter(|&unit| !units.group(unit).is_supplement).collect();
         let bytes: usize = own.iter().map(|&unit| units.header(unit).length_including_self()).sum();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = (bytes / BYTES_PER_THREAD).clamp(1, cores.min(MOST_THREADS));
+        let threads = (bytes / BYTES_PER_THREAD).clamp(1, cores.min(MAX_THREADS));
         let search = |share: &[usize]| {
-            Search {
+            TypeSearch {
                 reader: Reader::new(&units),
                 wanted,
                 label,
@@ -55,7 +57,7 @@ impl Binary {
         };
         let shares = std::thread::scope(|scope| {
             let start = |share| {
-                let thread = std::thread::Builder::new().stack_size(STACK);
+                let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
                 (threads > 1)
                     .then(|| thread.spawn_scoped(scope, move || search(share)).ok())
                     .flatten()
@@ -78,28 +80,28 @@ impl Binary {
     }
 }
 
-struct Search<'a, 'b> {
+struct TypeSearch<'a, 'b> {
     reader: Reader<'a>,
-    wanted: Wanted<'b>,
+    wanted: TypeFilter<'b>,
     label: &'b str,
     has_probes: bool,
     waiting: Vec<usize>,
     imported: HashSet<usize>,
-    seen: HashSet<(Shared, Target, Option<usize>)>,
+    seen: HashSet<(TypeRef, Target, Option<usize>)>,
     found: Vec<Layout>,
     has_types: bool,
 }
 
-impl<'a> Search<'a, '_> {
-    /// `None` if its units have no record at all.
+impl<'a> TypeSearch<'a, '_> {
+    /// Searches the waiting units. Returns `None` if they describe no record at all.
     fn run(mut self) -> Result<Option<Vec<Layout>>> {
         let mut resident = 0;
         while let Some(unit) = self.waiting.pop() {
-            let module = self.reader.units.space(unit).module;
+            let module = self.reader.units.group(unit).module;
             self.visit(unit).map_err(|fault| fault.in_binary(&module.name))?;
-            self.reader.forget();
+            self.reader.trim_caches();
             resident += self.reader.units.header(unit).length_including_self();
-            if resident > RESIDENT {
+            if resident > MAX_RESIDENT_BYTES {
                 module.sections.release();
                 resident = 0;
             }
@@ -107,21 +109,21 @@ impl<'a> Search<'a, '_> {
         Ok((self.has_types || !self.found.is_empty()).then_some(self.found))
     }
 
-    fn visit(&mut self, number: usize) -> Read<()> {
+    fn visit(&mut self, number: usize) -> ReadResult<()> {
         let unit = self.reader.unit(number)?;
         let outline = unit.outline()?;
         if self.has_probes {
             outline
                 .iter()
                 .filter(|item| is_record(item.tag))
-                .try_for_each(|item| self.read_answer(&unit, item))?;
+                .try_for_each(|item| self.read_probe(&unit, item))?;
         }
-        // A name may be asked for in any one unit, so each that has it reports it.
-        let own_unit = matches!(self.wanted, Wanted::Named(_)).then_some(number);
+        // `name@file` may select any one unit, so a search by name reports a type once for each unit that has it.
+        let own_unit = matches!(self.wanted, TypeFilter::Named(_)).then_some(number);
         for item in outline {
             if item.tag == gimli::DW_TAG_imported_unit {
                 let imported = unit.entry(item.offset)?.imports.map(|at| at.unit);
-                let is_shared = |&other: &usize| self.reader.units.space(other).is_supplement;
+                let is_shared = |&other: &usize| self.reader.units.group(other).is_supplement;
                 self.waiting.extend(imported.filter(is_shared).filter(|&other| self.imported.insert(other)));
             } else if is_named_type(item.tag) {
                 self.has_types |= is_record(item.tag);
@@ -142,9 +144,14 @@ impl<'a> Search<'a, '_> {
         Ok(())
     }
 
-    fn wanted_type(&mut self, unit: &Unit<'a>, outline: &[Item], item: &Item) -> Read<Option<Shared>> {
-        let at = |offset| At { unit: unit.number, offset };
-        if matches!(self.wanted, Wanted::Records) && item.tag == gimli::DW_TAG_enumeration_type {
+    fn wanted_type(
+        &mut self,
+        unit: &Unit<'a>,
+        outline: &[OutlineEntry],
+        item: &OutlineEntry,
+    ) -> ReadResult<Option<TypeRef>> {
+        let at = |offset| EntryRef { unit: unit.number, offset };
+        if matches!(self.wanted, TypeFilter::Records) && item.tag == gimli::DW_TAG_enumeration_type {
             return Ok(None);
         }
         let entry = unit.entry(item.offset)?;
@@ -156,27 +163,28 @@ impl<'a> Search<'a, '_> {
         if name.is_empty() || entry.is_declaration || entry.defined_at.is_some() || is_ours {
             return Ok(None);
         }
-        if matches!(self.wanted, Wanted::Named(is_wanted) if !is_wanted(name)) {
+        if matches!(self.wanted, TypeFilter::Named(is_wanted) if !is_wanted(name)) {
             return Ok(None);
         }
         // Rust describes each variant as a struct within its enum.
         if let Some(parent) = item.parent.map(|parent| outline[parent as usize])
             && unit.language == Language::Rust
             && is_record(parent.tag)
-            && self.reader.ty(at(parent.offset))?.form() == Some(Form::Enum)
+            && self.reader.ty(at(parent.offset))?.record_kind() == Some(RecordKind::Enum)
         {
             return Ok(None);
         }
         let ty = self.reader.ty(at(item.offset))?;
         Ok(match (self.wanted, &ty.kind) {
-            (Wanted::Named(_), _) => Some(self.reader.completed(ty)?),
+            (TypeFilter::Named(_), _) => Some(self.reader.with_definition(ty)?),
             (_, Kind::Record { .. }) => Some(ty),
-            (_, Kind::Alias(inner)) if inner.name.is_empty() && inner.form().is_some() => Some(ty),
+            (_, Kind::Alias(inner)) if inner.name.is_empty() && inner.record_kind().is_some() => Some(ty),
             _ => None,
         })
     }
 
-    fn read_answer(&mut self, unit: &Unit<'a>, item: &Item) -> Read<()> {
+    /// If the entry is a probe, records the alignment that it reveals.
+    fn read_probe(&mut self, unit: &Unit<'a>, item: &OutlineEntry) -> ReadResult<()> {
         let (probe, mut types) = (unit.entry(item.offset)?, Vec::new());
         if probe.name.starts_with(PROBE.as_bytes()) {
             unit.each_child(&probe, &[gimli::DW_TAG_member], |member| {
@@ -184,10 +192,10 @@ impl<'a> Search<'a, '_> {
                 Ok(())
             })?;
         }
-        let [pointer, letters] = types[..] else { return Ok(()) };
-        let align = self.reader.ty(letters)?.size;
+        let [pointer, char_array] = types[..] else { return Ok(()) };
+        let align = self.reader.ty(char_array)?.size;
         let mut next = self.reader.entry(pointer)?.1.ty;
-        // The answer belongs to the record, unless a typedef on the way has an alignment of its own.
+        // Assign the alignment to the record under any typedefs, unless one of them has an alignment of its own.
         while let Some(at) = next {
             let entry = self.reader.entry(at)?.1;
             let is_plain = matches!(
@@ -195,7 +203,7 @@ impl<'a> Search<'a, '_> {
                 gimli::DW_TAG_typedef | gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type
             );
             if !is_plain || entry.align.is_some() {
-                self.reader.answers.insert(at, align);
+                self.reader.probed_alignments.insert(at, align);
                 break;
             }
             next = entry.ty;

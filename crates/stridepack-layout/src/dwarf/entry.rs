@@ -1,11 +1,11 @@
-//! One entry, with the attributes that bear on layout.
+//! Reads one debugging information entry (DIE), keeping the attributes that affect layout.
 
 use gimli::{AttributeValue, DwTag, EntriesRaw, Operation, UnitOffset};
 
 use super::unit::Unit;
-use super::{At, Read, Slice};
-use crate::error::Fault;
-use crate::model::{MAX_SIZE, Place};
+use super::{EntryRef, ReadResult, Slice};
+use crate::error::FormatError;
+use crate::model::{MAX_SIZE, SourceLocation};
 use crate::name::printable;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,17 +32,17 @@ pub struct Entry<'a> {
     /// Where its children start, if it has any.
     children: Option<usize>,
     pub name: &'a [u8],
-    pub ty: Option<At>,
+    pub ty: Option<EntryRef>,
     /// The declaration that it completes, or that it is an instance of.
-    pub declared_at: Option<At>,
+    pub declared_at: Option<EntryRef>,
     /// Its definition, in a type unit.
-    pub defined_at: Option<At>,
-    pub imports: Option<At>,
+    pub defined_at: Option<EntryRef>,
+    pub imports: Option<EntryRef>,
     pub size: Value,
     pub align: Option<u64>,
     pub location: Value,
     pub bit_size: Option<u64>,
-    /// From the most significant bit of its storage unit.
+    /// `DW_AT_bit_offset`, which counts from the most significant bit of the storage unit.
     pub bit_offset: Option<u64>,
     pub data_bit_offset: Option<u64>,
     pub encoding: Option<gimli::DwAte>,
@@ -55,7 +55,7 @@ pub struct Entry<'a> {
     pub is_artificial: bool,
     pub is_virtual: bool,
     pub is_vector: bool,
-    /// A Fortran descriptor, which says where the data is.
+    /// Whether it is a Fortran array descriptor, which points to the data instead of containing it.
     pub is_indirect: bool,
 }
 
@@ -68,16 +68,17 @@ impl Entry<'_> {
         printable(self.name)
     }
 
-    pub fn place(&self, unit: &Unit) -> Place {
+    pub fn place(&self, unit: &Unit) -> SourceLocation {
         unit.place(self.file, self.line)
     }
 }
 
 impl<'a> Unit<'a> {
-    pub fn entry(&self, offset: usize) -> Read<Entry<'a>> {
+    pub fn entry(&self, offset: usize) -> ReadResult<Entry<'a>> {
         let mut entries = self.inner.entries_raw(Some(UnitOffset(offset)))?;
-        let abbreviation =
-            entries.read_abbreviation()?.ok_or_else(|| Fault::new("a reference leads nowhere"))?;
+        let abbreviation = entries
+            .read_abbreviation()?
+            .ok_or_else(|| FormatError::new("a DWARF reference points to no entry"))?;
         self.read(offset, abbreviation, &mut entries)
     }
 
@@ -86,8 +87,8 @@ impl<'a> Unit<'a> {
         &self,
         parent: &Entry,
         tags: &[DwTag],
-        mut visit: impl FnMut(&Entry<'a>) -> Read<()>,
-    ) -> Read<()> {
+        mut visit: impl FnMut(&Entry<'a>) -> ReadResult<()>,
+    ) -> ReadResult<()> {
         let Some(first) = parent.children else { return Ok(()) };
         let mut entries = self.inner.entries_raw(Some(UnitOffset(first)))?;
         while entries.next_depth() >= 0 {
@@ -108,7 +109,7 @@ impl<'a> Unit<'a> {
         offset: usize,
         abbreviation: &gimli::Abbreviation,
         entries: &mut EntriesRaw<Slice<'a>>,
-    ) -> Read<Entry<'a>> {
+    ) -> ReadResult<Entry<'a>> {
         let mut entry = Entry { offset, tag: abbreviation.tag().0, ..Entry::default() };
         for &specification in abbreviation.attributes() {
             let value = entries.read_attribute_inline(specification)?.raw_value();
@@ -141,7 +142,7 @@ impl<'a> Unit<'a> {
             }
         }
         if entry.align.is_some_and(|align| !align.is_power_of_two() || align > MAX_SIZE) {
-            return Err(Fault::new(format_args!("the alignment of `{}` is impossible", entry.name())));
+            return Err(FormatError::new(format_args!("the alignment of `{}` is impossible", entry.name())));
         }
         entry.children = abbreviation.has_children().then(|| entries.next_offset().0);
         Ok(entry)
@@ -161,7 +162,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-/// A negative number wraps.
+/// Reads a constant attribute. A negative number is returned in two's complement.
 fn number(value: AttributeValue<Slice>) -> Value {
     match value {
         AttributeValue::Sdata(signed) => Value::Fixed(signed as u64),

@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
 
-use super::Read;
-use super::sections::{Mapped, Sections, Set};
-use crate::error::{Error, Fault, Result};
+use super::ReadResult;
+use super::sections::{MappedBytes, SectionSet, Sections};
+use crate::error::{Error, FormatError, Result};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 
@@ -29,7 +29,8 @@ pub(super) struct Module {
 
 impl Binary {
     pub fn open(path: &Path) -> Result<Self> {
-        let (mut binary, file, name) = (Self::default(), Mapped::open(path)?, path.display().to_string());
+        let (mut binary, file, name) =
+            (Self::default(), MappedBytes::open(path)?, path.display().to_string());
         if [&object::archive::MAGIC, &object::archive::THIN_MAGIC]
             .iter()
             .any(|&it| file.bytes().starts_with(it))
@@ -46,13 +47,13 @@ impl Binary {
         Ok(binary)
     }
 
-    fn add_archive(&mut self, path: &Path, name: &str, file: &Mapped) -> Result<()> {
-        let damaged = |error| Fault::from(error).in_binary(name);
+    fn add_archive(&mut self, path: &Path, name: &str, file: &MappedBytes) -> Result<()> {
+        let damaged = |error| FormatError::from(error).in_binary(name);
         for member in ArchiveFile::parse(file.bytes()).map_err(damaged)?.members() {
             let member = member.map_err(damaged)?;
             let member_name = String::from_utf8_lossy(member.name());
             let contents = if member.is_thin() {
-                Mapped::open(&path.with_file_name(&*member_name))?
+                MappedBytes::open(&path.with_file_name(&*member_name))?
             } else {
                 file.part(member.data(file.bytes()).map_err(damaged)?)
             };
@@ -63,18 +64,18 @@ impl Binary {
         Ok(())
     }
 
-    fn add_object(&mut self, path: &Path, name: String, source: &Mapped) -> Result<()> {
+    fn add_object(&mut self, path: &Path, name: String, source: &MappedBytes) -> Result<()> {
         let file = parse(&name, source)?;
         let load = |set| Sections::load(source, &file, set).map_err(|fault| fault.in_binary(&name));
-        let (mut plain, split) = (load(Set::Plain)?, load(Set::Split)?);
+        let (mut plain, split) = (load(SectionSet::Plain)?, load(SectionSet::Split)?);
         if split.has("info") {
-            // Clang can keep the split half in the object itself.
+            // Clang's `-gsplit-dwarf=single` keeps the split DWARF in the object itself.
             self.modules.extend(plain.has("info").then(|| Module::new(&name, plain, false)));
             self.modules.push(Module::new(&name, split, true));
             return Ok(());
         }
         if !plain.has("info") {
-            plain = load(Set::LinkTime)?;
+            plain = load(SectionSet::LinkTime)?;
         }
         if plain.has("info") {
             return self.add_with_companions(path, &name, &file, plain, path);
@@ -82,7 +83,8 @@ impl Binary {
         let Some((debug_path, source)) = separate_debug_file(path, &name, &file)? else { return Ok(()) };
         let name = debug_path.display().to_string();
         let file = parse(&name, &source)?;
-        let plain = Sections::load(&source, &file, Set::Plain).map_err(|fault| fault.in_binary(&name))?;
+        let plain =
+            Sections::load(&source, &file, SectionSet::Plain).map_err(|fault| fault.in_binary(&name))?;
         if plain.has("info") {
             self.add_with_companions(&debug_path, &name, &file, plain, path)
         } else {
@@ -98,13 +100,13 @@ impl Binary {
         sections: Sections,
         program: &Path,
     ) -> Result<()> {
-        let halves = split_halves(&sections).map_err(|fault| fault.in_binary(name))?;
+        let split_files = split_units(&sections).map_err(|fault| fault.in_binary(name))?;
         let supplement = supplement(path, name, file)?;
         self.modules.push(Module { supplement, ..Module::new(name, sections, false) });
         let package = program.with_added_extension("dwp");
         let mut loaded = HashSet::default();
         let mut ids = HashSet::default();
-        for (id, written_as) in halves {
+        for (id, written_as) in split_files {
             let beside = program.with_file_name(written_as.file_name().unwrap_or_default());
             let missing = |why| {
                 Error::NoDebugInfo(format!(
@@ -117,7 +119,7 @@ impl Binary {
             for candidate in [&package, &written_as, &beside] {
                 if !ids.contains(&id) && candidate.is_file() && !loaded.contains(candidate) {
                     let name = candidate.display().to_string();
-                    let module = Module::new(&name, load(candidate, Set::Split)?, true);
+                    let module = Module::new(&name, load(candidate, SectionSet::Split)?, true);
                     let held = super::units::split_ids(&module).map_err(|fault| fault.in_binary(&name))?;
                     if held.contains(&id) {
                         loaded.insert(candidate.clone());
@@ -144,15 +146,15 @@ impl Module {
     }
 }
 
-fn is_elf(source: &Mapped) -> bool {
+fn is_elf(source: &MappedBytes) -> bool {
     source.bytes().starts_with(&object::elf::ELFMAG)
 }
 
-fn is_bitcode(source: &Mapped) -> bool {
+fn is_bitcode(source: &MappedBytes) -> bool {
     source.bytes().starts_with(b"BC\xc0\xde")
 }
 
-fn parse<'a>(name: &str, source: &'a Mapped) -> Result<object::File<'a>> {
+fn parse<'a>(name: &str, source: &'a MappedBytes) -> Result<object::File<'a>> {
     if is_bitcode(source) {
         return Err(Error::NoDebugInfo(format!(
             "{name} is LLVM bitcode, which gets its DWARF when it is linked; give the linked program, or build with \
@@ -165,11 +167,11 @@ fn parse<'a>(name: &str, source: &'a Mapped) -> Result<object::File<'a>> {
              .h, and a snapshot by .snapshot"
         )));
     }
-    object::File::parse(source.bytes()).map_err(|error| Fault::from(error).in_binary(name))
+    object::File::parse(source.bytes()).map_err(|error| FormatError::from(error).in_binary(name))
 }
 
-fn load(path: &Path, set: Set) -> Result<Sections> {
-    let (name, source) = (path.display().to_string(), Mapped::open(path)?);
+fn load(path: &Path, set: SectionSet) -> Result<Sections> {
+    let (name, source) = (path.display().to_string(), MappedBytes::open(path)?);
     Sections::load(&source, &parse(&name, &source)?, set).map_err(|fault| fault.in_binary(&name))
 }
 
@@ -183,13 +185,17 @@ fn by_build_id(id: &[u8]) -> Option<PathBuf> {
     Some(format!("{SYSTEM_DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into())
 }
 
-/// Looks where GDB does.
-fn separate_debug_file(path: &Path, name: &str, file: &object::File) -> Result<Option<(PathBuf, Mapped)>> {
-    let damaged = |error| Fault::from(error).in_binary(name);
+/// Finds a stripped binary's debug file, by build ID or debug link, in the places where GDB looks.
+fn separate_debug_file(
+    path: &Path,
+    name: &str,
+    file: &object::File,
+) -> Result<Option<(PathBuf, MappedBytes)>> {
+    let damaged = |error| FormatError::from(error).in_binary(name);
     if let Some(found) =
         file.build_id().map_err(damaged)?.and_then(by_build_id).filter(|found| found.is_file())
     {
-        return Mapped::open(&found).map(|source| Some((found, source)));
+        return MappedBytes::open(&found).map(|source| Some((found, source)));
     }
     let Some((link, checksum)) = file.gnu_debuglink().map_err(damaged)? else { return Ok(None) };
     let (link, real) = (path_of(link), path.canonicalize().map_err(Error::io(path))?);
@@ -198,7 +204,7 @@ fn separate_debug_file(path: &Path, name: &str, file: &object::File) -> Result<O
     let mut why = "is missing";
     for found in [folder.into(), folder.join(".debug"), in_system].map(|folder| folder.join(&link)) {
         if found.is_file() && found != real {
-            let source = Mapped::open(&found)?;
+            let source = MappedBytes::open(&found)?;
             if crc32fast::hash(source.bytes()) == checksum {
                 return Ok(Some((found, source)));
             }
@@ -213,10 +219,11 @@ fn separate_debug_file(path: &Path, name: &str, file: &object::File) -> Result<O
 }
 
 fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sections>> {
-    let damaged = |error| Fault::from(error).in_binary(name);
+    let damaged = |error| FormatError::from(error).in_binary(name);
     let (link, id) = match (file.gnu_debugaltlink().map_err(damaged)?, file.section_by_name(".debug_sup")) {
         (Some((link, id)), _) => (path_of(link), Some(id)),
-        // A version, whether this is itself the supplement, and its name.
+        // `.debug_sup` holds a two-byte version, a flag that is set in the supplement itself, and the supplement's
+        // name.
         (None, Some(section)) if let [_, _, 0, rest @ ..] = section.data().map_err(damaged)? => {
             (path_of(rest.split(|&byte| byte == 0).next().unwrap_or_default()), None)
         }
@@ -225,9 +232,9 @@ fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sec
     let real = path.canonicalize().map_err(Error::io(path))?;
     for found in [Some(real.with_file_name(&link)), id.and_then(by_build_id)].into_iter().flatten() {
         if found.is_file()
-            && (id.is_none() || parse(name, &Mapped::open(&found)?)?.build_id().ok() == Some(id))
+            && (id.is_none() || parse(name, &MappedBytes::open(&found)?)?.build_id().ok() == Some(id))
         {
-            return load(&found, Set::Plain).map(Some);
+            return load(&found, SectionSet::Plain).map(Some);
         }
     }
     Err(Error::NoDebugInfo(format!(
@@ -236,13 +243,13 @@ fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sec
     )))
 }
 
-/// The identity and file of each unit that has only a skeleton here.
-fn split_halves(sections: &Sections) -> Read<Vec<(u64, PathBuf)>> {
+/// The DWO ID and the `.dwo` path of each skeleton unit in these sections.
+fn split_units(sections: &Sections) -> ReadResult<Vec<(u64, PathBuf)>> {
     let (dwarf, mut found) = (sections.dwarf(), Vec::new());
     for header in super::units::headers(&dwarf, sections)? {
         if let Some(id) = super::units::split_id(&dwarf, &header)? {
             let unit = dwarf.unit(header)?;
-            let name = unit.dwo_name()?.ok_or_else(|| Fault::new("a skeleton unit names no file"))?;
+            let name = unit.dwo_name()?.ok_or_else(|| FormatError::new("a skeleton unit names no file"))?;
             let folder = path_of(unit.comp_dir.map_or(&[], |folder| folder.slice()));
             found.push((id, folder.join(path_of(dwarf.attr_string(&unit, name)?.slice()))));
         }

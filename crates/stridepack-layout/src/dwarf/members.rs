@@ -1,48 +1,48 @@
-//! From a record's entry to its members.
+//! Reads the members of a struct, class or union.
 
 use super::entry::{Entry, Value};
 use super::reader::Reader;
 use super::unit::Unit;
-use super::{At, Read};
-use crate::model::{Evidence, Form, Language, Member, Role, Shared, record};
+use super::{EntryRef, ReadResult};
+use crate::model::{Language, Member, RecordKind, Role, StatedAlignment, TypeRef, record};
 
 #[derive(Default)]
-struct Parts {
+struct RecordParts {
     members: Vec<Member>,
-    virtual_bases: Vec<Shared>,
+    virtual_bases: Vec<TypeRef>,
     has_variants: bool,
     is_dynamic: bool,
 }
 
 impl<'a> Reader<'a> {
-    pub fn record(&mut self, unit: &Unit<'a>, entry: &Entry) -> Read<Shared> {
-        let at = At { unit: unit.number, offset: entry.offset };
-        let (name, mut parts) = (self.name(at)?.to_string(), Parts::default());
+    pub fn record(&mut self, unit: &Unit<'a>, entry: &Entry) -> ReadResult<TypeRef> {
+        let at = EntryRef { unit: unit.number, offset: entry.offset };
+        let (name, mut parts) = (self.name(at)?.to_string(), RecordParts::default());
         self.gather(unit, entry, &mut parts)?;
         let Some(size) = entry.size.fixed().filter(|_| !parts.is_dynamic) else { return self.unknown(name) };
-        let form = match entry.tag() {
-            gimli::DW_TAG_union_type => Form::Union,
-            _ if parts.has_variants => Form::Enum,
-            _ => Form::Struct,
+        let record_kind = match entry.tag() {
+            gimli::DW_TAG_union_type => RecordKind::Union,
+            _ if parts.has_variants => RecordKind::Enum,
+            _ => RecordKind::Struct,
         };
-        let evidence = match (self.answers.get(&at), entry.align) {
-            (Some(&answer), _) => Evidence::Exactly(answer),
+        let stated_alignment = match (self.probed_alignments.get(&at), entry.align) {
+            (Some(&answer), _) => StatedAlignment::Exactly(answer),
             (_, Some(stated)) if unit.is_gcc() || unit.language == Language::Rust => {
-                Evidence::Exactly(stated)
+                StatedAlignment::Exactly(stated)
             }
-            (_, Some(stated)) => Evidence::AtLeast(stated),
-            _ => Evidence::None,
+            (_, Some(stated)) => StatedAlignment::AtLeast(stated),
+            _ => StatedAlignment::None,
         };
-        Ok(self.share(record(
+        Ok(self.intern(record(
             (name, entry.place(unit)),
-            (form, size),
+            (record_kind, size),
             parts.members,
             parts.virtual_bases,
-            evidence,
+            stated_alignment,
         )?))
     }
 
-    fn gather(&mut self, unit: &Unit<'a>, parent: &Entry, parts: &mut Parts) -> Read<()> {
+    fn gather(&mut self, unit: &Unit<'a>, parent: &Entry, parts: &mut RecordParts) -> ReadResult<()> {
         let tags = [
             gimli::DW_TAG_member,
             gimli::DW_TAG_inheritance,
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
             // A static member.
             _ if child.is_declaration => Ok(()),
             _ => {
-                let ty = self.type_of(child).and_then(|ty| self.completed(ty))?;
+                let ty = self.type_of(child).and_then(|ty| self.with_definition(ty))?;
                 match child.location {
                     _ if child.is_virtual => parts.virtual_bases.push(ty),
                     Value::AtRunTime => parts.is_dynamic = true,
@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn member(unit: &Unit, entry: &Entry, ty: Shared, offset: u64) -> Member {
+fn member(unit: &Unit, entry: &Entry, ty: TypeRef, offset: u64) -> Member {
     let (origin, whole) = (offset.saturating_mul(8), 8 * ty.size);
     let bits = entry.bit_size.unwrap_or(whole);
     let start = match (entry.data_bit_offset, entry.bit_offset) {
@@ -84,7 +84,7 @@ fn member(unit: &Unit, entry: &Entry, ty: Shared, offset: u64) -> Member {
     let mut name = entry.name();
     let role = match entry.tag() {
         gimli::DW_TAG_inheritance => Role::Base,
-        // Clang describes a bit-field that fills its type as a plain member, so all of those are taken for one.
+        // Clang describes a bit-field as wide as its type as a plain member, so treat it as plain for every compiler.
         _ if bits != whole || !start.is_multiple_of(8) => Role::BitField,
         _ if entry.is_artificial && name.starts_with("_vptr") => Role::VirtualTable,
         _ => Role::Plain,

@@ -1,4 +1,4 @@
-//! From files to types: find the sections, index their units, and read only the entries that are wanted.
+//! Reads types from DWARF: finds the debug sections, indexes their units, and parses only the entries that are needed.
 
 mod catalog;
 mod entry;
@@ -11,15 +11,15 @@ mod types;
 mod unit;
 mod units;
 
-pub use self::catalog::{PROBE, Wanted};
+pub use self::catalog::{PROBE, TypeFilter};
 pub use self::files::Binary;
 
 type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
-type Read<T> = Result<T, crate::error::Fault>;
+type ReadResult<T> = Result<T, crate::error::FormatError>;
 
-/// Where an entry is.
+/// The location of an entry: its unit's number, and its offset in that unit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct At {
+struct EntryRef {
     unit: usize,
     offset: usize,
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::reader::Reader;
 use super::unit::{Unit, is_named_type, is_record};
-use super::{At, Read};
+use super::{EntryRef, ReadResult};
 use crate::model::Language;
 
 /// Longer names are cut, so that those of deeply nested scopes cannot grow without bound.
@@ -12,16 +12,16 @@ const MAX_NAME: usize = 16 << 10;
 
 impl Reader<'_> {
     /// The full name of a type or a scope; empty if it has none.
-    pub fn name(&mut self, at: At) -> Read<Rc<str>> {
+    pub fn name(&mut self, at: EntryRef) -> ReadResult<Rc<str>> {
         if let Some(name) = self.names.get(&at) {
             return Ok(name.clone());
         }
-        let mut name = self.nested(|reader| reader.spell(at))?;
+        let mut name = self.nested(|reader| reader.build_name(at))?;
         name.truncate(name.floor_char_boundary(MAX_NAME));
         Ok(self.names.entry(at).or_insert(name.into()).clone())
     }
 
-    fn spell(&mut self, at: At) -> Read<String> {
+    fn build_name(&mut self, at: EntryRef) -> ReadResult<String> {
         let (unit, entry) = self.entry(at)?;
         if let Some(other) = entry.defined_at.or(entry.declared_at) {
             return Ok(self.name(other)?.to_string());
@@ -58,13 +58,14 @@ impl Reader<'_> {
         }
     }
 
-    fn scope(&self, unit: &Unit, offset: usize) -> Read<Option<At>> {
+    fn scope(&self, unit: &Unit, offset: usize) -> ReadResult<Option<EntryRef>> {
         let outline = unit.outline()?;
         let Ok(position) = outline.binary_search_by_key(&offset, |item| item.offset) else { return Ok(None) };
         let parent = outline[position].parent.map(|parent| outline[parent as usize]);
-        // In C, a struct declared within another is not part of it. A unit that states no language has no producer.
+        // In C, a struct declared within another is not in its scope. A unit that states no language is read as C but
+        // may not be; such a unit names no producer either.
         let is_c = unit.language == Language::C && !unit.producer.is_empty();
         let parent = parent.filter(|parent| !(is_c && is_record(parent.tag)));
-        Ok(parent.map(|parent| At { unit: unit.number, offset: parent.offset }))
+        Ok(parent.map(|parent| EntryRef { unit: unit.number, offset: parent.offset }))
     }
 }

@@ -1,4 +1,4 @@
-//! What is remembered while a binary is read.
+//! The caches that are kept while a binary is read.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,26 +8,26 @@ use foldhash::{HashMap, HashSet};
 use super::entry::Entry;
 use super::unit::Unit;
 use super::units::Units;
-use super::{At, Read};
-use crate::model::{MAX_DEPTH, Shared, Type, too_deep};
+use super::{EntryRef, ReadResult};
+use crate::model::{MAX_DEPTH, Type, TypeRef, too_deep};
 
-/// Units that refer to each other stay open up to these bounds.
-const OPEN_UNITS: usize = 1 << 14;
-const REMEMBERED_ENTRIES: usize = 1 << 19;
+/// Units that refer to each other stay open, and their entries cached, up to these limits.
+const MAX_OPEN_UNITS: usize = 1 << 14;
+const MAX_CACHED_ENTRIES: usize = 1 << 19;
 
 pub struct Reader<'a> {
     pub units: &'a Units<'a>,
-    /// The unit in use is first asked for again and again.
+    /// The unit used last, which is usually the next one asked for.
     last: Option<Rc<Unit<'a>>>,
     open: HashMap<usize, Rc<Unit<'a>>>,
-    pub types: HashMap<At, Shared>,
-    pub names: HashMap<At, Rc<str>>,
-    /// Each different type once, however many units repeat it.
+    pub types: HashMap<EntryRef, TypeRef>,
+    pub names: HashMap<EntryRef, Rc<str>>,
+    /// One copy of each distinct type, however many units repeat it.
     distinct: HashSet<Arc<Type>>,
-    /// Where each record is defined, by name. Made when a unit first turns out only to declare one that it needs.
-    pub definitions: Option<HashMap<Rc<str>, At>>,
-    /// Alignments that the compiler was asked for.
-    pub answers: HashMap<At, u64>,
+    /// Where each record is defined, by name. Built when a unit first needs a record that it only declares.
+    pub definitions: Option<HashMap<Rc<str>, EntryRef>>,
+    /// Alignments revealed by probes.
+    pub probed_alignments: HashMap<EntryRef, u64>,
     depth: u32,
 }
 
@@ -41,12 +41,12 @@ impl<'a> Reader<'a> {
             names: HashMap::default(),
             distinct: HashSet::default(),
             definitions: None,
-            answers: HashMap::default(),
+            probed_alignments: HashMap::default(),
             depth: 0,
         }
     }
 
-    pub fn unit(&mut self, number: usize) -> Read<Rc<Unit<'a>>> {
+    pub fn unit(&mut self, number: usize) -> ReadResult<Rc<Unit<'a>>> {
         if let Some(last) = self.last.as_ref().filter(|last| last.number == number) {
             return Ok(last.clone());
         }
@@ -60,15 +60,15 @@ impl<'a> Reader<'a> {
         Ok(self.last.insert(unit).clone())
     }
 
-    pub fn entry(&mut self, at: At) -> Read<(Rc<Unit<'a>>, Entry<'a>)> {
+    pub fn entry(&mut self, at: EntryRef) -> ReadResult<(Rc<Unit<'a>>, Entry<'a>)> {
         let unit = self.unit(at.unit)?;
         unit.entry(at.offset).map(|entry| (unit, entry))
     }
 
-    /// Called between units, so that memory follows the largest and not the whole.
-    pub fn forget(&mut self) {
+    /// Drops the caches between units, so that memory use follows the largest unit and not the whole binary.
+    pub fn trim_caches(&mut self) {
         let entries = self.types.len() + self.names.len();
-        if self.open.len() == 1 || self.open.len() > OPEN_UNITS || entries > REMEMBERED_ENTRIES {
+        if self.open.len() == 1 || self.open.len() > MAX_OPEN_UNITS || entries > MAX_CACHED_ENTRIES {
             self.last = None;
             self.open.clear();
             self.types.clear();
@@ -76,16 +76,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn share(&mut self, ty: Type) -> Shared {
-        Shared(self.distinct.get(&ty).cloned().unwrap_or_else(|| {
+    pub fn intern(&mut self, ty: Type) -> TypeRef {
+        TypeRef(self.distinct.get(&ty).cloned().unwrap_or_else(|| {
             let ty = Arc::new(ty);
             self.distinct.insert(ty.clone());
             ty
         }))
     }
 
-    /// Follows a reference, which in a damaged file may go round for ever.
-    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+    /// Runs `read` one level deeper. The depth is limited, since the references in a damaged file may form a cycle.
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> ReadResult<T>) -> ReadResult<T> {
         if self.depth > MAX_DEPTH {
             return Err(too_deep());
         }

@@ -11,12 +11,12 @@ use gimli::{RunTimeEndian, SectionId};
 use memmap2::Mmap;
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
 
-use super::{Read, Slice};
-use crate::error::{Error, Fault, Result};
+use super::{ReadResult, Slice};
+use crate::error::{Error, FormatError, Result};
 use crate::model::{Machine, Target};
 
-/// Those that describe types, or lead to the files that do.
-const NEEDED: [&str; 10] =
+/// The debug sections that describe types, or lead to the files that do.
+const NEEDED_SECTIONS: [&str; 10] =
     ["abbrev", "addr", "cu_index", "info", "line", "line_str", "str", "str_offsets", "tu_index", "types"];
 
 /// A section that claims to grow more than this when decompressed is taken to be damaged.
@@ -24,12 +24,12 @@ const MAX_EXPANSION: u64 = 4096;
 
 /// Part of a mapped file.
 #[derive(Clone)]
-pub struct Mapped {
+pub struct MappedBytes {
     map: Arc<Mmap>,
     range: Range<usize>,
 }
 
-impl Mapped {
+impl MappedBytes {
     pub fn open(path: &Path) -> Result<Self> {
         // Asked first, because opening a named pipe waits for its other end.
         if !path.metadata().map_err(Error::io(path))?.is_file() {
@@ -44,13 +44,13 @@ impl Mapped {
         &self.map[self.range.clone()]
     }
 
-    /// `inner` lies within these bytes.
+    /// The sub-range that `inner` covers. It must lie within these bytes.
     pub fn part(&self, inner: &[u8]) -> Self {
         let start = if inner.is_empty() { 0 } else { inner.as_ptr().addr() - self.map.as_ptr().addr() };
         Self { map: self.map.clone(), range: start..start + inner.len() }
     }
 
-    /// Lets go of the pages that have been read, which come back if they are needed.
+    /// Releases the pages that have been read. They are faulted in again if needed.
     fn release(&self) {
         #[cfg(unix)]
         // SAFETY: nothing is written through the mapping, so its pages are read again with the same contents.
@@ -65,7 +65,7 @@ impl Mapped {
 }
 
 enum Contents {
-    Mapped(Mapped),
+    Mapped(MappedBytes),
     Owned(Vec<u8>),
 }
 
@@ -76,15 +76,15 @@ pub struct Sections {
 
 /// One of the sets of debug sections that a file may hold.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Set {
+pub enum SectionSet {
     Plain,
-    /// Those of split DWARF.
+    /// The `.dwo` sections of split DWARF.
     Split,
-    /// Those that GCC writes beside its intermediate code.
+    /// The `.gnu.debuglto_` sections that GCC writes in an LTO object.
     LinkTime,
 }
 
-impl Set {
+impl SectionSet {
     fn short_name(self, section: &str) -> Option<&'static str> {
         let section = match self {
             Self::LinkTime => section.strip_prefix(".gnu.debuglto_")?,
@@ -93,19 +93,19 @@ impl Set {
         let name = section.strip_prefix(".debug_").or_else(|| section.strip_prefix(".zdebug_"))?;
         let name =
             if self == Self::Split && !name.ends_with("_index") { name.strip_suffix(".dwo")? } else { name };
-        NEEDED.into_iter().find(|&needed| needed == name)
+        NEEDED_SECTIONS.into_iter().find(|&needed| needed == name)
     }
 }
 
 impl Sections {
-    pub fn load(source: &Mapped, file: &object::File, set: Set) -> Read<Self> {
+    pub fn load(source: &MappedBytes, file: &object::File, set: SectionSet) -> ReadResult<Self> {
         let (mut by_name, mut pieces) = (HashMap::<_, Contents>::default(), Vec::new());
         // An object keeps each type unit in a section of its own, all under one name.
         for section in file.sections() {
             let Some(name) = section.name().ok().and_then(|name| set.short_name(name)) else { continue };
             let stored = section.compressed_data()?;
             if stored.uncompressed_size > MAX_EXPANSION.saturating_mul(stored.data.len() as u64) {
-                return Err(Fault::new(format_args!("its .debug_{name} claims an impossible size")));
+                return Err(FormatError::new(format_args!("its .debug_{name} claims an impossible size")));
             }
             let bytes = stored.decompress()?;
             let start = by_name.get(name).map_or(0, |contents| contents.bytes().len());
@@ -174,13 +174,14 @@ impl Contents {
     }
 }
 
-/// Applies the relocations that lead into debug sections, which begin at `starts` once joined. Addresses do not matter.
+/// Applies the relocations that point into debug sections. `starts` gives each section's offset after those of one name
+/// are joined. Relocations of code and data addresses do not affect layouts, and are skipped.
 fn relocate(
     file: &object::File,
     section: &object::Section,
     starts: &HashMap<object::SectionIndex, u64>,
     bytes: &mut [u8],
-) -> Read<()> {
+) -> ReadResult<()> {
     for (offset, relocation) in section.relocations() {
         let RelocationTarget::Symbol(index) = relocation.target() else { continue };
         let symbol = file.symbol_by_index(index)?;
@@ -190,12 +191,12 @@ fn relocate(
             if section.name()?.ends_with("line") {
                 continue;
             }
-            return Err(Fault::new("it has a kind of relocation that is not supported; link it first"));
+            return Err(FormatError::new("it has a kind of relocation that is not supported; link it first"));
         }
         let place = bytes
             .get_mut(offset as usize..)
             .and_then(|rest| rest.get_mut(..usize::from(relocation.size() / 8)))
-            .ok_or_else(|| Fault::new("a relocation lies outside its section"))?;
+            .ok_or_else(|| FormatError::new("a relocation lies outside its section"))?;
         let in_order = |place: &mut [u8]| (!file.is_little_endian()).then(|| place.reverse());
         in_order(place);
         let stored = place.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));

@@ -1,4 +1,4 @@
-//! One unit, opened: who compiled it, its source files, and where its types are.
+//! One open compilation unit: its compiler, its source files, and an outline of its types.
 
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, DwTag, Dwarf};
 
 use super::units::Units;
-use super::{Read, Slice};
-use crate::error::Fault;
-use crate::model::{Language, Place, Target};
+use super::{ReadResult, Slice};
+use crate::error::FormatError;
+use crate::model::{Language, SourceLocation, Target};
 use crate::name::printable;
 
 pub struct Unit<'a> {
@@ -20,47 +20,47 @@ pub struct Unit<'a> {
     pub inner: gimli::Unit<Slice<'a>>,
     pub target: Target,
     pub language: Language,
-    /// The compiler, with such flags as it recorded.
+    /// `DW_AT_producer`: the compiler's name, and any flags that it recorded.
     pub producer: String,
-    /// The unit whose table of files is used, where that is not this one.
+    /// For a split unit, its skeleton unit, which has the table of file names.
     skeleton: Option<Box<Unit<'a>>>,
     files: RefCell<HashMap<u64, Option<Arc<str>>>>,
-    outline: OnceCell<Vec<Item>>,
+    outline: OnceCell<Vec<OutlineEntry>>,
 }
 
-/// An entry that is a named type, holds some, or imports some.
+/// An entry that is a named type, a scope that may contain types, or an import of another unit.
 #[derive(Clone, Copy)]
-pub struct Item {
+pub struct OutlineEntry {
     pub offset: usize,
     pub tag: DwTag,
-    /// The position in the outline of the one that holds it.
+    /// The index in the outline of the enclosing entry.
     pub parent: Option<u32>,
 }
 
 impl<'a> Unit<'a> {
-    pub fn open(units: &'a Units<'a>, number: usize) -> Read<Self> {
-        let mut unit = Self::alone(units, number)?;
-        if units.space(number).module.is_split
+    pub fn open(units: &'a Units<'a>, number: usize) -> ReadResult<Self> {
+        let mut unit = Self::open_without_skeleton(units, number)?;
+        if units.group(number).module.is_split
             && let Some(skeleton) = unit.inner.dwo_id.and_then(|id| units.skeleton(id.0))
         {
-            unit.skeleton = Some(Box::new(Self::alone(units, skeleton)?));
+            unit.skeleton = Some(Box::new(Self::open_without_skeleton(units, skeleton)?));
         }
         Ok(unit)
     }
 
-    fn alone(units: &'a Units<'a>, number: usize) -> Read<Self> {
-        let space = units.space(number);
-        let inner = space.dwarf.unit(units.header(number))?;
+    fn open_without_skeleton(units: &'a Units<'a>, number: usize) -> ReadResult<Self> {
+        let group = units.group(number);
+        let inner = group.dwarf.unit(units.header(number))?;
         let root = inner.entry(inner.header.root_offset())?;
         let producer = match root.attr_value(gimli::DW_AT_producer) {
-            Some(value) => printable(space.dwarf.attr_string(&inner, value)?.slice()),
+            Some(value) => printable(group.dwarf.attr_string(&inner, value)?.slice()),
             None => String::new(),
         };
         Ok(Self {
             number,
             units,
-            dwarf: &space.dwarf,
-            target: space.module.sections.target,
+            dwarf: &group.dwarf,
+            target: group.module.sections.target,
             language: language(root.attr_value(gimli::DW_AT_language)),
             inner,
             producer,
@@ -74,9 +74,9 @@ impl<'a> Unit<'a> {
         self.producer.starts_with("GNU")
     }
 
-    /// Its source file, or for a unit of shared types the binary.
+    /// The unit's source file. A unit of shared types has none, and gets the binary's name.
     pub fn name(&self) -> String {
-        let module = &self.units.space(self.number).module.name;
+        let module = &self.units.group(self.number).module.name;
         match self.inner.name.map(|name| printable(name.slice())) {
             Some(name) if module.ends_with(')') => format!("{name} in {module}"),
             Some(name) => name,
@@ -84,15 +84,15 @@ impl<'a> Unit<'a> {
         }
     }
 
-    pub fn place(&self, file: Option<u64>, line: Option<u64>) -> Place {
+    pub fn place(&self, file: Option<u64>, line: Option<u64>) -> SourceLocation {
         let file = file.and_then(|file| {
             let owner = self.skeleton.as_deref().unwrap_or(self);
             self.files.borrow_mut().entry(file).or_insert_with(|| owner.file_name(file)).clone()
         });
-        Place(file.zip(line))
+        SourceLocation(file.zip(line))
     }
 
-    /// Relative to where the compiler ran, if it lies there.
+    /// A source file's path, relative to the compilation directory if it lies under that.
     fn file_name(&self, index: u64) -> Option<Arc<str>> {
         let header = self.inner.line_program.as_ref()?.header();
         let text = |value| Some(printable(self.dwarf.attr_string(&self.inner, value).ok()?.slice()));
@@ -104,8 +104,8 @@ impl<'a> Unit<'a> {
         Some(path.strip_prefix(".").unwrap_or(path).to_string_lossy().into())
     }
 
-    /// Passes over the whole unit once, without reading any attribute.
-    pub fn outline(&self) -> Read<&[Item]> {
+    /// The unit's types and scopes, in order of offset. Built once, by a pass that skips every attribute.
+    pub fn outline(&self) -> ReadResult<&[OutlineEntry]> {
         if let Some(outline) = self.outline.get() {
             return Ok(outline);
         }
@@ -125,7 +125,7 @@ impl<'a> Unit<'a> {
                 || tag == gimli::DW_TAG_imported_unit
                 || is_scope && abbreviation.has_children()
             {
-                outline.push(Item { offset, tag, parent });
+                outline.push(OutlineEntry { offset, tag, parent });
                 parent = Some(outline.len() as u32 - 1);
             }
             if abbreviation.has_children() {
@@ -133,7 +133,7 @@ impl<'a> Unit<'a> {
             }
         }
         if parents.len() > 1 {
-            return Err(Fault::new("a unit of its DWARF is cut short"));
+            return Err(FormatError::new("a unit of its DWARF is cut short"));
         }
         Ok(self.outline.get_or_init(|| outline))
     }

@@ -1,4 +1,4 @@
-//! Every unit of a binary, and how a reference leads from one to another.
+//! An index of a binary's units, which resolves references between them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,27 +8,28 @@ use gimli::{AttributeValue, Dwarf, DwarfFileType, UnitHeader, UnitType};
 
 use super::files::{Binary, Module};
 use super::sections::Sections;
-use super::{At, Read, Slice};
-use crate::error::{Fault, Result};
+use super::{EntryRef, ReadResult, Slice};
+use crate::error::{FormatError, Result};
 
-/// Sections within which offsets count.
-pub struct Space<'a> {
+/// A set of debug sections whose offsets refer to one another.
+pub struct SectionGroup<'a> {
     pub dwarf: Dwarf<Slice<'a>>,
     pub module: &'a Module,
     /// The units of its `.debug_info`, in order.
     pub units: Range<usize>,
     supplement: Option<usize>,
-    /// Its units belong to the binary only where they are imported.
+    /// Whether it is a `dwz` supplement, whose units belong to the binary only if they are imported.
     pub is_supplement: bool,
 }
 
 #[derive(Default)]
 pub struct Units<'a> {
-    spaces: Vec<Space<'a>>,
-    /// Each with its space.
+    groups: Vec<SectionGroup<'a>>,
+    /// Each unit's header, with the index of its section group.
     headers: Vec<(usize, UnitHeader<Slice<'a>>)>,
-    /// By module too: Clang's signature is of the name alone, so two objects may mean different types by it.
-    signatures: HashMap<(usize, u64), At>,
+    /// Type units, by module and signature. Clang hashes only a type's name, so one signature may mean different types
+    /// in two objects.
+    signatures: HashMap<(usize, u64), EntryRef>,
     skeletons: HashMap<u64, usize>,
 }
 
@@ -42,45 +43,47 @@ impl<'a> Units<'a> {
         Ok(units)
     }
 
-    fn add_module(&mut self, module: &'a Module, has_skeletons: bool) -> Read<()> {
-        let supplement = module.supplement.as_ref().map(|_| self.spaces.len());
+    fn add_module(&mut self, module: &'a Module, has_skeletons: bool) -> ReadResult<()> {
+        let supplement = module.supplement.as_ref().map(|_| self.groups.len());
         if let Some(sections) = &module.supplement {
-            self.add_space(module, sections.dwarf(), None, false)?;
-            self.spaces.last_mut().expect("it was just added").is_supplement = true;
+            self.add_group(module, sections.dwarf(), None, false)?;
+            self.groups.last_mut().expect("it was just added").is_supplement = true;
         }
-        for mut dwarf in spaces_of(module)? {
+        for mut dwarf in groups_of(module)? {
             dwarf.sup = module.supplement.as_ref().map(|sections| Arc::new(sections.dwarf()));
-            self.add_space(module, dwarf, supplement, has_skeletons && !module.is_split)?;
+            self.add_group(module, dwarf, supplement, has_skeletons && !module.is_split)?;
         }
         Ok(())
     }
 
-    fn add_space(
+    fn add_group(
         &mut self,
         module: &'a Module,
         dwarf: Dwarf<Slice<'a>>,
         supplement: Option<usize>,
         has_skeletons: bool,
-    ) -> Read<()> {
-        let (space, first) = (self.spaces.len(), self.headers.len());
+    ) -> ReadResult<()> {
+        let (group, first) = (self.groups.len(), self.headers.len());
         let mut types = dwarf.type_units();
-        self.headers.extend(headers(&dwarf, &module.sections)?.into_iter().map(|header| (space, header)));
+        self.headers.extend(headers(&dwarf, &module.sections)?.into_iter().map(|header| (group, header)));
         let units = first..self.headers.len();
         while let Some(header) = types.next()? {
-            self.headers.push((space, header));
+            self.headers.push((group, header));
         }
         for (unit, (_, header)) in self.headers.iter().enumerate().skip(first) {
             match header.type_() {
                 UnitType::Type { type_signature, type_offset }
                 | UnitType::SplitType { type_signature, type_offset } => {
-                    self.signatures
-                        .insert((identity(module), type_signature.0), At { unit, offset: type_offset.0 });
+                    self.signatures.insert(
+                        (identity(module), type_signature.0),
+                        EntryRef { unit, offset: type_offset.0 },
+                    );
                 }
                 _ if has_skeletons => self.skeletons.extend(split_id(&dwarf, header)?.map(|id| (id, unit))),
                 _ => {}
             }
         }
-        self.spaces.push(Space { dwarf, module, units, supplement, is_supplement: false });
+        self.groups.push(SectionGroup { dwarf, module, units, supplement, is_supplement: false });
         Ok(())
     }
 
@@ -92,8 +95,8 @@ impl<'a> Units<'a> {
         self.headers[unit].1
     }
 
-    pub fn space(&self, unit: usize) -> &Space<'a> {
-        &self.spaces[self.headers[unit].0]
+    pub fn group(&self, unit: usize) -> &SectionGroup<'a> {
+        &self.groups[self.headers[unit].0]
     }
 
     pub fn skeleton(&self, id: u64) -> Option<usize> {
@@ -101,28 +104,28 @@ impl<'a> Units<'a> {
     }
 
     #[inline]
-    pub fn follow(&self, unit: usize, reference: AttributeValue<Slice<'a>>) -> Read<At> {
+    pub fn follow(&self, unit: usize, reference: AttributeValue<Slice<'a>>) -> ReadResult<EntryRef> {
         match reference {
-            AttributeValue::UnitRef(offset) => Ok(At { unit, offset: offset.0 }),
+            AttributeValue::UnitRef(offset) => Ok(EntryRef { unit, offset: offset.0 }),
             _ => self
-                .follow_out(self.space(unit), reference)
-                .ok_or_else(|| Fault::new("a reference leads nowhere")),
+                .follow_out(self.group(unit), reference)
+                .ok_or_else(|| FormatError::new("a DWARF reference points to no entry")),
         }
     }
 
-    fn follow_out(&self, from: &Space<'a>, reference: AttributeValue<Slice<'a>>) -> Option<At> {
-        let (space, offset) = match reference {
+    fn follow_out(&self, from: &SectionGroup<'a>, reference: AttributeValue<Slice<'a>>) -> Option<EntryRef> {
+        let (group, offset) = match reference {
             AttributeValue::DebugTypesRef(signature) => {
                 return self.signatures.get(&(identity(from.module), signature.0)).copied();
             }
             AttributeValue::DebugInfoRef(offset) => (from, offset),
-            AttributeValue::DebugInfoRefSup(offset) => (&self.spaces[from.supplement?], offset),
+            AttributeValue::DebugInfoRefSup(offset) => (&self.groups[from.supplement?], offset),
             _ => return None,
         };
         let after =
-            self.headers[space.units.clone()].partition_point(|(_, header)| header.offset().0 <= offset.0);
-        let unit = space.units.start + after.checked_sub(1)?;
-        Some(At { unit, offset: offset.to_unit_offset(&self.headers[unit].1)?.0 })
+            self.headers[group.units.clone()].partition_point(|(_, header)| header.offset().0 <= offset.0);
+        let unit = group.units.start + after.checked_sub(1)?;
+        Some(EntryRef { unit, offset: offset.to_unit_offset(&self.headers[unit].1)?.0 })
     }
 }
 
@@ -131,11 +134,11 @@ fn identity(module: &Module) -> usize {
 }
 
 /// The headers in `.debug_info`.
-pub fn headers<'a>(dwarf: &Dwarf<Slice<'a>>, sections: &Sections) -> Read<Vec<UnitHeader<Slice<'a>>>> {
+pub fn headers<'a>(dwarf: &Dwarf<Slice<'a>>, sections: &Sections) -> ReadResult<Vec<UnitHeader<Slice<'a>>>> {
     let (mut found, mut headers) = (Vec::new(), dwarf.units());
     while let Some(header) = headers.next()? {
         found.push(header);
-        // The system maps far more than each header that is touched.
+        // Touching one header faults in many pages round it, so release them now and then.
         if found.len().is_multiple_of(128) {
             sections.release();
         }
@@ -143,8 +146,8 @@ pub fn headers<'a>(dwarf: &Dwarf<Slice<'a>>, sections: &Sections) -> Read<Vec<Un
     Ok(found)
 }
 
-/// One space, but for a package of split units, which has one for each.
-fn spaces_of(module: &Module) -> Read<Vec<Dwarf<Slice<'_>>>> {
+/// A module's section groups: one, except that a `.dwp` package has one for each unit.
+fn groups_of(module: &Module) -> ReadResult<Vec<Dwarf<Slice<'_>>>> {
     let (sections, mut dwarf) = (&module.sections, module.sections.dwarf());
     if module.is_split {
         dwarf.file_type = DwarfFileType::Dwo;
@@ -159,8 +162,8 @@ fn spaces_of(module: &Module) -> Read<Vec<Dwarf<Slice<'_>>>> {
     Ok(compilations.chain(types).collect::<Result<_, _>>()?)
 }
 
-/// What ties a skeleton to its other half. Before DWARF 5 it is an attribute.
-pub fn split_id(dwarf: &Dwarf<Slice>, header: &UnitHeader<Slice>) -> Read<Option<u64>> {
+/// The DWO ID that pairs a skeleton unit with its split unit. Before DWARF 5 it is an attribute, not a header field.
+pub fn split_id(dwarf: &Dwarf<Slice>, header: &UnitHeader<Slice>) -> ReadResult<Option<u64>> {
     Ok(match header.type_() {
         UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id.0),
         UnitType::Compilation if header.version() < 5 => {
@@ -171,9 +174,9 @@ pub fn split_id(dwarf: &Dwarf<Slice>, header: &UnitHeader<Slice>) -> Read<Option
     })
 }
 
-pub fn split_ids(module: &Module) -> Read<Vec<u64>> {
+pub fn split_ids(module: &Module) -> ReadResult<Vec<u64>> {
     let mut ids = Vec::new();
-    for dwarf in spaces_of(module)? {
+    for dwarf in groups_of(module)? {
         for header in headers(&dwarf, &module.sections)? {
             ids.extend(split_id(&dwarf, &header)?);
         }

@@ -1,9 +1,9 @@
-//! Static assertions that stop a build whose layout is another.
+//! Generates static assertions that fail to compile if a type's layout changes.
 
-use super::commented;
+use super::comment_safe;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::model::{Flat, Form, Language, Role};
+use crate::model::{FlatMember, Language, RecordKind, Role};
 use crate::name::{is_identifier, unqualified};
 use crate::source::c_spelling;
 
@@ -12,9 +12,10 @@ pub fn write(layout: &Layout) -> Result<String> {
     let unnameable =
         || Error::Refused(format!("`{}` has no name that code can use; give it a typedef", layout.name()));
     let fields = layout.ty.fields();
-    let can_be_named = |field: &&Flat| field.member.role == Role::Plain && is_identifier(&field.name);
-    let fields = fields.iter().filter(can_be_named).filter(|_| layout.ty.form() != Some(Form::Enum));
-    let mut lines = vec![format!("/* {} */", commented(&layout.summary()))];
+    let can_be_named = |field: &&FlatMember| field.member.role == Role::Plain && is_identifier(&field.name);
+    let fields =
+        fields.iter().filter(can_be_named).filter(|_| layout.ty.record_kind() != Some(RecordKind::Enum));
+    let mut lines = vec![format!("/* {} */", comment_safe(&layout.summary()))];
     if layout.language == Language::Rust {
         let ty =
             Some(unqualified(layout.name())).filter(|name| is_identifier(name)).ok_or_else(unnameable)?;
@@ -30,7 +31,7 @@ pub fn write(layout: &Layout) -> Result<String> {
     }
     if layout.language == Language::Fortran {
         return Err(Error::Refused(
-            "Fortran has no static assertion; hold the type to a contract instead".into(),
+            "Fortran has no static assertion; check the type with a contract instead".into(),
         ));
     }
     let mut ty = c_spelling(&layout.ty).ok_or_else(unnameable)?;

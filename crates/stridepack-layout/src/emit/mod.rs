@@ -1,17 +1,18 @@
-//! A layout as a datatype, or as code.
+//! Turns a layout into a datatype, or into source code.
 
 mod assertions;
-mod item;
 mod mpi;
 mod numpy;
+mod portable;
 
 use stridepack::Datatype;
 
-use self::item::Item;
-pub(crate) use self::item::unportable_kind;
+use self::portable::PortableType;
+pub(crate) use self::portable::unportable_kind;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::leave_out::LeaveOut;
+use crate::stack::with_large_stack;
 
 /// What [`Layout::emit`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,20 +33,21 @@ pub enum Format {
 impl Layout {
     /// The datatype of one record, whose extent is the record's size.
     pub fn datatype(&self, leave_out: &LeaveOut) -> Result<Datatype> {
-        Item::of(self, leave_out, Format::Notation)?.0.datatype()
+        with_large_stack(|| PortableType::of(self, leave_out, Format::Notation)?.0.datatype())
     }
 
-    /// The layout as text in a format. Assertions and snapshots can state any member, so they leave out none.
+    /// The layout as text in the given format. Assertions and snapshots can describe any member, so they ignore
+    /// `leave_out`.
     pub fn emit(&self, format: Format, leave_out: &LeaveOut) -> Result<String> {
-        let with_item = |[open, close]: [&str; 2], write: &dyn Fn(&Item) -> Result<String>| {
-            let (item, left_out) = Item::of(self, leave_out, format)?;
+        let with_item = |[open, close]: [&str; 2], write: &dyn Fn(&PortableType) -> Result<String>| {
+            let (item, left_out) = PortableType::of(self, leave_out, format)?;
             let mut lines = vec![self.summary()];
             lines.extend(left_out.iter().map(|path| format!("Left out: {path}")));
             let comments: String =
-                lines.iter().map(|line| format!("{open} {}{close}\n", commented(line))).collect();
+                lines.iter().map(|line| format!("{open} {}{close}\n", comment_safe(line))).collect();
             Ok(comments + &write(&item)?)
         };
-        match format {
+        with_large_stack(|| match format {
             Format::Notation => with_item(["#", ""], &|item| Ok(format!("{:#}", item.datatype()?))),
             Format::Mpi => with_item(["/*", " */"], &|item| mpi::write(&self.identifier(), item)),
             Format::Numpy => {
@@ -53,14 +55,14 @@ impl Layout {
             }
             Format::Assertions => assertions::write(self),
             Format::Snapshot => Ok(crate::snapshot::write(std::slice::from_ref(self))),
-        }
+        })
     }
 
     fn summary(&self) -> String {
         format!("{}, as laid out by {}", self.heading(), self.build)
     }
 
-    /// A name for what is generated, in any language.
+    /// The type's name as an identifier that is valid in every generated language.
     fn identifier(&self) -> String {
         let words = self.name().split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
         let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
@@ -68,8 +70,9 @@ impl Layout {
     }
 }
 
-/// Text that cannot end a comment, go on to the next line, or be taken by Python for the name of an encoding.
-fn commented(text: &str) -> String {
+/// Makes text safe inside a comment: it cannot end the comment, continue onto the next line, or look to Python like an
+/// encoding declaration.
+fn comment_safe(text: &str) -> String {
     let kept =
         |letter: char| letter.is_ascii_graphic() && !matches!(letter, '*' | '\\' | '?') || letter == ' ';
     text.replace(|letter| !kept(letter), "_").replace("coding:", "coding :").replace("coding=", "coding =")

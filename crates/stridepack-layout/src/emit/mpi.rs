@@ -1,18 +1,18 @@
-//! C that builds an `MPI_Datatype`.
+//! Generates a C function that builds an `MPI_Datatype`.
 
-use super::item::{Item, Part};
+use super::portable::{PortableMember, PortableType};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
-struct Function {
+struct CFunction {
     /// The arguments of each struct type, inner ones first.
     structs: Vec<String>,
 }
 
-pub fn write(name: &str, item: &Item) -> Result<String> {
-    let mut function = Function::default();
+pub fn write(name: &str, item: &PortableType) -> Result<String> {
+    let mut function = CFunction::default();
     match item {
-        Item::Struct { size, members } => function.add(*size, members.iter().map(parts))?,
+        PortableType::Struct { size, members } => function.add(*size, members.iter().map(parts))?,
         _ => function.add(item.size(), [(0, item)].into_iter())?,
     };
     let (count, last) = (function.structs.len(), function.structs.len() - 1);
@@ -49,19 +49,23 @@ static inline int {name}_mpi_type(MPI_Datatype *type)
     ))
 }
 
-fn parts(part: &Part) -> (u64, &Item) {
+fn parts(part: &PortableMember) -> (u64, &PortableType) {
     (part.offset, &part.item)
 }
 
-impl Function {
-    /// Gives the C for the new type's handle.
-    fn add<'a>(&mut self, size: u64, members: impl Iterator<Item = (u64, &'a Item)>) -> Result<String> {
+impl CFunction {
+    /// Adds a struct type, and returns the C expression for its handle.
+    fn add<'a>(
+        &mut self,
+        size: u64,
+        members: impl Iterator<Item = (u64, &'a PortableType)>,
+    ) -> Result<String> {
         let (mut lengths, mut offsets, mut types) = (Vec::new(), Vec::new(), Vec::new());
         for (offset, item) in members {
             let (mut length, element) = item.block();
             types.push(match element {
-                Item::Struct { size, members } => self.add(*size, members.iter().map(parts))?,
-                Item::Number { predefined: Some(predefined), .. } if is_in_every_mpi(*predefined) => {
+                PortableType::Struct { size, members } => self.add(*size, members.iter().map(parts))?,
+                PortableType::Number { predefined: Some(predefined), .. } if is_in_every_mpi(*predefined) => {
                     predefined.mpi_name().into()
                 }
                 _ => {
@@ -91,7 +95,7 @@ impl Function {
     }
 }
 
-/// The others are optional, and go as bytes.
+/// Whether every MPI has this type. Optional ones are emitted as bytes.
 fn is_in_every_mpi(predefined: stridepack::Predefined) -> bool {
     predefined.language() == stridepack::Language::C && predefined.mpi_name().starts_with("MPI_")
 }

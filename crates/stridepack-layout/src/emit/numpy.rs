@@ -1,18 +1,18 @@
-//! Python that defines a NumPy dtype.
+//! Generates Python that defines a NumPy dtype.
 
 use stridepack::Predefined;
 
-use super::item::Item;
+use super::portable::PortableType;
 use crate::model::{Class, Float, Target};
 
-pub fn write(name: &str, item: &Item, target: Target) -> String {
+pub fn write(name: &str, item: &PortableType, target: Target) -> String {
     let order = if target.big_endian { '>' } else { '<' };
     format!("import numpy as np\n\n{name}_dtype = np.dtype({})", dtype(item, order, 0))
 }
 
-fn dtype(item: &Item, order: char, depth: usize) -> String {
+fn dtype(item: &PortableType, order: char, depth: usize) -> String {
     match item {
-        Item::Number { class, size, predefined } => {
+        PortableType::Number { class, size, predefined } => {
             let is_long = matches!(predefined, Some(Predefined::LongDouble | Predefined::LongDoubleComplex));
             let letter = match (class, size) {
                 (Class::Bool, 1) => return "\"?\"".into(),
@@ -25,14 +25,14 @@ fn dtype(item: &Item, order: char, depth: usize) -> String {
             };
             format!("\"{order}{letter}{size}\"")
         }
-        Item::Array { .. } => {
+        PortableType::Array { .. } => {
             let (mut shape, mut element) = (Vec::new(), item);
-            while let Item::Array { count, element: inner } = element {
+            while let PortableType::Array { count, element: inner } = element {
                 shape.push(count.to_string());
                 element = inner;
             }
             let element = match element {
-                Item::Number { class: Class::Char, size: 1, .. } => {
+                PortableType::Number { class: Class::Char, size: 1, .. } => {
                     format!("\"S{}\"", shape.pop().unwrap_or_default())
                 }
                 _ => dtype(element, order, depth),
@@ -43,9 +43,9 @@ fn dtype(item: &Item, order: char, depth: usize) -> String {
                 _ => format!("({element}, ({}))", shape.join(", ")),
             }
         }
-        Item::Struct { size, members } => {
+        PortableType::Struct { size, members } => {
             let indent = "    ".repeat(depth);
-            // A JSON string is a Python one.
+            // A JSON string literal is also a valid Python one.
             let names: Vec<_> =
                 members.iter().map(|part| serde_json::Value::from(&*part.name).to_string()).collect();
             let offsets: Vec<_> = members.iter().map(|part| part.offset.to_string()).collect();

@@ -1,17 +1,18 @@
-//! A record's members as the language names them, and the gaps between them.
+//! Flattens a record into the members that source code can name directly, and finds the gaps between members.
 
 use std::ops::Range;
 
 use foldhash::HashSet;
 
 use super::{Language, Member, Role, Type};
+use crate::stack::with_stack_for_depth;
 
 /// A member of a record, or of its bases or anonymous members.
 #[derive(Clone)]
-pub struct Flat<'a> {
-    /// Qualified by its base where another member hides it.
+pub struct FlatMember<'a> {
+    /// The member's name, qualified by its base class if another member hides it.
     pub name: String,
-    /// In bits, from the start of the whole.
+    /// The offset in bits from the start of the outermost record.
     pub start: u64,
     pub member: &'a Member,
     /// Whether it shares its bytes with others, in an anonymous union.
@@ -24,8 +25,8 @@ pub struct Gap {
     pub is_tail: bool,
 }
 
-impl Flat<'_> {
-    /// What pairs it with a member of another build. Fortran's names have no case.
+impl FlatMember<'_> {
+    /// The key that pairs it with a member of another build. Fortran's names are case-insensitive.
     pub fn key(&self, languages: [Language; 2]) -> String {
         if languages.contains(&Language::Fortran) { self.name.to_lowercase() } else { self.name.clone() }
     }
@@ -39,7 +40,7 @@ impl Flat<'_> {
         self.start / 8..self.end().div_ceil(8)
     }
 
-    /// Its offset for people: bytes, and for a bit-field the bit after a colon.
+    /// Its offset as shown in reports: `byte`, or `byte:bit` for a bit-field.
     pub fn position(&self) -> String {
         match self.member.role {
             Role::BitField => format!("{}:{}", self.start / 8, self.start % 8),
@@ -47,6 +48,7 @@ impl Flat<'_> {
         }
     }
 
+    /// Its size as shown in reports: bytes, or `:bits` for a bit-field.
     pub fn width(&self) -> String {
         match self.member.role {
             Role::BitField => format!(":{}", self.member.bits),
@@ -56,12 +58,12 @@ impl Flat<'_> {
 }
 
 impl Type {
-    /// Its members, with bases and anonymous members opened. No two have the same name.
-    pub fn fields(&self) -> Vec<Flat<'_>> {
+    /// Its members, with base classes and anonymous members replaced by their own members. No two have the same name.
+    pub fn fields(&self) -> Vec<FlatMember<'_>> {
         let mut found = Vec::new();
-        self.open(0, false, &mut found);
+        with_stack_for_depth(self.complexity.depth, || self.flatten_into(0, false, &mut found));
         let mut taken = HashSet::default();
-        // A derived class comes after its bases, and its own member keeps the name.
+        // Go backwards, so that a derived class's member, which comes after those of its bases, keeps the plain name.
         for (position, (owner, field)) in found.iter_mut().enumerate().rev() {
             if !taken.insert(field.name.clone()) {
                 field.name = format!("{}::{}", crate::name::unqualified(owner), field.name);
@@ -73,23 +75,31 @@ impl Type {
         found.into_iter().map(|(_, field)| field).collect()
     }
 
-    fn open<'a>(&'a self, origin: u64, is_alternative: bool, found: &mut Vec<(&'a str, Flat<'a>)>) {
-        let is_alternative = is_alternative || self.form() != Some(super::Form::Struct);
+    fn flatten_into<'a>(
+        &'a self,
+        origin: u64,
+        is_alternative: bool,
+        found: &mut Vec<(&'a str, FlatMember<'a>)>,
+    ) {
+        let is_alternative = is_alternative || self.record_kind() != Some(super::RecordKind::Struct);
         for member in self.members() {
             let start = origin + member.start;
-            if member.name.is_empty() && member.ty.form().is_some() {
-                member.ty.open(start, is_alternative, found);
+            if member.name.is_empty() && member.ty.record_kind().is_some() {
+                member.ty.flatten_into(start, is_alternative, found);
             } else if !member.name.is_empty() || member.role != Role::BitField {
-                // Compilers differ over what they call it.
-                let name = if member.role == Role::VirtualTable { "_vptr" } else { member.title() };
-                found.push((self.title(), Flat { name: name.into(), start, member, is_alternative }));
+                // Compilers name the virtual table pointer differently, so give it one name.
+                let name = if member.role == Role::VirtualTable { "_vptr" } else { member.display_name() };
+                found.push((
+                    self.display_name(),
+                    FlatMember { name: name.into(), start, member, is_alternative },
+                ));
             }
         }
     }
 
     /// The holes between its own members, and the padding after them.
     pub fn gaps(&self) -> Vec<Gap> {
-        if self.form().is_none() {
+        if self.record_kind().is_none() {
             return Vec::new();
         }
         let mut gaps =

@@ -1,6 +1,6 @@
-//! Types as a build laid them out. A pointer does not lead to its target, so they form no cycle.
+//! The model of types as a build laid them out. A pointer does not refer to its pointee, so types form no cycles.
 //!
-//! The variants of the enums that derive `Serialize` are words of the snapshot format, and must keep their spelling.
+//! The variant names of the enums that derive `Serialize` appear in snapshots, and must not change.
 
 mod fields;
 mod record;
@@ -12,21 +12,23 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::fields::{Flat, Gap, gaps_between};
-pub use self::record::{Evidence, record};
+pub use self::fields::{FlatMember, Gap, gaps_between};
+pub use self::record::{StatedAlignment, record};
 pub use self::target::{Language, Machine, Target};
-use crate::error::Fault;
+use crate::error::FormatError;
+use crate::stack::with_stack_for_depth;
 
-/// How deep types may nest, each typedef and array dimension counting as a level. It makes recursion safe.
+/// How deep types may nest. Each typedef and array dimension counts as a level. This bounds every recursion over a
+/// type.
 pub const MAX_DEPTH: u32 = 512;
 /// The most members that a walk over one type may meet.
 pub const MAX_MEMBERS: u64 = 1 << 20;
 /// The largest size and alignment. Sums of offsets in bits then fit 64 bits with room to spare.
 pub const MAX_SIZE: u64 = 1 << 48;
 
-/// A shared type. Two are equal only if they are the same one, so comparing never descends.
+/// A shared reference to a type. Equality and hashing go by address, so they never recurse.
 #[derive(Clone)]
-pub struct Shared(pub Arc<Type>);
+pub struct TypeRef(pub Arc<Type>);
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Type {
@@ -35,35 +37,35 @@ pub struct Type {
     pub size: u64,
     pub align: Alignment,
     pub kind: Kind,
-    pub place: Place,
-    pub bulk: Bulk,
+    pub place: SourceLocation,
+    pub complexity: Complexity,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 pub enum Kind {
     Number(Class),
     Pointer,
-    /// A flexible array has no count. A vector may be longer than its elements.
+    /// A flexible array has no count. A SIMD vector may be padded beyond its elements.
     Array {
-        element: Shared,
+        element: TypeRef,
         count: Option<u64>,
         vector: bool,
     },
     /// A typedef, or an atomic.
-    Alias(Shared),
+    Alias(TypeRef),
     /// The members are in the order of their declaration.
     Record {
-        form: Form,
+        record_kind: RecordKind,
         members: Vec<Member>,
-        virtual_bases: Vec<Shared>,
+        virtual_bases: Vec<TypeRef>,
     },
-    /// Only declared, or sized at run time.
+    /// A type that is only declared, or whose size is known only at run time.
     Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Form {
+pub enum RecordKind {
     Struct,
     Union,
     /// A Rust enum with data: a tag, and one member for each variant.
@@ -98,14 +100,15 @@ pub enum Float {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Alignment {
     pub bytes: u64,
-    pub origin: Origin,
-    /// Worked out from the target and the offsets; neither the DWARF nor the compiler said so.
+    pub origin: AlignmentSource,
+    /// Whether it was inferred from the target's rules and the offsets, because neither DWARF nor the compiler stated
+    /// it.
     pub inferred: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum AlignmentSource {
     /// The target's rule for this kind of type.
     Target,
     /// That of its element, or of its strictest member.
@@ -119,14 +122,14 @@ pub struct Member {
     /// Empty for a base, and for an anonymous struct or union.
     pub name: String,
     pub role: Role,
-    pub ty: Shared,
-    /// In bits, counted in the target's order.
+    pub ty: TypeRef,
+    /// The offset in bits, numbered in the target's bit order.
     pub start: u64,
-    /// What it occupies, which is less than its type's size where a later member reuses its padding.
+    /// The bits that it occupies. This is less than its type's size if a later member reuses its tail padding.
     pub bits: u64,
     /// Its alignment here, after attributes and packing.
     pub align: u64,
-    pub place: Place,
+    pub place: SourceLocation,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -139,91 +142,100 @@ pub enum Role {
     VirtualTable,
 }
 
-/// Where something was declared. It takes no part in equality, as each unit spells a header's path its own way.
+/// The file and line of a declaration. Equality ignores it, since units may spell one header's path differently.
 #[derive(Clone, Default)]
-pub struct Place(pub Option<(Arc<str>, u64)>);
+pub struct SourceLocation(pub Option<(Arc<str>, u64)>);
 
-/// What it costs to walk a type.
+/// Measures of how much work a walk over a type takes.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Bulk {
+pub struct Complexity {
     pub depth: u32,
-    /// Members at every level, with one element for each array.
+    /// The members at every level of nesting, counting one element of each array.
     pub members: u64,
-    /// Members that are named without a dot, or belong to a base.
+    /// An upper bound on the length of `Type::fields`.
     fields: u64,
 }
 
 impl Type {
-    /// Checks the limits on which every walk relies.
-    pub fn new(name: String, size: u64, align: Alignment, kind: Kind, place: Place) -> Result<Self, Fault> {
-        let mut bulk = Bulk::default();
-        let mut hold = |inner: &Type, is_open: bool| {
-            bulk.depth = bulk.depth.max(inner.bulk.depth + 1);
-            bulk.members = bulk.members.saturating_add(inner.bulk.members).saturating_add(1);
-            bulk.fields += 1 + if is_open { inner.bulk.fields } else { 0 };
+    /// Makes a type, checking that it is consistent and within the limits that the rest of the library relies on.
+    pub fn new(
+        name: String,
+        size: u64,
+        align: Alignment,
+        kind: Kind,
+        place: SourceLocation,
+    ) -> Result<Self, FormatError> {
+        let mut complexity = Complexity::default();
+        let mut include = |inner: &Type, is_flattened: bool| {
+            complexity.depth = complexity.depth.max(inner.complexity.depth + 1);
+            complexity.members =
+                complexity.members.saturating_add(inner.complexity.members).saturating_add(1);
+            complexity.fields += 1 + if is_flattened { inner.complexity.fields } else { 0 };
         };
         let mut fits = size <= MAX_SIZE && align.bytes.is_power_of_two() && align.bytes <= MAX_SIZE;
         match &kind {
             Kind::Array { element, count, .. } => {
                 fits &= element.size.checked_mul(count.unwrap_or(0)).is_some_and(|bytes| bytes <= size);
-                // Empty elements leave the count unbounded, and a snapshot must be able to state it.
+                // With zero-sized elements the size does not bound the count, which must still fit a TOML integer.
                 fits &= count.is_none_or(|count| i64::try_from(count).is_ok());
-                hold(element, false);
+                include(element, false);
             }
             Kind::Alias(inner) => {
                 fits &= inner.size <= size;
-                hold(inner, true);
+                include(inner, true);
             }
             Kind::Record { members, virtual_bases, .. } => {
                 for member in members {
                     fits = fits && member.start.saturating_add(member.bits) <= 8 * size;
                     fits &=
                         member.align.is_power_of_two() && member.align <= MAX_SIZE && member.holds_its_data();
-                    hold(&member.ty, member.name.is_empty() || member.role == Role::Base);
+                    include(&member.ty, member.name.is_empty() || member.role == Role::Base);
                 }
-                virtual_bases.iter().for_each(|base| hold(base, false));
+                virtual_bases.iter().for_each(|base| include(base, false));
             }
             Kind::Number(_) | Kind::Pointer | Kind::Unknown => {}
         }
         if !fits {
-            return Err(Fault::new(format_args!(
+            return Err(FormatError::new(format_args!(
                 "the size, alignment or members of `{name}` are impossible"
             )));
         }
-        if bulk.depth > MAX_DEPTH {
+        if complexity.depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        if bulk.fields > MAX_MEMBERS {
-            return Err(Fault::new(format_args!("`{name}` has more than {MAX_MEMBERS} members")));
+        if complexity.fields > MAX_MEMBERS {
+            return Err(FormatError::new(format_args!("`{name}` has more than {MAX_MEMBERS} members")));
         }
-        Ok(Self { name, size, align, kind, place, bulk })
+        Ok(Self { name, size, align, kind, place, complexity })
     }
 
     /// The type under any typedefs.
-    pub fn peeled(&self) -> &Self {
-        match &self.kind {
-            Kind::Alias(inner) => inner.peeled(),
-            _ => self,
+    pub fn without_aliases(&self) -> &Self {
+        let mut ty = self;
+        while let Kind::Alias(inner) = &ty.kind {
+            ty = inner;
         }
+        ty
     }
 
     /// The type under any typedefs and array dimensions.
     pub fn innermost(&self) -> &Self {
-        match &self.kind {
-            Kind::Alias(inner) | Kind::Array { element: inner, .. } => inner.innermost(),
-            _ => self,
+        let mut ty = self;
+        while let Kind::Alias(inner) | Kind::Array { element: inner, .. } = &ty.kind {
+            ty = inner;
         }
+        ty
     }
 
-    pub fn form(&self) -> Option<Form> {
-        match self.peeled().kind {
-            Kind::Record { form, .. } => Some(form),
+    pub fn record_kind(&self) -> Option<RecordKind> {
+        match self.without_aliases().kind {
+            Kind::Record { record_kind, .. } => Some(record_kind),
             _ => None,
         }
     }
 
     pub fn members(&self) -> &[Member] {
-        match &self.peeled().kind {
+        match &self.without_aliases().kind {
             Kind::Record { members, .. } => members,
             _ => &[],
         }
@@ -239,43 +251,54 @@ impl Type {
     }
 
     pub fn is_vector(&self) -> bool {
-        matches!(self.peeled().kind, Kind::Array { vector: true, .. })
+        matches!(self.without_aliases().kind, Kind::Array { vector: true, .. })
     }
 
-    /// Whether it, or a base, has a virtual base, which DWARF places only at run time.
+    /// Whether it or one of its bases has a virtual base, whose offset DWARF gives only as a run-time expression.
     pub fn has_virtual_base(&self) -> bool {
-        matches!(&self.peeled().kind, Kind::Record { virtual_bases, .. } if !virtual_bases.is_empty())
-            || self.members().iter().any(|member| member.role == Role::Base && member.ty.has_virtual_base())
+        let in_base = |member: &Member| member.role == Role::Base && member.ty.has_virtual_base();
+        matches!(&self.without_aliases().kind, Kind::Record { virtual_bases, .. } if !virtual_bases.is_empty())
+            || with_stack_for_depth(self.complexity.depth, || self.members().iter().any(in_base))
     }
 
     /// The name to show.
-    pub fn title(&self) -> &str {
-        match (&*self.name, self.form()) {
-            ("", Some(Form::Union)) => "union {...}",
+    pub fn display_name(&self) -> &str {
+        match (&*self.name, self.record_kind()) {
+            ("", Some(RecordKind::Union)) => "union {...}",
             ("", _) => "struct {...}",
             (name, _) => name,
         }
     }
 }
 
-pub fn too_deep() -> Fault {
-    Fault::new(format_args!("a type contains itself, or is nested more than {MAX_DEPTH} deep"))
+/// Dropping the last reference to a type drops its members' types in turn, which is a recursion like any other.
+impl Drop for Type {
+    fn drop(&mut self) {
+        with_stack_for_depth(self.complexity.depth, || self.kind = Kind::Unknown);
+    }
+}
+
+pub fn too_deep() -> FormatError {
+    FormatError::new(format_args!("a type contains itself, or is nested more than {MAX_DEPTH} deep"))
 }
 
 impl Alignment {
     pub fn of_target(bytes: u64) -> Self {
-        Self { bytes, origin: Origin::Target, inferred: bytes > 1 }
+        Self { bytes, origin: AlignmentSource::Target, inferred: bytes > 1 }
     }
 
     pub fn of_content(inner: &Type) -> Self {
-        Self { origin: Origin::Content, ..inner.align }
+        Self { origin: AlignmentSource::Content, ..inner.align }
     }
 
-    /// The same, unless the build has said otherwise.
-    pub fn unless_told(self, told: Option<u64>) -> Self {
-        let origin =
-            if told.is_none_or(|bytes| bytes == self.bytes) { self.origin } else { Origin::Attribute };
-        told.map_or(self, |bytes| Self { bytes, origin, inferred: false })
+    /// Replaces this alignment with the one that the build stated, if it stated one.
+    pub fn overridden_by(self, stated: Option<u64>) -> Self {
+        let origin = if stated.is_none_or(|bytes| bytes == self.bytes) {
+            self.origin
+        } else {
+            AlignmentSource::Attribute
+        };
+        stated.map_or(self, |bytes| Self { bytes, origin, inferred: false })
     }
 }
 
@@ -286,10 +309,11 @@ impl fmt::Display for Alignment {
 }
 
 impl Member {
-    /// Only a bit-field, or a record whose padding is reused, occupies less than its type.
+    /// Whether the member is large enough for its data. Only a bit-field, or a record whose tail padding is reused, may
+    /// be smaller than its type.
     fn holds_its_data(&self) -> bool {
         self.bits >= 8 * self.ty.size
-            || if self.ty.form().is_some() {
+            || if self.ty.record_kind().is_some() {
                 self.ty.data_end() <= self.bits
             } else {
                 self.role == Role::BitField
@@ -300,36 +324,36 @@ impl Member {
         self.start + self.bits
     }
 
-    pub fn title(&self) -> &str {
-        if self.name.is_empty() { self.ty.title() } else { &self.name }
+    pub fn display_name(&self) -> &str {
+        if self.name.is_empty() { self.ty.display_name() } else { &self.name }
     }
 }
 
-impl Place {
+impl SourceLocation {
     pub fn file(&self) -> Option<&str> {
         self.0.as_ref().map(|(file, _)| &**file)
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SourceLocation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.as_ref().map_or(Ok(()), |(file, line)| write!(f, "{file}:{line}"))
     }
 }
 
-impl PartialEq for Place {
+impl PartialEq for SourceLocation {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Eq for Place {}
+impl Eq for SourceLocation {}
 
-impl Hash for Place {
+impl Hash for SourceLocation {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
-impl std::ops::Deref for Shared {
+impl std::ops::Deref for TypeRef {
     type Target = Type;
 
     fn deref(&self) -> &Type {
@@ -337,15 +361,15 @@ impl std::ops::Deref for Shared {
     }
 }
 
-impl PartialEq for Shared {
+impl PartialEq for TypeRef {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Eq for Shared {}
+impl Eq for TypeRef {}
 
-impl Hash for Shared {
+impl Hash for TypeRef {
     fn hash<H: Hasher>(&self, state: &mut H) {
         Arc::as_ptr(&self.0).hash(state);
     }

@@ -1,67 +1,76 @@
-//! Settles what DWARF leaves unsaid about a record: its alignment, its members', and what each occupies.
+//! Infers what DWARF leaves out about a record: its alignment, its members' alignments, and the bits that each member
+//! occupies.
 
-use super::{Alignment, Form, Kind, MAX_SIZE, Member, Origin, Place, Role, Shared, Type};
-use crate::error::Fault;
+use super::{
+    Alignment, AlignmentSource, Kind, MAX_SIZE, Member, RecordKind, Role, SourceLocation, Type, TypeRef,
+};
+use crate::error::FormatError;
 
-/// What is known of a record's alignment.
+/// What DWARF or the compiler stated about a record's alignment.
 #[derive(Clone, Copy)]
-pub enum Evidence {
+pub enum StatedAlignment {
     None,
     /// An attribute asked for this much; members may raise it.
     AtLeast(u64),
     Exactly(u64),
 }
 
-/// Each member comes with the alignment that was stated for it, or 1.
+/// Builds a record's type. On entry, each member's `align` is the alignment stated for it, or 1.
 pub fn record(
-    (name, place): (String, Place),
-    (form, size): (Form, u64),
+    (name, place): (String, SourceLocation),
+    (record_kind, size): (RecordKind, u64),
     mut members: Vec<Member>,
-    virtual_bases: Vec<Shared>,
-    evidence: Evidence,
-) -> Result<Type, Fault> {
+    virtual_bases: Vec<TypeRef>,
+    stated_alignment: StatedAlignment,
+) -> Result<Type, FormatError> {
     if size > MAX_SIZE || members.iter().any(|member| member.start > 8 * size || member.bits > 8 * MAX_SIZE) {
-        return Err(Fault::new(format_args!("the size or members of `{name}` are impossible")));
+        return Err(FormatError::new(format_args!("the size or members of `{name}` are impossible")));
     }
-    trim(form, size, &mut members);
+    fit_members(record_kind, size, &mut members);
     let of_bases = virtual_bases.iter().map(|base| base.align.bytes).max().unwrap_or(1);
     let natural =
         members.iter().map(|member| member.align.max(member.ty.align.bytes)).fold(of_bases, u64::max);
-    let packing = Packing::seen(size, &members);
+    let packing = Packing::infer(size, &members);
     for member in &mut members {
         member.align = packing.align(member, size);
     }
     let seen = members.iter().map(|member| member.align).fold(of_bases, u64::max);
-    let (bytes, inferred) = match evidence {
-        Evidence::Exactly(bytes) => (bytes, false),
-        Evidence::AtLeast(bytes) => (bytes.max(seen), bytes < natural),
-        Evidence::None => (seen, size.is_multiple_of(2) && !members.is_empty()),
+    let (bytes, inferred) = match stated_alignment {
+        StatedAlignment::Exactly(bytes) => (bytes, false),
+        StatedAlignment::AtLeast(bytes) => (bytes.max(seen), bytes < natural),
+        StatedAlignment::None => (seen, size.is_multiple_of(2) && !members.is_empty()),
     };
     for member in &mut members {
         member.align = member.align.min(bytes);
     }
     let origin = match bytes.cmp(&natural) {
-        std::cmp::Ordering::Greater if members.iter().all(|member| member.ty.is_known()) => Origin::Attribute,
-        std::cmp::Ordering::Less => Origin::Packing,
-        _ => Origin::Content,
+        std::cmp::Ordering::Greater if members.iter().all(|member| member.ty.is_known()) => {
+            AlignmentSource::Attribute
+        }
+        std::cmp::Ordering::Less => AlignmentSource::Packing,
+        _ => AlignmentSource::Content,
     };
     Type::new(
         name,
         size,
         Alignment { bytes, origin, inferred },
-        Kind::Record { form, members, virtual_bases },
+        Kind::Record { record_kind, members, virtual_bases },
         place,
     )
 }
 
-/// Gives a member of unknown size the room up to the next, and takes from a base the padding that others reuse.
-fn trim(form: Form, size: u64, members: &mut [Member]) {
-    let may_share = |member: &Member| member.role != Role::BitField && member.ty.form().is_some();
+/// Corrects the members' sizes. A member of unknown size extends to the next member, and a base class loses any tail
+/// padding that later members reuse.
+fn fit_members(record_kind: RecordKind, size: u64, members: &mut [Member]) {
+    let may_share = |member: &Member| member.role != Role::BitField && member.ty.record_kind().is_some();
     if !members.iter().any(|member| may_share(member) || !member.ty.is_known()) {
         return;
     }
-    let mut starts: Vec<u64> =
-        if form == Form::Struct { members.iter().map(|member| member.start).collect() } else { Vec::new() };
+    let mut starts: Vec<u64> = if record_kind == RecordKind::Struct {
+        members.iter().map(|member| member.start).collect()
+    } else {
+        Vec::new()
+    };
     starts.sort_unstable();
     for member in members {
         let later = starts.partition_point(|&start| start <= member.start);
@@ -78,17 +87,17 @@ fn trim(form: Form, size: u64, members: &mut [Member]) {
     }
 }
 
-/// How a record's offsets show it to be packed.
+/// The packing that explains a record's offsets.
 #[derive(Clone, Copy)]
 enum Packing {
-    /// No member is aligned to more than this, but by an attribute of its own.
+    /// As `#pragma pack(N)`: no member is aligned to more than this, unless it has an attribute of its own.
     To(u64),
-    /// Only those that lie off their boundary are packed.
-    Singly,
+    /// Only the members that are misaligned are packed, each by its own attribute.
+    PerMember,
 }
 
 impl Packing {
-    fn seen(size: u64, members: &[Member]) -> Self {
+    fn infer(size: u64, members: &[Member]) -> Self {
         if members.iter().all(|member| size.is_multiple_of(member.ty.align.bytes) && is_natural(member)) {
             return Self::To(MAX_SIZE);
         }
@@ -102,16 +111,16 @@ impl Packing {
                 fits
             }) && end.next_multiple_of(8 * most) == 8 * size
         };
-        [1, 2, 4, 8, 16].map(Self::To).into_iter().find(explains).unwrap_or(Self::Singly)
+        [1, 2, 4, 8, 16].map(Self::To).into_iter().find(explains).unwrap_or(Self::PerMember)
     }
 
     fn align(self, member: &Member, size: u64) -> u64 {
         let of_type = match self {
             Self::To(most) => member.ty.align.bytes.min(most),
-            Self::Singly if is_natural(member) && size.is_multiple_of(member.ty.align.bytes) => {
+            Self::PerMember if is_natural(member) && size.is_multiple_of(member.ty.align.bytes) => {
                 member.ty.align.bytes
             }
-            Self::Singly => 1,
+            Self::PerMember => 1,
         };
         // Clang states an attribute even where `#pragma pack` has overruled it.
         let holds = member.start.is_multiple_of(8 * member.align) && size.is_multiple_of(member.align);
@@ -119,7 +128,7 @@ impl Packing {
     }
 }
 
-/// Whether a member lies where its type may, without packing.
+/// Whether a member's offset is one that its type allows without packing.
 fn is_natural(member: &Member) -> bool {
     let within = member.start % (8 * member.ty.align.bytes);
     if member.role == Role::BitField { within + member.bits <= 8 * member.ty.size } else { within == 0 }

@@ -1,4 +1,4 @@
-//! What each machine's ABI says of numbers and vectors. DWARF leaves it out.
+//! Each ABI's rules for the alignment and format of numbers and vectors, which DWARF does not record.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ pub enum Machine {
     Arm,
     Power,
     S390,
-    /// Taken to align each number to its size.
+    /// Any other machine. Each number is assumed to be aligned to its size.
     Other,
 }
 
@@ -59,7 +59,8 @@ impl Machine {
         if self == Self::Arm || self == Self::I386 && is_clang { 8 } else { 16 }
     }
 
-    /// The format of a floating-point number, which DWARF tells only by its name.
+    /// The format of a floating-point type. DWARF does not state it, so it is deduced from the size, the name and the
+    /// compiler's flags.
     pub fn float(self, size: u64, name: &str, producer: &str) -> Float {
         let named = |words: &[&str]| words.iter().any(|word| name.contains(word));
         match self {

@@ -1,16 +1,16 @@
-//! A layout for programs.
+//! A layout as JSON.
 
 use serde_json::{Value, json};
 
 use super::{CacheLine, alignment_source, order};
 use crate::layout::{Field, Layout};
-use crate::model::Flat;
+use crate::model::FlatMember;
 
 impl Layout {
     /// What [`to_text`](Self::to_text) says, as a JSON object. Later releases may add keys.
     pub fn to_json(&self, line: CacheLine) -> String {
         let ty = &*self.ty;
-        let field = |flat: &Flat| {
+        let field = |flat: &FlatMember| {
             let Field { name, type_name, offset, size, bits } = Field::of(flat);
             let mut object = json!({
                 "name": name,
@@ -31,7 +31,7 @@ impl Layout {
         let holes = ty.gaps().into_iter().filter(|gap| !gap.is_tail).map(|gap| gap.bytes());
         let holes = holes.filter(|bytes| !bytes.is_empty());
         let order = order::smaller(ty).map(|order| {
-            json!({ "size": order.size, "members": order.members.iter().map(|it| it.title()).collect::<Value>() })
+            json!({ "size": order.size, "members": order.members.iter().map(|it| it.display_name()).collect::<Value>() })
         });
         let object = json!({
             "name": self.name(),

@@ -1,4 +1,4 @@
-//! Many types, the most wasteful first.
+//! A list of types, sorted by the bytes that they waste in padding.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -13,7 +13,7 @@ use crate::layout::Layout;
 pub struct Listing(Vec<Layout>);
 
 impl Listing {
-    /// Sorts them; those that waste the same keep their order.
+    /// Sorts the layouts, the most wasteful first. Ties keep their order.
     pub fn new(mut layouts: Vec<Layout>) -> Self {
         layouts.sort_by_cached_key(|layout| {
             let (holes, tail) = layout.ty.waste();
@@ -22,7 +22,7 @@ impl Listing {
         Self(layouts)
     }
 
-    /// A JSON array with an object for each.
+    /// A JSON array with an object for each layout.
     pub fn to_json(&self) -> String {
         let row = |layout: &Layout| {
             let (holes, tail) = layout.ty.waste();

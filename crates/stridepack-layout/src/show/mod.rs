@@ -1,4 +1,4 @@
-//! Layouts for people to read: as text, JSON and pictures.
+//! Displays layouts as text, JSON and SVG.
 
 mod json;
 mod listing;
@@ -11,14 +11,14 @@ use std::ops::Range;
 pub use self::listing::Listing;
 pub(crate) use self::svg::side_by_side;
 use crate::error::{Error, Result};
-use crate::model::{Kind, Origin, Type};
+use crate::model::{AlignmentSource, Kind, Type};
 
-/// The size of a cache line, 64 bytes by default. A record is taken to start on one.
+/// The size of a cache line, 64 bytes by default. Records are assumed to start on a line boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CacheLine(u64);
 
 impl CacheLine {
-    /// One of this many bytes: a power of two from 16 to 4096.
+    /// A cache line of `bytes` bytes, which must be a power of two from 16 to 4096.
     pub fn new(bytes: u64) -> Result<Self> {
         if bytes.is_power_of_two() && (16..=4096).contains(&bytes) {
             return Ok(Self(bytes));
@@ -37,7 +37,7 @@ impl CacheLine {
         if bytes.is_empty() { 0 } else { bytes.end.div_ceil(self.0) - bytes.start / self.0 }
     }
 
-    /// Whether they touch more lines than so many bytes must.
+    /// Whether these bytes touch more lines than their size requires.
     fn is_straddled(self, bytes: &Range<u64>) -> bool {
         self.touched(bytes) > (bytes.end - bytes.start).div_ceil(self.0)
     }
@@ -53,7 +53,7 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Columns that line up. Those in `numbers` are set to the right.
+/// Formats rows in aligned columns. The columns in `numbers` are right-aligned.
 pub(crate) fn table<const N: usize>(rows: &[[String; N]], numbers: Range<usize>) -> Vec<String> {
     /// One long template name should not push every row apart.
     const WIDEST: usize = 48;
@@ -72,9 +72,9 @@ pub(crate) fn table<const N: usize>(rows: &[[String; N]], numbers: Range<usize>)
 /// Where a type's alignment comes from.
 fn alignment_source(whole: &Type) -> String {
     let (mut ty, mut path) = (whole, Vec::new());
-    while ty.align.origin == Origin::Content {
+    while ty.align.origin == AlignmentSource::Content {
         ty = match &ty.kind {
-            Kind::Alias(inner) if inner.align.origin == Origin::Target && inner.is_vector() => break,
+            Kind::Alias(inner) if inner.align.origin == AlignmentSource::Target && inner.is_vector() => break,
             Kind::Alias(inner) | Kind::Array { element: inner, .. } => inner,
             Kind::Record { members, .. } => {
                 let Some(member) = members.iter().find(|member| member.align == ty.align.bytes) else {
@@ -90,12 +90,12 @@ fn alignment_source(whole: &Type) -> String {
         };
     }
     let what = match ty.align.origin {
-        Origin::Attribute => format!("an attribute on `{}`", ty.title()),
-        Origin::Packing => format!("the packing of `{}`", ty.title()),
-        _ if ty.is_vector() => format!("the vector `{}`", ty.title()),
-        Origin::Content if ty.has_virtual_base() => "a virtual base".into(),
-        Origin::Content => "having no members".into(),
-        Origin::Target => format!("`{}`", ty.title()),
+        AlignmentSource::Attribute => format!("an attribute on `{}`", ty.display_name()),
+        AlignmentSource::Packing => format!("the packing of `{}`", ty.display_name()),
+        _ if ty.is_vector() => format!("the vector `{}`", ty.display_name()),
+        AlignmentSource::Content if ty.has_virtual_base() => "a virtual base".into(),
+        AlignmentSource::Content => "having no members".into(),
+        AlignmentSource::Target => format!("`{}`", ty.display_name()),
     };
     if path.is_empty() { what } else { format!("{what}, in `{}`", path.join(".")) }
 }

@@ -1,19 +1,19 @@
-//! A smaller order for a struct's members.
+//! Suggests an order of a struct's members that makes it smaller.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::model::{Form, Kind, Member, Role, Type};
+use crate::model::{Kind, Member, RecordKind, Role, Type};
 
 pub struct Order<'a> {
-    /// Without the bases and the virtual table, which stay in front.
+    /// The members in the new order, without the bases and the virtual table pointer, which stay in front.
     pub members: Vec<&'a Member>,
     pub size: u64,
 }
 
-/// There is none unless the usual rules explain the present offsets: where they do not, something unseen is at work,
-/// such as an unnamed bit-field, and advice could be wrong.
+/// A smaller order, if one is found. None is suggested unless the usual layout rules reproduce the present offsets:
+/// otherwise something that DWARF omits, such as an unnamed bit-field, affects them, and the advice could be wrong.
 pub fn smaller(ty: &Type) -> Option<Order<'_>> {
-    if ty.form() != Some(Form::Struct)
+    if ty.record_kind() != Some(RecordKind::Struct)
         || ty.has_virtual_base()
         || ty.members().iter().any(|it| !it.ty.is_known())
     {
@@ -22,19 +22,20 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
     let (fixed, members): (Vec<_>, Vec<_>) =
         ty.members().iter().partition(|member| matches!(member.role, Role::Base | Role::VirtualTable));
     let start = fixed.iter().map(|member| member.end()).max().unwrap_or(0);
-    let size_at = |end: u64| end.next_multiple_of(8 * ty.peeled().align.bytes) / 8;
+    let size_at = |end: u64| end.next_multiple_of(8 * ty.without_aliases().align.bytes) / 8;
     let end = members
         .iter()
         .try_fold(start, |end, member| (place(end, member) == member.start).then(|| member.end()))?;
-    if size_at(end) != ty.peeled().size {
+    if size_at(end) != ty.without_aliases().size {
         return None;
     }
-    // A flexible array stays last, as does one of length 0 that stands for it.
-    let is_open_ended =
-        |member: &&&Member| member.bits == 0 && matches!(member.ty.peeled().kind, Kind::Array { .. });
+    // A flexible array, or a zero-length array used as one, stays last.
+    let is_open_ended = |member: &&&Member| {
+        member.bits == 0 && matches!(member.ty.without_aliases().kind, Kind::Array { .. })
+    };
     let last = members.last().filter(is_open_ended);
     let movable = &members[..members.len() - usize::from(last.is_some())];
-    // One of no size elsewhere marks a place, which moving the others would spoil.
+    // A zero-sized member anywhere else marks a position, which reordering would break.
     if movable.iter().any(|member| member.bits == 0) {
         return None;
     }
@@ -44,7 +45,7 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
         by_align.entry(group[0].align).or_default().push_back(group);
     }
     let (mut order, mut end) = (Vec::new(), start);
-    // Take the strictest of those that need the least padding here.
+    // Of the members that need the least padding at this offset, take the one with the largest alignment.
     while let Some(group) = by_align
         .values_mut()
         .rev()
@@ -57,7 +58,7 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
     }
     order.extend(last);
     let size = size_at(last.map_or(end, |member| place(end, member)));
-    (size < ty.peeled().size).then_some(Order { members: order, size })
+    (size < ty.without_aliases().size).then_some(Order { members: order, size })
 }
 
 /// Where a member goes after `end`, in bits.

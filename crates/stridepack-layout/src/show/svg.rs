@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::CacheLine;
 use crate::layout::Layout;
-use crate::model::{Flat, gaps_between};
+use crate::model::{FlatMember, gaps_between};
 
 const MARGIN: f64 = 56.0;
 const MAP_WIDTH: f64 = 640.0;
@@ -26,7 +26,7 @@ impl Layout {
     }
 }
 
-/// The members named in `changed` are outlined.
+/// Draws the layouts next to each other. The members named in `changed` are outlined.
 pub fn side_by_side(layouts: &[&Layout], line: CacheLine, changed: &[&str]) -> String {
     let fields: Vec<_> = layouts.iter().map(|layout| layout.ty.fields()).collect();
     let row_bits = 8 * line.bytes();
@@ -38,7 +38,7 @@ pub fn side_by_side(layouts: &[&Layout], line: CacheLine, changed: &[&str]) -> S
     let mut lines: BTreeSet<u64> = edges.chain(ends).chain([0]).map(|bit| bit.min(last) / row_bits).collect();
     lines
         .extend(lines.iter().map(|line| line + 1).filter(|line| line * row_bits <= last).collect::<Vec<_>>());
-    let mut map = Map { lines: lines.into_iter().collect(), row_bits, left: 0.0, body: Vec::new() };
+    let mut map = ByteMap { lines: lines.into_iter().collect(), row_bits, left: 0.0, body: Vec::new() };
     let changed: BTreeSet<_> = changed.iter().copied().collect();
     for (layout, fields) in layouts.iter().zip(&fields) {
         map.draw(layout, fields, &changed);
@@ -52,7 +52,7 @@ pub fn side_by_side(layouts: &[&Layout], line: CacheLine, changed: &[&str]) -> S
     )
 }
 
-struct Map {
+struct ByteMap {
     /// The cache line that each row shows.
     lines: Vec<u64>,
     row_bits: u64,
@@ -60,8 +60,8 @@ struct Map {
     body: Vec<String>,
 }
 
-impl Map {
-    fn draw(&mut self, layout: &Layout, fields: &[Flat], changed: &BTreeSet<&str>) {
+impl ByteMap {
+    fn draw(&mut self, layout: &Layout, fields: &[FlatMember], changed: &BTreeSet<&str>) {
         let x = self.left + MARGIN;
         self.text(
             "title",
@@ -96,7 +96,7 @@ impl Map {
             let tip = format!(
                 "{}: {}, at {}, size {}",
                 field.name,
-                field.member.ty.title(),
+                field.member.ty.display_name(),
                 field.position(),
                 field.width()
             );

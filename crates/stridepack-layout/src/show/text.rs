@@ -2,12 +2,13 @@
 
 use super::{CacheLine, alignment_source, counted, order, table};
 use crate::layout::Layout;
-use crate::model::{Flat, Form, Gap, Kind, Member, Role, Type};
+use crate::model::{FlatMember, Gap, Kind, Member, RecordKind, Role, Type};
+use crate::stack::with_large_stack;
 
 struct Rows {
     line: CacheLine,
     rows: Vec<[String; 5]>,
-    /// The last cache line that was announced.
+    /// The last cache line that has a marker row.
     current: u64,
 }
 
@@ -17,7 +18,7 @@ impl Layout {
         let ty = &*self.ty;
         let mut rows =
             Rows { line, rows: vec![["offset", "size", "member", "type", ""].map(String::from)], current: 0 };
-        rows.add_record(ty, 0, 0);
+        with_large_stack(|| rows.add_record(ty, 0, 0));
         let mut lines = vec![format!("{}  {}", self.heading(), ty.place).trim_end().into()];
         if rows.rows.len() > 1 {
             lines.push(String::new());
@@ -29,7 +30,7 @@ impl Layout {
         lines.push(format!("align  {}, from {}", ty.align, alignment_source(ty)));
         lines.push(format!("waste  {} in holes, {tail} in tail padding", counted(holes, "byte")));
         if let Some(order) = order::smaller(ty) {
-            let names: Vec<_> = order.members.iter().map(|member| member.title()).collect();
+            let names: Vec<_> = order.members.iter().map(|member| member.display_name()).collect();
             lines.push(format!("order  {} bytes as: {}", order.size, names.join(", ")));
         }
         lines.join("\n")
@@ -45,17 +46,18 @@ impl Rows {
             while let Some(gap) = gaps.next_if(|gap| gap.bits.start < member.start) {
                 self.add_gap(&gap, origin, depth);
             }
-            self.add_member(member, origin, depth, ty.form() == Some(Form::Struct));
-            let is_variant = ty.form() == Some(Form::Enum);
-            if (member.name.is_empty() || is_variant && depth == 0) && member.ty.form().is_some() {
+            self.add_member(member, origin, depth, ty.record_kind() == Some(RecordKind::Struct));
+            let is_variant = ty.record_kind() == Some(RecordKind::Enum);
+            if (member.name.is_empty() || is_variant && depth == 0) && member.ty.record_kind().is_some() {
                 self.add_record(&member.ty, origin + member.start, depth + 1);
             }
         }
-        // An inner record's padding may hold a later member, and a variant's gaps hold the tag.
+        // Show trailing gaps only for the outermost record. An inner record's may hold a later member, and a variant's
+        // the tag.
         if depth == 0 {
             gaps.for_each(|gap| self.add_gap(&gap, origin, depth));
         }
-        if let Kind::Record { virtual_bases, .. } = &ty.peeled().kind {
+        if let Kind::Record { virtual_bases, .. } = &ty.without_aliases().kind {
             for base in virtual_bases {
                 let (name, note) =
                     (indented(depth, "(virtual base)"), "placed at run time, after the members");
@@ -63,18 +65,19 @@ impl Rows {
                     String::new(),
                     base.size.to_string(),
                     name,
-                    base.title().into(),
+                    base.display_name().into(),
                     note.into(),
                 ]);
             }
         }
     }
 
-    fn add_member(&mut self, member: &Member, origin: u64, depth: usize, is_in_turn: bool) {
-        let field = Flat { name: String::new(), start: origin + member.start, member, is_alternative: false };
+    fn add_member(&mut self, member: &Member, origin: u64, depth: usize, marks_cache_lines: bool) {
+        let field =
+            FlatMember { name: String::new(), start: origin + member.start, member, is_alternative: false };
         let bytes = field.bytes();
         let number = bytes.start / self.line.bytes();
-        if is_in_turn && number > self.current {
+        if marks_cache_lines && number > self.current {
             let mark = format!("-- cache line {number} --");
             self.rows.push([String::new(), String::new(), mark, String::new(), String::new()]);
             self.current = number;
@@ -95,7 +98,7 @@ impl Rows {
             field.position(),
             field.width(),
             indented(depth, name),
-            member.ty.title().into(),
+            member.ty.display_name().into(),
             notes,
         ]);
     }

@@ -1,6 +1,6 @@
 //! Compilers, and the types of the sources that they compile.
 
-mod job;
+mod compilation;
 mod probes;
 
 use std::ffi::OsString;
@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::probes::c_spelling;
-use crate::dwarf::{Binary, Wanted};
+use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::Language;
@@ -21,7 +21,7 @@ pub struct Compiler {
     folder: Option<PathBuf>,
 }
 
-/// An object that a compiler made for us.
+/// The object file that this library compiled from a source.
 pub(crate) struct Compiled {
     binary: Binary,
     source: String,
@@ -51,20 +51,20 @@ impl Compiler {
         }))
     }
 
-    /// The same with more flags, each of which reaches it as one argument.
+    /// Adds flags. Each is passed to the compiler as one argument.
     #[must_use]
     pub fn flags(mut self, flags: impl IntoIterator<Item: Into<OsString>>) -> Self {
         self.flags.extend(flags.into_iter().map(Into::into));
         self
     }
 
-    /// The same, run in another folder, from which the source's path then counts.
+    /// Sets the compiler's working directory, to which the source's path is then relative.
     pub(crate) fn within(self, folder: &Path) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
     pub(crate) fn compile(&self, source: &Path, language: Language) -> Result<Compiled> {
-        let binary = job::compile(self, source, language)?;
+        let binary = compilation::compile(self, source, language)?;
         Ok(Compiled { binary, source: source.display().to_string() })
     }
 }
@@ -91,7 +91,7 @@ fn no_records(source: impl fmt::Display, build: impl fmt::Display) -> Error {
 }
 
 impl Compiled {
-    pub fn layouts(&self, label: &str, wanted: Wanted) -> Result<Vec<Layout>> {
+    pub fn layouts(&self, label: &str, wanted: TypeFilter) -> Result<Vec<Layout>> {
         let mut layouts = self.binary.layouts(label, wanted, true).map_err(|error| match error {
             Error::NoDebugInfo(_) => no_records(&self.source, label),
             other => other,
@@ -101,7 +101,7 @@ impl Compiled {
     }
 
     /// Whether a type comes from the user's own files.
-    pub fn is_users(&self, layout: &Layout) -> bool {
+    pub fn is_user_defined(&self, layout: &Layout) -> bool {
         let is_systems = |file: &str| file.starts_with("/usr/") && !file.starts_with("/usr/local/");
         match (layout.language, layout.ty.place.file()) {
             (Language::Rust, _) => !["core::", "alloc::", "std::", "&", "(", "*", "<"]

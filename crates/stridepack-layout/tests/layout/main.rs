@@ -10,5 +10,6 @@ mod emitted;
 mod languages;
 mod random_structs;
 mod showing;
+mod small_stack;
 mod use_fully;
 mod workshop;

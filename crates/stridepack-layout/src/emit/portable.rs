@@ -1,33 +1,33 @@
-//! A type reduced to what a datatype can say: numbers, arrays and structs.
+//! Reduces a type to what a datatype can describe: numbers, arrays and structs.
 
 use stridepack::{Architecture, ByteOrder, Datatype, LongDouble, Predefined};
 
 use super::Format;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::leave_out::{LeaveOut, Tally, joined};
-use crate::model::{Class, Float, Form, Kind, Machine, Role, Type};
+use crate::leave_out::{LeaveOut, OmissionLog, joined};
+use crate::model::{Class, Float, Kind, Machine, RecordKind, Role, Type};
 
-pub enum Item {
+pub enum PortableType {
     Number { class: Class, size: u64, predefined: Option<Predefined> },
-    Array { count: u64, element: Box<Item> },
-    Struct { size: u64, members: Vec<Part> },
+    Array { count: u64, element: Box<PortableType> },
+    Struct { size: u64, members: Vec<PortableMember> },
 }
 
-pub struct Part {
+pub struct PortableMember {
     pub name: String,
     pub offset: u64,
-    pub item: Item,
+    pub item: PortableType,
 }
 
-struct Walk<'a> {
-    tally: Tally<'a>,
+struct Reducer<'a> {
+    omissions: OmissionLog<'a>,
     format: Format,
     machine: Machine,
 }
 
-impl Item {
-    /// With the members that were left out.
+impl PortableType {
+    /// Reduces a layout. Also returns the members that were left out.
     pub fn of(layout: &Layout, leave_out: &LeaveOut, format: Format) -> Result<(Self, Vec<String>)> {
         let (name, is_big) = (layout.name(), Architecture::NATIVE.byte_order == ByteOrder::Big);
         if format == Format::Notation && layout.target.big_endian != is_big {
@@ -36,11 +36,15 @@ impl Item {
                 layout.target.byte_order()
             )));
         }
-        let mut walk = Walk { tally: Tally::new(leave_out, layout)?, format, machine: layout.target.machine };
-        let item = walk.item(&layout.ty, "");
-        let left_out = walk.tally.finish(&format!("make a datatype of `{name}`"))?;
-        let item =
-            item.ok_or_else(|| Error::Refused(format!("`{name}` has no member that a datatype can carry")))?;
+        let mut reducer = Reducer {
+            omissions: OmissionLog::new(leave_out, layout)?,
+            format,
+            machine: layout.target.machine,
+        };
+        let item = reducer.item(&layout.ty, "");
+        let left_out = reducer.omissions.finish(&format!("make a datatype of `{name}`"))?;
+        let item = item
+            .ok_or_else(|| Error::Refused(format!("`{name}` has no member that a datatype can describe")))?;
         Ok((item, left_out))
     }
 
@@ -75,45 +79,45 @@ impl Item {
     }
 }
 
-impl Walk<'_> {
-    /// `None` if it has nothing to carry.
-    fn item(&mut self, whole: &Type, path: &str) -> Option<Item> {
-        let ty = whole.peeled();
+impl Reducer<'_> {
+    /// Reduces one type. `None` if all of it is left out or refused.
+    fn item(&mut self, whole: &Type, path: &str) -> Option<PortableType> {
+        let ty = whole.without_aliases();
         let item = match &ty.kind {
             Kind::Number(class) => self.number(*class, ty.size, path),
             Kind::Array { count: None | Some(0), .. } => {
-                self.tally.left_out.push(format!("{path}, which has no fixed length"));
+                self.omissions.left_out.push(format!("{path}, which has no fixed length"));
                 None
             }
             Kind::Array { element, count: Some(count), .. } => self
                 .item(element, path)
-                .map(|element| Item::Array { count: *count, element: Box::new(element) }),
-            Kind::Record { form: Form::Struct, .. } => self.members(ty, path),
+                .map(|element| PortableType::Array { count: *count, element: Box::new(element) }),
+            Kind::Record { record_kind: RecordKind::Struct, .. } => self.members(ty, path),
             _ => {
-                self.tally.unportable(path, unportable_kind(ty));
+                self.omissions.unportable(path, unportable_kind(ty));
                 None
             }
         }?;
-        // A vector of three, or an atomic, can be longer than what it holds.
-        let padded = |item| Item::Struct {
+        // A three-lane vector or an atomic can be larger than its contents, so wrap it in a struct of the full size.
+        let padded = |item| PortableType::Struct {
             size: whole.size,
-            members: vec![Part { name: "value".into(), offset: 0, item }],
+            members: vec![PortableMember { name: "value".into(), offset: 0, item }],
         };
         Some(if item.size() == whole.size { item } else { padded(item) })
     }
 
-    fn members(&mut self, ty: &Type, path: &str) -> Option<Item> {
+    fn members(&mut self, ty: &Type, path: &str) -> Option<PortableType> {
         if ty.has_virtual_base() {
-            self.tally.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
+            self.omissions.unportable(&joined(path, "(virtual bases)"), "placed only at run time");
         }
         let mut members = Vec::new();
         for field in ty.fields() {
             let path = joined(path, &field.name);
             match field.member.role {
-                _ if self.tally.skips(&path) => {}
-                _ if field.is_alternative => self.tally.unportable(&path, "in a union"),
-                Role::BitField => self.tally.unportable(&path, "a bit-field"),
-                _ => members.extend(self.item(&field.member.ty, &path).map(|item| Part {
+                _ if self.omissions.skips(&path) => {}
+                _ if field.is_alternative => self.omissions.unportable(&path, "in a union"),
+                Role::BitField => self.omissions.unportable(&path, "a bit-field"),
+                _ => members.extend(self.item(&field.member.ty, &path).map(|item| PortableMember {
                     offset: field.start / 8,
                     name: field.name,
                     item,
@@ -121,17 +125,18 @@ impl Walk<'_> {
             }
         }
         members.sort_by_key(|part| part.offset);
-        (!members.is_empty()).then_some(Item::Struct { size: ty.size, members })
+        (!members.is_empty()).then_some(PortableType::Struct { size: ty.size, members })
     }
 
-    fn number(&mut self, class: Class, size: u64, path: &str) -> Option<Item> {
+    fn number(&mut self, class: Class, size: u64, path: &str) -> Option<PortableType> {
         let predefined = self.predefined(class, size);
         let is_float = matches!(class, Class::Float(_) | Class::Complex(_));
         if is_float && predefined.is_none() {
-            self.tally.unportable(path, "a floating-point number of a format that has no counterpart here");
+            self.omissions
+                .unportable(path, "a floating-point number of a format that has no counterpart here");
             return None;
         }
-        (size > 0).then_some(Item::Number { class, size, predefined })
+        (size > 0).then_some(PortableType::Number { class, size, predefined })
     }
 
     fn predefined(&self, class: Class, size: u64) -> Option<Predefined> {
@@ -153,7 +158,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Notation is read here; C and Python are for the machine that the layout is from.
+    /// Whether this format is `long double`. For notation that means this machine's; for C and Python, that of the
+    /// layout's own target.
     fn is_long_double(&self, format: Float, size: u64) -> bool {
         match (self.format, Architecture::NATIVE.long_double) {
             (Format::Notation, LongDouble::X87In16) => (format, size) == (Float::X87, 16),
@@ -168,12 +174,12 @@ impl Walk<'_> {
     }
 }
 
-/// What a type is, for one that is never carried.
+/// Names the kind of a type that is never portable, for an error message.
 pub(crate) fn unportable_kind(ty: &Type) -> &'static str {
-    match (&ty.kind, ty.form()) {
+    match (&ty.kind, ty.record_kind()) {
         (Kind::Pointer, _) => "a pointer",
-        (_, Some(Form::Enum)) => "an enum with data",
-        (_, Some(Form::Union)) => "a union",
+        (_, Some(RecordKind::Enum)) => "an enum with data",
+        (_, Some(RecordKind::Union)) => "a union",
         _ => "of a type that the debug information does not lay out",
     }
 }

@@ -8,43 +8,43 @@ use std::process::Command;
 use foldhash::HashSet;
 
 use super::{Compiler, no_records, probes};
-use crate::dwarf::{Binary, Wanted};
+use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
 use crate::model::Language;
 
-/// They come after the user's flags, to overrule any that would hide a type or move it to another file.
-const KEEP_TYPES: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-dwarf -fno-lto -fno-debug-types-section -fno-eliminate-unused-debug-types";
+/// Flags that keep every type in the object's DWARF. They come after the user's flags, so that they override them.
+const KEEP_TYPES_FLAGS: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-dwarf -fno-lto -fno-debug-types-section -fno-eliminate-unused-debug-types";
 
-/// How many lines of a compiler's complaint are passed on.
-const COMPLAINT_LINES: usize = 30;
+/// How many lines of a compiler's diagnostics an error includes.
+const MAX_DIAGNOSTIC_LINES: usize = 30;
 
 pub fn compile(compiler: &Compiler, source: &Path, language: Language) -> Result<Binary> {
     let whole_path = compiler.locate(source);
     File::open(&whole_path).map_err(Error::io(&whole_path))?;
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
-    let mut job = Job { compiler, source, scratch: scratch.path(), flags: Vec::new() };
+    let mut compilation = Compilation { compiler, source, scratch: scratch.path(), flags: Vec::new() };
     match language {
-        Language::Fortran => job.fortran(),
-        Language::Rust => job.rust(&whole_path),
-        Language::C | Language::Cxx => job.c(language),
+        Language::Fortran => compilation.fortran(),
+        Language::Rust => compilation.rust(&whole_path),
+        Language::C | Language::Cxx => compilation.c(language),
     }
 }
 
-struct Job<'a> {
+struct Compilation<'a> {
     compiler: &'a Compiler,
     source: &'a Path,
     scratch: &'a Path,
     flags: Vec<OsString>,
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     fn add(&mut self, flags: impl IntoIterator<Item: AsRef<OsStr>>) {
         self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().into()));
     }
 
     fn fortran(&mut self) -> Result<Binary> {
-        self.add(KEEP_TYPES.split(' '));
-        // A leading dash would make a flag of the name.
+        self.add(KEEP_TYPES_FLAGS.split(' '));
+        // Prefix the path with `./`, so that a name with a leading dash is not taken for a flag.
         self.add([OsStr::new("-J"), self.scratch.as_os_str(), Path::new(".").join(self.source).as_os_str()]);
         self.run("", Vec::new())
     }
@@ -63,10 +63,10 @@ impl Job<'_> {
             "--remap-path-prefix=<anon>={}",
             self.source.display().to_string().replace('=', "_")
         )]);
-        // Its modules are found from the folder in which it runs.
+        // The source is read from standard input, so rustc looks for its modules in the working directory.
         let beside = self.compiler.moved_to(&Path::new(".").join(path).with_file_name(""))?;
-        let job = Job { compiler: &beside, flags: std::mem::take(&mut self.flags), ..*self };
-        job.run(&text, probes::for_rust(&text))
+        let compilation = Compilation { compiler: &beside, flags: std::mem::take(&mut self.flags), ..*self };
+        compilation.run(&text, probes::for_rust(&text))
     }
 
     fn c(&mut self, language: Language) -> Result<Binary> {
@@ -77,7 +77,7 @@ impl Job<'_> {
                 matches!(flag, "c++" | "-xc++") || flag.starts_with("-std=") && flag.contains("++")
             });
         let version = self.compiler.output(self.compiler.command().arg("--version"))?.stdout;
-        self.add(KEEP_TYPES.split(' '));
+        self.add(KEEP_TYPES_FLAGS.split(' '));
         if String::from_utf8_lossy(&version).contains("Free Software Foundation") {
             self.add(is_cxx.then_some("-femit-class-debug-always"));
         } else {
@@ -88,9 +88,10 @@ impl Job<'_> {
         self.add(["-x", if is_cxx { "c++" } else { "c" }, "-"]);
         let mut binary = self.run("", Vec::new())?;
         let label = self.source.display().to_string();
-        // Naming a typedef instantiates its template, whose members' types can then be asked about in turn.
+        // C++ needs two rounds: probing a typedef instantiates its template, whose members' types can then be probed in
+        // turn.
         for _ in 0..1 + usize::from(is_cxx) {
-            match binary.layouts(&label, Wanted::Named(&|_| true), true) {
+            match binary.layouts(&label, TypeFilter::Named(&|_| true), true) {
                 Ok(layouts) => binary = self.run("", probes::for_c(&layouts, is_cxx))?,
                 Err(Error::NoDebugInfo(_)) => break,
                 Err(other) => return Err(other),
@@ -99,8 +100,8 @@ impl Job<'_> {
         Ok(binary)
     }
 
-    /// Compiles `text` followed by a line for each probe. Those that the compiler rejects are dropped: only it knows
-    /// which types can be named.
+    /// Compiles `text` followed by a line for each probe. Only the compiler knows which types can be named, so the
+    /// probes that it rejects are dropped and it is run again.
     fn run(&self, text: &str, mut probes: Vec<String>) -> Result<Binary> {
         let (input, object) = (self.scratch.join("input"), self.scratch.join("types.o"));
         let first_line = text.matches('\n').count() + 2;
@@ -118,27 +119,28 @@ impl Job<'_> {
                     _ => self.failure("it wrote no ELF object; name a compiler whose target uses ELF"),
                 });
             }
-            let complaint = String::from_utf8_lossy(&output.stderr);
+            let diagnostics = String::from_utf8_lossy(&output.stderr);
             if probes.is_empty() {
-                return Err(self.failure(&complaint));
+                return Err(self.failure(&diagnostics));
             }
-            let blamed = self.lines_blamed(&complaint);
+            let in_error = self.lines_in_error(&diagnostics);
             let (before, mut line) = (probes.len(), first_line..);
-            probes.retain(|_| line.next().is_some_and(|line| !blamed.contains(&line)));
+            probes.retain(|_| line.next().is_some_and(|line| !in_error.contains(&line)));
             if probes.len() == before {
                 probes.clear();
             }
         }
     }
 
-    fn lines_blamed(&self, complaint: &str) -> HashSet<usize> {
+    /// The input's line numbers that appear in the compiler's diagnostics.
+    fn lines_in_error(&self, diagnostics: &str) -> HashSet<usize> {
         let marks = ["<stdin>:".into(), "<anon>:".into(), format!("--> {}:", self.source.display())];
-        let after_marks = marks.iter().flat_map(|mark: &String| complaint.split(mark).skip(1));
+        let after_marks = marks.iter().flat_map(|mark: &String| diagnostics.split(mark).skip(1));
         after_marks.filter_map(|rest| rest.split(':').next()?.parse().ok()).collect()
     }
 
-    fn failure(&self, complaint: &str) -> Error {
-        let lines: Vec<_> = complaint.lines().take(COMPLAINT_LINES).collect();
+    fn failure(&self, diagnostics: &str) -> Error {
+        let lines: Vec<_> = diagnostics.lines().take(MAX_DIAGNOSTIC_LINES).collect();
         Error::Compiler(format!(
             "`{}` cannot compile {}:\n{}",
             self.compiler,
@@ -149,7 +151,7 @@ impl Job<'_> {
 }
 
 impl Compiler {
-    /// The same program, even if a relative path names it, run in another folder.
+    /// The same compiler, run in another folder. A relative path to the program is made absolute first.
     fn moved_to(&self, folder: &Path) -> Result<Self> {
         let mut moved = self.clone().within(folder);
         if self.program.as_encoded_bytes().contains(&b'/') {
@@ -159,7 +161,7 @@ impl Compiler {
         Ok(moved)
     }
 
-    /// A path that counts from the folder in which it runs, as this process must spell it.
+    /// Converts a path relative to the compiler's working directory into one that this process can open.
     fn locate(&self, path: &Path) -> PathBuf {
         self.folder.as_deref().unwrap_or(Path::new("")).join(path)
     }

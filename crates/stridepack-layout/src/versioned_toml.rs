@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::stack::with_large_stack;
 
-/// Of both contracts and snapshots.
+/// The format version of both contracts and snapshots.
 pub const VERSION: i64 = 1;
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -20,15 +21,15 @@ struct Versioned {
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bad = |what: String| Error::BadFile(format!("{}: {}", path.display(), what.trim_end()));
-    // A pipe or a device has no length to ask for first.
+    // Limit the read itself, since the length of a pipe or a device cannot be checked beforehand.
     let (mut file, mut text) =
         (File::open(path).map_err(Error::io(path))?.take(MAX_BYTES + 1), String::new());
     file.read_to_string(&mut text).map_err(Error::io(path))?;
     if file.limit() == 0 {
         return Err(bad(format!("it is larger than {} MiB; split it", MAX_BYTES >> 20)));
     }
-    // The version is read first, as a later one's keys would only be called unknown.
-    match toml::from_str(&text).map_err(|error| bad(error.to_string()))? {
+    // Check the version first. Otherwise a newer file would fail with a misleading error about unknown keys.
+    with_large_stack(|| match toml::from_str(&text).map_err(|error| bad(error.to_string()))? {
         Versioned { version: Some(VERSION) } => toml::from_str(&text).map_err(|error| bad(error.to_string())),
         Versioned { version: Some(other) } => Err(bad(format!(
             "it is of version {other}, and this release reads {VERSION}; upgrade stridepack"
@@ -36,5 +37,5 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
         Versioned { version: None } => {
             Err(bad(format!("it has no version; begin it with `version = {VERSION}`")))
         }
-    }
+    })
 }
