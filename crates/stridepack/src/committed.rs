@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
-use crate::backend::Program;
-use crate::backend::tuning::Tuning;
 use crate::config::{Backend, Isa, Options};
 use crate::datatype::Datatype;
+use crate::dump::print_error;
 use crate::element::{Op, Rule};
 use crate::error::{Error, Result};
+use crate::machine::Settings;
 use crate::memory::Region;
-use crate::ops::{Hints, Pairings};
+use crate::nest::Direction;
 use crate::plan::Effort;
+use crate::planner::{self, Hints, Items, Pairings, Program};
 
 /// A [`Datatype`] that is ready to move data. Clones share their plan and their generated code.
 ///
@@ -27,22 +28,22 @@ pub(crate) struct Inner {
     /// One item's data lies in `low..high`.
     pub low: i64,
     pub high: i64,
+    /// The program that copies plain bytes.
     pub bytes: Program,
     /// Up to this many items are known not to overlap.
     apart_up_to: AtomicUsize,
-    /// From this many they are known to.
+    /// This many items or more are known to overlap.
     overlap_from: AtomicUsize,
     pub checked: bool,
-    later: OnceBox<Later>,
+    lazy: OnceBox<LazyPrograms>,
 }
 
-/// What only some types are ever asked for.
+/// What only some types ever need, and so is made at its first use.
 #[derive(Default)]
-pub(crate) struct Later {
-    pub combining: [OnceBox<Program>; Op::ALL.len()],
+pub(crate) struct LazyPrograms {
+    combining: [OnceBox<Program>; Op::ALL.len()],
     pub external32: OnceBox<Arc<Program>>,
     pub pairings: Pairings,
-    pub hinted: [OnceBox<Committed>; Hints::COUNT],
 }
 
 impl Datatype {
@@ -55,20 +56,20 @@ impl Datatype {
 
     /// As [`commit`](Self::commit), ignoring the environment.
     pub fn commit_with(&self, options: Options) -> Committed {
-        Committed::new(self, Tuning::new(options), options.checked)
+        Committed::new(self, Settings::new(options), options.checked)
     }
 }
 
 impl Committed {
-    pub(crate) fn new(datatype: &Datatype, tuning: Tuning, checked: bool) -> Self {
+    pub(crate) fn new(datatype: &Datatype, settings: Settings, checked: bool) -> Self {
         Self(Arc::new(Inner {
             low: datatype.true_lb(),
             high: datatype.true_ub(),
-            bytes: Program::new(datatype, Rule::Bytes, tuning),
+            bytes: Program::new(datatype, Rule::Bytes, settings),
             apart_up_to: AtomicUsize::new(0),
             overlap_from: AtomicUsize::new(usize::MAX),
             checked,
-            later: OnceBox::new(),
+            lazy: OnceBox::new(),
         }))
     }
 
@@ -79,12 +80,12 @@ impl Committed {
 
     /// The back end in use.
     pub fn backend(&self) -> Backend {
-        self.0.bytes.tuning.backend
+        self.0.bytes.settings.backend
     }
 
     /// The instruction set in use: the best that both the options and the CPU allow.
     pub fn isa(&self) -> Isa {
-        self.0.bytes.tuning.isa
+        self.0.bytes.settings.isa
     }
 
     /// The bytes that `count` items pack to.
@@ -122,16 +123,26 @@ impl Committed {
         &self.0.bytes.plan
     }
 
-    /// Which kernels would pack `count` items, and why. The text is for people, and may change between releases.
+    /// Which kernels pack `count` items, and why. Once such calls have been made, these are the kernels now in use,
+    /// with the winner of any trial. The text is for people, and may change between releases.
     pub fn explain(&self, count: usize) -> Result<String> {
+        self.explain_in(Direction::Pack, count)
+    }
+
+    /// As [`explain`](Self::explain), for unpacking.
+    pub fn explain_unpack(&self, count: usize) -> Result<String> {
+        self.explain_in(Direction::Unpack, count)
+    }
+
+    fn explain_in(&self, direction: Direction, count: usize) -> Result<String> {
         self.packed_size(count).and(self.reach(count))?;
-        Ok(self.0.bytes.explain(count))
+        Ok(planner::explain(direction, Items { program: &self.0.bytes, count }, Hints::default()))
     }
 
     /// Checks that `count` items lie in `memory` and, if they are to be `written`, do not overlap. Gives their
     /// packed size.
     #[inline(always)]
-    pub(crate) fn admit(&self, count: usize, memory: &Region, written: bool) -> Result<usize> {
+    pub(crate) fn check_items(&self, count: usize, memory: &Region, written: bool) -> Result<usize> {
         let (size, reach) = (self.packed_size(count)?, self.reach(count)?);
         if size > 0 && !memory.covers(reach.start, reach.end) {
             return Err(self.out_of_bounds(count, reach, memory.bounds()));
@@ -146,20 +157,32 @@ impl Committed {
     fn out_of_bounds(&self, count: usize, reach: std::ops::Range<i64>, (start, end): (i64, i64)) -> Error {
         let error = Error::OutOfBounds { count, low: reach.start, high: reach.end, start, end };
         if self.0.checked {
-            use std::io::Write;
-            // The error is returned whether or not it can be printed.
-            let _ = writeln!(std::io::stderr(), "stridepack: {error}\n{}", self.datatype().dump());
+            print_error(&format!("stridepack: {error}\n{}\n", self.datatype().dump()));
         }
         error
     }
 
-    pub(crate) fn later(&self) -> &Later {
-        self.0.later.get_or_init(Box::default)
+    pub(crate) fn lazy(&self) -> &LazyPrograms {
+        self.0.lazy.get_or_init(Box::default)
     }
 
-    /// This type's program under another rule.
+    /// The program that combines each element with the one in the target.
+    #[inline]
+    pub(crate) fn combining(&self, op: Op) -> Result<&Program> {
+        if matches!(op, Op::Replace | Op::NoOp) {
+            return Ok(&self.0.bytes);
+        }
+        self.lazy().combining[op as usize].get_or_try_init(|| {
+            match self.datatype().uses().iter().find(|&used| !op.is_defined_for(used)) {
+                Some(element) => Err(Error::UndefinedOp { op, element }),
+                None => Ok(Box::new(self.program(Rule::Combine(op)))),
+            }
+        })
+    }
+
+    /// A new program for this type, under another rule.
     pub(crate) fn program(&self, rule: Rule) -> Program {
-        Program::new(self.datatype(), rule, self.0.bytes.tuning)
+        Program::new(self.datatype(), rule, self.0.bytes.settings)
     }
 }
 
@@ -181,7 +204,8 @@ impl Inner {
         }
         let extent = self.bytes.extent;
         let found = self.bytes.plan.overlaps(count as u64, extent, effort)?;
-        // Once the items span a whole item's data, more of them bring no new pair of neighbours.
+        // Items that lie further apart than one item's data is wide cannot meet. So once `count` items span that
+        // width, the answer holds for any larger count.
         let settles_all = extent.unsigned_abs().saturating_mul(count as u64) >= self.high.abs_diff(self.low);
         match found {
             Some(true) => self.overlap_from.fetch_min(count, Relaxed),

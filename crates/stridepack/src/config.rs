@@ -4,7 +4,9 @@ use std::fmt;
 
 use once_cell::race::OnceBox;
 
-use crate::error::{Error, Result};
+use crate::dump;
+use crate::environment::{named, variable};
+use crate::error::Result;
 
 /// Which code moves the data. Every back end gives the same bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -83,6 +85,7 @@ impl Options {
     }
 
     fn read_env() -> Result<Self> {
+        dump::topics().clone()?;
         let default = Self::default();
         let backend =
             variable("STRIDEPACK_BACKEND", "auto, reference, kernels or jit", |text| named(&BACKENDS, text))?;
@@ -101,24 +104,6 @@ impl Options {
             tuning: tuning.unwrap_or(default.tuning),
         })
     }
-}
-
-fn variable<T>(
-    variable: &'static str,
-    expected: &'static str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>> {
-    let value = std::env::var_os(variable).unwrap_or_default();
-    match value.to_string_lossy().trim() {
-        "" => Ok(None),
-        text => {
-            parse(text).map(Some).ok_or_else(|| Error::Environment { variable, value: text.into(), expected })
-        }
-    }
-}
-
-fn named<T: Copy>(choices: &[(&str, T)], text: &str) -> Option<T> {
-    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, choice)| choice)
 }
 
 impl fmt::Display for Backend {

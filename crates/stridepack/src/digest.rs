@@ -3,7 +3,7 @@
 //! It is a polynomial modulo the prime 2¹²⁷ − 1, so a repetition costs the logarithm of its count, and the result
 //! does not depend on how the sequence was divided. Peers compare these values: the constants must never change.
 
-use crate::datatype::Predefined;
+use crate::element::Predefined;
 
 const PRIME: u128 = u128::MAX >> 1;
 const BASE: u128 = 0x5851_f42d_4c95_7f2d_1405_7b7e_f767_814f;
@@ -76,12 +76,17 @@ impl Digest {
 
     /// `count` copies, whose reach at this stride fits in 64 bits.
     pub fn repeated(self, count: u64, stride: i64) -> Self {
-        if count <= 1 {
-            return if count == 0 { Self::EMPTY } else { self };
-        }
-        let half = self.repeated(count / 2, stride);
-        let even = half.then(half.shifted(stride * (count / 2) as i64));
-        if count.is_multiple_of(2) { even } else { even.then(self.shifted(stride * (count - 1) as i64)) }
+        let Some(highest_bit) = count.checked_ilog2() else { return Self::EMPTY };
+        // Square and multiply, from the count's highest bit down.
+        (0..highest_bit).rev().fold(self, |half, bit| {
+            let copies = count >> bit;
+            let even = half.then(half.shifted(stride * (copies / 2) as i64));
+            if copies.is_multiple_of(2) {
+                even
+            } else {
+                even.then(self.shifted(stride * (copies - 1) as i64))
+            }
+        })
     }
 
     pub fn signature_hash(self) -> u64 {

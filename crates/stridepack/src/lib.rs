@@ -30,26 +30,32 @@ compile_error!("stridepack needs a 64-bit target");
 
 mod aligned;
 mod arithmetic;
-mod backend;
 mod committed;
 mod config;
+mod cpu;
 mod datatype;
 mod description;
 mod digest;
+mod dump;
 mod element;
+mod environment;
 mod error;
 mod fork_safe;
 pub mod gpu;
+mod hardware;
 #[doc(hidden)]
 pub mod internal;
 pub mod limits;
+mod machine;
 mod memory;
 mod mpi_export;
+mod nest;
 mod notation;
 mod number;
 mod ops;
 mod pages;
 mod plan;
+mod planner;
 #[cfg(test)]
 mod tests;
 mod typed;
@@ -65,13 +71,11 @@ pub use crate::aligned::{
 pub use crate::committed::Committed;
 pub use crate::config::{Backend, Isa, Options, Tuning};
 pub use crate::datatype::{
-    AttributeKey, Builder, Class, Combiner, Contents, Datatype, Distribution, Language, Order, Predefined,
-    Signatures,
+    AttributeKey, Builder, Combiner, Contents, Datatype, Distribution, Order, Signatures,
 };
-pub use crate::element::{Architecture, ByteOrder, LongDouble, Op};
-pub use crate::error::{Error, Result};
+pub use crate::element::{Architecture, ByteOrder, Class, Language, LongDouble, Op, Predefined};
+pub use crate::error::{Error, NotationError, Result};
 pub use crate::memory::{Source, Target};
-pub use crate::notation::NotationError;
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
 #[cfg(feature = "ndarray")]
 pub use crate::typed::Strided;

@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
+use crate::hardware::CACHE_LINE;
+
 /// A type's origin, and the displacements from it that may be touched.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Region {
@@ -28,6 +30,7 @@ impl Region {
         }
     }
 
+    /// The same memory with its origin `by` bytes further on.
     #[inline]
     pub fn moved(self, by: i64) -> Self {
         match (self.start.checked_sub(by), self.end.checked_sub(by)) {
@@ -74,7 +77,7 @@ pub struct Target<'a> {
     pub(crate) region: Region,
     pub(crate) streaming: bool,
     /// The origin is known to start a cache line.
-    pub(crate) on_a_line: bool,
+    pub(crate) is_line_aligned: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -126,15 +129,16 @@ impl<'a> Source<'a> {
 impl<'a> Target<'a> {
     #[inline]
     fn of(region: Region) -> Self {
-        Self { region, streaming: false, on_a_line: false, borrow: PhantomData }
+        Self { region, streaming: false, is_line_aligned: false, borrow: PhantomData }
     }
 
     #[inline]
     pub(crate) fn aligned_to(self, bytes: usize) -> Self {
-        Self { on_a_line: bytes as u64 >= crate::backend::tuning::CACHE_LINE, ..self }
+        Self { is_line_aligned: bytes as u64 >= CACHE_LINE, ..self }
     }
 
-    /// Has one pack or unpack store round the caches, for data that will not be read soon. Other calls ignore this.
+    /// Has one pack or unpack use non-temporal stores, which bypass the caches, for data that will not be read soon.
+    /// Other calls ignore this.
     ///
     /// It applies to runs of 512 bytes or more, to large transposes, to long gathers of short runs that lie close
     /// together, and to runs of whole cache lines that are packed into an
@@ -174,7 +178,7 @@ impl<'a> Target<'a> {
     #[inline]
     #[must_use]
     pub fn with_origin(self, bytes: i64) -> Self {
-        Self { region: self.region.moved(bytes), on_a_line: false, ..self }
+        Self { region: self.region.moved(bytes), is_line_aligned: false, ..self }
     }
 }
 

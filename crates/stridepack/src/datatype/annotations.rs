@@ -166,18 +166,4 @@ impl Datatype {
             self.annotations().attributes = copies;
         }
     }
-
-    /// The name, the tree, the bounds and the plan, for people. Long lists are cut short.
-    pub fn dump(&self) -> String {
-        let (name, plan) = (self.name(), crate::plan::Plan::of(self, crate::element::Rule::Bytes));
-        format!(
-            "datatype {name:?}\n{self:#.16}\nsize {}, elements {}, lb {}, extent {}, true lb {}, true extent {}\nplan: {plan}",
-            self.size(),
-            self.elements(),
-            self.lb(),
-            self.extent(),
-            self.true_lb(),
-            self.true_extent()
-        )
-    }
 }

@@ -6,8 +6,6 @@ mod bounds;
 mod builder;
 mod constructors;
 mod contents;
-mod handles;
-mod predefined;
 mod signature;
 mod uses;
 
@@ -15,6 +13,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use once_cell::race::OnceBox;
+use stridepack_stack::with_room_for;
 
 pub use self::annotations::AttributeKey;
 use self::annotations::Extras;
@@ -24,9 +23,9 @@ use self::bounds::Bounds;
 pub use self::builder::Builder;
 pub(crate) use self::constructors::check_list_len;
 pub use self::contents::{Combiner, Contents};
-pub use self::predefined::{Class, Language, Predefined};
 pub use self::signature::Signatures;
 use self::uses::Uses;
+pub(crate) use crate::element::Predefined;
 use crate::error::{Error, Result};
 use crate::limits::MAX_NESTING;
 
@@ -52,6 +51,20 @@ pub(crate) struct Derived {
     nesting: usize,
     uses: Uses,
     extras: OnceBox<Extras>,
+}
+
+impl Drop for Derived {
+    /// Frees the subtypes in a loop, since a recursion over a deep type could overflow a small stack.
+    fn drop(&mut self) {
+        let mut orphans = std::mem::take(&mut self.items);
+        while let Some(Datatype(kind)) = orphans.pop() {
+            if let Kind::Derived(shared) = kind
+                && let Some(mut last_owner) = Arc::into_inner(shared)
+            {
+                orphans.append(&mut last_owner.items);
+            }
+        }
+    }
 }
 
 /// A constructor with its arguments, other than types.
@@ -110,7 +123,7 @@ static PREDEFINED_BOUNDS: [Bounds; Predefined::ALL.len()] = {
 
 impl Datatype {
     fn derive(constructor: Constructor, items: Vec<Self>, bounds: Bounds) -> Result<Self> {
-        let nesting = 1 + items.iter().filter_map(Self::derived).map(|item| item.nesting).max().unwrap_or(0);
+        let nesting = 1 + items.iter().map(Self::nesting).max().unwrap_or(0);
         check_nesting(nesting)?;
         let has_data = |&(i, _): &(usize, _)| match &constructor {
             Constructor::Struct { lengths, .. } => lengths[i] > 0,
@@ -135,6 +148,11 @@ impl Datatype {
             Kind::Predefined(_) => None,
             Kind::Derived(derived) => Some(derived),
         }
+    }
+
+    /// How many constructors are nested in it, and so how deep a recursion over it goes.
+    pub(crate) fn nesting(&self) -> usize {
+        self.derived().map_or(0, |derived| derived.nesting)
     }
 
     /// The same for every clone of a type and different for every other live type, so that a walk can
@@ -237,7 +255,7 @@ impl From<&Datatype> for Datatype {
 
 impl PartialEq for Datatype {
     fn eq(&self, other: &Self) -> bool {
-        self.equals(other, &mut HashSet::default())
+        with_room_for(self.nesting(), || self.equals(other, &mut HashSet::default()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! A type's elements in packed order, without their displacements: counting them, and comparing two such lists.
 
+use stridepack_stack::with_room_for;
+
 use super::{Constructor, Datatype, Kind, Predefined};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
@@ -108,7 +110,7 @@ impl Datatype {
             Kind::Predefined(predefined) if predefined.members().is_none() => Digest::of(*predefined),
             _ => *self.extras().digest.get_or_init(|| {
                 self.find_block(|item, copies| {
-                    digest = digest.then(item.digest().repeated(copies, 0));
+                    digest = digest.then(with_room_for(item.nesting(), || item.digest()).repeated(copies, 0));
                     None::<()>
                 });
                 Box::new(digest)
@@ -130,7 +132,7 @@ impl Datatype {
         }
         let found = self.find_block(|item, copies| {
             let Some(rest) = left.checked_sub(measure(item) * copies) else {
-                return Some(item.descend(left, measure, pass));
+                return Some(with_room_for(item.nesting(), || item.descend(left, measure, pass)));
             };
             left = rest;
             pass(item, copies);

@@ -1,9 +1,9 @@
 //! Reads a packed description, trusting none of it.
 
 use super::{CHECKSUM_LEN, MAGIC, VERSION};
-use crate::datatype::{Class, Combiner, Datatype, Predefined};
-use crate::element::{Architecture, ByteOrder, LongDouble};
-use crate::error::{Error, Result};
+use crate::datatype::{Combiner, Datatype};
+use crate::element::{Architecture, ByteOrder, Class, LongDouble, Predefined};
+use crate::error::{Error, Result, check_architecture};
 
 impl Datatype {
     /// Rebuilds a type from its [`description`](Self::description), as it lies in the sender's memory, and says
@@ -40,7 +40,7 @@ impl Datatype {
             wchar_size,
             long_double: numbered(&LongDouble::ALL, long_double.into())?,
         };
-        sender.validate().map_err(|_| malformed())?;
+        check_architecture(&sender).map_err(|_| malformed())?;
 
         let (mut reader, mut nodes) = (Reader(records), Vec::new());
         while !reader.0.is_empty() {

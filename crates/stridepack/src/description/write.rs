@@ -1,6 +1,7 @@
 //! Writes a packed description.
 
 use foldhash::HashMap;
+use stridepack_stack::with_room_for;
 
 use super::{MAGIC, VERSION};
 use crate::datatype::{Constructor, Datatype};
@@ -24,7 +25,7 @@ impl Datatype {
                 wchar_size,
                 long_double as u8,
             ]);
-            writer.node(self);
+            with_room_for(self.nesting(), || writer.node(self));
             let checksum = crc32fast::hash(&writer.bytes);
             writer.bytes.extend(checksum.to_le_bytes());
             Box::new(writer.bytes)

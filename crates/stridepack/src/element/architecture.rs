@@ -1,8 +1,7 @@
 //! The ways in which machines differ over their predefined types.
 
 use super::format::{Format, Kind};
-use crate::datatype::{Class, Predefined};
-use crate::error::{Error, Result};
+use super::predefined::{Class, Predefined};
 
 /// Which end of a number comes first.
 // Packed descriptions store the numbers of these variants, and of `LongDouble`'s.
@@ -80,20 +79,6 @@ impl Architecture {
         wchar_size: 2,
         long_double: LongDouble::Binary128,
     };
-
-    pub(crate) fn validate(&self) -> Result<()> {
-        let sizes = [
-            ("long_size", self.long_size, [4, 8]),
-            ("address_size", self.address_size, [4, 8]),
-            ("wchar_size", self.wchar_size, [2, 4]),
-        ];
-        match sizes.into_iter().find(|(_, size, allowed)| !allowed.contains(size)) {
-            Some((name, size, [a, b])) => {
-                Err(Error::argument(name, None, format!("is {size}; use {a} or {b}")))
-            }
-            None => Ok(()),
-        }
-    }
 
     /// The format of each number in a type that is not a pair.
     pub(crate) fn format(&self, scalar: Predefined) -> Format {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::datatype::{Class, Language, Predefined};
+use super::predefined::{Class, Language, Predefined};
 
 /// How an incoming value is combined with the one in memory.
 ///

@@ -12,7 +12,8 @@ use super::buffer::Buffer;
 use super::context::Current;
 use super::driver::{Driver, Handle};
 use super::module::Module;
-use crate::backend::ptx::{self, Body, Grid, Move, Variant};
+use super::ptx::{self, Body, Grid, Move, Variant};
+use crate::dump::{self, Topic};
 use crate::error::Result;
 use crate::plan::Table;
 
@@ -27,7 +28,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 /// For each move, the identities of its programs, and its variant.
 pub type Key = [([u64; 2], Variant)];
 
-/// The kernels for some moves, in order. One, unless they have more arguments than that can take.
+/// The kernels for some moves, in order. There is one, unless the moves have more arguments than a kernel can take.
 pub struct Prepared(pub Vec<Kernel>);
 
 pub struct Kernel {
@@ -122,7 +123,8 @@ impl Cache {
 
     #[cold]
     fn build(&mut self, current: &Current, key: &Key, moves: &[Move]) -> Result<Prepared> {
-        let bodies: Vec<Body> = moves.iter().zip(key).map(|(job, (_, variant))| job.body(*variant)).collect();
+        let bodies: Vec<Body> =
+            moves.iter().zip(key).map(|(job, (_, variant))| Body::of(job, *variant)).collect();
         let (mut kernels, mut rest) = (Vec::new(), &bodies[..]);
         while !rest.is_empty() {
             let mut words = 0;
@@ -146,6 +148,7 @@ impl Cache {
         if let Some(module) = self.modules.get(&text).and_then(Weak::upgrade) {
             return Ok(module);
         }
+        dump::report(Topic::Code, || format!("PTX\n{}", text.to_string_lossy()));
         let module = Arc::new(Module::load(driver, &text)?);
         self.modules.insert(text, Arc::downgrade(&module));
         Ok(module)

@@ -1,22 +1,24 @@
 //! The calls that move data. Their arguments get the same checks as on the CPU.
 
-use super::launch::Admitted;
+use std::ops::Range;
+
+use super::launch::CheckedMove;
 use super::memory::{Source, Target};
+use super::ptx::{self, Body, Move, Scalar, Variant};
 use super::stream::Stream;
-use crate::backend::ptx::{self, Move};
-use crate::backend::{Program, Route};
 use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::{Error, Result};
 use crate::memory;
-use crate::ops::{Items, admit_copy};
+use crate::nest::Direction;
+use crate::ops::{Operand, Request, check_copy};
 
 /// One pack or unpack of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Region<'a> {
     datatype: &'a Committed,
     count: usize,
-    route: Route,
+    direction: Direction,
     memory: memory::Region,
     packed: memory::Region,
     op: Op,
@@ -37,7 +39,7 @@ impl<'a> Region<'a> {
         packed: impl Into<Target>,
     ) -> Self {
         let (memory, packed) = (memory.into().0, packed.into().0);
-        Self { datatype, count, route: Route::Pack, memory, packed, op: Op::Replace, offset: None }
+        Self { datatype, count, direction: Direction::Pack, memory, packed, op: Op::Replace, offset: None }
     }
 
     /// As [`Committed::unpack`].
@@ -60,7 +62,7 @@ impl<'a> Region<'a> {
         memory: impl Into<Target>,
     ) -> Self {
         let (memory, packed) = (memory.into().0, packed.into().0);
-        Self { datatype, count, route: Route::Unpack, memory, packed, op, offset: None }
+        Self { datatype, count, direction: Direction::Unpack, memory, packed, op, offset: None }
     }
 
     /// Makes all of the packed memory the range of the stream that starts at `offset`.
@@ -69,46 +71,35 @@ impl<'a> Region<'a> {
         Self { offset: Some(offset), ..self }
     }
 
-    fn admit(&self) -> Result<Admitted<'a>> {
-        let Self { datatype: committed, count, route, memory, packed, op, offset } = *self;
+    fn check(&self) -> Result<CheckedMove<'a>> {
+        let Self { datatype: committed, count, direction, memory, packed, op, offset } = *self;
         let unsupported = |what: String| Err(Error::NotOnGpu { what });
         let program = match op {
             Op::Replace | Op::NoOp | Op::Sum => committed.combining(op)?,
             _ => return unsupported(format!("the operation {op}")),
         };
-        if let Some(element) = program.gpu_traits().unsupported {
-            return unsupported(format!("a sum of {}", element.name()));
+        if op == Op::Sum
+            && let Some(element) = program.datatype.uses().iter().find(|&used| Scalar::of(used).is_none())
+        {
+            return unsupported(format!("a sum of {}", element.canonical().name()));
         }
-        let items = Items { committed, program, count, memory };
-        let window = offset
-            .map_or_else(|| items.whole(route, packed), |offset| items.range(route, offset, packed))?
-            .job
-            .window;
-        let window = if op == Op::NoOp { 0..0 } else { window.start as u64..window.end as u64 };
-        let ((side, start, reach), stream) =
-            (side(committed, program, count, memory)?, packed.origin.addr() as u64);
-        let pair = |a, b| <[_; 2]>::from(route.sides(a, b));
-        let reaches = route.sides(reach, stream..stream.wrapping_add(window.end - window.start)).into();
-        let job = Move {
-            sides: route.sides(side, None).into(),
-            addresses: pair(start, stream),
-            window,
-            sums: op == Op::Sum,
-        };
-        Ok(Admitted { job, reaches })
+        let request =
+            Request { program, offset, ..Request::new(committed, direction, count, memory, packed) };
+        let mut problem = request.check()?;
+        if op == Op::NoOp {
+            problem.window = 0..0;
+        }
+        let (items, stream) =
+            (addresses(&Operand { committed, count, memory })?, packed.origin.addr() as u64);
+        let reaches = direction.sides(items, stream..stream.wrapping_add(problem.window.len() as u64)).into();
+        Ok(CheckedMove { job: Move { problem }, reaches })
     }
 }
 
-/// With the address of the first byte packed, and those from the lowest to past the highest.
-fn side<'a>(
-    committed: &Committed,
-    program: &'a Program,
-    count: usize,
-    memory: memory::Region,
-) -> Result<(ptx::Side<'a>, u64, std::ops::Range<u64>)> {
-    let (reach, at) =
-        (committed.reach(count)?, |offset| (memory.origin.addr() as u64).wrapping_add_signed(offset));
-    Ok((Some(ptx::Items { program, count }), at(program.start), at(reach.start)..at(reach.end)))
+/// From the address of some items' lowest byte to just past their highest.
+fn addresses(items: &Operand) -> Result<Range<u64>> {
+    let at = |offset| (items.memory.origin.addr() as u64).wrapping_add_signed(offset);
+    items.committed.reach(items.count).map(|reach| at(reach.start)..at(reach.end))
 }
 
 /// Each call is one launch. It returns once that is queued; after an error, nothing is.
@@ -145,14 +136,14 @@ impl Stream {
     /// Moves one region, which may be a range or a sum.
     pub unsafe fn run(self, region: Region) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch([region.admit()?]) }
+        unsafe { self.launch([region.check()?]) }
     }
 
     /// Moves several regions at once, such as the 26 of a halo. No byte that one writes may be another's, which is not
     /// checked. Past about a hundred regions it takes more than one launch.
     pub unsafe fn run_batch(self, regions: &[Region]) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch(regions.iter().map(Region::admit).collect::<Result<Vec<_>>>()?) }
+        unsafe { self.launch(regions.iter().map(Region::check).collect::<Result<Vec<_>>>()?) }
     }
 
     /// As [`Committed::copy`]. The two may interleave in the same memory, but share no byte.
@@ -165,14 +156,11 @@ impl Stream {
         to_count: usize,
         to: impl Into<Target>,
     ) -> Result<()> {
-        let (source, target) = (from.into().0, to.into().0);
-        let size = admit_copy((from_type, from_count), source, (to_type, to_count), target)?;
-        let from = side(from_type, &from_type.0.bytes, from_count, source)?;
-        let to = side(to_type, &to_type.0.bytes, to_count, target)?;
-        let job =
-            Move { sides: [from.0, to.0], addresses: [from.1, to.1], window: 0..size as u64, sums: false };
+        let from = Operand { committed: from_type, count: from_count, memory: from.into().0 };
+        let to = Operand { committed: to_type, count: to_count, memory: to.into().0 };
+        let job = Move { problem: check_copy(&from, &to)? };
         // SAFETY: the caller's duty.
-        unsafe { self.launch([Admitted { job, reaches: [from.2, to.2] }]) }
+        unsafe { self.launch([CheckedMove { job, reaches: [addresses(&from)?, addresses(&to)?] }]) }
     }
 }
 
@@ -181,9 +169,9 @@ impl Committed {
     /// text is for people and tools, and may change between releases.
     pub fn ptx(&self, count: usize) -> Result<String> {
         let anywhere = std::ptr::null_mut();
-        let Admitted { job, .. } =
-            Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).admit()?;
-        let bodies = Vec::from_iter((!job.window.is_empty()).then(|| job.body(job.variant())));
+        let CheckedMove { job, .. } =
+            Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).check()?;
+        let bodies = Vec::from_iter((job.bytes() > 0).then(|| Body::of(&job, Variant::of(&job))));
         Ok(ptx::module(&bodies))
     }
 }

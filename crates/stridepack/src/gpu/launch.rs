@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::cache::{Cache, lock};
 use super::pointers::Checker;
+use super::ptx::{Move, Variant};
 use super::stream::Stream;
-use crate::backend::ptx::Move;
 use crate::error::{Error, Result};
 
 const MOST_BLOCKS: u64 = i32::MAX as u64;
 
 /// A move whose arguments are in order, with the addresses that it touches on each side.
-pub struct Admitted<'a> {
+pub struct CheckedMove<'a> {
     pub job: Move<'a>,
     pub reaches: [Range<u64>; 2],
 }
@@ -19,20 +19,19 @@ pub struct Admitted<'a> {
 impl Stream {
     /// # Safety
     /// The bytes that the moves name stay valid until they are done, and none that is written is also read.
-    pub(super) unsafe fn launch<'a>(self, admitted: impl IntoIterator<Item = Admitted<'a>>) -> Result<()> {
-        let mut admitted = admitted.into_iter().filter(|each| !each.job.window.is_empty()).peekable();
-        let Some(ends) = admitted.peek().map(|first| first.reaches.each_ref().map(|reach| reach.start))
+    pub(super) unsafe fn launch<'a>(self, checked: impl IntoIterator<Item = CheckedMove<'a>>) -> Result<()> {
+        let mut checked = checked.into_iter().filter(|each| each.job.bytes() > 0).peekable();
+        let Some(starts) = checked.peek().map(|first| first.reaches.each_ref().map(|reach| reach.start))
         else {
             return Ok(());
         };
-        let current = self.enter(&ends)?;
+        let current = self.enter(&starts)?;
         let (driver, mut checker) = (current.driver, Checker::new(&current)?);
         let (mut moves, mut key) = (Vec::new(), Vec::new());
-        for Admitted { mut job, reaches } in admitted {
-            for (address, reach) in job.addresses.iter_mut().zip(reaches) {
-                *address = address.wrapping_add(checker.shift(reach)?);
-            }
-            key.push((job.sides.map(|side| side.map_or(0, |items| items.program.gpu_id())), job.variant()));
+        for CheckedMove { mut job, reaches } in checked {
+            let [from, to] = reaches.map(|reach| checker.shift(reach));
+            job.problem.pointers = job.problem.pointers.offset(from? as i64, to? as i64);
+            key.push((job.sides().map(|side| side.map_or(0, |items| items.program.id())), Variant::of(&job)));
             moves.push(job);
         }
         // SAFETY: the stream is valid.

@@ -29,6 +29,7 @@ mod launch;
 mod memory;
 mod module;
 mod pointers;
+mod ptx;
 mod stream;
 
 pub use self::buffer::Buffer;

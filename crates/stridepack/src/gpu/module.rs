@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr;
 
 use super::driver::{Driver, Handle};
-use crate::backend::ptx::{KERNEL, THREADS};
+use super::ptx::{KERNEL, THREADS};
 use crate::error::Result;
 
 /// It is loaded, launched and dropped with its context current.

@@ -62,7 +62,7 @@ pub fn device_of(address: *const u8) -> Option<u32> {
 pub struct Checker<'a> {
     current: &'a Current,
     device: c_int,
-    /// Each with what to add for a kernel's address.
+    /// The allocations seen so far, each with what to add to its addresses to get those that a kernel uses.
     known: [(Range<u64>, u64); 2],
 }
 

@@ -11,7 +11,7 @@ use crate::error::Result;
 const EVENT_WITHOUT_TIMING: u32 = 2;
 
 thread_local! {
-    /// The GPU whose default streams this thread last used for want of a context.
+    /// The GPU whose default stream this thread last used while it had no current context.
     static LAST_DEVICE: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -59,7 +59,7 @@ impl Stream {
         let Current { driver, .. } = &self.enter(&[])?;
         // SAFETY: the stream and the event are valid.
         let status = unsafe { (driver.wait_for_event)(self.handle, event.handle, 0) };
-        // While a context is still current.
+        // The event must be destroyed while a context is still current.
         drop(event);
         driver.check(status, "wait for an event")
     }
@@ -105,7 +105,7 @@ fn device_for(data: &[u64]) -> u32 {
     LAST_DEVICE.get()
 }
 
-/// The end of what a stream had queued.
+/// Marks the end of the work that a stream had queued when it was made.
 struct Event {
     driver: &'static Driver,
     handle: Handle,

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use foldhash::HashMap;
+use stridepack_stack::with_room_for;
 
-use super::error::clipped;
 use super::scan::Scanner;
 use super::slice;
 use crate::datatype::{Datatype, Distribution, Order, Predefined, check_list_len, check_nesting};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, clipped};
 use crate::limits::MAX_NOTATION_LEN;
 
 const VERSION: i64 = 1;
@@ -164,8 +164,9 @@ impl Parser<'_> {
         })?;
         self.nesting += 1;
         check_nesting(self.nesting).map_err(|cause| self.scanner.locate(span.clone(), cause))?;
-        let mut call = Call { parser: self, form, arguments: Vec::new() };
-        let datatype = form.2(&mut call).map_err(|error| call.locate(error, span))?;
+        let (nesting, mut call) = (self.nesting, Call { parser: self, form, arguments: Vec::new() });
+        let datatype =
+            with_room_for(nesting, || form.2(&mut call)).map_err(|error| call.locate(error, span))?;
         self.nesting -= 1;
         Ok(datatype)
     }

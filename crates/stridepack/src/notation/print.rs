@@ -5,6 +5,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use foldhash::{HashMap, HashSet};
+use stridepack_stack::with_room_for;
 
 use super::parse::{DISTRIBUTIONS, ORDERS};
 use crate::datatype::{Constructor, Datatype, Derived, Kind, Lengths, Unit};
@@ -13,11 +14,17 @@ use crate::datatype::{Constructor, Datatype, Derived, Kind, Lengths, Unit};
 /// that many entries: such text is for reading, and does not parse.
 impl Display for Datatype {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut census = Census::default();
-        census.visit(self);
+        with_room_for(self.nesting(), || self.print(f))
+    }
+}
+
+impl Datatype {
+    fn print(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut subtypes = Subtypes::default();
+        subtypes.visit(self);
         let mut printer =
             Printer { limit: f.precision().unwrap_or(usize::MAX), f, names: HashMap::default() };
-        for shared in census.in_order.iter().filter(|each| census.shared.contains(&each.identity())) {
+        for shared in subtypes.in_order.iter().filter(|each| subtypes.shared.contains(&each.identity())) {
             let number = printer.names.len() + 1;
             write!(printer.f, "t{number} = ")?;
             printer.datatype(shared, 0)?;
@@ -36,13 +43,13 @@ impl fmt::Debug for Datatype {
 
 /// The derived subtypes, each after those it uses.
 #[derive(Default)]
-struct Census<'a> {
+struct Subtypes<'a> {
     in_order: Vec<&'a Datatype>,
     seen: HashSet<usize>,
     shared: HashSet<usize>,
 }
 
-impl<'a> Census<'a> {
+impl<'a> Subtypes<'a> {
     fn visit(&mut self, datatype: &'a Datatype) {
         let Some(derived) = datatype.derived() else { return };
         if self.seen.insert(datatype.identity()) {

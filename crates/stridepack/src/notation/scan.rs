@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::error::{NotationError, clipped};
-use crate::error::{Error, Result};
+use crate::error::{Error, NotationError, Result, clipped};
 
 /// A position in the text, always at the start of a token or at the end.
 #[derive(Clone)]

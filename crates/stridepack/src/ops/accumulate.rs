@@ -1,11 +1,11 @@
 //! Unpacking that combines each value with the one in memory.
 
-use super::stream::{Checked, Items};
-use crate::backend::{Program, Route};
+use super::request::Request;
 use crate::committed::Committed;
-use crate::element::{Op, Rule};
-use crate::error::{Error, Result};
+use crate::element::Op;
+use crate::error::Result;
 use crate::memory::{Source, Target};
+use crate::nest::Direction;
 
 impl Committed {
     /// As [`unpack`](Self::unpack), but combines each element with the one in `memory`.
@@ -18,15 +18,7 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        let items =
-            Items { committed: self, program: self.combining(op)?, count, memory: memory.into().region };
-        let packed = packed.into().region;
-        if op != Op::NoOp
-            && let Some(len) = items.run_if_warm(Route::Unpack, packed)
-        {
-            return Ok(len);
-        }
-        items.whole(Route::Unpack, packed).map(|call| finish(op, call))
+        combine(op, Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region))
     }
 
     /// As [`unpack_range`](Self::unpack_range), but combines. Unless it replaces, the range must start and end
@@ -39,25 +31,13 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        let items =
-            Items { committed: self, program: self.combining(op)?, count, memory: memory.into().region };
-        items.range(Route::Unpack, offset, packed.into().region).map(|call| _ = finish(op, call))
-    }
-
-    #[inline]
-    pub(crate) fn combining(&self, op: Op) -> Result<&Program> {
-        if matches!(op, Op::Replace | Op::NoOp) {
-            return Ok(&self.0.bytes);
-        }
-        self.later().combining[op as usize].get_or_try_init(|| {
-            match self.datatype().uses().iter().find(|&used| !op.is_defined_for(used)) {
-                Some(element) => Err(Error::UndefinedOp { op, element }),
-                None => Ok(Box::new(self.program(Rule::Combine(op)))),
-            }
-        })
+        let whole = Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region);
+        combine(op, Request { offset: Some(offset), ..whole }).map(drop)
     }
 }
 
-fn finish(op: Op, call: Checked) -> usize {
-    if op == Op::NoOp { call.job.window.len() } else { call.run() }
+#[inline(always)]
+fn combine(op: Op, unpack: Request) -> Result<usize> {
+    let request = Request { program: unpack.committed.combining(op)?, ..unpack };
+    if op == Op::NoOp { Ok(request.check()?.window.len()) } else { request.run() }
 }

@@ -3,12 +3,13 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use super::stream::{Checked, Items};
-use crate::backend::{Job, Program, Route};
+use super::request::Request;
 use crate::committed::Committed;
-use crate::element::{Architecture, Leaf, Rule};
-use crate::error::{Error, Result};
+use crate::element::{Action, Architecture, Rule};
+use crate::error::{Error, Result, check_architecture};
 use crate::memory::{Region, Source, Target};
+use crate::nest::Direction;
+use crate::planner::{Problem, Program};
 
 /// A committed type whose packed stream is in another [`Architecture`]'s representation.
 ///
@@ -35,13 +36,14 @@ impl Committed {
         let make = || self.converter(Architecture::EXTERNAL32).map(|converter| Box::new(converter.program));
         Ok(Converter {
             committed: self.clone(),
-            program: self.later().external32.get_or_try_init(make)?.clone(),
+            program: self.lazy().external32.get_or_try_init(make)?.clone(),
         })
     }
 
-    /// A converter for the streams that a peer packs and unpacks natively. Keep it: each has its own kernels.
+    /// A converter for the streams that a peer packs and unpacks natively. Reuse it: its compiled code is
+    /// cached in it.
     pub fn converter(&self, peer: Architecture) -> Result<Converter> {
-        peer.validate()?;
+        check_architecture(&peer)?;
         if peer.long_double.size() > Architecture::NATIVE.long_double.size() {
             // The stream can be up to twice as long.
             self.packed_size(2)?;
@@ -68,7 +70,7 @@ impl Converter {
         memory: impl Into<Source<'a>>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.whole(Route::Pack, count, memory.into().region, packed.into().region)
+        self.run(Direction::Pack, count, memory.into().region, None, packed.into().region)
     }
 
     /// As [`Committed::unpack`].
@@ -78,7 +80,7 @@ impl Converter {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.whole(Route::Unpack, count, memory.into().region, packed.into().region)
+        self.run(Direction::Unpack, count, memory.into().region, None, packed.into().region)
     }
 
     /// As [`Committed::pack_range`], for a range that starts and ends between numbers.
@@ -89,12 +91,7 @@ impl Converter {
         offset: usize,
         packed: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.finish(self.items(count, memory.into().region).range(
-            Route::Pack,
-            offset,
-            packed.into().region,
-        )?)
-        .map(drop)
+        self.run(Direction::Pack, count, memory.into().region, Some(offset), packed.into().region).map(drop)
     }
 
     /// As [`Committed::unpack_range`], for a range that starts and ends between numbers.
@@ -105,71 +102,52 @@ impl Converter {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.finish(self.items(count, memory.into().region).range(
-            Route::Unpack,
-            offset,
-            packed.into().region,
-        )?)
-        .map(drop)
+        self.run(Direction::Unpack, count, memory.into().region, Some(offset), packed.into().region).map(drop)
     }
 
     #[inline(always)]
-    fn whole(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
-        let items = self.items(count, memory);
-        if self.program.conversions.is_empty()
-            && let Some(len) = items.run_if_warm(route, packed)
-        {
-            return Ok(len);
+    fn run(
+        &self,
+        direction: Direction,
+        count: usize,
+        memory: Region,
+        offset: Option<usize>,
+        packed: Region,
+    ) -> Result<usize> {
+        let plain = Request::new(&self.committed, direction, count, memory, packed);
+        let request = Request { program: &self.program, offset, ..plain };
+        if !self.program.conversions.is_empty() {
+            check_values(&request.check()?)?;
         }
-        self.finish(items.whole(route, packed)?)
+        request.run()
     }
+}
 
-    #[inline(always)]
-    fn items(&self, count: usize, memory: Region) -> Items<'_> {
-        Items { committed: &self.committed, program: &self.program, count, memory }
-    }
-
-    fn finish(&self, call: Checked) -> Result<usize> {
-        self.check_values(&call.job)?;
-        Ok(call.run())
-    }
-
-    /// Reads every integer that is about to be narrowed, so that one that does not fit stops the call before it
-    /// has written anything.
-    fn check_values(&self, job: &Job) -> Result<()> {
-        let Program { plan, extent, .. } = &*self.program;
-        let narrowing = |leaf: Leaf| match job.route.leaf(leaf) {
-            Leaf::Convert { from, to } if from.narrows_to(to) => Some((from, to)),
-            _ => None,
-        };
-        let may_narrow = self.program.conversions.iter().any(|&leaf| narrowing(leaf).is_some());
-        let Some(root) = plan.root.filter(|_| may_narrow && !job.window.is_empty()) else { return Ok(()) };
-        let mut done = 0;
-        let outcome = plan.each_run_of_trips(
-            job.count as u64,
-            *extent,
-            root.node,
-            root.offset,
-            job.window.start as u64,
-            &mut |displacement, len, leaf| {
-                if let Some((from, to)) = narrowing(leaf) {
-                    // SAFETY: the run is one number of the checked call, on the side that it reads.
-                    let bytes = unsafe {
-                        std::slice::from_raw_parts(
-                            job.route.advance(job.ends, displacement, done).from,
-                            from.size.into(),
-                        )
-                    };
-                    if !from.fits(bytes, to) {
-                        return Break(Err(Error::DoesNotFit { displacement, size: to.size.into() }));
-                    }
-                }
-                done += len;
-                if done >= job.window.len() as u64 { Break(Ok(())) } else { Continue(()) }
-            },
-        );
-        outcome.break_value().unwrap_or(Ok(()))
-    }
+/// Reads every integer that is about to be narrowed, so that one that does not fit stops the call before it has
+/// written anything.
+fn check_values(problem: &Problem) -> Result<()> {
+    let ((direction, items), window) = (problem.subject(), &problem.window);
+    let narrowing = |action: Action| match direction.action(action) {
+        Action::Convert { from, to } if from.narrows_to(to) => Some((from, to)),
+        _ => None,
+    };
+    let may_narrow = items.program.conversions.iter().any(|&action| narrowing(action).is_some());
+    let Some(copies) = items.copies().filter(|_| may_narrow && !window.is_empty()) else { return Ok(()) };
+    let mut done = 0;
+    let mut check_run = |displacement, len, action| {
+        if let Some((from, to)) = narrowing(action) {
+            let number = direction.advance(problem.pointers, displacement, done).from;
+            // SAFETY: the run is one number of a checked problem, on the side that it reads.
+            if !from.fits(unsafe { std::slice::from_raw_parts(number, from.size.into()) }, to) {
+                return Break(Err(Error::DoesNotFit { displacement, size: to.size.into() }));
+            }
+        }
+        done += len;
+        if done >= window.len() as u64 { Break(Ok(())) } else { Continue(()) }
+    };
+    let outcome =
+        items.program.plan.each_run(copies, items.program.start, window.start as u64, &mut check_run);
+    outcome.break_value().unwrap_or(Ok(()))
 }
 
 impl std::fmt::Debug for Converter {

@@ -1,25 +1,21 @@
 //! From one layout straight into another.
 
-use std::mem::MaybeUninit;
+use std::sync::Arc;
 
-use super::pairing::{Method, Pairing, Side, are_far_apart};
-use super::stage::Stage;
-use crate::backend::{Ends, Job, Program, Route};
+use super::sharing::{Operand, are_far_apart, distance, share_a_byte};
 use crate::committed::Committed;
 use crate::element::Op;
-use crate::error::Result;
-use crate::memory::{Region, Source, Target};
-
-/// Layouts that cannot be lined up go through a buffer that stays in the first cache, or, so that a transpose has
-/// enough columns to work on, in the second.
-const STAGE: usize = 16 << 10;
+use crate::error::{Error, Result};
+use crate::memory::{Source, Target};
+use crate::nest::{Direction, Pointers};
+use crate::planner::{self, Hints, Items, Pairing, Problem, Side};
 
 impl Committed {
     /// Copies `count` items from `from` into the first of `to_count` items of another type, and returns the bytes
     /// copied.
     ///
     /// The signatures must [match](crate::Datatype::compare_signatures). The source may be the shorter, which
-    /// leaves the rest of the target as it is; a longer one is [`Error::Truncated`](crate::Error::Truncated).
+    /// leaves the rest of the target as it is; a longer one is [`Error::Truncated`].
     pub fn copy<'a>(
         &self,
         count: usize,
@@ -63,7 +59,8 @@ impl Committed {
         to_count: usize,
         to: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        transfer(op, (self, count), from.into().region, (to_type, to_count), to.into().region)
+        let from = Operand { committed: self, count, memory: from.into().region };
+        transfer(op, &from, &Operand { committed: to_type, count: to_count, memory: to.into().region })
     }
 
     /// As [`copy_within`](Self::copy_within), but [combines](Self::accumulate) each element with the one in the target.
@@ -79,103 +76,67 @@ impl Committed {
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
         let memory = memory.into().region;
-        transfer(op, (self, count), memory.moved(from_origin), (to_type, to_count), memory.moved(to_origin))
+        let from = Operand { committed: self, count, memory: memory.moved(from_origin) };
+        transfer(op, &from, &Operand { committed: to_type, count: to_count, memory: memory.moved(to_origin) })
     }
 }
 
-/// Checks each side against its memory. Gives the source's size, and the distance from its origin to the target's.
+/// The problem of a plain copy, with each side checked against its memory but not yet against the other.
 #[inline(always)]
-fn admit_sides(from: Side, source: Region, to: Side, target: Region) -> Result<(usize, i64)> {
-    let size = from.0.admit(from.1, &source, false)?;
-    to.0.admit(to.1, &target, true)?;
-    Ok((size, target.origin.addr().wrapping_sub(source.origin.addr()) as i64))
+fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
+    let size = from.committed.check_items(from.count, &from.memory, false)?;
+    to.committed.check_items(to.count, &to.memory, true)?;
+    let side = |operand: &Operand<'a>| {
+        Side::Items(Items { program: &operand.committed.0.bytes, count: operand.count })
+    };
+    let pointers = Pointers { from: from.memory.origin, to: to.memory.origin };
+    Ok(Problem { from: side(from), to: side(to), pointers, window: 0..size, hints: Hints::default() })
 }
 
-/// All the checks of a copy, for one that a GPU makes. Gives its size.
-pub(crate) fn admit_copy(from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
-    let (size, distance) = admit_sides(from, source, to, target)?;
-    let pairing = Pairing::of(from, to)?;
-    if size > 0 {
-        pairing.check_apart(from, to, distance)?;
+/// Checks the signatures.
+fn pair(from: &Operand, plain: &Problem) -> Result<Arc<Pairing>> {
+    from.committed.lazy().pairings.find(plain)
+}
+
+fn check_apart(from: &Operand, to: &Operand, pairing: &Pairing) -> Result<()> {
+    if !are_far_apart(from, to)? && !pairing.is_known_apart(distance(from, to)) {
+        if share_a_byte(from, to)? {
+            return Err(Error::SourceOverlapsTarget);
+        }
+        pairing.remember_apart(distance(from, to));
     }
-    Ok(size)
+    Ok(())
 }
 
-fn transfer(op: Op, from: Side, source: Region, to: Side, target: Region) -> Result<usize> {
-    let (size, distance) = admit_sides(from, source, to, target)?;
-    let (reader, writer) = (&from.0.0.bytes, to.0.combining(op)?);
-    let origins = Ends { from: source.origin, to: target.origin };
-    let job = |route: Route, count: usize, ends: Ends| Job { route, count, window: 0..size, ends };
-    // One type in two separate places needs nothing looked up.
-    if op == Op::Replace
-        && std::ptr::eq(reader, writer)
-        && from.1 <= to.1
-        && are_far_apart(from, to, distance)?
-    {
+/// The problem of a plain copy that has passed every check, for a GPU to run.
+pub(crate) fn check_copy<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
+    let plain = state(from, to)?;
+    let pairing = pair(from, &plain)?;
+    if !plain.window.is_empty() {
+        check_apart(from, to, &pairing)?;
+    }
+    Ok(plain)
+}
+
+fn transfer(op: Op, from: &Operand, to: &Operand) -> Result<usize> {
+    let plain = state(from, to)?;
+    let (size, target) = (plain.window.len(), to.committed.combining(op)?);
+    // One type in two separate places needs no pairing.
+    let is_one_type = op == Op::Replace && Arc::ptr_eq(&from.committed.0, &to.committed.0);
+    if is_one_type && from.count <= to.count && are_far_apart(from, to)? {
+        let items = Items { program: target, count: from.count };
         // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
-        unsafe { writer.run(job(Route::Copy, from.1, origins)) };
+        unsafe { planner::run(&Problem::new(Direction::Copy, items, plain.pointers, 0..size)) };
         return Ok(size);
     }
-    let pairing = Pairing::of(from, to)?;
-    if size == 0 || op == Op::NoOp {
-        return Ok(size);
-    }
-    writer.check_boundary(size)?;
-    pairing.check_apart(from, to, distance)?;
-    // SAFETY: both sides were checked against their memory, the target overlaps neither itself nor the source, and
-    // the source's stream ends between elements of the target's.
-    unsafe {
-        match (&pairing.method, op) {
-            (Method::Pack, Op::Replace) => {
-                reader.run(job(Route::Pack, from.1, origins.offset(0, writer.start)))
-            }
-            (Method::Direct(direct), Op::Replace) => direct.run(origins),
-            (Method::Unpack | Method::Pack, _) if from.0.datatype().is_contiguous(from.1) => {
-                writer.run(job(Route::Unpack, to.1, origins.offset(reader.start, 0)));
-            }
-            // A pair's kernel reads it packed, without the gap that it may have in memory.
-            (Method::Alike, _) if !matches!(op, Op::Minloc | Op::Maxloc) => {
-                writer.run(job(
-                    Route::Copy,
-                    from.1,
-                    origins.offset(reader.start.wrapping_sub(writer.start), 0),
-                ));
-            }
-            _ => staged((reader, from.1), (writer, to.1), origins, size),
-        }
+    let pairing = pair(from, &plain)?;
+    if size > 0 && op != Op::NoOp {
+        target.check_boundary(size)?;
+        check_apart(from, to, &pairing)?;
+        // SAFETY: as above, and the source's stream ends between elements of the target's.
+        unsafe {
+            pairing.run(&Problem { to: Side::Items(Items { program: target, count: to.count }), ..plain })
+        };
     }
     Ok(size)
-}
-
-/// # Safety
-/// As for [`Program::run`], for the first `size` bytes of both streams.
-unsafe fn staged(
-    (reader, from_count): (&Program, usize),
-    (writer, to_count): (&Program, usize),
-    origins: Ends,
-    size: usize,
-) {
-    let mut on_stack = [MaybeUninit::<u8>::uninit(); STAGE];
-    let mut columns = Stage::new(reader.stage_len(from_count).max(writer.stage_len(to_count)));
-    let stage: &mut [_] = if columns.len() > STAGE { &mut columns } else { &mut on_stack };
-    let (buffer, mut start) = (stage.as_mut_ptr().cast::<u8>(), 0);
-    while start < size {
-        let window = start..writer.element_start(size.min(start + stage.len()));
-        start = window.end;
-        // SAFETY: the window fits the stage and lies between elements; the rest is the caller's duty.
-        unsafe {
-            reader.run(Job {
-                route: Route::Pack,
-                count: from_count,
-                window: window.clone(),
-                ends: Ends { to: buffer, ..origins },
-            });
-            writer.run(Job {
-                route: Route::Unpack,
-                count: to_count,
-                window,
-                ends: Ends { from: buffer, ..origins },
-            });
-        }
-    }
 }

@@ -1,20 +1,17 @@
-//! What users call. Each operation checks its arguments, then hands pointers to a program.
+//! What users call. Each operation checks its arguments, states a problem, and gives that to the planner.
 
 mod accumulate;
 mod convert;
 mod copy;
 mod cursor;
-mod hints;
 mod pack;
-mod pairing;
+mod request;
 mod segments;
-mod stage;
-mod stream;
+mod sharing;
 
 pub use self::convert::Converter;
-pub(crate) use self::copy::admit_copy;
+pub(crate) use self::copy::check_copy;
 pub use self::cursor::{Packer, Unpacker};
-pub(crate) use self::hints::Hints;
-pub(crate) use self::pairing::Pairings;
+pub(crate) use self::request::Request;
 pub use self::segments::{Segment, Segments};
-pub(crate) use self::stream::Items;
+pub(crate) use self::sharing::Operand;

@@ -1,13 +1,11 @@
 //! Pack and unpack, of whole items or of a range of their stream.
 
-use std::hint::{black_box, cold_path};
-
-use super::Hints;
-use super::stream::Items;
-use crate::backend::Route;
+use super::request::Request;
 use crate::committed::Committed;
 use crate::error::{Error, Result};
-use crate::memory::{Region, Source, Target};
+use crate::memory::{Source, Target};
+use crate::nest::Direction;
+use crate::planner::Hints;
 
 impl Committed {
     /// Gathers `count` items from `memory` into the start of `packed`, and returns the bytes written.
@@ -19,9 +17,16 @@ impl Committed {
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
         let (memory, packed) = (memory.into(), packed.into());
-        let hints =
-            Hints { prefetch: memory.prefetched, streaming: packed.streaming, on_a_line: packed.on_a_line };
-        self.hinted(hints, count).whole(Route::Pack, count, memory.region, packed.region)
+        let (prefetch, streaming) = (memory.prefetched, packed.streaming);
+        // Alignment matters only to streaming stores, and any hint costs a small message its short way.
+        let is_large =
+            || self.0.bytes.size.saturating_mul(count) as u64 >= self.0.bytes.settings.machine.streamed_from;
+        let hints = Hints {
+            prefetch,
+            streaming,
+            is_line_aligned: packed.is_line_aligned && (streaming || is_large()),
+        };
+        Request { hints, ..Request::new(self, Direction::Pack, count, memory.region, packed.region) }.run()
     }
 
     /// Scatters `count` items from the start of `packed` into `memory`, and returns the bytes read.
@@ -35,14 +40,15 @@ impl Committed {
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
         let (memory, packed) = (memory.into(), packed.into());
-        let hints = Hints { prefetch: packed.prefetched, streaming: memory.streaming, on_a_line: false };
-        self.hinted(hints, count).whole(Route::Unpack, count, memory.region, packed.region)
+        let hints =
+            Hints { prefetch: packed.prefetched, streaming: memory.streaming, is_line_aligned: false };
+        Request { hints, ..Request::new(self, Direction::Unpack, count, memory.region, packed.region) }.run()
     }
 
     /// As [`pack`](Self::pack), into a new vector.
     pub fn pack_to_vec<'a>(&self, count: usize, memory: impl Into<Source<'a>>) -> Result<Vec<u8>> {
         let memory = memory.into();
-        let (bytes, mut packed) = (self.admit(count, &memory.region, false)?, Vec::new());
+        let (bytes, mut packed) = (self.check_items(count, &memory.region, false)?, Vec::new());
         packed
             .try_reserve_exact(bytes)
             .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold the packed items" })?;
@@ -63,7 +69,8 @@ impl Committed {
         offset: usize,
         packed: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.range(Route::Pack, count, memory.into().region, offset, packed.into().region)
+        let whole = Request::new(self, Direction::Pack, count, memory.into().region, packed.into().region);
+        Request { offset: Some(offset), ..whole }.run().map(drop)
     }
 
     /// Scatters all of `packed`, which is the stream of `count` items from byte `offset` on.
@@ -75,37 +82,33 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.range(Route::Unpack, count, memory.into().region, offset, packed.into().region)
+        let whole = Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region);
+        Request { offset: Some(offset), ..whole }.run().map(drop)
     }
+}
 
-    #[inline(always)]
-    fn whole(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
-        match self.items(count, memory).run_if_warm(route, packed) {
-            Some(len) => Ok(len),
-            None => {
-                // Laid out of the way, for the small message's sake; the copies keep this call's stores here too.
-                cold_path();
-                self.whole_checked(route, count, black_box(memory), black_box(packed))
-            }
-        }
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Options;
+    use crate::datatype::Datatype;
+    use crate::planner::{Items, explain};
 
-    #[inline(never)]
-    fn whole_checked(&self, route: Route, count: usize, memory: Region, packed: Region) -> Result<usize> {
-        Ok(self.items(count, memory).whole(route, packed)?.run())
-    }
-
-    #[inline(always)]
-    fn range(&self, route: Route, count: usize, memory: Region, offset: usize, packed: Region) -> Result<()> {
-        if count == 1 && offset == 0 && packed.room() == self.0.bytes.size {
-            return self.whole(route, count, memory, packed).map(drop);
-        }
-        self.items(count, memory).range(route, offset, packed)?.run();
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn items(&self, count: usize, memory: Region) -> Items<'_> {
-        Items { committed: self, program: &self.0.bytes, count, memory }
+    #[test]
+    fn short_runs_are_streamed_only_where_they_are_known_to_be_whole_lines() {
+        let streams = |notation: &str, streaming, is_line_aligned| {
+            let committed = Datatype::parse(notation).unwrap().commit_with(Options::default());
+            let (item, hints) = (
+                Items { program: &committed.0.bytes, count: 1 },
+                Hints { prefetch: false, streaming, is_line_aligned },
+            );
+            explain(Direction::Pack, item, hints).contains("non-temporal")
+        };
+        assert!(streams("vector(9, 600, 700, byte)", true, false));
+        assert!(!streams("vector(9, 600, 700, byte)", false, true));
+        assert!(streams("vector(9, 128, 700, byte)", true, true));
+        assert!(!streams("vector(9, 128, 700, byte)", true, false));
+        assert!(!streams("vector(9, 130, 700, byte)", true, true));
+        assert!(streams("vector(100000000, 128, 700, byte)", false, true));
     }
 }

@@ -6,6 +6,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use crate::committed::Committed;
 use crate::error::{Error, Result};
 use crate::memory::Source;
+use crate::planner::Items;
 
 /// How many segments are found for each seek.
 const BATCH: usize = 64;
@@ -55,7 +56,7 @@ impl Committed {
         offset: usize,
     ) -> Result<impl Iterator<Item = IoSlice<'a>>> {
         let memory = memory.into().region;
-        self.admit(count, &memory, false)?;
+        self.check_items(count, &memory, false)?;
         Ok(self.segments(count, offset)?.map(move |segment| {
             // SAFETY: the items were checked against the memory, whose bytes can be read for `'a`.
             IoSlice::new(unsafe {
@@ -71,29 +72,21 @@ impl Committed {
 impl Segments<'_> {
     fn refill(&mut self) {
         let program = &self.committed.0.bytes;
-        let Some(root) = program.plan.root.filter(|_| self.offset < self.size) else { return };
+        let items = Items { program, count: self.count };
+        let Some(copies) = items.copies().filter(|_| self.offset < self.size) else { return };
         let (skip, mut filled) = (self.offset as u64, 0);
-        let _ = program.plan.each_run_of_trips(
-            self.count as u64,
-            program.extent,
-            root.node,
-            root.offset,
-            skip,
-            &mut |displacement, len, _| {
-                match self.batch[..filled].last_mut() {
-                    Some(last) if last.displacement + last.len as i64 == displacement => {
-                        last.len += len as usize
-                    }
-                    _ if filled == BATCH => return Break(()),
-                    _ => {
-                        self.batch[filled] = Segment { displacement, len: len as usize };
-                        filled += 1;
-                    }
+        let _ = program.plan.each_run(copies, program.start, skip, &mut |displacement, len, _| {
+            match self.batch[..filled].last_mut() {
+                Some(last) if last.displacement + last.len as i64 == displacement => last.len += len as usize,
+                _ if filled == BATCH => return Break(()),
+                _ => {
+                    self.batch[filled] = Segment { displacement, len: len as usize };
+                    filled += 1;
                 }
-                self.offset += len as usize;
-                Continue(())
-            },
-        );
+            }
+            self.offset += len as usize;
+            Continue(())
+        });
         self.ready = 0..filled;
     }
 }

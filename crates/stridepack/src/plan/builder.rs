@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Node, NodeId, Placed, Plan, Shape, Table};
-use crate::element::Leaf;
+use crate::element::Action;
 
 /// Up to this many nodes, a search through them is cheaper than a hash table.
 const FEW_NODES: usize = 16;
@@ -16,8 +16,8 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn run(&mut self, len: u64, leaf: Leaf) -> Placed {
-        self.place(0, Shape::Run { len, leaf })
+    pub fn run(&mut self, len: u64, action: Action) -> Placed {
+        self.place(0, Shape::Run { len, action })
     }
 
     pub fn share(&mut self, table: Table) -> Table {
@@ -52,7 +52,7 @@ impl Builder {
             (body.size * count, body.low + lowest, body.high + highest, body.runs * count)
         };
         let (size, low, high, runs) = match &shape {
-            Shape::Run { len, leaf } => (leaf.single().unwrap_or(*len), 0, *len as i64, 1),
+            Shape::Run { len, action } => (action.single_element_size().unwrap_or(*len), 0, *len as i64, 1),
             Shape::Loop { count, stride, body } => {
                 let reach = stride * (*count as i64 - 1);
                 copies(*body, *count, reach.min(0), reach.max(0))
@@ -71,6 +71,13 @@ impl Builder {
                 (size + node.size, start.min(low), end.max(high), runs + node.runs)
             }),
         };
-        Node { shape, size, low, high, runs }
+        let below = match &shape {
+            Shape::Run { .. } => 0,
+            Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
+                plan[*body].depth
+            }
+            Shape::Sequence(parts) => parts.iter().map(|part| plan[part.node].depth).max().unwrap_or(0),
+        };
+        Node { shape, size, low, high, runs, depth: 1 + below }
     }
 }

@@ -1,8 +1,12 @@
-//! A plan as one line of text, the same on every CPU.
+//! A plan as one line of text, the same on every CPU, and the dump of a type that includes it.
 
 use std::fmt::{self, Formatter};
 
+use stridepack_stack::with_room_for;
+
 use super::{NodeId, Plan, Shape};
+use crate::datatype::Datatype;
+use crate::element::Rule;
 
 /// Shared nodes can make the full text astronomically long, so it stops after this many.
 const MOST_NODES: usize = 200;
@@ -13,7 +17,7 @@ impl fmt::Display for Plan {
         if root.offset != 0 {
             write!(f, "at {}: ", root.offset)?;
         }
-        self.write(f, root.node, &mut 0)
+        with_room_for(self.depth(), || self.write(f, root.node, &mut 0))
     }
 }
 
@@ -45,5 +49,21 @@ impl Plan {
         f.write_str(" { ")?;
         self.write(f, *body, written)?;
         f.write_str(" }")
+    }
+}
+
+impl Datatype {
+    /// The name, the tree, the bounds and the plan, for people. Long lists are cut short.
+    pub fn dump(&self) -> String {
+        let (name, plan) = (self.name(), Plan::of(self, Rule::Bytes));
+        format!(
+            "datatype {name:?}\n{self:#.16}\nsize {}, elements {}, lb {}, extent {}, true lb {}, true extent {}\nplan: {plan}",
+            self.size(),
+            self.elements(),
+            self.lb(),
+            self.extent(),
+            self.true_lb(),
+            self.true_extent()
+        )
     }
 }

@@ -3,7 +3,7 @@
 use super::{NodeId, Plan, Shape};
 use crate::datatype::Datatype;
 use crate::digest::Digest;
-use crate::element::{Leaf, Op, Rule};
+use crate::element::{Action, Op, Rule};
 
 impl Datatype {
     /// A hash of the extent and of each element's class, size and displacement, in order.
@@ -16,7 +16,7 @@ impl Datatype {
         for shape in plan.shapes() {
             let of = |node: &NodeId| digests[node.index()];
             let digest = match shape {
-                Shape::Run { len, leaf: Leaf::Combine { value, .. } } => {
+                Shape::Run { len, action: Action::Combine { value, .. } } => {
                     Digest::of(*value).repeated(len / value.size() as u64, value.size() as i64)
                 }
                 Shape::Run { .. } => unreachable!("the rule gives every run its element"),

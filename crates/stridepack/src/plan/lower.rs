@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use stridepack_stack::with_room_for;
 
 use super::builder::Builder;
 use super::passes::Blocks;
@@ -13,7 +14,7 @@ use crate::element::Rule;
 impl Plan {
     pub fn of(datatype: &Datatype, rule: Rule) -> Self {
         let mut lowering = Lowering { builder: Builder::default(), rule, shared: HashMap::default() };
-        let root = lowering.datatype(datatype);
+        let root = with_room_for(datatype.nesting(), || lowering.datatype(datatype));
         let plan = Self { root, ..lowering.builder.plan };
         if cfg!(debug_assertions) {
             plan.verify(datatype, rule);
@@ -47,7 +48,7 @@ impl Lowering {
         let mut runs = self
             .rule
             .pieces(predefined)
-            .map(|piece| self.builder.run(piece.len, piece.leaf).shifted(piece.offset));
+            .map(|piece| self.builder.run(piece.len, piece.action).shifted(piece.offset));
         match (runs.next()?, runs.next()) {
             (only, None) => Some(only),
             (first, Some(second)) => self.builder.sequence(vec![first, second]),

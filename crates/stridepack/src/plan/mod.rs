@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use self::overlap::Effort;
 pub(crate) use self::table::{LOOKAHEAD, Table};
-use crate::element::Leaf;
+use crate::element::Action;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NodeId(u32);
@@ -44,6 +44,14 @@ impl Placed {
     }
 }
 
+/// `count` copies of a node, `stride` bytes apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Copies {
+    pub count: u64,
+    pub stride: i64,
+    pub node: NodeId,
+}
+
 /// A member of a sequence, with the packed bytes that come before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Part {
@@ -57,7 +65,7 @@ pub(crate) enum Shape {
     /// `len` bytes of memory.
     Run {
         len: u64,
-        leaf: Leaf,
+        action: Action,
     },
     Loop {
         count: u64,
@@ -89,6 +97,8 @@ pub(crate) struct Node {
     pub high: i64,
     /// How many runs a walk meets. Some of them may touch.
     pub runs: u64,
+    /// The most levels from it down to a run, itself included.
+    pub depth: usize,
 }
 
 impl Node {
@@ -110,6 +120,25 @@ impl Plan {
         self.nodes.len()
     }
 
+    /// How deep a recursion over it goes.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.root.map_or(0, |root| self[root.node].depth)
+    }
+
+    /// Copies of a loop as copies of its body, where there is only one or each carries on from the last.
+    #[inline]
+    pub fn merged(&self, copies: Copies) -> Copies {
+        match self[copies.node].shape {
+            Shape::Loop { count, stride, body }
+                if copies.count == 1 || stride.checked_mul(count as i64) == Some(copies.stride) =>
+            {
+                Copies { count: count * copies.count, stride, node: body }
+            }
+            _ => copies,
+        }
+    }
+
     /// Every distinct node's shape, children first.
     pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
         self.nodes.iter().map(|node| &node.shape)
@@ -122,7 +151,7 @@ impl Plan {
 
     /// Whether trips of `stride` over `body` make one run.
     pub fn is_dense(&self, stride: i64, body: NodeId) -> bool {
-        matches!(self[body].shape, Shape::Run { len, leaf } if len as i64 == stride && leaf.single().is_none())
+        matches!(self[body].shape, Shape::Run { len, action } if len as i64 == stride && action.single_element_size().is_none())
     }
 }
 

@@ -2,21 +2,33 @@
 
 use std::ops::ControlFlow;
 
-use super::{NodeId, Plan, Shape};
-use crate::element::Leaf;
+use stridepack_stack::with_room_for;
+
+use super::{Copies, NodeId, Plan, Shape};
+use crate::element::Action;
 
 impl Plan {
-    /// Calls `visit` with the offset, the packed length and the leaf of each run of `node`, placed at `at`, from
-    /// packed byte `skip` on. Finding that byte costs the node's depth.
+    /// Calls `visit` with the offset, the packed length and the action of each run of some copies of a node, placed at
+    /// `at`, from packed byte `skip` on. Finding that byte costs the node's depth.
     pub fn each_run<B>(
+        &self,
+        Copies { count, stride, node }: Copies,
+        at: i64,
+        skip: u64,
+        visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        with_room_for(self[node].depth, || self.each_run_of_trips(count, stride, node, at, skip, visit))
+    }
+
+    fn each_run_of_node<B>(
         &self,
         node: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match &self[node].shape {
-            Shape::Run { leaf, .. } => visit(at + skip as i64, self[node].size - skip, *leaf),
+            Shape::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, *action),
             Shape::Loop { count, stride, body } => {
                 self.each_run_of_trips(*count, *stride, *body, at, skip, visit)
             }
@@ -48,20 +60,19 @@ impl Plan {
         }
     }
 
-    /// As [`each_run`](Self::each_run), for `count` copies of `body`.
-    pub fn each_run_of_trips<B>(
+    fn each_run_of_trips<B>(
         &self,
         count: u64,
         stride: i64,
         body: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        if let Shape::Run { len, leaf } = self[body].shape
+        if let Shape::Run { len, action } = self[body].shape
             && self.is_dense(stride, body)
         {
-            return visit(at + skip as i64, count * len - skip, leaf);
+            return visit(at + skip as i64, count * len - skip, action);
         }
         let (first, mut skip) = self.split(body, skip);
         (first..count).try_for_each(|i| {
@@ -76,25 +87,27 @@ impl Plan {
         node: NodeId,
         at: i64,
         skip: u64,
-        visit: &mut impl FnMut(i64, u64, Leaf) -> ControlFlow<B>,
+        visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match self[node].shape {
-            Shape::Run { leaf, .. } => visit(at + skip as i64, self[node].size - skip, leaf),
-            _ => self.each_run(node, at, skip, visit),
+            Shape::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, action),
+            _ => self.each_run_of_node(node, at, skip, visit),
         }
     }
 
     /// How far into its element a packed byte of `node` lies.
-    pub fn depth_in_element(&self, node: NodeId, skip: u64) -> u64 {
-        match &self[node].shape {
-            Shape::Run { leaf, .. } => skip % leaf.unit(),
-            Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
-                self.depth_in_element(*body, self.split(*body, skip).1)
-            }
-            Shape::Sequence(parts) => {
-                let part = parts[parts.partition_point(|part| part.packed <= skip) - 1];
-                self.depth_in_element(part.node, skip - part.packed)
-            }
+    pub fn depth_in_element(&self, mut node: NodeId, mut skip: u64) -> u64 {
+        loop {
+            (node, skip) = match &self[node].shape {
+                Shape::Run { action, .. } => return skip % action.unit(),
+                Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
+                    (*body, self.split(*body, skip).1)
+                }
+                Shape::Sequence(parts) => {
+                    let part = parts[parts.partition_point(|part| part.packed <= skip) - 1];
+                    (part.node, skip - part.packed)
+                }
+            };
         }
     }
 

@@ -25,6 +25,26 @@ impl Joined {
 }
 
 impl Plan {
+    /// Every length, stride and offset, or-ed together. Its lowest bit is an alignment that they all share.
+    pub fn alignment_bits(&self) -> u64 {
+        let with = |bits: u64, offset: i64| bits | offset as u64;
+        let mut bits: Vec<u64> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            bits.push(match &node.shape {
+                Shape::Run { len, .. } => *len,
+                Shape::Loop { stride, body, .. } => with(bits[body.index()], *stride),
+                Shape::Table { offsets, body } => offsets.iter().fold(bits[body.index()], with),
+                Shape::Ragged { offsets, stride, body, .. } => {
+                    offsets.iter().fold(with(bits[body.index()], *stride), with)
+                }
+                Shape::Sequence(parts) => {
+                    parts.iter().fold(0, |all, part| with(all | bits[part.node.index()], part.offset))
+                }
+            });
+        }
+        self.root.map_or(0, |root| bits[root.node.index()])
+    }
+
     pub fn runs_are_multiples_of(&self, unit: u64) -> bool {
         let mut holds: Vec<bool> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {

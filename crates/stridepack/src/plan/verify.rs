@@ -17,7 +17,7 @@ impl Plan {
         assert_eq!(found, (datatype.size(), datatype.true_lb(), datatype.true_ub()), "{datatype}");
         for node in &self.nodes {
             let canonical = match &node.shape {
-                Shape::Run { len, leaf } => *len > 0 && node.size.is_multiple_of(leaf.unit()),
+                Shape::Run { len, action } => *len > 0 && node.size.is_multiple_of(action.unit()),
                 Shape::Loop { count, stride, body } => *count > 1 && !self.is_dense(*stride, *body),
                 Shape::Table { offsets, .. } => offsets.get(0) == 0,
                 Shape::Ragged { offsets, before, .. } => {

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use super::differential::{Bench, tunings};
+use super::differential::{Bench, all_settings};
 use super::random_types::{case, seeds};
 use super::type_map::{overlaps, type_map};
 use crate::{Architecture, Backend, Class, Committed, Datatype, Error, LongDouble, Op, Options, Predefined};
@@ -130,9 +130,11 @@ fn mpi_s_table_of_operations_is_followed() {
 
 #[test]
 fn a_nan_neither_replaces_nor_is_replaced_in_min_and_max() {
-    for (tuning, op) in tunings(0).into_iter().flat_map(|tuning| [(tuning, Op::Min), (tuning, Op::Max)]) {
+    for (settings, op) in
+        all_settings(0).into_iter().flat_map(|settings| [(settings, Op::Min), (settings, Op::Max)])
+    {
         let (five, mut memory) =
-            (Committed::new(&"float64[5]".parse().unwrap(), tuning, false), [f64::NAN, 1.0, 1.0, 1.0, 1.0]);
+            (Committed::new(&"float64[5]".parse().unwrap(), settings, false), [f64::NAN, 1.0, 1.0, 1.0, 1.0]);
         five.accumulate(op, 1, &[1.0, f64::NAN, 1.0, 1.0, f64::NAN], &mut memory).unwrap();
         assert!(memory[0].is_nan() && memory[1..] == [1.0; 4]);
     }
@@ -171,8 +173,8 @@ fn random_types_accumulate_as_the_reference_does() {
         let (into_spread, from_spread) =
             unsafe { (crate::Target::from_raw(spread.origin()), crate::Source::from_raw(spread.origin())) };
         source.unpack(count, &incoming, into_spread).unwrap();
-        for tuning in tunings(seed) {
-            let committed = Committed::new(&datatype, tuning, false);
+        for settings in all_settings(seed) {
+            let committed = Committed::new(&datatype, settings, false);
             for way in ["whole", "ranges", "copy"] {
                 bench.target.restore(&before);
                 match way {
@@ -198,7 +200,7 @@ fn random_types_accumulate_as_the_reference_does() {
                 let after = bench.target.snapshot();
                 assert!(
                     after == *wanted.get_or_insert(after.clone()),
-                    "{op} {way} of {count} of {datatype} with {tuning:?}"
+                    "{op} {way} of {count} of {datatype} with {settings:?}"
                 );
             }
         }

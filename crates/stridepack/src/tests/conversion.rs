@@ -1,6 +1,6 @@
 //! Other machines' representations: every back end against the type map, and known values.
 
-use super::differential::{Bench, tunings};
+use super::differential::{Bench, all_settings};
 use super::random_types::{case, seeds};
 use super::type_map::{overlaps, type_map};
 use crate::{Architecture, ByteOrder, Class, Committed, Converter, Datatype, Error, LongDouble, Predefined};
@@ -66,9 +66,9 @@ fn random_types_convert_element_by_element() {
         let filled = bench.target.snapshot();
         // SAFETY: the pages of the type map are open, and nothing writes them during a pack.
         let source = unsafe { crate::Source::from_raw(bench.target.origin()) };
-        for tuning in tunings(seed) {
-            let converter = Committed::new(&datatype, tuning, false).converter(peer).unwrap();
-            let case = format!("{count} of {datatype} for {peer:?} with {tuning:?}");
+        for settings in all_settings(seed) {
+            let converter = Committed::new(&datatype, settings, false).converter(peer).unwrap();
+            let case = format!("{count} of {datatype} for {peer:?} with {settings:?}");
             let (cut, mut packed) =
                 (converter.boundary_before(bench.rng.usize(..stream.len())), vec![0; stream.len()]);
             assert!(

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::differential::{Bench, tunings};
+use super::differential::{Bench, all_settings};
 use super::random_types::{case, seeds};
 use super::type_map::{elements, overlaps, type_map};
 use crate::{Committed, Datatype, Error, Options, Predefined, Target};
@@ -64,14 +64,15 @@ fn check(from: &Bench, to: &mut Bench, seed: u64) {
         Ok(size)
     };
     let after = to.target.snapshot();
-    for tuning in tunings(seed) {
-        let [reader, writer] = [&from.datatype, &to.datatype].map(|each| Committed::new(each, tuning, false));
+    for settings in all_settings(seed) {
+        let [reader, writer] =
+            [&from.datatype, &to.datatype].map(|each| Committed::new(each, settings, false));
         to.target.restore(&to.untouched);
         let result = reader.copy(from.count, from.source(), &writer, to.count, to.sink());
         let (a, b) = ((from.count, &from.datatype), (to.count, &to.datatype));
         assert!(
             result == wanted && to.target.snapshot() == after,
-            "{result:?} from {a:?} to {b:?} with {tuning:?}"
+            "{result:?} from {a:?} to {b:?} with {settings:?}"
         );
     }
 }

@@ -1,42 +1,53 @@
 //! Every back end against the reference: between guard pages, at odd alignments, with noise in the gaps.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use fastrand::Rng;
 
 use super::guarded::{Fit, Guarded};
 use super::random_types::{case, seeds};
 use super::type_map::{elements, overlaps};
-use crate::backend::tuning::{Style, Tuning};
-use crate::{Backend, Committed, Datatype, Error, Isa, Options, Source, Target};
+use crate::machine::{CodeStyle, Machine, Settings};
+use crate::{Backend, Committed, Datatype, Error, Isa, Options, Source, Target, Tuning};
 
-/// Each back end on each instruction set that the CPU has, and with the thresholds and stores of other CPUs.
-pub fn tunings(seed: u64) -> Vec<Tuning> {
+/// This machine's table with thresholds so low that small types take the paths of large ones, and with the masked
+/// stores that it does not usually make.
+fn contrary_machine() -> &'static Machine {
+    static TABLE: OnceLock<Machine> = OnceLock::new();
+    TABLE.get_or_init(|| {
+        let usual = Settings::new(Options::default()).machine.clone();
+        Machine {
+            family: "contrary",
+            avx2_mask_unit: usual.avx2_mask_unit.xor(Some(4)),
+            avx512_mask_unit: None,
+            memcpy_from: 1000,
+            plain_memcpy_from: 1000,
+            spilled_from: 0,
+            streamed_from: 1000,
+            least_multi_stream: 300,
+            thread_share: 40_000,
+            exact_counts: 1,
+            least_count_piece: 8,
+            ..usual
+        }
+    })
+}
+
+/// Each back end on each instruction set that the CPU has, with its own table and with the contrary one.
+pub fn all_settings(seed: u64) -> Vec<Settings> {
     let mut rng = Rng::with_seed(seed);
-    let mut tunings = vec![Tuning::new(Options { backend: Backend::Reference, ..Options::default() })];
+    let mut all = vec![Settings::new(Options { backend: Backend::Reference, ..Options::default() })];
     for (backend, isa) in
         [Backend::Kernels, Backend::Jit].into_iter().flat_map(|backend| ISAS.map(|isa| (backend, isa)))
     {
-        let mut tuning = Tuning::new(Options { backend, isa, ..Options::default() });
-        tuning.style = if rng.bool() { Style::Usual } else { rng.choice(Style::ALL).unwrap() };
-        if tuning.isa == isa {
-            let mask_unit = if isa == Isa::Avx2 && tuning.mask_unit.is_none() { Some(4) } else { None };
-            tunings.extend([
-                tuning,
-                Tuning {
-                    mask_unit,
-                    memcpy_from: 1000,
-                    spilled_from: 0,
-                    streamed_from: 1000,
-                    least_braided: 300,
-                    threads: 3,
-                    thread_share: 40_000,
-                    ..tuning
-                },
-            ]);
+        let mut settings = Settings::new(Options { backend, isa, ..Options::default() });
+        settings.style = if rng.bool() { CodeStyle::Usual } else { rng.choice(CodeStyle::ALL).unwrap() };
+        if settings.isa == isa {
+            all.extend([settings, Settings { machine: contrary_machine(), threads: 3, ..settings }]);
         }
     }
-    tunings
+    all
 }
 
 const ISAS: [Isa; 3] = [Isa::Baseline, Isa::Avx2, Isa::Avx512];
@@ -99,10 +110,10 @@ impl Bench {
         pieces
     }
 
-    fn check(&mut self, tuning: Tuning) {
+    fn check(&mut self, settings: Settings) {
         let (committed, count, size) =
-            (Committed::new(&self.datatype, tuning, false), self.count, self.stream.len());
-        let case = format!("{count} of {} with {tuning:?}", self.datatype);
+            (Committed::new(&self.datatype, settings, false), self.count, self.stream.len());
+        let case = format!("{count} of {} with {settings:?}", self.datatype);
         let whole = 0..size as i64;
 
         self.rng.fill(self.packed.bytes_mut(whole.clone()));
@@ -160,7 +171,7 @@ impl Bench {
 
 fn check_everywhere(datatype: Datatype, count: usize, seed: u64) {
     if let Some(mut bench) = Bench::new(datatype, count, seed) {
-        tunings(seed).into_iter().for_each(|tuning| bench.check(tuning));
+        all_settings(seed).into_iter().for_each(|settings| bench.check(settings));
     }
 }
 
@@ -196,14 +207,14 @@ fn every_narrow_stride_moves_as_the_reference_does() {
 fn one_transposing_type_serves_many_counts() {
     let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();
     let matrix: Vec<u32> = (0..50 * 70).collect();
-    for tuning in tunings(0) {
-        let committed = Committed::new(&datatype, tuning, false);
+    for settings in all_settings(0) {
+        let committed = Committed::new(&datatype, settings, false);
         for count in (1..=70).rev() {
             let mut packed = vec![0_u32; 50 * count];
             committed.pack(count, &matrix, &mut packed).unwrap();
             assert!(
                 packed.iter().zip(0..).all(|(&value, i)| value == i % 50 * 70 + i / 50),
-                "{count} with {tuning:?}"
+                "{count} with {settings:?}"
             );
         }
     }
@@ -219,18 +230,42 @@ fn neon_takes_narrow_strides() {
     }
 }
 
+/// Packs and unpacks often enough for any trial to end, checks every call, and gives the explanation of each direction.
+fn kernels_after_many_calls(notation: &str, tuning: Tuning) -> [String; 2] {
+    let mut bench = Bench::new(notation.parse().unwrap(), 1, 0).unwrap();
+    let committed = bench.datatype.commit_with(Options { tuning, ..Options::default() });
+    for call in 0..500 {
+        assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
+        bench.target.restore(&bench.untouched);
+        committed.unpack(1, &bench.stream, bench.sink()).unwrap();
+        assert!(bench.target.snapshot() == bench.unpacked, "{notation}: {call}");
+    }
+    [committed.explain(1).unwrap(), committed.explain_unpack(1).unwrap()]
+}
+
+/// A transpose, whose rivals are tilings, and where code is generated, a loop whose rivals are styles.
+const TYPES_WITH_RIVALS: &[&str] = &[
+    "contiguous(120, resized(0, 8, vector(100, 1, 120, float64)))",
+    #[cfg(all(target_arch = "x86_64", unix))]
+    "float32[150, 160][:, ::3]",
+];
+
 #[test]
-fn a_type_is_right_on_every_call_of_its_trial() {
-    for notation in
-        ["float32[150, 160][:, ::3]", "contiguous(120, resized(0, 8, vector(100, 1, 120, float64)))"]
-    {
-        let mut bench = Bench::new(notation.parse().unwrap(), 1, 0).unwrap();
-        let committed = bench.datatype.commit_with(Options::default());
-        for call in 0..500 {
-            assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
-            bench.target.restore(&bench.untouched);
-            committed.unpack(1, &bench.stream, bench.sink()).unwrap();
-            assert!(bench.target.snapshot() == bench.unpacked, "{notation}: {call}");
-        }
+fn a_trial_of_several_kernels_runs_and_every_call_in_it_is_right() {
+    for explained in TYPES_WITH_RIVALS.iter().flat_map(|it| kernels_after_many_calls(it, Tuning::Measure)) {
+        let timed = explained.split_once("chosen by timing ").and_then(|(_, rest)| rest.split(' ').next());
+        assert!(timed.is_some_and(|kernels| kernels.parse::<usize>().unwrap() >= 3), "{explained}");
+    }
+}
+
+#[test]
+fn an_estimate_times_nothing_and_always_comes_to_the_same_kernels() {
+    for notation in TYPES_WITH_RIVALS {
+        let explained = kernels_after_many_calls(notation, Tuning::Estimate);
+        assert!(
+            explained.iter().all(|text| !text.contains("timing") && !text.contains("once hot")),
+            "{explained:?}"
+        );
+        assert_eq!(explained, kernels_after_many_calls(notation, Tuning::Estimate));
     }
 }

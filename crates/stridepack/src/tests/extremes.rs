@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::random_types::seeds;
-use crate::backend::reference;
+use crate::planner::reference;
 use crate::{Combiner, Datatype, Options, Predefined, Segment};
 
 fn number(rng: &mut Rng) -> i64 {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::random_types::{case, seeds};
-use crate::backend::reference;
+use crate::planner::reference;
 use crate::{Datatype, Options};
 
 /// Each basic element with its displacement, in packed order.

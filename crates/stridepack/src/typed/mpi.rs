@@ -43,7 +43,7 @@ impl<T, D> MpiSelection<T, D> {
     /// Applies the selection to a slice, giving a send buffer.
     pub fn of<'a>(&'a self, records: &'a [T]) -> Result<MpiBuffer<'a, T, D>> {
         let selection = &self.selection;
-        selection.committed.admit(selection.count, &selection.source(records).region, false)?;
+        selection.committed.check_items(selection.count, &selection.source(records).region, false)?;
         Ok(MpiBuffer(self, records))
     }
 
@@ -53,7 +53,7 @@ impl<T, D> MpiSelection<T, D> {
         D: Unpack,
     {
         let selection = &self.selection;
-        selection.committed.admit(selection.count, &selection.target(records).region, true)?;
+        selection.committed.check_items(selection.count, &selection.target(records).region, true)?;
         Ok(MpiBufferMut(self, records))
     }
 }

@@ -6,10 +6,10 @@
 use super::Copies;
 use crate::plan::{NodeId, Plan, Shape};
 
-const MOST_NESTS: usize = 64;
+const MOST_RUNS: usize = 64;
 
 /// A run inside loops, each an ascending stride and its last index.
-struct Nest {
+struct StridedRun {
     offset: i128,
     len: i128,
     loops: Vec<(i128, i128)>,
@@ -48,7 +48,7 @@ fn collect_loop(
     copies: Copies,
     offset: i128,
     loops: &mut Vec<(i128, i128)>,
-    nests: &mut Vec<Nest>,
+    nests: &mut Vec<StridedRun>,
 ) -> Option<()> {
     let (stride, last) = (i128::from(copies.stride), i128::from(copies.count - 1));
     loops.push((stride.abs(), last));
@@ -61,12 +61,12 @@ fn collect(
     node: NodeId,
     offset: i128,
     loops: &mut Vec<(i128, i128)>,
-    nests: &mut Vec<Nest>,
+    nests: &mut Vec<StridedRun>,
 ) -> Option<()> {
     match &plan[node].shape {
-        Shape::Run { len, .. } if nests.len() < MOST_NESTS => {
+        Shape::Run { len, .. } if nests.len() < MOST_RUNS => {
             let loops = loops.iter().copied().filter(|&(_, last)| last > 0).collect();
-            nests.push(Nest { offset, len: (*len).into(), loops });
+            nests.push(StridedRun { offset, len: (*len).into(), loops });
             Some(())
         }
         &Shape::Loop { count, stride, body } => {
@@ -80,7 +80,7 @@ fn collect(
 }
 
 /// Two different trips differ first in some loop, and there the later one may be taken as ahead.
-fn meets_itself(nest: &Nest, steps: &mut u64) -> Option<bool> {
+fn meets_itself(nest: &StridedRun, steps: &mut u64) -> Option<bool> {
     for (i, &(stride, last)) in nest.loops.iter().enumerate() {
         let others =
             nest.loops[i + 1..].iter().map(|&(stride, last)| Term { stride, least: -last, most: last });

@@ -1,14 +1,15 @@
 //! Settles whether some byte is named twice.
 //!
 //! Three ways, cheapest first: children whose spans lie apart can only overlap within themselves; pure loop
-//! nests are settled by arithmetic (`lattice`); anything else is marked out run by run (`census`).
+//! nests are settled by arithmetic (`lattice`); anything else is checked one run at a time (`run_by_run`).
 
-mod census;
 mod lattice;
+mod run_by_run;
 
 use foldhash::HashSet;
+use stridepack_stack::with_room_for;
 
-use super::{NodeId, Plan, Shape};
+use super::{Copies, NodeId, Plan, Shape};
 use crate::error::Result;
 
 /// How long the question may take.
@@ -22,17 +23,9 @@ pub(crate) enum Effort {
 
 const BOUNDED_RUNS: u64 = 1 << 24;
 
-/// `count` copies of a node.
-#[derive(Clone, Copy)]
-struct Copies {
-    count: u64,
-    stride: i64,
-    node: NodeId,
-}
-
 struct Search<'a> {
     plan: &'a Plan,
-    /// A step of arithmetic counts as a run.
+    /// How many more runs may be looked at. A step of the arithmetic in `lattice` counts as one.
     runs_left: u64,
     seen: HashSet<NodeId>,
     undecided: bool,
@@ -44,7 +37,8 @@ impl Plan {
         let Some(root) = self.root.filter(|_| count > 0) else { return Ok(Some(false)) };
         let runs_left = if effort == Effort::Exact { u64::MAX } else { BOUNDED_RUNS };
         let mut search = Search { plan: self, runs_left, seen: HashSet::default(), undecided: false };
-        let found = search.copies(Copies { count, stride: extent, node: root.node })?;
+        let items = Copies { count, stride: extent, node: root.node };
+        let found = with_room_for(self.depth(), || search.copies(items))?;
         Ok((found || !search.undecided).then_some(found))
     }
 }
@@ -121,7 +115,7 @@ impl Search<'_> {
             return Ok(false);
         }
         self.runs_left -= runs;
-        census::overlaps(self.plan, copies)
+        run_by_run::overlaps(self.plan, copies)
     }
 }
 

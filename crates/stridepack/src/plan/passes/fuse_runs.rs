@@ -4,7 +4,7 @@
 use super::SHORT_LIST;
 use super::lists::Blocks;
 use super::recover_strides::{Entries, Stretch, stretches};
-use crate::element::Leaf;
+use crate::element::Action;
 use crate::plan::builder::Builder;
 use crate::plan::{NodeId, Part, Placed, Shape};
 
@@ -63,19 +63,19 @@ impl Builder {
         if parts.iter().all(|part| part.node == parts[0].node) {
             return self.list(Blocks::new(&offsets, 1, &[1]), 0, Placed { offset: 0, ..parts[0] });
         }
-        let (_, leaf) = self.fusable(parts[0].node)?;
+        let (_, action) = self.fusable(parts[0].node)?;
         let elements = |part: &Placed| {
-            self.fusable(part.node).filter(|run| run.1 == leaf).map(|(len, _)| (len / leaf.unit()) as i64)
+            self.fusable(part.node).filter(|run| run.1 == action).map(|(len, _)| (len / action.unit()) as i64)
         };
         let counts = parts.iter().map(elements).collect::<Option<Vec<_>>>()?;
-        let element = self.run(leaf.unit(), leaf);
-        self.list(Blocks::new(&offsets, 1, &counts), leaf.unit() as i64, element)
+        let element = self.run(action.unit(), action);
+        self.list(Blocks::new(&offsets, 1, &counts), action.unit() as i64, element)
     }
 
-    /// The length and the leaf of a run that can be joined to another.
-    fn fusable(&self, node: NodeId) -> Option<(u64, Leaf)> {
+    /// The length and the action of a run that can be joined to another.
+    fn fusable(&self, node: NodeId) -> Option<(u64, Action)> {
         match self.plan[node].shape {
-            Shape::Run { len, leaf } if leaf.single().is_none() => Some((len, leaf)),
+            Shape::Run { len, action } if action.single_element_size().is_none() => Some((len, action)),
             _ => None,
         }
     }
@@ -109,10 +109,11 @@ impl Builder {
 
     fn merged(&mut self, first: Placed, second: Placed) -> Option<Placed> {
         let distance = second.offset.wrapping_sub(first.offset);
-        if let (Some((len, leaf)), Some((more, next))) = (self.fusable(first.node), self.fusable(second.node))
+        if let (Some((len, action)), Some((more, next))) =
+            (self.fusable(first.node), self.fusable(second.node))
         {
-            return (distance == len as i64 && leaf == next)
-                .then(|| self.run(len + more, leaf).shifted(first.offset));
+            return (distance == len as i64 && action == next)
+                .then(|| self.run(len + more, action).shifted(first.offset));
         }
         [first.node, second.node].into_iter().find_map(|node| {
             let Shape::Loop { stride, body, .. } = self.plan[node].shape else { return None };

@@ -10,8 +10,8 @@ impl Builder {
     pub fn repeat(&mut self, count: u64, stride: i64, body: Placed) -> Placed {
         let shape = match self.plan[body.node].shape {
             _ if count == 1 => return body,
-            Shape::Run { len, leaf } if self.plan.is_dense(stride, body.node) => {
-                Shape::Run { len: len * count, leaf }
+            Shape::Run { len, action } if self.plan.is_dense(stride, body.node) => {
+                Shape::Run { len: len * count, action }
             }
             Shape::Loop { count: trips, stride: step, body }
                 if step.checked_mul(trips as i64) == Some(stride) =>

@@ -1,0 +1,70 @@
+//! Schedules for AVX-512, run by a model of each move, since the CPU may not have it.
+
+use super::{Move, Recipe, Schedule};
+use crate::config::{Isa, Options};
+use crate::cpu::jit::routine::{Routine, Step};
+use crate::cpu::jit::x86_64;
+use crate::cpu::task::Conditions;
+use crate::machine::{Settings, WorkingSet};
+use crate::nest::Segment;
+
+/// For each byte of the vector, where it was read from.
+fn assembled(recipe: &Recipe, byte: usize) -> Option<i64> {
+    let byte = recipe.order().map_or(byte, |order| 4 * order[byte / 4] as usize + byte % 4);
+    match recipe {
+        Recipe::Shuffle { windows, .. } => {
+            let mut taken = windows.iter().filter(|window| window.control[byte] < 16);
+            let source = taken.next().map(|window| window.lanes[byte / 16] + i64::from(window.control[byte]));
+            source.filter(|_| taken.next().is_none())
+        }
+        Recipe::Blend { loads, .. } => {
+            let slot = byte / 4;
+            let (start, _) = loads.iter().rfind(|(_, slots)| slots >> slot & 1 == 1)?;
+            Some(start + (4 * slot + byte % 4) as i64)
+        }
+        Recipe::Insert { element, from } => Some(from[byte / *element as usize] + byte as i64 % element),
+        Recipe::Permute { loads, control } => {
+            let (start, _) = loads.iter().rfind(|(_, taken)| taken >> byte & 1 == 1)?;
+            Some(start + i64::from(control[byte]))
+        }
+    }
+}
+
+#[test]
+fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
+    let settings = Settings { isa: Isa::Avx512, ..Settings::new(Options::default()) };
+    let working_set = WorkingSet::Cached;
+    let conditions =
+        Conditions { settings, working_set, writes_whole_lines: false, has_variable_count: false };
+    let mut masked = 0;
+    for seed in 0..500 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (unit, mut from, mut to, mut runs) = (1 << rng.u8(..3), 0, 0, Vec::new());
+        for _ in 0..rng.u8(2..40) {
+            let len = unit * rng.i64(1..4);
+            runs.push(Segment { from, to, len, action: crate::element::Action::Copy });
+            (from, to) = (from + len, to + len + unit * rng.i64(0..4));
+        }
+        let (mut wanted, mut written) = (vec![None; to as usize], vec![None; to as usize]);
+        for run in &runs {
+            (0..run.len).for_each(|i| wanted[(run.to + i) as usize] = Some(run.from + i));
+        }
+        for each in Schedule::of(&runs, &conditions).moves {
+            let mut write = |at: i64, source: Option<i64>| {
+                assert!(wanted[at as usize].is_some(), "a gap is written for {runs:?}");
+                written[at as usize] = source;
+            };
+            match each {
+                Move::Copy { from, to, width, .. } => (0..width).for_each(|i| write(to + i, Some(from + i))),
+                Move::Vector { recipe, to, width, mask } => {
+                    masked += usize::from(mask.is_some());
+                    let stored = (0..width).filter(|i| mask.is_none_or(|mask| mask >> i & 1 == 1));
+                    stored.for_each(|i| write(to + i, assembled(&recipe, i as usize)));
+                }
+            }
+        }
+        assert_eq!(written, wanted, "{runs:?}");
+        x86_64::assemble(&Routine { steps: vec![Step::Block(runs)], has_tables: false, conditions }).unwrap();
+    }
+    assert!(masked > 500);
+}

@@ -1,0 +1,51 @@
+//! The vectors of each CPU, and the way to compile a function for each of them.
+
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod aarch64;
+#[cfg(any(test, not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))))]
+pub(super) mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+/// The vector of each instruction set that this target has.
+pub(in crate::cpu) mod vectors {
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    pub(in crate::cpu) use super::aarch64::Neon as Baseline;
+    #[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little"))))]
+    pub(in crate::cpu) use super::portable::Portable as Baseline;
+    #[cfg(target_arch = "x86_64")]
+    pub(in crate::cpu) use super::x86_64::{Avx2, Avx512, Sse2 as Baseline};
+}
+
+/// Compiles a generic function's body once for each instruction set, with `V` as its vector, and returns the one for
+/// `$isa`. Unless `$uses_vectors`, only the baseline's is compiled.
+macro_rules! for_isa {
+    (
+        $isa:ident if $uses_vectors:expr,
+        $abi:literal fn<$T:ident: $bound:ident, $V:ident> $parameters:tt $body:block
+    ) => {{
+        macro_rules! with {
+            ($attribute:meta, $vector:ident) => {{
+                #[$attribute]
+                unsafe extern $abi fn run<$T: $bound> $parameters {
+                    type $V = $crate::cpu::kernels::vectors::$vector;
+                    // SAFETY: only an instruction set that the CPU has is asked for; the rest is the caller's duty.
+                    unsafe { $body }
+                }
+                run::<$T>
+            }};
+        }
+        if const { $uses_vectors } {
+            match $isa {
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx2 => return with!(target_feature(enable = "avx2"), Avx2),
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512 => return with!(target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi"), Avx512),
+                _ => {}
+            }
+        }
+        with!(inline(never), Baseline)
+    }};
+}
+
+pub(in crate::cpu) use for_isa;

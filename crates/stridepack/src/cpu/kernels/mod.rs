@@ -1,0 +1,21 @@
+//! The building blocks of precompiled kernels. Each is written once, over the [`Vector`] trait.
+
+mod arch;
+mod arithmetic;
+mod copiers;
+mod elementwise;
+mod offsets;
+mod ragged;
+#[cfg(test)]
+mod tests;
+mod transpose;
+mod vector;
+
+pub(super) use self::arch::{for_isa, vectors};
+pub(super) use self::copiers::{ByLength, Copier, Exact, LONGEST_FIXED, Memcpy, Pair, Streamed, VectorLoop};
+pub(crate) use self::elementwise::Elementwise;
+pub(super) use self::elementwise::Runs;
+pub(super) use self::offsets::{Cursor, Indexed, Offsets, Strided};
+pub(super) use self::ragged::each_block;
+pub(super) use self::transpose::{Batch, BatchFunction, can_transpose, column_writer, least_side, turner};
+pub(super) use self::vector::Vector;

@@ -1,0 +1,181 @@
+//! A loop over short runs that is too long for any cache, worked at several places at once.
+//!
+//! A hardware prefetcher follows one stream of addresses only so far ahead, and stops at each page. So the loop is cut
+//! into a few long stretches that take short turns, which keeps more cache lines in flight.
+
+use std::fmt;
+use std::mem::MaybeUninit;
+
+use crate::config::Tuning;
+use crate::cpu::executor::Executor;
+use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
+use crate::cpu::kernels::{Copier, Streamed, Vector};
+use crate::cpu::search::{Search, Solver};
+use crate::cpu::task::{LONGEST_MULTI_STREAM_TRIP, Task};
+use crate::hardware::CACHE_LINE;
+use crate::machine::WorkingSet;
+use crate::nest::{Pointers, Shape};
+
+pub(super) const SOLVER: Solver = Solver { name: "multi-stream", solve };
+
+const LINE: usize = CACHE_LINE as usize;
+
+/// The most that one turn writes through the buffer.
+const LONGEST_BUFFERED_TURN: usize = 4 * LINE;
+
+fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
+    let Shape::Loop(each) = &task.nest.shape else { return None };
+    task.conditions.wants_several_streams(each).then_some(())?;
+    let mut one_turn = task.variable_loop(each.clone());
+    one_turn.conditions.working_set = WorkingSet::Spilled;
+    // A turn is too short to time, and waiting for a trial would slow every one.
+    one_turn.conditions.settings.tuning = Tuning::Estimate;
+
+    let (machine, isa, size) = (task.machine(), task.conditions.settings.isa, each.body.size as usize);
+    let strides = [each.from.stride()?, each.to.stride()?];
+    let widest = strides[0].abs().max(strides[1].abs()).max(1) as usize;
+    let (least_len, streams) = (machine.least_multi_stream as usize, machine.streams);
+    let streams = Streams { turn: search.executor(one_turn), strides, size, least_len, streams };
+    let is_target_dense = strides[1] == size as i64
+        && each.body.segments().iter().all(|run| 0 <= run.to && run.to + run.len <= size as i64);
+    Some(if is_target_dense {
+        let turn_len = (machine.stream_turn * size / widest).max(2 * size).next_multiple_of(LINE);
+        Runnable::new(Buffered { streams, turn_len: turn_len.min(LONGEST_BUFFERED_TURN) }, isa)
+    } else {
+        Runnable::new(Direct { streams, turn_trips: 1 << (machine.stream_turn / widest).max(1).ilog2() }, isa)
+    })
+}
+
+/// What both kernels share.
+struct Streams {
+    /// The same loop, for any number of trips.
+    turn: Executor,
+    strides: [i64; 2],
+    /// The packed bytes of one trip.
+    size: usize,
+    /// A call that moves fewer bytes is left to `turn` whole.
+    least_len: usize,
+    streams: usize,
+}
+
+impl Streams {
+    #[inline(always)]
+    fn at(&self, pointers: Pointers, trip: usize) -> Pointers {
+        pointers.offset(self.strides[0] * trip as i64, self.strides[1] * trip as i64)
+    }
+
+    /// Calls `take` once with each of `0..turns`, from one stream after another.
+    #[inline(always)]
+    fn take_turns(&self, turns: usize, mut take: impl FnMut(usize)) {
+        // An odd length keeps the streams out of each other's cache sets.
+        let per_stream = turns.div_ceil(self.streams) | 1;
+        for first in 0..per_stream {
+            let mut turn = first;
+            while turn < turns {
+                take(turn);
+                turn += per_stream;
+            }
+        }
+    }
+}
+
+/// Each turn writes straight to the target.
+struct Direct {
+    streams: Streams,
+    turn_trips: usize,
+}
+
+impl Precompiled for Direct {
+    const USES_VECTORS: bool = false;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
+        let (streams, turn_trips) = (&self.streams, self.turn_trips);
+        // SAFETY: the turns divide the caller's trips.
+        unsafe {
+            if trips.count * streams.size < streams.least_len {
+                return streams.turn.run_trips(pointers, trips);
+            }
+            streams.take_turns(trips.count.div_ceil(turn_trips), |turn| {
+                let first = turn * turn_trips;
+                let count = turn_trips.min(trips.count - first);
+                streams.turn.run_trips(streams.at(pointers, first), Trips::count(count));
+            });
+        }
+    }
+}
+
+/// The target has no gaps, so each turn is gathered in a buffer and then written by non-temporal stores.
+struct Buffered {
+    streams: Streams,
+    /// The bytes that a turn writes: some whole cache lines.
+    turn_len: usize,
+}
+
+/// It lies in one page, since a store across two would wait for every non-temporal one before it.
+#[repr(align(512))]
+struct TurnBuffer(MaybeUninit<[u8; LONGEST_BUFFERED_TURN + 2 * LONGEST_MULTI_STREAM_TRIP as usize]>);
+
+impl Precompiled for Buffered {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
+        let (streams, size, turn_len) = (&self.streams, self.streams.size, self.turn_len);
+        let (len, mut buffer) = (trips.count * size, TurnBuffer(MaybeUninit::uninit()));
+        let buffer = buffer.0.as_mut_ptr().cast::<u8>();
+        // Turns are counted from the start of the cache line in which the target starts.
+        let lead = pointers.to.addr() % LINE;
+        // SAFETY: the turns divide the caller's bytes. Each makes the trips that hold its own, which reach less than
+        // a trip past either end, and `solve` found that a trip fills exactly its own part of the buffer.
+        unsafe {
+            if len < streams.least_len {
+                return streams.turn.run_trips(pointers, trips);
+            }
+            streams.take_turns(
+                (lead + len).div_ceil(turn_len),
+                #[inline(always)]
+                |turn| {
+                    let (start, end) =
+                        ((turn * turn_len).saturating_sub(lead), len.min((turn + 1) * turn_len - lead));
+                    let first = start / size;
+                    let gather = Pointers { from: streams.at(pointers, first).from, to: buffer };
+                    streams.turn.run_trips(gather, Trips::count(end.div_ceil(size) - first));
+                    let write =
+                        Pointers { from: buffer.add(start - first * size), to: pointers.to.add(start) };
+                    match end - start == turn_len {
+                        true => Streamed::lines::<V>(write, turn_len / LINE),
+                        false => Streamed.copy::<V>(write, end - start),
+                    }
+                },
+            );
+            V::fence();
+        }
+    }
+}
+
+impl Kernel for Direct {
+    fn explain_parts(&self, explanation: &mut Explanation) {
+        self.streams.turn.explain(explanation);
+    }
+}
+
+impl Kernel for Buffered {
+    fn explain_parts(&self, explanation: &mut Explanation) {
+        self.streams.turn.explain(explanation);
+    }
+}
+
+impl fmt::Display for Direct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the loop is too long for any cache; worked at {} places at once", self.streams.streams)
+    }
+}
+
+impl fmt::Display for Buffered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let streams = self.streams.streams;
+        write!(
+            f,
+            "the loop is too long for any cache; worked at {streams} places at once, with non-temporal stores"
+        )
+    }
+}

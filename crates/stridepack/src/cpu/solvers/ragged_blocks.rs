@@ -1,0 +1,57 @@
+//! A list of plain runs that differ in length.
+
+use std::fmt;
+
+use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
+use crate::cpu::kernels::{ByLength, Copier, Streamed, Vector, each_block};
+use crate::cpu::search::{Search, Solver};
+use crate::cpu::task::Task;
+use crate::element::Action;
+use crate::nest::{Pointers, Ragged, Shape};
+
+pub(super) const SOLVER: Solver = Solver { name: "ragged blocks", solve };
+
+fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
+    let Shape::Ragged(list) = &task.nest.shape else { return None };
+    (list.fused()? == Action::Copy).then_some(())?;
+    let (list, isa) = (list.clone(), task.conditions.settings.isa);
+    Some(if task.conditions.streams_run(task.nest.size / task.nest.runs) {
+        Runnable::new(RaggedBlocks { copier: Streamed, list }, isa)
+    } else {
+        let copier = ByLength { memcpy_from: task.machine().plain_memcpy_from };
+        Runnable::new(RaggedBlocks { copier, list }, isa)
+    })
+}
+
+struct RaggedBlocks<C> {
+    copier: C,
+    list: Ragged,
+}
+
+impl<C: Copier> Kernel for RaggedBlocks<C> {}
+
+impl<C: Copier> Precompiled for RaggedBlocks<C> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
+        let (copier, element) = (self.copier, self.list.body.size as usize);
+        // SAFETY: `solve` found that each block is one run, and chose a copier for any length. The caller vouches for
+        // the blocks.
+        unsafe {
+            each_block(
+                &self.list,
+                pointers,
+                trips.first,
+                trips.count,
+                #[inline(always)]
+                |block, elements| copier.copy::<V>(block, elements * element),
+            );
+            C::finish::<V>();
+        }
+    }
+}
+
+impl<C: Copier> fmt::Display for RaggedBlocks<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the runs differ in length; {}", C::METHOD)
+    }
+}

@@ -1,0 +1,74 @@
+//! What a solver is asked to solve.
+
+use std::sync::Arc;
+
+use crate::machine::{Machine, Settings, WorkingSet};
+use crate::nest::{Loop, Nest, Segment};
+
+/// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
+pub(super) const LONGEST_MULTI_STREAM_TRIP: u64 = 128;
+
+#[derive(Clone)]
+pub(crate) struct Task {
+    pub nest: Arc<Nest>,
+    pub conditions: Conditions,
+    /// False below a kernel that generated code will replace whole.
+    pub may_generate: bool,
+}
+
+/// All that the choice of a kernel depends on, besides its nest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Conditions {
+    pub settings: Settings,
+    pub working_set: WorkingSet,
+    /// Every run is written as whole, aligned cache lines.
+    pub writes_whole_lines: bool,
+    /// Each call says which trips of the outermost loop to make. Otherwise the nest is always run whole.
+    pub has_variable_count: bool,
+}
+
+impl Task {
+    pub fn new(nest: Arc<Nest>, conditions: Conditions) -> Self {
+        Self { nest, conditions, may_generate: true }
+    }
+
+    pub fn machine(&self) -> &'static Machine {
+        self.conditions.settings.machine
+    }
+
+    /// The task of running a part of this one's nest whole.
+    pub fn part(&self, nest: &Arc<Nest>) -> Self {
+        let conditions = Conditions { has_variable_count: false, ..self.conditions };
+        Self { nest: nest.clone(), conditions, may_generate: self.may_generate }
+    }
+
+    /// The task of running any trips of a loop, as a part of this one.
+    pub fn variable_loop(&self, each: Loop) -> Self {
+        let conditions = Conditions { has_variable_count: true, ..self.conditions };
+        Self { nest: Nest::plain_loop(each), conditions, may_generate: self.may_generate }
+    }
+}
+
+impl Conditions {
+    /// Whether a run of `len` bytes takes non-temporal stores.
+    pub fn streams_run(&self, len: u64) -> bool {
+        self.working_set == WorkingSet::Streamed
+            && (self.writes_whole_lines || len >= self.settings.machine.least_streamed_run)
+    }
+
+    /// Whether a loop is so long, and its runs so short and close, that it should be worked at several places at once.
+    /// Generated code leaves such a loop to the `multi_stream` solver.
+    pub fn wants_several_streams(&self, each: &Loop) -> bool {
+        let (Some(from), Some(to)) = (each.from.stride(), each.to.stride()) else { return false };
+        let (machine, body) = (self.settings.machine, &each.body);
+        let widest = machine.widest_multi_stream_stride;
+        let is_near = |run: &Segment| run.from.unsigned_abs().max(run.to.unsigned_abs()) < widest;
+        self.working_set == WorkingSet::Streamed
+            && body.is_plain
+            && body.size <= LONGEST_MULTI_STREAM_TRIP
+            && body.runs <= machine.record_runs
+            && from.unsigned_abs().max(to.unsigned_abs()) <= widest
+            && (self.has_variable_count || each.count * body.size >= machine.least_multi_stream)
+            && body.segments().iter().all(is_near)
+    }
+}

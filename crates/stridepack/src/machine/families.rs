@@ -1,0 +1,146 @@
+//! The table of each family of CPU. A family lists where it differs from the one that it borrows from.
+//!
+//! "Set by" names the benchmark on which a value was tuned. "Shown by" marks a value that was chosen by reasoning,
+//! and names the benchmark to run before changing it. A plain name is a workload (`scripts/bench --only NAME`), a
+//! sweep is `scripts/bench --sweep NAME`, and the rest are files of `bench/` or this crate's `benches/`.
+
+use super::detect::{Cpu, Vendor};
+use super::table::{Machine, TileStore, Tiling};
+use crate::hardware::CACHE_LINE;
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+
+pub(super) fn table_for(cpu: &Cpu) -> Machine {
+    match cpu.vendor {
+        Vendor::Amd => amd_zen(cpu),
+        Vendor::Intel => intel(cpu),
+        Vendor::Other => generic(cpu),
+    }
+}
+
+/// Tuned on Zen 3 and Zen 5.
+fn amd_zen(cpu: &Cpu) -> Machine {
+    Machine {
+        family: "AMD Zen",
+
+        // Shown by the `faces` sweep.
+        spilled_from: cpu.private_cache / 2,
+        // Shown by `interior` and the `large` sweep. One core never has the whole of a server's last cache to itself.
+        streamed_from: cpu.last_cache.min(64 * MIB) / 2,
+        // Set by `pencil`.
+        few_sets_stride: 1024,
+
+        // Set by the `rows` sweep: a vector loop beats `rep movsb` for as long as the data is in some cache.
+        memcpy_from: 4 * MIB,
+        // Shown by `triangle`, and by the `rows` sweep under `STRIDEPACK_ISA=baseline`.
+        plain_memcpy_from: 4 * KIB,
+        // Shown by `interior` and `cliffs.py`.
+        least_streamed_run: 512,
+        // Shown by unpacking `records` and the `strides` sweep. `vpmaskmovd` stores run from microcode.
+        avx2_mask_unit: None,
+        avx512_mask_unit: Some(1),
+
+        // Shown by `aos_to_soa`, `fft_columns` and `lammps`.
+        record_runs: 16,
+        unreordered_runs: 4,
+        most_streams: 16,
+        tile_width: 2 * CACHE_LINE,
+        fused_table_distance: 4 * CACHE_LINE,
+
+        // Shown by `particles` and `migrants` under `STRIDEPACK_BACKEND=kernels`.
+        field_batch: 8 * KIB,
+        field_batch_strides: 32..=512,
+
+        // Set by the `large` sweep. At a few times this turn, the streams no longer overlap in time.
+        least_multi_stream: 32 * KIB,
+        widest_multi_stream_stride: 128,
+        streams: 4,
+        stream_turn: 512,
+
+        // Set by the `transposes` sweep, for some row of which each tiling was the best.
+        largest_single_tile: 12 * KIB,
+        tilings: &[
+            Tiling { lines_written: 4, lines_read: 4, store: TileStore::Direct },
+            Tiling { lines_written: 4, lines_read: 1, store: TileStore::Direct },
+            Tiling { lines_written: 8, lines_read: 2, store: TileStore::Buffered },
+            Tiling { lines_written: 1, lines_read: Tiling::WHOLE, store: TileStore::Direct },
+            Tiling { lines_written: Tiling::WHOLE, lines_read: 2, store: TileStore::Direct },
+            Tiling { lines_written: 4, lines_read: 2, store: TileStore::Direct },
+            Tiling { lines_written: 8, lines_read: 8, store: TileStore::Direct },
+            Tiling { lines_written: 2, lines_read: 2, store: TileStore::Streamed },
+        ],
+
+        // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves, and a longer buffer would not
+        // stay in the second cache.
+        short_cut_run: 2 * KIB,
+        column_buffer: 4 << 10..=256 << 10,
+        // Shown by `counts.rs`.
+        exact_counts: 16,
+        least_count_piece: 64,
+
+        // Shown by `threads.rs`.
+        thread_share: 8 * MIB,
+        parts_per_thread: 4,
+
+        // Shown by `costs.rs` and `scripts/bench mpi once`.
+        generate_after: 100_000,
+        generate_per_block: 40,
+        share_time_every: 4_000,
+        // Shown by `scripts/bench` under each `STRIDEPACK_TUNING`. A trial costs a few hundred microseconds of calls.
+        trial_after: 1_000_000,
+        least_timed_call: 400,
+        trial_burst: 3,
+        trial_rounds: 4,
+        longest_trial: 100_000_000,
+        winning_percentage: 98,
+
+        // Set by the `blocks` and `rows` sweeps.
+        longest_generated_run: 4 * KIB,
+        longest_unaligned_run: 320,
+        // Shown by `costs.rs`.
+        block_moves: 64,
+        routine_moves: 768,
+        // Shown by the `lists` sweep.
+        most_ragged_moves: 4,
+        // Shown by the `strides`, `faces`, `lists` and `rows` sweeps.
+        near_pass_moves: 16,
+        far_pass_moves: 32,
+        few_sets_pass_moves: 4,
+        table_pass_moves: 32,
+        far_pass_trips: 16,
+        shuffled_pass_moves: 384,
+        run_pass_vectors: 8,
+        // Set by `cliffs.py`: unrolling at these strides costs up to a third.
+        rolled_strides: CACHE_LINE..=4 * CACHE_LINE,
+        // Set by `pencil`.
+        longest_narrow_run: 128,
+        // Set by `wrf_x`, `lammps` and `specfem_cm`, which gain up to a tenth, and the `faces` sweep, whose wider
+        // strides lose.
+        prefetched_strides: 2 * CACHE_LINE + 1..=511,
+        strides_ahead: 16,
+        entries_ahead: 32,
+        // Shown by `records` and the `strides` sweep. Stores dominate, as they have the fewest ports.
+        store_cost: 4,
+        masked_store_cost: 6,
+        wide_store_cost: 2,
+        loop_cost: 4,
+    }
+}
+
+/// Not yet tuned by measurement: these follow from what the instructions are known to cost.
+fn intel(cpu: &Cpu) -> Machine {
+    Machine {
+        family: "Intel",
+        // Shown by the `rows` sweep. `rep movsb` is fast from about a page up.
+        memcpy_from: 4 * KIB,
+        // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
+        avx2_mask_unit: Some(4),
+        ..amd_zen(cpu)
+    }
+}
+
+/// Any other CPU, such as Arm's. None has been measured.
+fn generic(cpu: &Cpu) -> Machine {
+    Machine { family: "generic", ..amd_zen(cpu) }
+}

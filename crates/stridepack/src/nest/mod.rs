@@ -1,0 +1,16 @@
+//! A plan with a direction: loops that have a stride or a table on the side read and on the side written.
+//!
+//! No position in a nest depends on what was moved before, so its loops may run in any order. The CPU's solvers and
+//! the GPU's tiled kernel both start from a nest, and `reorder` is the one place that finds transposes.
+
+mod builder;
+mod direction;
+mod paired;
+mod reorder;
+mod tree;
+
+pub(crate) use self::builder::NestBuilder;
+pub(crate) use self::direction::{Direction, Pointers};
+pub(crate) use self::paired::paired;
+pub(crate) use self::reorder::{Reordering, is_interleaved};
+pub(crate) use self::tree::{Addressing, Loop, Nest, Part, Ragged, Segment, Shape, Transpose, hash};

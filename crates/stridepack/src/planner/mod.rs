@@ -1,0 +1,22 @@
+//! From a problem to the executors that solve it.
+//!
+//! Every operation states a [`Problem`]. The planner reduces it to tasks that a solver can take: whole items are one
+//! task, a `range` of the stream is one for each level that it cuts, and `threads` cut a large problem into ranges. A
+//! copy between two types is reduced by their `pairing`. Each task's executor is kept in its program's `cache`.
+
+mod cache;
+mod context;
+mod pairing;
+mod problem;
+mod program;
+mod range;
+pub(crate) mod reference;
+mod run;
+mod staging;
+mod threads;
+
+pub(crate) use self::pairing::{Pairing, Pairings};
+pub(crate) use self::problem::{Hints, Items, Problem, Side};
+pub(crate) use self::program::Program;
+pub(crate) use self::run::{explain, run};
+pub(crate) use self::staging::StagingBuffer;

@@ -1,0 +1,195 @@
+//! How to copy from some items of one type to some of another. It is worked out once, and kept for the next copy.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, RwLock};
+
+use stridepack_stack::with_room_for;
+
+use super::problem::{Items, Problem};
+use super::run::run;
+use super::staging::StagingBuffer;
+use crate::config::Backend;
+use crate::cpu::{self, Conditions, Executor, Task};
+use crate::datatype::Signatures;
+use crate::element::{Op, Rule};
+use crate::error::{Error, Result};
+use crate::machine::WorkingSet;
+use crate::nest::{Direction, Pointers};
+
+const MOST_PAIRINGS: usize = 32;
+
+/// The buffer on the stack through which layouts that cannot be lined up are copied. It stays in the first cache.
+const STACK_BUFFER: usize = 16 << 10;
+
+/// An empty slot of `apart_at`. Origins that really are this far apart are checked each time.
+const UNKNOWN: i64 = i64::MIN;
+
+/// A source type's latest pairings. Other types come and go, so unlike its executors, these must be evicted.
+/// Nothing waits for the lock: a thread that finds it busy works the pairing out for itself.
+#[derive(Default)]
+pub(crate) struct Pairings(RwLock<Vec<(Key, Arc<Pairing>)>>);
+
+/// The id of the target's program, and both counts.
+type Key = (u64, usize, usize);
+
+/// Items of two types whose signatures allow a copy.
+pub(crate) struct Pairing {
+    method: Method,
+    /// Of the deeper plan.
+    depth: usize,
+    /// The latest distances from the source's origin to the target's at which the two share no byte. There are
+    /// several, since the same types copy ghost cells in both directions.
+    apart_at: [AtomicI64; 4],
+}
+
+enum Method {
+    /// Both lie alike, so one plan serves both sides.
+    Alike,
+    /// The target is one run, so this is a pack.
+    Pack,
+    /// The source is one run, so this is an unpack.
+    Unpack,
+    /// The two plans line up, as one nest.
+    Direct(Executor),
+    /// Packs a piece at a time into a buffer, and unpacks it from there.
+    Buffered,
+}
+
+impl Pairings {
+    /// `plain` is a copy from this type, with the rule [`Rule::Bytes`] on both sides and all of the source as its
+    /// window. Its signatures are checked here.
+    pub fn find(&self, plain: &Problem) -> Result<Arc<Pairing>> {
+        let (from, to) = both_sides(plain);
+        let key = (to.program.id(), from.count, to.count);
+        let known =
+            |recent: &[(Key, Arc<Pairing>)]| Some(recent.iter().rfind(|entry| entry.0 == key)?.1.clone());
+        if let Some(pairing) = self.0.try_read().ok().and_then(|recent| known(&recent)) {
+            return Ok(pairing);
+        }
+        check_signatures(from, to)?;
+        let depth = from.program.plan.depth().max(to.program.plan.depth());
+        let method = with_room_for(depth, || Method::of(plain));
+        let pairing = Arc::new(Pairing { method, depth, apart_at: [const { AtomicI64::new(UNKNOWN) }; 4] });
+        if let Ok(mut recent) = self.0.try_write() {
+            if recent.len() == MOST_PAIRINGS {
+                recent.remove(0);
+            }
+            recent.push((key, pairing.clone()));
+        }
+        Ok(pairing)
+    }
+}
+
+#[inline]
+fn both_sides<'a>(copy: &Problem<'a>) -> (Items<'a>, Items<'a>) {
+    copy.from.items().zip(copy.to.items()).expect("a copy has items on both sides")
+}
+
+fn check_signatures(from: Items, to: Items) -> Result<()> {
+    match from.program.datatype.compare_signatures(from.count, &to.program.datatype, to.count)? {
+        Signatures::Differ { element, ours, theirs } => {
+            Err(Error::SignatureMismatch { element, from: ours, to: theirs })
+        }
+        Signatures::Longer => Err(Error::Truncated { size: from.size(), room: to.size() }),
+        Signatures::Same | Signatures::Shorter => Ok(()),
+    }
+}
+
+impl Method {
+    fn of(plain: &Problem) -> Self {
+        let (from, to) = both_sides(plain);
+        let (source, target, settings) = (from.program, to.program, from.program.settings);
+        if from.size() == 0 || settings.backend == Backend::Reference {
+            Self::Buffered
+        } else if target.datatype.is_contiguous(to.count) {
+            Self::Pack
+        } else if source.datatype.is_contiguous(from.count) {
+            Self::Unpack
+        } else if (from.count == 1 || source.extent == target.extent)
+            && source.plan.is_shaped_like(&target.plan)
+        {
+            Self::Alike
+        } else if let Some(nest) = plain.nest(cpu::reordering(settings.machine)) {
+            let footprint = source.footprint(from.count).max(target.footprint(from.size() / target.size));
+            let working_set = WorkingSet::of(from.size() as u64, footprint, settings.machine);
+            let conditions =
+                Conditions { settings, working_set, writes_whole_lines: false, has_variable_count: false };
+            let purpose = || format!("Copy of {:.8} to {:.8}", source.datatype, target.datatype);
+            Self::Direct(cpu::solve(Task::new(nest, conditions), purpose))
+        } else {
+            Self::Buffered
+        }
+    }
+}
+
+impl Pairing {
+    /// Whether the two have been found to share no byte when the target's origin is `distance` past the source's.
+    pub fn is_known_apart(&self, distance: i64) -> bool {
+        distance != UNKNOWN && self.apart_at.iter().any(|known| known.load(Relaxed) == distance)
+    }
+
+    pub fn remember_apart(&self, distance: i64) {
+        self.apart_at.iter().fold(distance, |newer, slot| slot.swap(newer, Relaxed));
+    }
+
+    /// Runs the copy that this pairing was found for. The target may have another rule, which combines.
+    ///
+    /// # Safety
+    /// As for [`run`].
+    pub unsafe fn run(&self, copy: &Problem) {
+        let ((from, to), origins) = (both_sides(copy), copy.pointers);
+        let (source, target) = (from.program, to.program);
+        let part = |direction, items, pointers| Problem::new(direction, items, pointers, copy.window.clone());
+        // SAFETY: each arm moves the caller's bytes, with a side that is one run standing in for the stream.
+        unsafe {
+            let reduced = match (&self.method, target.rule) {
+                (Method::Pack, Rule::Bytes) => part(Direction::Pack, from, origins.offset(0, target.start)),
+                (Method::Direct(executor), Rule::Bytes) => {
+                    return with_room_for(self.depth, || {
+                        executor.run(origins.offset(source.start, target.start))
+                    });
+                }
+                (Method::Unpack | Method::Pack, _) if source.datatype.is_contiguous(from.count) => {
+                    part(Direction::Unpack, to, origins.offset(source.start, 0))
+                }
+                // The kernel for a pair reads it packed, without the gap that it may have in memory.
+                (Method::Alike, rule) if !matches!(rule, Rule::Combine(Op::Minloc | Op::Maxloc)) => {
+                    let shifted = origins.offset(source.start.wrapping_sub(target.start), 0);
+                    part(Direction::Copy, Items { count: from.count, ..to }, shifted)
+                }
+                _ => return run_buffered(copy),
+            };
+            run(&reduced);
+        }
+    }
+}
+
+/// It is out of line so that only these copies pay for the stack.
+#[inline(never)]
+unsafe fn run_buffered(copy: &Problem) {
+    let ((from, to), origins, size) = (both_sides(copy), copy.pointers, copy.window.end);
+    let mut on_stack = [MaybeUninit::<u8>::uninit(); STACK_BUFFER];
+    // A transposing type needs enough columns to work on, even if they only fit the second cache.
+    let [from_columns, to_columns] = [from, to].map(|items| items.program.column_buffer_len(items.count));
+    let mut for_columns = StagingBuffer::new(from_columns.max(to_columns));
+    let room: &mut [_] = if for_columns.len() > STACK_BUFFER { &mut for_columns } else { &mut on_stack };
+    let (buffer, mut start) = (room.as_mut_ptr().cast::<u8>(), 0);
+    while start < size {
+        let window = start..to.program.element_start(size.min(start + room.len()));
+        start = window.end;
+        // SAFETY: the window fits the buffer and lies between elements; the rest is the caller's duty.
+        unsafe {
+            run(&Problem::new(Direction::Pack, from, Pointers { to: buffer, ..origins }, window.clone()));
+            run(&Problem::new(Direction::Unpack, to, Pointers { from: buffer, ..origins }, window));
+        }
+    }
+}
+
+impl Drop for Pairing {
+    fn drop(&mut self) {
+        // An executor is a tree as deep as the plans.
+        with_room_for(self.depth, || self.method = Method::Buffered);
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs a problem whose sides have one layout between them, and says how it would be run.
+
+use std::ops::Range;
+
+use stridepack_stack::{SHALLOW, with_room_for};
+
+use super::cache::Work;
+use super::context::Context;
+use super::problem::{Hints, Items, Problem};
+use super::range::{self, Cut};
+use super::{reference, threads};
+use crate::config::Backend;
+use crate::nest::{Direction, Pointers};
+use crate::plan::Copies;
+
+/// If both sides are items they must be the same ones; any other copy is run by its [`Pairing`](super::Pairing).
+///
+/// # Safety
+/// The window lies in the stream, and starts and ends between elements. Every byte of it, and of the items that it
+/// covers, is valid through the pointers. No byte written is named twice or also read.
+#[inline(always)]
+pub(crate) unsafe fn run(problem: &Problem) {
+    let ((direction, items), window) = (problem.subject(), problem.window.clone());
+    let Some(copies) = items.copies().filter(|_| !window.is_empty()) else { return };
+    let (program, hints) = (items.program, problem.hints);
+    // SAFETY: the caller's duty.
+    unsafe {
+        if program.settings.backend == Backend::Reference {
+            return reference::run(direction, items, problem.pointers, window);
+        }
+        // From here on, the pointers are those of the first byte of the whole stream.
+        let pointers =
+            direction.advance(problem.pointers, program.start, (window.start as u64).wrapping_neg());
+        let context = &Context::new(direction, items, window.len(), hints);
+        if program.settings.threads > 1 || program.plan[copies.node].depth > SHALLOW {
+            run_large_or_deep(context, items.count, window, pointers);
+        } else if window.len() != items.size() {
+            range::run(context, copies, Cut::of(window), pointers);
+        } else if items.count > 1 {
+            context.run_loop(program.plan.merged(copies), pointers);
+        } else {
+            run_one_item(context, copies, !context.is_hinted, pointers);
+        }
+    }
+}
+
+/// `is_usual` says that later calls may take this executor without asking the planner.
+#[inline]
+unsafe fn run_one_item(context: &Context, item: Copies, is_usual: bool, pointers: Pointers) {
+    let (work, shortcut) = (Work::Node(item.node), context.program.cache.one_item(context.direction));
+    let executor = if is_usual {
+        shortcut.get_or_init(|| Box::new(context.solve(work)))
+    } else {
+        context.executor(work)
+    };
+    // SAFETY: the executor runs the root, which is the caller's item.
+    unsafe { executor.run(pointers) }
+}
+
+/// As the end of [`run`], for the rare problems that need other threads or another stack.
+#[inline(never)]
+unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize>, pointers: Pointers) {
+    let (program, items) = (context.program, Items { program: context.program, count });
+    let (copies, depth) = (items.copies().expect("the window has data"), program.plan.depth());
+    // SAFETY: the caller's duty, for a part of the window that no other thread has.
+    let run_part =
+        |part| with_room_for(depth, || unsafe { range::run(context, copies, Cut::of(part), pointers) });
+    if threads::share(items, window.clone(), &run_part) {
+        return;
+    }
+    if window.len() != items.size() {
+        return run_part(window);
+    }
+    // SAFETY: the caller's duty.
+    with_room_for(depth, || unsafe {
+        match count {
+            // The short way would bypass the change of stack.
+            1 => run_one_item(context, copies, depth <= SHALLOW && !context.is_hinted, pointers),
+            _ => context.run_loop(program.plan.merged(copies), pointers),
+        }
+    });
+}
+
+/// The kernels that move all of some items: those in use if such a call has been made, and otherwise the estimate's.
+pub(crate) fn explain(direction: Direction, items: Items, hints: Hints) -> String {
+    let program = items.program;
+    let Some(copies) = items.copies().filter(|_| items.count > 0) else {
+        return "none: there is nothing to move".into();
+    };
+    if program.settings.backend == Backend::Reference {
+        return "reference: one element at a time, as asked for".into();
+    }
+    let context = Context::new(direction, items, items.size(), hints);
+    let (work, warm) = match items.count {
+        1 => (Work::Node(copies.node), program.warm_executor(direction).filter(|_| !context.is_hinted)),
+        _ => (context.work_of_loop(program.plan.merged(copies)), None),
+    };
+    with_room_for(program.plan.depth(), || match warm.or(context.cached(work)) {
+        Some(executor) => executor.to_string(),
+        None => context.solve(work).to_string(),
+    })
+}
