@@ -85,7 +85,7 @@ fn report(committed: &Committed, count: usize) -> Result<String> {
         (
             "kernel",
             format!(
-                "{}\n(back end {}, instruction set {})",
+                "{}\n(estimated for back end {}, instruction set {}; `stridepack bench` names what wins)",
                 committed.explain(count)?,
                 committed.backend(),
                 committed.isa()

@@ -200,6 +200,72 @@ fn info_prints_ptx_and_nothing_else() {
     assert!(text.starts_with(".version") && text.ends_with("}\n") && text.contains("st.global.v4"), "{text}");
 }
 
+/// A matrix's columns, whose tilings are rivals on every CPU.
+const COLUMNS: &str = "contiguous(120, resized(0, 8, vector(100, 1, 120, float64)))";
+
+/// The standard output and standard error of `stridepack bench`, with some variables set.
+fn bench_with(notation: &str, variables: &[(&str, &str)]) -> [String; 2] {
+    let output =
+        Folder::new().command(&["bench", notation]).envs(variables.iter().copied()).output().unwrap();
+    [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+}
+
+#[test]
+fn bench_names_the_winner_of_the_trial_that_the_dump_shows() {
+    let [text, dump] = bench_with(COLUMNS, &[("STRIDEPACK_DUMP", "plan, choice")]);
+    assert!(dump.contains("stridepack plan:") && dump.contains("loop 120 stride 8 { loop 100"), "{dump}");
+    assert!(
+        dump.contains("solvers that declined: elements, copy") && !dump.contains("stridepack code:"),
+        "{dump}"
+    );
+    assert!(dump.lines().filter(|line| line.contains(" ns  ")).count() >= 2 * 7, "{dump}");
+    let winners: Vec<_> = dump.lines().filter_map(|line| line.trim().strip_prefix("winner: ")).collect();
+    assert!(winners.len() == 2 && winners.iter().all(|winner| text.contains(winner)), "{text}\n{dump}");
+    assert!(text.starts_with("pack    transpose: ") && text.contains("\nunpack  transpose: "), "{text}");
+}
+
+#[test]
+fn an_estimate_holds_no_trial_and_dumps_the_same_choices_each_time() {
+    let variables = [("STRIDEPACK_DUMP", "choice"), ("STRIDEPACK_TUNING", "estimate")];
+    let [text, dump] = bench_with(COLUMNS, &variables);
+    assert!(
+        dump.contains("transpose: ") && !dump.contains("trial") && !text.contains("timing"),
+        "{text}\n{dump}"
+    );
+    assert_eq!(dump, bench_with(COLUMNS, &variables)[1]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn generated_code_is_listed_and_named_for_perf_on_request() {
+    let folder = Folder::new();
+    let mut command = folder.command(&["bench", "vector(100, 1, 3, float64)"]);
+    let child = command.env("STRIDEPACK_DUMP", "code,perf").stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = child.spawn().unwrap();
+    let map = format!("/tmp/perf-{}.map", child.id());
+    let (output, symbols) = (child.wait_with_output().unwrap(), fs::read_to_string(&map).unwrap());
+    fs::remove_file(map).unwrap();
+    let [text, dump] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(dump.contains("  endbr64\n") && dump.contains("  ret\n"), "{dump}");
+    for line in symbols.lines() {
+        let [address, len, name] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let len = usize::from_str_radix(len, 16).unwrap();
+        let heading = |it: &str| it.contains(&format!("{name} ({len} bytes)")) && it.ends_with(address);
+        assert!(dump.lines().any(heading), "{line} is not in {dump}");
+    }
+    assert!(symbols.lines().any(|line| text.contains(line.rsplit(' ').next().unwrap())), "{text}\n{symbols}");
+}
+
+#[test]
+fn a_bad_value_for_tuning_or_the_dump_is_refused_with_the_right_ones() {
+    for (variable, advice) in
+        [("STRIDEPACK_TUNING", "measure or estimate"), ("STRIDEPACK_DUMP", "plan, choice")]
+    {
+        let [text, message] = bench_with("int32", &[(variable, "plan,patient")]);
+        assert!(text.is_empty() && message.contains(variable) && message.contains(advice), "{message}");
+    }
+}
+
 #[test]
 fn completions_and_manual_pages_cover_every_subcommand() {
     let folder = Folder::new();

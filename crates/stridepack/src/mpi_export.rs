@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use crate::datatype::{Combiner, Contents, Datatype, Distribution, Order};
-use crate::{Class, Predefined};
+use crate::element::{Class, Predefined};
 
 /// One argument of an MPI constructor. Types, and the counts that a list implies, are left out.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,9 @@
 
 use std::mem::offset_of;
 
-use crate::{Datatype, Pack, Result, Unpack};
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::typed::{Pack, Unpack};
 
 macro_rules! vectors {
     ($($lane:ty: $two:ident $two_align:literal, $three:ident $three_align:literal, $four:ident $four_align:literal;)*) => {$(

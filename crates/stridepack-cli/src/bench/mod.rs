@@ -76,12 +76,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return print_table(&stridepack::gpu::start()?, "copy", &cases, gpu::measure);
     }
     let (backend, isa) = (cases[0].committed.backend(), cases[0].committed.isa());
-    print_table(
-        &format!("one thread (back end {backend}, instruction set {isa})"),
-        "memcpy",
-        &cases,
-        cpu::measure,
-    )
+    let device = format!("one thread (back end {backend}, instruction set {isa})");
+    if arguments.datatype.is_none() {
+        return print_table(&device, "memcpy", &cases, cpu::measure);
+    }
+    // The kernels are known only once the type has run, and they stand above the table.
+    let seconds = cpu::measure(&cases[0].committed, cases[0].count)?;
+    print_winners(&cases[0], seconds)?;
+    print_table(&device, "memcpy", &cases, |_, _| Ok(seconds))
+}
+
+/// Names the kernels that the timed calls ended on.
+fn print_winners(case: &Case, seconds: Seconds) -> Result<()> {
+    let unpack = seconds[2].map(|_| case.committed.explain_unpack(case.count)).transpose()?;
+    let mut out = io::stdout().lock();
+    for (label, kernels) in [("pack", Some(case.committed.explain(case.count)?)), ("unpack", unpack)] {
+        if let Some(kernels) = kernels {
+            writeln!(out, "{label:8}{}", kernels.replace('\n', "\n        "))?;
+        }
+    }
+    Ok(writeln!(out)?)
 }
 
 /// `copy` is what the plain copy is called on that `device`.
@@ -89,7 +103,7 @@ fn print_table(
     device: &str,
     copy: &str,
     cases: &[Case],
-    measure: fn(&Committed, usize) -> Result<Seconds>,
+    measure: impl Fn(&Committed, usize) -> Result<Seconds>,
 ) -> Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "GB/s of packed data on {device}")?;
@@ -108,7 +122,8 @@ fn noise(len: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The three contenders take turns. `sample` times so many calls of one, unless it cannot run.
+/// Times the copy, the pack and the unpack in turns. `sample` is given the number of one and how many calls to make,
+/// and returns their time, or `None` if it cannot run.
 fn best_of_turns(mut sample: impl FnMut(usize, u32) -> Result<Option<Duration>>) -> Result<Seconds> {
     let (mut repeats, mut best) = ([1; 3], [None::<f64>; 3]);
     for contender in (0..3).cycle().take(3 * ROUNDS) {

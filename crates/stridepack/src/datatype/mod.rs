@@ -25,7 +25,7 @@ pub(crate) use self::constructors::check_list_len;
 pub use self::contents::{Combiner, Contents};
 pub use self::signature::Signatures;
 use self::uses::Uses;
-pub(crate) use crate::element::Predefined;
+use crate::element::Predefined;
 use crate::error::{Error, Result};
 use crate::limits::MAX_NESTING;
 

@@ -8,7 +8,8 @@ use stridepack_stack::with_room_for;
 
 use super::scan::Scanner;
 use super::slice;
-use crate::datatype::{Datatype, Distribution, Order, Predefined, check_list_len, check_nesting};
+use crate::datatype::{Datatype, Distribution, Order, check_list_len, check_nesting};
+use crate::element::Predefined;
 use crate::error::{Error, Result, clipped};
 use crate::limits::MAX_NOTATION_LEN;
 

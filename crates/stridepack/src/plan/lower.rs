@@ -8,8 +8,8 @@ use stridepack_stack::with_room_for;
 use super::builder::Builder;
 use super::passes::Blocks;
 use super::{Placed, Plan};
-use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Lengths, Predefined};
-use crate::element::Rule;
+use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Lengths};
+use crate::element::{Predefined, Rule};
 
 impl Plan {
     pub fn of(datatype: &Datatype, rule: Rule) -> Self {

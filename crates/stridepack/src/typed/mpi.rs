@@ -11,9 +11,9 @@ use mpi::raw::{AsRaw, FromRaw};
 
 use super::{Selection, Unpack, signed};
 use crate::datatype::{Combiner, Order};
+use crate::element::{Class, Predefined};
 use crate::error::{Error, Result};
 use crate::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatype};
-use crate::{Class, Predefined};
 
 /// A [`Selection`] with its MPI datatype, to send or receive in place. Drop it before MPI is finalised.
 pub struct MpiSelection<T, D = T> {

@@ -2,7 +2,8 @@
 
 use std::num::{NonZero, Saturating, Wrapping};
 
-use crate::datatype::{Datatype, Predefined};
+use crate::datatype::Datatype;
+use crate::element::Predefined;
 use crate::error::Result;
 
 /// A type whose data a datatype describes, so that it can be packed. Implement it with `#[derive(Pack)]`.
