@@ -22,7 +22,7 @@ pub(crate) struct Reordering {
 
 /// Whether consecutive trips of a loop share cache lines that one trip is too long to keep, as the columns of a
 /// matrix do. Such a loop is worth reordering, which takes a known number of trips.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_interleaved(plan: &Plan, stride: i64, body: NodeId, machine: &Machine) -> bool {
     stride.unsigned_abs() < CACHE_LINE
         && plan[body].span() > stride.unsigned_abs()

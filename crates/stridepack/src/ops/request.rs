@@ -14,6 +14,7 @@ pub(crate) struct Request<'a> {
     pub committed: &'a Committed,
     /// The type's program for what is done to each element.
     pub program: &'a Program,
+    /// A pack or an unpack.
     pub direction: Direction,
     pub count: usize,
     pub memory: Region,
@@ -78,7 +79,10 @@ impl<'a> Request<'a> {
         cold_path();
         let (memory, packed) = (black_box(self.memory), black_box(self.packed));
         let Self { committed, program, direction, count, hints, .. } = self;
-        run_whole(committed, program, direction, count, memory, packed, hints)
+        match direction {
+            Direction::Pack => run_whole::<true>(committed, program, count, memory, packed, hints),
+            _ => run_whole::<false>(committed, program, count, memory, packed, hints),
+        }
     }
 
     /// The short way, for a small message: one whole item, whose executor exists. Only the buffers need checking.
@@ -109,15 +113,16 @@ impl<'a> Request<'a> {
     }
 }
 
+/// [`Request::run_checked`] for a whole stream, compiled once for each direction.
 #[inline(never)]
-fn run_whole(
+fn run_whole<const IS_PACK: bool>(
     committed: &Committed,
     program: &Program,
-    direction: Direction,
     count: usize,
     memory: Region,
     packed: Region,
     hints: Hints,
 ) -> Result<usize> {
+    let direction = if IS_PACK { Direction::Pack } else { Direction::Unpack };
     Request { committed, program, direction, count, memory, packed, offset: None, hints }.run_checked()
 }

@@ -127,7 +127,7 @@ impl Plan {
     }
 
     /// Copies of a loop as copies of its body, where there is only one or each carries on from the last.
-    #[inline]
+    #[inline(always)]
     pub fn merged(&self, copies: Copies) -> Copies {
         match self[copies.node].shape {
             Shape::Loop { count, stride, body }
@@ -158,7 +158,7 @@ impl Plan {
 impl Index<NodeId> for Plan {
     type Output = Node;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
     }

@@ -112,7 +112,7 @@ impl Plan {
     }
 
     /// Whole copies of `body` in `bytes`, and the rest.
-    #[inline]
+    #[inline(always)]
     pub fn split(&self, body: NodeId, bytes: u64) -> (u64, u64) {
         let size = self[body].size;
         if bytes < size { (0, bytes) } else { (bytes / size, bytes % size) }

@@ -10,19 +10,11 @@ use once_cell::race::OnceBox;
 
 use crate::cpu::Executor;
 use crate::machine::WorkingSet;
-use crate::nest::{Direction, hash};
+use crate::nest::Direction;
 use crate::plan::NodeId;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    pub work: Work,
-    pub direction: Direction,
-    pub working_set: WorkingSet,
-    pub is_line_aligned: bool,
-}
-
 /// The part of a plan that an executor runs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(super) enum Work {
     /// All of a node.
     Node(NodeId),
@@ -32,6 +24,38 @@ pub(super) enum Work {
     VariableLoop { stride: i64, body: NodeId },
     /// Exactly `count` copies, in the order that suits the caches.
     ReorderedLoop { count: usize, stride: i64, body: NodeId },
+}
+
+/// Some work and its conditions, as whole words. They stay in registers, where an enum would be compared in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Key {
+    /// The node, the kind of work, and the conditions.
+    fields: u64,
+    stride: i64,
+    count: usize,
+}
+
+impl Key {
+    #[inline(always)]
+    pub fn new(work: Work, working_set: WorkingSet, is_line_aligned: bool) -> Self {
+        let (kind, node, stride, count) = match work {
+            Work::Node(node) => (0, node, 0, 0),
+            Work::Entries(node) => (1, node, 0, 0),
+            Work::VariableLoop { stride, body } => (2, body, stride, 0),
+            Work::ReorderedLoop { count, stride, body } => (3, body, stride, count),
+        };
+        let fields =
+            (node.index() as u64) << 24 | kind << 16 | (working_set as u64) << 8 | u64::from(is_line_aligned);
+        Self { fields, stride, count }
+    }
+
+    /// Its highest bits are the best mixed.
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        (self.fields ^ (self.stride as u64).rotate_left(44) ^ (self.count as u64).rotate_left(32))
+            .wrapping_mul(GOLDEN_RATIO)
+    }
 }
 
 #[derive(Default)]
@@ -59,16 +83,16 @@ impl Cache {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<&Executor> {
-        self.slot(key).ok()
+    pub fn get(&self, direction: Direction, key: Key) -> Option<&Executor> {
+        self.slot(direction, key).ok()
     }
 
     /// Keeps an executor, unless another thread has just kept one for the same key.
     #[cold]
-    pub fn insert(&self, key: Key, executor: Executor) -> &Executor {
+    pub fn insert(&self, direction: Direction, key: Key, executor: Executor) -> &Executor {
         let mut entry = Box::new(Entry { key, executor, children: Default::default() });
         loop {
-            match self.slot(key).map_err(|empty| empty.set(entry).map(|()| empty)) {
+            match self.slot(direction, key).map_err(|empty| empty.set(entry).map(|()| empty)) {
                 Ok(executor) => return executor,
                 Err(Ok(filled)) => return &filled.get().expect("it was just set").executor,
                 // Another thread took the slot first.
@@ -79,15 +103,13 @@ impl Cache {
 
     /// The key's executor, or else the empty slot where it belongs.
     #[inline(always)]
-    fn slot(&self, key: Key) -> Result<&Executor, &OnceBox<Entry>> {
-        let root = &self.tries[key.direction as usize];
-        let mut entry = root.get().ok_or(root)?;
-        if entry.key != key {
-            let mut bits = hash(key);
-            while entry.key != key {
-                let child = &entry.children[bits as usize % entry.children.len()];
-                (entry, bits) = (child.get().ok_or(child)?, bits.rotate_right(BITS_PER_LEVEL));
-            }
+    fn slot(&self, direction: Direction, key: Key) -> Result<&Executor, &OnceBox<Entry>> {
+        let root = &self.tries[direction as usize];
+        let (mut entry, mut bits) = (root.get().ok_or(root)?, key.hash());
+        while entry.key != key {
+            bits = bits.rotate_left(BITS_PER_LEVEL);
+            let child = &entry.children[bits as usize % entry.children.len()];
+            entry = child.get().ok_or(child)?;
         }
         Ok(&entry.executor)
     }

@@ -49,24 +49,26 @@ impl<'a> Context<'a> {
 
     #[inline(always)]
     fn key(&self, work: Work) -> Key {
-        let Self { direction, working_set, is_line_aligned, .. } = *self;
-        Key { work, direction, working_set, is_line_aligned }
+        Key::new(work, self.working_set, self.is_line_aligned)
     }
 
     #[inline(always)]
     pub fn cached(&self, work: Work) -> Option<&'a Executor> {
-        self.program.cache.get(self.key(work))
+        self.program.cache.get(self.direction, self.key(work))
     }
 
     #[inline(always)]
     pub fn executor(&self, work: Work) -> &'a Executor {
-        self.cached(work).unwrap_or_else(|| self.solve_and_keep(work))
+        match self.cached(work) {
+            Some(executor) => executor,
+            None => self.solve_and_keep(work),
+        }
     }
 
     #[cold]
     #[inline(never)]
     fn solve_and_keep(&self, work: Work) -> &'a Executor {
-        self.program.cache.insert(self.key(work), self.solve(work))
+        self.program.cache.insert(self.direction, self.key(work), self.solve(work))
     }
 
     /// Builds the work's nest, and asks the solvers for a new executor.

@@ -157,7 +157,7 @@ fn members(mut datatype: &Datatype) -> Vec<(i64, Datatype)> {
             lists[types.len()..].iter().copied().zip(types.iter().cloned()).collect()
         }
         (Contiguous, &[count @ ..MAX_COLUMNS], [element])
-            if element.as_predefined() != Some(crate::Predefined::Byte) =>
+            if element.as_predefined() != Some(crate::element::Predefined::Byte) =>
         {
             (0..count).map(|i| (i * element.extent(), element.clone())).collect()
         }

@@ -60,9 +60,9 @@ fn modules(folder: &Path, path: &[String], found: &mut BTreeMap<Vec<String>, Str
     }
 }
 
-/// A line without its comment or visibility. An indented `use super` is in an inline module, and so means the file.
+/// A line without its comment, or paths that a visibility or a macro's expansion names. An indented `use super` is in an inline module, and so means the file.
 fn code_of(line: &str) -> String {
-    let code = line.split("//").next().unwrap().replace("(in crate::", "(");
+    let code = line.split("//").next().unwrap().replace("(in crate::", "(").replace("$crate::", "");
     if code.starts_with(' ') { code.replace("use super::", "use self::") } else { code }
 }
 
