@@ -67,7 +67,7 @@ fn transfer(datatype: &Datatype, committed: &Committed) -> [Vec<u8>; 2] {
     assert!(committed.pack_to_vec(2, &target).unwrap() == stream);
     // Copies: to the same type built again, within one type, and to one that cannot be lined up with it.
     let twin = Datatype::parse(&datatype.to_string()).unwrap().commit().unwrap();
-    let inner = datatype.contents().types.into_iter().max_by_key(|it| it.size()).unwrap().commit().unwrap();
+    let inner = datatype.contents().types.iter().max_by_key(|it| it.size()).unwrap().commit().unwrap();
     for (from, to) in [(committed, &twin), (&inner, &inner)] {
         target.fill(0);
         from.copy(1, &numbered, to, 1, &mut target).unwrap();
@@ -110,6 +110,12 @@ fn every_call_works_at_every_depth() {
             on_a_small_stack(move || check(&nested("int32", level, depth)));
         }
     }
+}
+
+#[test]
+fn a_large_permutation_fits() {
+    let columns = "contiguous(1100, resized(0, 4, vector(1000, 1, 1100, int32)))";
+    on_a_small_stack(move || check(&nested(columns, LEVELS[0], 1)));
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! Times a type on this CPU, beside `memcpy`.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use stridepack::{Committed, Source, Target};
 
 use super::{Seconds, best_of_turns, noise};
+
+/// Enough calls for the tuner to end its trial, however slow or busy the machine. Large types need far fewer.
+const WARM_UP_CALLS: usize = 3000;
+const LONGEST_WARM_UP: Duration = Duration::from_secs(1);
 
 /// Random bytes that start on a cache line.
 struct Buffer(Vec<u8>, usize);
@@ -41,5 +45,11 @@ pub fn measure(committed: &Committed, count: usize) -> Result<Seconds> {
         }
         Some(start.elapsed())
     };
+    for contender in [1, 2] {
+        let start = Instant::now();
+        for _ in (0..WARM_UP_CALLS).take_while(|_| start.elapsed() < LONGEST_WARM_UP) {
+            sample(contender, 1);
+        }
+    }
     best_of_turns(|contender, repeats| Ok(sample(contender, repeats)))
 }
