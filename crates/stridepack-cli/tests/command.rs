@@ -215,7 +215,7 @@ fn bench_names_the_winner_of_the_trial_that_the_dump_shows() {
     let [text, dump] = bench_with(COLUMNS, &[("STRIDEPACK_DUMP", "plan, choice")]);
     assert!(dump.contains("stridepack plan:") && dump.contains("loop 120 stride 8 { loop 100"), "{dump}");
     assert!(
-        dump.contains("solvers that declined: elements, copy") && !dump.contains("stridepack code:"),
+        dump.contains("solvers that declined: permute, elements, copy") && !dump.contains("stridepack code:"),
         "{dump}"
     );
     assert!(dump.lines().filter(|line| line.contains(" ns  ")).count() >= 2 * 7, "{dump}");

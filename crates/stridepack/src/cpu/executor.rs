@@ -61,6 +61,12 @@ impl Executor {
         }
     }
 
+    /// Executors that each run a share of the nest, and write different bytes. Most kernels have none.
+    pub fn shares(&self, count: usize) -> Vec<Self> {
+        let shares = self.solved.kernel().shares(count).into_iter();
+        shares.map(|share| Self::new(self.solver, share, self.trips, None)).collect()
+    }
+
     pub(super) fn explain(&self, explanation: &mut Explanation) {
         if explanation.is_full() {
             return;

@@ -39,6 +39,11 @@ pub(super) trait Kernel: Display + Send + Sync + 'static {
     fn rivals(&self) -> Vec<Runnable> {
         Vec::new()
     }
+
+    /// Kernels that each move a share of the bytes, for threads to run. None, unless that beats sharing out ranges.
+    fn shares(&self, _count: usize) -> Vec<Runnable> {
+        Vec::new()
+    }
 }
 
 /// A kernel that is written in Rust, once, and compiled for each instruction set. It touches no byte outside its

@@ -32,6 +32,11 @@ impl Search {
         Self { solvers, shared: HashMap::default() }
     }
 
+    /// For another search, after this one has ended.
+    pub fn solvers(&self) -> &'static [Solver] {
+        self.solvers
+    }
+
     pub fn executor(&mut self, mut task: Task) -> Executor {
         let generates = task.may_generate
             && matches!(task.conditions.settings.backend, Backend::Auto | Backend::Jit)

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::hardware::CACHE_LINE;
 use crate::machine::{Machine, Settings, WorkingSet};
-use crate::nest::{Loop, Nest, Segment};
+use crate::nest::{Loop, Nest, Permutation, Segment};
 
 /// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
 pub(super) const LONGEST_MULTI_STREAM_TRIP: u64 = 128;
@@ -25,6 +26,8 @@ pub(crate) struct Conditions {
     pub writes_whole_lines: bool,
     /// Each call says which trips of the outermost loop to make. Otherwise the nest is always run whole.
     pub has_variable_count: bool,
+    /// False for the loops that a trial times against the `permute` solver.
+    pub may_permute: bool,
 }
 
 impl Task {
@@ -50,6 +53,35 @@ impl Task {
 }
 
 impl Conditions {
+    /// For a nest that is always run whole, with nothing known of its alignment.
+    pub fn new(settings: Settings, working_set: WorkingSet) -> Self {
+        Self {
+            settings,
+            working_set,
+            writes_whole_lines: false,
+            has_variable_count: false,
+            may_permute: true,
+        }
+    }
+
+    /// The permutation that a nest makes, if it is so large and scattered that it should be moved in tiles. Generated
+    /// code leaves such a nest to the `permute` solver.
+    pub fn permutation(&self, nest: &Nest) -> Option<Permutation> {
+        let machine = self.settings.machine;
+        (self.may_permute && !self.has_variable_count && nest.size >= machine.least_permuted).then_some(())?;
+        let found = Permutation::of(nest, machine.long_target_run)?;
+        let (element, sides) = (found.element, [found.rows.len(), found.columns.len()]);
+        let suits_element = match self.working_set {
+            _ if found.action.single_element_size().is_some() => false,
+            WorkingSet::Streamed if nest.is_plain => element <= machine.longest_streamed_permuted_run,
+            _ if nest.as_transposes().is_some() => element >= machine.least_permuted_matrix_element,
+            _ => element <= machine.longest_permuted_run,
+        };
+        let is_long = |side: &u64| *side >= machine.least_permuted_side && side * element >= CACHE_LINE;
+        let is_one_tile = sides[0] * sides[1] * element <= machine.largest_single_tile;
+        (suits_element && sides.iter().all(is_long) && !is_one_tile).then_some(found)
+    }
+
     /// Whether a run of `len` bytes takes non-temporal stores.
     pub fn streams_run(&self, len: u64) -> bool {
         self.working_set == WorkingSet::Streamed

@@ -12,6 +12,8 @@ pub(super) enum Vendor {
 pub(super) struct Cpu {
     pub vendor: Vendor,
     pub isa: Isa,
+    /// It has AVX-512 without the shuffles of bytes that came with Ice Lake. The kernels need those, so they use AVX2.
+    pub is_skylake_server: bool,
     /// The bytes in the second-level cache, which is one core's own, and in the last.
     pub private_cache: u64,
     pub last_cache: u64,
@@ -19,8 +21,13 @@ pub(super) struct Cpu {
 
 impl Cpu {
     /// What is assumed where the CPU does not say.
-    const TYPICAL: Self =
-        Self { vendor: Vendor::Other, isa: Isa::Baseline, private_cache: 1 << 20, last_cache: 32 << 20 };
+    const TYPICAL: Self = Self {
+        vendor: Vendor::Other,
+        isa: Isa::Baseline,
+        is_skylake_server: false,
+        private_cache: 1 << 20,
+        last_cache: 32 << 20,
+    };
 
     #[cfg(not(target_arch = "x86_64"))]
     pub fn detect() -> Self {
@@ -52,6 +59,7 @@ impl Cpu {
         Self {
             vendor,
             isa,
+            is_skylake_server: is_x86_feature_detected!("avx512bw") && !avx512,
             private_cache: cache(2).unwrap_or(Self::TYPICAL.private_cache),
             last_cache: cache(3).unwrap_or(Self::TYPICAL.last_cache),
         }

@@ -5,7 +5,7 @@
 //! sweep is `scripts/bench --sweep NAME`, and the rest are files of `bench/` or this crate's `benches/`.
 
 use super::detect::{Cpu, Vendor};
-use super::table::{Machine, TileStore, Tiling};
+use super::table::{Blocking, Machine, TileStore, Tiling};
 use crate::hardware::CACHE_LINE;
 
 const KIB: u64 = 1 << 10;
@@ -14,10 +14,28 @@ const MIB: u64 = 1 << 20;
 pub(super) fn table_for(cpu: &Cpu) -> Machine {
     match cpu.vendor {
         Vendor::Amd => amd_zen(cpu),
+        Vendor::Intel if cpu.is_skylake_server => intel_skylake_server(cpu),
         Vendor::Intel => intel(cpu),
         Vendor::Other => generic(cpu),
     }
 }
+
+/// Set by `permutations.py`, for some row of which each was the best.
+const BLOCKINGS: &[Blocking] = {
+    const USUAL: Blocking = Blocking {
+        column_bytes: 256,
+        least_rows: 8,
+        tile_bytes: 8 * KIB,
+        least_row_bytes: 256,
+        panel_columns: 1024,
+        store: TileStore::Streamed,
+    };
+    &[
+        Blocking { column_bytes: 128, least_rows: 16, ..USUAL },
+        Blocking { tile_bytes: 16 * KIB, store: TileStore::Direct, ..USUAL },
+        Blocking { store: TileStore::Buffered, ..USUAL },
+    ]
+};
 
 /// Tuned on Zen 3 and Zen 5.
 fn amd_zen(cpu: &Cpu) -> Machine {
@@ -70,6 +88,17 @@ fn amd_zen(cpu: &Cpu) -> Machine {
             Tiling { lines_written: 8, lines_read: 8, store: TileStore::Direct },
             Tiling { lines_written: 2, lines_read: 2, store: TileStore::Streamed },
         ],
+
+        // Shown by `permutations.py`, on which they were set for Intel's Skylake.
+        least_permuted: cpu.private_cache,
+        least_permuted_side: 4,
+        longest_permuted_run: 2 * CACHE_LINE,
+        longest_streamed_permuted_run: 4 * KIB,
+        least_permuted_matrix_element: u64::MAX,
+        long_target_run: 2 * KIB,
+        widest_unstreamed_pitch: 0,
+        least_streamed_odd_element: 4,
+        blockings: BLOCKINGS,
 
         // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves, and a longer buffer would not
         // stay in the second cache.
@@ -136,7 +165,20 @@ fn intel(cpu: &Cpu) -> Machine {
         memcpy_from: 4 * KIB,
         // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
         avx2_mask_unit: Some(4),
+        // Set by `permutations.py`.
+        least_permuted_matrix_element: 4,
         ..amd_zen(cpu)
+    }
+}
+
+/// Skylake, Cascade Lake and Cooper Lake Xeons. One core of theirs writes no faster with non-temporal stores.
+fn intel_skylake_server(cpu: &Cpu) -> Machine {
+    Machine {
+        family: "Intel Skylake server",
+        // Set by `permutations.py`.
+        widest_unstreamed_pitch: 2 * KIB,
+        least_streamed_odd_element: 8,
+        ..intel(cpu)
     }
 }
 

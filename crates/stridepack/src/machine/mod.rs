@@ -8,4 +8,4 @@ mod settings;
 mod table;
 
 pub(crate) use self::settings::{CodeStyle, Settings, WorkingSet};
-pub(crate) use self::table::{Machine, TileStore, Tiling};
+pub(crate) use self::table::{Blocking, Machine, TileStore, Tiling};

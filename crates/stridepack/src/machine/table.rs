@@ -65,6 +65,26 @@ pub(crate) struct Machine {
     /// The tilings that a trial compares. The estimate is the first that suits the matrix.
     pub tilings: &'static [Tiling],
 
+    // Permutations.
+    /// A smaller one stays in the core's own caches, where plain loops are quicker than tiles.
+    pub least_permuted: u64,
+    /// One with a side of fewer elements, or of less than a cache line, is left to the shuffles of generated code.
+    pub least_permuted_side: u64,
+    /// Longer runs are as quick in any order. There is one limit for a result that the last cache holds, and one for
+    /// a streamed result.
+    pub longest_permuted_run: u64,
+    pub longest_streamed_permuted_run: u64,
+    /// A plain matrix of narrower elements stays with the `transpose` solver, unless it is streamed.
+    pub least_permuted_matrix_element: u64,
+    /// Axes are grouped to give the target runs of this length, before any go to lengthen the source's.
+    pub long_target_run: u64,
+    /// Columns that lie at most this far apart are written with ordinary stores, even if the result is streamed.
+    pub widest_unstreamed_pitch: u64,
+    /// So are narrower elements, where the columns start at different places in their cache lines.
+    pub least_streamed_odd_element: u64,
+    /// The blockings that a trial compares. The estimate is the first with the kind of store that suits the target.
+    pub blockings: &'static [Blocking],
+
     // Ranges, cursors and counts.
     /// A shorter piece of a run that a range cuts goes straight to `memcpy`.
     pub short_cut_run: u64,
@@ -153,6 +173,20 @@ pub(crate) struct Tiling {
 impl Tiling {
     /// A tile as long as the matrix's side.
     pub const WHOLE: u32 = u32::MAX;
+}
+
+/// The size of tile that a permutation aims for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Blocking {
+    /// A tile's column has this many bytes, or this many rows if that is more.
+    pub column_bytes: u64,
+    pub least_rows: u64,
+    /// The tile has this many bytes, or each of its rows has `least_row_bytes` if that is more.
+    pub tile_bytes: u64,
+    pub least_row_bytes: u64,
+    /// All the rows of this many columns are moved before the next, so that the target's pages stay in the TLB.
+    pub panel_columns: u64,
+    pub store: TileStore,
 }
 
 /// How a tile reaches the target.

@@ -6,11 +6,13 @@
 mod builder;
 mod direction;
 mod paired;
+mod permutation;
 mod reorder;
 mod tree;
 
 pub(crate) use self::builder::NestBuilder;
 pub(crate) use self::direction::{Direction, Pointers};
 pub(crate) use self::paired::paired;
+pub(crate) use self::permutation::Permutation;
 pub(crate) use self::reorder::{Reordering, is_interleaved};
 pub(crate) use self::tree::{Addressing, Loop, Nest, Part, Ragged, Segment, Shape, Transpose, hash};

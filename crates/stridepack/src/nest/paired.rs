@@ -19,7 +19,7 @@ const FEW_RUNS: u64 = 64;
 /// The most pairs of pieces that are tried, since shared nodes can make their number huge.
 const MOST_PAIRS: usize = 4096;
 
-/// The nest that copies some nodes of one plan to some of another.
+/// The nest that copies some nodes of one plan to some of another, which has the same rule.
 pub(crate) fn paired(sides: [(&Plan, Copies); 2], reordering: Reordering) -> Option<Arc<Nest>> {
     let [from, to] = sides.map(|(plan, Copies { count, stride, node })| Piece { plan, count, stride, node });
     Aligner { reordering, pairs_tried: 0 }.pair(from, to)
@@ -75,9 +75,9 @@ fn run_by_run(from: Piece, to: Piece) -> Option<Arc<Nest>> {
     let (mut ours, mut theirs, mut parts) = (from.runs_backwards(), to.runs_backwards(), Vec::new());
     while let (Some(a), Some(b)) = (ours.pop(), theirs.pop()) {
         let len = a.1.min(b.1);
-        parts.push(Part { from: a.0, to: b.0, nest: Nest::run(len, Action::Copy) });
-        for (runs, (at, whole)) in [(&mut ours, a), (&mut theirs, b)] {
-            runs.extend((len < whole).then_some((at + len as i64, whole - len)));
+        parts.push(Part { from: a.0, to: b.0, nest: Nest::run(len, b.2) });
+        for (runs, (at, whole, action)) in [(&mut ours, a), (&mut theirs, b)] {
+            runs.extend((len < whole).then_some((at + len as i64, whole - len, action)));
         }
     }
     Some(Nest::sequence(parts))
@@ -141,11 +141,11 @@ impl<'a> Piece<'a> {
         }
     }
 
-    /// Each run's offset and length, the last first.
-    fn runs_backwards(self) -> Vec<(i64, u64)> {
+    /// Each run's offset, length and action, the last first.
+    fn runs_backwards(self) -> Vec<(i64, u64, Action)> {
         let mut runs = Vec::new();
-        let _: ControlFlow<()> = self.plan.each_run(self.copies(), 0, 0, &mut |at, len, _| {
-            runs.push((at, len));
+        let _: ControlFlow<()> = self.plan.each_run(self.copies(), 0, 0, &mut |at, len, action| {
+            runs.push((at, len, action));
             Continue(())
         });
         runs.reverse();

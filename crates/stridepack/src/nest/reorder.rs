@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::tree::{Addressing, Loop, Nest, Part, Shape, Transpose};
+use super::tree::{Addressing, Axis, Loop, Nest, Part, Shape, Transpose};
 use crate::hardware::CACHE_LINE;
 use crate::machine::Machine;
 use crate::plan::{NodeId, Plan};
@@ -29,19 +29,7 @@ pub(crate) fn is_interleaved(plan: &Plan, stride: i64, body: NodeId, machine: &M
         && plan[body].runs > machine.unreordered_runs
 }
 
-/// A strided loop without its body.
-#[derive(Clone, Copy)]
-struct Axis {
-    count: u64,
-    from: i64,
-    to: i64,
-}
-
 impl Axis {
-    fn of(each: &Loop) -> Option<Self> {
-        Some(Self { count: each.count, from: each.from.stride()?, to: each.to.stride()? })
-    }
-
     fn around(self, body: Arc<Nest>) -> Arc<Nest> {
         let (from, to) = (Addressing::Stride(self.from), Addressing::Stride(self.to));
         match self.count {
@@ -69,7 +57,10 @@ impl Reordering {
         let Some(outer) = Axis::of(&each) else { return Nest::plain_loop(each) };
         let is_short = outer.from.unsigned_abs().min(outer.to.unsigned_abs()) < CACHE_LINE;
         let sunk = if outer.count > 1 && is_short { self.sink(outer, &each.body, true) } else { None };
-        sunk.unwrap_or_else(|| outer.around(each.body))
+        match sunk {
+            Some(sunk) => Nest::reordered_from(sunk, outer, each.body),
+            None => outer.around(each.body),
+        }
     }
 
     /// Moves `outer` inside the innermost loop of `body`, if that pays. At most one sequence is entered.

@@ -39,6 +39,20 @@ pub(crate) struct Loop {
     pub body: Arc<Nest>,
 }
 
+/// A strided loop without its body.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis {
+    pub count: u64,
+    pub from: i64,
+    pub to: i64,
+}
+
+impl Axis {
+    pub fn of(each: &Loop) -> Option<Self> {
+        Some(Self { count: each.count, from: each.from.stride()?, to: each.to.stride()? })
+    }
+}
+
 /// Loops of different lengths over one body. Loop `i` makes `before[i + 1] - before[i]` trips.
 #[derive(Clone, Debug)]
 pub(crate) struct Ragged {
@@ -87,7 +101,7 @@ pub(crate) struct Segment {
     pub action: Action,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Run(Action),
     Loop(Loop),
@@ -96,7 +110,7 @@ pub(crate) enum Shape {
     Sequence(Vec<Part>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Nest {
     pub shape: Shape,
     pub size: u64,
@@ -105,6 +119,8 @@ pub(crate) struct Nest {
     pub is_plain: bool,
     /// Equal for nests that differ at most in the contents of their tables.
     pub shape_hash: u64,
+    /// If this is a loop whose order has been changed, that loop as it was.
+    original: Option<(Axis, Arc<Nest>)>,
 }
 
 impl Nest {
@@ -151,7 +167,27 @@ impl Nest {
             Shape::Loop(Loop { body, .. }) | Shape::Ragged(Ragged { body, .. }) => body.is_plain,
             Shape::Sequence(parts) => parts.iter().all(|part| part.nest.is_plain),
         };
-        Arc::new(Self { shape, size, runs, is_plain, shape_hash: hash(shape_hash) })
+        Arc::new(Self { shape, size, runs, is_plain, shape_hash: hash(shape_hash), original: None })
+    }
+
+    /// Notes that a nest is another order for a loop of `outer` over `body`.
+    pub(super) fn reordered_from(mut nest: Arc<Self>, outer: Axis, body: Arc<Self>) -> Arc<Self> {
+        Arc::make_mut(&mut nest).original = Some((outer, body));
+        nest
+    }
+
+    /// The strided loops that this is made of, outermost first, and what is inside them all.
+    pub(super) fn axes(&self) -> (Vec<Axis>, &Self) {
+        let (mut axes, mut nest) = (Vec::new(), self);
+        loop {
+            let (axis, body) = match (&nest.original, &nest.shape) {
+                (Some((outer, body)), _) => (*outer, body),
+                (_, Shape::Loop(each)) if let Some(axis) = Axis::of(each) => (axis, &each.body),
+                _ => return (axes, nest),
+            };
+            axes.push(axis);
+            nest = body;
+        }
     }
 
     /// The action, if this is one run.

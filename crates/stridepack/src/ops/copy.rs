@@ -133,10 +133,23 @@ fn transfer(op: Op, from: &Operand, to: &Operand) -> Result<usize> {
     if size > 0 && op != Op::NoOp {
         target.check_boundary(size)?;
         check_apart(from, to, &pairing)?;
+        let copy = Problem { to: Side::Items(Items { program: target, count: to.count }), ..plain };
+        let (pairing, copy) = in_one_pass(op, from, &copy).unwrap_or((pairing, copy));
         // SAFETY: as above, and the source's stream ends between elements of the target's.
-        unsafe {
-            pairing.run(&Problem { to: Side::Items(Items { program: target, count: to.count }), ..plain })
-        };
+        unsafe { pairing.run(&copy) };
     }
     Ok(size)
+}
+
+/// A large copy that combines, restated with the operation's rule on both sides. Their plans can then be lined up as
+/// those of a plain copy are, where it would otherwise pass through a buffer.
+#[inline]
+fn in_one_pass<'a>(op: Op, from: &Operand<'a>, copy: &Problem<'a>) -> Option<(Arc<Pairing>, Problem<'a>)> {
+    let is_large = copy.window.len() as u64 >= from.committed.0.bytes.settings.machine.least_permuted;
+    // The kernel for a pair reads it packed, without the gap that it may have in memory.
+    (is_large && !matches!(op, Op::Replace | Op::Minloc | Op::Maxloc)).then_some(())?;
+    let source = Items { program: from.committed.combining(op).ok()?, count: from.count };
+    let copy = Problem { from: Side::Items(source), ..copy.clone() };
+    let pairing = pair(from, &copy).ok()?;
+    (!pairing.is_buffered()).then_some((pairing, copy))
 }

@@ -87,10 +87,9 @@ impl<'a> Context<'a> {
             }
         };
         let conditions = Conditions {
-            settings: *settings,
-            working_set: self.working_set,
             writes_whole_lines: self.is_line_aligned && plan.runs_are_multiples_of(CACHE_LINE),
             has_variable_count: matches!(work, Work::Entries(_) | Work::VariableLoop { .. }),
+            ..Conditions::new(*settings, self.working_set)
         };
         cpu::solve(Task::new(nest, conditions), || format!("{:?} of {datatype:.8}", self.direction))
     }
@@ -98,7 +97,11 @@ impl<'a> Context<'a> {
     /// The work that makes a whole loop. Only one whose best order depends on its count needs to know that count.
     #[inline(always)]
     pub fn work_of_loop(&self, Copies { count, stride, node: body }: Copies) -> Work {
-        match is_interleaved(&self.program.plan, stride, body, self.program.settings.machine) {
+        let (plan, machine) = (&self.program.plan, self.program.settings.machine);
+        let may_be_permuted = count * plan[body].size >= machine.least_permuted
+            && plan[body].span() > stride.unsigned_abs()
+            && count >= machine.least_permuted_side;
+        match may_be_permuted || is_interleaved(plan, stride, body, machine) {
             true => Work::ReorderedLoop { count: count as usize, stride, body },
             false => Work::VariableLoop { stride, body },
         }
@@ -119,15 +122,21 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The executor for exactly this count, unless too many other counts have one.
+    #[inline(always)]
+    pub fn exact_executor(&self, work: Work) -> Option<&'a Executor> {
+        let Program { cache, settings, .. } = self.program;
+        self.cached(work)
+            .or_else(|| cache.admit_count(settings.machine.exact_counts).then(|| self.executor(work)))
+    }
+
     /// The first few counts that a type is used with get an executor each. Any other count is moved in pieces whose
     /// executors it shares with the rest, so that the cache stays bounded.
     #[inline(never)]
     unsafe fn run_reordered(&self, count: usize, stride: i64, body: NodeId, mut pointers: Pointers) {
         let (machine, work) =
             (self.program.settings.machine, |count| Work::ReorderedLoop { count, stride, body });
-        let admitted =
-            || self.program.cache.admit_count(machine.exact_counts).then(|| self.executor(work(count)));
-        if let Some(exact) = self.cached(work(count)).or_else(admitted) {
+        if let Some(exact) = self.exact_executor(work(count)) {
             // SAFETY: the executor makes exactly the caller's copies.
             return unsafe { exact.run(pointers) };
         }

@@ -10,6 +10,7 @@ use stridepack_stack::with_room_for;
 use super::problem::{Items, Problem};
 use super::run::run;
 use super::staging::StagingBuffer;
+use super::threads;
 use crate::config::Backend;
 use crate::cpu::{self, Conditions, Executor, Task};
 use crate::datatype::Signatures;
@@ -58,8 +59,8 @@ enum Method {
 }
 
 impl Pairings {
-    /// `plain` is a copy from this type, with the rule [`Rule::Bytes`] on both sides and all of the source as its
-    /// window. Its signatures are checked here.
+    /// `plain` is a copy from this type, with the same rule on both sides and all of the source as its window. Its
+    /// signatures are checked here.
     pub fn find(&self, plain: &Problem) -> Result<Arc<Pairing>> {
         let (from, to) = both_sides(plain);
         let key = (to.program.id(), from.count, to.count);
@@ -114,8 +115,7 @@ impl Method {
         } else if let Some(nest) = plain.nest(cpu::reordering(settings.machine)) {
             let footprint = source.footprint(from.count).max(target.footprint(from.size() / target.size));
             let working_set = WorkingSet::of(from.size() as u64, footprint, settings.machine);
-            let conditions =
-                Conditions { settings, working_set, writes_whole_lines: false, has_variable_count: false };
+            let conditions = Conditions::new(settings, working_set);
             let purpose = || format!("Copy of {:.8} to {:.8}", source.datatype, target.datatype);
             Self::Direct(cpu::solve(Task::new(nest, conditions), purpose))
         } else {
@@ -134,7 +134,13 @@ impl Pairing {
         self.apart_at.iter().fold(distance, |newer, slot| slot.swap(newer, Relaxed));
     }
 
-    /// Runs the copy that this pairing was found for. The target may have another rule, which combines.
+    /// Whether it passes through a buffer.
+    pub fn is_buffered(&self) -> bool {
+        matches!(self.method, Method::Buffered)
+    }
+
+    /// Runs the copy that this pairing was found for. If that was under [`Rule::Bytes`], the target may now have a rule
+    /// that combines. If it was under such a rule, the pairing must not be buffered.
     ///
     /// # Safety
     /// As for [`run`].
@@ -145,11 +151,17 @@ impl Pairing {
         // SAFETY: each arm moves the caller's bytes, with a side that is one run standing in for the stream.
         unsafe {
             let reduced = match (&self.method, target.rule) {
-                (Method::Pack, Rule::Bytes) => part(Direction::Pack, from, origins.offset(0, target.start)),
-                (Method::Direct(executor), Rule::Bytes) => {
-                    return with_room_for(self.depth, || {
-                        executor.run(origins.offset(source.start, target.start))
-                    });
+                (Method::Pack, rule) if rule == source.rule => {
+                    part(Direction::Pack, from, origins.offset(0, target.start))
+                }
+                (Method::Direct(executor), rule) if rule == source.rule => {
+                    let (pointers, machine) =
+                        (origins.offset(source.start, target.start), source.settings.machine);
+                    let threads = threads::worth_starting(from, from.size());
+                    if !(threads > 1 && threads::share_executor(executor, threads, machine, pointers)) {
+                        with_room_for(self.depth, || executor.run(pointers));
+                    }
+                    return;
                 }
                 (Method::Unpack | Method::Pack, _) if source.datatype.is_contiguous(from.count) => {
                     part(Direction::Unpack, to, origins.offset(source.start, 0))

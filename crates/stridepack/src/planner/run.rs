@@ -10,6 +10,7 @@ use super::problem::{Hints, Items, Problem};
 use super::range::{self, Cut};
 use super::{reference, threads};
 use crate::config::Backend;
+use crate::cpu::Executor;
 use crate::nest::{Direction, Pointers};
 use crate::plan::Copies;
 
@@ -62,11 +63,22 @@ unsafe fn run_one_item(context: &Context, item: Copies, is_usual: bool, pointers
 unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize>, pointers: Pointers) {
     let (program, items) = (context.program, Items { program: context.program, count });
     let (copies, depth) = (items.copies().expect("the window has data"), program.plan.depth());
+    let machine = program.settings.machine;
     // SAFETY: the caller's duty, for a part of the window that no other thread has.
     let run_part =
         |part| with_room_for(depth, || unsafe { range::run(context, copies, Cut::of(part), pointers) });
-    if threads::share(items, window.clone(), &run_part) {
-        return;
+    let threads = threads::worth_starting(items, window.len());
+    if threads > 1 {
+        let whole =
+            (window.len() == items.size()).then(|| with_room_for(depth, || whole_executor(context, copies)));
+        // SAFETY: the executor runs all of the caller's items.
+        if whole
+            .flatten()
+            .is_some_and(|it| unsafe { threads::share_executor(it, threads, machine, pointers) })
+            || threads::share_window(items, window.clone(), threads, &run_part)
+        {
+            return;
+        }
     }
     if window.len() != items.size() {
         return run_part(window);
@@ -79,6 +91,15 @@ unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize
             _ => context.run_loop(program.plan.merged(copies), pointers),
         }
     });
+}
+
+/// The executor that moves exactly these items, if one does.
+fn whole_executor<'a>(context: &Context<'a>, items: Copies) -> Option<&'a Executor> {
+    match context.work_of_loop(context.program.plan.merged(items)) {
+        _ if items.count == 1 => Some(context.executor(Work::Node(items.node))),
+        work @ Work::ReorderedLoop { .. } => context.exact_executor(work),
+        _ => None,
+    }
 }
 
 /// The kernels that move all of some items: those in use if such a call has been made, and otherwise the estimate's.

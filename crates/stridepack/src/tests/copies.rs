@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::differential::{Bench, all_settings};
 use super::random_types::{case, seeds};
 use super::type_map::{elements, overlaps, type_map};
+use crate::machine::Settings;
 use crate::{Committed, Datatype, Error, Options, Predefined, Target};
 
 /// Some items with the same signature, or a longer one, laid out another way.
@@ -50,7 +51,7 @@ fn partner(datatype: &Datatype, count: usize, rng: &mut Rng) -> (Datatype, usize
     }
 }
 
-fn check(from: &Bench, to: &mut Bench, seed: u64) {
+pub fn check(from: &Bench, to: &mut Bench, all_settings: &[Settings]) {
     let (size, room) = (from.stream.len(), to.stream.len());
     to.target.restore(&to.untouched);
     let wanted = if overlaps(&to.elements) {
@@ -64,7 +65,7 @@ fn check(from: &Bench, to: &mut Bench, seed: u64) {
         Ok(size)
     };
     let after = to.target.snapshot();
-    for settings in all_settings(seed) {
+    for &settings in all_settings {
         let [reader, writer] =
             [&from.datatype, &to.datatype].map(|each| Committed::new(each, settings, false));
         to.target.restore(&to.untouched);
@@ -84,8 +85,8 @@ fn copies_between_different_types_follow_both_type_maps() {
         let Some(mut first) = Bench::new(datatype, count, seed) else { continue };
         let (other, other_count) = partner(&first.datatype, count, &mut first.rng);
         let mut second = Bench::new(other, other_count, seed + 1).unwrap();
-        check(&first, &mut second, seed);
-        check(&second, &mut first, seed);
+        check(&first, &mut second, &all_settings(seed));
+        check(&second, &mut first, &all_settings(seed));
     }
 }
 

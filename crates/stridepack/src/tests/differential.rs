@@ -26,6 +26,7 @@ fn contrary_machine() -> &'static Machine {
             spilled_from: 0,
             streamed_from: 1000,
             least_multi_stream: 300,
+            least_permuted: 600,
             thread_share: 40_000,
             exact_counts: 1,
             least_count_piece: 8,
@@ -50,7 +51,7 @@ pub fn all_settings(seed: u64) -> Vec<Settings> {
     all
 }
 
-const ISAS: [Isa; 3] = [Isa::Baseline, Isa::Avx2, Isa::Avx512];
+pub const ISAS: [Isa; 3] = [Isa::Baseline, Isa::Avx2, Isa::Avx512];
 
 /// Some items in guarded memory, with the right answers.
 pub struct Bench {
@@ -110,7 +111,7 @@ impl Bench {
         pieces
     }
 
-    fn check(&mut self, settings: Settings) {
+    pub fn check(&mut self, settings: Settings) {
         let (committed, count, size) =
             (Committed::new(&self.datatype, settings, false), self.count, self.stream.len());
         let case = format!("{count} of {} with {settings:?}", self.datatype);

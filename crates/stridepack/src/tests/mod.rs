@@ -6,6 +6,7 @@ mod copies;
 mod differential;
 mod extremes;
 mod guarded;
+mod permutations;
 mod random_types;
 mod signatures;
 mod type_map;

@@ -83,6 +83,7 @@ pub(super) fn is_suitable(nest: &Nest, conditions: &Conditions) -> bool {
         (Conditions { has_variable_count: false, ..*conditions }, machine.routine_moves);
     let mut fits = |nest: &Nest| charge(nest, &inner, &mut budget).is_some();
     match &nest.shape {
+        _ if conditions.permutation(nest).is_some() => false,
         Shape::Run(_) => {
             !conditions.has_variable_count && nest.size <= machine.longest_unaligned_run && fits(nest)
         }
@@ -108,6 +109,7 @@ fn charge(nest: &Nest, conditions: &Conditions, budget: &mut u64) -> Option<()> 
             None
         }
         Shape::Transpose(_) => None,
+        _ if conditions.permutation(nest).is_some() => None,
         Shape::Loop(each) if conditions.wants_several_streams(each) => None,
         _ if moves(nest) <= machine.block_moves || nest.run_action().is_some() => {
             let is_encodable = |run: &Segment| {

@@ -5,9 +5,11 @@ mod arithmetic;
 mod copiers;
 mod elementwise;
 mod offsets;
+mod prefetch;
 mod ragged;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod transpose;
 mod vector;
 
@@ -16,6 +18,8 @@ pub(super) use self::copiers::{ByLength, Copier, Exact, LONGEST_FIXED, Memcpy, P
 pub(crate) use self::elementwise::Elementwise;
 pub(super) use self::elementwise::Runs;
 pub(super) use self::offsets::{Cursor, Indexed, Offsets, Strided};
+pub(super) use self::prefetch::{ListedRuns, Prefetcher};
 pub(super) use self::ragged::each_block;
+pub(super) use self::tile::{Tile, TileFunction, tile_function};
 pub(super) use self::transpose::{Batch, BatchFunction, can_transpose, column_writer, least_side, turner};
 pub(super) use self::vector::Vector;

@@ -2,6 +2,8 @@
 
 use super::arch::portable::Portable;
 use super::copiers::{Copier, Streamed, VectorLoop};
+use super::prefetch::Prefetcher;
+use super::tile::{InRegisters, Tile, TileMethod};
 use super::transpose::{Batch, BatchOperation, Turned};
 use super::vector::Vector;
 use crate::element::Action;
@@ -27,6 +29,11 @@ impl<V: Vector> Vector for Double<V> {
     unsafe fn store(self, to: *mut u8) {
         self.0.store(to);
         self.1.store(to.add(V::BYTES));
+    }
+
+    unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
+        self.0.store_lanes(&place);
+        self.1.store_lanes(|lane| place(V::LANES + lane));
     }
 
     unsafe fn stream(self, to: *mut u8) {
@@ -77,6 +84,24 @@ fn check_transpose<V: Vector, const E: usize, const N: usize>() {
     }
 }
 
+/// The rows and the columns are both listed last first.
+fn check_tile<V: Vector, const E: usize, const N: usize>() {
+    for (height, width) in [(3, 70), (21, 17), (19, 37), (33, 67)] {
+        let (from, mut to) = (noise(height * width * E), vec![0; height * width * E]);
+        let backwards =
+            |count: usize, len: usize| (0..count).rev().map(|i| (i * len * E) as i64).collect::<Vec<_>>();
+        let (rows, columns) = (&backwards(height, width), &backwards(width, height));
+        let tile = Tile { rows, columns, element: E, steps: [E as i64; 2] };
+        let pointers = Pointers { from: from.as_ptr(), to: to.as_mut_ptr() };
+        // SAFETY: both buffers hold the whole tile.
+        unsafe { InRegisters::<E, N>::turn::<V>(pointers, &tile, &mut Prefetcher::idle()) };
+        for (i, element) in to.chunks(E).enumerate() {
+            let (row, column) = (i % height, width - 1 - i / height);
+            assert_eq!(element, &from[rows[row] as usize + column * E..][..E]);
+        }
+    }
+}
+
 fn check_copier<V: Vector, C: Copier + Default>() {
     for (len, at) in (129..700).flat_map(|len| [0, 1, 17, 63].map(|at| (len, at))) {
         let (from, mut to) = (noise(len), vec![0; len + 128]);
@@ -92,6 +117,10 @@ fn check<V: Vector>() {
     check_transpose::<V, 4, 4>();
     check_transpose::<V, 8, 2>();
     check_transpose::<V, 16, 1>();
+    check_tile::<V, 1, 16>();
+    check_tile::<V, 2, 8>();
+    check_tile::<V, 4, 4>();
+    check_tile::<V, 8, 2>();
     check_copier::<V, VectorLoop>();
     check_copier::<V, Streamed>();
 }

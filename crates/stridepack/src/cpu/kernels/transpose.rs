@@ -2,7 +2,7 @@
 
 use super::arch::for_isa;
 use super::copiers::{ByLength, Copier, Streamed};
-use super::vector::{LANE, Vector};
+use super::vector::{LANE, Vector, transpose_lanes};
 use crate::config::Isa;
 use crate::element::Action;
 use crate::hardware::CACHE_LINE;
@@ -167,7 +167,7 @@ impl<const E: usize, const N: usize, const SWAP: bool> Turned<E, N, SWAP> {
         }
     }
 
-    /// Turns `N` columns of `N × V::LANES` rows. Zipping row `i` with row `i + N / 2`, log₂ `N` times, transposes.
+    /// Turns `N` columns of `N × V::LANES` rows.
     #[inline(always)]
     unsafe fn square<V: Vector>(pointers: Pointers, from_pitch: isize, to_pitch: isize, unit: u8) {
         // SAFETY: the caller vouches for the CPU and for the square.
@@ -179,13 +179,7 @@ impl<const E: usize, const N: usize, const SWAP: bool> Turned<E, N, SWAP> {
                     from_pitch.wrapping_mul(N as isize),
                 );
             }
-            for _ in 0..N.ilog2() {
-                let before = vectors;
-                for i in 0..N / 2 {
-                    (vectors[2 * i], vectors[2 * i + 1]) = before[i].zip::<E>(before[i + N / 2]);
-                }
-            }
-            for (column, vector) in vectors.into_iter().enumerate() {
+            for (column, vector) in transpose_lanes::<V, E, N>(vectors).into_iter().enumerate() {
                 let vector = if SWAP { vector.swap(unit) } else { vector };
                 vector.store(pointers.to.wrapping_offset(column as isize * to_pitch));
             }

@@ -18,6 +18,13 @@ pub(in crate::cpu) trait Vector: Copy {
 
     unsafe fn store(self, to: *mut u8);
 
+    /// Stores each lane at the place for its number.
+    #[inline(always)]
+    unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
+        // SAFETY: the caller's duty. A vector of several lanes has its own method.
+        unsafe { self.store(place(0)) }
+    }
+
     /// A non-temporal store, which bypasses the caches. `to` is aligned to the vector, and [`fence`](Self::fence) follows.
     unsafe fn stream(self, to: *mut u8);
 
@@ -29,4 +36,21 @@ pub(in crate::cpu) trait Vector: Copy {
 
     /// Interleaves elements of `E` bytes: from the low halves of each lane, and from the high halves.
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self);
+}
+
+/// Transposes each square that one lane of `N` vectors makes, with `N` elements of `E` bytes to a lane. Zipping row `i`
+/// with row `i + N / 2`, log₂ `N` times, does that.
+///
+/// # Safety
+/// The CPU has `V`.
+#[inline(always)]
+pub(super) unsafe fn transpose_lanes<V: Vector, const E: usize, const N: usize>(mut rows: [V; N]) -> [V; N] {
+    for _ in 0..N.ilog2() {
+        let before = rows;
+        for i in 0..N / 2 {
+            // SAFETY: the caller's duty.
+            (rows[2 * i], rows[2 * i + 1]) = unsafe { before[i].zip::<E>(before[i + N / 2]) };
+        }
+    }
+    rows
 }

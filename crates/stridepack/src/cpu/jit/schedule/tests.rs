@@ -34,8 +34,7 @@ fn assembled(recipe: &Recipe, byte: usize) -> Option<i64> {
 fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
     let settings = Settings { isa: Isa::Avx512, ..Settings::new(Options::default()) };
     let working_set = WorkingSet::Cached;
-    let conditions =
-        Conditions { settings, working_set, writes_whole_lines: false, has_variable_count: false };
+    let conditions = Conditions::new(settings, working_set);
     let mut masked = 0;
     for seed in 0..500 {
         let mut rng = fastrand::Rng::with_seed(seed);

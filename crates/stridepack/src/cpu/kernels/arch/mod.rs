@@ -17,6 +17,18 @@ pub(in crate::cpu) mod vectors {
     pub(in crate::cpu) use super::x86_64::{Avx2, Avx512, Sse2 as Baseline};
 }
 
+/// Asks for a cache line to be brought into the second cache. It reads nothing, so any address will do. Only x86-64 has
+/// been measured, so elsewhere it does nothing.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+    }
+}
+
 /// Compiles a generic function's body once for each instruction set, with `V` as its vector, and returns the one for
 /// `$isa`. Unless `$uses_vectors`, only the baseline's is compiled.
 macro_rules! for_isa {

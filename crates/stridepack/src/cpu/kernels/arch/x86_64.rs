@@ -6,9 +6,9 @@ use crate::cpu::kernels::vector::Vector;
 
 macro_rules! vector {
     (
-        $name:ident($register:ty), half $half:ty, $load:ident, $store:ident, $stream:ident,
+        $name:ident($register:ty), half $half:ident, $load:ident, $store:ident, $stream:ident,
         zip [$($size:pat => $low:ident $high:ident),*], lanes |$from:ident, $pitch:ident| $lanes:expr,
-        swap |$vector:ident, $unit:ident| $swapped:expr
+        swap |$vector:ident, $unit:ident| $swapped:expr $(, halves $lower:ident $upper:expr)?
     ) => {
         #[derive(Clone, Copy)]
         pub(in crate::cpu) struct $name($register);
@@ -34,6 +34,17 @@ macro_rules! vector {
                 // SAFETY: as above.
                 unsafe { $store(to.cast(), self.0) }
             }
+
+            $(
+                #[inline(always)]
+                unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
+                    // SAFETY: as above.
+                    unsafe {
+                        $half($lower(self.0)).store_lanes(&place);
+                        $half($upper(self.0)).store_lanes(|lane| place($half::LANES + lane));
+                    }
+                }
+            )?
 
             #[inline(always)]
             unsafe fn stream(self, to: *mut u8) {
@@ -68,7 +79,7 @@ macro_rules! vector {
 }
 
 vector! {
-    Sse2(__m128i), half Self, _mm_loadu_si128, _mm_storeu_si128, _mm_stream_si128,
+    Sse2(__m128i), half Sse2, _mm_loadu_si128, _mm_storeu_si128, _mm_stream_si128,
     zip [
         1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8, 2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
         4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32, _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
@@ -94,7 +105,8 @@ vector! {
         4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32, _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
     ],
     lanes |from, pitch| _mm256_loadu2_m128i(from.wrapping_offset(pitch).cast(), from.cast()),
-    swap |vector, unit| _mm256_shuffle_epi8(vector, _mm256_broadcastsi128_si256(swap_control(unit)))
+    swap |vector, unit| _mm256_shuffle_epi8(vector, _mm256_broadcastsi128_si256(swap_control(unit))),
+    halves _mm256_castsi256_si128 _mm256_extracti128_si256::<1>
 }
 
 vector! {
@@ -107,7 +119,8 @@ vector! {
         let (low, high) = (Avx2::load_lanes(from, pitch), Avx2::load_lanes(from.wrapping_offset(2 * pitch), pitch));
         _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low.0), high.0)
     },
-    swap |vector, unit| _mm512_shuffle_epi8(vector, _mm512_broadcast_i32x4(swap_control(unit)))
+    swap |vector, unit| _mm512_shuffle_epi8(vector, _mm512_broadcast_i32x4(swap_control(unit))),
+    halves _mm512_castsi512_si256 _mm512_extracti64x4_epi64::<1>
 }
 
 #[inline]
