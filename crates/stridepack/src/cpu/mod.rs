@@ -15,6 +15,7 @@ mod kernels;
 mod search;
 mod solvers;
 mod task;
+mod tile_streams;
 mod tiles;
 mod trial;
 mod tuner;

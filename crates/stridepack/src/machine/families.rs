@@ -20,22 +20,28 @@ pub(super) fn table_for(cpu: &Cpu) -> Machine {
     }
 }
 
-/// Set by `permutations.py`, for some row of which each was the best.
-const BLOCKINGS: &[Blocking] = {
-    const USUAL: Blocking = Blocking {
-        column_bytes: 256,
-        least_rows: 8,
-        tile_bytes: 8 * KIB,
-        least_row_bytes: 256,
-        panel_columns: 1024,
-        store: TileStore::Streamed,
-    };
-    &[
-        Blocking { column_bytes: 128, least_rows: 16, ..USUAL },
-        Blocking { tile_bytes: 16 * KIB, store: TileStore::Direct, ..USUAL },
-        Blocking { store: TileStore::Buffered, ..USUAL },
+/// A tile, with each way to store it.
+const fn stored_each_way(tile: Blocking) -> [Blocking; 3] {
+    [
+        Blocking { store: TileStore::Streamed, ..tile },
+        Blocking { store: TileStore::Direct, ..tile },
+        Blocking { store: TileStore::Buffered, ..tile },
     ]
+}
+
+/// Set by `permutations.py`. A wider tile is a third slower on Zen 3, as its prefetches no longer arrive in time.
+const ZEN_TILE: Blocking = Blocking {
+    column_bytes: 256,
+    rows: [16, 32],
+    row_bytes: 64,
+    least_columns: 4,
+    tiles_ahead: 1,
+    panel_columns: 2048,
+    store: TileStore::Direct,
 };
+
+/// Set by `permutations.py`.
+const INTEL_TILE: Blocking = Blocking { row_bytes: 128, least_columns: 8, ..ZEN_TILE };
 
 /// Tuned on Zen 3 and Zen 5.
 fn amd_zen(cpu: &Cpu) -> Machine {
@@ -89,7 +95,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
             Tiling { lines_written: 2, lines_read: 2, store: TileStore::Streamed },
         ],
 
-        // Shown by `permutations.py`, on which they were set for Intel's Skylake.
+        // Set by `permutations.py`.
         least_permuted: cpu.private_cache,
         least_permuted_side: 4,
         longest_permuted_run: 2 * CACHE_LINE,
@@ -97,8 +103,8 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         least_permuted_matrix_element: u64::MAX,
         long_target_run: 2 * KIB,
         widest_unstreamed_pitch: 0,
-        least_streamed_odd_element: 4,
-        blockings: BLOCKINGS,
+        least_streamed_odd_element: 1,
+        blockings: &const { stored_each_way(ZEN_TILE) },
 
         // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves, and a longer buffer would not
         // stay in the second cache.
@@ -157,7 +163,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
     }
 }
 
-/// Not yet tuned by measurement: these follow from what the instructions are known to cost.
+/// Permutations are tuned on Ice Lake. The other values follow from what the instructions are known to cost.
 fn intel(cpu: &Cpu) -> Machine {
     Machine {
         family: "Intel",
@@ -166,7 +172,8 @@ fn intel(cpu: &Cpu) -> Machine {
         // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
         avx2_mask_unit: Some(4),
         // Set by `permutations.py`.
-        least_permuted_matrix_element: 4,
+        least_permuted_matrix_element: 1,
+        blockings: &const { stored_each_way(INTEL_TILE) },
         ..amd_zen(cpu)
     }
 }

@@ -178,12 +178,15 @@ impl Tiling {
 /// The size of tile that a permutation aims for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Blocking {
-    /// A tile's column has this many bytes, or this many rows if that is more.
+    /// A tile's column has this many bytes, as nearly as the fewest and the most `rows` allow. Each row is a stream for
+    /// the hardware prefetcher to follow.
     pub column_bytes: u64,
-    pub least_rows: u64,
-    /// The tile has this many bytes, or each of its rows has `least_row_bytes` if that is more.
-    pub tile_bytes: u64,
-    pub least_row_bytes: u64,
+    pub rows: [u64; 2],
+    /// Its row has this many bytes, or this many columns if that is more.
+    pub row_bytes: u64,
+    pub least_columns: u64,
+    /// How far on the tile is that is prefetched.
+    pub tiles_ahead: usize,
     /// All the rows of this many columns are moved before the next, so that the target's pages stay in the TLB.
     pub panel_columns: u64,
     pub store: TileStore,

@@ -19,9 +19,10 @@ fn settings(store: TileStore, rng: &mut Rng) -> Settings {
     let has_usual_tiles = rng.bool();
     let small = |store| Blocking {
         column_bytes: 64 << rng.u8(..3),
-        least_rows: rng.u64(1..9),
-        tile_bytes: 256 << rng.u8(..8),
-        least_row_bytes: 16 << rng.u8(..4),
+        rows: [rng.u64(1..9), rng.u64(9..70)],
+        row_bytes: 16 << rng.u8(..5),
+        least_columns: rng.u64(1..9),
+        tiles_ahead: rng.usize(..3),
         panel_columns: rng.u64(1..100),
         store,
     };

@@ -129,6 +129,11 @@ pub(in crate::cpu) struct ByLength {
     pub memcpy_from: u64,
 }
 
+impl ByLength {
+    /// For runs that are too short for `memcpy` to pay, such as a tile's columns.
+    pub const SHORT: Self = Self { memcpy_from: u64::MAX };
+}
+
 impl Copier for ByLength {
     const METHOD: &str = "vector moves or memcpy, by length";
 

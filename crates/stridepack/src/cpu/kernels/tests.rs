@@ -2,7 +2,6 @@
 
 use super::arch::portable::Portable;
 use super::copiers::{Copier, Streamed, VectorLoop};
-use super::prefetch::Prefetcher;
 use super::tile::{InRegisters, Tile, TileMethod};
 use super::transpose::{Batch, BatchOperation, Turned};
 use super::vector::Vector;
@@ -31,9 +30,9 @@ impl<V: Vector> Vector for Double<V> {
         self.1.store(to.add(V::BYTES));
     }
 
-    unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
-        self.0.store_lanes(&place);
-        self.1.store_lanes(|lane| place(V::LANES + lane));
+    unsafe fn unzip_lanes(self, other: Self) -> (Self, Self) {
+        let (first, second) = (self.0.unzip_lanes(self.1), other.0.unzip_lanes(other.1));
+        (Self(first.0, second.0), Self(first.1, second.1))
     }
 
     unsafe fn stream(self, to: *mut u8) {
@@ -94,7 +93,7 @@ fn check_tile<V: Vector, const E: usize, const N: usize>() {
         let tile = Tile { rows, columns, element: E, steps: [E as i64; 2] };
         let pointers = Pointers { from: from.as_ptr(), to: to.as_mut_ptr() };
         // SAFETY: both buffers hold the whole tile.
-        unsafe { InRegisters::<E, N>::turn::<V>(pointers, &tile, &mut Prefetcher::idle()) };
+        unsafe { InRegisters::<E, N>::turn::<V>(pointers, &tile) };
         for (i, element) in to.chunks(E).enumerate() {
             let (row, column) = (i % height, width - 1 - i / height);
             assert_eq!(element, &from[rows[row] as usize + column * E..][..E]);
@@ -121,6 +120,7 @@ fn check<V: Vector>() {
     check_tile::<V, 2, 8>();
     check_tile::<V, 4, 4>();
     check_tile::<V, 8, 2>();
+    check_tile::<V, 16, 1>();
     check_copier::<V, VectorLoop>();
     check_copier::<V, Streamed>();
 }

@@ -1,11 +1,11 @@
 //! Transposes one tile of a permutation, whose rows and columns lie wherever two lists say.
 
+use std::mem::MaybeUninit;
+
 use super::arch::for_isa;
 use super::copiers::{ByLength, Copier, Exact, Pair};
-use super::prefetch::Prefetcher;
-use super::vector::{LANE, Vector, transpose_lanes};
+use super::vector::{LANE, MOST_LANES, Vector, transpose_across_lanes, transpose_lanes};
 use crate::config::Isa;
-use crate::hardware::CACHE_LINE;
 use crate::nest::Pointers;
 
 /// Element `(row, column)` goes from `rows[row] + column × steps[0]` to `columns[column] + row × steps[1]`.
@@ -17,12 +17,10 @@ pub(in crate::cpu) struct Tile<'a> {
     pub steps: [i64; 2],
 }
 
-/// It is one phase of the prefetcher.
-///
 /// # Safety
 /// The function was made for the tile's element and steps. The tile is not empty, each of its elements is valid through
 /// the pointers, and none is both read and written.
-pub(in crate::cpu) type TileFunction = unsafe fn(Pointers, &Tile, &mut Prefetcher);
+pub(in crate::cpu) type TileFunction = unsafe fn(Pointers, &Tile);
 
 pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> TileFunction {
     let is_dense = steps == [element as i64; 2];
@@ -31,6 +29,7 @@ pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> 
         2 if is_dense => compile::<InRegisters<2, 8>>,
         4 if is_dense => compile::<InRegisters<4, 4>>,
         8 if is_dense => compile::<InRegisters<8, 2>>,
+        16 if is_dense => compile::<InRegisters<16, 1>>,
         3 if is_dense => compile::<Widened<4, 2>>,
         5..8 if is_dense => compile::<Widened<8, 4>>,
         9..16 if is_dense => compile::<Widened<16, 8>>,
@@ -50,21 +49,21 @@ pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> 
 pub(super) trait TileMethod {
     /// # Safety
     /// The CPU has `V`, and the rest is as for [`TileFunction`].
-    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher);
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile);
 }
 
 fn compile<M: TileMethod>(isa: Isa) -> TileFunction {
-    for_isa!(isa if true, "Rust" fn<M: TileMethod, V>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher) {
-        M::turn::<V>(pointers, tile, next)
+    for_isa!(isa if true, "Rust" fn<M: TileMethod, V>(pointers: Pointers, tile: &Tile) {
+        M::turn::<V>(pointers, tile)
     })
 }
 
 /// One element at a time.
 impl<C: Copier + Default> TileMethod for C {
     #[inline(always)]
-    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher) {
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
         // SAFETY: the caller's duty.
-        unsafe { each_element::<V, C>(C::default(), pointers, tile, next) }
+        unsafe { each_element::<V, C>(C::default(), pointers, tile) }
     }
 }
 
@@ -72,40 +71,29 @@ struct AnyLength;
 
 impl TileMethod for AnyLength {
     #[inline(always)]
-    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher) {
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
         // SAFETY: the caller's duty.
-        unsafe { each_element::<V, _>(ByLength { memcpy_from: u64::MAX }, pointers, tile, next) }
+        unsafe { each_element::<V, _>(ByLength::SHORT, pointers, tile) }
     }
 }
 
 /// Each column's elements are written in the order of their rows.
 #[inline(always)]
-unsafe fn each_element<V: Vector, C: Copier>(
-    copier: C,
-    pointers: Pointers,
-    tile: &Tile,
-    next: &mut Prefetcher,
-) {
+unsafe fn each_element<V: Vector, C: Copier>(copier: C, pointers: Pointers, tile: &Tile) {
     const ROWS_AT_ONCE: usize = 4;
     let (groups, rest) =
         if C::IS_SHORT { tile.rows.as_chunks::<ROWS_AT_ONCE>() } else { (&[][..], tile.rows) };
-    let columns_per_step = (2 * CACHE_LINE as usize / tile.element).clamp(1, 16);
-    let mut ahead =
-        next.for_phase((groups.len() + rest.len()) * tile.columns.len().div_ceil(columns_per_step));
     let mut top = pointers;
     macro_rules! move_rows {
         ($starts:expr) => {{
             let (starts, &Tile { columns, element, steps: [across, down], .. }) = ($starts, tile);
             let mut left = top;
-            for columns in columns.chunks(columns_per_step) {
-                ahead.step();
-                for &column in columns {
-                    for (row, start) in (0..).zip(starts) {
-                        // SAFETY: this is an element of the caller's tile.
-                        unsafe { copier.copy::<V>(left.offset(start, column + row * down), element) };
-                    }
-                    left = left.offset(across, 0);
+            for &column in columns {
+                for (row, start) in (0..).zip(starts) {
+                    // SAFETY: this is an element of the caller's tile.
+                    unsafe { copier.copy::<V>(left.offset(start, column + row * down), element) };
                 }
+                left = left.offset(across, 0);
             }
             top = top.offset(0, starts.len() as i64 * down);
         }};
@@ -116,7 +104,6 @@ unsafe fn each_element<V: Vector, C: Copier>(
     for &start in rest {
         move_rows!([start]);
     }
-    *next = ahead;
 }
 
 /// Elements of between `HALF` and `WIDE` bytes, with no gaps, each by one move of `WIDE`.
@@ -127,7 +114,7 @@ struct Widened<const WIDE: usize, const HALF: usize>;
 
 impl<const WIDE: usize, const HALF: usize> TileMethod for Widened<WIDE, HALF> {
     #[inline(always)]
-    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher) {
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
         let (rows, last_row) = tile.rows.split_at(tile.rows.len() - 1);
         let (columns, last_column) = tile.columns.split_at(tile.columns.len() - 1);
         let [right, bottom] = [columns, rows].map(|before| (before.len() * tile.element) as i64);
@@ -137,29 +124,29 @@ impl<const WIDE: usize, const HALF: usize> TileMethod for Widened<WIDE, HALF> {
         ];
         // SAFETY: the three parts divide the caller's tile, and a wide move ends inside the next element.
         unsafe {
-            each_element::<V, _>(Exact::<WIDE>, pointers, &Tile { rows, columns, ..*tile }, next);
+            each_element::<V, _>(Exact::<WIDE>, pointers, &Tile { rows, columns, ..*tile });
             for (pointers, edge) in edges {
-                each_element::<V, _>(Pair::<HALF>, pointers, &edge, &mut Prefetcher::idle());
+                each_element::<V, _>(Pair::<HALF>, pointers, &edge);
             }
         }
     }
 }
 
-/// Elements of `E` bytes, `N` to a lane, with no gaps. Only `N` rows are read at once, so they stay in the first cache
-/// at any pitch.
+/// Elements of `E` bytes, `N` to a lane, with no gaps, in squares that have a whole vector on each side. So with
+/// AVX-512 each cache line is read once and written once, and no pitch makes rows evict one another.
 pub(super) struct InRegisters<const E: usize, const N: usize>;
 
 impl<const E: usize, const N: usize> TileMethod for InRegisters<E, N> {
     #[inline(always)]
-    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile, next: &mut Prefetcher) {
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
         const { assert!(E * N == LANE) };
         // SAFETY: a CPU has the halves of its vectors, and the one chosen fits the tile.
         unsafe {
-            match tile.columns.len() / N {
-                lanes if lanes == 0 || tile.rows.len() < N => Exact::<E>::turn::<V>(pointers, tile, next),
-                lanes if lanes >= V::LANES => Self::squares::<V>(pointers, tile, next),
-                lanes if lanes >= V::Half::LANES => Self::squares::<V::Half>(pointers, tile, next),
-                _ => Self::squares::<<V::Half as Vector>::Half>(pointers, tile, next),
+            match tile.rows.len().min(tile.columns.len()) / N {
+                lanes if lanes >= V::LANES => Self::squares::<V>(pointers, tile),
+                lanes if lanes >= V::Half::LANES => Self::squares::<V::Half>(pointers, tile),
+                0 => Exact::<E>::turn::<V>(pointers, tile),
+                _ => Self::squares::<<V::Half as Vector>::Half>(pointers, tile),
             }
         }
     }
@@ -168,35 +155,44 @@ impl<const E: usize, const N: usize> TileMethod for InRegisters<E, N> {
 impl<const E: usize, const N: usize> InRegisters<E, N> {
     /// The last squares move back to fit, and so write some elements twice with the same value.
     #[inline(always)]
-    unsafe fn squares<V: Vector>(
-        pointers: Pointers,
-        &Tile { rows, columns, .. }: &Tile,
-        next: &mut Prefetcher,
-    ) {
-        let (last_top, last_left) = (rows.len() - N, columns.len() - N * V::LANES);
-        let mut ahead = next.for_phase(rows.len().div_ceil(N) * columns.len().div_ceil(N * V::LANES));
-        for top in (0..rows.len()).step_by(N).map(|top| top.min(last_top)) {
-            let starts: [_; N] = std::array::from_fn(|row| pointers.offset(rows[top + row], 0).from);
-            let (to, mut left) = (pointers.to.wrapping_add(top * E), 0);
-            loop {
-                ahead.step();
-                // SAFETY: the squares lie inside the caller's tile, so `columns` has their entries.
-                unsafe {
-                    let mut vectors = [V::load(starts[0].add(left * E)); N];
-                    for row in 1..N {
-                        vectors[row] = V::load(starts[row].add(left * E));
-                    }
-                    for (column, vector) in transpose_lanes::<V, E, N>(vectors).into_iter().enumerate() {
-                        let offset = |lane: usize| *columns.get_unchecked(left + lane * N + column);
-                        vector.store_lanes(|lane| to.wrapping_offset(offset(lane) as isize));
-                    }
+    unsafe fn squares<V: Vector>(pointers: Pointers, &Tile { rows, columns, .. }: &Tile) {
+        let (side, mut top) = (N * V::LANES, 0);
+        while top < rows.len() {
+            top = top.min(rows.len() - side);
+            let mut left = 0;
+            while left < columns.len() {
+                left = left.min(columns.len() - side);
+                let corner = pointers.offset((left * E) as i64, (top * E) as i64);
+                // SAFETY: the square lies inside the caller's tile.
+                unsafe { Self::square::<V>(corner, &rows[top..][..side], &columns[left..][..side]) };
+                left += side;
+            }
+            top += side;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn square<V: Vector>(pointers: Pointers, rows: &[i64], columns: &[i64]) {
+        let mut groups = [MaybeUninit::<[V; N]>::uninit(); MOST_LANES];
+        // SAFETY: the caller vouches for the square, and only the groups that were written are read.
+        unsafe {
+            for (group, rows) in groups.iter_mut().zip(rows.as_chunks::<N>().0) {
+                let mut vectors = [V::load(pointers.offset(rows[0], 0).from); N];
+                for row in 1..N {
+                    vectors[row] = V::load(pointers.offset(rows[row], 0).from);
                 }
-                if left == last_left {
-                    break;
+                group.write(transpose_lanes::<V, E, N>(vectors));
+            }
+            for column in 0..N {
+                let mut vectors = [groups[0].assume_init_ref()[column]; MOST_LANES];
+                for lane in 1..V::LANES {
+                    vectors[lane] = groups[lane].assume_init_ref()[column];
                 }
-                left = last_left.min(left + N * V::LANES);
+                let vectors = transpose_across_lanes(vectors);
+                for lane in 0..V::LANES {
+                    vectors[lane].store(pointers.offset(0, columns[lane * N + column]).to);
+                }
             }
         }
-        *next = ahead;
     }
 }

@@ -70,8 +70,7 @@ impl<const IS_STREAMED: bool> BatchOperation for Columns<IS_STREAMED> {
             unsafe {
                 match IS_STREAMED {
                     true => Streamed.copy::<V>(place, len),
-                    // A tile's column is too short for `memcpy` to pay.
-                    false => ByLength { memcpy_from: u64::MAX }.copy::<V>(place, len),
+                    false => ByLength::SHORT.copy::<V>(place, len),
                 }
             }
         }

@@ -1,7 +1,8 @@
 //! What the kernels need of a vector register.
 
-/// A vector is made of lanes of this many bytes, and shuffles stay inside a lane.
+/// A vector is made of lanes of this many bytes, and most shuffles stay inside a lane.
 pub(super) const LANE: usize = 16;
+pub(super) const MOST_LANES: usize = 4;
 
 /// Every method requires the CPU to have the vector's instruction set, and the bytes it names to be valid.
 pub(in crate::cpu) trait Vector: Copy {
@@ -18,13 +19,6 @@ pub(in crate::cpu) trait Vector: Copy {
 
     unsafe fn store(self, to: *mut u8);
 
-    /// Stores each lane at the place for its number.
-    #[inline(always)]
-    unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
-        // SAFETY: the caller's duty. A vector of several lanes has its own method.
-        unsafe { self.store(place(0)) }
-    }
-
     /// A non-temporal store, which bypasses the caches. `to` is aligned to the vector, and [`fence`](Self::fence) follows.
     unsafe fn stream(self, to: *mut u8);
 
@@ -36,6 +30,12 @@ pub(in crate::cpu) trait Vector: Copy {
 
     /// Interleaves elements of `E` bytes: from the low halves of each lane, and from the high halves.
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self);
+
+    /// The even lanes of both vectors, and their odd lanes. A vector of several lanes has its own method.
+    #[inline(always)]
+    unsafe fn unzip_lanes(self, other: Self) -> (Self, Self) {
+        (self, other)
+    }
 }
 
 /// Transposes each square that one lane of `N` vectors makes, with `N` elements of `E` bytes to a lane. Zipping row `i`
@@ -50,6 +50,22 @@ pub(super) unsafe fn transpose_lanes<V: Vector, const E: usize, const N: usize>(
         for i in 0..N / 2 {
             // SAFETY: the caller's duty.
             (rows[2 * i], rows[2 * i + 1]) = unsafe { before[i].zip::<E>(before[i + N / 2]) };
+        }
+    }
+    rows
+}
+
+/// Transposes the square whose elements are the lanes of the first [`Vector::LANES`] vectors.
+///
+/// # Safety
+/// The CPU has `V`.
+#[inline(always)]
+pub(super) unsafe fn transpose_across_lanes<V: Vector>(mut rows: [V; MOST_LANES]) -> [V; MOST_LANES] {
+    for _ in 0..V::LANES.ilog2() {
+        let before = rows;
+        for i in 0..V::LANES / 2 {
+            // SAFETY: the caller's duty.
+            (rows[i], rows[i + V::LANES / 2]) = unsafe { before[2 * i].unzip_lanes(before[2 * i + 1]) };
         }
     }
     rows

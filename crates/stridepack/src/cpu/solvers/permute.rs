@@ -1,21 +1,20 @@
 //! Strided loops of any rank that change the order of their elements, a tile at a time.
 //!
-//! Past the caches, the cost is the order in which whole cache lines are read and written. So the next tile is
+//! Past the caches, the cost is the order in which whole cache lines are read and written. So a tile a little way on is
 //! prefetched while one is moved, and a result that no cache holds leaves a buffer as whole lines, by non-temporal stores.
 
 use std::fmt;
-use std::mem::MaybeUninit;
 
 use crate::config::Isa;
 use crate::cpu::executor::Executor;
 use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{
-    ByLength, Copier, Elementwise, ListedRuns, Prefetcher, Runs, Streamed, Tile, TileFunction, Vector,
-    tile_function,
+    ByLength, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
 };
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::cpu::tiles::{BUFFER_BYTES, Bands, MOST_COLUMNS, Place, Tiles};
+use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
+use crate::cpu::tiles::{Bands, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
 use crate::hardware::CACHE_LINE;
 use crate::machine::{Blocking, TileStore, WorkingSet};
 use crate::nest::{Permutation, Pointers};
@@ -23,9 +22,6 @@ use crate::nest::{Permutation, Pointers};
 pub(super) const SOLVER: Solver = Solver { name: "permute", solve };
 
 const LINE: usize = CACHE_LINE as usize;
-
-/// A tile's column is too short for `memcpy` to pay.
-const SHORT_RUN: ByLength = ByLength { memcpy_from: u64::MAX };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (permutation, machine) = (task.conditions.permutation(&task.nest)?, task.machine());
@@ -120,118 +116,61 @@ impl Permute {
     }
 
     #[inline(always)]
-    fn prefetcher<'a>(&self, next: &'a Place, bands: Bands) -> Prefetcher<'a> {
-        let [source, target] = next.runs(&self.tiles.permutation);
-        // Of a streamed target, only the lines that are written in part are ever fetched.
-        let target = match self.blocking.store {
-            TileStore::Direct | TileStore::Buffered => target,
-            _ if bands.has_whole_lines || (self.has_adjoining_columns() && !self.streams_runs()) => {
-                ListedRuns::NONE
+    fn prefetch(&self, tile: &Place, bands: Bands) {
+        let (element, [across, down]) = (self.element(), self.tiles.permutation.steps);
+        let span = |count: usize, step: i64| (count - 1) * step as usize + element;
+        let (Pointers { from, to }, column) = (tile.pointers, span(tile.height, down));
+        prefetch_runs(from, tile.rows(), span(tile.width, across), tile.column_in_panel == 0);
+        if self.blocking.store != TileStore::Streamed {
+            prefetch_runs(
+                to,
+                tile.columns(),
+                column,
+                !bands.has_whole_lines && (tile.is_top || bands.splits_lines),
+            );
+        } else if !bands.has_whole_lines && (self.streams_runs() || !self.has_adjoining_columns()) {
+            // Of a streamed target, only the lines that are written in part are ever fetched.
+            if tile.is_top {
+                prefetch_runs(to, tile.columns(), 1, false);
             }
-            _ if next.is_top => ListedRuns { len: 1, ..target },
-            _ if next.is_bottom => {
-                ListedRuns { origin: target.origin.wrapping_add(target.len - 1), len: 1, ..target }
+            if tile.is_bottom {
+                prefetch_runs(to.wrapping_add(column - 1), tile.columns(), 1, false);
             }
-            _ => ListedRuns::NONE,
-        };
-        let is_buffered = self.blocking.store != TileStore::Direct && !self.streams_runs();
-        Prefetcher::new([source, target], if is_buffered { 2 } else { 1 })
+        }
     }
 
-    /// Writes a turned tile's columns, which lie `pitch` apart from `turned` on, with ordinary stores.
+    /// Writes a turned tile's columns with ordinary stores.
     #[inline(always)]
-    unsafe fn write_columns<V: Vector>(
-        &self,
-        tile: &Place,
-        turned: *const u8,
-        pitch: usize,
-        next: &Prefetcher,
-    ) {
+    unsafe fn write_columns<V: Vector>(&self, tile: &Place, turned: Turned) {
         let (element, step) = (self.element(), self.tiles.permutation.steps[1]);
-        let (len, mut ahead) = (tile.height * element, next.for_phase(tile.width));
+        let len = turned.len;
         let runs = match step == element as i64 {
             true => Runs { len, count: 1, strides: [0; 2] },
             false => Runs { len: element, count: tile.height, strides: [element as i64, step] },
         };
-        for (index, &offset) in tile.columns().iter().enumerate() {
-            ahead.step();
-            let column = Pointers { from: turned, ..tile.pointers }.offset((index * pitch) as i64, offset);
+        for index in 0..tile.width {
+            let column = turned.column(tile, index);
             // SAFETY: this is a column of the caller's tile.
             unsafe {
                 match &self.finish {
                     Some(finish) => finish.run_all(column, &runs),
-                    None => SHORT_RUN.copy::<V>(column, len),
+                    None => ByLength::SHORT.copy::<V>(column, len),
                 }
             }
         }
     }
+}
 
-    /// As [`write_columns`](Self::write_columns), with non-temporal stores. A column leaves the start of a cache line
-    /// to whichever comes next in the target: the next band, which has it in its lead, or an adjoining column.
-    #[inline(always)]
-    unsafe fn stream_columns<V: Vector>(
-        &self,
-        tile: &Place,
-        turned: *const u8,
-        pitch: usize,
-        next: &Prefetcher,
-    ) {
-        let (len, mut ahead) = (tile.height * self.element(), next.for_phase(tile.width));
-        let (may_adjoin, mut left_by_neighbour) = (self.has_adjoining_columns(), 0);
-        for (index, &offset) in tile.columns().iter().enumerate() {
-            ahead.step();
-            let column = Pointers { from: turned, ..tile.pointers }.offset((index * pitch) as i64, offset);
-            let adjoins = may_adjoin && tile.columns().get(index + 1) == Some(&(offset + len as i64));
-            let taken_over = if tile.is_top { left_by_neighbour } else { column.to.addr() % LINE };
-            let left = if adjoins || !tile.is_bottom { (column.to.addr() + len) % LINE } else { 0 };
-            left_by_neighbour = if adjoins { left } else { 0 };
-            let (run, len) =
-                (column.offset(-(taken_over as i64), -(taken_over as i64)), taken_over + len - left);
-            // SAFETY: the run is a column of the caller's tile, with its start moved back into bytes that come just
-            // before it both in the buffer and in the target.
-            unsafe {
-                match (run.to.addr() | len) % LINE {
-                    0 => Streamed::lines::<V>(run, len / LINE),
-                    _ => Streamed.copy::<V>(run, len),
-                }
-            }
-        }
-    }
-
-    /// Streams elements of at least a cache line from where they lie. A line that two share is joined on the stack.
-    #[inline(always)]
-    unsafe fn stream_runs<V: Vector>(&self, tile: &Place, next: &Prefetcher) {
-        let (len, rows, mut ahead) = (self.element(), tile.rows(), next.for_phase(tile.width * tile.height));
-        let mut joint = [MaybeUninit::<[u8; LINE]>::uninit(); 2];
-        for (index, &offset) in (0..).zip(tile.columns()) {
-            let mut place = tile.pointers.offset(index * self.tiles.permutation.steps[0], offset);
-            for row in tile.lead..rows.len() {
-                ahead.step();
-                let (run, head) = (place.offset(rows[row], 0), place.to.addr().wrapping_neg() % LINE);
-                let (lines, tail) = ((len - head) / LINE, (len - head) % LINE);
-                // SAFETY: these are elements of the caller's tile and its lead, and each is at least a line long. Only a
-                // column's first element starts inside a line and has none before it.
-                unsafe {
-                    if head > 0 && row == 0 {
-                        SHORT_RUN.copy::<V>(run, head);
-                    } else if head > 0 {
-                        joint[0] = place
-                            .offset(rows[row - 1], 0)
-                            .from
-                            .add(len - LINE)
-                            .cast::<MaybeUninit<_>>()
-                            .read();
-                        joint[1] = run.from.cast::<MaybeUninit<_>>().read();
-                        let from = joint.as_ptr().cast::<u8>().add(head);
-                        Streamed::lines::<V>(Pointers { from, to: run.to.add(head).sub(LINE) }, 1);
-                    }
-                    Streamed::lines::<V>(run.offset(head as i64, head as i64), lines);
-                    if tile.is_bottom && row + 1 == rows.len() {
-                        SHORT_RUN.copy::<V>(run.offset((len - tail) as i64, (len - tail) as i64), tail);
-                    }
-                }
-                place = place.offset(0, len as i64);
-            }
+/// Prefetches runs of `len` bytes at some offsets. Unless `is_first`, each continues one that has been prefetched, so the
+/// cache line that they share is left out.
+#[inline(always)]
+fn prefetch_runs(origin: *const u8, offsets: &[i64], len: usize, is_first: bool) {
+    let lines = len.div_ceil(LINE);
+    let first = len - 1 - (lines - 1) * LINE;
+    let places = is_first.then_some(0).into_iter().chain((0..lines).map(|line| first + line * LINE));
+    for at in places {
+        for &offset in offsets {
+            prefetch(origin.wrapping_add(at).wrapping_offset(offset as isize));
         }
     }
 }
@@ -239,42 +178,56 @@ impl Permute {
 impl Precompiled for Permute {
     #[inline(always)]
     unsafe fn run<V: Vector>(&self, pointers: Pointers, _: Trips) {
-        #[repr(align(64))]
-        struct TileBuffer(MaybeUninit<[u8; BUFFER_BYTES]>);
-        let mut buffer = TileBuffer(MaybeUninit::uninit());
-        let (buffer, element, steps) =
-            (buffer.0.as_mut_ptr().cast::<u8>(), self.element(), self.tiles.permutation.steps);
-        let bands = self.tiles.bands(pointers);
-        let pitch = (bands.lead + self.tiles.height as usize) * element;
-        assert!(pitch * self.tiles.width as usize <= BUFFER_BYTES);
+        let (tiles, element, store) = (&self.tiles, self.element(), self.blocking.store);
+        let (bands, steps) = (tiles.bands(pointers), tiles.permutation.steps);
+        let carries = store == TileStore::Streamed && bands.splits_lines && !self.streams_runs();
+        let mut carry = Carry::new(if carries { tiles.panel_columns as usize } else { 0 });
+
+        // Each column has a line before it for its carry.
+        let mut buffer = [Line::UNINIT; MOST_TILE_BYTES / LINE + MOST_COLUMNS + 1];
+        let start = buffer.as_mut_ptr().cast::<u8>().wrapping_add(LINE);
+        let pitch = tiles.height as usize * element + if carries { LINE } else { 0 };
+        assert!(LINE + pitch * (tiles.width as usize * 3 / 2) <= size_of_val(&buffer));
         let in_buffer: [i64; MOST_COLUMNS] = std::array::from_fn(|column| (column * pitch) as i64);
 
-        let mut rectangles = self.tiles.rectangles(pointers, bands, self.share);
-        let mut places = [Place::NONE; 2];
-        let [mut now, mut next] = places.each_mut();
-        self.tiles.locate(rectangles.next(), bands, now);
-        while now.height > 0 {
-            self.tiles.locate(rectangles.next(), bands, next);
-            let (ahead, store) = (&mut self.prefetcher(next, bands), self.blocking.store);
-            let tile = Tile { rows: now.rows(), columns: now.columns(), element, steps };
+        let (mut walk, mut ahead) =
+            (tiles.walk(pointers, bands, self.share), tiles.walk(pointers, bands, self.share));
+        for _ in 0..self.blocking.tiles_ahead {
+            ahead.next();
+        }
+        while let Some(place) = walk.next() {
+            if let Some(later) = ahead.next() {
+                self.prefetch(later, bands);
+            }
+            let tile = Tile { rows: place.rows(), columns: place.columns(), element, steps };
             // SAFETY: the tile lies in the caller's nest, the buffer holds it, and `new` chose `turn` for these steps.
             unsafe {
                 if store == TileStore::Direct {
-                    (self.turn)(now.pointers, &tile, ahead);
+                    (self.turn)(place.pointers, &tile);
                 } else if self.streams_runs() {
-                    self.stream_runs::<V>(now, ahead);
+                    stream_runs::<V>(place, element, steps[0]);
                 } else {
-                    let tile =
-                        Tile { columns: &in_buffer[..now.width], steps: [steps[0], element as i64], ..tile };
-                    (self.turn)(Pointers { to: buffer, ..now.pointers }, &tile, ahead);
-                    let turned = buffer.add(now.lead * element);
-                    match store {
-                        TileStore::Streamed => self.stream_columns::<V>(now, turned, pitch, ahead),
-                        _ => self.write_columns::<V>(now, turned, pitch, ahead),
+                    let turned = Turned { start, pitch, len: place.height * element };
+                    let tile = Tile {
+                        columns: &in_buffer[..place.width],
+                        steps: [steps[0], element as i64],
+                        ..tile
+                    };
+                    carry.restore(place, turned);
+                    (self.turn)(Pointers { to: start, ..place.pointers }, &tile);
+                    let starts_on_lines = match carry.is_used() {
+                        true => !place.is_top && !place.is_bottom,
+                        false => bands.has_whole_lines || (!bands.splits_lines && !place.is_top),
+                    };
+                    if store != TileStore::Streamed {
+                        self.write_columns::<V>(place, turned);
+                    } else if starts_on_lines && turned.len.is_multiple_of(LINE) {
+                        stream_whole_lines::<V>(place, turned, &mut carry);
+                    } else {
+                        stream_columns::<V>(place, turned, self.has_adjoining_columns(), &mut carry);
                     }
                 }
             }
-            std::mem::swap(&mut now, &mut next);
         }
         // SAFETY: the caller vouches for the CPU.
         unsafe { V::fence() };

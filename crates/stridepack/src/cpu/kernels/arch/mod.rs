@@ -17,15 +17,15 @@ pub(in crate::cpu) mod vectors {
     pub(in crate::cpu) use super::x86_64::{Avx2, Avx512, Sse2 as Baseline};
 }
 
-/// Asks for a cache line to be brought into the second cache. It reads nothing, so any address will do. Only x86-64 has
+/// Asks for a cache line to be brought into the first cache. It reads nothing, so any address will do. Only x86-64 has
 /// been measured, so elsewhere it does nothing.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(super) fn prefetch(address: *const u8) {
+pub(in crate::cpu) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
     }
 }
 

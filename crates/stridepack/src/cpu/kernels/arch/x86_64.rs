@@ -8,7 +8,7 @@ macro_rules! vector {
     (
         $name:ident($register:ty), half $half:ident, $load:ident, $store:ident, $stream:ident,
         zip [$($size:pat => $low:ident $high:ident),*], lanes |$from:ident, $pitch:ident| $lanes:expr,
-        swap |$vector:ident, $unit:ident| $swapped:expr $(, halves $lower:ident $upper:expr)?
+        swap |$vector:ident, $unit:ident| $swapped:expr $(, unzip $even:expr, $odd:expr)?
     ) => {
         #[derive(Clone, Copy)]
         pub(in crate::cpu) struct $name($register);
@@ -37,12 +37,9 @@ macro_rules! vector {
 
             $(
                 #[inline(always)]
-                unsafe fn store_lanes(self, place: impl Fn(usize) -> *mut u8) {
-                    // SAFETY: as above.
-                    unsafe {
-                        $half($lower(self.0)).store_lanes(&place);
-                        $half($upper(self.0)).store_lanes(|lane| place($half::LANES + lane));
-                    }
+                unsafe fn unzip_lanes(self, other: Self) -> (Self, Self) {
+                    // SAFETY: the caller vouches for the instruction set.
+                    unsafe { (Self($even(self.0, other.0)), Self($odd(self.0, other.0))) }
                 }
             )?
 
@@ -106,7 +103,7 @@ vector! {
     ],
     lanes |from, pitch| _mm256_loadu2_m128i(from.wrapping_offset(pitch).cast(), from.cast()),
     swap |vector, unit| _mm256_shuffle_epi8(vector, _mm256_broadcastsi128_si256(swap_control(unit))),
-    halves _mm256_castsi256_si128 _mm256_extracti128_si256::<1>
+    unzip _mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>
 }
 
 vector! {
@@ -120,7 +117,7 @@ vector! {
         _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low.0), high.0)
     },
     swap |vector, unit| _mm512_shuffle_epi8(vector, _mm512_broadcast_i32x4(swap_control(unit))),
-    halves _mm512_castsi512_si256 _mm512_extracti64x4_epi64::<1>
+    unzip _mm512_shuffle_i64x2::<0x88>, _mm512_shuffle_i64x2::<0xdd>
 }
 
 #[inline]
