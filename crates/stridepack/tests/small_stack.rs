@@ -57,7 +57,8 @@ fn transfer(datatype: &Datatype, committed: &Committed) -> [Vec<u8>; 2] {
         assert!(piece == stream[..half]);
     }
     committed.pack_range(2, &numbered, half - 1, &mut piece).unwrap();
-    assert!(piece == stream[half - 1..][..half] && committed.overlaps(2) == Some(false));
+    assert!(piece == stream[half - 1..][..half]);
+    assert_eq!(committed.overlaps(2), Some(false));
     committed.unpack_range(2, 1, &stream[1..], &mut target).unwrap();
     committed.unpacker(2, &mut target).unwrap().unpack(&stream[..1]);
     assert!(committed.pack_to_vec(2, &target).unwrap() == stream);
@@ -114,7 +115,7 @@ fn every_call_works_at_every_depth() {
 
 #[test]
 fn a_large_permutation_fits() {
-    let columns = "contiguous(1100, resized(0, 4, vector(1000, 1, 1100, int32)))";
+    let columns = "resized(0, 4400000, contiguous(1100, resized(0, 4, vector(1000, 1, 1100, int32))))";
     on_a_small_stack(move || check(&nested(columns, LEVELS[0], 1)));
 }
 

@@ -106,10 +106,11 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         least_streamed_odd_element: 1,
         blockings: &const { stored_each_way(ZEN_TILE) },
 
-        // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves, and a longer buffer would not
-        // stay in the second cache.
+        // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves. A band of columns that spills out
+        // of the second cache is still faster than one too narrow to use its cache lines.
         short_cut_run: 2 * KIB,
-        column_buffer: 4 << 10..=256 << 10,
+        longest_bookmarked_piece: 64 << 10,
+        column_buffer: 4 << 10..=4 << 20,
         // Shown by `counts.rs`.
         exact_counts: 16,
         least_count_piece: 64,

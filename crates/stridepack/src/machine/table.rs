@@ -88,6 +88,8 @@ pub(crate) struct Machine {
     // Ranges, cursors and counts.
     /// A shorter piece of a run that a range cuts goes straight to `memcpy`.
     pub short_cut_run: u64,
+    /// A cursor keeps its place in the plan for pieces up to this long. A longer one is planned as any range is.
+    pub longest_bookmarked_piece: usize,
     /// The columns of a transposing type get a staging buffer if they are longer than the start of this, and that
     /// buffer is no longer than its end.
     pub column_buffer: RangeInclusive<usize>,

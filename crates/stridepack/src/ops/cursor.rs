@@ -1,16 +1,17 @@
 //! Cursors, for a pipeline that takes a stream one fragment after another.
 //!
 //! A small fragment of a transposing type covers too few columns to use the cache lines that it fetches. So for such a
-//! type, a cursor moves a batch of whole columns at a time through a buffer, and serves the fragments from that.
+//! type, a cursor moves a band of whole columns at a time through a buffer, and serves the fragments from that.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use crate::committed::Committed;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Source, Target};
 use crate::nest::Direction;
-use crate::planner::{self, Items, Problem, StagingBuffer};
+use crate::planner::{Bookmark, Items, Problem, StagingBuffer};
 
 /// Packs a stream a fragment at a time. Made by [`Committed::packer`]; it is also a reader.
 #[derive(Debug)]
@@ -28,6 +29,9 @@ pub struct Unpacker<'a> {
 
 #[derive(Debug)]
 struct CursorState {
+    /// It is always initialised. It borrows from `committed`, and the wrapper lets those references dangle while a
+    /// cursor is being dropped.
+    bookmark: MaybeUninit<Bookmark<'static>>,
     committed: Committed,
     count: usize,
     size: usize,
@@ -39,34 +43,48 @@ struct CursorState {
 
 impl Committed {
     /// A cursor at the start of the stream of `count` items. Everything that can fail is checked here.
+    #[inline]
     pub fn packer<'a>(&self, count: usize, memory: impl Into<Source<'a>>) -> Result<Packer<'a>> {
         let memory = memory.into();
-        Ok(Packer { state: self.start(count, &memory.region, false)?, memory })
+        let size = self.check_items(count, &memory.region, false)?;
+        Ok(Packer { state: CursorState::new(self, count, size), memory })
     }
 
     /// As [`packer`](Self::packer), for unpacking.
+    #[inline]
     pub fn unpacker<'a>(&self, count: usize, memory: impl Into<Target<'a>>) -> Result<Unpacker<'a>> {
         let memory = memory.into();
-        Ok(Unpacker { state: self.start(count, &memory.region, true)?, memory })
-    }
-
-    fn start(&self, count: usize, memory: &Region, written: bool) -> Result<CursorState> {
-        let size = self.check_items(count, memory, written)?;
-        let buffer = StagingBuffer::new(self.0.bytes.column_buffer_len(count));
-        Ok(CursorState { committed: self.clone(), count, size, position: 0, buffer, buffered: 0..0 })
+        let size = self.check_items(count, &memory.region, true)?;
+        Ok(Unpacker { state: CursorState::new(self, count, size), memory })
     }
 }
 
 impl CursorState {
+    /// For items that have been checked, and pack to `size` bytes.
     #[inline(always)]
-    fn transfer(&self, direction: Direction, memory: Region, offset: usize, packed: Region) -> usize {
+    fn new(committed: &Committed, count: usize, size: usize) -> Self {
+        let buffer = StagingBuffer::new(Items { program: &committed.0.bytes, count }.column_buffer_len());
+        let (bookmark, committed) = (MaybeUninit::new(Bookmark::default()), committed.clone());
+        Self { bookmark, committed, count, size, position: 0, buffer, buffered: 0..0 }
+    }
+
+    #[inline(always)]
+    fn transfer(&mut self, direction: Direction, memory: Region, offset: usize, packed: Region) {
         let len = packed.room().min(self.size - offset);
-        let items = Items { program: &self.committed.0.bytes, count: self.count };
+        // SAFETY: the program lies behind an `Arc` that this cursor holds, and only its bookmark keeps the reference.
+        let program = unsafe { &*std::ptr::from_ref(&self.committed.0.bytes) };
+        let items = Items { program, count: self.count };
         let pointers = direction.pointers(memory.origin, packed.origin);
         // SAFETY: the items were checked against this memory when the cursor was made, and the window lies in both the
-        // stream and `packed`.
-        unsafe { planner::run(&Problem::new(direction, items, pointers, offset..offset + len)) };
-        len
+        // stream and `packed`. A cursor has one direction.
+        unsafe {
+            self.bookmark.assume_init_mut().run(&Problem::new(
+                direction,
+                items,
+                pointers,
+                offset..offset + len,
+            ))
+        };
     }
 
     /// Moves the buffered part of the stream between the buffer and memory.
@@ -77,7 +95,7 @@ impl CursorState {
         self.transfer(direction, memory, self.buffered.start, buffer);
     }
 
-    /// Where a batch that starts at the position ends. That is a multiple of the buffer's length, so between columns.
+    /// Where a band that starts at the position ends. That is a multiple of the buffer's length, so between columns.
     fn buffer_end(&self) -> usize {
         (self.position + 1).next_multiple_of(self.buffer.len()).min(self.size)
     }
@@ -90,7 +108,8 @@ impl Packer<'_> {
         let (state, packed) = (&mut self.state, packed.into().region);
         let len = packed.room().min(state.size - state.position);
         if len >= state.buffer.len() {
-            state.position += state.transfer(Direction::Pack, self.memory.region, state.position, packed);
+            state.transfer(Direction::Pack, self.memory.region, state.position, packed);
+            state.position += len;
             return len;
         }
         let mut done = 0;
@@ -119,8 +138,8 @@ impl Unpacker<'_> {
         let len = packed.room().min(self.remaining());
         if len >= self.state.buffer.len() {
             self.flush();
-            self.state.position +=
-                self.state.transfer(Direction::Unpack, self.memory.region, self.state.position, packed);
+            self.state.transfer(Direction::Unpack, self.memory.region, self.state.position, packed);
+            self.state.position += len;
             return len;
         }
         let mut done = 0;

@@ -1,6 +1,7 @@
 //! An index table, stored in the narrowest integers that hold it.
 
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// How many entries past its end a table may be read, so that prefetching needs no test.
@@ -103,13 +104,29 @@ impl Table {
 
     /// In an ascending table, the last index whose entry is at most `value`.
     pub fn last_at_most(&self, value: i64) -> usize {
-        let len = self.len();
-        let after = match &self.0.entries {
-            Entries::I16(entries) => entries[..len].partition_point(|&entry| i64::from(entry) <= value),
-            Entries::I32(entries) => entries[..len].partition_point(|&entry| i64::from(entry) <= value),
-            Entries::I64(entries) => entries[..len].partition_point(|&entry| entry <= value),
+        self.last_at_most_among(0..self.len(), value)
+    }
+
+    /// As [`last_at_most`](Self::last_at_most), where that index is known to be `start` or more. It takes steps that
+    /// double, so it is quick if the index is near.
+    #[inline]
+    pub fn last_at_most_from(&self, mut start: usize, value: i64) -> usize {
+        let mut step = 8;
+        while start + step < self.len() && self.get(start + step) <= value {
+            (start, step) = (start + step, 2 * step);
+        }
+        self.last_at_most_among(start..self.len().min(start + step), value)
+    }
+
+    #[inline]
+    fn last_at_most_among(&self, indices: Range<usize>, value: i64) -> usize {
+        let start = indices.start;
+        let at_most = match &self.0.entries {
+            Entries::I16(entries) => entries[indices].partition_point(|&entry| i64::from(entry) <= value),
+            Entries::I32(entries) => entries[indices].partition_point(|&entry| i64::from(entry) <= value),
+            Entries::I64(entries) => entries[indices].partition_point(|&entry| entry <= value),
         };
-        after - 1
+        start + at_most - 1
     }
 
     /// The bytes in one entry.

@@ -184,7 +184,7 @@ unsafe fn run_buffered(copy: &Problem) {
     let ((from, to), origins, size) = (both_sides(copy), copy.pointers, copy.window.end);
     let mut on_stack = [MaybeUninit::<u8>::uninit(); STACK_BUFFER];
     // A transposing type needs enough columns to work on, even if they only fit the second cache.
-    let [from_columns, to_columns] = [from, to].map(|items| items.program.column_buffer_len(items.count));
+    let [from_columns, to_columns] = [from, to].map(Items::column_buffer_len);
     let mut for_columns = StagingBuffer::new(from_columns.max(to_columns));
     let room: &mut [_] = if for_columns.len() > STACK_BUFFER { &mut for_columns } else { &mut on_stack };
     let (buffer, mut start) = (room.as_mut_ptr().cast::<u8>(), 0);

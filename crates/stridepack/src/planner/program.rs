@@ -14,8 +14,8 @@ use crate::element::{Action, Rule};
 use crate::error::{Error, Result};
 use crate::hardware::CACHE_LINE;
 use crate::machine::Settings;
-use crate::nest::{Direction, is_interleaved};
-use crate::plan::{NodeId, Plan, Shape};
+use crate::nest::Direction;
+use crate::plan::{Plan, Shape};
 
 pub(crate) struct Program {
     /// The bytes that one item packs to.
@@ -116,31 +116,6 @@ impl Program {
             start if start == offset => Ok(()),
             start => Err(Error::InsideElement { offset, start }),
         }
-    }
-
-    /// The shortest range of the stream of `count` items that moves at full speed. For a transposing type that is
-    /// enough columns to use whole cache lines, and for any other it is one byte.
-    pub fn least_fast_range(&self, count: usize) -> usize {
-        let machine = self.settings.machine;
-        let columns =
-            |count: u64, stride: i64, body: NodeId| match is_interleaved(&self.plan, stride, body, machine) {
-                true => count.min(machine.tile_width / stride.unsigned_abs().max(1)) * self.plan[body].size,
-                false => 1,
-            };
-        let loops = self.plan.shapes().filter_map(|shape| match *shape {
-            Shape::Loop { count, stride, body } => Some(columns(count, stride, body)),
-            _ => None,
-        });
-        let items =
-            self.plan.root.filter(|_| count > 1).map(|root| columns(count as u64, self.extent, root.node));
-        loops.chain(items).max().unwrap_or(1) as usize
-    }
-
-    /// The length of a buffer that holds whole columns of a transposing type, or 0 if it needs none.
-    pub fn column_buffer_len(&self, count: usize) -> usize {
-        let (least, most) = self.settings.machine.column_buffer.clone().into_inner();
-        let columns = if count * self.size > least { self.least_fast_range(count) } else { 0 };
-        if columns > least { columns.min(most) } else { 0 }
     }
 }
 

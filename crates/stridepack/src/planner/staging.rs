@@ -26,10 +26,12 @@ pub(crate) struct StagingBuffer {
 
 impl StagingBuffer {
     /// Of `len` bytes, or empty if they cannot be allocated. Its users then do without, more slowly.
+    #[inline(always)]
     pub fn new(len: usize) -> Self {
-        if len == 0 {
-            return Self::default();
-        }
+        if len == 0 { Self::default() } else { Self::allocate(len) }
+    }
+
+    fn allocate(len: usize) -> Self {
         let mut bytes = SPARE.try_with(Cell::take).unwrap_or_default();
         bytes.clear();
         let mut start = 0;
@@ -42,6 +44,7 @@ impl StagingBuffer {
 }
 
 impl Drop for StagingBuffer {
+    #[inline]
     fn drop(&mut self) {
         if self.bytes.capacity() > 0 {
             // A thread that is exiting has no use for a spare.

@@ -45,8 +45,8 @@ pub(super) fn share_window(
     threads: usize,
     work: &(dyn Fn(Range<usize>) + Sync),
 ) -> bool {
-    let (Items { program, count }, machine) = (items, items.program.settings.machine);
-    let least_part = program.least_fast_range(count);
+    let (program, machine) = (items.program, items.program.settings.machine);
+    let least_part = items.least_fast_range();
     let part = window.len().div_ceil(threads * machine.parts_per_thread).next_multiple_of(least_part);
     let parts = window.len().div_ceil(part);
     if parts < 2 || 2 * least_part > window.len() {

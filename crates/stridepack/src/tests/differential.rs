@@ -158,10 +158,15 @@ impl Bench {
             committed.unpacker(count, self.sink()).unwrap(),
         );
         let mut fragment = vec![0_u8; self.rng.usize(1..2000) + size / 50];
+        // Fragments of many lengths end at every kind of place in the plan, where the next must carry on.
+        let is_steady = self.rng.bool();
         for piece in self.pieces() {
             reader.seek(piece.start).and(writer.seek(piece.start)).unwrap();
             while reader.position() < piece.end {
-                let len = reader.pack(&mut fragment);
+                let most = fragment.len().min(size / 3 + 1);
+                let room = if is_steady { fragment.len() } else { self.rng.usize(1..=most) };
+                let len = reader.pack(&mut fragment[..room]);
+                assert!(fragment[..len] == self.stream[reader.position() - len..][..len], "packer of {case}");
                 assert_eq!(writer.unpack(&fragment[..len]), len);
             }
         }
