@@ -115,7 +115,7 @@ fn every_call_works_at_every_depth() {
 
 #[test]
 fn a_large_permutation_fits() {
-    let columns = "resized(0, 4400000, contiguous(1100, resized(0, 4, vector(1000, 1, 1100, int32))))";
+    let columns = "resized(0, 4400008, contiguous(1100, resized(0, 4, vector(1000, 1, 1100, int32))))";
     on_a_small_stack(move || check(&nested(columns, LEVELS[0], 1)));
 }
 
