@@ -52,10 +52,14 @@ impl Tiles {
         let usual = usual.max(CACHE_LINE.div_ceil(element)).min(tallest);
         let rounded = Some(usual.next_multiple_of(unit)).filter(|&it| is_alike && it <= blocking.rows[1]);
         let usual = rounded.unwrap_or(usual).min(tallest);
-        let height = if rows <= tallest && 2 * rows <= 3 * usual { rows } else { usual };
+        let is_kept_whole = 2 * rows <= 3 * usual
+            || (rows * element <= blocking.whole_column_bytes && permutation.do_columns_adjoin());
+        let height = if rows <= tallest && is_kept_whole { rows } else { usual };
 
         let widest = ((most_elements / height).min(MOST_COLUMNS as u64) * 2 / 3).max(1);
-        let width = (blocking.row_bytes / element).max(blocking.least_columns).min(widest);
+        // A taller tile is narrower, so that no more cache lines are prefetched at once.
+        let row_bytes = if height > usual { blocking.row_bytes.min(CACHE_LINE) } else { blocking.row_bytes };
+        let width = (row_bytes / element).max(blocking.least_columns).min(widest);
         // Panels of equal width leave no sliver at the end.
         let panels = columns.div_ceil(blocking.panel_columns);
         Self {

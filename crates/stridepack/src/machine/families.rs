@@ -6,6 +6,7 @@
 
 use super::detect::{Cpu, Vendor};
 use super::table::{Blocking, Machine, TileStore, Tiling};
+use crate::config::Isa;
 use crate::hardware::CACHE_LINE;
 
 const KIB: u64 = 1 << 10;
@@ -13,6 +14,7 @@ const MIB: u64 = 1 << 20;
 
 pub(super) fn table_for(cpu: &Cpu) -> Machine {
     match cpu.vendor {
+        Vendor::Amd if cpu.isa == Isa::Avx512 => amd_zen_avx512(cpu),
         Vendor::Amd => amd_zen(cpu),
         Vendor::Intel if cpu.is_skylake_server => intel_skylake_server(cpu),
         Vendor::Intel => intel(cpu),
@@ -33,9 +35,11 @@ const fn stored_each_way(tile: Blocking) -> [Blocking; 3] {
 const ZEN_TILE: Blocking = Blocking {
     column_bytes: 256,
     rows: [16, 32],
+    whole_column_bytes: 0,
     row_bytes: 64,
     least_columns: 4,
     tiles_ahead: 1,
+    short_row_bytes: 0,
     panel_columns: 2048,
     store: TileStore::Direct,
 };
@@ -97,6 +101,8 @@ fn amd_zen(cpu: &Cpu) -> Machine {
 
         // Set by `permutations.py`.
         least_permuted: cpu.private_cache,
+        least_tiled_by_estimate: cpu.last_cache.min(32 * MIB) / 3,
+        least_tiled_matrix_element: 1,
         least_permuted_side: 4,
         longest_permuted_run: 2 * CACHE_LINE,
         longest_streamed_permuted_run: 4 * KIB,
@@ -164,6 +170,37 @@ fn amd_zen(cpu: &Cpu) -> Machine {
     }
 }
 
+/// Zen 4 and later. Permutations are tuned on Zen 4.
+fn amd_zen_avx512(cpu: &Cpu) -> Machine {
+    Machine {
+        family: "AMD Zen with AVX-512",
+        // Set by `scripts/bench hptt`. Streaming gains an eighth from reading only 16 rows at once. A sum must read its
+        // target too, and gains a tenth from long columns.
+        blockings: &[
+            Blocking {
+                store: TileStore::Streamed,
+                rows: [16, 16],
+                whole_column_bytes: 160,
+                short_row_bytes: 512,
+                row_bytes: 128,
+                ..ZEN_TILE
+            },
+            ZEN_TILE,
+            Blocking {
+                store: TileStore::Buffered,
+                column_bytes: 512,
+                rows: [16, 128],
+                row_bytes: 32,
+                ..ZEN_TILE
+            },
+        ],
+        // Set by `permutations.py`.
+        least_tiled_matrix_element: 2,
+        long_target_run: KIB,
+        ..amd_zen(cpu)
+    }
+}
+
 /// Permutations are tuned on Ice Lake. The other values follow from what the instructions are known to cost.
 fn intel(cpu: &Cpu) -> Machine {
     Machine {
@@ -173,6 +210,7 @@ fn intel(cpu: &Cpu) -> Machine {
         // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
         avx2_mask_unit: Some(4),
         // Set by `permutations.py`.
+        least_tiled_by_estimate: 0,
         least_permuted_matrix_element: 1,
         blockings: &const { stored_each_way(INTEL_TILE) },
         ..amd_zen(cpu)

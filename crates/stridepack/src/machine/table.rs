@@ -68,6 +68,10 @@ pub(crate) struct Machine {
     // Permutations.
     /// A smaller one stays in the core's own caches, where plain loops are quicker than tiles.
     pub least_permuted: u64,
+    /// A smaller one starts with plain loops, unless its strides fall in few cache sets. A trial still times the tiles.
+    pub least_tiled_by_estimate: u64,
+    /// So does a plain matrix of narrower elements, of any size.
+    pub least_tiled_matrix_element: u64,
     /// One with a side of fewer elements, or of less than a cache line, is left to the shuffles of generated code.
     pub least_permuted_side: u64,
     /// Longer runs are as quick in any order. There is one limit for a result that the last cache holds, and one for
@@ -184,11 +188,16 @@ pub(crate) struct Blocking {
     /// the hardware prefetcher to follow.
     pub column_bytes: u64,
     pub rows: [u64; 2],
+    /// Columns of up to this many bytes are not cut, if each starts in the target where the last one ends.
+    pub whole_column_bytes: u64,
     /// Its row has this many bytes, or this many columns if that is more.
     pub row_bytes: u64,
     pub least_columns: u64,
     /// How far on the tile is that is prefetched.
     pub tiles_ahead: usize,
+    /// Rows of up to this many bytes end before the hardware prefetcher finds them. So they are prefetched whole, one
+    /// after another, a band ahead.
+    pub short_row_bytes: u64,
     /// All the rows of this many columns are moved before the next, so that the target's pages stay in the TLB.
     pub panel_columns: u64,
     pub store: TileStore,

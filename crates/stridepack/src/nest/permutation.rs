@@ -79,6 +79,16 @@ impl Permutation {
         self.columns.loops[0].1
     }
 
+    /// Whether a column of the target starts where the last one ends, within the innermost of their axes.
+    pub fn do_columns_adjoin(&self) -> bool {
+        self.column_pitch() == (self.rows.len() * self.element) as i64
+    }
+
+    /// Whether the rows or the columns step by a multiple of `stride` along some axis.
+    pub fn has_multiple_of(&self, stride: i64) -> bool {
+        self.rows.strides().chain(self.columns.strides()).any(|each| each % stride == 0)
+    }
+
     /// Whether a column of the target is one run.
     pub fn has_dense_columns(&self) -> bool {
         self.steps[TARGET] == self.element as i64

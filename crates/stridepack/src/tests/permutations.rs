@@ -20,9 +20,11 @@ fn settings(store: TileStore, rng: &mut Rng) -> Settings {
     let small = |store| Blocking {
         column_bytes: 64 << rng.u8(..3),
         rows: [rng.u64(1..9), rng.u64(9..70)],
+        whole_column_bytes: rng.u64(..600),
         row_bytes: 16 << rng.u8(..5),
         least_columns: rng.u64(1..9),
         tiles_ahead: rng.usize(..3),
+        short_row_bytes: rng.u64(..300),
         panel_columns: rng.u64(1..100),
         store,
     };
@@ -37,6 +39,8 @@ fn settings(store: TileStore, rng: &mut Rng) -> Settings {
         few_sets_stride: if store == TileStore::Buffered { 1 } else { i64::MAX },
         least_streamed_run: 0,
         least_permuted: 0,
+        least_tiled_by_estimate: 0,
+        least_tiled_matrix_element: 1,
         least_permuted_side: 2,
         largest_single_tile: 0,
         longest_permuted_run: 4096,
@@ -148,13 +152,19 @@ fn a_trial_times_every_blocking_and_the_plain_loops() {
     let datatype = Datatype::strided(&[(40, 4), (9, 160), (50, 1440)], Predefined::Uint32).unwrap();
     let bench = Bench::new(datatype, 1, 0).unwrap();
     let settings = Settings { threads: 1, ..settings(TileStore::Streamed, &mut Rng::with_seed(0)) };
-    let committed = Committed::new(&bench.datatype, settings, false);
-    for call in 0..400 {
-        assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{call}");
+    for (least_tiled_by_estimate, estimate) in
+        [(0, "in prefetched tiles"), (u64::MAX, "left to the other solvers")]
+    {
+        let machine = Box::leak(Box::new(Machine { least_tiled_by_estimate, ..settings.machine.clone() }));
+        let committed = Committed::new(&bench.datatype, Settings { machine, ..settings }, false);
+        assert!(committed.explain(1).unwrap().contains(estimate));
+        for call in 0..400 {
+            assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{call}");
+        }
+        let explained = committed.explain(1).unwrap();
+        assert!(
+            explained.starts_with("permute: ") && explained.ends_with("chosen by timing 4 kernels"),
+            "{explained}"
+        );
     }
-    let explained = committed.explain(1).unwrap();
-    assert!(
-        explained.starts_with("permute: ") && explained.ends_with("chosen by timing 4 kernels"),
-        "{explained}"
-    );
 }

@@ -12,7 +12,7 @@ use crate::cpu::kernels::{
     ByLength, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
 };
 use crate::cpu::search::{Search, Solver};
-use crate::cpu::task::Task;
+use crate::cpu::task::{Conditions, Task};
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
 use crate::cpu::tiles::{Bands, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
 use crate::hardware::CACHE_LINE;
@@ -25,6 +25,9 @@ const LINE: usize = CACHE_LINE as usize;
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (permutation, machine) = (task.conditions.permutation(&task.nest)?, task.machine());
+    if starts_with_loops(task, &permutation) {
+        return Some(AsLoops::runnable(task, search.solvers(), permutation));
+    }
     let pitch = permutation.column_pitch();
     let is_worth_streaming = pitch.unsigned_abs() > machine.widest_unstreamed_pitch
         && (permutation.are_columns_aligned_alike()
@@ -42,9 +45,18 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     Some(Permute::new(task, search.solvers(), permutation, *blocking).runnable())
 }
 
+/// Whether the other solvers are likely to be faster. The tiles are then only their rivals.
+fn starts_with_loops(task: &Task, permutation: &Permutation) -> bool {
+    let (machine, element) = (task.machine(), permutation.element);
+    let hits_few_sets = element < 16 && permutation.has_multiple_of(machine.few_sets_stride);
+    let is_narrow_matrix =
+        element < machine.least_tiled_matrix_element && task.nest.as_transposes().is_some();
+    (task.nest.size < machine.least_tiled_by_estimate || is_narrow_matrix) && !hits_few_sets
+}
+
 fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
     let column = permutation.rows.len() * permutation.element;
-    let adjoining = if permutation.column_pitch() == column as i64 { permutation.columns.len() } else { 1 };
+    let adjoining = if permutation.do_columns_adjoin() { permutation.columns.len() } else { 1 };
     match store {
         TileStore::Direct => task.nest.is_plain,
         TileStore::Buffered => !task.nest.is_plain || permutation.has_dense_columns(),
@@ -56,6 +68,16 @@ fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
                 && adjoining * column >= task.machine().least_streamed_run
         }
     }
+}
+
+/// A kernel for each blocking of the table that can store this result.
+fn each_blocking(
+    task: &Task,
+    solvers: &'static [Solver],
+    permutation: &Permutation,
+) -> impl Iterator<Item = Permute> {
+    let allowed = task.machine().blockings.iter().filter(|it| can_store(it.store, task, permutation));
+    allowed.map(move |&blocking| Permute::new(task, solvers, permutation.clone(), blocking))
 }
 
 #[derive(Clone)]
@@ -106,8 +128,7 @@ impl Permute {
     /// Whether each tile is one run of the target, except where its columns pass the end of an axis.
     fn has_adjoining_columns(&self) -> bool {
         let Tiles { permutation, height, .. } = &self.tiles;
-        *height == permutation.rows.len()
-            && permutation.column_pitch() == (height * permutation.element) as i64
+        *height == permutation.rows.len() && permutation.do_columns_adjoin()
     }
 
     /// Elements of a cache line or more need no turning, so they are streamed without a buffer.
@@ -116,11 +137,26 @@ impl Permute {
     }
 
     #[inline(always)]
+    fn has_short_rows(&self) -> bool {
+        let Tiles { permutation: Permutation { columns, steps, .. }, panel_columns, .. } = &self.tiles;
+        columns.len() <= *panel_columns && columns.len() * steps[0] as u64 <= self.blocking.short_row_bytes
+    }
+
+    #[inline(always)]
     fn prefetch(&self, tile: &Place, bands: Bands) {
         let (element, [across, down]) = (self.element(), self.tiles.permutation.steps);
         let span = |count: usize, step: i64| (count - 1) * step as usize + element;
         let (Pointers { from, to }, column) = (tile.pointers, span(tile.height, down));
-        prefetch_runs(from, tile.rows(), span(tile.width, across), tile.column_in_panel == 0);
+        if self.has_short_rows() {
+            // Each tile of the band stands for its share of the rows.
+            let (left, columns) = (tile.column_in_panel, self.tiles.permutation.columns.len() as usize);
+            let [first, end] = [left, left + tile.width].map(|column| column * tile.height / columns);
+            for row in tile.rows()[first..end].chunks(1) {
+                prefetch_runs(from.wrapping_sub(left * across as usize), row, span(columns, across), true);
+            }
+        } else {
+            prefetch_runs(from, tile.rows(), span(tile.width, across), tile.column_in_panel == 0);
+        }
         if self.blocking.store != TileStore::Streamed {
             prefetch_runs(
                 to,
@@ -192,7 +228,13 @@ impl Precompiled for Permute {
 
         let (mut walk, mut ahead) =
             (tiles.walk(pointers, bands, self.share), tiles.walk(pointers, bands, self.share));
-        for _ in 0..self.blocking.tiles_ahead {
+        let tiles_ahead = match self.has_short_rows() {
+            true => {
+                tiles.permutation.columns.len().div_ceil(tiles.width) as usize * self.blocking.tiles_ahead
+            }
+            false => self.blocking.tiles_ahead,
+        };
+        for _ in 0..tiles_ahead {
             ahead.next();
         }
         while let Some(place) = walk.next() {
@@ -242,15 +284,8 @@ impl Kernel for Permute {
     /// The table's other blockings, and the nest as the other solvers would run it.
     fn rivals(&self) -> Vec<Runnable> {
         let Self { task, solvers, tiles: Tiles { permutation, .. }, .. } = self;
-        let is_allowed = |it: &&Blocking| **it != self.blocking && can_store(it.store, task, permutation);
-        let blockings = task.machine().blockings.iter().filter(is_allowed);
-        let mut as_loops = Task::new(task.nest.clone(), task.conditions);
-        as_loops.conditions.may_permute = false;
-        let as_loops = Runnable::new(AsLoops(Search::new(solvers).executor(as_loops)), self.isa());
-        blockings
-            .map(|&it| Self::new(task, solvers, permutation.clone(), it).runnable())
-            .chain([as_loops])
-            .collect()
+        let others = each_blocking(task, solvers, permutation).filter(|it| it.blocking != self.blocking);
+        others.map(Self::runnable).chain([AsLoops::runnable(task, solvers, permutation.clone())]).collect()
     }
 
     fn shares(&self, count: usize) -> Vec<Runnable> {
@@ -273,11 +308,34 @@ impl fmt::Display for Permute {
     }
 }
 
-struct AsLoops(Executor);
+/// The nest as the other solvers run it.
+struct AsLoops {
+    executor: Executor,
+    // What its rivals are made from.
+    task: Task,
+    solvers: &'static [Solver],
+    permutation: Permutation,
+}
+
+impl AsLoops {
+    fn runnable(task: &Task, solvers: &'static [Solver], permutation: Permutation) -> Runnable {
+        let conditions = Conditions { may_permute: false, ..task.conditions };
+        let executor = Search::new(solvers).executor(Task::new(task.nest.clone(), conditions));
+        Runnable::new(Self { executor, task: task.clone(), solvers, permutation }, conditions.settings.isa)
+    }
+}
 
 impl Kernel for AsLoops {
+    fn has_rivals(&self) -> bool {
+        true
+    }
+
+    fn rivals(&self) -> Vec<Runnable> {
+        each_blocking(&self.task, self.solvers, &self.permutation).map(Permute::runnable).collect()
+    }
+
     fn explain_parts(&self, explanation: &mut Explanation) {
-        self.0.explain(explanation);
+        self.executor.explain(explanation);
     }
 }
 
@@ -287,7 +345,7 @@ impl Precompiled for AsLoops {
     #[inline(always)]
     unsafe fn run<V: Vector>(&self, pointers: Pointers, _: Trips) {
         // SAFETY: the executor runs the caller's nest, which is always run whole.
-        unsafe { self.0.run(pointers) }
+        unsafe { self.executor.run(pointers) }
     }
 }
 
