@@ -209,6 +209,22 @@ fn every_narrow_stride_moves_as_the_reference_does() {
     }
 }
 
+/// With few blocks, the passes of generated code are short enough to be scheduled together.
+#[test]
+fn short_ragged_lists_move_as_the_reference_does() {
+    for seed in seeds(60) {
+        let (mut rng, mut end) = (Rng::with_seed(seed), 0);
+        let (shortest, longest, blocks) = (rng.i64(1..6), rng.i64(6..60), rng.usize(17..60));
+        let block = |_| {
+            let (length, start) = (rng.i64(shortest..=longest), end + rng.i64(1..30));
+            end = start + length;
+            (length, start)
+        };
+        let (lengths, starts): (Vec<_>, Vec<_>) = (0..blocks).map(block).unzip();
+        check_everywhere(Datatype::indexed(lengths, starts, crate::Predefined::Uint8).unwrap(), 1, seed);
+    }
+}
+
 #[test]
 fn one_transposing_type_serves_many_counts() {
     let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();

@@ -21,6 +21,9 @@ pub(super) fn is_short(ragged: &Ragged, machine: &Machine) -> bool {
 }
 
 /// Cuts every block into moves of fixed widths, and makes one table loop for each width.
+///
+/// The first loop moves the head of every block. That costs some moves, but with cold caches the hardware prefetcher
+/// can follow it, and the later loops then find their cache lines.
 pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
     let Some(action) = ragged.fused() else {
         let (from_stride, to_stride) = (ragged.from.stride, ragged.to.stride);
@@ -29,25 +32,28 @@ pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
         };
         return table_loop(&ragged.each_block().flat_map(trips).collect::<Vec<_>>(), ragged.body.clone());
     };
+    let blocks = || ragged.each_block().map(|(from, to, trips)| (from, to, trips * ragged.body.size as i64));
+    let shortest = blocks().map(|(.., len)| len).min().expect("a list has blocks");
+    let head = WIDEST.min(1 << shortest.ilog2());
+    let moves =
+        |start: i64, len: i64| cover(len - start, WIDEST, action).map(move |(at, width)| (start + at, width));
+
     let mut by_width: [Vec<(i64, i64)>; WIDEST.ilog2() as usize + 1] = Default::default();
-    for (from, to, trips) in ragged.each_block() {
-        let len = trips * ragged.body.size as i64;
-        for (at, width) in cover(len, WIDEST, action) {
+    for (from, to, len) in blocks() {
+        // The rest of a block may take fewer moves if they cover its head again.
+        let repeats_head = action.is_repeatable() && moves(0, len).count() < moves(head, len).count();
+        for (at, width) in [(0, head)].into_iter().chain(moves(if repeats_head { 0 } else { head }, len)) {
             by_width[width.ilog2() as usize].push((from + at, to + at));
         }
     }
     let mut used: Vec<_> = by_width.iter().enumerate().filter(|(_, places)| !places.is_empty()).collect();
-    // The fullest pass goes first. With cold caches it is the one that the hardware prefetcher can follow.
-    used.sort_by_key(|(power, places)| std::cmp::Reverse(places.len() << power));
-    Nest::sequence(
-        used.into_iter()
-            .map(|(power, places)| Part {
-                from: 0,
-                to: 0,
-                nest: table_loop(places, Nest::run(1 << power, action)),
-            })
-            .collect(),
-    )
+    used.sort_by_key(|&(power, _)| 1 << power != head);
+    let pass = |(power, places): (usize, &Vec<_>)| Part {
+        from: 0,
+        to: 0,
+        nest: table_loop(places, Nest::run(1 << power, action)),
+    };
+    Nest::sequence(used.into_iter().map(pass).collect())
 }
 
 fn table_loop(places: &[(i64, i64)], body: Arc<Nest>) -> Arc<Nest> {

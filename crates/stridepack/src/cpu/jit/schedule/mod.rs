@@ -46,11 +46,15 @@ impl Schedule {
         runs.sort_unstable_by_key(|run| run.from);
         let (readable, sparse_reads) = (Readable::new(&runs), is_sparse(&runs, |run| run.from));
         runs.sort_unstable_by_key(|run| run.to);
+        // The moves that a ragged list is cut into may overlap, or lie inside one another. All that follows needs them
+        // apart.
         runs.dedup_by(|run, kept| {
-            let touching =
-                (kept.from + kept.len, kept.to + kept.len) == (run.from, run.to) && kept.action == run.action;
-            kept.len += if touching { run.len } else { 0 };
-            touching
+            let start = run.to - kept.to;
+            let joins = start <= kept.len && start == run.from - kept.from && kept.action == run.action;
+            if joins {
+                kept.len = kept.len.max(start + run.len);
+            }
+            joins
         });
         let scheduler = Scheduler {
             readable,
