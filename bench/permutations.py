@@ -52,6 +52,12 @@ def random_view(rng: random.Random, size: float, dtype: str) -> tuple[NDArray[An
     return view.transpose(axes), f"{','.join(map(str, shape)):24}{''.join(map(str, axes)):8}{kind:10}{dtype:5}"
 
 
+def warm_seconds(call: Callable[[], object], number: int) -> float:
+    """An untimed call comes first, so that none pays to fetch the arrays that the next then finds in the caches."""
+    call()
+    return Timer(call).timeit(number) / number
+
+
 def measure(view: NDArray[Any], is_scatter: bool) -> Row:
     dense, spare = np.full((2, view.nbytes), 7, np.uint8)
     array = dense.view(view.dtype).reshape(view.shape)
@@ -67,7 +73,7 @@ def measure(view: NDArray[Any], is_scatter: bool) -> Row:
         partial(np.copyto, target, source),
     ]
     number = max(1, int(20e6 / (view.nbytes + 10_000)))
-    turns = [[Timer(call).timeit(number) / number for call in calls] for _ in range(TURNS)]
+    turns = [[warm_seconds(call, number) for call in calls] for _ in range(TURNS)]
     plain, ours, by_numpy = map(min, zip(*turns))
     return Row(view.nbytes, plain / ours, by_numpy / ours, ours / first_call)
 
