@@ -51,6 +51,8 @@ def main() -> None:
         own = [worst[seed] for seed, row in runs[0].items() if family in (row[1], "all")]
         means = "".join(f"{geometric_mean(column):13.2f}" for column in zip(*own, strict=True))
         print(f"{family:16}{len(own):7}{sum(min(each) < CLIFF for each in own):7}{means}")
+    medians = "".join(f"{median(column):13.2f}" for column in zip(*worst.values(), strict=True))
+    print(f"{'median of all':30}{medians}")
 
 
 if __name__ == "__main__":
