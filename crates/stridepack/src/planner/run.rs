@@ -72,9 +72,8 @@ unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize
         let whole =
             (window.len() == items.size()).then(|| with_room_for(depth, || whole_executor(context, copies)));
         // SAFETY: the executor runs all of the caller's items.
-        if whole
-            .flatten()
-            .is_some_and(|it| unsafe { threads::share_executor(it, threads, machine, pointers) })
+        let share = |executor| unsafe { threads::share_executor(executor, threads, machine, pointers) };
+        if whole.flatten().is_some_and(share)
             || threads::share_window(items, window.clone(), threads, &run_part)
         {
             return;
