@@ -149,3 +149,20 @@ def test_whatever_else_is_numpys_own():
             sp.copyto(np.broadcast_to(target, (2, 4)), target)
         with pytest.raises(TypeError, match="cast"):
             sp.copyto(np.zeros(4, int), target)
+
+
+@given(st.data(), arrays.array_shapes(min_dims=1, max_dims=4, max_side=5), st.sampled_from("CF"))
+def test_the_notation_slices_and_transposes_as_numpy_does(data, shape, order):
+    view = whole = np.arange(np.prod(shape), dtype="i4").reshape(shape, order=order)
+    text = f"int32[{', '.join(map(str, shape))}{', fortran' * (order == 'F')}]"
+    for _ in range(data.draw(st.integers(1, 3))):
+        index = [
+            data.draw(st.slices(side) | st.integers(-side, side - 1) if side else st.just(slice(0)))
+            for side in view.shape
+        ]
+        view = view[(*index, ...)]
+        axes = data.draw(st.permutations(range(view.ndim)))
+        view = view.transpose(axes)
+        spelled = [f"{at.start}:{at.stop}:{at.step}" if isinstance(at, slice) else str(at) for at in index]
+        text += f"[{', '.join(spelled).replace('None', '')}].transpose({', '.join(map(str, axes))})"
+    assert sp.Datatype(text).pack(whole) == view.tobytes(order), text

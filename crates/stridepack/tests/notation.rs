@@ -47,6 +47,27 @@ fn pair_types_have_the_layout_of_their_c_structs() {
 }
 
 #[test]
+fn transposes_combine_with_slices() {
+    assert_eq!(picks("uint8[2, 3].T"), [0, 3, 1, 4, 2, 5]);
+    assert_eq!(picks("uint8[2, 2, 3].transpose(2, 0, -2)"), [0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11]);
+    assert_eq!(picks("uint8[2, 3, 4][:, :, 1].T"), [1, 13, 5, 17, 9, 21]);
+    assert_eq!(picks("uint8[4, 6][::-1, 1::2].transpose()[1:, ::2].T[1]"), [9, 11]);
+    assert_eq!(picks("uint8[2, 3, fortran].T"), [0, 2, 4, 1, 3, 5]);
+    assert_eq!(parse("float64[4, 6].T.T"), parse("float64[4, 6]"));
+    assert_eq!(parse("float64[4, 6][1:].T").extent(), 4 * 6 * 8);
+    for (text, cause) in [
+        ("byte[2, 3].transpose(0, 0)", "given twice"),
+        ("byte[2, 3][1].transpose(1, 0)", "no axis 1 among 1"),
+        ("byte[2, 3, 4].transpose(1, 0)", "2 of the 3 axes"),
+        ("byte[2, 3].transpose(1 0)", "`,` or `)`"),
+        ("byte[2, 3].transpose", "`(`"),
+        ("byte[2, 3].H", "`T` or `transpose"),
+    ] {
+        assert!(refusal(text).contains(cause), "{}", refusal(text));
+    }
+}
+
+#[test]
 fn slices_follow_numpy() {
     assert_eq!(picks("uint8[3, 4][1:, 1:-1]"), [5, 6, 9, 10]);
     assert_eq!(picks("uint8[3, 4][::-1, -1]"), [11, 7, 3]);

@@ -1,4 +1,4 @@
-//! NumPy-style arrays and slices: `float64[258, 258, 258][1:-1, ::2, 1]`.
+//! NumPy-style arrays, slices and transposes: `float64[258, 258, 258][1:-1, ::2, 1].T`.
 
 use super::parse::{ORDERS, keyword};
 use super::scan::Scanner;
@@ -14,6 +14,22 @@ struct Selection {
     step: i64,
 }
 
+impl Selection {
+    /// The indices that `inner` chooses from among these.
+    fn narrowed(self, inner: Self) -> Self {
+        let start = if inner.len > 0 { self.start + inner.start * self.step } else { 0 };
+        Self { start, len: inner.len, step: if inner.len > 1 { self.step * inner.step } else { 1 } }
+    }
+}
+
+/// A part of an array.
+struct View {
+    /// One for each dimension of the array.
+    selections: Vec<Selection>,
+    /// The dimension that each of the view's axes runs along. A single index leaves its dimension out.
+    axes: Vec<usize>,
+}
+
 enum Subscript {
     Index(i64),
     Slice { start: Option<i64>, stop: Option<i64>, step: i64 },
@@ -22,7 +38,7 @@ enum Subscript {
 
 const EVERYTHING: Subscript = Subscript::Slice { start: None, stop: None, step: 1 };
 
-/// Reads a shape in brackets and, if they follow, its subscripts.
+/// Reads a shape in brackets and any subscripts and transposes that follow.
 pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<Datatype> {
     let start = scanner.position();
     let (mut shape, mut order) = (Vec::new(), Order::C);
@@ -35,8 +51,47 @@ pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<Datatype> {
         Ok(())
     })?;
     check_shape("shape", &shape).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
-    let selections = subscripts(scanner, &shape)?;
-    build(&shape, &selections, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))
+    let selections = shape.iter().map(|&len| Selection { start: 0, len, step: 1 }).collect();
+    let mut view = View { selections, axes: (0..shape.len()).collect() };
+    subscripts(scanner, &mut view)?;
+    while scanner.eat(".") {
+        view.axes = transpose(scanner, view.axes.len())?.iter().map(|&axis| view.axes[axis]).collect();
+        subscripts(scanner, &mut view)?;
+    }
+    build(&shape, &view, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))
+}
+
+/// Reads `T` or `transpose(…)`, and gives the old axis for each new one.
+fn transpose(scanner: &mut Scanner, rank: usize) -> Result<Vec<usize>> {
+    let takes_axes = keyword(scanner, &[("T", false), ("transpose", true)])
+        .ok_or_else(|| scanner.expected("`T` or `transpose(…)` after the `.`"))?;
+    if takes_axes && !scanner.eat("(") {
+        return Err(scanner.expected("`(`, as in `.transpose(2, 0, 1)`"));
+    }
+    let (open, mut axes) = (scanner.position(), Vec::new());
+    while takes_axes && !scanner.eat(")") {
+        let start = scanner.position();
+        let given = scanner.integer()?.ok_or_else(|| scanner.expected("an axis or `)`"))?;
+        let axis = if given < 0 { given + rank as i64 } else { given };
+        let fault = match usize::try_from(axis).ok().filter(|&axis| axis < rank) {
+            None => format!(
+                "there is no axis {given} among {rank}; axes start at 0, and a single index removes one"
+            ),
+            Some(axis) if axes.contains(&axis) => format!("axis {axis} is given twice; name each once"),
+            Some(axis) if scanner.eat(",") || scanner.sees(")") => {
+                axes.push(axis);
+                continue;
+            }
+            Some(_) => return Err(scanner.expected("`,` or `)`")),
+        };
+        return Err(scanner.error(scanner.since(start), fault));
+    }
+    match axes.len() {
+        0 => Ok((0..rank).rev().collect()),
+        given if given == rank => Ok(axes),
+        given => Err(scanner
+            .error(scanner.since(open), format!("{given} of the {rank} axes are given; name each once"))),
+    }
 }
 
 fn bracketed(scanner: &mut Scanner, mut entry: impl FnMut(&mut Scanner) -> Result<()>) -> Result<()> {
@@ -55,7 +110,8 @@ fn bracketed(scanner: &mut Scanner, mut entry: impl FnMut(&mut Scanner) -> Resul
     Err(scanner.error_here(format!("an array has at most {MAX_DIMENSIONS} dimensions")))
 }
 
-fn subscripts(scanner: &mut Scanner, shape: &[i64]) -> Result<Vec<Selection>> {
+/// Narrows the view by subscripts in brackets, if they come next.
+fn subscripts(scanner: &mut Scanner, view: &mut View) -> Result<()> {
     let (open, mut given) = (scanner.position(), Vec::new());
     bracketed(scanner, |scanner| {
         let start = scanner.position();
@@ -68,14 +124,20 @@ fn subscripts(scanner: &mut Scanner, shape: &[i64]) -> Result<Vec<Selection>> {
         given.remove(at);
     }
     let gap = ellipsis.unwrap_or(given.len());
-    let Some(missing) = shape.len().checked_sub(given.len()) else {
-        let message = format!("{} subscripts for {} dimensions; remove some", given.len(), shape.len());
+    let Some(missing) = view.axes.len().checked_sub(given.len()) else {
+        let message = format!("{} subscripts for {} dimensions; remove some", given.len(), view.axes.len());
         return Err(scanner.error(scanner.since(open), message));
     };
     given.splice(gap..gap, (0..missing).map(|_| (EVERYTHING, open..open)));
-    let select =
-        |((subscript, span), &size)| select(subscript, size).map_err(|message| scanner.error(span, message));
-    given.into_iter().zip(shape).map(select).collect()
+    for ((subscript, span), dimension) in given.into_iter().zip(std::mem::take(&mut view.axes)) {
+        if !matches!(subscript, Subscript::Index(_)) {
+            view.axes.push(dimension);
+        }
+        let outer = view.selections[dimension];
+        let inner = select(subscript, outer.len).map_err(|message| scanner.error(span, message))?;
+        view.selections[dimension] = outer.narrowed(inner);
+    }
+    Ok(())
 }
 
 fn subscript(scanner: &mut Scanner) -> Result<Subscript> {
@@ -119,21 +181,30 @@ fn select(subscript: Subscript, size: i64) -> Result<Selection, String> {
     }
 }
 
-fn build(shape: &[i64], selections: &[Selection], order: Order, item: Datatype) -> Result<Datatype> {
-    if selections.iter().all(|selection| selection.step == 1) {
+fn build(shape: &[i64], View { selections, axes }: &View, order: Order, item: Datatype) -> Result<Datatype> {
+    if axes.is_sorted() && selections.iter().all(|selection| selection.step == 1) {
         let (starts, lens): (Vec<_>, Vec<_>) = selections.iter().map(|each| (each.start, each.len)).unzip();
         return Datatype::subarray(shape, &lens, &starts, order, item);
     }
-    let mut dimensions: Vec<_> = shape.iter().zip(selections).collect();
+    // The view's axes change places among themselves, and the dimensions that it has left out stay where they are.
+    let (mut in_memory, mut next_axis): (Vec<_>, _) = ((0..shape.len()).collect(), axes.iter());
+    let axis_or_self =
+        |place: &usize| *axes.contains(place).then(|| next_axis.next()).flatten().unwrap_or(place);
+    let mut in_stream: Vec<_> = in_memory.iter().map(axis_or_self).collect();
     if order == Order::C {
-        dimensions.reverse();
+        in_memory.reverse();
+        in_stream.reverse();
     }
-    let (mut pitch, mut offset, mut chosen) = (i128::from(item.extent()), 0, item);
-    for (&size, selection) in dimensions {
-        let whole = fit(pitch * i128::from(size), "extent")?;
-        chosen = Datatype::hvector(selection.len, 1, (pitch * i128::from(selection.step)) as i64, chosen)?;
-        offset += pitch * i128::from(selection.start);
-        pitch = whole.into();
+    let (mut pitches, mut extent) = (vec![0; shape.len()], item.extent());
+    for dimension in in_memory {
+        pitches[dimension] = i128::from(extent);
+        extent = fit(pitches[dimension] * i128::from(shape[dimension]), "extent")?;
     }
-    Datatype::resized(0, pitch as i64, Datatype::hindexed_block(1, [fit(offset, "extent")?], chosen)?)
+    let (mut offset, mut chosen) = (0, item);
+    for dimension in in_stream {
+        let (Selection { start, len, step }, pitch) = (selections[dimension], pitches[dimension]);
+        chosen = Datatype::hvector(len, 1, (pitch * i128::from(step)) as i64, chosen)?;
+        offset += pitch * i128::from(start);
+    }
+    Datatype::resized(0, extent, Datatype::hindexed_block(1, [fit(offset, "extent")?], chosen)?)
 }
