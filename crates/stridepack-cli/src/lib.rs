@@ -11,6 +11,7 @@ mod picture;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;
+mod signals;
 mod type_argument;
 mod unpack;
 
@@ -67,6 +68,7 @@ enum Command {
 /// folder that holds the command. This function is not a stable interface.
 #[doc(hidden)]
 pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std::path::Path>) -> u8 {
+    signals::report_lack_of_memory();
     let mut has_difference = false;
     let outcome = match Command::parse_from(words) {
         Command::Info(arguments) => info::run(&arguments),

@@ -3,15 +3,17 @@
 //! The file is mapped again for each piece, which releases the pages and page tables of the one before.
 
 use std::fs::File;
+use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use stridepack::{Committed, Converter, Options, Source, Target};
 
-use crate::type_argument;
+use crate::{signals, type_argument};
 
 /// Roughly the most bytes of the file that one piece should make resident.
 const MAX_RESIDENT_BYTES: u128 = 64 << 20;
@@ -111,12 +113,33 @@ impl FileLayout {
                 "{name} has {len} bytes but the items need {high}; check the type's sizes, --count and --offset"
             );
         }
-        Ok(MappedFile { items: self, file, writable, start: low as u64 })
+        if let Some(header) = npy_header_len(&file).filter(|&header| self.size > 0 && low < header.into()) {
+            // The header's bytes may be what is wanted, so this is only a warning.
+            let _ = writeln!(
+                io::stderr(),
+                "stridepack: warning: {name} is a .npy file, and the items start in its header; to reach its array, \
+                 add --offset {header}"
+            );
+        }
+        signals::report_failure_of(path);
+        Ok(MappedFile { items: self, path: path.into(), file, writable, start: low as u64 })
+    }
+}
+
+/// The bytes before the array of a file in NumPy's format, or `None` for any other file.
+fn npy_header_len(file: &File) -> Option<u64> {
+    let mut start = [0; 12];
+    file.read_exact_at(&mut start, 0).ok()?;
+    match *start.strip_prefix(b"\x93NUMPY")? {
+        [1, _, a, b, ..] => Some(10 + u64::from(u16::from_le_bytes([a, b]))),
+        [_, _, a, b, c, d] => Some(12 + u64::from(u32::from_le_bytes([a, b, c, d]))),
+        _ => None,
     }
 }
 
 pub struct MappedFile<'a> {
     items: &'a FileLayout,
+    path: PathBuf,
     file: File,
     writable: bool,
     /// The file offset of the lowest byte of the items.
@@ -163,6 +186,8 @@ impl MappedFile<'_> {
             progress.set_position(end as u64);
             start = end;
         }
+        // A file that now ends inside a page gives zeros for the rest of that page, and no signal.
+        ensure!(self.file.metadata()?.len() >= self.start + span, signals::cut_short(&self.path));
         Ok(())
     }
 
@@ -205,7 +230,7 @@ impl MappedFile<'_> {
                 (pages * page).min(end - first * page),
             ) {
                 Err(rustix::io::Errno::OPNOTSUPP) => break,
-                outcome => outcome.map_err(std::io::Error::from)?,
+                outcome => outcome.map_err(io::Error::from)?,
             }
         }
         Ok(())

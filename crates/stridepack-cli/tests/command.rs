@@ -440,3 +440,44 @@ mod layout {
         assert_eq!(folder.read("out"), b"a\0\0\0cd\0\0");
     }
 }
+
+#[test]
+fn items_in_the_header_of_a_npy_file_are_warned_of() {
+    let folder = Folder::new();
+    folder.write("one.npy", [&b"\x93NUMPY\x01\0\x76\0"[..], &[b' '; 118], b"data"].concat());
+    folder.write("two.npy", [&b"\x93NUMPY\x02\0\x74\0\0\0"[..], &[b' '; 116], b"data"].concat());
+    for name in ["one.npy", "two.npy"] {
+        let output = folder.command(&["pack", "byte[4]", name, "-"]).output().unwrap();
+        assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("--offset 128"));
+        assert_eq!(folder.succeeds(&["pack", "byte[4]", name, "-", "--offset", "128"]), b"data");
+    }
+}
+
+#[test]
+fn an_input_that_is_cut_short_meanwhile_is_named() {
+    const LEN: u64 = 64 << 20;
+    for shorter in [1 << 20, LEN - 100] {
+        let folder = Folder::new();
+        let input = File::create(folder.path("volume")).unwrap();
+        input.set_len(LEN).unwrap();
+        let mut command = folder.command(&["pack", "float32[256, 65536][:, ::2]", "volume", "-"]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // The full pipe holds the command in its first piece.
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        input.set_len(shorter).unwrap();
+        let Output { status, stderr, .. } = child.wait_with_output().unwrap();
+        assert_eq!(status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&stderr).contains("volume was cut short"));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_description_that_memory_cannot_hold_is_an_error() {
+    let folder = Folder::new();
+    folder.write("list", format!("indexed_block(1, [{}], byte)", "0,".repeat(20_000_000)));
+    let script = "ulimit -c 0 && ulimit -v 200000 && exec \"$0\" info @list";
+    let output = folder.shell(&["sh", "-c", script, env!("CARGO_BIN_EXE_stridepack")]);
+    assert_eq!(output.status.code(), Some(2), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("out of memory"), "{output:?}");
+}

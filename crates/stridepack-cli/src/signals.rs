@@ -1,0 +1,66 @@
+//! Turns two deaths by a signal into a message and exit status 2.
+//!
+//! Neither can be handled as an error where it happens: a mapped file that fails raises `SIGBUS` in the middle of a
+//! kernel, and Rust aborts when a small allocation fails.
+
+use std::ffi::{CString, c_char, c_int};
+use std::io;
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+/// An abort is put down to memory if this much more address space cannot be had.
+const PROBE_BYTES: usize = 16 << 20;
+
+/// What to say on `SIGBUS`. It is never freed.
+static FILE_FAILURE: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
+
+/// From now on, an abort for lack of memory is reported. Any other abort goes on as it would have.
+pub fn report_lack_of_memory() {
+    extern "C" fn on_abort(_: c_int) {
+        let was_refused = io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+        // SAFETY: a new mapping at no fixed address disturbs nothing.
+        let probe = unsafe { libc::mmap(null_mut(), PROBE_BYTES, libc::PROT_NONE, flags, -1, 0) };
+        if was_refused || probe == libc::MAP_FAILED {
+            // SAFETY: this is a C string.
+            unsafe { exit_with(c"stridepack: out of memory; free some, or raise `ulimit -v`\n".as_ptr()) }
+        }
+    }
+    handle(libc::SIGABRT, on_abort);
+}
+
+/// From now on, a failure to read or write a mapping is reported as one of this file.
+pub fn report_failure_of(path: &Path) {
+    extern "C" fn on_bus_error(_: c_int) {
+        // SAFETY: a C string was stored before this handler was set.
+        unsafe { exit_with(FILE_FAILURE.load(Acquire)) }
+    }
+    let message = format!("stridepack: {}\n", cut_short(path));
+    FILE_FAILURE.store(CString::new(message).unwrap_or_default().into_raw(), Release);
+    handle(libc::SIGBUS, on_bus_error);
+}
+
+/// The message for a file that no longer holds the items.
+pub fn cut_short(path: &Path) -> String {
+    let name = path.display();
+    format!(
+        "{name} was cut short while in use, or its disk failed; run again once nothing else is changing it"
+    )
+}
+
+fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: both handlers make only system calls.
+    unsafe { libc::signal(signal, handler as libc::sighandler_t) };
+}
+
+/// # Safety
+/// `message` is a C string.
+unsafe fn exit_with(message: *const c_char) -> ! {
+    // SAFETY: the caller's duty. A signal handler may make these calls.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, message.cast(), libc::strlen(message));
+        libc::_exit(2)
+    }
+}
