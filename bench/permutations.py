@@ -79,7 +79,9 @@ def measure(view: NDArray[Any], is_scatter: bool) -> Row:
 
 
 def summarise(title: str, ratios: list[float]) -> None:
-    print(f"{title:28}geometric mean {geometric_mean(ratios):.2f}, median {median(ratios):.2f}, worst {min(ratios):.2f}")
+    print(
+        f"{title:28}geometric mean {geometric_mean(ratios):.2f}, median {median(ratios):.2f}, worst {min(ratios):.2f}"
+    )
 
 
 def main() -> None:

@@ -77,7 +77,7 @@ class Datatype:
 
 @final
 class ForeignMemory:
-    def __new__(cls, address: int, view: _View, is_writable: bool) -> Self: ...
+    def __new__(cls, address: int, view: _View, is_writable: bool, element: tuple[str, int, bool]) -> Self: ...
 
 @final
 class CudaStream:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,17 @@ from ._core import Datatype, Error, ForeignMemory, contiguous, device_of
 from ._elements import element
 
 LEGACY_STREAM = 1
+#: Tells DLPack's producer not to order any stream.
+NO_STREAM = -1
+
+# NumPy has no code for this kind of number.
+_BFLOAT = "E"
+# Their arrays never change, though their capsules do not say so.
+_IMMUTABLE_LIBRARIES = {"jax", "jaxlib", "tensorflow"}
 
 # Constants from dlpack.h: device types, type codes and flags.
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
-_KINDS = {0: "i", 1: "u", 2: "f", 4: "bfloat", 5: "c", 6: "b"}
+_KINDS = {0: "i", 1: "u", 2: "f", 4: _BFLOAT, 5: "c", 6: "b"}
 _READ_ONLY = 1
 
 
@@ -64,7 +72,7 @@ class ForeignArray:
 
     def item(self) -> Datatype:
         one = (
-            Datatype("bfloat16") if self.kind == "bfloat" else element(self.kind, self.item_size, native=self.is_native)
+            Datatype("bfloat16") if self.kind == _BFLOAT else element(self.kind, self.item_size, native=self.is_native)
         )
         return one if self.lanes == 1 else contiguous(self.lanes, one)
 
@@ -87,28 +95,66 @@ def device(array: Any) -> int | None:
     return int(number) if kind in (_CUDA, _MANAGED) else None
 
 
-def read(array: Any, stream: int = LEGACY_STREAM) -> ForeignArray:
+def _packages(array: object) -> list[str]:
+    """Those that define the array's class and its bases."""
+    return [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
+
+
+def library_of(array: object) -> Any:
+    """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
+    return next((sys.modules[name] for name in _packages(array) if name in ("cupy", "torch")), None)
+
+
+def _capsule(array: Any, stream: int) -> object:
+    number, is_torch = device(array), "torch" in _packages(array)
+    if is_torch and hasattr(array, "is_neg") and array.is_neg():
+        raise Error("the tensor's memory holds the negatives of its values; pass its `.resolve_neg()`")
+    keywords = {} if number is None else {"stream": stream}
+    # PyTorch exports a tensor only while its GPU is the current one.
+    switch_to = getattr(library_of(array).cuda, "device", None) if is_torch and number is not None else None
+    with switch_to(number) if switch_to else nullcontext():
+        try:
+            return array.__dlpack__(max_version=(1, 0), copy=False, **keywords)
+        except TypeError:
+            return array.__dlpack__(**keywords)
+
+
+def _is_read_only(array: Any) -> bool:
+    """Asks by every other protocol, for DLPack's older capsule has no flags."""
+    if library_of(array) is not None:
+        return False
+    for protocol in ("__cuda_array_interface__", "__array_interface__"):
+        data = getattr(array, protocol, {}).get("data")
+        if isinstance(data, tuple):
+            return bool(data[1])
+    try:
+        with memoryview(array) as buffer:
+            return buffer.readonly
+    except (TypeError, ValueError, BufferError):
+        return False
+
+
+def read(array: Any, stream: int) -> ForeignArray:
     """Finds the array's memory. Under DLPack, its library also makes `stream` wait for pending work on the array."""
     if not hasattr(array, "__dlpack__"):
         return _read_cuda_array_interface(array.__cuda_array_interface__)
-    keywords = {} if device(array) is None else {"stream": stream}
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), copy=False, **keywords)
-    except TypeError:
-        capsule = array.__dlpack__(**keywords)
+    capsule, is_mutable = _capsule(array, stream), _IMMUTABLE_LIBRARIES.isdisjoint(_packages(array))
     if _capsule_is_valid(capsule, b"dltensor_versioned"):
         versioned = _DLManagedTensorVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
         if versioned.version[0] != 1:
             raise Error(f"a {type(array).__name__} uses version {versioned.version[0]} of DLPack; upgrade stridepack")
-        tensor, is_writable = versioned.tensor, not versioned.flags & _READ_ONLY
+        tensor, is_writable = versioned.tensor, is_mutable and not versioned.flags & _READ_ONLY
     else:
-        tensor, is_writable = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor")), True
+        tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+        is_writable = is_mutable and not _is_read_only(array)
     if tensor.bits % 8:
         raise Error(f"a {type(array).__name__} has elements of {tensor.bits} bits; view it as bytes")
     size = tensor.bits // 8 * tensor.lanes
     strides = [size * stride for stride in tensor.strides[: tensor.ndim]] if tensor.strides else None
-    memory = _memory(tensor.data + tensor.byte_offset, size, tensor.shape[: tensor.ndim], strides, is_writable)
-    return ForeignArray(memory, _KINDS.get(tensor.code, "V"), tensor.bits // 8, tensor.lanes, capsule=capsule)
+    view = size, _axes(size, tensor.shape[: tensor.ndim], strides)
+    kind, lane_size = _KINDS.get(tensor.code, "V"), tensor.bits // 8
+    memory = ForeignMemory(tensor.data + tensor.byte_offset, view, is_writable, (kind, lane_size, True))
+    return ForeignArray(memory, kind, lane_size, tensor.lanes, capsule=capsule)
 
 
 def _read_cuda_array_interface(interface: dict[str, Any]) -> ForeignArray:
@@ -116,12 +162,13 @@ def _read_cuda_array_interface(interface: dict[str, Any]) -> ForeignArray:
         raise Error("the array has a mask; pass its data")
     order, kind, size = interface["typestr"][0], interface["typestr"][1], int(interface["typestr"][2:].split("[")[0])
     address, is_read_only = interface["data"]
-    memory = _memory(address, size, interface["shape"], interface.get("strides"), not is_read_only)
     is_native = order != (">" if sys.byteorder == "little" else "<")
+    view = size, _axes(size, interface["shape"], interface.get("strides"))
+    memory = ForeignMemory(address, view, not is_read_only, (kind, size, is_native))
     return ForeignArray(memory, kind, size, is_native=is_native, producer_stream=interface.get("stream"))
 
 
-def _memory(address: int, size: int, shape: list[int], strides: list[int] | None, is_writable: bool) -> ForeignMemory:
+def _axes(size: int, shape: list[int], strides: list[int] | None) -> list[tuple[int, int]]:
     if strides is None:
         strides = [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return ForeignMemory(address, (size, list(zip(shape, strides, strict=True))), is_writable)
+    return list(zip(shape, strides, strict=True))

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from . import _foreign
 from ._core import CudaStream, Datatype, Error
-from ._foreign import LEGACY_STREAM
-
-
-def _library(array: object) -> Any:
-    """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
-    names = (kind.__module__.partition(".")[0] for kind in type(array).__mro__)
-    return next((sys.modules[name] for name in names if name in ("cupy", "torch")), None)
+from ._foreign import LEGACY_STREAM, library_of
 
 
 def _current_stream(array: object, device: int) -> int | None:
     """The current stream of the array's library on `device`, or None if the library is not CuPy or PyTorch."""
-    library = _library(array)
+    library = library_of(array)
     if library is None:
         return None
     if library.__name__ == "torch":
@@ -75,7 +68,7 @@ def in_stream_order(arrays: list[Any], stream: Any) -> Iterator[tuple[list[Any],
 
 def allocate_packed(source: Any, size: int, stream: Any) -> Any:
     """Allocates the result of a pack with the source's own library, or returns None if the pack runs on the CPU."""
-    library, device = _library(source), _foreign.device(source)
+    library, device = library_of(source), _foreign.device(source)
     if device is None and stream is None:
         return None
     if library is None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from . import _foreign
 from ._core import Datatype, contiguous, copy_array, strided, to_contiguous, view_of
+from ._ctypes import from_ctypes
 from ._elements import element, record
 
 if TYPE_CHECKING:
@@ -41,12 +43,18 @@ def from_array(array: Any) -> Datatype:
     The type's methods accept this array, or any other with the same shape and strides.
     """
     if _foreign.is_foreign(array):
-        foreign = _foreign.read(array)
+        # Only its layout is read, and ordering a stream would ruin the capture of a graph.
+        foreign = _foreign.read(array, _foreign.NO_STREAM)
         return strided(view_of(foreign.memory), foreign.item())
+    view, ctype = view_of(array), type(array)
+    while issubclass(ctype, ctypes.Array):
+        ctype = cast(Any, ctype)._type_
+    # The buffer protocol misstates a structure that is packed or derived.
+    if issubclass(ctype, ctypes.Structure | ctypes.Union):
+        return strided(view, from_ctypes(ctype))
 
     import numpy
 
-    view = view_of(array)
     dtype = array.dtype if isinstance(array, numpy.ndarray) else numpy.asarray(memoryview(array)).dtype
     return strided(view, from_dtype(dtype))
 

@@ -14,6 +14,7 @@ use pyo3::{ffi, intern};
 
 use crate::error::Error;
 use crate::foreign::ForeignMemory;
+use crate::number::Number;
 use crate::region::Region;
 
 /// The layout of a strided buffer: its item size, and the length and byte stride of each axis.
@@ -49,13 +50,19 @@ impl Drop for Export {
 /// The address and layout of a buffer, valid while this value lives.
 pub struct Memory<'a> {
     /// The argument's name, for errors.
-    name: &'static str,
+    pub name: &'static str,
     start: *mut u8,
     item_size: usize,
     shape: &'a [usize],
     strides: &'a [isize],
     is_contiguous: bool,
     is_writable: bool,
+    /// It is contiguous in that order only.
+    pub is_fortran_ordered: bool,
+    pub number: Option<Number>,
+    /// These two are only ever true of NumPy's arrays.
+    pub has_fields: bool,
+    pub is_subclass: bool,
     _export: Option<Export>,
 }
 
@@ -85,7 +92,8 @@ fn holds_objects(name: &str) -> PyErr {
 }
 
 impl<'a> Memory<'a> {
-    #[inline]
+    /// It is always inlined, as copying its narrow, fresh fields stalls the CPU.
+    #[inline(always)]
     pub fn of(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
         match as_array(object) {
             Some(array) => Self::of_array(array, name),
@@ -96,7 +104,7 @@ impl<'a> Memory<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_array(array: &'a Bound<'_, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
         let dtype = array.dtype();
         if dtype.has_object() {
@@ -107,42 +115,57 @@ impl<'a> Memory<'a> {
             let fields = &(*array.as_array_ptr()).fields;
             (fields.data.cast(), fields.flags)
         };
+        let (kind, item_size) = (dtype.kind(), dtype.itemsize());
+        let order = flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
         Ok(Self {
             name,
             start,
-            item_size: dtype.itemsize(),
+            item_size,
             shape: array.shape(),
             strides: array.strides(),
-            is_contiguous: flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS) != 0,
+            is_contiguous: order != 0,
             is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
+            is_fortran_ordered: order == NPY_ARRAY_F_CONTIGUOUS,
+            number: Number::of_array(kind, item_size, dtype.is_native_byteorder() != Some(false)),
+            has_fields: kind == b'V' && dtype.has_fields(),
+            is_subclass: !array.is_exact_instance_of::<PyUntypedArray>(),
             _export: None,
         })
     }
 
     /// A `bytearray` that no Python code refers to yet. Nothing can resize it, so it needs no export.
     pub fn of_unshared_bytearray(array: &'a Bound<'_, PyByteArray>) -> Self {
+        Self::of_bytes("out", array.data(), array.len())
+    }
+
+    /// Writable bytes, with no other meaning.
+    fn of_bytes(name: &'static str, start: *mut u8, len: usize) -> Self {
         Self {
-            name: "out",
-            start: array.data(),
-            item_size: array.len(),
+            name,
+            start,
+            item_size: len,
             shape: &[],
             strides: &[],
             is_contiguous: true,
             is_writable: true,
+            is_fortran_ordered: false,
+            number: None,
+            has_fields: false,
+            is_subclass: false,
             _export: None,
         }
     }
 
     fn foreign(array: &'a ForeignMemory, name: &'static str) -> Self {
+        let [is_c, is_fortran] = array.contiguity();
         Self {
-            name,
-            start: std::ptr::with_exposed_provenance_mut(array.address),
-            item_size: array.item_size,
             shape: &array.shape,
             strides: &array.strides,
-            is_contiguous: array.is_contiguous(),
+            is_contiguous: is_c || is_fortran,
             is_writable: array.is_writable,
-            _export: None,
+            is_fortran_ordered: is_fortran && !is_c,
+            number: array.number,
+            ..Self::of_bytes(name, std::ptr::with_exposed_provenance_mut(array.address), array.item_size)
         }
     }
 
@@ -160,12 +183,17 @@ impl<'a> Memory<'a> {
         let export = Export(view);
         let view = &*export.0;
         // SAFETY: these fields are null, or valid until the export is released, and the `Memory` keeps the export.
-        let (format, shape, strides, is_contiguous) = unsafe {
+        let (format, shape, strides, [is_c, is_fortran]) = unsafe {
             let list = |start: *mut isize| {
                 if start.is_null() { &[] } else { std::slice::from_raw_parts(start, view.ndim as usize) }
             };
             let format = if view.format.is_null() { c"" } else { CStr::from_ptr(view.format) };
-            (format, list(view.shape), list(view.strides), ffi::PyBuffer_IsContiguous(view, b'A' as _) != 0)
+            (
+                format,
+                list(view.shape),
+                list(view.strides),
+                (*b"CF").map(|order| ffi::PyBuffer_IsContiguous(view, order as _) != 0),
+            )
         };
         // Look for the object code `O`, skipping field names, which the format puts between colons.
         if format.to_bytes().split(|&byte| byte == b':').step_by(2).any(|codes| codes.contains(&b'O')) {
@@ -174,7 +202,16 @@ impl<'a> Memory<'a> {
         // SAFETY: no length is negative, and `isize` and `usize` have the same layout.
         let shape = unsafe { std::slice::from_raw_parts(shape.as_ptr().cast(), shape.len()) };
         let (start, item_size, is_writable) = (view.buf.cast(), view.itemsize as usize, view.readonly == 0);
-        Ok(Self { name, start, item_size, shape, strides, is_contiguous, is_writable, _export: Some(export) })
+        Ok(Self {
+            shape,
+            strides,
+            is_contiguous: is_c || is_fortran,
+            is_writable,
+            is_fortran_ordered: is_fortran && !is_c,
+            number: Number::of_format(format.to_bytes(), item_size),
+            _export: Some(export),
+            ..Self::of_bytes(name, start, item_size)
+        })
     }
 
     /// An exporter that gives no strides is in C order.
@@ -191,7 +228,7 @@ impl<'a> Memory<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn writable(self) -> PyResult<Self> {
         match self.is_writable {
             true => Ok(self),
@@ -208,7 +245,13 @@ impl<'a> Memory<'a> {
                 self.name
             )));
         }
-        Ok(Region::new(self.start, self.item_size * self.shape.iter().product::<usize>()))
+        Ok(Region::new(self.start, self.data_len()))
+    }
+
+    /// The bytes in all its elements.
+    #[inline]
+    pub fn data_len(&self) -> usize {
+        self.item_size * self.shape.iter().product::<usize>()
     }
 
     /// The region to which a type may be applied. `view` is the layout that the type was made for by `from_array`, if

@@ -9,6 +9,7 @@ use stridepack::{Committed, Datatype, Op};
 use crate::allocation::{new_bytes, new_string};
 use crate::buffer::View;
 use crate::error::OrRaise;
+use crate::number::Number;
 use crate::transfer::{Layout, Operation, Transfer, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -20,12 +21,16 @@ pub struct Type {
     pub datatype: Datatype,
     /// For a type from `from_array`, the layout that a buffer must have.
     pub view: Option<View>,
+    /// What all its elements are, if they are one kind of number.
+    pub number: Option<Number>,
     committed: OnceBox<Committed>,
 }
 
 impl Type {
     pub fn of(datatype: stridepack::Result<Datatype>, view: Option<View>) -> PyResult<Self> {
-        Ok(Self { datatype: datatype.or_raise()?, view, committed: OnceBox::new() })
+        let datatype = datatype.or_raise()?;
+        let number = datatype.underlying().and_then(Number::of_element);
+        Ok(Self { datatype, view, number, committed: OnceBox::new() })
     }
 
     #[inline]

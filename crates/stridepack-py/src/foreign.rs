@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
 use crate::buffer::{View, as_array};
+use crate::number::Number;
 
 /// Whether the object must be read by DLPack or the CUDA array interface. The common buffer types are ruled out first,
 /// as that is faster.
@@ -32,12 +33,14 @@ pub struct ForeignMemory {
     pub shape: Vec<usize>,
     pub strides: Vec<isize>,
     pub is_writable: bool,
+    pub number: Option<Number>,
 }
 
 #[pymethods]
 impl ForeignMemory {
+    /// `element` is NumPy's code for the kind of each, its size, and whether its byte order is this machine's.
     #[new]
-    fn new(address: usize, view: View, is_writable: bool) -> PyResult<Self> {
+    fn new(address: usize, view: View, is_writable: bool, element: (char, usize, bool)) -> PyResult<Self> {
         let View(item_size, axes) = view;
         let shape = axes.iter().map(|axis| axis.0.try_into()).collect::<Result<_, _>>()?;
         Ok(Self {
@@ -46,21 +49,19 @@ impl ForeignMemory {
             shape,
             strides: axes.iter().map(|axis| axis.1 as isize).collect(),
             is_writable,
+            number: Number::of_array(element.0 as u8, element.1, element.2),
         })
     }
 }
 
 impl ForeignMemory {
-    /// Whether the array is contiguous, in either C or Fortran order.
-    pub fn is_contiguous(&self) -> bool {
+    /// Whether the array is contiguous in C order, and whether it is in Fortran order.
+    pub fn contiguity(&self) -> [bool; 2] {
         let axes = || self.shape.iter().zip(&self.strides);
         let next = |dense: usize, (&length, &stride): (&usize, &isize)| {
             (length == 1 || stride as usize == dense).then(|| dense.checked_mul(length))?
         };
-        self.shape.contains(&0)
-            || axes()
-                .try_fold(self.item_size, next)
-                .or_else(|| axes().rev().try_fold(self.item_size, next))
-                .is_some()
+        [axes().rev().try_fold(self.item_size, next), axes().try_fold(self.item_size, next)]
+            .map(|len| len.is_some() || self.shape.contains(&0))
     }
 }

@@ -43,8 +43,10 @@ impl CudaStream {
             let transfer = Transfer::new(datatype.get().layout(1, 0), operation);
             Ok((transfer, transfer.source_memory(source)?, transfer.target_memory(target)?))
         }))?;
-        let batch =
-            transfers.iter().map(|(transfer, source, target)| transfer.check(source, target)?.gpu_region());
+        let batch = transfers.iter().map(|(transfer, source, target)| {
+            let region = transfer.check(source, target)?.gpu_region()?;
+            transfer.warn_of_dtypes(py, source, target).map(|()| region)
+        });
         launch(py, self.0, &try_collect(batch)?)
     }
 }

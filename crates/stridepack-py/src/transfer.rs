@@ -173,6 +173,10 @@ impl<'a> Transfer<'a> {
             }
         };
         let checked = self.check(&from, &to)?;
+        if !self.is_plain(&from, &to) {
+            self.check_arrays([source, target], [&from, &to], checked.bytes)?;
+            self.warn_of_dtypes(py, &from, &to)?;
+        }
         match stream {
             None => release_gil_if_large(py, checked.bytes, move || checked.run_on_cpu())?,
             Some(stream) => checked.run_on_gpu(py, stream)?,
@@ -180,12 +184,12 @@ impl<'a> Transfer<'a> {
         Ok(target.clone())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn source_memory<'m>(&self, source: &'m Object) -> PyResult<Memory<'m>> {
         Memory::of(source, if let Operation::Unpack(_) = self.operation { "packed" } else { "buffer" })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn target_memory<'m>(&self, target: &'m Object) -> PyResult<Memory<'m>> {
         Memory::of(target, if let Operation::Unpack(_) = self.operation { "buffer" } else { "out" })?
             .writable()
