@@ -8,10 +8,11 @@ use std::ffi::{CStr, c_char};
 
 use super::library::{Library, first};
 
+const UNWINDER: &CStr = c"libgcc_s.so.1";
+
 /// # Safety
 /// `name` is a C string.
 unsafe extern "C" fn find(name: *const c_char) -> usize {
-    const UNWINDER: &CStr = c"libgcc_s.so.1";
     // SAFETY: guaranteed by the caller.
     let name = unsafe { CStr::from_ptr(name) };
     let in_library = || {
@@ -67,4 +68,56 @@ forward! {
     _Unwind_Backtrace _Unwind_DeleteException _Unwind_FindEnclosingFunction _Unwind_GetCFA _Unwind_GetDataRelBase
     _Unwind_GetIP _Unwind_GetIPInfo _Unwind_GetLanguageSpecificData _Unwind_GetRegionStart _Unwind_GetTextRelBase
     _Unwind_RaiseException _Unwind_Resume _Unwind_SetGR _Unwind_SetIP
+}
+
+/// The two functions by which the engine describes its generated code. They never load the unwinder, so they do nothing
+/// if the program had not loaded it by the first call.
+#[cfg(target_arch = "x86_64")]
+mod frames {
+    use once_cell::race::OnceBox;
+
+    use super::{Library, UNWINDER};
+
+    struct FrameList {
+        register: unsafe extern "C" fn(*const u8),
+        deregister: unsafe extern "C" fn(*const u8),
+        _unwinder: Library,
+    }
+
+    /// The answer never changes, since the unwinder aborts if it is asked to remove a frame that it was not given.
+    fn frame_list() -> Option<&'static FrameList> {
+        static LIST: OnceBox<Option<FrameList>> = OnceBox::new();
+        let find = || {
+            let unwinder = Library::hold(UNWINDER)?;
+            // SAFETY: these are libgcc's signatures, and the list keeps the library.
+            let (register, deregister) = unsafe {
+                (unwinder.function(c"__register_frame")?, unwinder.function(c"__deregister_frame")?)
+            };
+            Some(FrameList { register, deregister, _unwinder: unwinder })
+        };
+        LIST.get_or_init(|| Box::new(find())).as_ref()
+    }
+
+    macro_rules! forward_if_loaded {
+        ($($symbol:literal => $function:ident),*) => {$(
+            unsafe extern "C" fn $function(description: *const u8) {
+                if let Some(list) = frame_list() {
+                    // SAFETY: the caller has the duties of libgcc's function.
+                    unsafe { (list.$function)(description) }
+                }
+            }
+
+            std::arch::global_asm!(
+                concat!(".pushsection .text.", $symbol, ", \"ax\""),
+                concat!(".globl ", $symbol),
+                concat!(".hidden ", $symbol),
+                concat!(".type ", $symbol, ", %function"),
+                concat!($symbol, ": jmp {function}"),
+                ".popsection",
+                function = sym $function,
+            );
+        )*};
+    }
+
+    forward_if_loaded!("__register_frame" => register, "__deregister_frame" => deregister);
 }
