@@ -1,4 +1,4 @@
-//! `MPI_Init`, `MPI_Finalize` and `MPI_Type_commit`.
+//! `MPI_Init`, `MPI_Finalize`, `MPI_Type_commit` and `MPI_Type_free`.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,6 +24,7 @@ intercept! { OTHERS, private, local:
     // them.
     MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
     MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
+    MPI_Type_free: (datatype: Address) unless false, next => { before_free(datatype); next(datatype) };
 }
 
 fn initialize(call: impl FnOnce() -> Code) -> Code {
@@ -48,6 +49,16 @@ unsafe fn note_commit(datatype: Address, code: Code) -> Code {
         }
     }
     code
+}
+
+/// # Safety
+/// `datatype` is null or points to a handle.
+#[inline]
+unsafe fn before_free(datatype: Address) {
+    if let Some(host) = Host::get().filter(|_| !datatype.0.is_null()) {
+        // SAFETY: guaranteed by the caller.
+        types::unwatch(host, unsafe { host.handles(datatype).handle(0) });
+    }
 }
 
 fn finalize() {

@@ -82,6 +82,7 @@ functions! {
         create_keyval = c"PMPI_Type_create_keyval" (CopyAttribute, DeleteAttribute, Int, Address);
         free_keyval = c"PMPI_Type_free_keyval" (Int);
         set_attribute = c"PMPI_Type_set_attr" (Handle, c_int, Address);
+        delete_attribute = c"PMPI_Type_delete_attr" (Handle, c_int);
 
         get_count = c"PMPI_Get_count" unsafe (Address, Handle, Int);
         test_cancelled = c"PMPI_Test_cancelled" unsafe (Address, Int);

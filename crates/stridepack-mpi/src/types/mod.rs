@@ -17,5 +17,5 @@ pub use self::host_pack::pack_by_host;
 pub use self::layout::Layout;
 pub use self::owned::OwnedType;
 pub use self::read::CONSTRUCTOR_ENTRIES;
-pub use self::registry::{LayoutRef, UnreadType, find, forget_all, note_commit, read};
+pub use self::registry::{LayoutRef, UnreadType, find, forget_all, note_commit, read, unwatch};
 pub use self::runs::Runs;

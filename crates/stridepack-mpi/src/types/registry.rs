@@ -17,7 +17,7 @@ use super::layout::Layout;
 use super::owned::OwnedType;
 use super::read::Description;
 use crate::arguments::{Address, Code, Handle, SUCCESS};
-use crate::host::{ErrorScope, Host, fast_path};
+use crate::host::{ErrorScope, Family, Host, fast_path};
 use crate::sync::{SharedF32, lock};
 
 const SLOT_BITS: u32 = 12;
@@ -50,6 +50,8 @@ static SLOTS: [Slot; 1 << SLOT_BITS] = [const {
     }
 }; 1 << SLOT_BITS];
 static LAYOUTS: LazyLock<Mutex<HashMap<usize, Arc<Layout>>>> = LazyLock::new(Mutex::default);
+/// The last layout that [`unwatch`] removed for each handle.
+static RETIRED: LazyLock<Mutex<HashMap<usize, Arc<Layout>>>> = LazyLock::new(Mutex::default);
 static KEYVAL: OnceLock<Option<c_int>> = OnceLock::new();
 
 #[inline(always)]
@@ -67,7 +69,7 @@ impl Deref for LayoutRef {
 
     #[inline(always)]
     fn deref(&self) -> &Layout {
-        // SAFETY: `LAYOUTS` holds the layout until the host destroys the type, and no `LayoutRef` is kept that long.
+        // SAFETY: `LAYOUTS` or `RETIRED` holds the layout until the type is freed, and no `LayoutRef` is kept that long.
         unsafe { &*self.0 }
     }
 }
@@ -182,6 +184,21 @@ fn watch(host: &Host, handle: Handle) -> bool {
     keyval.is_some_and(|keyval| (host.mpi.set_attribute)(handle, keyval, key) == SUCCESS)
 }
 
+/// Deletes our attribute from a type that the program is about to free.
+///
+/// If a request still uses the type, MPICH would run the delete callback later, while it polls the network. It lets go of
+/// its lock for that, and a second thread that then polls makes UCX abort.
+pub fn unwatch(host: &Host, datatype: Handle) {
+    let Some(&Some(keyval)) = KEYVAL.get().filter(|_| host.family != Family::OpenMpi) else { return };
+    let key = host.key(datatype);
+    let Some(layout) = lock(&LAYOUTS).get(&key).cloned() else { return };
+    if host.is_derived(Handle(key)) {
+        // `MPI_Type_get_contents` hands out the same handle again, so another thread may have just found this layout.
+        let _earlier = lock(&RETIRED).insert(key, layout);
+        (host.mpi.delete_attribute)(Handle(key), keyval);
+    }
+}
+
 fn remove(key: usize) -> Option<Arc<Layout>> {
     let (mut layouts, slot) = (lock(&LAYOUTS), slot(key));
     if slot.key.load(Relaxed) == key {
@@ -207,6 +224,7 @@ pub fn forget_all(host: &Host) {
     for key in keys {
         remove(key);
     }
+    drop(std::mem::take(&mut *lock(&RETIRED)));
     if let Some(&Some(mut keyval)) = KEYVAL.get() {
         (host.mpi.free_keyval)(&mut keyval);
     }
