@@ -118,9 +118,11 @@ static void exception() {
     // A handler that throws for one freed receive does not keep the others from being delivered, then or later.
     fill(back, SPAN, -1);
     FOR(i, 3) MPI_Irecv(back + 100 * i, 1, type, left, i, throwing, r + i), MPI_Request_free(r + i);
-    FOR(step, 8) try {
+    FOR(step, 9) try {
         if (step % 2) MPI_Barrier(WORLD);
         else if (step < 6) MPI_Send(out, step ? 1 : 2, type, right, step / 2, throwing);
+        // A barrier that a throw has cut short orders nothing. This message cannot overtake the three.
+        else if (step == 8) MPI_Sendrecv(out, 0, MPI_BYTE, right, 9, back, 0, MPI_BYTE, left, 9, throwing, MPI_STATUS_IGNORE);
     } catch (int) {
     }
 #ifndef I_MPI_VERSION // which by itself loses them
