@@ -20,7 +20,7 @@ use crate::planner::{self, Hints, Items, Pairings, Program};
 /// A [`Datatype`] that is ready to move data. Clones share their plan and their generated code.
 ///
 /// Each call checks its buffers once, before it writes anything. Once warm, a pack or an unpack allocates nothing
-/// and takes no lock.
+/// and takes no lock, except that a permutation too large for the caches may allocate a small buffer.
 #[derive(Clone)]
 pub struct Committed(pub(crate) Arc<Inner>);
 
