@@ -105,8 +105,8 @@ def library_of(array: object) -> Any:
     return next((sys.modules[name] for name in _packages(array) if name in ("cupy", "torch")), None)
 
 
-def _capsule(array: Any, stream: int) -> object:
-    number, is_torch = device(array), "torch" in _packages(array)
+def _capsule(array: Any, stream: int, *, is_torch: bool) -> object:
+    number = device(array)
     if is_torch and hasattr(array, "is_neg") and array.is_neg():
         raise Error("the tensor's memory holds the negatives of its values; pass its `.resolve_neg()`")
     keywords = {} if number is None else {"stream": stream}
@@ -138,7 +138,9 @@ def read(array: Any, stream: int) -> ForeignArray:
     """Finds the array's memory. Under DLPack, its library also makes `stream` wait for pending work on the array."""
     if not hasattr(array, "__dlpack__"):
         return _read_cuda_array_interface(array.__cuda_array_interface__)
-    capsule, is_mutable = _capsule(array, stream), _IMMUTABLE_LIBRARIES.isdisjoint(_packages(array))
+    packages = _packages(array)
+    capsule = _capsule(array, stream, is_torch="torch" in packages)
+    is_mutable = _IMMUTABLE_LIBRARIES.isdisjoint(packages)
     if _capsule_is_valid(capsule, b"dltensor_versioned"):
         versioned = _DLManagedTensorVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
         if versioned.version[0] != 1:

@@ -84,11 +84,9 @@ impl Transfer<'_> {
 fn number_of_items(py: Python<'_>, layout: Layout, memory: &Memory) -> PyResult<Option<Number>> {
     let of_type = layout.datatype.number;
     // A type of single bytes may describe any array.
-    check_number(py, memory, of_type.filter(|number| number.size() > 1))?;
-    Ok(match (memory.number, of_type) {
-        (Some(held), Some(described)) if described.size() > 1 && !held.agrees_with(described) => of_type,
-        (held, _) => held.or(of_type),
-    })
+    let required = of_type.filter(|number| number.size() > 1);
+    check_number(py, memory, required)?;
+    Ok(memory.number.filter(|held| required.is_none_or(|number| held.agrees_with(number))).or(of_type))
 }
 
 #[inline]

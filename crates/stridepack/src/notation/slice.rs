@@ -187,10 +187,11 @@ fn build(shape: &[i64], View { selections, axes }: &View, order: Order, item: Da
         return Datatype::subarray(shape, &lens, &starts, order, item);
     }
     // The view's axes change places among themselves, and the dimensions that it has left out stay where they are.
-    let (mut in_memory, mut next_axis): (Vec<_>, _) = ((0..shape.len()).collect(), axes.iter());
-    let axis_or_self =
-        |place: &usize| *axes.contains(place).then(|| next_axis.next()).flatten().unwrap_or(place);
-    let mut in_stream: Vec<_> = in_memory.iter().map(axis_or_self).collect();
+    let mut in_memory: Vec<_> = (0..shape.len()).collect();
+    let mut in_stream = in_memory.clone();
+    for (&place, &axis) in in_memory.iter().filter(|place| axes.contains(place)).zip(axes) {
+        in_stream[place] = axis;
+    }
     if order == Order::C {
         in_memory.reverse();
         in_stream.reverse();
