@@ -30,14 +30,12 @@ def exchange_packed(grid: NDArray[Any]) -> None:
 
 
 def exchange_in_place(grid: NDArray[Any]) -> None:
-    """MPI gets each view as a datatype, at the address of its first element."""
+    """MPI gets each view where it lies, with a datatype that describes it."""
     for axis in range(3):
-        face = stridepack.from_array(layer(grid, axis, 0)).to_mpi4py()
         for step, inner, ghost in [(-1, 1, -1), (1, -2, 0)]:
             source, destination = comm.Shift(axis, step)
-            out, back = (MPI.buffer.fromaddress(layer(grid, axis, at).ctypes.data, 0) for at in (inner, ghost))
-            comm.Sendrecv((out, 1, face), destination, recvbuf=(back, 1, face), source=source)
-        face.Free()
+            out, back = (stridepack.message(layer(grid, axis, at)) for at in (inner, ghost))
+            comm.Sendrecv(out, destination, recvbuf=back, source=source)
 
 
 first = np.zeros((SIDE + 2,) * 3)

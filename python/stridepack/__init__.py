@@ -9,6 +9,8 @@ NumPy and mpi4py are imported only by the functions that need them.
 
 from pathlib import Path
 
+from ._arrays import add_at, ascontiguousarray, copyto, take
+from ._columns import concatenate, from_columns, stack, to_columns
 from ._core import (
     Datatype,
     Error,
@@ -28,20 +30,24 @@ from ._core import (
 )
 from ._ctypes import from_ctypes
 from ._gpu import pack_batch, unpack_batch
+from ._message import message
 from ._mpi4py import from_mpi4py
-from ._numpy import ascontiguousarray, copyto, from_array, from_dtype
+from ._numpy import from_array, from_dtype
 
 __all__ = [
     "Datatype",
     "Error",
     "__version__",
     "accelerator_path",
+    "add_at",
     "ascontiguousarray",
+    "concatenate",
     "contiguous",
     "copyto",
     "darray",
     "dup",
     "from_array",
+    "from_columns",
     "from_ctypes",
     "from_dtype",
     "from_mpi4py",
@@ -50,10 +56,14 @@ __all__ = [
     "hvector",
     "indexed",
     "indexed_block",
+    "message",
     "pack_batch",
     "resized",
+    "stack",
     "struct",
     "subarray",
+    "take",
+    "to_columns",
     "unpack_batch",
     "vector",
 ]

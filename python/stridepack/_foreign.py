@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
+import functools
 import math
 import sys
 from contextlib import nullcontext
@@ -16,65 +16,25 @@ LEGACY_STREAM = 1
 #: Tells DLPack's producer not to order any stream.
 NO_STREAM = -1
 
-# NumPy has no code for this kind of number.
-_BFLOAT = "E"
+#: NumPy has no code for this kind of number.
+BFLOAT = "E"
 # Their arrays never change, though their capsules do not say so.
 _IMMUTABLE_LIBRARIES = {"jax", "jaxlib", "tensorflow"}
 
-# Constants from dlpack.h: device types, type codes and flags.
+# The device types of dlpack.h.
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
-_KINDS = {0: "i", 1: "u", 2: "f", 4: _BFLOAT, 5: "c", 6: "b"}
-_READ_ONLY = 1
-
-
-class _DLTensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_size_t),
-        ("device", ctypes.c_int32 * 2),
-        ("ndim", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.POINTER(ctypes.c_int64)),
-        ("byte_offset", ctypes.c_uint64),
-    )
-
-
-class _DLManagedTensorVersioned(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("owner", ctypes.c_void_p * 2),
-        ("flags", ctypes.c_uint64),
-        ("tensor", _DLTensor),
-    )
-
-
-_capsule_is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_IsValid", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 @dataclass
 class ForeignArray:
     memory: ForeignMemory
-    kind: str
-    item_size: int
-    lanes: int = 1
-    is_native: bool = True
     #: The stream on which the array may still be being written, if the CUDA array interface names one.
     producer_stream: int | None = None
-    #: The DLPack capsule, which keeps the memory alive.
-    capsule: object = None
 
     def item(self) -> Datatype:
-        one = (
-            Datatype("bfloat16") if self.kind == _BFLOAT else element(self.kind, self.item_size, native=self.is_native)
-        )
-        return one if self.lanes == 1 else contiguous(self.lanes, one)
+        kind, size, is_native = self.memory.element
+        one = Datatype("bfloat16") if kind == BFLOAT else element(kind, size, native=is_native)
+        return one if self.memory.lanes == 1 else contiguous(self.memory.lanes, one)
 
 
 def is_foreign(array: object) -> bool:
@@ -95,18 +55,19 @@ def device(array: Any) -> int | None:
     return int(number) if kind in (_CUDA, _MANAGED) else None
 
 
-def _packages(array: object) -> list[str]:
-    """Those that define the array's class and its bases."""
-    return [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
+@functools.lru_cache(maxsize=256)
+def packages(kind: type) -> tuple[str, ...]:
+    """Those that define a class and its bases."""
+    return tuple(each.__module__.partition(".")[0] for each in kind.__mro__)
 
 
 def library_of(array: object) -> Any:
     """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
-    return next((sys.modules[name] for name in _packages(array) if name in ("cupy", "torch")), None)
+    return next((sys.modules[name] for name in packages(array.__class__) if name in ("cupy", "torch")), None)
 
 
-def _capsule(array: Any, stream: int, *, is_torch: bool) -> object:
-    number = device(array)
+def _capsule(array: Any, number: int | None, stream: int) -> object:
+    is_torch = "torch" in packages(array.__class__)
     if is_torch and hasattr(array, "is_neg") and array.is_neg():
         raise Error("the tensor's memory holds the negatives of its values; pass its `.resolve_neg()`")
     keywords = {} if number is None else {"stream": stream}
@@ -137,37 +98,39 @@ def _is_read_only(array: Any) -> bool:
 def read(array: Any, stream: int) -> ForeignArray:
     """Finds the array's memory. Under DLPack, its library also makes `stream` wait for pending work on the array."""
     if not hasattr(array, "__dlpack__"):
-        return _read_cuda_array_interface(array.__cuda_array_interface__)
-    packages = _packages(array)
-    capsule = _capsule(array, stream, is_torch="torch" in packages)
-    is_mutable = _IMMUTABLE_LIBRARIES.isdisjoint(packages)
-    if _capsule_is_valid(capsule, b"dltensor_versioned"):
-        versioned = _DLManagedTensorVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
-        if versioned.version[0] != 1:
-            raise Error(f"a {type(array).__name__} uses version {versioned.version[0]} of DLPack; upgrade stridepack")
-        tensor, is_writable = versioned.tensor, is_mutable and not versioned.flags & _READ_ONLY
-    else:
-        tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
-        is_writable = is_mutable and not _is_read_only(array)
-    if tensor.bits % 8:
-        raise Error(f"a {type(array).__name__} has elements of {tensor.bits} bits; view it as bytes")
-    size = tensor.bits // 8 * tensor.lanes
-    strides = [size * stride for stride in tensor.strides[: tensor.ndim]] if tensor.strides else None
-    view = size, _axes(size, tensor.shape[: tensor.ndim], strides)
-    kind, lane_size = _KINDS.get(tensor.code, "V"), tensor.bits // 8
-    memory = ForeignMemory(tensor.data + tensor.byte_offset, view, is_writable, (kind, lane_size, True))
-    return ForeignArray(memory, kind, lane_size, tensor.lanes, capsule=capsule)
+        return _read_cuda_array_interface(array)
+    return ForeignArray(_read_dlpack(array, device(array), stream))
 
 
-def _read_cuda_array_interface(interface: dict[str, Any]) -> ForeignArray:
+def _read_dlpack(array: Any, number: int | None, stream: int) -> ForeignMemory:
+    is_mutable = _IMMUTABLE_LIBRARIES.isdisjoint(packages(array.__class__))
+    return ForeignMemory.from_dlpack(_capsule(array, number, stream), is_mutable, lambda: _is_read_only(array))
+
+
+def on_host(array: Any, is_written: bool) -> ForeignMemory | None:
+    """The memory of a foreign array on the host, or None for one on a GPU."""
+    torch: Any = sys.modules.get("torch")
+    if type(array) is getattr(torch, "Tensor", None) and array.is_cpu:
+        # These are the checks of PyTorch's own `__dlpack__`, which takes several times as long.
+        is_plain = array.layout is torch.strided and not (array.requires_grad or array.is_conj() or array.is_neg())
+        if is_plain:
+            # Autograd can then tell that a tensor which it saved has changed.
+            if is_written and hasattr(torch.autograd.graph, "increment_version"):
+                torch.autograd.graph.increment_version(array)
+            return ForeignMemory.from_dlpack(torch.to_dlpack(array), True)
+    return _read_dlpack(array, None, NO_STREAM) if device(array) is None else None
+
+
+def _read_cuda_array_interface(array: Any) -> ForeignArray:
+    interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise Error("the array has a mask; pass its data")
     order, kind, size = interface["typestr"][0], interface["typestr"][1], int(interface["typestr"][2:].split("[")[0])
     address, is_read_only = interface["data"]
     is_native = order != (">" if sys.byteorder == "little" else "<")
     view = size, _axes(size, interface["shape"], interface.get("strides"))
-    memory = ForeignMemory(address, view, not is_read_only, (kind, size, is_native))
-    return ForeignArray(memory, kind, size, is_native=is_native, producer_stream=interface.get("stream"))
+    memory = ForeignMemory(array, address, view, not is_read_only, (kind, size, is_native))
+    return ForeignArray(memory, interface.get("stream"))
 
 
 def _axes(size: int, shape: list[int], strides: list[int] | None) -> list[tuple[int, int]]:

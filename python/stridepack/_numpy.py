@@ -1,18 +1,18 @@
-"""Types from NumPy's dtypes and views, and faster replacements for two of its functions."""
+"""Types from NumPy's dtypes and views."""
 
 from __future__ import annotations
 
 import ctypes
 import math
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _foreign
-from ._core import Datatype, contiguous, copy_array, strided, to_contiguous, view_of
+from ._core import Datatype, contiguous, strided, view_of
 from ._ctypes import from_ctypes
 from ._elements import element, record
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike, NDArray
+    from numpy.typing import DTypeLike
 
 
 def from_dtype(dtype: DTypeLike) -> Datatype:
@@ -30,6 +30,8 @@ def from_dtype(dtype: DTypeLike) -> Datatype:
         fields = [dtype.fields[name] for name in dtype.names]
         # Not a generator: resuming one takes C stack at each level of nesting.
         return record([(field[1], from_dtype(field[0])) for field in fields], dtype.itemsize)
+    if dtype.type.__name__ == "bfloat16" and dtype.isnative:
+        return Datatype("bfloat16")
     if dtype.kind == "S":
         return contiguous(dtype.itemsize, "char")
     if dtype.kind == "U":
@@ -57,24 +59,3 @@ def from_array(array: Any) -> Datatype:
 
     dtype = array.dtype if isinstance(array, numpy.ndarray) else numpy.asarray(memoryview(array)).dtype
     return strided(view, from_dtype(dtype))
-
-
-def copyto(
-    dst: NDArray[Any],
-    src: ArrayLike,
-    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
-    where: Any = True,
-) -> None:
-    """Like `numpy.copyto`. Falls back to NumPy when the dtypes differ, `where` is given, or an array is a subclass."""
-    if where is not True or not copy_array(dst, src):
-        import numpy
-
-        numpy.copyto(dst, src, casting, where)
-
-
-def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None, **options: Any) -> NDArray[Any]:
-    """Like `numpy.ascontiguousarray`. Falls back to NumPy unless `a` is a strided `ndarray` and the only argument."""
-    import numpy
-
-    copy = None if options or dtype is not None else to_contiguous(a)
-    return numpy.ascontiguousarray(a, dtype, **options) if copy is None else copy

@@ -49,3 +49,10 @@ def test_an_emitted_dtype_reads_what_c_wrote(tmp_path):
     _, record = names["np"].fromfile(tmp_path / "records", names["s_dtype"])
     assert (record["name"], record["in"][1].item(), record["on"], record["x"]) == (b"abc", (-7, 2.5), True, 0.25)
     assert record["m"].tolist() == [[0, 0, 0], [1, 2, 3]]
+
+
+@pytest.mark.parametrize("host", WITH_MPI4PY or [pytest.param(None, marks=pytest.mark.skip("no MPI has mpi4py"))])
+def test_views_as_messages(host, tmp_path):
+    os.symlink(Path(sp.__file__).parent, tmp_path / "stridepack")
+    python = ["env", f"PYTHONPATH={tmp_path}", host.python, "-B", "-m", "mpi4py"]
+    host.launch(tmp_path / "messages", [[*python, ROOT / "python/tests/mpi4py_messages.py"]])

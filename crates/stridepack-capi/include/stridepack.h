@@ -93,6 +93,15 @@
 #define SPK_2COMPLEX ((struct spk_type *)1028)
 #define SPK_2DOUBLE_COMPLEX ((struct spk_type *)1029)
 
+// This machine's byte order.
+#define SPK_NATIVE_ENDIAN 0
+
+// The least significant byte comes first.
+#define SPK_LITTLE_ENDIAN 1
+
+// The most significant byte comes first.
+#define SPK_BIG_ENDIAN 2
+
 // The last index varies fastest.
 #define SPK_ORDER_C 0
 
@@ -258,7 +267,7 @@
 // A copy's source is longer than its target.
 #define SPK_ERR_TRUNCATE 10
 
-// A copy's source and target have different elements.
+// A copy's source and target have different elements, or a cast cannot take those of one side.
 #define SPK_ERR_SIGNATURE 11
 
 // The operation is not defined for one of the type's elements.
@@ -281,6 +290,9 @@
 
 // CUDA's driver failed.
 #define SPK_ERR_CUDA 18
+
+// An index that was given with the call names no item.
+#define SPK_ERR_INDEX 19
 
 // For integers, and real and complex numbers. Every operation's value is the one in MPI's standard ABI.
 #define SPK_SUM 33
@@ -395,6 +407,27 @@ int spk_type_get_attribute(const struct spk_type *type,
 
 // Deletes the value under a key, if there is one.
 int spk_type_delete_attribute(const struct spk_type *type, const struct spk_key *key);
+
+// As `spk_copy`, but converts each number to the kind that `to_type` holds, in the same pass. Each type holds one
+// kind: an integer, a one-byte bool, or a real or complex number of up to double precision. Any other type is
+// `SPK_ERR_SIGNATURE`. Integers wrap and reals round to the nearest. A real is truncated to an integer, saturating,
+// and a NaN gives 0.
+int spk_cast(const struct spk_type *from_type,
+             size_t from_count,
+             const void *from,
+             const struct spk_type *to_type,
+             size_t to_count,
+             void *to);
+
+// As `spk_cast`, with each side's numbers in the byte order given for it.
+int spk_cast_in_orders(int from_order,
+                       int to_order,
+                       const struct spk_type *from_type,
+                       size_t from_count,
+                       const void *from,
+                       const struct spk_type *to_type,
+                       size_t to_count,
+                       void *to);
 
 // Declares a buffer's bounds. Under `STRIDEPACK_CHECK=1`, a call whose items lie partly inside the buffer and partly
 // outside prints the type and fails with `SPK_ERR_BUFFER`; without the variable this does nothing. Any earlier
@@ -699,6 +732,39 @@ int spk_type_retain(const struct spk_type *type);
 // Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
 // it stay valid. Null and predefined types are ignored.
 void spk_type_free(struct spk_type *type);
+
+// Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
+// indices are of `index_type`, a predefined integer of 32 or 64 bits. They are read in place, so they may be new at
+// each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
+int spk_pack_at(const struct spk_type *type,
+                size_t count,
+                const void *base,
+                const struct spk_type *index_type,
+                size_t index_count,
+                const void *indices,
+                void *packed,
+                size_t packed_len);
+
+// The reverse of `spk_pack_at`. Where an index comes more than once, its last item stays.
+int spk_unpack_at(const struct spk_type *type,
+                  size_t count,
+                  const void *packed,
+                  size_t packed_len,
+                  const struct spk_type *index_type,
+                  size_t index_count,
+                  const void *indices,
+                  void *base);
+
+// As `spk_unpack_at`, but combines each element with the one in memory, in the order of the indices.
+int spk_accumulate_at(int op,
+                      const struct spk_type *type,
+                      size_t count,
+                      const void *packed,
+                      size_t packed_len,
+                      const struct spk_type *index_type,
+                      size_t index_count,
+                      const void *indices,
+                      void *base);
 
 // The bytes of data in one item.
 int spk_type_size(const struct spk_type *type, int64_t *out);

@@ -10,6 +10,7 @@
 mod allocation;
 mod arguments;
 mod attributes;
+mod cast;
 mod checked;
 mod constant_checks;
 mod constructors;
@@ -19,6 +20,7 @@ mod describe;
 mod fortran;
 mod gpu;
 mod handle;
+mod indexed;
 mod query;
 mod status;
 mod transfer;

@@ -29,7 +29,7 @@ pub const SPK_ERR_INTERNAL: c_int = 9;
 
 /// A copy's source is longer than its target.
 pub const SPK_ERR_TRUNCATE: c_int = 10;
-/// A copy's source and target have different elements.
+/// A copy's source and target have different elements, or a cast cannot take those of one side.
 pub const SPK_ERR_SIGNATURE: c_int = 11;
 /// The operation is not defined for one of the type's elements.
 pub const SPK_ERR_OP: c_int = 12;
@@ -45,6 +45,8 @@ pub const SPK_ERR_NO_GPU: c_int = 16;
 pub const SPK_ERR_GPU_MEMORY: c_int = 17;
 /// CUDA's driver failed.
 pub const SPK_ERR_CUDA: c_int = 18;
+/// An index that was given with the call names no item.
+pub const SPK_ERR_INDEX: c_int = 19;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -73,6 +75,7 @@ pub extern "C" fn spk_error_string(code: c_int) -> *const c_char {
         SPK_ERR_NO_GPU => c"CUDA's driver is not loaded, or is too old",
         SPK_ERR_GPU_MEMORY => c"the stream's GPU cannot reach a buffer",
         SPK_ERR_CUDA => c"CUDA's driver failed",
+        SPK_ERR_INDEX => c"an index is outside the items",
         _ => c"not a stridepack status code",
     }
     .as_ptr()
@@ -125,8 +128,11 @@ fn code_of(error: &Error) -> c_int {
             SPK_ERR_BUFFER
         }
         Error::Overlap { .. } | Error::SourceOverlapsTarget => SPK_ERR_OVERLAP,
-        Error::Truncated { .. } => SPK_ERR_TRUNCATE,
-        Error::SignatureMismatch { .. } => SPK_ERR_SIGNATURE,
+        Error::Truncated { .. } | Error::CastTruncated { .. } => SPK_ERR_TRUNCATE,
+        Error::SignatureMismatch { .. } | Error::NotCastable { .. } | Error::MixedCast { .. } => {
+            SPK_ERR_SIGNATURE
+        }
+        Error::IndexOutOfRange { .. } => SPK_ERR_INDEX,
         Error::UndefinedOp { .. } | Error::NotOnGpu { .. } => SPK_ERR_OP,
         Error::NoGpu { .. } => SPK_ERR_NO_GPU,
         Error::NotGpuMemory { .. } | Error::WrongDevice { .. } => SPK_ERR_GPU_MEMORY,

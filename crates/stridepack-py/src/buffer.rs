@@ -12,9 +12,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 use pyo3::{ffi, intern};
 
+use crate::arrays::{is_bfloat16, is_plain};
 use crate::error::Error;
 use crate::foreign::ForeignMemory;
-use crate::number::Number;
+use crate::number::{BFLOAT, Number};
 use crate::region::Region;
 
 /// The layout of a strided buffer: its item size, and the length and byte stride of each axis.
@@ -105,7 +106,7 @@ impl<'a> Memory<'a> {
     }
 
     #[inline(always)]
-    pub fn of_array(array: &'a Bound<'_, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
+    fn of_array(array: &'a Bound<'_, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
         let dtype = array.dtype();
         if dtype.has_object() {
             return Err(holds_objects(name));
@@ -115,7 +116,10 @@ impl<'a> Memory<'a> {
             let fields = &(*array.as_array_ptr()).fields;
             (fields.data.cast(), fields.flags)
         };
-        let (kind, item_size) = (dtype.kind(), dtype.itemsize());
+        let (kind, item_size) = match (dtype.kind(), dtype.itemsize()) {
+            (b'V' | b'f', 2) if dtype.char() != b'e' && is_bfloat16(&dtype) => (BFLOAT, 2),
+            other => other,
+        };
         let order = flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
         Ok(Self {
             name,
@@ -128,7 +132,7 @@ impl<'a> Memory<'a> {
             is_fortran_ordered: order == NPY_ARRAY_F_CONTIGUOUS,
             number: Number::of_array(kind, item_size, dtype.is_native_byteorder() != Some(false)),
             has_fields: kind == b'V' && dtype.has_fields(),
-            is_subclass: !array.is_exact_instance_of::<PyUntypedArray>(),
+            is_subclass: !is_plain(array),
             _export: None,
         })
     }
@@ -157,14 +161,14 @@ impl<'a> Memory<'a> {
     }
 
     fn foreign(array: &'a ForeignMemory, name: &'static str) -> Self {
-        let [is_c, is_fortran] = array.contiguity();
+        let ([is_c, is_fortran], (kind, size, is_native)) = (array.contiguity(), array.element);
         Self {
             shape: &array.shape,
             strides: &array.strides,
             is_contiguous: is_c || is_fortran,
             is_writable: array.is_writable,
             is_fortran_ordered: is_fortran && !is_c,
-            number: array.number,
+            number: Number::of_array(kind as u8, size, is_native),
             ..Self::of_bytes(name, std::ptr::with_exposed_provenance_mut(array.address), array.item_size)
         }
     }
@@ -298,7 +302,7 @@ impl<'a> Memory<'a> {
 
     /// A region with no bounds, for a type that was built from this buffer's own shape and strides.
     #[inline]
-    pub fn unbounded(&self) -> Region {
+    fn unbounded(&self) -> Region {
         Region::unbounded(self.start)
     }
 }

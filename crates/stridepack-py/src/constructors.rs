@@ -1,14 +1,17 @@
 //! MPI's type constructors. They take the same arguments as in the notation.
 
-use pyo3::exceptions::PyTypeError;
+use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use stridepack::limits::MAX_LIST_LEN;
 use stridepack::{Datatype, Distribution, Order};
 
 use crate::allocation::{Iterable, Sequence};
-use crate::buffer::{Memory, View};
+use crate::buffer::{Memory, View, as_array};
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
+use crate::foreign::is_foreign;
 
 /// A `Datatype`, or notation for one.
 pub struct TypeArgument(Datatype);
@@ -27,7 +30,29 @@ impl FromPyObject<'_, '_> for TypeArgument {
     }
 }
 
-type List = Iterable<i64>;
+/// Any iterable of integers. An array or a tensor is read straight from its memory.
+pub struct List(Vec<i64>);
+
+impl FromPyObject<'_, '_> for List {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if as_array(&object).is_some() || is_foreign(&object) {
+            let converted =
+                object.py().import("stridepack._arrays")?.call_method1("as_int64_list", (object,))?;
+            if let Ok(array) = converted.cast::<PyArray1<i64>>()
+                && array.len() <= MAX_LIST_LEN
+            {
+                // SAFETY: no Python code runs while the slice lives.
+                let (entries, mut list) = (unsafe { array.as_slice() }?, Vec::new());
+                list.try_reserve_exact(entries.len()).map_err(|_| PyMemoryError::new_err(()))?;
+                list.extend_from_slice(entries);
+                return Ok(Self(list));
+            }
+        }
+        Iterable::extract(object).map(|Iterable(list)| Self(list))
+    }
+}
 
 fn order_named(name: &str) -> PyResult<Order> {
     match name.to_ascii_lowercase().as_str() {

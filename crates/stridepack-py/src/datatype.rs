@@ -10,7 +10,7 @@ use crate::allocation::{new_bytes, new_string};
 use crate::buffer::View;
 use crate::error::OrRaise;
 use crate::number::Number;
-use crate::transfer::{Layout, Operation, Transfer, op_named};
+use crate::transfer::{IndexList, Layout, Operation, Transfer, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -200,6 +200,67 @@ impl Type {
             Some(out),
             stream,
         )
+    }
+
+    /// Like `copy`, but converts each number to the kind that `out_type` holds. Without `out_count`, the target has as
+    /// many items as the numbers need.
+    #[pyo3(signature = (buffer, count=1, *, out, out_type, out_count=None, origin=0, out_origin=0))]
+    fn cast<'py>(
+        &self,
+        buffer: &Object<'py>,
+        count: usize,
+        out: &Object<'py>,
+        out_type: &Self,
+        out_count: Option<usize>,
+        origin: i64,
+        out_origin: i64,
+    ) -> PyResult<Object<'py>> {
+        let numbers = count.saturating_mul(self.datatype.elements() as usize);
+        let needed = numbers.div_ceil(out_type.datatype.elements().max(1) as usize);
+        let to = out_type.layout(out_count.unwrap_or(needed), out_origin);
+        Transfer::new(self.layout(count, origin), Operation::Cast(to)).run(buffer, Some(out), None)
+    }
+
+    /// Like `pack`, for the items that `indices` names. Item `i` lies `i` extents into `buffer`.
+    #[pyo3(signature = (buffer, indices, *, out=None, origin=0))]
+    fn pack_at<'py>(
+        &self,
+        buffer: &Object<'py>,
+        indices: &Object<'py>,
+        out: Option<&Object<'py>>,
+        origin: i64,
+    ) -> PyResult<Object<'py>> {
+        let pack = Transfer::new(self.layout(0, origin), Operation::Pack);
+        IndexList::with(indices, |list| Transfer { indices: Some(list), ..pack }.run(buffer, out, None))
+    }
+
+    /// The reverse of `pack_at`. Where an index comes more than once, its last item stays.
+    #[pyo3(signature = (packed, buffer, indices, *, origin=0))]
+    fn unpack_at<'py>(
+        &self,
+        packed: &Object<'py>,
+        buffer: &Object<'py>,
+        indices: &Object<'py>,
+        origin: i64,
+    ) -> PyResult<()> {
+        self.accumulate_at(packed, buffer, indices, "replace", origin)
+    }
+
+    /// Like `unpack_at`, but combines each element with the one in `buffer` by `op`, in the order of the indices.
+    #[pyo3(signature = (packed, buffer, indices, *, op="sum", origin=0))]
+    fn accumulate_at<'py>(
+        &self,
+        packed: &Object<'py>,
+        buffer: &Object<'py>,
+        indices: &Object<'py>,
+        op: &str,
+        origin: i64,
+    ) -> PyResult<()> {
+        let unpack = Transfer::new(self.layout(0, origin), Operation::Unpack(op_named(op)?));
+        IndexList::with(indices, |list| {
+            Transfer { indices: Some(list), ..unpack }.run(packed, Some(buffer), None)
+        })
+        .map(drop)
     }
 
     /// Lists the contiguous pieces of `count` items as `(displacement, length)`, in packed order. Stops after `limit`

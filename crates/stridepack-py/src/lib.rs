@@ -2,16 +2,17 @@
 //! libraries.
 
 mod allocation;
+mod arrays;
 mod buffer;
 mod constructors;
 mod datatype;
+mod dlpack;
 mod error;
 mod foreign;
 mod gpu;
 mod meaning;
 mod mpi4py;
 mod number;
-mod numpy_copy;
 mod region;
 mod transfer;
 
@@ -49,6 +50,8 @@ mod _core {
     use pyo3::types::IntoPyDict;
 
     #[pymodule_export]
+    use super::arrays::{add_rows, copy_array, copy_side_by_side, take_rows, to_contiguous};
+    #[pymodule_export]
     use super::constructors::{
         contiguous, darray, dup, hindexed, hindexed_block, hvector, indexed, indexed_block, resized, restore,
         strided, structure, subarray, vector, view_of,
@@ -65,8 +68,6 @@ mod _core {
     use super::main;
     #[pymodule_export]
     use super::mpi4py::build_mpi4py;
-    #[pymodule_export]
-    use super::numpy_copy::{copy_array, to_contiguous};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

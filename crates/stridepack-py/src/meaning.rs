@@ -23,7 +23,9 @@ impl Transfer<'_> {
             (memory.number.is_none() || memory.number == self.layout.datatype.number)
                 && !(memory.is_fortran_ordered | memory.is_subclass | memory.has_fields)
         };
-        is_plain(source) && is_plain(target) && !matches!(self.operation, Operation::Copy(..))
+        is_plain(source)
+            && is_plain(target)
+            && !matches!(self.operation, Operation::Copy(..) | Operation::Cast(_))
     }
 
     /// Checks the order and the number type of both buffers.
@@ -32,10 +34,26 @@ impl Transfer<'_> {
         let (items, packed) = match self.operation {
             Operation::Pack => (source, target),
             Operation::Unpack(_) => (target, source),
+            // A cast honours each array's byte order.
+            Operation::Cast(to) => {
+                return [(self.layout, source), (to, target)].iter().try_for_each(|(layout, memory)| {
+                    check_number(
+                        py,
+                        memory.name,
+                        memory.number.map(Number::in_native_order),
+                        layout.datatype.number,
+                    )
+                });
+            }
             Operation::Copy(_, to) => {
                 let (read, _) = (number_of_items(py, self.layout, source)?, number_of_items(py, to, target)?);
                 // Where the types have numbers, the engine compares those.
-                return check_number(py, target, read.filter(|_| to.datatype.number.is_none()));
+                return check_number(
+                    py,
+                    target.name,
+                    target.number,
+                    read.filter(|_| to.datatype.number.is_none()),
+                );
             }
         };
         let number = number_of_items(py, self.layout, items)?;
@@ -50,7 +68,7 @@ impl Transfer<'_> {
             )?;
         }
         // external32 has its own sizes and byte order.
-        check_number(py, packed, number.filter(|_| !self.external32))
+        check_number(py, packed.name, packed.number, number.filter(|_| !self.external32))
     }
 
     /// Has `stridepack._meaning` look at subclasses of `ndarray`, and at arrays that may hold times. `bytes` will move.
@@ -85,22 +103,17 @@ fn number_of_items(py: Python<'_>, layout: Layout, memory: &Memory) -> PyResult<
     let of_type = layout.datatype.number;
     // A type of single bytes may describe any array.
     let required = of_type.filter(|number| number.size() > 1);
-    check_number(py, memory, required)?;
+    check_number(py, memory.name, memory.number, required)?;
     Ok(memory.number.filter(|held| required.is_none_or(|number| held.agrees_with(number))).or(of_type))
 }
 
 #[inline]
-fn check_number(py: Python<'_>, memory: &Memory, moved: Option<Number>) -> PyResult<()> {
-    match (memory.number, moved) {
-        (Some(held), Some(moved)) if !held.agrees_with(moved) => {
-            let name = memory.name;
-            warn(
-                py,
-                format_args!(
-                    "`{name}` holds {held}, but {moved} is moved, with no cast; cast it, or {AS_BYTES}"
-                ),
-            )
-        }
+fn check_number(py: Python<'_>, name: &str, held: Option<Number>, moved: Option<Number>) -> PyResult<()> {
+    match (held, moved) {
+        (Some(held), Some(moved)) if !held.agrees_with(moved) => warn(
+            py,
+            format_args!("`{name}` holds {held}, but {moved} is moved, with no cast; cast it, or {AS_BYTES}"),
+        ),
         _ => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use stridepack::{Class, Predefined};
+use stridepack::{ByteOrder, Class, Predefined};
 
 /// A kind of number. Bytes, text and records are none, as an array of them may stand for any packed data.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct Number {
 }
 
 /// NumPy has no code for `bfloat16`. This one is also in `stridepack._foreign`.
-const BFLOAT: u8 = b'E';
+pub const BFLOAT: u8 = b'E';
 
 impl Number {
     /// For an array's elements. Integers of one byte count as bytes.
@@ -54,6 +54,15 @@ impl Number {
             _ => return None,
         };
         Some(Self { kind, size: element.size() as u8, is_native: true })
+    }
+
+    #[inline]
+    pub fn in_native_order(self) -> Self {
+        Self { is_native: true, ..self }
+    }
+
+    pub fn byte_order(self) -> ByteOrder {
+        if self.is_native == cfg!(target_endian = "little") { ByteOrder::Little } else { ByteOrder::Big }
     }
 
     #[inline]

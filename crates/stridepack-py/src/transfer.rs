@@ -1,17 +1,20 @@
 //! Moving data. Each method of `Datatype` describes its call as a [`Transfer`], and [`Transfer::run`] does the rest:
 //! it gets the memory of both buffers, checks it, and hands the call to the engine on the CPU or a GPU.
 
+use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use stridepack::{Committed, Converter, Op, gpu};
+use stridepack::{Architecture, ByteOrder, Committed, Converter, Indices, Op, gpu};
 
+use crate::arrays::Array;
 use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
-use crate::foreign::is_foreign;
+use crate::foreign::{is_foreign, on_host};
 use crate::gpu::CudaStream;
+use crate::number::Number;
 use crate::region::Region;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -74,6 +77,8 @@ pub enum Operation<L> {
     Unpack(Op),
     /// Copies them into other items, combining by the `Op`.
     Copy(Op, L),
+    /// Casts them into other items.
+    Cast(L),
 }
 
 /// One call that moves data from a source buffer to a target buffer.
@@ -84,6 +89,33 @@ pub struct Transfer<'a> {
     /// Moves only the part of the packed stream that starts here, and is as long as the packed buffer.
     pub offset: Option<usize>,
     pub external32: bool,
+    /// A pack or an unpack moves the items that these name, among all that the buffer holds.
+    pub indices: Option<&'a IndexList<'a>>,
+}
+
+/// Indices that were given with a call.
+pub struct IndexList<'a> {
+    indices: Indices<'a>,
+    len: usize,
+    bytes: Region,
+}
+
+impl IndexList<'_> {
+    /// Calls `work` with the list. An array of 32- or 64-bit integers is read in place, and anything else converted.
+    pub fn with<T>(indices: &Object, work: impl FnOnce(&IndexList) -> PyResult<T>) -> PyResult<T> {
+        let converted = match Array::of(indices).and_then(|array| array.indices()) {
+            Some(_) => indices.clone(),
+            None => {
+                indices.py().import("stridepack._arrays")?.call_method1("required_indices", (indices,))?
+            }
+        };
+        let array = Array::of(&converted);
+        let list = array.as_ref().and_then(|array| {
+            let indices = array.indices()?.allowing_negative();
+            Some(IndexList { indices, len: array.object.len(), bytes: array.packed()? })
+        });
+        work(&list.expect("`required_indices` gives such an array"))
+    }
 }
 
 /// A transfer that has passed Python's checks. It refers to no Python object, so it can run without the GIL.
@@ -93,6 +125,9 @@ pub struct CheckedTransfer<'a> {
     count: usize,
     operation: Operation<(&'a Committed, usize)>,
     offset: Option<usize>,
+    indices: Option<&'a Indices<'a>>,
+    /// For a cast, those of the two buffers.
+    orders: [ByteOrder; 2],
     source: Region,
     target: Region,
     /// How many bytes will move.
@@ -110,7 +145,7 @@ impl<'a> Transfer<'a> {
     /// A transfer of the whole packed stream, in this machine's representation.
     #[inline]
     pub fn new(layout: Layout<'a>, operation: Operation<Layout<'a>>) -> Self {
-        Self { layout, operation, offset: None, external32: false }
+        Self { layout, operation, offset: None, external32: false, indices: None }
     }
 
     /// Moves the data, and returns the target. Only a pack may have no `target`: it then allocates one.
@@ -136,6 +171,19 @@ impl<'a> Transfer<'a> {
         target: Option<&Object<'py>>,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
+        if stream.is_none()
+            && let Some(from) = on_host(source, false)?
+            && let to @ (None | Some(Some(_))) = target.map(|target| on_host(target, true)).transpose()?
+        {
+            let written = self.run_on_buffers(&from, to.flatten().as_ref(), None)?;
+            return Ok(target.cloned().unwrap_or(written));
+        }
+        if self.indices.is_some() || matches!(self.operation, Operation::Cast(_)) {
+            let what = if self.indices.is_some() { "a call with indices" } else { "a cast" };
+            return Err(Error::new_err(format!(
+                "{what} is not supported on a GPU; use the array's own library"
+            )));
+        }
         let module = source.py().import("stridepack._gpu")?;
         let target: Option<Object> = match target {
             Some(target) => Some(target.clone()),
@@ -198,7 +246,9 @@ impl<'a> Transfer<'a> {
     /// Allocates the result of a pack, uninitialised.
     fn new_bytearray<'py>(&self, py: Python<'py>, source: &Memory) -> PyResult<Bound<'py, PyByteArray>> {
         let Layout { datatype, count, .. } = self.layout;
-        let (size, items) = (datatype.packed_size(count, self.external32)?, self.layout.region_in(source)?);
+        let packed_items = self.indices.map_or(count, |list| list.len);
+        let (size, items) =
+            (datatype.packed_size(packed_items, self.external32)?, self.layout.region_in(source)?);
         // Packing an empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
         datatype.committed()?.pack_range(count, items.source(), 0, &mut [0u8; 0]).or_raise()?;
         let len = size.try_into().map_err(|_| PyMemoryError::new_err(()))?;
@@ -214,11 +264,13 @@ impl<'a> Transfer<'a> {
     #[inline]
     pub fn check(&self, source: &Memory, target: &Memory) -> PyResult<CheckedTransfer<'a>> {
         let Self { layout, offset, .. } = *self;
-        let (committed, count) = (layout.datatype.committed()?, layout.count);
+        let committed = layout.datatype.committed()?;
+        let count = if self.indices.is_some() { self.items_held(source, target)? } else { layout.count };
+        let packed_items = self.indices.map_or(count, |list| list.len);
         let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
         let size = converter
             .as_ref()
-            .map_or_else(|| committed.packed_size(count), |to| to.packed_size(count))
+            .map_or_else(|| committed.packed_size(packed_items), |to| to.packed_size(packed_items))
             .or_raise()?;
         let bytes_moved = |items: Region, packed: Region| {
             let bytes = if offset.is_some() { packed.len() } else { size };
@@ -229,6 +281,9 @@ impl<'a> Transfer<'a> {
             }
             Ok(bytes)
         };
+        let order =
+            |memory: &Memory| memory.number.map_or(Architecture::NATIVE.byte_order, Number::byte_order);
+        let orders = [order(source), order(target)];
         let (operation, source, target, bytes) = match self.operation {
             Operation::Pack => {
                 let (items, packed) = (layout.region_in(source)?, target.bytes()?);
@@ -243,19 +298,64 @@ impl<'a> Transfer<'a> {
                 let operation = Operation::Copy(op, (to.datatype.committed()?, to.count));
                 (operation, layout.region_in(source)?, to.region_in(target)?, size)
             }
+            Operation::Cast(to) => {
+                let operation = Operation::Cast((to.datatype.committed()?, to.count));
+                (operation, layout.region_in(source)?, to.region_in(target)?, size)
+            }
         };
-        Ok(CheckedTransfer { committed, converter, count, operation, offset, source, target, bytes })
+        if self
+            .indices
+            .is_some_and(|list| target.overlaps(0..target.len() as i64, list.bytes, list.bytes.len()))
+        {
+            return Err(Error::new_err("the indices lie in the buffer that is written; pass a copy of them"));
+        }
+        let indices = self.indices.map(|list| &list.indices);
+        Ok(CheckedTransfer {
+            committed,
+            converter,
+            count,
+            operation,
+            offset,
+            indices,
+            orders,
+            source,
+            target,
+            bytes,
+        })
+    }
+
+    /// How many items the buffer holds, for a call with indices.
+    fn items_held(&self, source: &Memory, target: &Memory) -> PyResult<usize> {
+        let Layout { datatype: Type { datatype, view, .. }, origin, .. } = &self.layout;
+        if view.is_some() || datatype.extent() <= 0 {
+            return Err(Error::new_err(
+                "a call with indices needs the type of one row, with a positive extent; \
+                 for a type from `from_array`, use `stridepack.resized` of it",
+            ));
+        }
+        let len = if let Operation::Pack = self.operation { source } else { target }.bytes()?.len();
+        let spare = len as i128 - i128::from(*origin) - i128::from(datatype.true_ub());
+        Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
     }
 }
 
 impl<'a> CheckedTransfer<'a> {
     #[inline]
     fn run_on_cpu(&self) -> stridepack::Result<()> {
-        use Operation::{Copy, Pack, Unpack};
+        use Operation::{Cast, Copy, Pack, Unpack};
         let Self { committed, count, .. } = *self;
         let (from, to) = (self.source.source(), self.target.target());
         // No method takes both `op` and `external32`, so a converter only ever replaces.
         match (self.operation, &self.converter, self.offset) {
+            (Pack, ..) if let Some(&indices) = self.indices => {
+                committed.pack_at(count, from, indices, to).map(drop)
+            }
+            (Unpack(op), ..) if let Some(&indices) = self.indices => {
+                committed.accumulate_at(op, count, from, indices, to).map(drop)
+            }
+            (Cast((to_type, to_count)), ..) => {
+                committed.cast_in_orders(self.orders, count, from, to_type, to_count, to).map(drop)
+            }
             (Pack, None, None) => committed.pack(count, from, to).map(drop),
             (Pack, None, Some(offset)) => committed.pack_range(count, from, offset, to),
             (Pack, Some(converter), None) => converter.pack(count, from, to).map(drop),
@@ -288,7 +388,7 @@ impl<'a> CheckedTransfer<'a> {
             _ if self.converter.is_some() => {
                 return Err(Error::new_err("external32 is not supported on a GPU; do it on the CPU"));
             }
-            Operation::Copy(..) => {
+            Operation::Copy(..) | Operation::Cast(_) => {
                 return Err(Error::new_err("a copy on a GPU can only replace; pack, and then accumulate"));
             }
             Operation::Pack => gpu::Region::pack(self.committed, self.count, from, to),

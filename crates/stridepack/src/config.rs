@@ -29,9 +29,9 @@ pub enum Backend {
 pub enum Isa {
     /// What every CPU of the target has: SSE2 on x86-64, NEON on AArch64, portable code elsewhere.
     Baseline,
-    /// AVX2.
+    /// AVX2 and F16C.
     Avx2,
-    /// AVX-512 F, BW, VL and VBMI, as on Ice Lake, Zen 4 and later CPUs. Earlier ones slow their clocks for it.
+    /// AVX-512 F, BW, DQ, VL and VBMI, as on Ice Lake, Zen 4 and later CPUs. Earlier ones slow their clocks for it.
     Avx512,
 }
 

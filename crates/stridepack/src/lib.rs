@@ -43,6 +43,7 @@ mod error;
 mod fork_safe;
 pub mod gpu;
 mod hardware;
+mod indices;
 #[doc(hidden)]
 pub mod internal;
 pub mod limits;
@@ -75,6 +76,7 @@ pub use crate::datatype::{
 };
 pub use crate::element::{Architecture, ByteOrder, Class, Language, LongDouble, Op, Predefined};
 pub use crate::error::{Error, NotationError, Result};
+pub use crate::indices::Indices;
 pub use crate::memory::{Source, Target};
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
 #[cfg(feature = "ndarray")]

@@ -1,9 +1,11 @@
 //! The memory that a call reads and writes, with the bounds that it is checked against.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
+use crate::element::Predefined;
 use crate::hardware::CACHE_LINE;
 
 /// A type's origin, and the displacements from it that may be touched.
@@ -68,6 +70,8 @@ impl Region {
 pub struct Source<'a> {
     pub(crate) region: Region,
     pub(crate) prefetched: bool,
+    /// What the slice that it came from holds, if that is numbers of more than a byte.
+    pub(crate) number: Option<Predefined>,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -78,13 +82,29 @@ pub struct Target<'a> {
     pub(crate) streaming: bool,
     /// The origin is known to start a cache line.
     pub(crate) is_line_aligned: bool,
+    /// As in a [`Source`].
+    pub(crate) number: Option<Predefined>,
     borrow: PhantomData<&'a mut [u8]>,
+}
+
+/// It compiles to a constant.
+#[inline(always)]
+fn number_of<T: 'static>() -> Option<Predefined> {
+    macro_rules! find {
+        ($($number:ty => $element:ident),*) => {
+            $(if TypeId::of::<T>() == TypeId::of::<$number>() { Some(Predefined::$element) } else)* { None }
+        };
+    }
+    find!(
+        i16 => Int16, i32 => Int32, i64 => Int64, isize => Int64, u16 => Uint16, u32 => Uint32, u64 => Uint64,
+        usize => Uint64, f32 => Float32, f64 => Float64, half::f16 => Float16, half::bf16 => Bfloat16
+    )
 }
 
 impl<'a> Source<'a> {
     #[inline]
     fn of(region: Region) -> Self {
-        Self { region, prefetched: false, borrow: PhantomData }
+        Self { region, prefetched: false, number: None, borrow: PhantomData }
     }
 
     /// Has one pack or unpack prefetch as it would for data that is not in the caches. Other calls ignore this.
@@ -97,7 +117,10 @@ impl<'a> Source<'a> {
     /// The whole of a slice.
     #[inline]
     pub fn new<T: NoUninit>(data: &'a [T]) -> Self {
-        Self::of(Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)))
+        Self {
+            number: number_of::<T>(),
+            ..Self::of(Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)))
+        }
     }
 
     /// `len` bytes from `start`, against which each call is checked.
@@ -129,7 +152,7 @@ impl<'a> Source<'a> {
 impl<'a> Target<'a> {
     #[inline]
     fn of(region: Region) -> Self {
-        Self { region, streaming: false, is_line_aligned: false, borrow: PhantomData }
+        Self { region, streaming: false, is_line_aligned: false, number: None, borrow: PhantomData }
     }
 
     #[inline]
@@ -152,7 +175,10 @@ impl<'a> Target<'a> {
     /// The whole of a slice.
     #[inline]
     pub fn new<T: Pod>(data: &'a mut [T]) -> Self {
-        Self::of(Region::new(data.as_mut_ptr().cast(), size_of_val(data)))
+        Self {
+            number: number_of::<T>(),
+            ..Self::of(Region::new(data.as_mut_ptr().cast(), size_of_val(data)))
+        }
     }
 
     /// `len` bytes from `start`, against which each call is checked.

@@ -38,7 +38,16 @@ impl FloatFormat {
             Self::X87 => widen::<X87DoubleExtended>(bits % (1 << 80)),
             Self::Quad => Quad::from_bits(bits),
         };
-        match to {
+        to.rounded(value)
+    }
+
+    /// The bits of the number nearest to an integer of up to 64 bits.
+    pub(crate) fn nearest_to(self, integer: i128) -> u128 {
+        self.rounded(Quad::from_i128(integer).value)
+    }
+
+    fn rounded(self, value: Quad) -> u128 {
+        match self {
             Self::Bfloat => round::<BFloat>(value),
             Self::Half => round::<Half>(value),
             Self::Single => round::<Single>(value),

@@ -114,7 +114,7 @@ pub(super) unsafe fn call(bound: *const (), pointers: Pointers, trips: Trips) {
 
 fn entry_of<K: Precompiled>(isa: Isa) -> Entry {
     for_isa!(isa if K::USES_VECTORS,
-        "C-unwind" fn<K: Precompiled, V>(from: *const u8, to: *mut u8, count: usize, first: usize, bound: *const ()) {
+        "C-unwind" fn<V, K: Precompiled>(from: *const u8, to: *mut u8, count: usize, first: usize, bound: *const ()) {
             (*bound.cast::<Bound<K>>()).kernel.run::<V>(Pointers { from, to }, Trips { first, count })
         }
     )

@@ -9,6 +9,10 @@ use crate::nest::{Loop, Nest, Permutation, Segment};
 /// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
 pub(super) const LONGEST_MULTI_STREAM_TRIP: u64 = 128;
 
+/// The longest element, on either side, that is cast in a tile. The tile's buffer must hold a cache line's worth of
+/// them in each column.
+const LONGEST_CAST_ELEMENT: u64 = 256;
+
 #[derive(Clone)]
 pub(crate) struct Task {
     pub nest: Arc<Nest>,
@@ -68,18 +72,25 @@ impl Conditions {
     /// code leaves such a nest to the `permute` solver.
     pub fn permutation(&self, nest: &Nest) -> Option<Permutation> {
         let machine = self.settings.machine;
-        (self.may_permute && !self.has_variable_count && nest.size >= machine.least_permuted).then_some(())?;
+        let is_large = |least: u64| self.may_permute && !self.has_variable_count && nest.size >= least;
+        // A cast has no other kernel that transposes, so tiles pay much sooner.
+        is_large(if nest.casts() { machine.largest_single_tile } else { machine.least_permuted })
+            .then_some(())?;
         let found = Permutation::of(nest, machine.long_target_run)?;
-        let (element, sides) = (found.element, [found.rows.len(), found.columns.len()]);
+        let (element, rows, columns) = (found.element, found.rows.len(), found.columns.len());
         let suits_element = match self.working_set {
             _ if found.action.single_element_size().is_some() => false,
+            _ if nest.casts() => {
+                found.has_dense_columns() && element.max(found.written) <= LONGEST_CAST_ELEMENT
+            }
             WorkingSet::Streamed if nest.is_plain => element <= machine.longest_streamed_permuted_run,
             _ if nest.as_transposes().is_some() => element >= machine.least_permuted_matrix_element,
             _ => element <= machine.longest_permuted_run,
         };
-        let is_long = |side: &u64| *side >= machine.least_permuted_side && side * element >= CACHE_LINE;
-        let is_one_tile = sides[0] * sides[1] * element <= machine.largest_single_tile;
-        (suits_element && sides.iter().all(is_long) && !is_one_tile).then_some(found)
+        let is_long = |side: u64, size: u64| side >= machine.least_permuted_side && side * size >= CACHE_LINE;
+        let is_one_tile = rows * columns * element <= machine.largest_single_tile;
+        (suits_element && is_long(rows, found.written) && is_long(columns, element) && !is_one_tile)
+            .then_some(found)
     }
 
     /// Whether a run of `len` bytes takes non-temporal stores.

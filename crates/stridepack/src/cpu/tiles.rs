@@ -14,6 +14,8 @@ use crate::nest::{Permutation, Pointers};
 const MOST_ROWS: usize = 128;
 pub(super) const MOST_COLUMNS: usize = 128;
 pub(super) const MOST_TILE_BYTES: usize = 12 << 10;
+/// A tile that is cast shares the buffer with its result.
+pub(super) const MOST_CAST_TILE_BYTES: usize = MOST_TILE_BYTES / 2;
 
 #[derive(Clone)]
 pub(super) struct Tiles {
@@ -40,12 +42,14 @@ pub(super) struct Bands {
 impl Tiles {
     /// An element is at most a third of [`MOST_TILE_BYTES`].
     pub fn new(permutation: Permutation, blocking: Blocking) -> Self {
-        let (element, rows, columns) =
-            (permutation.element, permutation.rows.len(), permutation.columns.len());
+        // A tile's height suits the target's elements, and its width the source's.
+        let Permutation { element: read, written: element, .. } = permutation;
+        let (rows, columns) = (permutation.rows.len(), permutation.columns.len());
         // The fewest elements that make whole cache lines. Longer ones have lines of their own, and need no rounding.
         let unit = if element < CACHE_LINE { CACHE_LINE >> element.trailing_zeros() } else { 1 };
         let is_alike = permutation.are_columns_aligned_alike();
-        let most_elements = MOST_TILE_BYTES as u64 / element;
+        let room = if permutation.action.cast().is_some() { MOST_CAST_TILE_BYTES } else { MOST_TILE_BYTES };
+        let most_elements = room as u64 / element.max(read);
 
         let tallest = most_elements.min(MOST_ROWS as u64);
         let usual = (blocking.column_bytes / element).clamp(blocking.rows[0], blocking.rows[1]);
@@ -59,7 +63,7 @@ impl Tiles {
         let widest = ((most_elements / height).min(MOST_COLUMNS as u64) * 2 / 3).max(1);
         // A taller tile is narrower, so that no more cache lines are prefetched at once.
         let row_bytes = if height > usual { blocking.row_bytes.min(CACHE_LINE) } else { blocking.row_bytes };
-        let width = (row_bytes / element).max(blocking.least_columns).min(widest);
+        let width = (row_bytes / read).max(blocking.least_columns).min(widest);
         // Panels of equal width leave no sliver at the end.
         let panels = columns.div_ceil(blocking.panel_columns);
         Self {
@@ -72,7 +76,7 @@ impl Tiles {
     }
 
     pub fn bands(&self, pointers: Pointers) -> Bands {
-        let Permutation { element, rows, matrices, .. } = &self.permutation;
+        let Permutation { written: element, rows, matrices, .. } = &self.permutation;
         let address = pointers.offset(0, matrices[1].get(0)).to.addr() as u64;
         let starts_a_line = |row: &u64| address.wrapping_add(row * element).is_multiple_of(CACHE_LINE);
         let can_align = self.is_regular && self.permutation.has_dense_columns();

@@ -1,6 +1,7 @@
 //! What is done to the elements as they move: nothing, a change of representation, or arithmetic.
 
 use super::architecture::Architecture;
+use super::cast::Cast;
 use super::format::Format;
 use super::op::Op;
 use super::predefined::{Class, Predefined};
@@ -23,6 +24,8 @@ pub(crate) enum Action {
         op: Op,
         value: Predefined,
     },
+    /// Changes the type of each number. No plan has this, only the nest of a cast, whose sizes are the source's.
+    Cast(Cast),
 }
 
 impl Action {
@@ -42,7 +45,17 @@ impl Action {
             Self::Swap { unit } => unit.into(),
             Self::Convert { to, .. } => to.size.into(),
             Self::Combine { value, .. } => value.size() as u64,
+            Self::Cast(cast) => cast.from.size() as u64,
         }
+    }
+
+    pub fn cast(self) -> Option<Cast> {
+        if let Self::Cast(cast) = self { Some(cast) } else { None }
+    }
+
+    /// The bytes that a run of `len` becomes: the same, unless it is cast.
+    pub fn written_len(self, len: u64) -> u64 {
+        self.cast().map_or(len, |cast| len / cast.from.size() as u64 * cast.to.size() as u64)
     }
 
     /// Whether doing it twice to the same bytes is harmless, so that moves may overlap.

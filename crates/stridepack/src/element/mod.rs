@@ -2,6 +2,7 @@
 
 mod action;
 mod architecture;
+mod cast;
 mod format;
 mod handles;
 mod op;
@@ -9,5 +10,6 @@ mod predefined;
 
 pub(crate) use self::action::{Action, Rule};
 pub use self::architecture::{Architecture, ByteOrder, LongDouble};
+pub(crate) use self::cast::{Cast, Numeric, Scalar};
 pub use self::op::Op;
 pub use self::predefined::{Class, Language, Predefined};

@@ -78,6 +78,31 @@ pub enum Error {
     #[non_exhaustive]
     Truncated { size: usize, room: usize },
 
+    /// A cast's source or target holds something that is not a number, or a number that is too wide.
+    #[error(
+        "the {side} holds {}, which cannot be cast; use integers of up to 64 bits, bool, or real or complex numbers \
+         of up to double precision", .element.name()
+    )]
+    #[non_exhaustive]
+    NotCastable { side: &'static str, element: Predefined },
+
+    /// A cast's source or target holds more than one kind of element.
+    #[error("the {side} holds both {} and {}; cast each kind with a type of its own", .element.name(), .other.name())]
+    #[non_exhaustive]
+    MixedCast { side: &'static str, element: Predefined, other: Predefined },
+
+    /// A cast's source has more numbers than its target.
+    #[error("the source has {elements} numbers but the target takes {room}; raise the target's count")]
+    #[non_exhaustive]
+    CastTruncated { elements: usize, room: usize },
+
+    /// An index that was given with a call names no item.
+    #[error(
+        "index {index}, at position {position}, is outside the {count} item(s); correct it, or raise the count"
+    )]
+    #[non_exhaustive]
+    IndexOutOfRange { position: usize, index: i128, count: usize },
+
     /// MPI does not define the operation for one of the type's elements.
     #[error("{op} is not defined for {}; use another operation or leave that element out", .element.name())]
     #[non_exhaustive]

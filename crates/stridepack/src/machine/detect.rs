@@ -38,9 +38,10 @@ impl Cpu {
     pub fn detect() -> Self {
         let avx512 = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vbmi");
-        let isa = match is_x86_feature_detected!("avx2") {
+        let isa = match is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
             true if avx512 => Isa::Avx512,
             true => Isa::Avx2,
             false => Isa::Baseline,

@@ -112,6 +112,12 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         least_streamed_odd_element: 1,
         blockings: &const { stored_each_way(ZEN_TILE) },
 
+        // Set by `arrays.py`.
+        least_cast_run: 32,
+        least_prefetched_rows: 2 * cpu.private_cache,
+        most_prefetched_of_row: KIB,
+        row_lines_ahead: 48,
+
         // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves. A band of columns that spills out
         // of the second cache is still faster than one too narrow to use its cache lines.
         short_cut_run: 2 * KIB,

@@ -89,6 +89,18 @@ pub(crate) struct Machine {
     /// The blockings that a trial compares. The estimate is the first with the kind of store that suits the target.
     pub blockings: &'static [Blocking],
 
+    // Casts.
+    /// Runs of fewer elements are packed into a buffer first, so that the cast has whole vectors to work on.
+    pub least_cast_run: u64,
+
+    // Indices that are given with a call.
+    /// Rows are prefetched if all of them, with their packed size, touch this many bytes of cache lines.
+    pub least_prefetched_rows: u64,
+    /// The most of one row that is prefetched. The hardware follows a longer one by itself.
+    pub most_prefetched_of_row: u64,
+    /// How many cache lines ahead that is.
+    pub row_lines_ahead: u64,
+
     // Ranges, cursors and counts.
     /// A shorter piece of a run that a range cuts goes straight to `memcpy`.
     pub short_cut_run: u64,

@@ -4,6 +4,7 @@
 //! the GPU's tiled kernel both start from a nest, and `reorder` is the one place that finds transposes.
 
 mod builder;
+mod cast;
 mod direction;
 mod paired;
 mod permutation;
@@ -11,6 +12,7 @@ mod reorder;
 mod tree;
 
 pub(crate) use self::builder::NestBuilder;
+pub(crate) use self::cast::cast_nest;
 pub(crate) use self::direction::{Direction, Pointers};
 pub(crate) use self::paired::paired;
 pub(crate) use self::permutation::Permutation;

@@ -13,6 +13,8 @@ use crate::hardware::CACHE_LINE;
 pub(crate) struct Permutation {
     /// The bytes in one. It may be a whole run that the permutation keeps together.
     pub element: u64,
+    /// The bytes that it takes in the target: the same, unless it is cast.
+    pub written: u64,
     pub action: Action,
     /// Neither is less than an element.
     pub steps: [i64; 2],
@@ -43,10 +45,11 @@ impl Permutation {
     pub fn of(nest: &Nest, long_run: u64) -> Option<Self> {
         let (axes, run) = nest.axes();
         let (element, action) = (run.size, run.run_action()?);
+        let written = action.written_len(element);
         let mut grouping = Grouping { free: merged(axes), groups: [vec![], vec![]], start: [0; 2] };
-        let steps = [grouping.take_densest(SOURCE, element)?, grouping.take_densest(TARGET, element)?];
+        let steps = [grouping.take_densest(SOURCE, element)?, grouping.take_densest(TARGET, written)?];
         let run_len = |grouping: &Grouping, side: usize| {
-            grouping.groups[side].iter().fold(element, |len, axis| len * axis.count)
+            grouping.groups[side].iter().fold([element, written][side], |len, axis| len * axis.count)
         };
         // Whole cache lines on both sides come first.
         for wanted in [[CACHE_LINE; 2], [0, long_run], [u64::MAX; 2]] {
@@ -58,6 +61,7 @@ impl Permutation {
         free.sort_by_key(|axis| axis.from.unsigned_abs());
         Some(Self {
             element,
+            written,
             action,
             steps,
             rows: Offsets::new(0, &rows, SOURCE),
@@ -81,7 +85,7 @@ impl Permutation {
 
     /// Whether a column of the target starts where the last one ends, within the innermost of their axes.
     pub fn do_columns_adjoin(&self) -> bool {
-        self.column_pitch() == (self.rows.len() * self.element) as i64
+        self.column_pitch() == (self.rows.len() * self.written) as i64
     }
 
     /// Whether the rows or the columns step by a multiple of `stride` along some axis.
@@ -91,12 +95,12 @@ impl Permutation {
 
     /// Whether a column of the target is one run.
     pub fn has_dense_columns(&self) -> bool {
-        self.steps[TARGET] == self.element as i64
+        self.steps[TARGET] == self.written as i64
     }
 }
 
-/// Makes one axis of any two that follow on from each other on both sides.
-fn merged(mut axes: Vec<Axis>) -> Vec<Axis> {
+/// Makes one axis of any two that follow on from each other on both sides. The target's densest comes first.
+pub(super) fn merged(mut axes: Vec<Axis>) -> Vec<Axis> {
     axes.retain(|axis| axis.count > 1);
     axes.sort_by_key(|axis| axis.to.unsigned_abs());
     axes.dedup_by(|outer, inner| {

@@ -30,7 +30,7 @@ pub(crate) fn is_interleaved(plan: &Plan, stride: i64, body: NodeId, machine: &M
 }
 
 impl Axis {
-    fn around(self, body: Arc<Nest>) -> Arc<Nest> {
+    pub(super) fn around(self, body: Arc<Nest>) -> Arc<Nest> {
         let (from, to) = (Addressing::Stride(self.from), Addressing::Stride(self.to));
         match self.count {
             1 => body,

@@ -195,10 +195,18 @@ impl Nest {
         if let Shape::Run(action) = self.shape { Some(action) } else { None }
     }
 
+    /// Whether it is the nest of a cast, which is always loops over one run.
+    pub fn casts(&self) -> bool {
+        match &self.shape {
+            Shape::Loop(each) => each.body.casts(),
+            _ => matches!(self.shape, Shape::Run(Action::Cast(_))),
+        }
+    }
+
     /// The action, if copies of this at such strides make one run.
     pub fn fused_at(&self, strides: [i64; 2]) -> Option<Action> {
-        self.run_action()
-            .filter(|action| action.single_element_size().is_none() && strides == [self.size as i64; 2])
+        let lens = |action: Action| [self.size, action.written_len(self.size)].map(|len| len as i64);
+        self.run_action().filter(|&action| action.single_element_size().is_none() && strides == lens(action))
     }
 
     /// How many trips the outermost loop makes. The blocks of a ragged list count as its trips.

@@ -83,7 +83,7 @@ impl Committed {
 
 /// The problem of a plain copy, with each side checked against its memory but not yet against the other.
 #[inline(always)]
-fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
+pub(super) fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
     let size = from.committed.check_items(from.count, &from.memory, false)?;
     to.committed.check_items(to.count, &to.memory, true)?;
     let side = |operand: &Operand<'a>| {
@@ -95,10 +95,10 @@ fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
 
 /// Checks the signatures.
 fn pair(from: &Operand, plain: &Problem) -> Result<Arc<Pairing>> {
-    from.committed.lazy().pairings.find(plain)
+    from.committed.lazy().pairings.find(plain, None)
 }
 
-fn check_apart(from: &Operand, to: &Operand, pairing: &Pairing) -> Result<()> {
+pub(super) fn check_apart(from: &Operand, to: &Operand, pairing: &Pairing) -> Result<()> {
     if !are_far_apart(from, to)? && !pairing.is_known_apart(distance(from, to)) {
         if share_a_byte(from, to)? {
             return Err(Error::SourceOverlapsTarget);

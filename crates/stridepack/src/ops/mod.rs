@@ -1,9 +1,11 @@
 //! What users call. Each operation checks its arguments, states a problem, and gives that to the planner.
 
 mod accumulate;
+mod cast;
 mod convert;
 mod copy;
 mod cursor;
+mod indexed;
 mod pack;
 mod request;
 mod segments;

@@ -52,6 +52,28 @@ pub(crate) struct Copies {
     pub node: NodeId,
 }
 
+/// Strided loops over one run.
+#[derive(Clone, Debug)]
+pub struct Strides {
+    /// The count and the stride of each, outermost first.
+    pub loops: Vec<(u64, i64)>,
+    /// The bytes in the run.
+    pub run: u64,
+}
+
+impl Strides {
+    pub(crate) fn run(len: u64) -> Self {
+        Self { loops: Vec::new(), run: len }
+    }
+
+    /// The loops, with the run as one more over its elements of `size` bytes. None has a single trip.
+    pub(crate) fn of_elements(mut self, size: u64) -> Vec<(u64, i64)> {
+        self.loops.push((self.run / size, size as i64));
+        self.loops.retain(|&(count, _)| count > 1);
+        self.loops
+    }
+}
+
 /// A member of a sequence, with the packed bytes that come before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Part {
@@ -136,6 +158,25 @@ impl Plan {
                 Copies { count: count * copies.count, stride, node: body }
             }
             _ => copies,
+        }
+    }
+
+    /// `None` unless the copies are only strided loops over one run.
+    pub fn strides(&self, copies: Copies) -> Option<Strides> {
+        let Copies { count, stride, mut node } = self.merged(copies);
+        if self.is_dense(stride, node) {
+            return Some(Strides::run(count * self[node].size));
+        }
+        let mut loops = Vec::from_iter((count > 1).then_some((count, stride)));
+        loop {
+            match self[node].shape {
+                Shape::Run { len, .. } => return Some(Strides { loops, run: len }),
+                Shape::Loop { count, stride, body } => {
+                    loops.push((count, stride));
+                    node = body;
+                }
+                _ => return None,
+            }
         }
     }
 

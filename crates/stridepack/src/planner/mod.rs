@@ -2,13 +2,15 @@
 //!
 //! Every operation states a [`Problem`]. The planner reduces it to tasks that a solver can take: whole items are one
 //! task, a `range` of the stream is one for each level that it cuts, and `threads` cut a large problem into ranges. A
-//! copy between two types is reduced by their `pairing`. A cursor's `bookmark` carries one range on from the last.
+//! copy between two types is reduced by their `pairing`, and so is a `cast`. A cursor's `bookmark` carries one range on from the last.
 //! Each task's executor is kept in its program's `cache`.
 
 mod band;
 mod bookmark;
 mod cache;
+mod cast;
 mod context;
+mod indexed;
 mod pairing;
 mod problem;
 mod program;
@@ -19,6 +21,7 @@ mod staging;
 mod threads;
 
 pub(crate) use self::bookmark::Bookmark;
+pub(crate) use self::indexed::run_indexed;
 pub(crate) use self::pairing::{Pairing, Pairings};
 pub(crate) use self::problem::{Hints, Items, Problem, Side};
 pub(crate) use self::program::Program;

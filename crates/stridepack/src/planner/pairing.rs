@@ -7,22 +7,20 @@ use std::sync::{Arc, RwLock};
 
 use stridepack_stack::with_room_for;
 
+use super::cast::CastMethod;
 use super::problem::{Items, Problem};
 use super::run::run;
-use super::staging::StagingBuffer;
+use super::staging::{STACK_BUFFER, StagingBuffer};
 use super::threads;
 use crate::config::Backend;
 use crate::cpu::{self, Conditions, Executor, Task};
 use crate::datatype::Signatures;
-use crate::element::{Op, Rule};
+use crate::element::{Cast, Op, Rule};
 use crate::error::{Error, Result};
 use crate::machine::WorkingSet;
 use crate::nest::{Direction, Pointers};
 
 const MOST_PAIRINGS: usize = 32;
-
-/// The buffer on the stack through which layouts that cannot be lined up are copied. It stays in the first cache.
-const STACK_BUFFER: usize = 16 << 10;
 
 /// An empty slot of `apart_at`. Origins that really are this far apart are checked each time.
 const UNKNOWN: i64 = i64::MIN;
@@ -32,10 +30,10 @@ const UNKNOWN: i64 = i64::MIN;
 #[derive(Default)]
 pub(crate) struct Pairings(RwLock<Vec<(Key, Arc<Pairing>)>>);
 
-/// The id of the target's program, and both counts.
-type Key = (u64, usize, usize);
+/// The id of the target's program, both counts, and the cast if there is one.
+type Key = (u64, usize, usize, Option<Cast>);
 
-/// Items of two types whose signatures allow a copy.
+/// Items of two types that can be copied or cast.
 pub(crate) struct Pairing {
     method: Method,
     /// Of the deeper plan.
@@ -56,22 +54,25 @@ enum Method {
     Direct(Executor),
     /// Packs a piece at a time into a buffer, and unpacks it from there.
     Buffered,
+    Cast(CastMethod),
 }
 
 impl Pairings {
     /// `plain` is a copy from this type, with the same rule on both sides and all of the source as its window. Its
-    /// signatures are checked here.
-    pub fn find(&self, plain: &Problem) -> Result<Arc<Pairing>> {
+    /// signatures are checked here, unless it is a cast.
+    pub fn find(&self, plain: &Problem, cast: Option<Cast>) -> Result<Arc<Pairing>> {
         let (from, to) = both_sides(plain);
-        let key = (to.program.id(), from.count, to.count);
+        let key = (to.program.id(), from.count, to.count, cast);
         let known =
             |recent: &[(Key, Arc<Pairing>)]| Some(recent.iter().rfind(|entry| entry.0 == key)?.1.clone());
         if let Some(pairing) = self.0.try_read().ok().and_then(|recent| known(&recent)) {
             return Ok(pairing);
         }
-        check_signatures(from, to)?;
         let depth = from.program.plan.depth().max(to.program.plan.depth());
-        let method = with_room_for(depth, || Method::of(plain));
+        let method = with_room_for(depth, || match cast {
+            Some(cast) => Ok(Method::Cast(CastMethod::new(from, to, cast))),
+            None => check_signatures(from, to).map(|()| Method::of(plain)),
+        })?;
         let pairing = Arc::new(Pairing { method, depth, apart_at: [const { AtomicI64::new(UNKNOWN) }; 4] });
         if let Ok(mut recent) = self.0.try_write() {
             if recent.len() == MOST_PAIRINGS {
@@ -151,6 +152,9 @@ impl Pairing {
         // SAFETY: each arm moves the caller's bytes, with a side that is one run standing in for the stream.
         unsafe {
             let reduced = match (&self.method, target.rule) {
+                (Method::Cast(method), _) => {
+                    return with_room_for(self.depth, || method.run(from, to, origins));
+                }
                 (Method::Pack, rule) if rule == source.rule => {
                     part(Direction::Pack, from, origins.offset(0, target.start))
                 }

@@ -14,6 +14,9 @@ use crate::hardware::CACHE_LINE;
 /// times slower. So the buffer starts on a cache line.
 const ALIGN: usize = CACHE_LINE as usize;
 
+/// The bytes on the stack through which layouts pass that need no whole columns. They stay in the first cache.
+pub(super) const STACK_BUFFER: usize = 16 << 10;
+
 thread_local! {
     static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };
 }

@@ -3,11 +3,11 @@
 //! They are started for the call and gone after it, so nothing idles on a rank's cores or is lost by `fork`.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::problem::Items;
-use crate::cpu::Executor;
+use crate::cpu::{Executor, note_out_of_range, take_out_of_range};
 use crate::machine::Machine;
 use crate::nest::Pointers;
 
@@ -68,11 +68,18 @@ fn run_parts(threads: usize, parts: usize, work: &(dyn Fn(usize) + Sync)) {
             .take_while(|&index| index < parts)
             .for_each(work)
     };
+    let was_out_of_range = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for _ in 1..threads.min(parts) {
             // A thread that cannot be started leaves its parts to the others.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, take_parts);
+            let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+                take_parts();
+                was_out_of_range.fetch_or(take_out_of_range(), Relaxed);
+            });
         }
         take_parts();
     });
+    if was_out_of_range.into_inner() {
+        note_out_of_range();
+    }
 }

@@ -25,6 +25,7 @@ fn contrary_machine() -> &'static Machine {
             plain_memcpy_from: 1000,
             spilled_from: 0,
             streamed_from: 1000,
+            least_prefetched_rows: 0,
             least_multi_stream: 300,
             least_permuted: 600,
             thread_share: 40_000,

@@ -1,11 +1,13 @@
 //! Tests that reach inside the crate, to force paths that this CPU would not choose.
 
 mod accumulate;
+mod casts;
 mod conversion;
 mod copies;
 mod differential;
 mod extremes;
 mod guarded;
+mod indexed;
 mod permutations;
 mod random_types;
 mod signatures;

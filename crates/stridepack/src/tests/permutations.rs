@@ -10,10 +10,10 @@ use super::random_types::seeds;
 use crate::machine::{Blocking, Machine, Settings, TileStore};
 use crate::{Backend, Committed, Datatype, Op, Options, Predefined};
 
-const STORES: [TileStore; 3] = [TileStore::Direct, TileStore::Buffered, TileStore::Streamed];
+pub const STORES: [TileStore; 3] = [TileStore::Direct, TileStore::Buffered, TileStore::Streamed];
 
 /// Settings under which every permutation is tiled, and stored in this way if it can be.
-fn settings(store: TileStore, rng: &mut Rng) -> Settings {
+pub fn settings(store: TileStore, rng: &mut Rng) -> Settings {
     let (backend, isa) = (rng.choice([Backend::Kernels, Backend::Jit]).unwrap(), rng.choice(ISAS).unwrap());
     let usual = Settings::new(Options { backend, isa, ..Options::default() });
     let has_usual_tiles = rng.bool();
@@ -55,7 +55,7 @@ fn settings(store: TileStore, rng: &mut Rng) -> Settings {
 }
 
 /// The lengths of 2 to 6 axes, with about `elements` in all. Half of the shapes have only round lengths.
-fn shape(mut elements: f64, rng: &mut Rng) -> Vec<i64> {
+pub fn shape(mut elements: f64, rng: &mut Rng) -> Vec<i64> {
     let (rank, is_round) = (rng.choice([2, 2, 3, 3, 4, 5, 6]).unwrap(), rng.bool());
     let length = |left: i32| {
         let length = (elements.powf(1.0 / f64::from(left)) * (0.4 + 1.6 * rng.f64())).max(2.0) as u64;
@@ -67,7 +67,7 @@ fn shape(mut elements: f64, rng: &mut Rng) -> Vec<i64> {
 }
 
 /// An array of this shape whose axes lie in any order. Some are reversed, padded, or have a step.
-fn view(shape: &[i64], item: &Datatype, rng: &mut Rng) -> Datatype {
+pub fn view(shape: &[i64], item: &Datatype, rng: &mut Rng) -> Datatype {
     let mut order: Vec<_> = (0..shape.len()).collect();
     rng.shuffle(&mut order);
     let (mut axes, is_plain) = (vec![(0, 0); shape.len()], rng.bool());

@@ -6,6 +6,7 @@ mod grid;
 mod mpi;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod packed;
 mod records;
 mod selection;
 mod traits;

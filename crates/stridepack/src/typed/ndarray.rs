@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayRef, Dimension};
 
+use super::packed::{checked_source, checked_target};
 use super::{Invariant, Pack, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
@@ -45,13 +46,15 @@ impl<T: Pack> Strided<T> {
         self.committed.datatype()
     }
 
-    /// Packs the array into the start of `packed`, and returns the bytes written.
+    /// Packs the array into the start of `packed`, and returns the bytes written. Nothing is converted: a slice of
+    /// other numbers gets the raw bytes, with a warning on standard error. [`cast`](Self::cast) converts.
     pub fn pack<'a, D: Dimension>(
         &self,
         array: &'a ArrayRef<T, D>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
         self.check(array)?;
+        let packed = checked_target(&self.committed, packed);
         // SAFETY: the type names the data of the array's own elements, which are borrowed.
         self.committed.pack(1, unsafe { Source::from_raw(array.as_ptr().cast()) }, packed)
     }
@@ -66,8 +69,28 @@ impl<T: Pack> Strided<T> {
         T: Unpack,
     {
         self.check(array)?;
+        let packed = checked_source(&self.committed, packed);
         // SAFETY: as in `pack`; they are borrowed exclusively, and take any bytes.
         self.committed.unpack(1, packed, unsafe { Target::from_raw(array.as_mut_ptr().cast()) })
+    }
+
+    /// [Casts](Committed::cast) the array into another with the same shape, whose strides are those of `target`.
+    pub fn cast<U: Pack + Unpack, D: Dimension>(
+        &self,
+        from: &ArrayRef<T, D>,
+        target: &Strided<U>,
+        to: &mut ArrayRef<U, D>,
+    ) -> Result<()> {
+        self.check(from).and(target.check(to))?;
+        if self.shape != target.shape {
+            let reason =
+                format!("has shape {:?}, but `from` has {:?}; they must be equal", target.shape, self.shape);
+            return Err(Error::argument("to", None, reason));
+        }
+        // SAFETY: as in `pack` and `unpack`.
+        let (from, to) =
+            unsafe { (Source::from_raw(from.as_ptr().cast()), Target::from_raw(to.as_mut_ptr().cast())) };
+        self.committed.cast(1, from, &target.committed, 1, to).map(drop)
     }
 
     fn check<D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<()> {

@@ -40,6 +40,7 @@ impl Elementwise {
             Action::Swap { .. } => unreachable!("only conversion gives a number another size"),
             Action::Convert { .. } => compile::<Converted>(Isa::Baseline),
             Action::Combine { op, value } => combining(op, value, isa),
+            Action::Cast(_) => unreachable!("a cast has a `Caster`"),
         };
         Self { action, function }
     }

@@ -2,10 +2,14 @@
 
 mod arch;
 mod arithmetic;
+mod caster;
+mod conversions;
 mod copiers;
 mod elementwise;
+mod index_scan;
 mod offsets;
 mod ragged;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -13,11 +17,15 @@ mod transpose;
 mod vector;
 
 pub(super) use self::arch::{for_isa, prefetch, vectors};
+pub use self::caster::take_out_of_range;
+pub(crate) use self::caster::{Caster, note_out_of_range};
 pub(super) use self::copiers::{ByLength, Copier, Exact, LONGEST_FIXED, Memcpy, Pair, Streamed, VectorLoop};
 pub(crate) use self::elementwise::Elementwise;
 pub(super) use self::elementwise::Runs;
+pub(crate) use self::index_scan::{first_out_of_range, list_offsets};
 pub(super) use self::offsets::{Cursor, Indexed, Offsets, Strided};
 pub(super) use self::ragged::each_block;
+pub(crate) use self::rows::{Rows, row_function};
 pub(super) use self::tile::{Tile, TileFunction, tile_function};
 pub(super) use self::transpose::{Batch, BatchFunction, can_transpose, column_writer, least_side, turner};
 pub(super) use self::vector::Vector;

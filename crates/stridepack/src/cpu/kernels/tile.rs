@@ -53,7 +53,7 @@ pub(super) trait TileMethod {
 }
 
 fn compile<M: TileMethod>(isa: Isa) -> TileFunction {
-    for_isa!(isa if true, "Rust" fn<M: TileMethod, V>(pointers: Pointers, tile: &Tile) {
+    for_isa!(isa if true, "Rust" fn<V, M: TileMethod>(pointers: Pointers, tile: &Tile) {
         M::turn::<V>(pointers, tile)
     })
 }

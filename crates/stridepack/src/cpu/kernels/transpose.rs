@@ -50,7 +50,7 @@ pub(super) trait BatchOperation {
 pub(in crate::cpu) type BatchFunction = unsafe fn(Pointers, &Batch);
 
 fn compile<O: BatchOperation>(isa: Isa) -> BatchFunction {
-    for_isa!(isa if true, "Rust" fn<O: BatchOperation, V>(pointers: Pointers, batch: &Batch) { O::run::<V>(pointers, batch) })
+    for_isa!(isa if true, "Rust" fn<V, O: BatchOperation>(pointers: Pointers, batch: &Batch) { O::run::<V>(pointers, batch) })
 }
 
 /// The function that copies out a tile that is already turned, and whose columns lie `from_pitch` apart.

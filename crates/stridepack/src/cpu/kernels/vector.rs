@@ -36,6 +36,19 @@ pub(in crate::cpu) trait Vector: Copy {
     unsafe fn unzip_lanes(self, other: Self) -> (Self, Self) {
         (self, other)
     }
+
+    /// The bits of halves as those of `f32`s. `None` without an instruction for that, or if one is a NaN, which the
+    /// instruction might change.
+    #[inline(always)]
+    unsafe fn widen_halves(_: &[u16; 16]) -> Option<[u32; 16]> {
+        None
+    }
+
+    /// The reverse, rounding to the nearest. `None` also if one is too large for a half.
+    #[inline(always)]
+    unsafe fn narrow_to_halves(_: &[u32; 16]) -> Option<[u16; 16]> {
+        None
+    }
 }
 
 /// Transposes each square that one lane of `N` vectors makes, with `N` elements of `E` bytes to a lane. Zipping row `i`

@@ -20,6 +20,7 @@ macro_rules! solvers {
 // The first that applies is taken, so the special ones come before the general.
 solvers! {
     permute,
+    cast,
     elements,
     copy,
     multi_stream,

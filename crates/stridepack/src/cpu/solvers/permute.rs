@@ -4,17 +4,18 @@
 //! prefetched while one is moved, and a result that no cache holds leaves a buffer as whole lines, by non-temporal stores.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
 use crate::config::Isa;
 use crate::cpu::executor::Executor;
 use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{
-    ByLength, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
+    ByLength, Caster, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
 };
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::{Conditions, Task};
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
-use crate::cpu::tiles::{Bands, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
+use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
 use crate::hardware::CACHE_LINE;
 use crate::machine::{Blocking, TileStore, WorkingSet};
 use crate::nest::{Permutation, Pointers};
@@ -25,13 +26,13 @@ const LINE: usize = CACHE_LINE as usize;
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (permutation, machine) = (task.conditions.permutation(&task.nest)?, task.machine());
-    if starts_with_loops(task, &permutation) {
+    if !task.nest.casts() && starts_with_loops(task, &permutation) {
         return Some(AsLoops::runnable(task, search.solvers(), permutation));
     }
     let pitch = permutation.column_pitch();
     let is_worth_streaming = pitch.unsigned_abs() > machine.widest_unstreamed_pitch
         && (permutation.are_columns_aligned_alike()
-            || permutation.element >= machine.least_streamed_odd_element);
+            || permutation.written >= machine.least_streamed_odd_element);
     let preferred = [
         (TileStore::Streamed, is_worth_streaming),
         (TileStore::Buffered, pitch % machine.few_sets_stride == 0),
@@ -55,15 +56,16 @@ fn starts_with_loops(task: &Task, permutation: &Permutation) -> bool {
 }
 
 fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
-    let column = permutation.rows.len() * permutation.element;
+    let column = permutation.rows.len() * permutation.written;
+    let only_stores = task.nest.is_plain || task.nest.casts();
     let adjoining = if permutation.do_columns_adjoin() { permutation.columns.len() } else { 1 };
     match store {
-        TileStore::Direct => task.nest.is_plain,
+        TileStore::Direct => only_stores,
         TileStore::Buffered => !task.nest.is_plain || permutation.has_dense_columns(),
         // A result that would fit in the caches should be left there.
         TileStore::Streamed => {
             task.conditions.working_set == WorkingSet::Streamed
-                && task.nest.is_plain
+                && only_stores
                 && permutation.has_dense_columns()
                 && adjoining * column >= task.machine().least_streamed_run
         }
@@ -88,6 +90,8 @@ struct Permute {
     turn: TileFunction,
     /// Takes each column from the buffer to the target, where elements are swapped or combined.
     finish: Option<Elementwise>,
+    /// Casts each tile once it is turned.
+    caster: Option<Caster>,
     /// Which share of the tiles it moves, and of how many.
     share: (usize, usize),
     // What its rivals are made from.
@@ -100,10 +104,17 @@ impl Permute {
     fn new(task: &Task, solvers: &'static [Solver], permutation: Permutation, blocking: Blocking) -> Self {
         let Permutation { element, action, steps: [across, down], .. } = permutation;
         let isa = task.conditions.settings.isa;
+        let caster = action.cast().map(|cast| Caster::new(cast, isa, false));
+        // A cast takes the shape of a tile that is stored directly, but needs the buffer.
+        let blocking = match blocking.store {
+            TileStore::Direct if caster.is_some() => Blocking { store: TileStore::Buffered, ..blocking },
+            _ => blocking,
+        };
         let is_direct = blocking.store == TileStore::Direct;
         Self {
             turn: tile_function(element, [across, if is_direct { down } else { element as i64 }], isa),
-            finish: (!task.nest.is_plain).then(|| Elementwise::new(action, isa)),
+            finish: (!task.nest.is_plain && caster.is_none()).then(|| Elementwise::new(action, isa)),
+            caster,
             tiles: Tiles::new(permutation, blocking),
             blocking,
             share: (0, 1),
@@ -125,6 +136,10 @@ impl Permute {
         self.tiles.permutation.element as usize
     }
 
+    fn written(&self) -> usize {
+        self.tiles.permutation.written as usize
+    }
+
     /// Whether each tile is one run of the target, except where its columns pass the end of an axis.
     fn has_adjoining_columns(&self) -> bool {
         let Tiles { permutation, height, .. } = &self.tiles;
@@ -133,7 +148,7 @@ impl Permute {
 
     /// Elements of a cache line or more need no turning, so they are streamed without a buffer.
     fn streams_runs(&self) -> bool {
-        self.blocking.store == TileStore::Streamed && self.element() >= LINE
+        self.blocking.store == TileStore::Streamed && self.element() >= LINE && self.caster.is_none()
     }
 
     #[inline(always)]
@@ -146,7 +161,7 @@ impl Permute {
     fn prefetch(&self, tile: &Place, bands: Bands) {
         let (element, [across, down]) = (self.element(), self.tiles.permutation.steps);
         let span = |count: usize, step: i64| (count - 1) * step as usize + element;
-        let (Pointers { from, to }, column) = (tile.pointers, span(tile.height, down));
+        let (Pointers { from, to }, column) = (tile.pointers, (tile.height - 1) * down as usize + self.written());
         if self.has_short_rows() {
             // Each tile of the band stands for its share of the rows.
             let (left, columns) = (tile.column_in_panel, self.tiles.permutation.columns.len() as usize);
@@ -175,10 +190,42 @@ impl Permute {
         }
     }
 
+    /// Turns a tile into `start`, and casts it into `result`. Where `gapped` is given, the columns are then spread out
+    /// to that layout, which may overwrite the turned tile.
+    #[inline(always)]
+    unsafe fn turn_and_cast<V: Vector>(
+        &self,
+        caster: &Caster,
+        place: &Place,
+        [start, result]: [*mut u8; 2],
+        gapped: Option<Turned>,
+    ) -> Turned {
+        let (element, len) = (self.element(), place.height * self.written());
+        let mut columns = [MaybeUninit::uninit(); MOST_COLUMNS];
+        let columns = &mut columns[..place.width];
+        for (index, column) in columns.iter_mut().enumerate() {
+            column.write((index * place.height * element) as i64);
+        }
+        let steps = [self.tiles.permutation.steps[0], element as i64];
+        // SAFETY: every column's offset was just written. The caller vouches for the tile, and for the buffers.
+        unsafe {
+            let tile = Tile { rows: place.rows(), columns: columns.assume_init_ref(), element, steps };
+            (self.turn)(Pointers { to: start, ..place.pointers }, &tile);
+            let numbers = (place.width * len) >> caster.sizes[1].trailing_zeros();
+            caster.run(Pointers { from: start, to: result }, numbers);
+            let Some(gapped) = gapped else { return Turned { start: result, pitch: len, len } };
+            for index in 0..place.width {
+                let column = Pointers { from: result.add(index * len), to: gapped.start.add(index * gapped.pitch) };
+                ByLength::SHORT.copy::<V>(column, len);
+            }
+            gapped
+        }
+    }
+
     /// Writes a turned tile's columns with ordinary stores.
     #[inline(always)]
     unsafe fn write_columns<V: Vector>(&self, tile: &Place, turned: Turned) {
-        let (element, step) = (self.element(), self.tiles.permutation.steps[1]);
+        let (element, step) = (self.written(), self.tiles.permutation.steps[1]);
         let len = turned.len;
         let runs = match step == element as i64 {
             true => Runs { len, count: 1, strides: [0; 2] },
@@ -222,8 +269,9 @@ impl Precompiled for Permute {
         // Each column has a line before it for its carry.
         let mut buffer = [Line::UNINIT; MOST_TILE_BYTES / LINE + MOST_COLUMNS + 1];
         let start = buffer.as_mut_ptr().cast::<u8>().wrapping_add(LINE);
-        let pitch = tiles.height as usize * element + if carries { LINE } else { 0 };
-        assert!(LINE + pitch * (tiles.width as usize * 3 / 2) <= size_of_val(&buffer));
+        let pitch = tiles.height as usize * self.written() + if carries { LINE } else { 0 };
+        let room = size_of_val(&buffer) - LINE - if self.caster.is_some() { MOST_CAST_TILE_BYTES } else { 0 };
+        assert!(pitch * (tiles.width as usize * 3 / 2) <= room);
         let in_buffer: [i64; MOST_COLUMNS] = std::array::from_fn(|column| (column * pitch) as i64);
 
         let (mut walk, mut ahead) =
@@ -249,14 +297,16 @@ impl Precompiled for Permute {
                 } else if self.streams_runs() {
                     stream_runs::<V>(place, element, steps[0]);
                 } else {
-                    let turned = Turned { start, pitch, len: place.height * element };
-                    let tile = Tile {
-                        columns: &in_buffer[..place.width],
-                        steps: [steps[0], element as i64],
-                        ..tile
-                    };
-                    carry.restore(place, turned);
-                    (self.turn)(Pointers { to: start, ..place.pointers }, &tile);
+                    let mut turned = Turned { start, pitch, len: place.height * self.written() };
+                    if let Some(caster) = &self.caster {
+                        let buffers = [start, start.add(room)];
+                        turned = self.turn_and_cast::<V>(caster, place, buffers, carries.then_some(turned));
+                        carry.restore(place, turned);
+                    } else {
+                        let (columns, steps) = (&in_buffer[..place.width], [steps[0], element as i64]);
+                        carry.restore(place, turned);
+                        (self.turn)(Pointers { to: start, ..place.pointers }, &Tile { columns, steps, ..tile });
+                    }
                     let starts_on_lines = match carry.is_used() {
                         true => !place.is_top && !place.is_bottom,
                         false => bands.has_whole_lines || (!bands.splits_lines && !place.is_top),
@@ -285,7 +335,9 @@ impl Kernel for Permute {
     fn rivals(&self) -> Vec<Runnable> {
         let Self { task, solvers, tiles: Tiles { permutation, .. }, .. } = self;
         let others = each_blocking(task, solvers, permutation).filter(|it| it.blocking != self.blocking);
-        others.map(Self::runnable).chain([AsLoops::runnable(task, solvers, permutation.clone())]).collect()
+        // Loops would cast one element at a time.
+        let loops = self.caster.is_none().then(|| AsLoops::runnable(task, solvers, permutation.clone()));
+        others.map(Self::runnable).chain(loops).collect()
     }
 
     fn shares(&self, count: usize) -> Vec<Runnable> {

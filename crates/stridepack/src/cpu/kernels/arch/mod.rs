@@ -34,25 +34,28 @@ pub(in crate::cpu) fn prefetch(address: *const u8) {
 macro_rules! for_isa {
     (
         $isa:ident if $uses_vectors:expr,
-        $abi:literal fn<$T:ident: $bound:ident, $V:ident> $parameters:tt $body:block
+        $abi:literal fn<$V:ident $(, $T:ident: $bound:ident)?> $parameters:tt $(-> $result:ty)? $body:block
     ) => {{
         macro_rules! with {
             ($attribute:meta, $vector:ident) => {{
                 #[$attribute]
-                unsafe extern $abi fn run<$T: $bound> $parameters {
+                #[allow(dead_code, unused_unsafe, reason = "a body may leave its vectors to the compiler")]
+                unsafe extern $abi fn run<$($T: $bound)?> $parameters $(-> $result)? {
                     type $V = $crate::cpu::kernels::vectors::$vector;
                     // SAFETY: only an instruction set that the CPU has is asked for; the rest is the caller's duty.
                     unsafe { $body }
                 }
-                run::<$T>
+                run::<$($T)?>
             }};
         }
         if const { $uses_vectors } {
             match $isa {
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx2 => return with!(target_feature(enable = "avx2"), Avx2),
+                Isa::Avx2 => return with!(target_feature(enable = "avx2,f16c"), Avx2),
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512 => return with!(target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi"), Avx512),
+                Isa::Avx512 => {
+                    return with!(target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi"), Avx512);
+                }
                 _ => {}
             }
         }

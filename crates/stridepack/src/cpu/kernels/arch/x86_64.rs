@@ -41,6 +41,18 @@ macro_rules! vector {
                     // SAFETY: the caller vouches for the instruction set.
                     unsafe { (Self($even(self.0, other.0)), Self($odd(self.0, other.0))) }
                 }
+
+                #[inline(always)]
+                unsafe fn widen_halves(halves: &[u16; 16]) -> Option<[u32; 16]> {
+                    // SAFETY: the instruction sets of both wide vectors include AVX2 and F16C.
+                    unsafe { widen_halves(halves) }
+                }
+
+                #[inline(always)]
+                unsafe fn narrow_to_halves(singles: &[u32; 16]) -> Option<[u16; 16]> {
+                    // SAFETY: as above.
+                    unsafe { narrow_to_halves(singles) }
+                }
             )?
 
             #[inline(always)]
@@ -127,4 +139,33 @@ fn swap_control(unit: u8) -> __m128i {
         _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
         _mm_set1_epi8(unit as i8 - 1),
     )
+}
+
+/// Whether any of 16 halves has a greater magnitude than `bits`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn any_half_exceeds(halves: __m256i, bits: i16) -> bool {
+    let magnitudes = _mm256_and_si256(halves, _mm256_set1_epi16(i16::MAX));
+    _mm256_movemask_epi8(_mm256_cmpgt_epi16(magnitudes, _mm256_set1_epi16(bits))) != 0
+}
+
+const HALF_INFINITY: i16 = 0x7c00;
+
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn widen_halves(halves: &[u16; 16]) -> Option<[u32; 16]> {
+    let [low, high]: [__m128i; 2] = bytemuck::cast(*halves);
+    let has_nan = any_half_exceeds(bytemuck::cast(*halves), HALF_INFINITY);
+    if has_nan { None } else { Some(bytemuck::cast([_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)])) }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn narrow_to_halves(singles: &[u32; 16]) -> Option<[u16; 16]> {
+    let [low, high]: [__m256; 2] = bytemuck::cast(*singles);
+    let halves = _mm256_set_m128i(
+        _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(high),
+        _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low),
+    );
+    if any_half_exceeds(halves, HALF_INFINITY - 1) { None } else { Some(bytemuck::cast(halves)) }
 }

@@ -1,0 +1,112 @@
+//! Gathering and scattering by indices that are given with the call.
+
+use std::ffi::{c_int, c_void};
+
+use engine::{Class, Indices};
+
+use crate::arguments::{array, packed_source, packed_target};
+use crate::handle::spk_type;
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
+use crate::transfer::{SPK_REPLACE, operation};
+
+unsafe fn index_list<'a>(
+    index_type: *const spk_type,
+    len: usize,
+    start: *const c_void,
+) -> Outcome<Indices<'a>> {
+    // SAFETY: the caller passes a live handle, and `len` aligned integers of that type.
+    unsafe {
+        let datatype = spk_type::committed(index_type)?.inner.datatype();
+        Ok(match datatype.as_predefined().map(|integer| (integer.class(), integer.size())) {
+            Some((Class::Signed, 4)) => array::<i32>(start.cast(), len, "indices")?.into(),
+            Some((Class::Signed, 8)) => array::<i64>(start.cast(), len, "indices")?.into(),
+            Some((Class::Unsigned, 4)) => array::<u32>(start.cast(), len, "indices")?.into(),
+            Some((Class::Unsigned, 8)) => array::<u64>(start.cast(), len, "indices")?.into(),
+            _ => {
+                let message = format!(
+                    "`index_type` is {datatype:.2}; use an integer of 32 or 64 bits, such as SPK_INT"
+                );
+                return Err(Failure::new(SPK_ERR_ARGUMENT, &message));
+            }
+        })
+    }
+}
+
+/// Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
+/// indices are of `index_type`, a predefined integer of 32 or 64 bits. They are read in place, so they may be new at
+/// each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_pack_at(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    packed: *mut c_void,
+    packed_len: usize,
+) -> c_int {
+    // SAFETY: the caller vouches for the handles, the items, the indices and the buffer.
+    guard(|| unsafe {
+        let (committed, indices) =
+            (spk_type::committed(r#type)?, index_list(index_type, index_count, indices)?);
+        committed.inner.pack_at(
+            count,
+            committed.source(count, base)?,
+            indices,
+            packed_target(packed, packed_len)?,
+        )?;
+        Ok(())
+    })
+}
+
+/// The reverse of `spk_pack_at`. Where an index comes more than once, its last item stays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_unpack_at(
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's duties are the same.
+    unsafe {
+        spk_accumulate_at(
+            SPK_REPLACE,
+            r#type,
+            count,
+            packed,
+            packed_len,
+            index_type,
+            index_count,
+            indices,
+            base,
+        )
+    }
+}
+
+/// As `spk_unpack_at`, but combines each element with the one in memory, in the order of the indices.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_accumulate_at(
+    op: c_int,
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    base: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the handles, the items, the indices and the buffer.
+    guard(|| unsafe {
+        let (committed, indices) =
+            (spk_type::committed(r#type)?, index_list(index_type, index_count, indices)?);
+        let (packed, items) = (packed_source(packed, packed_len)?, committed.target(count, base)?);
+        committed.inner.accumulate_at(operation(op)?, count, packed, indices, items)?;
+        Ok(())
+    })
+}

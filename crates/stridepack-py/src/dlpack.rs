@@ -1,0 +1,100 @@
+//! Reads a DLPack capsule. The structs and constants are those of `dlpack.h`, version 1.
+
+use std::ffi::c_void;
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+use crate::error::Error;
+use crate::number::BFLOAT;
+
+#[repr(C)]
+struct Tensor {
+    data: usize,
+    device: [i32; 2],
+    ndim: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const i64,
+    /// In elements. Null for an array in C order.
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+#[repr(C)]
+struct VersionedTensor {
+    version: [u32; 2],
+    owner: [*mut c_void; 2],
+    flags: u64,
+    tensor: Tensor,
+}
+
+const READ_ONLY: u64 = 1;
+
+/// What a capsule says.
+pub struct Export {
+    pub address: usize,
+    /// NumPy's code for the kind of number, the bytes in one, and how many make an element.
+    pub kind: u8,
+    pub lane_size: usize,
+    pub lanes: usize,
+    pub shape: Vec<usize>,
+    /// In bytes.
+    pub strides: Vec<isize>,
+    /// `None` for the older capsule, which has no flags.
+    pub is_writable: Option<bool>,
+}
+
+/// The capsule is not consumed, so it keeps the memory alive for as long as it lives itself.
+pub fn read(capsule: &Bound<PyAny>) -> PyResult<Export> {
+    let capsule_ptr = capsule.as_ptr();
+    // SAFETY: the thread is attached, and a capsule of either name holds that struct.
+    let (tensor, is_writable) = unsafe {
+        if ffi::PyCapsule_IsValid(capsule_ptr, c"dltensor_versioned".as_ptr()) != 0 {
+            let versioned = ffi::PyCapsule_GetPointer(capsule_ptr, c"dltensor_versioned".as_ptr())
+                .cast::<VersionedTensor>();
+            if let [major @ (0 | 2..), _] = (*versioned).version {
+                return Err(Error::new_err(format!(
+                    "the array uses version {major} of DLPack; upgrade stridepack"
+                )));
+            }
+            (&(*versioned).tensor, Some((*versioned).flags & READ_ONLY == 0))
+        } else {
+            let tensor = ffi::PyCapsule_GetPointer(capsule_ptr, c"dltensor".as_ptr()).cast::<Tensor>();
+            (tensor.as_ref().ok_or_else(|| PyErr::fetch(capsule.py()))?, None)
+        }
+    };
+    if !tensor.bits.is_multiple_of(8) {
+        return Err(Error::new_err(format!(
+            "the array has elements of {} bits; view it as bytes",
+            tensor.bits
+        )));
+    }
+    let (rank, lane_size, lanes) =
+        (tensor.ndim.try_into()?, usize::from(tensor.bits / 8), tensor.lanes.into());
+    // SAFETY: each list is null, or has an entry for each axis.
+    let list = |start: *const i64| {
+        if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, rank) } }
+    };
+    let shape: Vec<usize> =
+        list(tensor.shape).iter().map(|&length| length.try_into()).collect::<Result<_, _>>()?;
+    let stride = |axis: usize| {
+        let dense =
+            || shape[axis + 1..].iter().fold(1_usize, |product, &length| product.wrapping_mul(length)) as i64;
+        list(tensor.strides).get(axis).copied().unwrap_or_else(dense).wrapping_mul((lane_size * lanes) as i64)
+            as isize
+    };
+    let kind = match tensor.code {
+        0 => b'i',
+        1 => b'u',
+        2 => b'f',
+        4 => BFLOAT,
+        5 => b'c',
+        6 => b'b',
+        _ => b'V',
+    };
+    let (address, strides) =
+        (tensor.data.wrapping_add(tensor.byte_offset as usize), (0..shape.len()).map(stride).collect());
+    Ok(Export { address, kind, lane_size, lanes, shape, strides, is_writable })
+}

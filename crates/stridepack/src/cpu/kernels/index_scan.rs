@@ -1,0 +1,83 @@
+//! Vector passes over indices that were given with a call: checking their range, and turning them into offsets.
+
+use std::mem::MaybeUninit;
+
+use super::arch::for_isa;
+use crate::config::Isa;
+use crate::indices::{Indices, with_slice};
+
+trait Index: Copy + 'static {
+    const IS_SIGNED: bool;
+
+    /// An unsigned index of 2⁶³ or more comes out negative.
+    fn widened(self) -> i64;
+}
+
+macro_rules! index {
+    ($($integer:ty),*) => {$(
+        impl Index for $integer {
+            const IS_SIGNED: bool = <$integer>::MIN != 0;
+
+            #[inline(always)]
+            fn widened(self) -> i64 {
+                self as i64
+            }
+        }
+    )*};
+}
+
+index!(i32, u32, i64, u64);
+
+/// The position of the first index that names none of `count` items, which is below 2⁶³.
+pub(crate) fn first_out_of_range(indices: Indices, count: u64, isa: Isa) -> Option<usize> {
+    fn scanner<I: Index>(isa: Isa) -> unsafe fn(&[I], u64, u64) -> bool {
+        for_isa!(isa if true, "Rust" fn<V, I: Index>(list: &[I], below: u64, count: u64) -> bool {
+            list.iter().fold(false, |found, &index| found | is_outside(index, below, count))
+        })
+    }
+
+    fn find<I: Index>(list: &[I], allows_negative: bool, count: u64, isa: Isa) -> Option<usize> {
+        let below = if allows_negative && I::IS_SIGNED { count } else { 0 };
+        // SAFETY: settings only ever name an instruction set that the CPU has.
+        unsafe { scanner(isa)(list, below, count) }.then_some(())?;
+        list.iter().position(|&index| is_outside(index, below, count))
+    }
+
+    with_slice!(indices.list, |list| find(list, indices.allows_negative, count, isa))
+}
+
+/// Whether it is outside `-below..count`.
+#[inline(always)]
+fn is_outside<I: Index>(index: I, below: u64, count: u64) -> bool {
+    (index.widened() as u64).wrapping_add(below) >= below + count
+}
+
+/// Fills `offsets` with those of the items that the indices from `first` on name, among `count` items that lie
+/// `extent` apart. Past the end of the list it gives zeros.
+///
+/// Each index is clamped again. Another language's thread may have changed the list since it was checked, and that
+/// must not lead outside the items.
+pub(crate) fn list_offsets<'a>(
+    indices: Indices,
+    first: usize,
+    (count, extent): (u64, i64),
+    offsets: &'a mut [MaybeUninit<i64>],
+    isa: Isa,
+) -> &'a [i64] {
+    fn lister<I: Index>(isa: Isa) -> unsafe fn(&[I], u64, i64, &mut [MaybeUninit<i64>]) {
+        for_isa!(isa if true, "Rust" fn<V, I: Index>(list: &[I], count: u64, extent: i64, offsets: &mut [MaybeUninit<i64>]) {
+            for (offset, index) in offsets.iter_mut().zip(list) {
+                let index = index.widened();
+                let item = (index as u64).wrapping_add(if index < 0 { count } else { 0 }).min(count - 1);
+                offset.write((item as i64).wrapping_mul(extent));
+            }
+        })
+    }
+
+    // SAFETY: as in `first_out_of_range`.
+    with_slice!(indices.list, |list| unsafe { lister(isa)(&list[first..], count, extent, offsets) });
+    let listed = offsets.len().min(indices.len() - first);
+    offsets[listed..].fill(MaybeUninit::new(0));
+    // SAFETY: every entry has now been written.
+    unsafe { offsets.assume_init_ref() }
+}

@@ -1,0 +1,201 @@
+//! The numbers that can be cast to one another, and the rule for one element.
+//!
+//! The rule is written for clarity. The reference back end uses it, and the kernels are tested against it.
+
+use super::architecture::{Architecture, ByteOrder};
+use super::predefined::{Class, Predefined};
+use crate::number::{FloatFormat, sign_extend};
+
+/// A real number, or one part of a complex number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scalar {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Bf16,
+    F16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::Bf16 | Self::F16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// Its format and the bits in its fraction, if it is a floating-point number.
+    fn float(self) -> Option<(FloatFormat, u32)> {
+        match self {
+            Self::Bf16 => Some((FloatFormat::Bfloat, 7)),
+            Self::F16 => Some((FloatFormat::Half, 10)),
+            Self::F32 => Some((FloatFormat::Single, 23)),
+            Self::F64 => Some((FloatFormat::Double, 52)),
+            _ => None,
+        }
+    }
+
+    fn bits(self) -> u32 {
+        8 * self.size() as u32
+    }
+
+    /// The value of an integer or a `bool`.
+    fn integer(self, bits: u128) -> i128 {
+        match self {
+            Self::Bool => (bits != 0).into(),
+            _ if self.is_signed_integer() => sign_extend(bits, self.bits()) as i128,
+            _ => bits as i128,
+        }
+    }
+
+    /// The value: exact for a floating-point number, and the nearest for an integer.
+    fn to_f64(self, bits: u128) -> f64 {
+        match self.float() {
+            Some((format, _)) => f64::from_bits(format.convert(bits, FloatFormat::Double) as u64),
+            None => self.integer(bits) as f64,
+        }
+    }
+
+    /// The bits of the nearest number of type `to`, and whether the value was outside that type's range.
+    fn cast(self, bits: u128, to: Self) -> (u128, bool) {
+        let value = self.to_f64(bits);
+        match (self.float(), to.float()) {
+            _ if self == to => (bits, false),
+            _ if to == Self::Bool => ((value != 0.0).into(), false),
+            (None, None) => (self.integer(bits) as u128, false),
+            (Some(_), None) => {
+                let least = if to.is_signed_integer() { -1 << (to.bits() - 1) } else { 0 };
+                let saturated = (value as i128).clamp(least, least + (1 << to.bits()) - 1);
+                (saturated as u128, value.is_nan() || saturated != value as i128)
+            }
+            (Some(from), Some((_, fraction))) if value.is_nan() => {
+                (self.nan(bits, from.1, to, fraction), false)
+            }
+            // `ml_dtypes` and PyTorch both round to `bfloat16` by way of `float32`.
+            _ if to == Self::Bf16 && self != Self::F32 => {
+                let (single, is_out_of_range) = self.cast(bits, Self::F32);
+                let (rounded, overflows) = Self::F32.cast(single, to);
+                (rounded, is_out_of_range || overflows)
+            }
+            (from, Some((format, _))) => {
+                let rounded = match from {
+                    Some((from, _)) => from.convert(bits, format),
+                    None => format.nearest_to(self.integer(bits)),
+                };
+                (rounded, value.is_finite() && to.to_f64(rounded).is_infinite())
+            }
+        }
+    }
+
+    /// A NaN keeps its sign and the top of its payload, as NumPy does on x86-64.
+    fn nan(self, bits: u128, fraction: u32, to: Self, to_fraction: u32) -> u128 {
+        let (sign, quiet) = (bits >> (self.bits() - 1) << (to.bits() - 1), 1 << (to_fraction - 1));
+        let exponent = (1 << (to.bits() - 1)) - (1 << to_fraction);
+        let payload = (bits % (1 << fraction)) << to_fraction >> fraction;
+        let payload = match (self, to) {
+            (_, Self::Bf16) => quiet,
+            (Self::F16, _) | (_, Self::F16) | (Self::Bf16, Self::F32) => payload.max(1),
+            _ => payload | quiet,
+        };
+        sign | exponent | payload
+    }
+}
+
+/// The elements on one side of a cast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Numeric {
+    pub scalar: Scalar,
+    pub is_complex: bool,
+    /// Its byte order is not this machine's.
+    pub is_swapped: bool,
+}
+
+impl Numeric {
+    /// `None` for a type that cannot be cast.
+    pub fn of(element: Predefined, order: ByteOrder) -> Option<Self> {
+        let scalar = match (element.class(), element.size()) {
+            (Class::Logical, 1) => Scalar::Bool,
+            (Class::Signed, 1) => Scalar::I8,
+            (Class::Signed, 2) => Scalar::I16,
+            (Class::Signed, 4) => Scalar::I32,
+            (Class::Signed, 8) => Scalar::I64,
+            (Class::Unsigned, 1) => Scalar::U8,
+            (Class::Unsigned, 2) => Scalar::U16,
+            (Class::Unsigned, 4) => Scalar::U32,
+            (Class::Unsigned, 8) => Scalar::U64,
+            (Class::BFloat, _) => Scalar::Bf16,
+            (Class::Float, 2) | (Class::Complex, 4) => Scalar::F16,
+            (Class::Float, 4) | (Class::Complex, 8) => Scalar::F32,
+            (Class::Float, 8) | (Class::Complex, 16) => Scalar::F64,
+            _ => return None,
+        };
+        let is_swapped = order != Architecture::NATIVE.byte_order && scalar.size() > 1;
+        Some(Self { scalar, is_complex: element.class() == Class::Complex, is_swapped })
+    }
+
+    /// How many scalars are in one.
+    #[inline]
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.is_complex)
+    }
+
+    #[inline]
+    pub fn size(self) -> usize {
+        self.scalar.size() * self.parts()
+    }
+
+    fn is_big_endian(self) -> bool {
+        self.is_swapped != cfg!(target_endian = "big")
+    }
+
+    fn read(self, part: &[u8]) -> u128 {
+        let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
+        if self.is_big_endian() { part.iter().fold(0, push) } else { part.iter().rfold(0, push) }
+    }
+
+    fn write(self, bits: u128, part: &mut [u8]) {
+        part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
+        if self.is_big_endian() {
+            part.reverse();
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cast {
+    pub from: Numeric,
+    pub to: Numeric,
+}
+
+impl Cast {
+    /// Casts one element, and says whether it was outside the range of its new type.
+    pub fn one(self, bytes: &[u8], out: &mut [u8]) -> bool {
+        let Self { from, to } = self;
+        let mut parts =
+            bytes.chunks(from.scalar.size()).map(|part| from.scalar.cast(from.read(part), to.scalar));
+        if from.is_complex && to.scalar == Scalar::Bool {
+            to.write(parts.any(|(truth, _)| truth != 0).into(), out);
+            return false;
+        }
+        // A real number has no imaginary part to give, or to take.
+        out.chunks_mut(to.scalar.size()).fold(false, |is_out_of_range, part| {
+            let (bits, overflows) = parts.next().unwrap_or((0, false));
+            to.write(bits, part);
+            is_out_of_range || overflows
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! A borrowed list of indices, for the calls that take one.
+
+/// Which items a call moves: a slice, vector or array of `i32`, `u32`, `i64`, `u64` or `usize`, by [`Into`].
+///
+/// Item `i` lies `i` extents from the origin. The list is read in place.
+#[derive(Clone, Copy, Debug)]
+pub struct Indices<'a> {
+    pub(crate) list: List<'a>,
+    pub(crate) allows_negative: bool,
+    pub(crate) shares_one_item: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum List<'a> {
+    I32(&'a [i32]),
+    U32(&'a [u32]),
+    I64(&'a [i64]),
+    U64(&'a [u64]),
+}
+
+/// Evaluates `$body` with `$slice` as the list, whatever its type.
+macro_rules! with_slice {
+    ($list:expr, |$slice:ident| $body:expr) => {
+        match $list {
+            $crate::indices::List::I32($slice) => $body,
+            $crate::indices::List::U32($slice) => $body,
+            $crate::indices::List::I64($slice) => $body,
+            $crate::indices::List::U64($slice) => $body,
+        }
+    };
+}
+
+pub(crate) use with_slice;
+
+impl Indices<'_> {
+    /// Lets a negative index count back from the end, as in Python: -1 is the last item.
+    #[inline]
+    #[must_use]
+    pub fn allowing_negative(self) -> Self {
+        Self { allows_negative: true, ..self }
+    }
+
+    /// Has every index use the same packed item, as in counting with a sum of ones. A pack ignores this.
+    #[inline]
+    #[must_use]
+    pub fn sharing_one_item(self) -> Self {
+        Self { shares_one_item: true, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        with_slice!(self.list, |slice| slice.len())
+    }
+
+    pub(crate) fn get(&self, position: usize) -> i128 {
+        with_slice!(self.list, |slice| slice[position].into())
+    }
+}
+
+macro_rules! conversions {
+    ($($integer:ty => $variant:ident),*) => {$(
+        conversions!($integer => $variant: [] [$integer], [] Vec<$integer>, [N] [$integer; N]);
+    )*};
+    ($integer:ty => $variant:ident: $([$($length:ident)?] $container:ty),*) => {$(
+        impl<'a $(, const $length: usize)?> From<&'a $container> for Indices<'a> {
+            #[inline]
+            fn from(list: &'a $container) -> Self {
+                let list = List::$variant(bytemuck::cast_slice(&list[..]));
+                Self { list, allows_negative: false, shares_one_item: false }
+            }
+        }
+    )*};
+}
+
+conversions!(i32 => I32, u32 => U32, i64 => I64, u64 => U64, usize => U64);
