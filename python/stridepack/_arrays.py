@@ -82,7 +82,8 @@ def _as_indices(indices: Any) -> Any:
     array = numpy.asarray(indices)
     if array.dtype.kind not in "iu":
         return None
-    return numpy.require(array, f"{array.dtype.kind}{max(array.dtype.itemsize, 4)}", "CA")
+    is_ready = array.itemsize >= 4 and array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned
+    return array if is_ready else array.astype(f"{array.dtype.kind}{max(array.itemsize, 4)}", order="C")
 
 
 def required_indices(indices: Any) -> Any:

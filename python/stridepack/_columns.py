@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Casting, copyto
-from ._core import Error, copy_array, copy_side_by_side
+from ._core import Error, copy_array, copy_side_by_side, interleave_arrays
 from ._tensors import as_array, as_dtype, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -120,11 +120,18 @@ def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, castin
         refuse_mixed_bfloat16(*parts, target, None if dtype is None else numpy.empty(0, dtype))
     size = getattr(parts[0], "nbytes", 0)
     is_large = size >= _MIN_BYTES_PER_PART and size * len(parts) >= _MIN_BYTES
-    if is_large and type(axis) is int and all(map(_is_plain, parts)):
+    # Whole arrays that only follow one another are one `memcpy` each in NumPy too.
+    if is_large and type(axis) is int and all(map(_is_plain, parts)) and (axis or not _are_alike(parts, target, dtype)):
         result = _join_in_one_pass(parts, axis, target, dtype, casting, adds_axis=name == "stack")
     if result is None:
         result = getattr(numpy, name)(parts, axis, target, dtype=dtype, casting=casting)
     return like(arrays[0], result) if out is None else out
+
+
+def _are_alike(parts: list[Any], out: Any, dtype: Any) -> bool:
+    """Whether all are contiguous, and none is to be cast."""
+    arrays = parts if out is None else [*parts, out]
+    return dtype is None and all(_is_plain(it) and it.flags.c_contiguous and it.dtype == parts[0].dtype for it in arrays)
 
 
 def _is_in_c_order(array: Any) -> bool:
@@ -157,12 +164,15 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
     if out.shape != shape or out.dtype.kind in "SU" or not all(numpy.can_cast(it.dtype, out.dtype, casting) for it in parts):
         return None
 
+    rows = math.prod(before)
+    takes_turns = rows > 1 and out.nbytes <= rows * len(parts) * _MAX_INTERLEAVED_BYTES
+    if takes_turns and not out.dtype.names and interleave_arrays(out, parts, parts[0].nbytes // rows):
+        return out
     pairs, start = [], 0
     for part in parts:
         pairs.append((out[(*leading, slice(start, start + part.shape[axis]))], part))
         start += part.shape[axis]
-    rows = math.prod(before)
-    if rows > 1 and out.nbytes <= rows * len(parts) * _MAX_INTERLEAVED_BYTES:
+    if takes_turns:
         if axis > 1 and all(array.flags.c_contiguous for array in (out, *parts)):
             pairs = [(target.reshape(rows, -1), source.reshape(rows, -1)) for target, source in pairs if source.size]
         return out if copy_side_by_side(pairs, casting) else None

@@ -44,6 +44,7 @@ def outcome(function, *arguments):
 @given(st.data(), tables(["u1", "f4", ">f8", "c16", "S3", "m8[s]"]), st.sampled_from(["raise", "raise", "clip", "wrap"]))
 def test_take_equals_numpys(data, table, mode):
     array = table[1](table[0])
+    mode = mode if array.size else "raise"  # NumPy never ends when it wraps round an empty axis.
     axis = data.draw(st.none() | st.integers(-array.ndim, array.ndim - 1))
     indices = data.draw(index_arrays(array.size if axis is None else array.shape[axis]))
     wanted = outcome(np.take, array, indices, axis, None, mode)

@@ -2,12 +2,16 @@
 
 mod bench;
 mod info;
+mod items;
 mod layout;
 mod manual;
 mod mapped;
+mod npy;
+mod number;
 mod output;
 mod pack;
 mod picture;
+mod pieces;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;
@@ -24,6 +28,7 @@ const EXAMPLES: &str = "\
 Examples:
   stridepack info 'vector(16, 1, 18, float64)'
   stridepack pack 'float32[2048, 2048, 2048][:, :, 1000:1008]' volume.raw slab.raw
+  stridepack pack '[:, :, 10].T' volume.npy plane.npy --dtype float32
   stridepack unpack @slab.type slab.raw volume.raw
   stridepack bench
   stridepack layout diff particle.h --cc gcc --cc clang

@@ -2,10 +2,29 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
+
+/// Where the bytes of an output go.
+pub enum Sink<'a> {
+    /// Standard output, a pipe or a device.
+    Stream(&'a mut dyn Write),
+    /// A new file, which may be written in any order.
+    File(&'a File),
+}
+
+impl Sink<'_> {
+    /// For a stream, `offset` must be the number of bytes written so far.
+    pub fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Stream(stream) => stream.write_all(bytes).and_then(|()| stream.flush()),
+            Self::File(file) => file.write_all_at(bytes, offset),
+        }
+    }
+}
 
 /// Calls `fill` to write `output`, which is standard output for `-`. It is an error if `output` is one of `inputs`.
 pub fn write_bytes(
@@ -13,23 +32,32 @@ pub fn write_bytes(
     output: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
+    write_to_sink(inputs, output, |sink| match sink {
+        Sink::Stream(stream) => fill(stream),
+        Sink::File(mut file) => fill(&mut file),
+    })
+}
+
+/// As [`write_bytes`], for a writer that can make use of a file's random access.
+pub fn write_to_sink(inputs: &[&Path], output: &Path, fill: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
     if output.as_os_str() == "-" {
         ensure!(
             !io::stdout().is_terminal(),
             "the bytes would garble the terminal; name a file or use a pipe"
         );
-        return fill(&mut io::stdout().lock());
+        return fill(Sink::Stream(&mut io::stdout().lock()));
     }
     inputs.iter().try_for_each(|input| ensure_different(input, output))?;
     let cannot_write = || format!("cannot write {}", output.display());
     if output.exists() && !output.is_file() {
         // A device or a pipe must be written to, not replaced.
-        return fill(&mut File::create(output).with_context(cannot_write)?).with_context(cannot_write);
+        return fill(Sink::Stream(&mut File::create(output).with_context(cannot_write)?))
+            .with_context(cannot_write);
     }
     // Through a symbolic link, the file that it names is replaced.
-    let mut file = AtomicWriteFile::open(output.canonicalize().as_deref().unwrap_or(output))
+    let file = AtomicWriteFile::open(output.canonicalize().as_deref().unwrap_or(output))
         .with_context(cannot_write)?;
-    fill(&mut file).with_context(|| format!("{} was not written", output.display()))?;
+    fill(Sink::File(file.as_file())).with_context(|| format!("{} was not written", output.display()))?;
     file.commit().with_context(cannot_write)
 }
 

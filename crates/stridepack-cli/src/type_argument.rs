@@ -12,18 +12,24 @@ pub const HELP: &str =
     "Notation such as 'vector(4, 1, 3, float64)' or 'float64[4, 3][:, 0]', or @FILE holding it";
 
 pub fn commit(argument: &str, options: Options) -> Result<stridepack::Committed> {
-    let datatype = match argument.strip_prefix('@') {
-        Some(path) => {
-            read(path).and_then(|text| Ok(Datatype::parse(&text)?)).with_context(|| path.to_owned())?
+    Ok(explained(argument, Datatype::parse(&text(argument)?))?.commit_with(options))
+}
+
+pub fn text(argument: &str) -> Result<String> {
+    argument
+        .strip_prefix('@')
+        .map_or_else(|| Ok(argument.into()), |path| read(path).with_context(|| path.to_owned()))
+}
+
+/// Adds to an error in the argument's text where that text came from, or should have come from.
+pub fn explained<T>(argument: &str, parsed: stridepack::Result<T>) -> Result<T> {
+    parsed.map_err(|error| match argument.strip_prefix('@') {
+        Some(path) => anyhow::Error::from(error).context(path.to_owned()),
+        None if Path::new(argument).is_file() => {
+            anyhow::anyhow!("{error}\nto read the type from the file of that name, write @{argument}")
         }
-        None => Datatype::parse(argument).map_err(|error| match Path::new(argument).is_file() {
-            true => {
-                anyhow::anyhow!("{error}\nto read the type from the file of that name, write @{argument}")
-            }
-            false => error.into(),
-        })?,
-    };
-    Ok(datatype.commit_with(options))
+        None => error.into(),
+    })
 }
 
 fn read(path: &str) -> Result<String> {

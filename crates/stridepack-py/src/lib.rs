@@ -50,7 +50,9 @@ mod _core {
     use pyo3::types::IntoPyDict;
 
     #[pymodule_export]
-    use super::arrays::{add_rows, copy_array, copy_side_by_side, take_rows, to_contiguous};
+    use super::arrays::{
+        add_rows, copy_array, copy_side_by_side, interleave_arrays, take_rows, to_contiguous,
+    };
     #[pymodule_export]
     use super::constructors::{
         contiguous, darray, dup, hindexed, hindexed_block, hvector, indexed, indexed_block, resized, restore,

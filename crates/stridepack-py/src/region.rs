@@ -46,6 +46,14 @@ impl Region {
             && reach.start < distance.saturating_add(len as i64)
     }
 
+    /// Fills `bytes` from `offset` bytes past the start of a bounded region.
+    #[inline]
+    pub fn read(self, offset: usize, bytes: &mut [u8]) {
+        assert!(offset <= self.len() && bytes.len() <= self.len() - offset);
+        // SAFETY: the range was just checked, and the rest is as in `source`.
+        unsafe { std::ptr::copy_nonoverlapping(self.start.add(offset), bytes.as_mut_ptr(), bytes.len()) }
+    }
+
     pub fn gpu_source(self) -> gpu::Source {
         let whole = |len| gpu::Source::from_raw_parts(self.start, len);
         self.len.map_or(gpu::Source::from_raw(self.start), whole).with_origin(self.origin)

@@ -3,4 +3,12 @@
 pub use crate::cpu::take_out_of_range;
 pub use crate::fork_safe::{ForkSafeGuard, ForkSafeMutex};
 pub use crate::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatype};
+pub use crate::notation::{parse_with_shape, select_from_array};
 pub use crate::number::{FloatFormat, sign_extend};
+pub use crate::plan::Strides;
+
+/// The displacement of the first byte that some items pack and the loops from there, if they are only strided loops.
+pub fn strides_of(committed: &crate::Committed, count: usize) -> Option<(i64, Strides)> {
+    let program = &committed.0.bytes;
+    Some((program.start, program.plan.strides(crate::planner::Items { program, count }.copies()?)?))
+}

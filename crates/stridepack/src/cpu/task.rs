@@ -72,10 +72,7 @@ impl Conditions {
     /// code leaves such a nest to the `permute` solver.
     pub fn permutation(&self, nest: &Nest) -> Option<Permutation> {
         let machine = self.settings.machine;
-        let is_large = |least: u64| self.may_permute && !self.has_variable_count && nest.size >= least;
-        // A cast has no other kernel that transposes, so tiles pay much sooner.
-        is_large(if nest.casts() { machine.largest_single_tile } else { machine.least_permuted })
-            .then_some(())?;
+        (self.may_permute && !self.has_variable_count && nest.size >= machine.least_permuted).then_some(())?;
         let found = Permutation::of(nest, machine.long_target_run)?;
         let (element, rows, columns) = (found.element, found.rows.len(), found.columns.len());
         let suits_element = match self.working_set {

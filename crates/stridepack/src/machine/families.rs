@@ -114,8 +114,9 @@ fn amd_zen(cpu: &Cpu) -> Machine {
 
         // Set by `arrays.py`.
         least_cast_run: 32,
+        least_streamed_cast_run: 16 * KIB,
         least_prefetched_rows: 2 * cpu.private_cache,
-        most_prefetched_of_row: KIB,
+        most_prefetched_of_row: 4 * KIB,
         row_lines_ahead: 48,
 
         // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves. A band of columns that spills out

@@ -92,6 +92,8 @@ pub(crate) struct Machine {
     // Casts.
     /// Runs of fewer elements are packed into a buffer first, so that the cast has whole vectors to work on.
     pub least_cast_run: u64,
+    /// A shorter run of results is written with ordinary stores, even if the whole result is streamed.
+    pub least_streamed_cast_run: u64,
 
     // Indices that are given with a call.
     /// Rows are prefetched if all of them, with their packed size, touch this many bytes of cache lines.

@@ -4,3 +4,6 @@ mod parse;
 mod print;
 mod scan;
 mod slice;
+
+pub use self::parse::parse_with_shape;
+pub use self::slice::select_from_array;

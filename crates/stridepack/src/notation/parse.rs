@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use stridepack_stack::with_room_for;
 
 use super::scan::Scanner;
-use super::slice;
+use super::slice::{self, PackedShape};
 use crate::datatype::{Datatype, Distribution, Order, check_list_len, check_nesting};
 use crate::element::Predefined;
 use crate::error::{Error, Result, clipped};
@@ -72,11 +72,18 @@ impl Datatype {
     /// # Ok::<(), stridepack::Error>(())
     /// ```
     pub fn parse(notation: &str) -> Result<Self> {
-        if notation.len() > MAX_NOTATION_LEN {
-            return Err(Error::LimitExceeded { what: "bytes of notation", limit: MAX_NOTATION_LEN });
-        }
-        Parser { scanner: Scanner::new(notation), defined: HashMap::default(), nesting: 0 }.document()
+        parse_with_shape(notation).map(|(datatype, _)| datatype)
     }
+}
+
+/// As [`Datatype::parse`], with the shape that the text selects if it ends with an array.
+pub fn parse_with_shape(notation: &str) -> Result<(Datatype, Option<PackedShape>)> {
+    if notation.len() > MAX_NOTATION_LEN {
+        return Err(Error::LimitExceeded { what: "bytes of notation", limit: MAX_NOTATION_LEN });
+    }
+    let mut parser =
+        Parser { scanner: Scanner::new(notation), defined: HashMap::default(), nesting: 0, last_shape: None };
+    Ok((parser.document()?, parser.last_shape))
 }
 
 impl FromStr for Datatype {
@@ -91,10 +98,12 @@ struct Parser<'a> {
     scanner: Scanner<'a>,
     defined: HashMap<&'a str, Datatype>,
     nesting: usize,
+    /// That of the type read last, if it is an array.
+    last_shape: Option<PackedShape>,
 }
 
 impl Parser<'_> {
-    fn document(mut self) -> Result<Datatype> {
+    fn document(&mut self) -> Result<Datatype> {
         while self.definition()? {
             self.scanner.eat(";");
         }
@@ -138,8 +147,11 @@ impl Parser<'_> {
         let span = self.scanner.since(start);
         let mut datatype =
             if self.scanner.eat("(") { self.call(name, span)? } else { self.named(name, span)? };
+        self.last_shape = None;
         while self.scanner.sees("[") {
-            datatype = slice::array(&mut self.scanner, datatype)?;
+            let shape;
+            (datatype, shape) = slice::array(&mut self.scanner, datatype)?;
+            self.last_shape = Some(shape);
         }
         Ok(datatype)
     }

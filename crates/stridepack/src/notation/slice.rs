@@ -38,8 +38,58 @@ enum Subscript {
 
 const EVERYTHING: Subscript = Subscript::Slice { start: None, stop: None, step: 1 };
 
+impl View {
+    fn whole(shape: &[i64]) -> Self {
+        let selections = shape.iter().map(|&len| Selection { start: 0, len, step: 1 }).collect();
+        Self { selections, axes: (0..shape.len()).collect() }
+    }
+
+    fn shape(&self) -> Vec<i64> {
+        self.axes.iter().map(|&dimension| self.selections[dimension].len).collect()
+    }
+
+    /// Reads any subscripts, and any transposes with theirs.
+    fn narrow(&mut self, scanner: &mut Scanner) -> Result<()> {
+        subscripts(scanner, self)?;
+        while scanner.eat(".") {
+            self.axes = transpose(scanner, self.axes.len())?.iter().map(|&axis| self.axes[axis]).collect();
+            subscripts(scanner, self)?;
+        }
+        Ok(())
+    }
+}
+
+/// The type of what `selection`, such as `[:, 1].T`, takes from an array, and the shape of that. It is packed in C order,
+/// whatever the array's own `order`.
+pub fn select_from_array(
+    shape: &[i64],
+    order: Order,
+    item: Datatype,
+    selection: &str,
+) -> Result<(Datatype, Vec<i64>)> {
+    // An array in Fortran order is the transpose of one in C order, and one with no axes is an entry of a list.
+    let mut stored = if shape.is_empty() { vec![1] } else { shape.to_vec() };
+    check_shape("shape", &stored)?;
+    let mut axes: Vec<_> = (0..shape.len()).collect();
+    if order == Order::Fortran {
+        stored.reverse();
+        axes.reverse();
+    }
+    let (mut view, mut scanner) = (View { axes, ..View::whole(&stored) }, Scanner::new(selection));
+    while scanner.sees("[") || scanner.sees(".") {
+        view.narrow(&mut scanner)?;
+    }
+    if !scanner.is_done() {
+        return Err(scanner.expected("subscripts in brackets, `.T` or `.transpose(…)`"));
+    }
+    Ok((build(&stored, &view, Order::C, item)?, view.shape()))
+}
+
+/// The lengths of an array's axes, and the order in which its entries are packed.
+pub type PackedShape = (Vec<i64>, Order);
+
 /// Reads a shape in brackets and any subscripts and transposes that follow.
-pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<Datatype> {
+pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<(Datatype, PackedShape)> {
     let start = scanner.position();
     let (mut shape, mut order) = (Vec::new(), Order::C);
     bracketed(scanner, |scanner| {
@@ -51,14 +101,11 @@ pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<Datatype> {
         Ok(())
     })?;
     check_shape("shape", &shape).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
-    let selections = shape.iter().map(|&len| Selection { start: 0, len, step: 1 }).collect();
-    let mut view = View { selections, axes: (0..shape.len()).collect() };
-    subscripts(scanner, &mut view)?;
-    while scanner.eat(".") {
-        view.axes = transpose(scanner, view.axes.len())?.iter().map(|&axis| view.axes[axis]).collect();
-        subscripts(scanner, &mut view)?;
-    }
-    build(&shape, &view, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))
+    let mut view = View::whole(&shape);
+    view.narrow(scanner)?;
+    let datatype =
+        build(&shape, &view, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
+    Ok((datatype, (view.shape(), order)))
 }
 
 /// Reads `T` or `transpose(…)`, and gives the old axis for each new one.

@@ -34,22 +34,27 @@ pub(super) struct CastMethod {
 impl CastMethod {
     /// The target has room for all the elements of the source, of which there are some.
     pub fn new(from: Items, to: Items, cast: Cast) -> Self {
-        let settings = from.program.settings;
+        let (settings, machine) = (from.program.settings, from.program.settings.machine);
         let written = (from.size() / cast.from.size() * cast.to.size()) as u64;
         let footprint = from.program.footprint(from.count).max(to.program.footprint(to.count));
-        let conditions = Conditions::new(settings, WorkingSet::of(written, footprint, settings.machine));
+        let conditions = Conditions::new(settings, WorkingSet::of(written, footprint, machine));
         let is_run = [from, to].map(|items| items.program.datatype.is_contiguous(items.count));
+        let streams = is_run[1] && conditions.working_set == WorkingSet::Streamed;
         let direct = || {
             let strides = |items: Items| items.program.plan.strides(items.copies()?);
             let target = if is_run[1] { Strides::run(written) } else { strides(to)? };
             let nest = cast_nest(strides(from)?, target, cast)?;
-            let has_long_runs =
-                nest.size / nest.runs >= settings.machine.least_cast_run * cast.from.size() as u64;
-            let is_direct = has_long_runs || nest.runs == 1 || conditions.permutation(&nest).is_some();
+            let has_long_runs = nest.size / nest.runs >= machine.least_cast_run * cast.from.size() as u64;
+            // Scattered stores are slow once the source and the result no longer fit the last cache together.
+            let working_set = WorkingSet::of(from.size() as u64 + written, footprint, machine);
+            let tiled = Conditions { working_set, ..conditions };
+            let conditions = match tiled.permutation(&nest) {
+                Some(_) => tiled,
+                None => (has_long_runs || nest.runs == 1).then_some(conditions)?,
+            };
             let purpose = || format!("Cast of {:.8} to {:.8}", from.program.datatype, to.program.datatype);
-            is_direct.then(|| cpu::solve(Task::new(nest, conditions), purpose))
+            Some(cpu::solve(Task::new(nest, conditions), purpose))
         };
-        let streams = is_run[1] && conditions.working_set == WorkingSet::Streamed;
         Self {
             cast,
             direct: if settings.backend == Backend::Reference { None } else { direct() },

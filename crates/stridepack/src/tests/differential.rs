@@ -26,6 +26,7 @@ fn contrary_machine() -> &'static Machine {
             spilled_from: 0,
             streamed_from: 1000,
             least_prefetched_rows: 0,
+            least_streamed_cast_run: 100,
             least_multi_stream: 300,
             least_permuted: 600,
             thread_share: 40_000,

@@ -7,9 +7,9 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 
-use super::arch::for_isa;
+use super::arch::{for_isa, prefetch};
 use super::conversions::{
-    BLOCK, Conversion, Flag, FromBfloat, FromHalf, Plain, RealPart, Swap, ToBfloat, ToComplex,
+    BLOCK, Conversion, Flag, FromBfloat, FromHalf, Optimistic, Plain, RealPart, Swap, ToBfloat, ToComplex,
     ToDoubleKeepingNan, ToHalf, ToOddSingle,
 };
 use super::copiers::{Copier, Streamed};
@@ -121,6 +121,9 @@ impl Caster {
         while count > 0 {
             batch = if count < batch + BLOCK { count } else { batch };
             let mut from = pointers.from;
+            // Only the first step reads the source, so the hardware would fetch none of it during the others.
+            let later = from.wrapping_add(2 * BATCH * from_size);
+            (0..BATCH * from_size).step_by(LINE).for_each(|at| prefetch(later.wrapping_add(at)));
             // SAFETY: the batch is part of the caller's elements, is at least a block, and fits a buffer.
             unsafe {
                 for (index, step) in self.steps.iter().enumerate() {
@@ -153,11 +156,53 @@ fn compile<C: Conversion>(isa: Isa) -> StepFunction {
     })
 }
 
-/// The last block moves back to fit, and so writes some values twice.
+fn compile_optimistic<C: Optimistic>(isa: Isa) -> StepFunction {
+    for_isa!(isa if true, "Rust" fn<V, C: Optimistic>(pointers: Pointers, count: usize) {
+        convert_optimistically::<C, V>(pointers, count)
+    })
+}
+
+/// Guesses a stretch of whole blocks at a time, and converts it again only if it was in doubt.
+#[inline(always)]
+unsafe fn convert_optimistically<C: Optimistic, V: Vector>(pointers: Pointers, count: usize) {
+    const STRETCH: usize = 64 * BLOCK;
+    let (from, to) = (pointers.from.cast::<C::From>(), pointers.to.cast::<C::To>());
+    let (mut at, mut len) = (0, if count > STRETCH { BLOCK } else { count / BLOCK * BLOCK });
+    let mut next = if count > STRETCH { first_aligned(to) } else { len };
+    loop {
+        let mut doubt = C::Doubt::default();
+        // SAFETY: the stretch lies among the caller's values, and any bits are a value.
+        unsafe {
+            for index in at..at + len / BLOCK * BLOCK {
+                let (result, new_doubt) = C::guess(from.add(index).read_unaligned());
+                to.add(index).write_unaligned(result);
+                doubt = doubt | new_doubt;
+            }
+            if doubt != C::Doubt::default() {
+                convert::<C, V>(Pointers { from: from.add(at).cast(), to: to.add(at).cast() }, len);
+            }
+        }
+        if next == count {
+            return;
+        }
+        at = next.min(count - BLOCK);
+        len = STRETCH.min((count - at) / BLOCK * BLOCK);
+        next = at + len;
+    }
+}
+
+/// Where the second block starts, so that no later store straddles two cache lines.
+#[inline(always)]
+fn first_aligned<T>(to: *mut T) -> usize {
+    BLOCK - to.addr() / size_of::<T>() % BLOCK
+}
+
+/// The second block and the last move back, and so write some values twice.
 #[inline(always)]
 unsafe fn convert<C: Conversion, V: Vector>(pointers: Pointers, count: usize) {
     let (from, to) = (pointers.from.cast::<C::From>(), pointers.to.cast::<C::To>());
     let (mut at, mut is_out_of_range) = (0, false);
+    let mut step = if count > 4 * BLOCK { first_aligned(to) } else { BLOCK };
     while at < count {
         at = at.min(count - BLOCK);
         // SAFETY: the block lies among the caller's values, and any bits are a value.
@@ -174,7 +219,7 @@ unsafe fn convert<C: Conversion, V: Vector>(pointers: Pointers, count: usize) {
                 }
             }
         }
-        at += BLOCK;
+        at += std::mem::replace(&mut step, BLOCK);
     }
     if is_out_of_range {
         note_out_of_range();
@@ -223,7 +268,7 @@ fn scalar_chain(from: Scalar, to: Scalar) -> Vec<Compile> {
     let then = |first: Vec<Compile>, second: Vec<Compile>| [first, second].concat();
     match (from, to) {
         _ if from == to => vec![],
-        (F64, F16) => vec![compile::<ToOddSingle>, compile::<ToHalf>],
+        (F64, F16) => vec![compile_optimistic::<ToOddSingle>, compile::<ToHalf>],
         (F16, F64) => vec![compile::<FromHalf>, compile::<ToDoubleKeepingNan>],
         (F16, _) => then(vec![compile::<FromHalf>], scalar_chain(F32, to)),
         (Bf16, _) => then(vec![compile::<FromBfloat>], scalar_chain(F32, to)),
@@ -233,19 +278,34 @@ fn scalar_chain(from: Scalar, to: Scalar) -> Vec<Compile> {
     }
 }
 
+/// Evaluates `$result` with `$name` as the Rust type of a scalar, which is one of those listed.
+macro_rules! with_type {
+    ($scalar:ident as $name:ident in [$($variant:ident $type:ty),*] => $result:expr) => {
+        match $scalar {
+            $(Scalar::$variant => { type $name = $type; $result })*
+            _ => unreachable!("the caller has ruled out any other"),
+        }
+    };
+    ($scalar:ident as $name:ident in integers $(+ $variant:ident $type:ident)* => $result:expr) => {
+        with_type!($scalar as $name in [I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64
+            $(, $variant $type)*] => $result)
+    };
+}
+
 /// The step between two scalars that Rust has types for.
 fn plain(from: Scalar, to: Scalar) -> Compile {
-    macro_rules! with_type {
-        ($scalar:ident as $name:ident => $result:expr) => {
-            with_type!($scalar $name $result; Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32,
-                U64 u64, F32 f32, F64 f64)
-        };
-        ($scalar:ident $name:ident $result:expr; $($variant:ident $type:ty),*) => {
-            match $scalar {
-                $(Scalar::$variant => { type $name = $type; $result })*
-                Scalar::F16 | Scalar::Bf16 => unreachable!("these go by way of `f32`"),
-            }
-        };
+    use Scalar::{Bool, F32, F64};
+    match (from, to) {
+        (F64, F32) => compile_optimistic::<Plain<f64, f32>>,
+        (F32, F64) => compile::<Plain<f32, f64>>,
+        (F32 | F64, Bool) => {
+            with_type!(from as F in [F32 f32, F64 f64] => compile::<Plain<F, Flag>> as Compile)
+        }
+        (F32 | F64, _) => with_type!(from as F in [F32 f32, F64 f64] => {
+            with_type!(to as T in integers => compile_optimistic::<Plain<F, T>> as Compile)
+        }),
+        _ => with_type!(from as F in integers + Bool Flag => {
+            with_type!(to as T in integers + Bool Flag + F32 f32 + F64 f64 => compile::<Plain<F, T>> as Compile)
+        }),
     }
-    with_type!(from as F => with_type!(to as T => compile::<Plain<F, T>> as Compile))
 }

@@ -2,6 +2,7 @@
 //! compiles to vector instructions. `element/cast.rs` states the results.
 
 use std::marker::PhantomData;
+use std::ops::BitOr;
 
 use super::vector::Vector;
 
@@ -24,6 +25,14 @@ pub(super) trait Conversion {
     unsafe fn by_hardware<V: Vector>(_: &[Self::From; BLOCK]) -> Option<[Self::To; BLOCK]> {
         None
     }
+}
+
+/// A conversion with a cheaper form that is right for ordinary values. Exact checks of range would halve its speed.
+pub(super) trait Optimistic: Conversion {
+    type Doubt: Copy + Default + PartialEq + BitOr<Output = Self::Doubt>;
+
+    /// Unless the doubt is zero, the value must be converted again by `one`.
+    fn guess(value: Self::From) -> (Self::To, Self::Doubt);
 }
 
 /// A `bool` in memory, where any byte but zero is true.
@@ -95,6 +104,36 @@ plain!([f32, f64] => [i8, i16, i32, i64, u8, u16, u32, u64],
         (if !IS_GREATEST_EXACT && value >= PAST_GREATEST { T::MAX } else { truncated }, !is_in_range)
     }
 );
+
+impl Optimistic for Plain<f64, f32> {
+    type Doubt = bool;
+
+    #[inline(always)]
+    fn guess(value: f64) -> (f32, bool) {
+        (value as f32, (value as f32).is_infinite())
+    }
+}
+
+macro_rules! optimistic_truncations {
+    ($from:ty, $bits:ty => $($to:ty),*) => {$(
+        impl Optimistic for Plain<$from, $to> {
+            type Doubt = $bits;
+
+            #[inline(always)]
+            fn guess(value: $from) -> ($to, $bits) {
+                const LOW: $from = (<$to>::MIN as $from - 1.0).next_up();
+                const HIGH: $from = ((<$to>::MAX / 2 + 1) as $from * 2.0).next_down();
+                let raised = if value > LOW { value } else { LOW };
+                let clamped = if raised < HIGH { raised } else { HIGH };
+                // SAFETY: it is a number, and less than one away from the integer's range.
+                (unsafe { clamped.to_int_unchecked() }, clamped.to_bits() ^ value.to_bits())
+            }
+        }
+    )*};
+}
+
+optimistic_truncations!(f32, u32 => i8, i16, i32, i64, u8, u16, u32, u64);
+optimistic_truncations!(f64, u64 => i8, i16, i32, i64, u8, u16, u32, u64);
 
 plain!([i8, i16, i32, i64, u8, u16, u32, u64, f32, f64] => [Flag],
     fn one(value: F) -> (T, bool) {
@@ -211,12 +250,27 @@ const EXTRA_DOUBLE_BITS: u32 = 29;
 pub(super) struct ToOddSingle;
 
 conversion!(ToOddSingle: u64 => u32, |bits| {
-    const LOST: u64 = (1 << EXTRA_DOUBLE_BITS) - 1;
-    let odd = (bits | ((bits & LOST) + LOST)) & !LOST;
+    let odd = rounded_to_odd(bits);
     let (single, overflows) = Plain::<f64, f32>::one(f64::from_bits(odd));
     let nan = (odd >> 32) as u32 & SIGN | INFINITY | (odd >> EXTRA_DOUBLE_BITS) as u32 & !SIGN;
     (if single.is_nan() { nan } else { single.to_bits() }, overflows)
 });
+
+impl Optimistic for ToOddSingle {
+    type Doubt = bool;
+
+    #[inline(always)]
+    fn guess(bits: u64) -> (u32, bool) {
+        let single = f64::from_bits(rounded_to_odd(bits)) as f32;
+        (single.to_bits(), !single.is_finite())
+    }
+}
+
+#[inline(always)]
+fn rounded_to_odd(bits: u64) -> u64 {
+    const LOST: u64 = (1 << EXTRA_DOUBLE_BITS) - 1;
+    (bits | ((bits & LOST) + LOST)) & !LOST
+}
 
 /// Widens an `f32` that was a half. Unlike the CPU's instruction, it leaves a signalling NaN as one.
 pub(super) struct ToDoubleKeepingNan;

@@ -17,7 +17,7 @@ pub(crate) struct Rows<'a> {
     /// Where each row lies in memory, and then `ahead` more places, which are only prefetched.
     pub offsets: &'a [i64],
     pub ahead: usize,
-    /// How many bytes of each row are prefetched, from `prefetch_start` on. It may be none.
+    /// How many bytes of each row are prefetched, from `prefetch_start` on. It may be none, and `ahead` is then 0.
     pub prefetch_len: usize,
     pub prefetch_start: i64,
     /// The bytes that one row packs to, and from one packed row to the next.
@@ -31,22 +31,32 @@ impl Rows<'_> {
     pub fn each(&self, direction: Direction, pointers: Pointers, mut move_row: impl FnMut(Pointers)) {
         let Self { offsets, ahead, prefetch_len, prefetch_start, packed_stride, .. } = *self;
         let memory = if direction == Direction::Pack { pointers.from } else { pointers.to.cast_const() };
-        let rows = offsets[..offsets.len() - ahead].iter().enumerate();
-        let place = |(row, &offset)| direction.advance(pointers, offset, (row * packed_stride) as u64);
+        let place =
+            |row: usize, offset: i64| direction.advance(pointers, offset, (row * packed_stride) as u64);
         if prefetch_len == 0 {
-            for row in rows {
-                move_row(place(row));
+            const UNROLL: usize = 4;
+            let (groups, rest) = offsets.as_chunks::<UNROLL>();
+            for (first, group) in (0..).step_by(UNROLL).zip(groups) {
+                for (row, offset) in (first..).zip(*group) {
+                    move_row(place(row, offset));
+                }
+            }
+            for (row, &offset) in (groups.len() * UNROLL..).zip(rest) {
+                move_row(place(row, offset));
             }
             return;
         }
-        for (row, &later) in rows.zip(&offsets[ahead..]) {
+        for (row, (&offset, &later)) in offsets.iter().zip(&offsets[ahead..]).enumerate() {
             let later = memory.wrapping_offset(later.wrapping_add(prefetch_start) as isize);
             prefetch(later);
             if prefetch_len > LINE {
                 (LINE..prefetch_len).step_by(LINE).for_each(|at| prefetch(later.wrapping_add(at)));
             }
-            prefetch(later.wrapping_add(prefetch_len - 1));
-            move_row(place(row));
+            // A single word seldom straddles two lines.
+            if prefetch_len > size_of::<u64>() {
+                prefetch(later.wrapping_add(prefetch_len - 1));
+            }
+            move_row(place(row, offset));
         }
     }
 }
@@ -165,30 +175,31 @@ impl<T: Number, const N: usize> RowMethod for Sum<T, N> {
     }
 }
 
-/// Adds any count of numbers, in blocks that halve.
+/// Adds any count of numbers: the most by a loop that the compiler vectorises, and the rest in blocks that halve.
 struct LongSum<T>(PhantomData<T>);
 
 impl<T: Number> RowMethod for LongSum<T> {
     const USES_VECTORS: bool = true;
 
     #[inline(always)]
-    unsafe fn row<V: Vector>(mut pointers: Pointers, len: usize) {
+    unsafe fn row<V: Vector>(pointers: Pointers, len: usize) {
         let count = len / size_of::<T>();
-        macro_rules! add {
-            ($numbers:literal, $times:expr) => {
-                for _ in 0..$times {
-                    // SAFETY: the blocks divide the caller's row.
-                    unsafe { Sum::<T, $numbers>::row::<V>(pointers, 0) };
-                    pointers =
-                        pointers.offset($numbers * size_of::<T>() as i64, $numbers * size_of::<T>() as i64);
-                }
-            };
+        let at =
+            |index: usize| pointers.offset((index * size_of::<T>()) as i64, (index * size_of::<T>()) as i64);
+        // SAFETY: the loop and the blocks divide the caller's row.
+        unsafe {
+            for index in 0..count / 32 * 32 {
+                Sum::<T, 1>::row::<V>(at(index), 0);
+            }
+            macro_rules! blocks {
+                ($($numbers:literal)*) => {$(
+                    if count & $numbers != 0 {
+                        Sum::<T, $numbers>::row::<V>(at(count & !(2 * $numbers - 1)), 0);
+                    }
+                )*};
+            }
+            blocks!(16 8 4 2 1);
         }
-        add!(16, count / 16);
-        add!(8, count / 8 % 2);
-        add!(4, count / 4 % 2);
-        add!(2, count / 2 % 2);
-        add!(1, count % 2);
     }
 }
 

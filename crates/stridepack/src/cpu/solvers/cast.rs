@@ -6,6 +6,7 @@ use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Caster, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
+use crate::machine::WorkingSet;
 use crate::nest::{Pointers, Shape};
 
 pub(super) const SOLVER: Solver = Solver { name: "cast", solve };
@@ -17,8 +18,10 @@ fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     };
     let (action, isa) = (run.run_action()?, task.conditions.settings.isa);
     let cast = action.cast()?;
-    let caster = Caster::new(cast, isa, task.conditions.streams_run(action.written_len(run.size)));
-    Some(Runnable::new(CastRuns { caster, elements: run.size as usize / cast.from.size(), strides }, isa))
+    let streams = task.conditions.working_set == WorkingSet::Streamed
+        && action.written_len(run.size) >= task.machine().least_streamed_cast_run;
+    let (caster, elements) = (Caster::new(cast, isa, streams), run.size as usize / cast.from.size());
+    Some(Runnable::new(CastRuns { caster, elements, strides }, isa))
 }
 
 struct CastRuns {

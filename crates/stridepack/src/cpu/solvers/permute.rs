@@ -161,7 +161,8 @@ impl Permute {
     fn prefetch(&self, tile: &Place, bands: Bands) {
         let (element, [across, down]) = (self.element(), self.tiles.permutation.steps);
         let span = |count: usize, step: i64| (count - 1) * step as usize + element;
-        let (Pointers { from, to }, column) = (tile.pointers, (tile.height - 1) * down as usize + self.written());
+        let (Pointers { from, to }, column) =
+            (tile.pointers, (tile.height - 1) * down as usize + self.written());
         if self.has_short_rows() {
             // Each tile of the band stands for its share of the rows.
             let (left, columns) = (tile.column_in_panel, self.tiles.permutation.columns.len() as usize);
@@ -215,7 +216,8 @@ impl Permute {
             caster.run(Pointers { from: start, to: result }, numbers);
             let Some(gapped) = gapped else { return Turned { start: result, pitch: len, len } };
             for index in 0..place.width {
-                let column = Pointers { from: result.add(index * len), to: gapped.start.add(index * gapped.pitch) };
+                let column =
+                    Pointers { from: result.add(index * len), to: gapped.start.add(index * gapped.pitch) };
                 ByLength::SHORT.copy::<V>(column, len);
             }
             gapped
@@ -305,7 +307,10 @@ impl Precompiled for Permute {
                     } else {
                         let (columns, steps) = (&in_buffer[..place.width], [steps[0], element as i64]);
                         carry.restore(place, turned);
-                        (self.turn)(Pointers { to: start, ..place.pointers }, &Tile { columns, steps, ..tile });
+                        (self.turn)(
+                            Pointers { to: start, ..place.pointers },
+                            &Tile { columns, steps, ..tile },
+                        );
                     }
                     let starts_on_lines = match carry.is_used() {
                         true => !place.is_top && !place.is_bottom,
