@@ -43,6 +43,8 @@ pub struct Items {
     /// The bytes that the items span, relative to the origin.
     pub reach: Range<i64>,
     pub origin: i64,
+    /// How many contiguous pieces they lie in.
+    pub segments: u64,
     /// The one kind of number in the file, and the kind that `--dtype` asks for in the packed data.
     pub number: Option<Number>,
     pub packed_number: Option<Number>,
@@ -89,6 +91,7 @@ impl Items {
             converter.as_ref().map_or_else(|| committed.packed_size(count), |it| it.packed_size(count))?;
         let (reach, packed_number) = (committed.reach(count)?, placement.dtype);
         Ok(Self {
+            segments: committed.segment_count(count)?,
             committed,
             options,
             converter,

@@ -2,10 +2,10 @@
 
 mod bench;
 mod info;
+mod item_file;
 mod items;
 mod layout;
 mod manual;
-mod mapped;
 mod npy;
 mod number;
 mod output;

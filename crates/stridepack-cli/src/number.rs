@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use npyz::{DType, Endianness, TypeChar, TypeStr};
 use stridepack::{Architecture, ByteOrder, Class, Committed, Datatype, Options, Predefined};
 
-use crate::mapped::resize_buffer;
+use crate::item_file::resize_buffer;
 
 const KINDS: [(Class, TypeChar); 5] = [
     (Class::Logical, TypeChar::Bool),

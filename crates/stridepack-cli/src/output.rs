@@ -17,6 +17,16 @@ pub enum Sink<'a> {
 }
 
 impl Sink<'_> {
+    /// Has the file system lay out a file's blocks now, which makes scattered writes quicker. It is only a hint: the
+    /// writes themselves report a full disk.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn reserve(&self, len: u64) {
+        #[cfg(target_os = "linux")]
+        if let Self::File(file) = self {
+            let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, len);
+        }
+    }
+
     /// For a stream, `offset` must be the number of bytes written so far.
     pub fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
         match self {

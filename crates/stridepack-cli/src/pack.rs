@@ -1,12 +1,14 @@
 //! `stridepack pack`.
 
+use std::ops::Range;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use stridepack::{Predefined, Source};
+use stridepack::Predefined;
 
+use crate::item_file::{self, ItemFile, resize_buffer};
 use crate::items::{self, Items, Placement};
-use crate::mapped::{self, MappedFile, resize_buffer};
 use crate::npy::{self, Header};
 use crate::number::{Caster, Number};
 use crate::output::{Sink, write_to_sink};
@@ -26,8 +28,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { datatype, input, output, placement }: &Arguments) -> Result<()> {
-    let items = Items::new(datatype, "", placement, input, || mapped::open(input, false))?;
-    let file = MappedFile::open(&items, input, false)?;
+    let items = Items::new(datatype, "", placement, input, || item_file::open(input, false))?;
+    let file = ItemFile::open(&items, input, false)?;
     let header = header_for(output, &items)?;
     write_to_sink(&[input], output, |sink| gather(&items, &file, &header, sink))
 }
@@ -50,25 +52,43 @@ fn header_for(output: &Path, items: &Items) -> Result<Vec<u8>> {
     Ok(Vec::new())
 }
 
-fn gather(items: &Items, input: &MappedFile, header: &[u8], mut output: Sink) -> Result<()> {
+/// Each piece is written while another thread packs the next.
+fn gather(items: &Items, input: &ItemFile, header: &[u8], mut output: Sink) -> Result<()> {
+    let may_seek = matches!(output, Sink::File(_));
+    output.reserve((header.len() as u64).saturating_add(items.cast_offset(items.size)));
+    output.write_at(header, 0)?;
     let mut caster =
         items.number.zip(items.packed_number).and_then(|(from, to)| Caster::new(from, to, items.options));
-    let mut buffer = Vec::<u8>::new();
-    output.write_at(header, 0)?;
-    input.each_piece(matches!(output, Sink::File(_)), |piece, mapping, origin| {
-        resize_buffer(&mut buffer, piece.len())?;
-        // SAFETY: the mapping is readable for its length. As with any program that maps a file, another that
-        // changes it meanwhile changes the result.
-        let memory = unsafe { Source::from_raw_parts(mapping.as_ptr(), mapping.len()) };
-        piece.pack(memory.with_origin(origin), &mut buffer)?;
-        let mut rest = caster.as_mut().map_or(Ok(&buffer[..]), |caster| caster.cast(&buffer))?;
-        for run in &piece.runs {
+    let mut write = |packed: &[u8], runs: &[Range<usize>]| -> Result<()> {
+        let mut rest = caster.as_mut().map_or(Ok(packed), |caster| caster.cast(packed))?;
+        for run in runs {
             let bytes;
             (bytes, rest) = rest.split_at(items.cast_offset(run.len()) as usize);
             output.write_at(bytes, header.len() as u64 + items.cast_offset(run.start))?;
         }
         Ok(())
+    };
+    let (mut scratch, mut next, mut last, mut last_runs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    input.each_piece(may_seek, |piece| {
+        resize_buffer(&mut next, piece.len())?;
+        let mut pack = || input.pack(piece, &mut scratch, &mut next);
+        let is_packed = std::thread::scope(|scope| -> Result<bool> {
+            let packer = match items.options.threads > 1 && !last_runs.is_empty() {
+                true => std::thread::Builder::new().spawn_scoped(scope, &mut pack).ok(),
+                false => None,
+            };
+            write(&last, &last_runs)?;
+            let outcome = packer.map(|packer| packer.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            Ok(outcome.transpose()?.is_some())
+        })?;
+        if !is_packed {
+            pack()?;
+        }
+        std::mem::swap(&mut last, &mut next);
+        last_runs.clone_from(&piece.runs);
+        Ok(())
     })?;
+    write(&last, &last_runs)?;
     caster.inspect(Caster::warn_if_out_of_range);
     Ok(())
 }

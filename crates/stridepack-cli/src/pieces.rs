@@ -16,7 +16,7 @@ use crate::items::Items;
 const MAX_RESIDENT_BYTES: u128 = 64 << 20;
 /// The bounds on the size of a range, and the most in a block.
 const RANGE_BYTES: Range<usize> = 256..12 << 20;
-const MAX_BLOCK_BYTES: usize = 24 << 20;
+const MAX_BLOCK_BYTES: usize = 32 << 20;
 
 /// A range is cut at a multiple of this, and so between the numbers of any cast.
 const WIDEST_NUMBER: usize = 16;
@@ -24,15 +24,23 @@ const WIDEST_NUMBER: usize = 16;
 /// Linux's fault-around: touching one byte can map this many bytes round it.
 pub const FAULT_AROUND: u128 = 64 << 10;
 
-/// A run of the stream takes a system call, so it is made this many times as long as a run of the mapped file.
-const STREAM_RUN_WEIGHT: u64 = 4;
+/// A scattered write to a new file costs much more than a read, so the stream's runs are made this many times as long as
+/// the file's, once those are a page long.
+const STREAM_RUN_WEIGHT: u64 = 16;
+const PAGE: u64 = 4 << 10;
+
+/// A block whose runs in the file are this long is read or written by system calls. That is quicker than mapping them,
+/// which may bring in a huge page round each.
+const MIN_UNMAPPED_RUN: u64 = 1 << 10;
 
 pub struct Piece<'a> {
     committed: &'a Committed,
     converter: Option<&'a Converter>,
     count: usize,
-    /// From the items' origin to that of `committed`.
+    /// To the origin of `committed`: from the items' origin or, if there are `file_runs`, from the start of those.
     shift: i64,
+    /// The displacements of the bytes that it takes of the file, if `committed` describes them laid end to end.
+    pub file_runs: Option<Vec<Range<i64>>>,
     /// The part of its stream that is moved.
     window: Range<usize>,
     /// Where those bytes lie in the items' stream, in order.
@@ -63,9 +71,9 @@ impl Piece<'_> {
 
 /// Calls `visit` for each piece of some items that have data. Unless `may_seek`, their runs come in the stream's order.
 pub fn each_piece(items: &Items, may_seek: bool, visit: &mut dyn FnMut(&Piece) -> Result<()>) -> Result<()> {
-    let Items { committed, converter, count, size, reach, .. } = items;
-    let (span, segments) = (reach.end.abs_diff(reach.start), committed.segment_count(*count)?);
-    let touched = u128::from(span).min(*size as u128 + u128::from(segments) * FAULT_AROUND);
+    let Items { committed, converter, count, size, reach, segments, .. } = items;
+    let span = reach.end.abs_diff(reach.start);
+    let touched = u128::from(span).min(*size as u128 + u128::from(*segments) * FAULT_AROUND);
     let fitting = (MAX_RESIDENT_BYTES * *size as u128 / touched).min(*size as u128) as usize;
     // A cast may make a piece many times longer.
     let growth = items.cast_offset(WIDEST_NUMBER).div_ceil(WIDEST_NUMBER as u64) as usize;
@@ -88,7 +96,15 @@ pub fn each_piece(items: &Items, may_seek: bool, visit: &mut dyn FnMut(&Piece) -
         let window = start..converter.as_ref().map_or(end, |converter| converter.boundary_before(end));
         start = window.end;
         let runs = vec![window.clone()];
-        visit(&Piece { committed, converter: converter.as_ref(), count: *count, shift: 0, window, runs })?;
+        visit(&Piece {
+            committed,
+            converter: converter.as_ref(),
+            count: *count,
+            shift: 0,
+            file_runs: None,
+            window,
+            runs,
+        })?;
     }
     Ok(())
 }
@@ -105,13 +121,66 @@ fn block_shape(strides: &Strides, in_file: &[usize], limit: u64) -> Vec<u64> {
             Some((order[..=last].iter().map(|&axis| block[axis]).product::<u64>(), order[last]))
         };
         let Some((file, stream)) = run(in_file).zip(run(&in_stream)) else { return block };
-        let axis = if stream.0 <= STREAM_RUN_WEIGHT * file.0 { stream.1 } else { file.1 };
+        let weight = if file.0 * strides.run < PAGE { 1 } else { STREAM_RUN_WEIGHT };
+        let axis = if stream.0 <= weight * file.0 { stream.1 } else { file.1 };
         let fitting = limit / (strides.run * block.iter().product::<u64>() / block[axis]);
         let longer = (2 * block[axis]).min(counts[axis].0).min(fitting);
         if longer <= block[axis] {
-            return block;
+            // Blocks of equal length leave no sliver at the end of a loop.
+            return counts
+                .iter()
+                .zip(block)
+                .map(|(&(count, _), most)| count.div_ceil(count.div_ceil(most)))
+                .collect();
         }
         block[axis] = longer;
+    }
+}
+
+/// The sum of `first` and each choice of a trip from each loop. The last loop varies fastest.
+fn offsets(first: i64, loops: impl Iterator<Item = (u64, i64)>) -> Vec<i64> {
+    loops.fold(vec![first], |outer, (count, stride)| {
+        outer.iter().flat_map(|start| (0..count as i64).map(move |trip| start + trip * stride)).collect()
+    })
+}
+
+/// A block's loops as `(trips, stride)`, outermost in the stream first, over a run of `run` bytes.
+struct Block {
+    loops: Vec<(u64, i64)>,
+    run: u64,
+}
+
+impl Block {
+    /// From its first byte packed to its lowest.
+    fn low(&self) -> i64 {
+        self.loops.iter().map(|&(trips, stride)| (trips as i64 - 1) * stride.min(0)).sum()
+    }
+
+    /// Its runs in the file, unless they are short. `first` is the displacement of its first byte packed.
+    fn file_runs(&self, first: i64, in_file: &[usize]) -> Option<Vec<Range<i64>>> {
+        let mut loops = in_file.iter().map(|&axis| (self.loops[axis].0, self.loops[axis].1.abs())).peekable();
+        let mut len = self.run;
+        while let Some((trips, _)) = loops.next_if(|&(_, stride)| stride as u64 == len) {
+            len *= trips;
+        }
+        let starts = (len >= MIN_UNMAPPED_RUN).then(|| offsets(first + self.low(), loops.rev()))?;
+        Some(starts.into_iter().map(|start| start..start + len as i64).collect())
+    }
+
+    /// The same block, once its runs in the file are laid end to end.
+    fn compacted(mut self, in_file: &[usize]) -> Self {
+        let mut pitch = self.run as i64;
+        for &axis in in_file {
+            let (trips, stride) = &mut self.loops[axis];
+            *stride = if *stride < 0 { -pitch } else { pitch };
+            pitch *= *trips as i64;
+        }
+        self
+    }
+
+    fn datatype(&self) -> stridepack::Result<Datatype> {
+        let axes: Vec<_> = self.loops.iter().map(|&(trips, stride)| (trips as i64, stride)).collect();
+        Datatype::strided(&axes, Datatype::contiguous(self.run as i64, Predefined::Byte)?)
     }
 }
 
@@ -123,47 +192,46 @@ fn each_block(
     limit: u64,
     visit: &mut dyn FnMut(&Piece) -> Result<()>,
 ) -> Result<()> {
-    let Strides { loops, run } = strides;
-    let mut in_file: Vec<_> = (0..loops.len()).collect();
+    let (Strides { loops, run }, axes) = (strides, 0..strides.loops.len());
+    let mut in_file: Vec<_> = axes.clone().collect();
     in_file.sort_by_key(|&axis| loops[axis].1.unsigned_abs());
-    let block = block_shape(strides, &in_file, limit);
-    let pitch = |axis: usize| loops[axis + 1..].iter().fold(*run, |pitch, (count, _)| pitch * count) as usize;
+    let shape = block_shape(strides, &in_file, limit);
+    let pitch = |axis: usize| loops[axis + 1..].iter().fold(*run, |pitch, (count, _)| pitch * count) as i64;
     let (mut corner, mut types) = (vec![0; loops.len()], HashMap::default());
     loop {
-        let lengths: Vec<_> =
-            (0..loops.len()).map(|axis| block[axis].min(loops[axis].0 - corner[axis])).collect();
-        if !types.contains_key(&lengths) {
-            let axes: Vec<_> =
-                lengths.iter().zip(loops).map(|(&length, &(_, stride))| (length as i64, stride)).collect();
-            let datatype = Datatype::strided(&axes, Datatype::contiguous(*run as i64, Predefined::Byte)?)?;
-            types.insert(lengths.clone(), datatype.commit_with(items.options));
+        let trips = |axis: usize| shape[axis].min(loops[axis].0 - corner[axis]);
+        let corner_at = |stride: &dyn Fn(usize) -> i64| {
+            axes.clone().map(|it| corner[it] as i64 * stride(it)).sum::<i64>()
+        };
+        let mut block =
+            Block { loops: axes.clone().map(|axis| (trips(axis), loops[axis].1)).collect(), run: *run };
+        let mut shift = start + corner_at(&|axis| loops[axis].1);
+        let file_runs = block.file_runs(shift, &in_file);
+        if file_runs.is_some() {
+            block = block.compacted(&in_file);
+            shift = -block.low();
+        }
+        if !types.contains_key(&block.loops) {
+            types.insert(block.loops.clone(), block.datatype()?.commit_with(items.options));
         }
         // The block is one run of the stream from its innermost partial loop inwards.
-        let cut = (0..loops.len()).rfind(|&axis| lengths[axis] < loops[axis].0).unwrap_or(0);
-        let mut firsts = vec![corner[cut] as usize * pitch(cut)];
-        for axis in 0..cut {
-            let (trips, pitch) =
-                (corner[axis] as usize..(corner[axis] + lengths[axis]) as usize, pitch(axis));
-            firsts =
-                firsts.iter().flat_map(|first| trips.clone().map(move |trip| first + trip * pitch)).collect();
-        }
-        let run_len = lengths[cut] as usize * pitch(cut);
+        let cut = axes.clone().rfind(|&axis| trips(axis) < loops[axis].0).unwrap_or(0);
+        let firsts = offsets(corner_at(&pitch), (0..cut).map(|axis| (trips(axis), pitch(axis))));
+        let run_len = trips(cut) as usize * pitch(cut) as usize;
         visit(&Piece {
-            committed: &types[&lengths],
+            committed: &types[&block.loops],
             converter: None,
             count: 1,
-            shift: corner
-                .iter()
-                .zip(loops)
-                .fold(start, |shift, (&trip, (_, stride))| shift + trip as i64 * stride),
+            shift,
+            file_runs,
             window: 0..firsts.len() * run_len,
-            runs: firsts.into_iter().map(|first| first..first + run_len).collect(),
+            runs: firsts.into_iter().map(|first| first as usize..first as usize + run_len).collect(),
         })?;
         // Blocks come in the file's order, which suits its read-ahead.
-        let Some(next) = in_file.iter().position(|&axis| corner[axis] + block[axis] < loops[axis].0) else {
+        let Some(next) = in_file.iter().position(|&axis| corner[axis] + shape[axis] < loops[axis].0) else {
             return Ok(());
         };
         in_file[..next].iter().for_each(|&axis| corner[axis] = 0);
-        corner[in_file[next]] += block[in_file[next]];
+        corner[in_file[next]] += shape[in_file[next]];
     }
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use stridepack::{Order, Target};
 
+use crate::item_file::{self, ItemFile, resize_buffer};
 use crate::items::{self, Items, Placement};
-use crate::mapped::{self, MappedFile, resize_buffer};
 use crate::npy::{self, Header};
 use crate::number::{Caster, Number};
 use crate::output::ensure_different;
@@ -27,14 +27,14 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { datatype, packed: packed_path, target: path, placement }: &Arguments) -> Result<()> {
-    let items_then = |then| Items::new(datatype, then, placement, path, || mapped::open(path, true));
+    let items_then = |then| Items::new(datatype, then, placement, path, || item_file::open(path, true));
     let mut items = items_then("")?;
     ensure_different(path, packed_path)?;
     let packed = Packed::open(packed_path, &items)?;
     if packed.is_transposed {
         items = items_then(".T")?;
     }
-    let target = MappedFile::open(&items, path, true)?;
+    let target = ItemFile::open(&items, path, true)?;
     // A piece cannot tell whether it overlaps another, so the engine is asked about all of them, by an empty range.
     // SAFETY: an empty range touches no memory.
     items
@@ -46,11 +46,11 @@ pub fn run(Arguments { datatype, packed: packed_path, target: path, placement }:
     target.sync().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn scatter(items: &Items, packed: &Packed, target: &MappedFile) -> Result<()> {
+fn scatter(items: &Items, packed: &Packed, target: &ItemFile) -> Result<()> {
     let mut caster =
         packed.number.zip(items.number).and_then(|(from, to)| Caster::new(from, to, items.options));
-    let mut buffer = Vec::<u8>::new();
-    target.each_piece(true, |piece, mapping, origin| {
+    let [mut buffer, mut scratch] = [Vec::new(), Vec::new()];
+    target.each_piece(true, |piece| {
         resize_buffer(&mut buffer, items.cast_offset(piece.len()) as usize)?;
         let mut rest = &mut buffer[..];
         for run in &piece.runs {
@@ -60,9 +60,7 @@ fn scatter(items: &Items, packed: &Packed, target: &MappedFile) -> Result<()> {
                 .with_context(|| format!("cannot read {}", packed.name))?;
         }
         let bytes = caster.as_mut().map_or(Ok(&buffer[..]), |caster| caster.cast(&buffer))?;
-        // SAFETY: the mapping is writable for its length, and nothing else in this process refers to it.
-        let memory = unsafe { Target::from_raw_parts(mapping.as_mut_ptr(), mapping.len()) };
-        Ok(piece.unpack(bytes, memory.with_origin(origin))?)
+        target.unpack(piece, &mut scratch, bytes)
     })?;
     caster.inspect(Caster::warn_if_out_of_range);
     Ok(())

@@ -9,7 +9,7 @@ use stridepack_layout::Conversion;
 
 use super::LeaveOutOptions;
 use super::builds::{Compilers, pair};
-use crate::mapped::resize_buffer;
+use crate::item_file::resize_buffer;
 use crate::output::write_bytes;
 
 /// About how much of the file is in memory at once.

@@ -1,13 +1,17 @@
-//! Reads or writes items in a memory-mapped file, one piece at a time.
+//! Reads or writes the items in their file, one piece at a time.
 //!
-//! The file is mapped again for each piece, which releases the pages and page tables of the one before.
+//! The file is mapped again for each piece, which releases the pages and page tables of the one before. A piece that has
+//! long runs there is copied through a buffer instead.
 
 use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use memmap2::{Advice, MmapOptions, MmapRaw};
+use stridepack::{Source, Target};
 
 use crate::items::Items;
 use crate::pieces::{self, FAULT_AROUND, Piece};
@@ -24,7 +28,7 @@ pub fn open(path: &Path, writable: bool) -> Result<File> {
     File::options().read(true).write(writable).open(path).with_context(|| format!("cannot open {name}"))
 }
 
-pub struct MappedFile<'a> {
+pub struct ItemFile<'a> {
     items: &'a Items,
     path: PathBuf,
     file: File,
@@ -33,7 +37,7 @@ pub struct MappedFile<'a> {
     start: u64,
 }
 
-impl<'a> MappedFile<'a> {
+impl<'a> ItemFile<'a> {
     /// Opens the file, and checks that every byte of the items lies in it.
     pub fn open(items: &'a Items, path: &Path, writable: bool) -> Result<Self> {
         let (name, file) = (path.display(), open(path, writable)?);
@@ -64,46 +68,88 @@ impl<'a> MappedFile<'a> {
         Ok(Self { items, path: path.into(), file, writable, start: low as u64 })
     }
 
-    /// Calls `visit` with each piece, a mapping of the items, and their origin's offset in the mapping. `may_seek` says
-    /// that the packed data can be read or written in any order.
-    pub fn each_piece(
-        &self,
-        may_seek: bool,
-        mut visit: impl FnMut(&Piece, &MmapRaw, i64) -> Result<()>,
-    ) -> Result<()> {
-        let Items { committed, count, size, reach, .. } = self.items;
-        if *size == 0 {
+    /// Calls `visit` for each piece. `may_seek` says that the packed data can be read or written in any order.
+    pub fn each_piece(&self, may_seek: bool, mut visit: impl FnMut(&Piece) -> Result<()>) -> Result<()> {
+        if self.items.size == 0 {
             return Ok(());
         }
-        let (span, segments) = (reach.end.abs_diff(reach.start), committed.segment_count(*count)?);
-        // For short, widely spaced segments, turn read-ahead off: it would fetch mostly gaps.
-        let scattered =
-            u128::from(span / segments) > FAULT_AROUND && ((*size as u64 / segments) as u128) < FAULT_AROUND;
-
         let style = ProgressStyle::with_template(
             "{wide_bar} {binary_bytes}/{binary_total_bytes} {binary_bytes_per_sec} eta {eta}",
         )?;
-        let progress = ProgressBar::new(*size as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-        let mut options = MmapOptions::new();
-        options.offset(self.start).len(span as usize);
+        let progress =
+            ProgressBar::new(self.items.size as u64).with_style(style).with_finish(ProgressFinish::AndClear);
         pieces::each_piece(self.items, may_seek, &mut |piece| {
-            let mapping = if self.writable {
-                options.map_raw(&self.file)
-            } else {
-                options.map_raw_read_only(&self.file)
-            };
-            let mapping = mapping
-                .with_context(|| format!("cannot map {span} bytes of the file; is `ulimit -v` set?"))?;
-            if scattered {
-                mapping.advise(Advice::Random)?;
-            }
-            visit(piece, &mapping, reach.start.wrapping_neg())?;
-            progress.inc(piece.len() as u64);
-            Ok(())
+            visit(piece).map(|()| progress.inc(piece.len() as u64))
         })?;
         // A file that now ends inside a page gives zeros for the rest of that page, and no signal.
-        ensure!(self.file.metadata()?.len() >= self.start + span, signals::cut_short(&self.path));
+        ensure!(self.file.metadata()?.len() >= self.start + self.span(), signals::cut_short(&self.path));
         Ok(())
+    }
+
+    /// Fills `packed`, which is as long as the piece. `scratch` is a buffer to reuse.
+    pub fn pack(&self, piece: &Piece, scratch: &mut Vec<u8>, packed: &mut [u8]) -> Result<()> {
+        let Some(runs) = &piece.file_runs else {
+            let mapping = self.map()?;
+            // SAFETY: the mapping is readable for its length. As with any program that maps a file, another that
+            // changes it meanwhile changes the result.
+            let memory = unsafe { Source::from_raw_parts(mapping.as_ptr(), mapping.len()) };
+            return Ok(piece.pack(memory.with_origin(self.items.reach.start.wrapping_neg()), packed)?);
+        };
+        resize_buffer(scratch, piece.len())?;
+        for (run, bytes) in runs.iter().zip(scratch.chunks_mut(piece.len() / runs.len())) {
+            match self.file.read_exact_at(bytes, self.position(run.start)) {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    bail!(signals::cut_short(&self.path))
+                }
+                outcome => outcome.with_context(|| format!("cannot read {}", self.path.display()))?,
+            }
+        }
+        Ok(piece.pack(Source::new(scratch), packed)?)
+    }
+
+    /// The reverse of [`pack`](Self::pack).
+    pub fn unpack(&self, piece: &Piece, scratch: &mut Vec<u8>, packed: &[u8]) -> Result<()> {
+        let Some(runs) = &piece.file_runs else {
+            let mapping = self.map()?;
+            // SAFETY: the mapping is writable for its length, and nothing else in this process refers to it.
+            let memory = unsafe { Target::from_raw_parts(mapping.as_mut_ptr(), mapping.len()) };
+            return Ok(piece.unpack(packed, memory.with_origin(self.items.reach.start.wrapping_neg()))?);
+        };
+        resize_buffer(scratch, piece.len())?;
+        piece.unpack(packed, Target::new(scratch))?;
+        // Writing would lengthen such a file again, and hide its loss.
+        ensure!(self.file.metadata()?.len() >= self.start + self.span(), signals::cut_short(&self.path));
+        (runs.iter().zip(scratch.chunks(piece.len() / runs.len())))
+            .try_for_each(|(run, bytes)| self.file.write_all_at(bytes, self.position(run.start)))
+            .with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// The bytes from the items' lowest to just past their highest.
+    fn span(&self) -> u64 {
+        self.items.reach.end.abs_diff(self.items.reach.start)
+    }
+
+    /// Where a displacement of the items lies in the file.
+    fn position(&self, displacement: i64) -> u64 {
+        self.start + displacement.abs_diff(self.items.reach.start)
+    }
+
+    /// Maps their whole span.
+    fn map(&self) -> Result<MmapRaw> {
+        let (span, mut options) = (self.span(), MmapOptions::new());
+        options.offset(self.start).len(span as usize);
+        let mapping =
+            if self.writable { options.map_raw(&self.file) } else { options.map_raw_read_only(&self.file) };
+        let mapping =
+            mapping.with_context(|| format!("cannot map {span} bytes of the file; is `ulimit -v` set?"))?;
+        // For short, widely spaced segments, turn read-ahead off: it would fetch mostly gaps.
+        let segments = self.items.segments;
+        if u128::from(span / segments) > FAULT_AROUND
+            && u128::from(self.items.size as u64 / segments) < FAULT_AROUND
+        {
+            mapping.advise(Advice::Random)?;
+        }
+        Ok(mapping)
     }
 
     /// Allocates disk blocks for each page that the items touch in a sparse file. Otherwise a full disk would kill the
@@ -112,8 +158,8 @@ impl<'a> MappedFile<'a> {
     pub fn preallocate(&self) -> Result<()> {
         use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
 
-        let Items { committed, count, reach, size, .. } = self.items;
-        let (page, end) = (rustix::param::page_size() as u64, self.start + reach.end.abs_diff(reach.start));
+        let Items { committed, count, size, .. } = self.items;
+        let (page, end) = (rustix::param::page_size() as u64, self.start + self.span());
         if *size == 0 || seek(&self.file, SeekFrom::Hole(self.start)).is_ok_and(|hole| hole >= end) {
             return Ok(());
         }
@@ -122,7 +168,7 @@ impl<'a> MappedFile<'a> {
         let no_memory =
             "there is not enough memory to list the pages to be written; unpack fewer items at once";
         for run in committed.segments(*count, 0)? {
-            let first = self.start + run.displacement.abs_diff(reach.start);
+            let first = self.position(run.displacement);
             for number in first / page..(first + run.len as u64).div_ceil(page) {
                 touched.try_reserve(1).context(no_memory)?;
                 *touched.entry(number / 64).or_default() |= 1 << (number % 64);
