@@ -33,7 +33,9 @@ class Job:
 
 
 def tensor(array: Any) -> Any:
-    can_share = torch and array.dtype.isnative and not any(stride < 0 or stride % array.itemsize for stride in array.strides)
+    can_share = (
+        torch and array.dtype.isnative and not any(stride < 0 or stride % array.itemsize for stride in array.strides)
+    )
     return torch.from_numpy(array) if can_share else None
 
 
@@ -78,7 +80,10 @@ def casts() -> Iterator[Job]:
 def indexed(rows: int, row: tuple[int, ...], picks: int, dtype: str, index: str = "i8") -> Iterator[Job]:
     table, values = numbers((rows, *row), dtype), numbers((picks, *row), dtype)
     at = rng.integers(0, rows, picks).astype(index)
-    name, (shared_table, shared_values, shared_at) = f"{picks} of {table.shape} {dtype}", map(tensor, (table, values, at))
+    name, (shared_table, shared_values, shared_at) = (
+        f"{picks} of {table.shape} {dtype}",
+        map(tensor, (table, values, at)),
+    )
     yield Job(
         f"take {name}",
         np.zeros_like(values),
@@ -120,7 +125,9 @@ def joined(function: str, name: str, parts: list[Any], axis: int) -> Job:
 
 
 def columns(count: int) -> Iterator[Job]:
-    dtype = np.dtype([("position", "f8", 3), ("mass", "f4"), ("id", "i8"), ("charge", "f4"), ("kind", "u1")], align=True)
+    dtype = np.dtype(
+        [("position", "f8", 3), ("mass", "f4"), ("id", "i8"), ("charge", "f4"), ("kind", "u1")], align=True
+    )
     fields = {name: numbers((count, *dtype[name].shape), dtype[name].base.str) for name in dtype.names or ()}
     records = sp.from_columns(fields, dtype)
 
@@ -157,7 +164,7 @@ def jobs() -> Iterator[Job]:
 def measure(job: Job) -> list[float]:
     """The least time of our call, of NumPy's, and perhaps of PyTorch's, taken in turns."""
     outs = [None if job.blank is None else job.blank.copy() for _ in range(3)]
-    calls = [lambda: job.ours(outs[0]), lambda: job.numpys(outs[1])]
+    calls: list[Callable[[], Any]] = [lambda: job.ours(outs[0]), lambda: job.numpys(outs[1])]
     ours, numpys = (call() if out is None else (call(), out)[1] for call, out in zip(calls, outs, strict=False))
     if not np.array_equal(ours, numpys):
         sys.exit(f"wrong values: {job.name}")

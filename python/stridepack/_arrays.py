@@ -69,7 +69,11 @@ def ascontiguousarray(a: Any, dtype: DTypeLike | None = None, **options: Any) ->
         return numpy.ascontiguousarray(a, dtype, **options)
     array, wanted = numpy.atleast_1d(array) if array.ndim == 0 else array, as_dtype(dtype)
     if wanted is None or array.dtype == wanted:
-        return a if array.flags.c_contiguous and array.ndim == getattr(a, "ndim", None) else like(a, cast(array, array.dtype))
+        return (
+            a
+            if array.flags.c_contiguous and array.ndim == getattr(a, "ndim", None)
+            else like(a, cast(array, array.dtype))
+        )
     return like(a, cast(array, wanted))
 
 
@@ -93,7 +97,9 @@ def required_indices(indices: Any) -> Any:
     array = numpy.asanyarray(as_array(indices))
     converted = _as_indices(array if array.size else numpy.zeros(0, "i8"))
     if converted is None:
-        raise TypeError(f"`indices` is a {type(array).__name__} of {array.dtype}; use a list or a plain array of integers")
+        raise TypeError(
+            f"`indices` is a {type(array).__name__} of {array.dtype}; use a list or a plain array of integers"
+        )
     return converted
 
 
@@ -109,7 +115,7 @@ def as_int64_list(entries: Any) -> Any:
     # A broadcast view may be far longer than memory could hold.
     if not is_plain or array.strides == (0,) or (array.dtype.kind == "u" and array.max(initial=0) >= 2**63):
         return None
-    return numpy.require(array, "i8", "CA")
+    return numpy.require(array, "i8", ["C", "A"])
 
 
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
@@ -131,7 +137,7 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: s
 
 
 def add_at(a: Any, indices: Any, b: Any) -> None:
-    """Like `numpy.add.at`, and for CPU tensors too. The rows of an index that comes more than once are added in order."""
+    """Like `numpy.add.at`, and for CPU tensors too. The rows of a repeated index are added in order."""
     if add_rows(a, indices, b):
         return
     import numpy

@@ -90,13 +90,18 @@ def _new_records(arrays: dict[str, Any], dtype: DTypeLike | None) -> NDArray[Any
     name, first = next(iter(arrays.items()))
     if dtype is None:
         return numpy.empty(first.shape[:1], [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
-    record = numpy.dtype(dtype)
+    record: Any = numpy.dtype(dtype)
     field_axes = record[name].ndim if name in (record.names or ()) else 0
     return numpy.zeros(first.shape[: first.ndim - field_axes], record)
 
 
 def concatenate(
-    arrays: Any, axis: int | None = 0, out: Any = None, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
+    arrays: Any,
+    axis: int | None = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
 ) -> Any:
     """Like `numpy.concatenate`. Given CPU tensors, it returns one."""
     return _join("concatenate", arrays, axis, out, dtype, casting)
@@ -131,7 +136,9 @@ def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, castin
 def _are_alike(parts: list[Any], out: Any, dtype: Any) -> bool:
     """Whether all are contiguous, and none is to be cast."""
     arrays = parts if out is None else [*parts, out]
-    return dtype is None and all(_is_plain(it) and it.flags.c_contiguous and it.dtype == parts[0].dtype for it in arrays)
+    return dtype is None and all(
+        _is_plain(it) and it.flags.c_contiguous and it.dtype == parts[0].dtype for it in arrays
+    )
 
 
 def _is_in_c_order(array: Any) -> bool:
@@ -161,7 +168,11 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
         out = numpy.empty(shape, numpy.result_type(*{part.dtype for part in parts}) if dtype is None else dtype)
     elif dtype is not None or not _is_plain(out) or any(numpy.may_share_memory(out, part) for part in parts):
         return None
-    if out.shape != shape or out.dtype.kind in "SU" or not all(numpy.can_cast(it.dtype, out.dtype, casting) for it in parts):
+    if (
+        out.shape != shape
+        or out.dtype.kind in "SU"
+        or not all(numpy.can_cast(it.dtype, out.dtype, casting) for it in parts)
+    ):
         return None
 
     rows = math.prod(before)

@@ -61,7 +61,7 @@ def packages(kind: type) -> tuple[str, ...]:
     return tuple(each.__module__.partition(".")[0] for each in kind.__mro__)
 
 
-def library_of(array: object) -> Any:
+def library_of(array: Any) -> Any:
     """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
     return next((sys.modules[name] for name in packages(array.__class__) if name in ("cupy", "torch")), None)
 

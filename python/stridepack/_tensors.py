@@ -1,4 +1,4 @@
-"""Lets the functions that stand in for NumPy's take the CPU tensors of PyTorch, JAX and any other library with DLPack."""
+"""Lets the functions that stand in for NumPy's take the CPU tensors of PyTorch, JAX and others, by DLPack."""
 
 from __future__ import annotations
 

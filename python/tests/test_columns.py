@@ -62,7 +62,9 @@ def test_columns_are_chosen_cast_and_checked():
     assert sp.to_columns(np.ma.array(pairs, mask=True))["a"].mask.all()
 
 
-@pytest.mark.parametrize(("count", "shape", "dtype"), [(2, (70_001,), "u1"), (3, (9001, 3), "f4"), (40, (5000,), "c16")])
+@pytest.mark.parametrize(
+    ("count", "shape", "dtype"), [(2, (70_001,), "u1"), (3, (9001, 3), "f4"), (40, (5000,), "c16")]
+)
 def test_equal_arrays_are_interleaved(count, shape, dtype):
     parts = [(np.random.default_rng(seed).random(shape) * 99).astype(dtype) for seed in range(count)]
     wanted = np.stack(parts, 1)
@@ -90,7 +92,9 @@ def outcome(function, *arguments, **options):
 def test_joins_equal_numpys(data, name, shape, axis, dtype):
     parts = []
     for index in range(data.draw(st.integers(1, 5))):
-        part = (np.random.default_rng(index).random(shape) * 99).astype(data.draw(st.sampled_from(["f4", "f4", "u1", ">i2"])))
+        part = (np.random.default_rng(index).random(shape) * 99).astype(
+            data.draw(st.sampled_from(["f4", "f4", "u1", ">i2"]))
+        )
         parts.append(data.draw(st.sampled_from([part] * 8 + [part[::-1], np.asfortranarray(part), part[..., 1:]])))
     wanted = outcome(getattr(np, name), parts, axis, dtype=dtype)
     assert outcome(getattr(sp, name), parts, axis, dtype=dtype) == wanted

@@ -41,7 +41,9 @@ def outcome(function, *arguments):
 
 
 @seeded
-@given(st.data(), tables(["u1", "f4", ">f8", "c16", "S3", "m8[s]"]), st.sampled_from(["raise", "raise", "clip", "wrap"]))
+@given(
+    st.data(), tables(["u1", "f4", ">f8", "c16", "S3", "m8[s]"]), st.sampled_from(["raise", "raise", "clip", "wrap"])
+)
 def test_take_equals_numpys(data, table, mode):
     array = table[1](table[0])
     mode = mode if array.size else "raise"  # NumPy never ends when it wraps round an empty axis.
@@ -62,7 +64,10 @@ def test_add_at_equals_numpys(data, table):
     indices = data.draw(index_arrays(shape[0]))
     each = np.shape(indices) + shape[1:]
     if len(shape) > 1 and data.draw(st.booleans()):
-        indices, each = (indices, np.arange(np.size(indices)).reshape(np.shape(indices)) % max(shape[1], 1)), each[:-len(shape) + 1] + shape[2:]
+        indices, each = (
+            (indices, np.arange(np.size(indices)).reshape(np.shape(indices)) % max(shape[1], 1)),
+            each[: -len(shape) + 1] + shape[2:],
+        )
     dtype = data.draw(st.sampled_from([ours.dtype, ours.dtype, "u1", "i8", "f8"]))
     array = np.asarray(np.random.default_rng(2).random(data.draw(st.sampled_from([each, each, each[-1:], (7,)]))) * 9)
     values = data.draw(st.sampled_from([array.astype(dtype), array.astype(dtype), 1, -300, 0.5, 0.1]))

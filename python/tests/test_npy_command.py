@@ -94,7 +94,12 @@ def test_a_raw_file_gets_a_header_with_the_notations_shape(run):
 
 @pytest.mark.parametrize(
     ("shape", "selection"),
-    [((3001, 3503), "[:, ::-1].T"), ((3001, 3503), "[:, ::2].T"), ((130, 250, 301), "[:, ::-1, 1:].transpose(2, 0, 1)"), ((1500, 1900, 3), ".transpose(1, 0, 2)")],
+    [
+        ((3001, 3503), "[:, ::-1].T"),
+        ((3001, 3503), "[:, ::2].T"),
+        ((130, 250, 301), "[:, ::-1, 1:].transpose(2, 0, 1)"),
+        ((1500, 1900, 3), ".transpose(1, 0, 2)"),
+    ],
 )
 def test_a_transpose_of_several_blocks(run, shape, selection):
     array = np.arange(np.prod(shape), dtype="u4").reshape(shape)

@@ -37,9 +37,8 @@ pub fn run(Arguments { datatype, packed: packed_path, target: path, placement }:
     let target = ItemFile::open(&items, path, true)?;
     // A piece cannot tell whether it overlaps another, so the engine is asked about all of them, by an empty range.
     // SAFETY: an empty range touches no memory.
-    items
-        .committed
-        .unpack_range(items.count, 0, &[0_u8; 0], unsafe { Target::from_raw(std::ptr::null_mut()) })?;
+    let nowhere = unsafe { Target::from_raw(std::ptr::null_mut()) };
+    items.committed.unpack_range(items.count, 0, &[0_u8; 0], nowhere)?;
     #[cfg(target_os = "linux")]
     target.preallocate().with_context(|| format!("{} was not written", path.display()))?;
     scatter(&items, &packed, &target)?;

@@ -9,8 +9,9 @@ use stridepack::{Committed, Datatype, Op};
 use crate::allocation::{new_bytes, new_string};
 use crate::buffer::View;
 use crate::error::OrRaise;
+use crate::index_list::IndexList;
 use crate::number::Number;
-use crate::transfer::{IndexList, Layout, Operation, Transfer, op_named};
+use crate::transfer::{Layout, Operation, Transfer, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
 

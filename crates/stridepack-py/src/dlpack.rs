@@ -73,9 +73,10 @@ pub fn read(capsule: &Bound<PyAny>) -> PyResult<Export> {
     }
     let (rank, lane_size, lanes) =
         (tensor.ndim.try_into()?, usize::from(tensor.bits / 8), tensor.lanes.into());
-    // SAFETY: each list is null, or has an entry for each axis.
-    let list = |start: *const i64| {
-        if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, rank) } }
+    let list = |start: *const i64| match start.is_null() {
+        true => &[],
+        // SAFETY: a list that is given has an entry for each axis.
+        false => unsafe { std::slice::from_raw_parts(start, rank) },
     };
     let shape: Vec<usize> =
         list(tensor.shape).iter().map(|&length| length.try_into()).collect::<Result<_, _>>()?;

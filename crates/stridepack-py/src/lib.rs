@@ -10,6 +10,7 @@ mod dlpack;
 mod error;
 mod foreign;
 mod gpu;
+mod index_list;
 mod meaning;
 mod mpi4py;
 mod number;

@@ -1,19 +1,18 @@
 //! Moving data. Each method of `Datatype` describes its call as a [`Transfer`], and [`Transfer::run`] does the rest:
 //! it gets the memory of both buffers, checks it, and hands the call to the engine on the CPU or a GPU.
 
-use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 use stridepack::{Architecture, ByteOrder, Committed, Converter, Indices, Op, gpu};
 
-use crate::arrays::Array;
 use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
 use crate::foreign::{is_foreign, on_host};
 use crate::gpu::CudaStream;
+use crate::index_list::IndexList;
 use crate::number::Number;
 use crate::region::Region;
 
@@ -93,31 +92,6 @@ pub struct Transfer<'a> {
     pub indices: Option<&'a IndexList<'a>>,
 }
 
-/// Indices that were given with a call.
-pub struct IndexList<'a> {
-    indices: Indices<'a>,
-    len: usize,
-    bytes: Region,
-}
-
-impl IndexList<'_> {
-    /// Calls `work` with the list. An array of 32- or 64-bit integers is read in place, and anything else converted.
-    pub fn with<T>(indices: &Object, work: impl FnOnce(&IndexList) -> PyResult<T>) -> PyResult<T> {
-        let converted = match Array::of(indices).and_then(|array| array.indices()) {
-            Some(_) => indices.clone(),
-            None => {
-                indices.py().import("stridepack._arrays")?.call_method1("required_indices", (indices,))?
-            }
-        };
-        let array = Array::of(&converted);
-        let list = array.as_ref().and_then(|array| {
-            let indices = array.indices()?.allowing_negative();
-            Some(IndexList { indices, len: array.object.len(), bytes: array.packed()? })
-        });
-        work(&list.expect("`required_indices` gives such an array"))
-    }
-}
-
 /// A transfer that has passed Python's checks. It refers to no Python object, so it can run without the GIL.
 pub struct CheckedTransfer<'a> {
     committed: &'a Committed,
@@ -138,6 +112,20 @@ impl Layout<'_> {
     #[inline]
     fn region_in(&self, memory: &Memory) -> PyResult<Region> {
         memory.typed_region(self.datatype.view.as_ref(), self.count, self.origin)
+    }
+
+    /// How many items the buffer holds, for a call with indices.
+    fn items_in(&self, memory: &Memory) -> PyResult<usize> {
+        let Self { datatype: Type { datatype, view, .. }, origin, .. } = self;
+        if view.is_some() || datatype.extent() <= 0 {
+            return Err(Error::new_err(
+                "a call with indices needs the type of one row, with a positive extent; \
+                 for a type from `from_array`, use `stridepack.resized` of it",
+            ));
+        }
+        let len = memory.bytes()?.len();
+        let spare = len as i128 - i128::from(*origin) - i128::from(datatype.true_ub());
+        Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
     }
 }
 
@@ -265,7 +253,11 @@ impl<'a> Transfer<'a> {
     pub fn check(&self, source: &Memory, target: &Memory) -> PyResult<CheckedTransfer<'a>> {
         let Self { layout, offset, .. } = *self;
         let committed = layout.datatype.committed()?;
-        let count = if self.indices.is_some() { self.items_held(source, target)? } else { layout.count };
+        let count = if self.indices.is_some() {
+            layout.items_in(if let Operation::Pack = self.operation { source } else { target })?
+        } else {
+            layout.count
+        };
         let packed_items = self.indices.map_or(count, |list| list.len);
         let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
         let size = converter
@@ -322,20 +314,6 @@ impl<'a> Transfer<'a> {
             target,
             bytes,
         })
-    }
-
-    /// How many items the buffer holds, for a call with indices.
-    fn items_held(&self, source: &Memory, target: &Memory) -> PyResult<usize> {
-        let Layout { datatype: Type { datatype, view, .. }, origin, .. } = &self.layout;
-        if view.is_some() || datatype.extent() <= 0 {
-            return Err(Error::new_err(
-                "a call with indices needs the type of one row, with a positive extent; \
-                 for a type from `from_array`, use `stridepack.resized` of it",
-            ));
-        }
-        let len = if let Operation::Pack = self.operation { source } else { target }.bytes()?.len();
-        let spare = len as i128 - i128::from(*origin) - i128::from(datatype.true_ub());
-        Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
     }
 }
 

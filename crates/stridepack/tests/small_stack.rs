@@ -127,3 +127,27 @@ fn a_buffered_copy_of_a_buffered_transpose_fits_too() {
         on_a_small_stack(move || check(&nested(columns, LEVELS[0], depth)));
     }
 }
+
+#[test]
+fn casts_and_calls_with_indices_fit() {
+    on_a_small_stack(|| {
+        let commit = |text: &str| Datatype::parse(text).unwrap().commit().unwrap();
+        let memory: Vec<i32> = (0..1100 * 1000).collect();
+        let transposed = || (0..memory.len()).map(|i| (i % 1000 * 1100 + i / 1000) as f64);
+        // As one nest, and through a buffer.
+        let orders = [stridepack::ByteOrder::Little, stridepack::ByteOrder::Big];
+        for (target, step) in [("float64[1100000]", 1), ("float64[2200000][::2]", 2)] {
+            let (matrix, mut result) = (commit("int32[1000, 1100].T"), vec![0_u64; step * memory.len()]);
+            matrix.cast_in_orders(orders, 1, &memory, &commit(target), 1, &mut result).unwrap();
+            assert!(result.iter().step_by(step).map(|&it| f64::from_bits(u64::from_be(it))).eq(transposed()));
+        }
+        for depth in [1, 10, MAX_NESTING] {
+            let (deep, mut packed) =
+                (nested("int32", LEVELS[0], depth).commit().unwrap(), vec![0_i32; depth + 1]);
+            deep.pack_at(2, &memory, &[0], &mut packed).unwrap();
+            let mut wide = vec![0_i64; depth + 1];
+            deep.cast(1, &memory, &commit("int64"), wide.len(), &mut wide).unwrap();
+            assert!(packed.iter().zip(wide).zip(0..).all(|((&a, b), i)| (i64::from(a), b) == (2 * i, 2 * i)));
+        }
+    });
+}

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 
-use super::arch::{for_isa, prefetch};
+use super::arch::{for_isa, prefetch, vectors};
 use super::conversions::{
     BLOCK, Conversion, Flag, FromBfloat, FromHalf, Optimistic, Plain, RealPart, Swap, ToBfloat, ToComplex,
     ToDoubleKeepingNan, ToHalf, ToOddSingle,
@@ -94,7 +94,7 @@ impl Caster {
     pub fn finish(&self) {
         if self.stream.is_some() {
             // SAFETY: every CPU has its baseline.
-            unsafe { super::vectors::Baseline::fence() }
+            unsafe { vectors::Baseline::fence() }
         }
     }
 

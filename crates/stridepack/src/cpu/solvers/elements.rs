@@ -13,7 +13,7 @@ pub(super) const SOLVER: Solver = Solver { name: "elements", solve };
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     let (nest, isa) = (&task.nest, task.conditions.settings.isa);
     let (action, len, placement) = match &nest.shape {
-        _ if nest.is_plain => return None,
+        _ if nest.is_plain || nest.casts() => return None,
         Shape::Run(action) => (*action, nest.size, Placement::Consecutive),
         Shape::Loop(each) => {
             let placement = match (each.from.stride(), each.to.stride()) {

@@ -20,7 +20,6 @@ macro_rules! solvers {
 // The first that applies is taken, so the special ones come before the general.
 solvers! {
     permute,
-    cast,
     elements,
     copy,
     multi_stream,
@@ -28,6 +27,7 @@ solvers! {
     narrow_stride,
     blocks,
     transpose,
+    cast,
     fields,
     outer_loop,
     ragged_blocks,
