@@ -21,6 +21,8 @@ _MIN_BYTES = 128 << 10
 _MIN_BYTES_PER_PART = 16 << 10
 # Parts that take turns in wider pieces share few cache lines, so each is copied by itself.
 _MAX_INTERLEAVED_BYTES = 256
+# While the result stays in the last cache, NumPy is quicker to make two or three passes of wide numbers.
+_CACHED_BYTES = 16 << 20
 
 
 def _copy_parts(pairs: list[tuple[Any, Any]], casting: Casting, total_bytes: int) -> None:
@@ -177,6 +179,8 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
 
     rows = math.prod(before)
     takes_turns = rows > 1 and out.nbytes <= rows * len(parts) * _MAX_INTERLEAVED_BYTES
+    if len(parts) < 4 and out.itemsize >= 8 and out.size == rows * len(parts) and out.nbytes < _CACHED_BYTES:
+        return None
     if takes_turns and not out.dtype.names and interleave_arrays(out, parts, parts[0].nbytes // rows):
         return out
     pairs, start = [], 0

@@ -6,8 +6,16 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Indices<'a> {
     pub(crate) list: List<'a>,
-    pub(crate) allows_negative: bool,
+    pub(crate) outside: Outside,
     pub(crate) shares_one_item: bool,
+}
+
+/// What becomes of an index that is not from 0 to the last item's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outside {
+    Refused,
+    CountsBack,
+    Clipped,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +45,15 @@ impl Indices<'_> {
     #[inline]
     #[must_use]
     pub fn allowing_negative(self) -> Self {
-        Self { allows_negative: true, ..self }
+        Self { outside: Outside::CountsBack, ..self }
+    }
+
+    /// Has an index outside the items name the nearer of the first and the last, in place of
+    /// [`allowing_negative`](Self::allowing_negative). That saves the pass that checks the list.
+    #[inline]
+    #[must_use]
+    pub fn clipping(self) -> Self {
+        Self { outside: Outside::Clipped, ..self }
     }
 
     /// Has every index use the same packed item, as in counting with a sum of ones. A pack ignores this.
@@ -66,7 +82,7 @@ macro_rules! conversions {
             #[inline]
             fn from(list: &'a $container) -> Self {
                 let list = List::$variant(bytemuck::cast_slice(&list[..]));
-                Self { list, allows_negative: false, shares_one_item: false }
+                Self { list, outside: Outside::Refused, shares_one_item: false }
             }
         }
     )*};

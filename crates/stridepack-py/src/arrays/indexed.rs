@@ -1,6 +1,6 @@
 //! The rows of an array that a list of indices names, for `take` and `add_at`.
 //!
-//! An index out of range is left to NumPy, which has its own message for it, or clips or wraps it.
+//! An index out of range is left to NumPy, which has its own message for it, or wraps it.
 
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -46,7 +46,9 @@ pub fn take_rows<'py>(
     let (Some(table), Some(index_array)) = (Array::of(table), Array::of(indices)) else { return Ok(None) };
     let indices = match (index_array.indices(), mode.extract::<&str>()) {
         (Some(indices), Ok("raise" | "wrap")) => indices.allowing_negative(),
-        (Some(indices), Ok("clip")) => indices,
+        // NumPy takes a huge unsigned index for a negative one.
+        (Some(indices), Ok("clip")) if index_array.dtype.kind() == b'u' => indices,
+        (Some(indices), Ok("clip")) => indices.clipping(),
         _ => return Ok(None),
     };
     let (mut axes, item_size) = (axes_of(&table), table.dtype.itemsize());

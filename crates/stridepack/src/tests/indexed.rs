@@ -99,6 +99,14 @@ fn an_index_out_of_range_is_named_and_nothing_is_written() {
             let unsigned: Vec<_> = with(-1).map(|at| at as u64).collect();
             refuses(Indices::from(&unsigned).allowing_negative(), position, u64::MAX.into());
         }
+        let (table, mut picked) = ([5, 6, 7], [0; 4]);
+        committed
+            .pack_at(3, &table, Indices::from(&[-1, i64::MIN, 1, i64::MAX]).clipping(), &mut picked)
+            .unwrap();
+        assert_eq!(picked, [5, 5, 6, 7]);
+        committed.pack_at(3, &table, Indices::from(&[u64::MAX, 0]).clipping(), &mut picked).unwrap();
+        assert_eq!(picked[..2], [7, 5]);
+        assert!(committed.pack_at(0, &table, Indices::from(&[0]).clipping(), &mut picked).is_err());
         assert!(matches!(
             committed.unpack_at(11, &packed, &[0], &mut memory),
             Err(Error::OutOfBounds { .. })

@@ -2,9 +2,10 @@
 
 use std::mem::MaybeUninit;
 
-use super::arch::for_isa;
+use super::arch::{for_isa, prefetch};
 use crate::config::Isa;
-use crate::indices::{Indices, with_slice};
+use crate::hardware::CACHE_LINE;
+use crate::indices::{Indices, Outside, with_slice};
 
 trait Index: Copy + 'static {
     const IS_SIGNED: bool;
@@ -43,7 +44,8 @@ pub(crate) fn first_out_of_range(indices: Indices, count: u64, isa: Isa) -> Opti
         list.iter().position(|&index| is_outside(index, below, count))
     }
 
-    with_slice!(indices.list, |list| find(list, indices.allows_negative, count, isa))
+    (indices.outside != Outside::Clipped || count == 0).then_some(())?;
+    with_slice!(indices.list, |list| find(list, indices.outside == Outside::CountsBack, count, isa))
 }
 
 /// Whether it is outside `-below..count`.
@@ -55,7 +57,7 @@ fn is_outside<I: Index>(index: I, below: u64, count: u64) -> bool {
 /// Fills `offsets` with those of the items that the indices from `first` on name, among `count` items that lie
 /// `extent` apart. Past the end of the list it gives zeros.
 ///
-/// Each index is clamped again. Another language's thread may have changed the list since it was checked, and that
+/// Each index is clipped, even one that was checked. Another language's thread may have changed the list since, and that
 /// must not lead outside the items.
 pub(crate) fn list_offsets<'a>(
     indices: Indices,
@@ -64,18 +66,25 @@ pub(crate) fn list_offsets<'a>(
     offsets: &'a mut [MaybeUninit<i64>],
     isa: Isa,
 ) -> &'a [i64] {
-    fn lister<I: Index>(isa: Isa) -> unsafe fn(&[I], u64, i64, &mut [MaybeUninit<i64>]) {
-        for_isa!(isa if true, "Rust" fn<V, I: Index>(list: &[I], count: u64, extent: i64, offsets: &mut [MaybeUninit<i64>]) {
+    type Lister<I> = unsafe fn(&[I], [i64; 3], &mut [MaybeUninit<i64>]);
+    fn lister<I: Index>(isa: Isa) -> Lister<I> {
+        for_isa!(isa if true, "Rust" fn<V, I: Index>(list: &[I], numbers: [i64; 3], offsets: &mut [MaybeUninit<i64>]) {
+            let [added_to_negative, last, extent] = numbers;
             for (offset, index) in offsets.iter_mut().zip(list) {
                 let index = index.widened();
-                let item = (index as u64).wrapping_add(if index < 0 { count } else { 0 }).min(count - 1);
-                offset.write((item as i64).wrapping_mul(extent));
+                let item = if I::IS_SIGNED && index < 0 { (index + added_to_negative).max(0) } else { index };
+                offset.write(((item as u64).min(last as u64) as i64).wrapping_mul(extent));
             }
+            // The items' own misses would hide this stream from the hardware prefetcher.
+            let next = list.as_ptr().wrapping_add(offsets.len()).cast::<u8>();
+            (0..offsets.len() * size_of::<I>()).step_by(CACHE_LINE as usize).for_each(|at| prefetch(next.wrapping_add(at)));
         })
     }
 
+    let numbers =
+        [if indices.outside == Outside::Clipped { 0 } else { count as i64 }, count as i64 - 1, extent];
     // SAFETY: as in `first_out_of_range`.
-    with_slice!(indices.list, |list| unsafe { lister(isa)(&list[first..], count, extent, offsets) });
+    with_slice!(indices.list, |list| unsafe { lister(isa)(&list[first..], numbers, offsets) });
     let listed = offsets.len().min(indices.len() - first);
     offsets[listed..].fill(MaybeUninit::new(0));
     // SAFETY: every entry has now been written.
