@@ -8,6 +8,11 @@
  *
  * Generated from the library's source: do not edit. */
 
+/* The predefined handles are C casts, which must not trip a C++ program's own -Wold-style-cast. */
+#if defined(__cplusplus) && defined(__GNUC__) && __INCLUDE_LEVEL__
+#pragma GCC system_header
+#endif
+
 #ifndef STRIDEPACK_H
 #define STRIDEPACK_H
 
@@ -279,7 +284,7 @@
 // The bytes are not a packed description that this release can read.
 #define SPK_ERR_DESCRIPTION 14
 
-// An attribute's callback failed.
+// An attribute's callback failed, or a call into an MPI.
 #define SPK_ERR_CALLBACK 15
 
 // CUDA's driver is not loaded, or is too old.
@@ -368,6 +373,25 @@ typedef int (*spk_delete_attribute)(const struct spk_type *type, void *state, vo
 // `SPK_LONG_DOUBLE_IS_` constant.
 typedef uint64_t spk_architecture;
 
+// What `spk_type_export` needs of an MPI. Handles are Fortran's, and a call that returns `int` returns 0 on success.
+typedef struct spk_mpi_library {
+  // Finds the predefined type whose name, such as "MPI_INT", has `len` characters. It fails if there is none.
+  int (*predefined)(const char *name, size_t len, int32_t *out);
+  // Calls the constructor for an `SPK_COMBINER_`, with its arguments as `MPI_Type_get_contents` lists them.
+  int (*construct)(int combiner,
+                   const int *integers,
+                   const ptrdiff_t *addresses,
+                   const int32_t *types,
+                   int32_t *out);
+  // Stores a type's lower bound, extent and size.
+  int (*measure)(int32_t handle, int64_t *out);
+  void (*release)(int32_t handle);
+  // The values of `MPI_ORDER_C` and `_FORTRAN`.
+  int orders[2];
+  // The values of `MPI_DISTRIBUTE_BLOCK`, `_CYCLIC`, `_NONE` and `_DFLT_DARG`.
+  int distributions[4];
+} spk_mpi_library;
+
 // One pack or unpack of a batch.
 typedef struct spk_gpu_region {
   // The type of the items.
@@ -381,6 +405,19 @@ typedef struct spk_gpu_region {
   // The size of the packed buffer in bytes.
   size_t packed_len;
 } spk_gpu_region;
+
+// An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
+// layouts, so a call needs none to be built.
+typedef struct spk_view {
+  // Its first element. A call does not write to a source.
+  const void *data;
+  // The type of one element.
+  const struct spk_type *element;
+  size_t rank;
+  // For each axis: the number of elements, and the bytes from one to the next, which may be negative or zero.
+  const int64_t *lengths;
+  const int64_t *strides;
+} spk_view;
 
 #ifdef __cplusplus
 extern "C" {
@@ -654,11 +691,11 @@ int spk_type_from_description(const void *bytes,
                               spk_architecture *sender,
                               struct spk_type **out);
 
-// A type's integer handle, valid until the type is freed. A predefined type's is the value of its constant.
-int spk_type_c2f(const struct spk_type *type, int32_t *handle);
-
-// The type with an integer handle, or null if there is none. No reference is added.
-struct spk_type *spk_type_f2c(int32_t handle);
+// Builds a new MPI datatype with the same type map and bounds, which is not yet committed. `stridepack_mpi.h` and the
+// Fortran module `stridepack_mpi` call this for you.
+int spk_type_export(const struct spk_type *type,
+                    const struct spk_mpi_library *library,
+                    int32_t *out);
 
 // As `spk_pack`, on an NVIDIA GPU, in one launch. It returns once that is queued on `stream`, a `cudaStream_t` or
 // `CUstream` that may be null. Both buffers are device, managed or pinned memory, and must be left alone until the
@@ -765,6 +802,12 @@ int spk_accumulate_at(int op,
                       size_t index_count,
                       const void *indices,
                       void *base);
+
+// A type's integer handle, valid until the type is freed. A predefined type's is the value of its constant.
+int spk_type_c2f(const struct spk_type *type, int32_t *handle);
+
+// The type with an integer handle, or null if there is none. No reference is added.
+struct spk_type *spk_type_f2c(int32_t handle);
 
 // The bytes of data in one item.
 int spk_type_size(const struct spk_type *type, int64_t *out);
@@ -914,8 +957,41 @@ int spk_iov(const struct spk_type *type,
             size_t *filled,
             size_t *bytes);
 
+// Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
+// one shape, and elements that match. If they share memory, the result is as if `from` had been read first.
+int spk_view_copy(int op,
+                  const struct spk_view *from,
+                  const struct spk_view *to);
+
+// As `spk_view_copy`, but converts each number as `spk_cast` does.
+int spk_view_cast(const struct spk_view *from, const struct spk_view *to);
+
+// As `spk_pack`, for all the elements of a view.
+int spk_view_pack(const struct spk_view *from, void *packed, size_t packed_len);
+
+// As `spk_accumulate`, for all the elements of a view; `SPK_REPLACE` unpacks.
+int spk_view_unpack(int op, const void *packed, size_t packed_len, const struct spk_view *to);
+
+// The type of all the elements of a view, whose origin is its first element.
+int spk_type_from_view(const struct spk_view *view, struct spk_type **out);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
 #endif  /* STRIDEPACK_H */
+
+/* Lets spk_type_struct take an array of `const spk_type *` as well as one of `spk_type *`. C has no parameter type for
+ * both but a void pointer. */
+#ifndef spk_type_struct
+static inline int spk_type_struct_of_any(size_t count, const int64_t *blocklengths, const int64_t *displacements,
+#ifdef __cplusplus
+                                         const struct spk_type *const *types,
+#else
+                                         const void *types,
+#endif
+                                         struct spk_type **out) {
+    return spk_type_struct(count, blocklengths, displacements, (struct spk_type *const *)types, out);
+}
+#define spk_type_struct(...) spk_type_struct_of_any(__VA_ARGS__)
+#endif

@@ -17,7 +17,7 @@ type Buffers = BTreeMap<i128, i128>;
 static DECLARED: ForkSafeMutex<Option<Arc<Buffers>>> = ForkSafeMutex::new(None);
 
 /// Writes to standard error without Rust's lock on it, which a child of `fork` could find held.
-fn print_error(text: &str) {
+pub(crate) fn print_error(text: &str) {
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         // SAFETY: the pointer and the length are those of a live slice.

@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 use crate::arguments::{boxed, free_boxed};
 use crate::attributes::Attributes;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
-use crate::{checked, fortran};
+use crate::{checked, integer_handles};
 
 /// No object lies in the first page, so smaller handles are constants.
 pub(crate) const FIRST_POINTER: usize = 4096;
@@ -177,7 +177,7 @@ pub unsafe extern "C" fn spk_type_free(r#type: *mut spk_type) {
             // it twice.
             (*r#type).references.store(usize::MAX / 2, Relaxed);
             (*r#type).attributes.clear(r#type);
-            fortran::release(&*r#type);
+            integer_handles::release(&*r#type);
             free_boxed(r#type);
         }
         Ok(())

@@ -17,10 +17,15 @@ mod constructors;
 mod convert;
 mod cursor;
 mod describe;
+mod export;
+/// cbindgen:ignore
 mod fortran;
 mod gpu;
 mod handle;
 mod indexed;
+mod integer_handles;
 mod query;
 mod status;
+mod strided;
 mod transfer;
+mod views;

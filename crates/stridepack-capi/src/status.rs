@@ -37,7 +37,7 @@ pub const SPK_ERR_OP: c_int = 12;
 pub const SPK_ERR_CONVERSION: c_int = 13;
 /// The bytes are not a packed description that this release can read.
 pub const SPK_ERR_DESCRIPTION: c_int = 14;
-/// An attribute's callback failed.
+/// An attribute's callback failed, or a call into an MPI.
 pub const SPK_ERR_CALLBACK: c_int = 15;
 /// CUDA's driver is not loaded, or is too old.
 pub const SPK_ERR_NO_GPU: c_int = 16;

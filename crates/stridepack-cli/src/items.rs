@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::DType;
-use stridepack::internal::{parse_with_shape, select_from_array};
+use stridepack::internal::{is_selection, parse_with_shape, select_from_array};
 use stridepack::{Architecture, Committed, Converter, Datatype, Options, Order, Predefined};
 
 use crate::npy::{self, Header};
@@ -64,9 +64,9 @@ impl Items {
         file: impl FnOnce() -> Result<File>,
     ) -> Result<Self> {
         let text = type_argument::text(argument)?;
-        let is_selection = text.trim_start().starts_with(['[', '.']);
+        let is_selection = is_selection(&text);
         let (datatype, array, origin) = match is_selection {
-            true => select(&format!("{text}{then}"), placement, path, &file()?)?,
+            true => select(&format!("{text}\n{then}"), placement, path, &file()?)?,
             false => {
                 let (datatype, shape) = type_argument::explained(argument, parse_with_shape(&text))?;
                 let array = as_array(&datatype, shape, placement);

@@ -182,3 +182,34 @@ fn nesting_up_to_the_limit_works_on_a_small_stack_and_past_it_is_refused() {
     std::thread::Builder::new().stack_size(512 << 10).spawn(deepest).unwrap().join().unwrap();
     assert!(refusal(&format!("byte[{}]", "1, ".repeat(MAX_DIMENSIONS + 1))).contains("64 dimensions"));
 }
+
+#[test]
+fn fortran_sections_have_declared_bounds_and_inclusive_ranges() {
+    for (fortran, numpy) in [
+        ("real8(0:65, 0:65, 0:65)(1, 1:64, 1:64)", "real8[66, 66, 66, fortran][1, 1:65, 1:65]"),
+        ("real8(4, 5)(1, :)", "real8[4, 5, fortran][0]"),
+        ("INTEGER(-2:2, 3)(2:-2:-2, 2:)", "integer[5, 3, fortran][::-2, 1:]"),
+        ("real(1:8)(:4:3)", "real[8, fortran][:4:3]"),
+        ("real4(10)(1:11:3)", "real4[10, fortran][::3]"),
+        ("real4(10)(::-1)", "real4[10, fortran][:0]"),
+        ("real4(3:2, 7)", "real4[0, 7, fortran]"),
+        ("v = real8(3); v(2, 2)(:, 2)", "real8[3, fortran][2, 2, fortran][:, 1]"),
+        ("vector(2, 1, 3, real4(2))(5)(2:3)", "vector(2, 1, 3, real4[2, fortran])[5, fortran][1:3]"),
+    ] {
+        assert_eq!(Datatype::parse(fortran), Datatype::parse(numpy), "{fortran}");
+        assert!(Datatype::parse(numpy).is_ok());
+    }
+    for (text, cause) in [
+        ("real8(4, 5)(0, :)", "index 0 is outside the bounds 1:4"),
+        ("real8(0:4)(2:5)", "index 5 is outside the bounds 0:4"),
+        ("real8(4, 5)(1)", "1 subscripts for 2 dimensions"),
+        ("real8(4)(::0)", "stride cannot be zero"),
+        ("real8(:)", "declared as `upper` or `lower:upper`"),
+        ("real(8)(10, 10)", "write `real8` for the kind"),
+        ("real8(-9223372036854775808:9223372036854775807)", "overflows"),
+        ("real8(n)", "a number or a range"),
+    ] {
+        let error = Datatype::parse(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -3,7 +3,8 @@
 mod parse;
 mod print;
 mod scan;
+mod section;
 mod slice;
 
 pub use self::parse::parse_with_shape;
-pub use self::slice::select_from_array;
+pub use self::slice::{is_selection, select_from_array};

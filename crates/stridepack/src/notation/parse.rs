@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use stridepack_stack::with_room_for;
 
 use super::scan::Scanner;
+use super::section;
 use super::slice::{self, PackedShape};
 use crate::datatype::{Datatype, Distribution, Order, check_list_len, check_nesting};
 use crate::element::Predefined;
@@ -145,13 +146,20 @@ impl Parser<'_> {
         let start = self.scanner.position();
         let name = self.scanner.word().ok_or_else(|| self.scanner.expected("a type"))?;
         let span = self.scanner.since(start);
+        // After the name of a type, a parenthesis starts the bounds of a Fortran array.
+        let is_type = || self.defined.contains_key(name) || Predefined::from_name(name).is_some();
+        let is_call = self.scanner.sees("(") && (Form::find(name).is_some() || !is_type());
+        let mut plain_name = Some(name).filter(|_| !self.defined.contains_key(name));
         let mut datatype =
-            if self.scanner.eat("(") { self.call(name, span)? } else { self.named(name, span)? };
+            if is_call && self.scanner.eat("(") { self.call(name, span)? } else { self.named(name, span)? };
         self.last_shape = None;
-        while self.scanner.sees("[") {
+        while self.scanner.sees("[") || self.scanner.sees("(") {
             let shape;
-            (datatype, shape) = slice::array(&mut self.scanner, datatype)?;
-            self.last_shape = Some(shape);
+            (datatype, shape) = match self.scanner.sees("[") {
+                true => slice::array(&mut self.scanner, datatype)?,
+                false => section::array(&mut self.scanner, datatype, plain_name)?,
+            };
+            (self.last_shape, plain_name) = (Some(shape), None);
         }
         Ok(datatype)
     }

@@ -8,10 +8,10 @@ use crate::limits::MAX_DIMENSIONS;
 
 /// The indices chosen along one dimension.
 #[derive(Clone, Copy)]
-struct Selection {
-    start: i64,
-    len: i64,
-    step: i64,
+pub(super) struct Selection {
+    pub start: i64,
+    pub len: i64,
+    pub step: i64,
 }
 
 impl Selection {
@@ -23,11 +23,11 @@ impl Selection {
 }
 
 /// A part of an array.
-struct View {
+pub(super) struct View {
     /// One for each dimension of the array.
-    selections: Vec<Selection>,
+    pub selections: Vec<Selection>,
     /// The dimension that each of the view's axes runs along. A single index leaves its dimension out.
-    axes: Vec<usize>,
+    pub axes: Vec<usize>,
 }
 
 enum Subscript {
@@ -39,12 +39,12 @@ enum Subscript {
 const EVERYTHING: Subscript = Subscript::Slice { start: None, stop: None, step: 1 };
 
 impl View {
-    fn whole(shape: &[i64]) -> Self {
+    pub fn whole(shape: &[i64]) -> Self {
         let selections = shape.iter().map(|&len| Selection { start: 0, len, step: 1 }).collect();
         Self { selections, axes: (0..shape.len()).collect() }
     }
 
-    fn shape(&self) -> Vec<i64> {
+    pub fn shape(&self) -> Vec<i64> {
         self.axes.iter().map(|&dimension| self.selections[dimension].len).collect()
     }
 
@@ -57,6 +57,11 @@ impl View {
         }
         Ok(())
     }
+}
+
+/// Whether some text is only a selection, and not a whole type.
+pub fn is_selection(text: &str) -> bool {
+    ["[", "."].contains(&Scanner::new(text).peek())
 }
 
 /// The type of what `selection`, such as `[:, 1].T`, takes from an array, and the shape of that. It is packed in C order,
@@ -228,7 +233,12 @@ fn select(subscript: Subscript, size: i64) -> Result<Selection, String> {
     }
 }
 
-fn build(shape: &[i64], View { selections, axes }: &View, order: Order, item: Datatype) -> Result<Datatype> {
+pub(super) fn build(
+    shape: &[i64],
+    View { selections, axes }: &View,
+    order: Order,
+    item: Datatype,
+) -> Result<Datatype> {
     if axes.is_sorted() && selections.iter().all(|selection| selection.step == 1) {
         let (starts, lens): (Vec<_>, Vec<_>) = selections.iter().map(|each| (each.start, each.len)).unzip();
         return Datatype::subarray(shape, &lens, &starts, order, item);

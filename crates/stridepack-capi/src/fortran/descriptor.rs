@@ -1,0 +1,179 @@
+//! Reads the array descriptors of gfortran and flang.
+//!
+//! The standard fixes only the first three members of `CFI_cdesc_t`. The next four bytes, and the codes of the types, are
+//! from each compiler's `ISO_Fortran_binding.h`; the version tells the two apart.
+
+use std::ffi::c_int;
+
+use engine::Predefined::{self, *};
+
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT};
+use crate::strided::{Array, Axes, Element};
+
+#[repr(C)]
+pub struct Descriptor {
+    base: *mut u8,
+    element_size: usize,
+    version: c_int,
+    rank: u8,
+    /// For gfortran: the attribute, the type and its kind. For flang: the type, the attribute and some flags.
+    codes: [u8; 3],
+    dimensions: [Dimension; 0],
+}
+
+#[repr(C)]
+struct Dimension {
+    lower_bound: i64,
+    extent: i64,
+    /// In bytes.
+    stride: i64,
+}
+
+const GFORTRAN: c_int = 1;
+/// gfortran's attribute for an argument that is neither a pointer nor allocatable. Intel's compilers have the same
+/// version, but a wider field for it, and so zero here.
+const GFORTRAN_OTHER: u8 = 2;
+/// flang's versions are dates.
+const FLANG: std::ops::Range<c_int> = 20_180_515..30_000_000;
+
+/// An array or a scalar that was passed to us.
+#[derive(Clone, Copy)]
+pub struct Section<'a> {
+    pub data: *mut u8,
+    /// The type of its elements, as so many of a predefined type. A derived type is bytes.
+    pub element: (Predefined, i64),
+    pub element_size: i64,
+    dimensions: &'a [Dimension],
+}
+
+impl<'a> Section<'a> {
+    /// # Safety
+    /// It is the descriptor of an assumed-rank argument, which is present.
+    #[inline(always)]
+    pub unsafe fn of(descriptor: *const Descriptor, name: &str) -> Outcome<Self> {
+        // SAFETY: the caller's duty.
+        let &Descriptor { base, element_size, version, rank, codes, .. } = unsafe { &*descriptor };
+        let predefined = match (version, codes) {
+            (GFORTRAN, [GFORTRAN_OTHER, code, kind]) => gfortran_type(code, kind, element_size),
+            (_, [code, ..]) if FLANG.contains(&version) => flang_type(code, element_size),
+            _ => {
+                return Err(bad(
+                    name,
+                    "comes from a compiler whose array descriptors are not known; use gfortran or flang",
+                ));
+            }
+        };
+        // SAFETY: both compilers put one dimension for each rank after the header.
+        let dimensions =
+            unsafe { std::slice::from_raw_parts(descriptor.add(1).cast::<Dimension>(), rank.into()) };
+        // gfortran gives an empty section a negative extent too, but only this one is ambiguous.
+        if dimensions.last().is_some_and(|last| last.extent == -1) {
+            return Err(bad(
+                name,
+                "is an assumed-size array, whose length is not known; give its last upper bound",
+            ));
+        }
+        let count = if matches!(predefined, Byte | Character) { element_size as i64 } else { 1 };
+        let section =
+            Self { data: base, element: (predefined, count), element_size: element_size as i64, dimensions };
+        if base.is_null() && section.len() > 0 {
+            return Err(bad(name, "is not allocated or associated"));
+        }
+        Ok(section)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dimensions.len()
+    }
+
+    /// The length and the stride of a dimension, counted from 0.
+    #[inline(always)]
+    pub fn axis(&self, dimension: usize) -> (i64, i64) {
+        (self.dimensions[dimension].extent.max(0), self.dimensions[dimension].stride)
+    }
+
+    pub fn shape(&self) -> Vec<i64> {
+        (0..self.rank()).map(|dimension| self.axis(dimension).0).collect()
+    }
+
+    /// Its elements.
+    #[inline(always)]
+    pub fn len(&self) -> i64 {
+        self.dimensions.iter().fold(1, |product, dimension| product.saturating_mul(dimension.extent.max(0)))
+    }
+
+    /// Its bytes, unless there are gaps between them or they are out of order.
+    #[inline(always)]
+    pub fn contiguous_bytes(&self) -> Option<i64> {
+        let next = |dense: i64, dimension: &Dimension| {
+            (dimension.extent == 1 || dimension.stride == dense)
+                .then(|| dense.saturating_mul(dimension.extent))
+        };
+        if self.len() == 0 { Some(0) } else { self.dimensions.iter().try_fold(self.element_size, next) }
+    }
+
+    /// In array element order, which has the first dimension fastest.
+    #[inline(always)]
+    pub fn array<'b>(&self, axes: &'b mut Axes) -> Array<'b> {
+        axes.extend((0..self.rank()).rev().map(|dimension| self.axis(dimension)));
+        self.with_axes(axes)
+    }
+
+    #[inline(always)]
+    pub fn with_axes<'b>(&self, axes: &'b [(i64, i64)]) -> Array<'b> {
+        Array { data: self.data, element: Element::Repeated(self.element.0, self.element.1), axes }
+    }
+
+    /// Whether it is one-byte integers or characters, which may hold the packed bytes of any type.
+    #[inline(always)]
+    pub fn is_bytes(&self) -> bool {
+        matches!(self.element, (Integer1 | Character, 1))
+    }
+}
+
+#[cold]
+pub fn bad(name: &str, fault: &str) -> Failure {
+    Failure::new(SPK_ERR_ARGUMENT, &format!("`{name}` {fault}"))
+}
+
+const INTEGERS: [Predefined; 5] = [Integer1, Integer2, Integer4, Integer8, Integer16];
+const LOGICALS: [Predefined; 5] = [Logical1, Logical2, Logical4, Logical8, Logical16];
+const REALS: [Predefined; 5] = [Byte, Real2, Real4, Real8, Real16];
+const COMPLEXES: [Predefined; 5] =
+    [Byte, FortranComplex4, FortranComplex8, FortranComplex16, FortranComplex32];
+
+/// The one of a family whose numbers have `size` bytes.
+#[inline(always)]
+fn sized(family: &[Predefined; 5], size: usize) -> Predefined {
+    family.get(size.trailing_zeros() as usize).copied().filter(|_| size.is_power_of_two()).unwrap_or(Byte)
+}
+
+#[inline(always)]
+fn gfortran_type(code: u8, kind: u8, size: usize) -> Predefined {
+    match (code, kind) {
+        (1, _) => sized(&INTEGERS, size),
+        (2, _) => sized(&LOGICALS, size),
+        (3, 10) => LongDouble,
+        (3, _) => sized(&REALS, size),
+        (4, 10) => LongDoubleComplex,
+        (4, _) => sized(&COMPLEXES, size / 2),
+        (5, _) => Character,
+        _ => Byte,
+    }
+}
+
+#[inline(always)]
+fn flang_type(code: u8, size: usize) -> Predefined {
+    match code {
+        // flang gives its wider logicals the codes of `int_least16_t` and so on.
+        12..=15 | 39 => sized(&LOGICALS, size),
+        1..=24 => sized(&INTEGERS, size),
+        26 => Bfloat16,
+        25 | 27 | 28 | 31 => sized(&REALS, size),
+        29 | 30 => LongDouble,
+        32 | 34 | 35 | 38 => sized(&COMPLEXES, size / 2),
+        36 | 37 => LongDoubleComplex,
+        40 | 43 | 44 => Character,
+        _ => Byte,
+    }
+}

@@ -1,0 +1,8 @@
+//! The procedures that the Fortran module, `fortran/stridepack.f90`, binds to. They are not part of the C interface.
+//!
+//! An array comes as the compiler's descriptor, and an optional argument that is absent as null.
+
+mod datatypes;
+mod descriptor;
+mod errors;
+mod sections;

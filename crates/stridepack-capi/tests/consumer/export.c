@@ -1,0 +1,35 @@
+/* Each type of exported.txt, on standard input, is rebuilt in MPI and packs the same there. */
+#undef NDEBUG
+#include <assert.h>
+#include <stdio.h>
+#include <stridepack_mpi.h>
+
+int main(int argc, char **argv) {
+    static unsigned char memory[8000], ours[4000], theirs[4000];
+    char notation[200];
+    spk_type *type;
+    MPI_Datatype built;
+    MPI_Init(&argc, &argv);
+    for (size_t i = 0; i < sizeof memory; i++) memory[i] = (unsigned char)(i % 61);
+    while (fgets(notation, sizeof notation, stdin)) {
+        int64_t lb, extent;
+        MPI_Aint mpi_lb, mpi_extent;
+        size_t size;
+        int position = 0;
+        assert(!spk_type_parse(notation, &type) && !spk_type_to_mpi(type, &built));
+        assert(!spk_pack(type, 2, memory, ours, sizeof ours) && !spk_pack_size(type, 2, &size));
+        MPI_Pack(memory, 2, built, theirs, sizeof theirs, &position, MPI_COMM_SELF);
+        spk_type_extent(type, &lb, &extent), MPI_Type_get_extent(built, &mpi_lb, &mpi_extent);
+        assert((size_t)position == size && !memcmp(ours, theirs, size) && lb == mpi_lb && extent == mpi_extent);
+        MPI_Type_free(&built), spk_type_free(type);
+        puts("exported");
+    }
+    assert(!spk_type_parse("contiguous(3000000000, byte)", &type) && spk_type_to_mpi(type, &built) == SPK_ERR_LIMIT);
+    spk_type_free(type);
+
+    /* The constructor of structs takes constant types too, and lists that are written in place. */
+    const spk_type *members[] = {SPK_INT, SPK_DOUBLE};
+    assert(!spk_type_struct(2, (int64_t[]){1, 1}, (int64_t[]){0, 8}, members, &type));
+    spk_type_free(type);
+    return MPI_Finalize();
+}

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer Fortran)
+find_package(stridepack REQUIRED)
+add_executable(sections sections.f90)
+target_link_libraries(sections stridepack::fortran)

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.16)
+project(exchange CXX)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED)
+find_package(stridepack REQUIRED)
+add_executable(exchange exchange.cpp)
+target_compile_features(exchange PRIVATE cxx_std_17)
+target_link_libraries(exchange stridepack::stridepack MPI::MPI_CXX)

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(exchange Fortran)
+find_package(MPI REQUIRED)
+find_package(stridepack REQUIRED)
+add_executable(exchange exchange.f90)
+target_link_libraries(exchange stridepack::fortran stridepack::fortran_mpi MPI::MPI_Fortran)
