@@ -24,6 +24,7 @@ mod gpu;
 mod handle;
 mod indexed;
 mod integer_handles;
+mod layout_cache;
 mod query;
 mod status;
 mod strided;

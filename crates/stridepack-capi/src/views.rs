@@ -2,14 +2,16 @@
 
 use std::ffi::{c_int, c_void};
 
+use engine::internal::identity_of;
 use engine::limits::MAX_DIMENSIONS;
-use engine::{Datatype, Op, Source, Target};
+use engine::{Committed, Datatype, Op, Source, Target};
 
 use crate::arguments::{array, object, packed_source, packed_target};
 use crate::constructors::make;
 use crate::handle::spk_type;
+use crate::layout_cache::{Key, Kind, with_layouts};
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_LIMIT, guard};
-use crate::strided::{Array, Axes, Element, Job, transfer, with_type};
+use crate::strided::{Array, Job, Layouts};
 use crate::transfer::operation;
 
 /// An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
@@ -26,47 +28,79 @@ pub struct spk_view {
     pub strides: *const i64,
 }
 
-/// Reads a view, into `axes`.
-#[inline(always)]
-unsafe fn read<'a>(view: *const spk_view, name: &str, axes: &'a mut Axes) -> Outcome<Array<'a>> {
-    // SAFETY: the caller passes null, or a view whose lists have `rank` entries and whose handle is live.
-    unsafe {
-        let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;
-        if rank > MAX_DIMENSIONS {
-            let message = format!("`{name}` has {rank} axes, past the limit of {MAX_DIMENSIONS}; merge some");
-            return Err(Failure::new(SPK_ERR_LIMIT, &message));
+/// A view whose pointers have been checked.
+struct View<'a> {
+    data: *mut u8,
+    element: &'a Datatype,
+    lengths: &'a [i64],
+    strides: &'a [i64],
+}
+
+impl View<'_> {
+    #[inline(always)]
+    unsafe fn of(view: *const spk_view, name: &str) -> Outcome<Self> {
+        // SAFETY: the caller passes null, or a view whose lists have `rank` entries and whose handle is live.
+        unsafe {
+            let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;
+            if rank > MAX_DIMENSIONS {
+                return Err(Failure::new(
+                    SPK_ERR_LIMIT,
+                    "a view has more than 64 axes, which is the limit; merge some",
+                ));
+            }
+            let (lengths, strides) = (array(lengths, rank, "lengths")?, array(strides, rank, "strides")?);
+            Ok(Self {
+                data: data.cast_mut().cast(),
+                element: &spk_type::resolve(element)?.datatype,
+                lengths,
+                strides,
+            })
         }
-        let (lengths, strides) = (array(lengths, rank, "lengths")?, array(strides, rank, "strides")?);
-        axes.extend(lengths.iter().copied().zip(strides.iter().copied()));
-        if data.is_null() && !lengths.contains(&0) {
-            return Err(Failure::null("data"));
+    }
+
+    fn array(&self) -> Array {
+        let axes = self.lengths.iter().copied().zip(self.strides.iter().copied());
+        Array { element: self.element.clone(), axes: axes.collect() }
+    }
+
+    #[inline(always)]
+    fn with_type(&self, work: impl Fn(&Committed) -> engine::Result<usize>) -> Outcome {
+        with_layouts(&[self], &|| Layouts::of_one(self.array()), |Layouts { reader, .. }| {
+            reader.check_address(self.data)?;
+            Ok(work(&reader.committed).map(drop)?)
+        })
+    }
+}
+
+impl<const N: usize> Key for [&View<'_>; N] {
+    #[inline(always)]
+    fn each_word(&self, visit: &mut impl FnMut(i64)) {
+        visit(if N == 1 { Kind::View } else { Kind::TwoViews } as i64);
+        for view in self {
+            visit(identity_of(view.element) as i64);
+            visit(view.lengths.len() as i64);
+            for (&length, &stride) in view.lengths.iter().zip(view.strides) {
+                visit(length);
+                visit(stride);
+            }
         }
-        let element = Element::Described(&spk_type::resolve(element)?.datatype);
-        Ok(Array { data: data.cast_mut().cast(), element, axes })
     }
 }
 
 #[inline(always)]
 unsafe fn between_views(job: Job, from: *const spk_view, to: *const spk_view) -> Outcome {
-    let mut axes = [Axes::new(), Axes::new()];
-    let [from_axes, to_axes] = &mut axes;
     // SAFETY: the caller vouches for both views, and they are checked to have one shape.
     unsafe {
-        let (from, to) = (read(from, "from", from_axes)?, read(to, "to", to_axes)?);
-        if !from.axes.iter().map(|axis| axis.0).eq(to.axes.iter().map(|axis| axis.0)) {
-            return Err(unlike_shapes(from.axes, to.axes));
-        }
-        transfer(job, &from, &to)
+        let (from, to) = (View::of(from, "from")?, View::of(to, "to")?);
+        let build = || match (from.lengths, to.lengths) {
+            (read, written) if read == written => Layouts::between(from.array(), to.array()),
+            (read, written) => Err(Failure::new(
+                SPK_ERR_ARGUMENT,
+                &format!("the source has the shape {read:?} but the target {written:?}; they must be equal"),
+            )),
+        };
+        with_layouts(&[&from, &to], &build, |layouts| layouts.transfer(job, from.data, to.data))
     }
-}
-
-#[cold]
-fn unlike_shapes(from: &[(i64, i64)], to: &[(i64, i64)]) -> Failure {
-    let [from, to] = [from, to].map(|axes| axes.iter().map(|axis| axis.0).collect::<Vec<_>>());
-    Failure::new(
-        SPK_ERR_ARGUMENT,
-        &format!("the source has the shape {from:?} but the target {to:?}; they must be equal"),
-    )
 }
 
 /// Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
@@ -93,12 +127,10 @@ pub unsafe extern "C" fn spk_view_pack(
 ) -> c_int {
     // SAFETY: the caller vouches for the view and the buffer.
     guard(|| unsafe {
-        let mut axes = Axes::new();
-        let from = read(from, "from", &mut axes)?;
-        with_type(&from, |committed| {
-            Ok(committed
-                .pack(1, Source::from_raw(from.data), packed_target(packed, packed_len)?)
-                .map(drop)?)
+        let from = View::of(from, "from")?;
+        packed_target(packed, packed_len)?;
+        from.with_type(|it| {
+            it.pack(1, Source::from_raw(from.data), Target::from_raw_parts(packed.cast(), packed_len))
         })
     })
 }
@@ -113,15 +145,10 @@ pub unsafe extern "C" fn spk_view_unpack(
 ) -> c_int {
     // SAFETY: the caller vouches for the view and the buffer.
     guard(|| unsafe {
-        let mut axes = Axes::new();
-        let (op, packed, to) =
-            (operation(op)?, packed_source(packed, packed_len)?, read(to, "to", &mut axes)?);
-        with_type(&to, |committed| {
-            match op {
-                Op::Replace => committed.unpack(1, packed, Target::from_raw(to.data)),
-                _ => committed.accumulate(op, 1, packed, Target::from_raw(to.data)),
-            }?;
-            Ok(())
+        let (op, packed, to) = (operation(op)?, packed_source(packed, packed_len)?, View::of(to, "to")?);
+        to.with_type(|committed| match op {
+            Op::Replace => committed.unpack(1, packed, Target::from_raw(to.data)),
+            _ => committed.accumulate(op, 1, packed, Target::from_raw(to.data)),
         })
     })
 }
@@ -130,11 +157,5 @@ pub unsafe extern "C" fn spk_view_unpack(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_from_view(view: *const spk_view, out: *mut *mut spk_type) -> c_int {
     // SAFETY: the caller vouches for both pointers.
-    unsafe {
-        make(out, || {
-            let mut axes = Axes::new();
-            let view = read(view, "view", &mut axes)?;
-            Ok(Datatype::strided(view.axes, view.element.datatype()?)?)
-        })
-    }
+    unsafe { make(out, || Ok(View::of(view, "view")?.array().datatype()?)) }
 }

@@ -4,13 +4,12 @@ use std::ffi::c_int;
 
 use engine::{Class, Combiner, Datatype, Op, Predefined, Source, Target};
 
-use super::descriptor::{Descriptor, Section, bad};
+use super::descriptor::{Argument, Descriptor, Section, bad};
 use super::sections::optional_op;
 use crate::arguments::array;
 use crate::constructors::make;
 use crate::handle::spk_type;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_OVERLAP, SPK_ERR_SIGNATURE, guard};
-use crate::strided::Axes;
 
 /// Calls the constructor for an `SPK_COMBINER_`, with its arguments as `spk_type_get_contents` lists them.
 #[unsafe(no_mangle)]
@@ -58,15 +57,14 @@ pub unsafe extern "C" fn spk_fortran_part(
     // SAFETY: the compiler made the descriptors, and `out` is a place for a handle.
     unsafe {
         make(out, || {
-            let (whole, part) = (Section::of(whole, "array")?, Section::of(part, "section")?);
+            let (whole, part) =
+                (Argument::of(whole)?.section("array")?, Argument::of(part)?.section("section")?);
             let bytes = whole
                 .contiguous_bytes()
                 .ok_or_else(|| bad("array", "is not contiguous; pass the whole array"))?;
-            let mut axes = Axes::new();
-            let elements = part.array(&mut axes);
             let offset =
                 if part.len() == 0 { 0 } else { part.data.addr().wrapping_sub(whole.data.addr()) as i64 };
-            let strided = Datatype::strided(elements.axes, elements.element.datatype()?)?;
+            let strided = part.array()?.datatype()?;
             let placed = Datatype::hindexed_block(1, [offset], strided)?;
             if placed.true_lb() < 0 || placed.true_ub() > bytes {
                 let fault = "does not lie in the array or record that it was given with; pass a part of that very \
@@ -115,7 +113,7 @@ pub unsafe extern "C" fn spk_fortran_move(
         let count = usize::try_from(count)
             .map_err(|_| bad("count", &format!("is {count}; it cannot be negative")))?;
         let bytes_of = |descriptor, name| {
-            let section = Section::of(descriptor, name)?;
+            let section = Argument::of(descriptor)?.section(name)?;
             check_elements(committed.datatype(), &section, name)?;
             let len = section
                 .contiguous_bytes()

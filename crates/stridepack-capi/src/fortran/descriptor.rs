@@ -5,10 +5,11 @@
 
 use std::ffi::c_int;
 
+use engine::Datatype;
 use engine::Predefined::{self, *};
 
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT};
-use crate::strided::{Array, Axes, Element};
+use crate::strided::Array;
 
 #[repr(C)]
 pub struct Descriptor {
@@ -36,7 +37,82 @@ const GFORTRAN_OTHER: u8 = 2;
 /// flang's versions are dates.
 const FLANG: std::ops::Range<c_int> = 20_180_515..30_000_000;
 
-/// An array or a scalar that was passed to us.
+/// An assumed-rank argument, from a compiler whose descriptors we can read.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    header: &'a Descriptor,
+    dimensions: &'a [Dimension],
+}
+
+impl<'a> Argument<'a> {
+    /// # Safety
+    /// It is the descriptor of an assumed-rank argument, which is present.
+    #[inline(always)]
+    pub unsafe fn of(descriptor: *const Descriptor) -> Outcome<Self> {
+        // SAFETY: the caller's duty.
+        let header = unsafe { &*descriptor };
+        if !((header.version == GFORTRAN && header.codes[0] == GFORTRAN_OTHER)
+            || FLANG.contains(&header.version))
+        {
+            let message = "this compiler's array descriptors are not known; use gfortran or flang";
+            return Err(Failure::new(SPK_ERR_ARGUMENT, message));
+        }
+        // SAFETY: both compilers put one dimension for each rank after the header.
+        let dimensions = unsafe { std::slice::from_raw_parts(descriptor.add(1).cast(), header.rank.into()) };
+        Ok(Self { header, dimensions })
+    }
+
+    /// Its first element.
+    #[inline(always)]
+    pub fn data(self) -> *mut u8 {
+        self.header.base
+    }
+
+    /// All that it says but its address, for a key of the cache.
+    #[inline(always)]
+    pub fn each_word(self, visit: &mut impl FnMut(i64)) {
+        let &Descriptor { element_size, version, rank, codes: [first, second, third], .. } = self.header;
+        let type_code =
+            if version == GFORTRAN { i64::from(second) << 8 | i64::from(third) } else { -i64::from(first) };
+        visit(type_code << 8 | i64::from(rank));
+        visit(element_size as i64);
+        for dimension in self.dimensions {
+            visit(dimension.extent);
+            visit(dimension.stride);
+        }
+    }
+
+    /// `name` is the argument's, for errors.
+    #[inline]
+    pub fn section(self, name: &str) -> Outcome<Section<'a>> {
+        let (&Descriptor { base, element_size, version, codes, .. }, dimensions) =
+            (self.header, self.dimensions);
+        let predefined = match (version, codes) {
+            (GFORTRAN, [_, code, kind]) => gfortran_type(code, kind, element_size),
+            (_, [code, ..]) => flang_type(code, element_size),
+        };
+        // gfortran also gives this extent to an array that was declared with such bounds as `3:1`.
+        if dimensions.last().is_some_and(|last| last.extent == -1) {
+            return Err(bad(
+                name,
+                "seems to be an assumed-size array; pass a section of it with both bounds",
+            ));
+        }
+        let count = if matches!(predefined, Byte | Character) { element_size as i64 } else { 1 };
+        let section = Section {
+            data: base,
+            element: (predefined, count),
+            element_size: element_size as i64,
+            dimensions,
+        };
+        if base.is_null() && section.len() > 0 {
+            return Err(bad(name, "is not allocated or associated"));
+        }
+        Ok(section)
+    }
+}
+
+/// An array or a scalar that has been checked.
 #[derive(Clone, Copy)]
 pub struct Section<'a> {
     pub data: *mut u8,
@@ -46,42 +122,7 @@ pub struct Section<'a> {
     dimensions: &'a [Dimension],
 }
 
-impl<'a> Section<'a> {
-    /// # Safety
-    /// It is the descriptor of an assumed-rank argument, which is present.
-    #[inline(always)]
-    pub unsafe fn of(descriptor: *const Descriptor, name: &str) -> Outcome<Self> {
-        // SAFETY: the caller's duty.
-        let &Descriptor { base, element_size, version, rank, codes, .. } = unsafe { &*descriptor };
-        let predefined = match (version, codes) {
-            (GFORTRAN, [GFORTRAN_OTHER, code, kind]) => gfortran_type(code, kind, element_size),
-            (_, [code, ..]) if FLANG.contains(&version) => flang_type(code, element_size),
-            _ => {
-                return Err(bad(
-                    name,
-                    "comes from a compiler whose array descriptors are not known; use gfortran or flang",
-                ));
-            }
-        };
-        // SAFETY: both compilers put one dimension for each rank after the header.
-        let dimensions =
-            unsafe { std::slice::from_raw_parts(descriptor.add(1).cast::<Dimension>(), rank.into()) };
-        // gfortran gives an empty section a negative extent too, but only this one is ambiguous.
-        if dimensions.last().is_some_and(|last| last.extent == -1) {
-            return Err(bad(
-                name,
-                "is an assumed-size array, whose length is not known; give its last upper bound",
-            ));
-        }
-        let count = if matches!(predefined, Byte | Character) { element_size as i64 } else { 1 };
-        let section =
-            Self { data: base, element: (predefined, count), element_size: element_size as i64, dimensions };
-        if base.is_null() && section.len() > 0 {
-            return Err(bad(name, "is not allocated or associated"));
-        }
-        Ok(section)
-    }
-
+impl Section<'_> {
     pub fn rank(&self) -> usize {
         self.dimensions.len()
     }
@@ -113,15 +154,16 @@ impl<'a> Section<'a> {
     }
 
     /// In array element order, which has the first dimension fastest.
-    #[inline(always)]
-    pub fn array<'b>(&self, axes: &'b mut Axes) -> Array<'b> {
-        axes.extend((0..self.rank()).rev().map(|dimension| self.axis(dimension)));
-        self.with_axes(axes)
+    pub fn array(&self) -> Outcome<Array> {
+        self.with_axes((0..self.rank()).rev().map(|dimension| self.axis(dimension)).collect())
     }
 
-    #[inline(always)]
-    pub fn with_axes<'b>(&self, axes: &'b [(i64, i64)]) -> Array<'b> {
-        Array { data: self.data, element: Element::Repeated(self.element.0, self.element.1), axes }
+    pub fn with_axes(&self, axes: Vec<(i64, i64)>) -> Outcome<Array> {
+        let element = match self.element {
+            (predefined, 1) => predefined.into(),
+            (predefined, count) => Datatype::contiguous(count, predefined)?,
+        };
+        Ok(Array { element, axes })
     }
 
     /// Whether it is one-byte integers or characters, which may hold the packed bytes of any type.

@@ -4,11 +4,14 @@ use std::ffi::c_int;
 
 use engine::Predefined::{Integer1, Integer2, Integer4, Integer8};
 
-use super::descriptor::{Descriptor, Section, bad};
+use super::descriptor::{Argument, Descriptor, Section, bad};
 use super::errors::spk_fortran_report;
+use crate::layout_cache::{Key, Kind, with_layouts};
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_BUFFER, guard};
-use crate::strided::{Array, Axes, Job, transfer};
+use crate::strided::{Array, Job, Layouts};
 use crate::transfer::{SPK_REPLACE, operation};
+
+const MAX_RANK: usize = 15;
 
 #[inline(always)]
 pub(super) unsafe fn optional_op(op: *const c_int) -> Outcome<engine::Op> {
@@ -16,26 +19,92 @@ pub(super) unsafe fn optional_op(op: *const c_int) -> Outcome<engine::Op> {
     operation(unsafe { op.as_ref() }.copied().unwrap_or(SPK_REPLACE))
 }
 
-/// The start of a buffer, as the array that a section packs to.
-#[inline(always)]
-fn packed_in<'a>(buffer: &Section, section: &Section, axis: &'a mut [(i64, i64); 1]) -> Outcome<Array<'a>> {
-    let Some(room) = buffer.contiguous_bytes() else {
-        return Err(bad("buffer", "is not contiguous; between two sections use `spk_copy`"));
-    };
-    let holder = if buffer.is_bytes() { section } else { buffer };
-    if section.len().saturating_mul(holder.element_size) > room {
-        return Err(too_short(buffer, section));
-    }
-    *axis = [(section.len(), holder.element_size)];
-    Ok(Array { data: buffer.data, ..holder.with_axes(axis) })
+/// The arguments of one call.
+struct Call<'a> {
+    kind: Kind,
+    from: Argument<'a>,
+    to: Argument<'a>,
+    /// The dimensions of `to`, from the fastest, if they are given.
+    order: Option<&'a [i64]>,
 }
 
-#[cold]
-fn too_short(buffer: &Section, section: &Section) -> Failure {
-    let needed = section.len().saturating_mul(if buffer.is_bytes() { section.element_size } else { 1 });
-    let message =
-        format!("`buffer` has {} elements but the section needs {needed}; pass a longer one", buffer.len());
-    Failure::new(SPK_ERR_BUFFER, &message)
+impl Key for Call<'_> {
+    #[inline(always)]
+    fn each_word(&self, visit: &mut impl FnMut(i64)) {
+        visit(self.kind as i64);
+        self.from.each_word(visit);
+        self.to.each_word(visit);
+        visit(self.order.map_or(-1, |order| order.len() as i64));
+        self.order.unwrap_or_default().iter().for_each(|&dimension| visit(dimension));
+    }
+}
+
+impl Call<'_> {
+    /// # Safety
+    /// The compiler made the descriptors.
+    #[inline(always)]
+    unsafe fn run(&self, job: Job) -> Outcome {
+        // SAFETY: `layouts` checks that the two have equally many elements, and the rest is the caller's duty.
+        with_layouts(self, &|| self.layouts(), |it| unsafe {
+            it.transfer(job, self.from.data(), self.to.data())
+        })
+    }
+
+    fn layouts(&self) -> Outcome<Layouts> {
+        match self.kind {
+            Kind::FortranPack => {
+                let section = self.from.section("section")?;
+                Layouts::between(section.array()?, packed_in(&self.to.section("buffer")?, &section)?)
+            }
+            Kind::FortranUnpack => {
+                let section = self.to.section("section")?;
+                Layouts::between(packed_in(&self.from.section("buffer")?, &section)?, section.array()?)
+            }
+            _ => reshaping(&self.from.section("from")?, &self.to.section("to")?, self.order),
+        }
+    }
+}
+
+/// The start of a buffer, as the array that a section packs to.
+fn packed_in(buffer: &Section, section: &Section) -> Outcome<Array> {
+    if buffer.contiguous_bytes().is_none() {
+        return Err(bad("buffer", "is not contiguous; between two sections use `spk_copy`"));
+    }
+    let (holder, per_element) = if buffer.is_bytes() { (section, section.element_size) } else { (buffer, 1) };
+    let (held, needed) = (buffer.len(), section.len().saturating_mul(per_element));
+    if needed > held {
+        let message =
+            format!("`buffer` has {held} elements but the section needs {needed}; pass a longer one");
+        return Err(Failure::new(SPK_ERR_BUFFER, &message));
+    }
+    holder.with_axes(vec![(section.len(), holder.element_size)])
+}
+
+/// For `to = reshape(from, shape(to), order=order)`.
+fn reshaping(from: &Section, to: &Section, order: Option<&[i64]>) -> Outcome<Layouts> {
+    let dimensions = 1..=to.rank() as i64;
+    let target = match order {
+        None => to.array()?,
+        Some(order) if order.len() == to.rank() && dimensions.clone().all(|it| order.contains(&it)) => {
+            to.with_axes(order.iter().rev().map(|&dimension| to.axis(dimension as usize - 1)).collect())?
+        }
+        Some(order) => {
+            let fault =
+                format!("is {order:?}, which is not a permutation of 1 to {}, the rank of `to`", to.rank());
+            return Err(bad("order", &fault));
+        }
+    };
+    let needed: Vec<_> = target.shape().into_iter().rev().collect();
+    // Between arrays of one rank, any other shape is far more likely a mistake than a wish to reshape.
+    let need = match (from.rank() == to.rank(), order) {
+        (true, _) if from.shape() == needed => return Layouts::between(from.array()?, target),
+        (false, _) if from.len() == to.len() => return Layouts::between(from.array()?, target),
+        (true, Some(_)) => format!("with this `order`, `from` must have {needed:?}"),
+        (true, None) => "they must be equal, unless `order` is given".into(),
+        (false, _) => "their sizes must be equal".into(),
+    };
+    let message = format!("`from` has the shape {:?} and `to` has {:?}; {need}", from.shape(), to.shape());
+    Err(Failure::new(SPK_ERR_ARGUMENT, &message))
 }
 
 #[unsafe(no_mangle)]
@@ -44,12 +113,11 @@ pub unsafe extern "C" fn spk_fortran_pack(
     buffer: *const Descriptor,
     ierror: *mut c_int,
 ) {
-    // SAFETY: the compiler made the descriptors, and `packed_in` checks that the buffer has room.
+    // SAFETY: the compiler made the descriptors.
     unsafe {
         let code = guard(|| {
-            let (section, buffer) = (Section::of(section, "section")?, Section::of(buffer, "buffer")?);
-            let job = Job::Combine(engine::Op::Replace);
-            transfer(job, &section.array(&mut Axes::new()), &packed_in(&buffer, &section, &mut [(0, 0)])?)
+            let (from, to) = (Argument::of(section)?, Argument::of(buffer)?);
+            Call { kind: Kind::FortranPack, from, to, order: None }.run(Job::Combine(engine::Op::Replace))
         });
         spk_fortran_report(code, ierror);
     }
@@ -62,12 +130,11 @@ pub unsafe extern "C" fn spk_fortran_unpack(
     op: *const c_int,
     ierror: *mut c_int,
 ) {
-    // SAFETY: as in `spk_fortran_pack`.
+    // SAFETY: the compiler made the descriptors.
     unsafe {
         let code = guard(|| {
-            let (section, buffer) = (Section::of(section, "section")?, Section::of(buffer, "buffer")?);
-            let job = Job::Combine(optional_op(op)?);
-            transfer(job, &packed_in(&buffer, &section, &mut [(0, 0)])?, &section.array(&mut Axes::new()))
+            let (from, to) = (Argument::of(buffer)?, Argument::of(section)?);
+            Call { kind: Kind::FortranUnpack, from, to, order: None }.run(Job::Combine(optional_op(op)?))
         });
         spk_fortran_report(code, ierror);
     }
@@ -96,7 +163,6 @@ pub unsafe extern "C" fn spk_fortran_cast(
     unsafe { spk_fortran_report(guard(|| reshape(Job::Cast, from, to, order)), ierror) }
 }
 
-/// `to = reshape(from, shape(to), order=order)`.
 #[inline(always)]
 unsafe fn reshape(
     job: Job,
@@ -104,71 +170,35 @@ unsafe fn reshape(
     to: *const Descriptor,
     order: *const Descriptor,
 ) -> Outcome {
-    // SAFETY: the caller vouches for the descriptors, and the sizes are checked to be equal.
+    let mut dimensions = [0; MAX_RANK];
+    // SAFETY: the caller vouches for the descriptors.
     unsafe {
-        let (source, target) = (Section::of(from, "from")?, Section::of(to, "to")?);
-        let (mut from_axes, mut to_axes) = (Axes::new(), Axes::new());
-        let to = match order.is_null() {
-            true => target.array(&mut to_axes),
-            false => in_order(&target, &Section::of(order, "order")?, &mut to_axes)?,
+        let order = match order.is_null() {
+            true => None,
+            false => Some(read_order(&Argument::of(order)?.section("order")?, &mut dimensions)?),
         };
-        let from = source.array(&mut from_axes);
-        // Between arrays of one rank, any other shape is far more likely a mistake than a wish to reshape.
-        let conforms = match source.rank() == target.rank() {
-            true => from.axes.iter().map(|axis| axis.0).eq(to.axes.iter().map(|axis| axis.0)),
-            false => source.len() == target.len(),
-        };
-        if !conforms {
-            return Err(unlike_shapes(&source, &target, (!order.is_null()).then_some(to.axes)));
-        }
-        transfer(job, &from, &to)
+        Call { kind: Kind::FortranReshape, from: Argument::of(from)?, to: Argument::of(to)?, order }.run(job)
     }
 }
 
-/// The array with its dimension `order(1)` the fastest, and so on.
+/// # Safety
+/// The section is valid.
 #[inline(always)]
-unsafe fn in_order<'a>(array: &Section, order: &Section, axes: &'a mut Axes) -> Outcome<Array<'a>> {
-    let fault = || {
-        bad("order", &format!("is not a permutation of the integers 1 to {}, the rank of `to`", array.rank()))
-    };
-    if order.rank() != 1 || order.len() != array.rank() as i64 {
-        return Err(fault());
-    }
-    let mut seen = 0_u64;
-    for index in (0..order.len()).rev() {
+unsafe fn read_order<'a>(order: &Section, dimensions: &'a mut [i64; MAX_RANK]) -> Outcome<&'a [i64]> {
+    let fault = || bad("order", "is not a list of integers with one for each dimension of `to`");
+    let list = dimensions.get_mut(..order.len() as usize).filter(|_| order.rank() == 1).ok_or_else(fault)?;
+    for (index, dimension) in (0..).zip(&mut *list) {
         let entry = order.data.wrapping_offset((index * order.axis(0).1) as isize);
         // SAFETY: this is an element of `order`, which has that type.
-        let dimension = unsafe {
+        *dimension = unsafe {
             match order.element.0 {
                 Integer1 => entry.cast::<i8>().read().into(),
                 Integer2 => entry.cast::<i16>().read_unaligned().into(),
                 Integer4 => entry.cast::<i32>().read_unaligned().into(),
                 Integer8 => entry.cast::<i64>().read_unaligned(),
-                _ => 0,
+                _ => return Err(fault()),
             }
         };
-        if !(1..=order.len()).contains(&dimension) || seen & 1 << dimension != 0 {
-            return Err(fault());
-        }
-        seen |= 1 << dimension;
-        axes.push(array.axis(dimension as usize - 1));
     }
-    Ok(array.with_axes(axes))
-}
-
-/// `ordered` is the target's axes, if an order was given.
-#[cold]
-fn unlike_shapes(from: &Section, to: &Section, ordered: Option<&[(i64, i64)]>) -> Failure {
-    let need = match ordered {
-        _ if from.rank() != to.rank() => "their sizes must be equal".into(),
-        Some(axes) => format!(
-            "with this `order`, `from` must have {:?}",
-            Vec::from_iter(axes.iter().rev().map(|it| it.0))
-        ),
-        None => "they must be equal, unless `order` is given".into(),
-    };
-    Failure::new(
-        SPK_ERR_ARGUMENT,
-        &format!("`from` has the shape {:?} and `to` has {:?}; {need}", from.shape(), to.shape()),
-    )
+    Ok(list)
 }

@@ -68,7 +68,7 @@ contains
     call spk_pack(a(:, :, 3:2), buffer(1:0))
     call spk_pack(a(:, 0, 4:2), buffer(5:1))
     i = 3
-    allocate (none(i:i - 2))
+    allocate (none(i:i - 3))
     call spk_pack(none, buffer)
     call spk_copy(buffer(i:i - 2), a(i:i - 2, 1, 1))
     call check(one == a(2, 3, 4), 'a scalar, and empty sections')
