@@ -4,6 +4,8 @@
 //! from each compiler's `ISO_Fortran_binding.h`; the version tells the two apart.
 
 use std::ffi::c_int;
+use std::io::{Write, stderr};
+use std::sync::Once;
 
 use engine::Datatype;
 use engine::Predefined::{self, *};
@@ -36,6 +38,22 @@ const GFORTRAN: c_int = 1;
 const GFORTRAN_OTHER: u8 = 2;
 /// flang's versions are dates.
 const FLANG: std::ops::Range<c_int> = 20_180_515..30_000_000;
+/// The last extent of an array that is declared as `a(n, *)`.
+const ASSUMED_SIZE: i64 = -1;
+
+/// gfortran describes the empty section `a(i:i-2)` exactly as it does an assumed-size array. A right program must not
+/// stop, so both are taken to be empty.
+#[cold]
+fn warn_of_assumed_size(name: &str) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        let _ = writeln!(
+            stderr(),
+            "stridepack: warning: `{name}` is taken to be empty. If it is an assumed-size array, which gfortran passes \
+             alike, give a section of it with both bounds"
+        );
+    });
+}
 
 /// An assumed-rank argument, from a compiler whose descriptors we can read.
 #[derive(Clone, Copy)]
@@ -91,12 +109,11 @@ impl<'a> Argument<'a> {
             (GFORTRAN, [_, code, kind]) => gfortran_type(code, kind, element_size),
             (_, [code, ..]) => flang_type(code, element_size),
         };
-        // gfortran also gives this extent to an array that was declared with such bounds as `3:1`.
-        if dimensions.last().is_some_and(|last| last.extent == -1) {
-            return Err(bad(
-                name,
-                "seems to be an assumed-size array; pass a section of it with both bounds",
-            ));
+        if dimensions.last().is_some_and(|last| last.extent == ASSUMED_SIZE) {
+            if version != GFORTRAN {
+                return Err(bad(name, "is an assumed-size array; pass a section of it with both bounds"));
+            }
+            warn_of_assumed_size(name);
         }
         let count = if matches!(predefined, Byte | Character) { element_size as i64 } else { 1 };
         let section = Section {
