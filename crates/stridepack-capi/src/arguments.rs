@@ -22,6 +22,7 @@ pub(crate) unsafe fn store_if_wanted<T>(pointer: *mut T, value: T) {
 }
 
 /// An array that may be null if it is empty.
+#[inline]
 pub(crate) unsafe fn array<'a, T>(pointer: *const T, len: usize, name: &str) -> Outcome<&'a [T]> {
     match len {
         0 => Ok(&[]),

@@ -1,7 +1,7 @@
 //! Each thread's committed types for the strided arrays that it has moved last.
 //!
 //! A call on a small array must cost little more than its loop. So the key is the caller's own description, which is
-//! hashed and compared where it lies, and is checked only when it is first seen.
+//! compared where it lies, and is checked only when it is first seen.
 
 use std::cell::RefCell;
 
@@ -31,11 +31,22 @@ pub(crate) enum Kind {
 struct Entry {
     words: Vec<i64>,
     layouts: Layouts,
+    /// The entry that was used after this one, the last time. Programs repeat their calls in one order, so trying it
+    /// first saves hashing the key.
+    successor: usize,
+}
+
+#[derive(Default)]
+struct Cache {
+    entries: Vec<Entry>,
+    by_words: HashMap<Vec<i64>, usize>,
+    last_used: usize,
+    /// The words of the key that is being looked up, kept here so that a lookup allocates nothing.
+    wanted: Vec<i64>,
 }
 
 thread_local! {
-    /// By the hash of their words.
-    static CACHE: RefCell<HashMap<u64, Box<Entry>>> = RefCell::default();
+    static CACHE: RefCell<Cache> = RefCell::default();
 }
 
 /// Calls `work` with the layouts for a key, which `build` checks and makes if they are not known.
@@ -45,40 +56,48 @@ pub(crate) fn with_layouts(
     build: &dyn Fn() -> Outcome<Layouts>,
     work: impl Fn(&Layouts) -> Outcome,
 ) -> Outcome {
-    let mut hash = 0_u64;
-    key.each_word(&mut |word| {
-        hash = hash.rotate_left(23) ^ (word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    let cached = CACHE.try_with(|cache| {
+        let cache = &mut *cache.borrow_mut();
+        cache.last_used = match cache.predicted(key) {
+            Some(index) => index,
+            None => cache.find_or_build(key, build)?,
+        };
+        work(&cache.entries[cache.last_used].layouts)
     });
-    let warm = CACHE.try_with(|cache| {
-        let cache = cache.borrow();
-        let entry = cache.get(&hash)?;
-        let (mut known, mut is_same) = (entry.words.iter(), true);
-        key.each_word(&mut |word| is_same &= known.next() == Some(&word));
-        is_same.then(|| work(&entry.layouts))
-    });
-    warm.ok().flatten().unwrap_or_else(|| {
-        let mut words = Vec::new();
-        key.each_word(&mut |word| words.push(word));
-        build_and_keep(hash, words, build, &work)
-    })
+    // A thread that is exiting has no cache.
+    cached.unwrap_or_else(|_| work(&build()?))
 }
 
-#[cold]
-fn build_and_keep(
-    hash: u64,
-    words: Vec<i64>,
-    build: &dyn Fn() -> Outcome<Layouts>,
-    work: &dyn Fn(&Layouts) -> Outcome,
-) -> Outcome {
-    let layouts = build()?;
-    let outcome = work(&layouts);
-    // A thread that is exiting has no cache.
-    let _ = CACHE.try_with(|cache| {
-        let cache = &mut *cache.borrow_mut();
-        if cache.len() >= MAX_CACHED_LAYOUTS {
-            cache.clear();
+impl Cache {
+    #[inline(always)]
+    fn predicted(&self, key: &impl Key) -> Option<usize> {
+        let index = self.entries.get(self.last_used)?.successor;
+        let (mut known, mut is_same) = (self.entries[index].words.iter(), true);
+        key.each_word(&mut |word| is_same &= known.next() == Some(&word));
+        is_same.then_some(index)
+    }
+
+    #[inline(never)]
+    fn find_or_build(&mut self, key: &impl Key, build: &dyn Fn() -> Outcome<Layouts>) -> Outcome<usize> {
+        self.wanted.clear();
+        key.each_word(&mut |word| self.wanted.push(word));
+        let index = match self.by_words.get(&self.wanted) {
+            Some(&index) => index,
+            None => self.add(build()?),
+        };
+        self.entries[self.last_used].successor = index;
+        Ok(index)
+    }
+
+    #[cold]
+    fn add(&mut self, layouts: Layouts) -> usize {
+        let words = self.wanted.clone();
+        if self.entries.len() == MAX_CACHED_LAYOUTS {
+            *self = Self::default();
         }
-        cache.insert(hash, Box::new(Entry { words, layouts }));
-    });
-    outcome
+        let index = self.entries.len();
+        self.by_words.insert(words.clone(), index);
+        self.entries.push(Entry { words, layouts, successor: index });
+        index
+    }
 }

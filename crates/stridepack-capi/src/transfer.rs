@@ -39,6 +39,7 @@ pub const SPK_REPLACE: c_int = 60;
 /// For every type.
 pub const SPK_NO_OP: c_int = 61;
 
+#[inline(always)]
 pub(crate) fn operation(op: c_int) -> Outcome<Op> {
     Ok(match op {
         SPK_SUM => Op::Sum,

@@ -96,6 +96,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
             Tiling { lines_written: Tiling::WHOLE, lines_read: 2, store: TileStore::Direct },
             Tiling { lines_written: 4, lines_read: 2, store: TileStore::Direct },
             Tiling { lines_written: 8, lines_read: 8, store: TileStore::Direct },
+            Tiling { lines_written: 32, lines_read: Tiling::NARROWEST, store: TileStore::Direct },
             Tiling { lines_written: 2, lines_read: 2, store: TileStore::Streamed },
         ],
 

@@ -185,12 +185,14 @@ pub(crate) struct Machine {
 pub(crate) struct Tiling {
     /// The cache lines that a tile writes in each column, or [`WHOLE`](Self::WHOLE).
     pub lines_written: u32,
-    /// The cache lines that it reads in each row.
+    /// The cache lines that it reads in each row, or [`NARROWEST`](Self::NARROWEST).
     pub lines_read: u32,
     pub store: TileStore,
 }
 
 impl Tiling {
+    /// As few columns as can be turned. It suits odd pitches, such as 2ⁿ + 1 elements, where no tile has whole lines.
+    pub const NARROWEST: u32 = 0;
     /// A tile as long as the matrix's side.
     pub const WHOLE: u32 = u32::MAX;
 }

@@ -32,9 +32,11 @@ fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
         return Some(Runnable::new(whole, isa));
     }
     let hits_few_sets = matrix.to_pitch % machine.few_sets_stride == 0;
+    // With sides of 2ⁿ + 1, a load often has the page offset of a store just before it, and waits for that store.
+    let aliases = (matrix.to_pitch - matrix.element as i64) % (2 * machine.few_sets_stride) == 0;
     let store = match working_set {
         WorkingSet::Streamed if matrix.to_pitch % CACHE_LINE as i64 == 0 => TileStore::Streamed,
-        WorkingSet::Spilled | WorkingSet::Streamed if hits_few_sets && matrix.element < 16 => {
+        WorkingSet::Spilled | WorkingSet::Streamed if (hits_few_sets || aliases) && matrix.element < 16 => {
             TileStore::Buffered
         }
         _ => TileStore::Direct,
@@ -94,6 +96,7 @@ impl Tiled {
         let element = whole.matrix.element;
         let [mut height, mut width] =
             [tiling.lines_written, tiling.lines_read].map(|lines| u64::from(lines) * CACHE_LINE / element);
+        width = width.max(least_side(element));
         let write = (tiling.store != TileStore::Direct)
             .then(|| column_writer(tiling.store == TileStore::Streamed, isa));
         if write.is_some() {
