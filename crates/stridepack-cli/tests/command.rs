@@ -407,6 +407,28 @@ mod layout {
     }
 
     #[test]
+    fn diff_may_accept_compatible_changes_and_refuse_unpaired_types() {
+        let folder = folder();
+        folder.write("old.h", "enum e { A }; struct in { char a; int b; }; struct s { struct in in; };");
+        folder.write("new.h", "enum e { A, B }; struct in { char a; int b; };");
+        for (line, expected) in [
+            ("diff old.h new.h", 1),
+            ("diff old.h new.h --accept compatible", 0),
+            ("diff new.h old.h --accept compatible", 1),
+            ("diff old.h new.h --accept compatible --all-paired", 1),
+            ("diff old.h new.h i* --all-paired", 0),
+        ] {
+            let (code, report) = status(&folder, line, &["--json"]);
+            let json: serde_json::Value = serde_json::from_str(&report).unwrap();
+            assert_eq!((code, json["compared"].as_u64().is_some()), (expected, true), "{line}\n{report}");
+        }
+        folder.write("layout.toml", "version = 1\nsource = 'old.h'\ntypes.'*'.no_holes = true");
+        let (code, report) = status(&folder, "check --json", &[]);
+        assert!(code == 1 && report.contains("\"rule\": \"no_holes\""), "{report}");
+        assert!(status(&folder, "show old.h s --expand", &[]).1.contains("(hole)"));
+    }
+
+    #[test]
     fn check_exits_with_1_and_the_broken_rule() {
         let folder = folder();
         for (size, expected) in [(4, 0), (8, 1)] {

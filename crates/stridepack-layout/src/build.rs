@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::sync::Mutex;
 
+use crate::diff::Scrutiny;
 use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::{Kind, Language};
 use crate::name::{canonical, printable, stem, suggestions, twin_key, unqualified};
+use crate::selection::Candidate;
 use crate::show::counted;
-use crate::source::{Compiled, Compiler, language_of};
+use crate::source::{Compiled, Compiler, Home, language_of};
 use crate::stack::with_large_stack;
 
 /// How many candidates an error lists.
@@ -19,6 +21,7 @@ const MAX_CANDIDATES: usize = 12;
 pub struct Build {
     pub(crate) label: String,
     contents: Contents,
+    has_system_headers: bool,
 }
 
 enum Contents {
@@ -41,7 +44,7 @@ impl Build {
         } else {
             Contents::Binary(with_large_stack(|| Binary::open(path))?)
         };
-        Ok(Self { label, contents })
+        Ok(Self { label, contents, has_system_headers: false })
     }
 
     /// Compiles a header or source, keeping its unused types, and asks the compiler for their alignments.
@@ -57,6 +60,7 @@ impl Build {
         Ok(Self {
             label: compiler.to_string(),
             contents: Contents::Compiled(with_large_stack(|| compiler.compile(source, language))?),
+            has_system_headers: false,
         })
     }
 
@@ -66,14 +70,38 @@ impl Build {
         Self { label: label.into(), ..self }
     }
 
+    /// For a source, counts the types of every system header among the build's own.
+    #[must_use]
+    pub fn with_system_headers(self) -> Self {
+        Self { has_system_headers: true, ..self }
+    }
+
     /// Every struct, class and union. A type that compilation units lay out differently appears once for each layout.
-    /// For a source, types from system headers are left out.
+    /// For a source that defines types, those from system headers are left out. One that defines none stands for the
+    /// headers that it includes.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
-        let mut layouts = self.select(TypeFilter::Records)?;
-        if let Contents::Compiled(compiled) = &self.contents {
-            layouts.retain(|layout| compiled.is_user_defined(layout));
-        }
-        Ok(distinct(layouts))
+        let all = self.with_ownership(TypeFilter::Records)?;
+        Ok(all.into_iter().filter(|it| it.is_wanted).map(|it| it.layout).collect())
+    }
+
+    /// Every record and enum, and their typedefs. The build's own are wanted.
+    pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
+        self.with_ownership(TypeFilter::RecordsAndEnums)
+    }
+
+    fn with_ownership(&self, filter: TypeFilter) -> Result<Vec<Candidate>> {
+        let layouts = distinct(self.select(filter)?, Scrutiny::Everything);
+        let home_of = |layout: &Layout| match &self.contents {
+            Contents::Compiled(compiled) => compiled.home_of(layout),
+            _ => Some(Home::Own),
+        };
+        let nearest = layouts.iter().filter_map(home_of).min();
+        let candidate = |layout: Layout| {
+            let is_own = home_of(&layout).map(|home| self.has_system_headers || Some(home) == nearest)?;
+            // The twin of a user's `array` is not the C++ library's.
+            (is_own || !layout.name().starts_with("std::")).then(|| Candidate::new(layout, is_own))
+        };
+        Ok(layouts.into_iter().filter_map(candidate).collect())
     }
 
     /// Finds a type by name. Namespaces may be left out, and the name may start with `struct`. Where compilation units
@@ -92,7 +120,7 @@ impl Build {
         let key = twin_key(other.name());
         let mut twins = self.select(TypeFilter::Named(&|name| twin_key(&printable(name)) == key))?;
         twins.retain(|twin| twin.ty.is_known() && may_be_twins(twin.language, other.language));
-        if twins.is_empty() { found } else { self.one_of(other.name(), distinct(twins)) }
+        if twins.is_empty() { found } else { self.one_of(other.name(), twins) }
     }
 
     /// Every distinct layout with this name. Finding none is an error.
@@ -113,13 +141,25 @@ impl Build {
         let (known, declared): (Vec<_>, Vec<_>) =
             near.into_iter().filter(|layout| rank(layout).is_some()).partition(|layout| layout.ty.is_known());
         match known.iter().map(rank).min() {
-            Some(best) => Ok(distinct(known.into_iter().filter(|layout| rank(layout) == best).collect())),
+            Some(best) => Ok(distinct(
+                known.into_iter().filter(|layout| rank(layout) == best).collect(),
+                Scrutiny::Everything,
+            )),
             None if !place.is_empty() && self.find_all(name).is_ok() => Err(Error::UnknownName(format!(
                 "{} has `{name}`, but from no file `{place}`; leave out the `@{place}`, or name the \
                  source or header that defines it",
                 self.label
             ))),
             None if declared.is_empty() => Err(self.unknown(asked, name)?),
+            None if let Some(refused) =
+                declared.iter().find(|it| !it.ty.innermost().meaning.format.is_empty()) =>
+            {
+                Err(Error::Refused(format!(
+                    "cannot lay out `{name}` in {}: it is {}, which is not interpreted",
+                    self.label,
+                    refused.ty.innermost().meaning.format
+                )))
+            }
             None => Err(Error::UnknownName(format!(
                 "{} declares `{name}` but gives no fixed layout for it; use a build or header that defines it",
                 self.label
@@ -148,8 +188,9 @@ impl Build {
         Ok(Error::UnknownName(format!("{} has no type `{asked}`; {advice}", self.label)))
     }
 
-    /// The only layout in `found`, or an error that lists the candidates.
-    fn one_of(&self, name: &str, mut found: Vec<Layout>) -> Result<Layout> {
+    /// The only layout in `found`, or an error that lists the candidates. Those whose bytes agree count as one.
+    fn one_of(&self, name: &str, found: Vec<Layout>) -> Result<Layout> {
+        let mut found = distinct(found, Scrutiny::Bytes);
         if found.len() == 1 {
             return Ok(found.remove(0));
         }
@@ -170,7 +211,7 @@ impl Build {
             Contents::Compiled(compiled) => with_large_stack(|| compiled.layouts(&self.label, wanted)),
             Contents::Snapshot(layouts) => {
                 let is_wanted = |layout: &&Layout| match wanted {
-                    TypeFilter::Records => true,
+                    TypeFilter::Records | TypeFilter::RecordsAndEnums => true,
                     TypeFilter::Named(test) => test(unqualified(layout.name()).as_bytes()),
                 };
                 Ok(layouts
@@ -185,7 +226,7 @@ impl Build {
 
 /// Whether one type may be named differently in the two languages. Two Rust builds count too, since a Rust type's name
 /// includes its crate's.
-pub(crate) fn may_be_twins(first: Language, second: Language) -> bool {
+fn may_be_twins(first: Language, second: Language) -> bool {
     [first, second].iter().any(|language| matches!(language, Language::Rust | Language::Fortran))
 }
 
@@ -209,7 +250,7 @@ fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
 }
 
 /// Sorts layouts by name, and removes those with the same name and layout as an earlier one.
-fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
+fn distinct(mut layouts: Vec<Layout>, scrutiny: Scrutiny) -> Vec<Layout> {
     // Most repeats are the very same type, and need no comparing.
     let mut seen = foldhash::HashSet::default();
     layouts.retain(|layout| seen.insert((layout.ty.clone(), layout.target)));
@@ -218,10 +259,10 @@ fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
     for same_name in layouts.chunk_by(|a, b| canonical(a.name()) == canonical(b.name())) {
         let first = kept.len();
         for layout in same_name {
-            if kept[first..]
-                .iter()
-                .all(|earlier| earlier.size() != layout.size() || earlier.diff(layout).is_some())
-            {
+            let differs = |earlier: &Layout| {
+                earlier.size() != layout.size() || earlier.difference(layout, scrutiny).is_some()
+            };
+            if kept[first..].iter().all(differs) {
                 kept.push(layout.clone());
             }
         }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::model::{FlatMember, Language, RecordKind, Role, Target, TypeRef};
@@ -17,6 +19,24 @@ pub struct Layout {
     pub(crate) build: String,
     /// The first compilation unit that has it.
     pub(crate) unit: String,
+    pub(crate) provenance: Provenance,
+}
+
+/// Where a layout came from, as far as that limits what is known about it.
+#[derive(Clone)]
+pub(crate) enum Provenance {
+    /// A binary, or a snapshot of the current version.
+    Complete,
+    /// A source, whose compiler can be asked more.
+    Source(Arc<dyn Oracle>),
+    /// A snapshot of version 1, which has no enumerators, no byte order of members, and no access.
+    OldSnapshot,
+}
+
+/// Answers questions about a source by compiling it.
+pub(crate) trait Oracle: Send + Sync + RefUnwindSafe {
+    /// Which constant expressions about the type spelled `ty` are well formed. `None` if it cannot tell.
+    fn accepts(&self, ty: &str, expressions: &[String]) -> Option<Vec<bool>>;
 }
 
 /// A member of a [`Layout`].
@@ -68,6 +88,16 @@ impl Layout {
         self.find(path).map(|field| Field::of(&field))
     }
 
+    /// For an enum, the name and the value of each enumerator. It is empty for any other type, and for a snapshot of
+    /// version 1.
+    pub fn enumerators(&self) -> Vec<(String, i128)> {
+        self.ty.enumerators().unwrap_or_default().iter().map(|it| (it.name.clone(), it.value)).collect()
+    }
+
+    pub(crate) fn is_from_old_snapshot(&self) -> bool {
+        matches!(self.provenance, Provenance::OldSnapshot)
+    }
+
     pub(crate) fn find(&self, path: &str) -> Result<FlatMember<'_>> {
         let (mut ty, mut origin, mut found) = (&*self.ty, 0, None);
         for step in path.split('.') {
@@ -95,6 +125,7 @@ impl Layout {
             Some(RecordKind::Struct) => "struct ",
             Some(RecordKind::Union) => "union ",
             Some(RecordKind::Enum) => "enum ",
+            None if self.ty.is_enum() && !self.name().starts_with("enum {") => "enum ",
             None => "",
         };
         format!("{keyword}{}", self.name())
@@ -102,6 +133,11 @@ impl Layout {
 }
 
 impl Language {
+    /// Whether names, signs and bit-fields may differ only because the languages do. C and C++ count as one.
+    pub(crate) fn is_foreign_to(self, other: Self) -> bool {
+        self != other && [self, other].iter().any(|language| matches!(language, Self::Rust | Self::Fortran))
+    }
+
     pub(crate) fn is_same_name(self, first: &str, second: &str) -> bool {
         if self == Self::Fortran { first.eq_ignore_ascii_case(second) } else { first == second }
     }

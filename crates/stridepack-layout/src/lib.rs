@@ -25,6 +25,7 @@ mod layout;
 mod leave_out;
 mod model;
 mod name;
+mod selection;
 mod show;
 mod snapshot;
 mod source;

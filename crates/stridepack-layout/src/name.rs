@@ -75,6 +75,48 @@ pub fn is_local(name: &str) -> bool {
         .any(|mark| name.contains(mark))
 }
 
+/// Whether a name has a `*` that is not in a template's arguments.
+pub fn is_pattern(name: &str) -> bool {
+    name.split('<').next().unwrap_or_default().contains('*')
+}
+
+/// Whether a type's name, with or without its scopes, matches a pattern in which `*` stands for any text.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return [name, unqualified(name)].contains(&pattern);
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    [name, unqualified(name)].iter().any(|name| {
+        let between = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+        between
+            .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+            .is_some()
+    })
+}
+
+/// The words of a name, in lower case and without digits: `dwReserved_2` has `dw` and `reserved`.
+pub fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for letter in name.chars() {
+        spaced.extend((letter.is_uppercase() && last.is_lowercase()).then_some(' '));
+        spaced.extend(if letter.is_alphabetic() { letter } else { ' ' }.to_lowercase());
+        last = letter;
+    }
+    spaced.split_whitespace().map(String::from).collect()
+}
+
+/// Whether a member's name says that it holds nothing yet, as `__reserved2` does and `reserved_count` does not.
+pub fn is_reserved(name: &str) -> bool {
+    const MARKS: [&str; 8] = ["reserved", "rsvd", "resv", "pad", "padding", "unused", "spare", "filler"];
+    const BEFORE_DATA: [&str; 7] = ["is", "has", "n", "nr", "num", "total", "bytes"];
+    const AFTER_MARK: [&str; 8] = ["for", "future", "use", "space", "bits", "bytes", "ptr", "int"];
+    let words = words(name);
+    words.iter().position(|word| MARKS.contains(&&**word)).is_some_and(|mark| {
+        words[..mark].iter().all(|word| !BEFORE_DATA.contains(&&**word))
+            && words[mark + 1..].iter().all(|word| AFTER_MARK.contains(&&**word))
+    })
+}
+
 /// The text "did you mean …?" with the nearest names, if any is near.
 pub fn suggestions<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let wanted = unqualified(wanted).to_lowercase();

@@ -1,5 +1,8 @@
 //! Snapshots: layouts stored as a TOML file for version control. Types refer to each other by name and have no source
 //! lines, so the file changes only when a layout does.
+//!
+//! Version 2 adds each type's `Meaning` and each member's `Declared`. Where a file of version 1 is silent about those,
+//! nothing is known about them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,22 +12,21 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, FormatError, Result};
-use crate::layout::Layout;
+use crate::layout::{Layout, Provenance};
 use crate::model::{
-    self, Alignment, AlignmentSource, Class, Kind, Language, MAX_DEPTH, Machine, RecordKind, Role,
-    SourceLocation, Target, Type, TypeRef,
+    self, Alignment, AlignmentSource, Class, Declared, Enumerator, Kind, Language, MAX_DEPTH, Machine,
+    Meaning, RecordKind, Role, SourceLocation, Target, Type, TypeRef,
 };
 use crate::name::printable;
 use crate::stack::with_large_stack;
-use crate::versioned_toml::VERSION;
 
 pub const EXTENSION: &str = "snapshot";
+const VERSION: i64 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SnapshotFile {
-    #[serde(rename = "version")]
-    _version: i64,
+    version: i64,
     layouts: Vec<StoredLayout>,
     types: BTreeMap<String, StoredType>,
 }
@@ -49,6 +51,13 @@ struct StoredType {
     #[serde(default, skip_serializing_if = "is_default")]
     align_inferred: bool,
     is: StoredKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    reversed: bool,
+    signed: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    format: String,
+    /// Each is `NAME = value`, since a value may not fit TOML's integers.
+    enumerators: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     members: Vec<StoredMember>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -80,6 +89,8 @@ struct StoredMember {
     align: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     role: Role,
+    #[serde(default, skip_serializing_if = "is_default")]
+    declared: Declared,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -101,8 +112,9 @@ pub fn write(layouts: &[Layout]) -> String {
         big_endian: target.big_endian,
     };
     let roots: Vec<_> = layouts.iter().map(root).collect();
+    let version = if layouts.iter().any(Layout::is_from_old_snapshot) { 1 } else { VERSION };
     let mut lines =
-        vec!["# Struct layouts, written by `stridepack layout`.".into(), format!("version = {VERSION}")];
+        vec!["# Struct layouts, written by `stridepack layout`.".into(), format!("version = {version}")];
     lines.push(line("layouts", &value(roots)));
     for (name, types) in &writer.by_name {
         for (number, stored) in types.iter().enumerate() {
@@ -174,6 +186,14 @@ impl Writer {
             align_from,
             align_inferred,
             is,
+            reversed: ty.meaning.is_reversed,
+            signed: ty.meaning.is_char_signed,
+            format: ty.meaning.format.clone(),
+            enumerators: ty
+                .meaning
+                .enumerators
+                .as_ref()
+                .map(|all| all.iter().map(ToString::to_string).collect()),
             members,
             virtual_bases: bases,
         };
@@ -192,6 +212,7 @@ impl Writer {
             bits: [member.start, member.bits].map(|bits| (bits % 8) as u8),
             align: member.align,
             role: member.role,
+            declared: member.declared,
         }
     }
 }
@@ -202,14 +223,23 @@ struct Loader<'a> {
 }
 
 pub fn load(path: &Path) -> Result<Vec<Layout>> {
-    let (file, label): (SnapshotFile, _) = (crate::versioned_toml::read(path)?, path.display().to_string());
+    let (file, label): (SnapshotFile, _) =
+        (crate::versioned_toml::read(path, VERSION)?, path.display().to_string());
     let mut loader = Loader { stored: &file.types, built: HashMap::default() };
     let layout = |root: &StoredLayout| {
         let damaged =
             |fault: FormatError| Error::BadFile(format!("{label}: {}; write the snapshot again", fault.0));
         let target = Target { machine: root.machine, big_endian: root.big_endian };
         let ty = with_large_stack(|| loader.ty(&root.r#type, 0)).map_err(damaged)?;
-        Ok(Layout { ty, target, language: root.language, build: label.clone(), unit: label.clone() })
+        let provenance = if file.version == 1 { Provenance::OldSnapshot } else { Provenance::Complete };
+        Ok(Layout {
+            ty,
+            target,
+            language: root.language,
+            build: label.clone(),
+            unit: label.clone(),
+            provenance,
+        })
     };
     file.layouts.iter().map(layout).collect()
 }
@@ -251,8 +281,23 @@ impl Loader<'_> {
         let name = printable(stored.name.as_ref().unwrap_or(key).as_bytes());
         let align =
             Alignment { bytes: stored.align, origin: stored.align_from, inferred: stored.align_inferred };
-        let ty = TypeRef(Arc::new(Type::new(name, stored.size, align, kind, SourceLocation::default())?));
+        let ty = Type::new(name, stored.size, align, kind, SourceLocation::default())?;
+        let ty = TypeRef(Arc::new(ty.with_meaning(stored.meaning()?)));
         Ok(self.built.entry(key).or_insert(ty).clone())
+    }
+}
+
+impl StoredType {
+    fn meaning(&self) -> Result<Meaning, FormatError> {
+        let parsed = |all: &Vec<String>| {
+            all.iter().map(|text| Enumerator::parse(&printable(text.as_bytes()))).collect()
+        };
+        Ok(Meaning {
+            is_reversed: self.reversed,
+            is_char_signed: self.signed,
+            enumerators: self.enumerators.as_ref().map(parsed).transpose()?,
+            format: printable(self.format.as_bytes()),
+        })
     }
 }
 
@@ -264,6 +309,7 @@ impl StoredMember {
         model::Member {
             name,
             role: self.role,
+            declared: self.declared,
             ty,
             start,
             bits,

@@ -10,8 +10,6 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 use crate::stack::with_large_stack;
 
-/// The format version of both contracts and snapshots.
-pub const VERSION: i64 = 1;
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
@@ -19,7 +17,8 @@ struct Versioned {
     version: Option<i64>,
 }
 
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+/// Reads a file of any version from 1 to `newest`. A later version only adds keys.
+pub fn read<T: DeserializeOwned>(path: &Path, newest: i64) -> Result<T> {
     let bad = |what: String| Error::BadFile(format!("{}: {}", path.display(), what.trim_end()));
     // Limit the read itself, since the length of a pipe or a device cannot be checked beforehand.
     let (mut file, mut text) =
@@ -30,12 +29,19 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     }
     // Check the version first. Otherwise a newer file would fail with a misleading error about unknown keys.
     with_large_stack(|| match toml::from_str(&text).map_err(|error| bad(error.to_string()))? {
-        Versioned { version: Some(VERSION) } => toml::from_str(&text).map_err(|error| bad(error.to_string())),
+        Versioned { version: Some(1) } => toml::from_str(&text).map_err(|error| bad(error.to_string())),
+        Versioned { version: Some(later) } if (2..=newest).contains(&later) => {
+            toml::from_str(&text).map_err(|error| {
+                bad(format!(
+                    "{error}It is not a whole file of version {later}; write it again, or upgrade stridepack"
+                ))
+            })
+        }
         Versioned { version: Some(other) } => Err(bad(format!(
-            "it is of version {other}, and this release reads {VERSION}; upgrade stridepack"
+            "it is of version {other}, and this release reads up to {newest}; upgrade stridepack"
         ))),
         Versioned { version: None } => {
-            Err(bad(format!("it has no version; begin it with `version = {VERSION}`")))
+            Err(bad(format!("it has no version; begin it with `version = {newest}`")))
         }
     })
 }

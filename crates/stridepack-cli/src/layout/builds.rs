@@ -14,6 +14,9 @@ pub struct Compilers {
     /// The compiler for a source, with its flags, as in --cc 'gcc -m32'; repeat it for another build
     #[arg(long, value_name = "COMPILER")]
     cc: Vec<String>,
+    /// For a source, also take the types of every system header that it includes
+    #[arg(long)]
+    system_headers: bool,
     /// Flags for every compiler
     #[arg(last = true)]
     flags: Vec<OsString>,
@@ -44,8 +47,10 @@ impl Compilers {
             "--cc and compiler flags are for a source file, but {} does not have a source's extension",
             files[0].display()
         );
-        let compile =
-            |file: &Path, compiler: &Compiler| Build::compile(file, &compiler.clone().flags(&self.flags));
+        let compile = |file: &Path, compiler: &Compiler| {
+            let build = Build::compile(file, &compiler.clone().flags(&self.flags));
+            if self.system_headers { build.map(Build::with_system_headers) } else { build }
+        };
         if let ([file], [_, ..]) = (files, &given[..]) {
             return Ok(given.iter().map(|compiler| compile(file, compiler)).collect::<Result<_, _>>()?);
         }

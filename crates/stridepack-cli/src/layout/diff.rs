@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use stridepack_layout::Difference;
+use stridepack_layout::{Compiler, Survey};
 
 use super::CacheLineOption;
 use super::builds::{Compilers, FILE_HELP, pair};
@@ -15,6 +15,7 @@ Examples:
   stridepack layout diff particle.h --cc gcc --cc clang
   stridepack layout diff packet.h --cc 'gcc -DDEBUG' --cc 'gcc -O2' -- -Iinclude
   stridepack layout diff particle.h particle.rs particle
+  stridepack layout diff old/libnet.so new/libnet.so 'net_*' --accept compatible
   stridepack layout diff ./app";
 
 #[derive(clap::Args)]
@@ -25,11 +26,20 @@ pub struct Arguments {
     /// The second build. Leave it out to compare several --cc on one source, or the compilation units of one binary
     #[arg(value_name = "FILE_B")]
     second: Option<PathBuf>,
-    /// The type to compare. Without it, every type that both builds have is compared
+    /// The type to compare, or a pattern such as 'net_*'. Without it, every type that both builds have is compared
     name: Option<String>,
     /// The type's name in the second build, if it differs
     #[arg(long, value_name = "NAME")]
     other_name: Option<String>,
+    /// Exit with 0 after differences of this kind. FILE_A is the old build
+    #[arg(long, value_name = "KIND", default_value = "nothing")]
+    accept: Accept,
+    /// Exit with 1 if a type is in only one of the builds
+    #[arg(long)]
+    all_paired: bool,
+    /// Print JSON, for programs
+    #[arg(long)]
+    json: bool,
     /// Also write an SVG file with both layouts of the outermost type that differs, if any does
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -39,7 +49,20 @@ pub struct Arguments {
     compilers: Compilers,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Accept {
+    /// Every difference fails
+    Nothing,
+    /// Those that keep old data and old callers working, such as a new enumerator
+    Compatible,
+}
+
 impl Arguments {
+    fn fails(&self, survey: &Survey) -> bool {
+        survey.differences().iter().any(|it| self.accept == Accept::Nothing || !it.is_compatible())
+            || self.all_paired && !survey.unpaired().is_empty()
+    }
+
     /// Splits the positional arguments. With only two, the second is a type's name unless it looks like a path or names
     /// a file.
     fn files_and_name(&self) -> (Vec<&Path>, Option<&str>) {
@@ -61,37 +84,41 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
         other_name.is_none() || name.is_some() && builds.len() > 1,
         "--other-name needs two builds and a NAME"
     );
-    let (mut reports, mut picture) = (Vec::new(), None);
-    let mut add = |report: String, outermost: Option<&Difference>| {
-        *has_difference |= outermost.is_some();
-        if picture.is_none() && arguments.svg.is_some() {
-            picture = outermost.map(|difference| difference.to_svg(line));
-        }
-        reports.push(report);
-    };
     let (first, others) = builds.split_first().context("there is nothing to compare")?;
+    let pattern = name.filter(|name| name.split('<').next().unwrap_or_default().contains('*'));
+    ensure!(
+        pattern.is_none() || other_name.is_none() && !others.is_empty(),
+        "a pattern needs two builds, and no --other-name"
+    );
+    let (mut surveys, mut reports) = (Vec::new(), Vec::new());
+    let mut add = |survey: Survey, if_silent: Option<String>| {
+        let is_silent = survey.differences().is_empty() && survey.notes().next().is_none();
+        reports.push(if_silent.filter(|_| is_silent).unwrap_or_else(|| survey.to_string()));
+        surveys.push(survey);
+    };
     if others.is_empty() {
         ensure!(
-            stridepack_layout::Compiler::usual_for(files[0]).is_none(),
+            Compiler::usual_for(files[0]).is_none(),
             "a source with one compiler is a single build, so it has nothing to differ from; give a second file, or \
              --cc twice"
         );
-        let survey = first.diff_units(name)?;
-        add(survey.to_string(), survey.differences().last());
+        add(first.diff_units(name)?, None);
     }
     for other in others {
-        if let Some(name) = name {
+        if let Some(name) = name.filter(|_| pattern.is_none()) {
             let [ours, theirs] = pair([first, other], name, other_name)?;
-            let difference = ours.diff(&theirs);
-            let same = || format!("no difference in `{}`: {} bytes", ours.name(), ours.size());
-            add(difference.as_ref().map_or_else(same, ToString::to_string), difference.as_ref());
+            let same = format!("no difference in `{}`: {} bytes", ours.name(), ours.size());
+            add(Survey::of_pair(&ours, &theirs), Some(same));
         } else {
-            let survey = first.diff(other)?;
-            add(survey.to_string(), survey.differences().last());
+            add(first.diff_matching(other, pattern.unwrap_or("*"))?, None);
         }
     }
-    if let Some((path, picture)) = arguments.svg.as_ref().zip(picture) {
-        write_bytes(&files, path, |file| Ok(writeln!(file, "{picture}")?))?;
+    *has_difference = surveys.iter().any(|survey| arguments.fails(survey));
+    if let Some((path, outermost)) =
+        arguments.svg.as_ref().zip(surveys.iter().find_map(|it| it.differences().last()))
+    {
+        write_bytes(&files, path, |file| Ok(writeln!(file, "{}", outermost.to_svg(line))?))?;
     }
-    Ok(reports.join("\n\n"))
+    let json = surveys.into_iter().reduce(Survey::and).filter(|_| arguments.json).map(|all| all.to_json());
+    Ok(json.unwrap_or_else(|| reports.join("\n\n")))
 }

@@ -27,6 +27,9 @@ pub enum Command {
         /// Print a byte map as SVG
         #[arg(long, conflicts_with = "json", requires = "name")]
         svg: bool,
+        /// Open nested members, and show the holes inside them
+        #[arg(long, conflicts_with = "svg", requires = "name")]
+        expand: bool,
         #[command(flatten)]
         line: CacheLineOption,
         #[command(flatten)]
@@ -52,6 +55,9 @@ pub enum Command {
         /// Write the snapshots, instead of comparing with them
         #[arg(long)]
         update: bool,
+        /// Print JSON, for programs
+        #[arg(long)]
+        json: bool,
     },
     /// Print a type as notation, MPI calls, a NumPy dtype, static assertions or a snapshot
     Emit {
@@ -118,12 +124,14 @@ impl LeaveOutOptions {
 /// `has_difference` is set before anything is printed, so that a closed pipe cannot hide it.
 pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
     let text = match command {
-        Command::Show { file, name: Some(name), json, svg, line, compilers } => {
+        Command::Show { file, name: Some(name), json, svg, expand, line, compilers } => {
             let (line, layout) = (line.get()?, compilers.one_build(file)?.find(name)?);
-            match (json, svg) {
-                (true, _) => layout.to_json(line),
-                (_, true) => layout.to_svg(line),
-                _ => layout.to_text(line),
+            match (json, expand) {
+                _ if *svg => layout.to_svg(line),
+                (true, true) => layout.to_expanded_json(line)?,
+                (true, false) => layout.to_json(line),
+                (false, true) => layout.to_expanded_text(line)?,
+                (false, false) => layout.to_text(line),
             }
         }
         Command::Show { file, json, compilers, .. } | Command::List { file, json, compilers } => {
@@ -131,11 +139,11 @@ pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
             if *json { listing.to_json() } else { listing.to_string() }
         }
         Command::Diff(arguments) => diff::report(arguments, has_difference)?,
-        Command::Check { contract, update } => {
+        Command::Check { contract, update, json } => {
             let contract = Contract::open(contract)?;
             let verdict = if *update { contract.update_snapshots() } else { contract.check() }?;
             *has_difference = !verdict.holds();
-            verdict.to_string()
+            if *json { verdict.to_json() } else { verdict.to_string() }
         }
         Command::Emit { file, name, format, leave_out, compilers } => {
             let format = match format {

@@ -25,7 +25,7 @@ pub struct NamedBuild {
 /// How to make one build: a file, and the compiler to run on it if it is a source.
 #[derive(Debug)]
 pub struct BuildSpec {
-    name: String,
+    pub name: String,
     file: PathBuf,
     compiler: Option<Compiler>,
 }

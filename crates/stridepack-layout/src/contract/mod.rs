@@ -1,21 +1,31 @@
 //! Contracts: rules for layouts, checked in several builds.
 
 mod builds;
+mod comparisons;
 mod rules;
+mod verdict;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use serde::Deserialize;
 
 use self::builds::{BuildSpec, NamedBuild};
+use self::comparisons::{Accept, Comparisons};
 use self::rules::Rules;
+pub use self::verdict::Verdict;
+use crate::build::Build;
+use crate::diff::{Pair, Pairing};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::show::{CacheLine, counted};
+use crate::name::is_pattern;
+use crate::selection::{Candidate, matching, without_synonyms};
+use crate::show::CacheLine;
 use crate::snapshot;
+
+const VERSION: i64 = 1;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +41,9 @@ struct ContractFile {
     builds: BTreeMap<String, NamedBuild>,
     snapshots: Option<PathBuf>,
     cache_line: Option<u64>,
+    accept: Option<Accept>,
+    #[serde(default)]
+    system_headers: bool,
     #[serde(default)]
     types: BTreeMap<String, Rules>,
 }
@@ -42,16 +55,18 @@ pub struct Contract {
     builds: Vec<BuildSpec>,
     snapshots: Option<PathBuf>,
     line: CacheLine,
-    types: BTreeMap<String, Rules>,
+    accept: Option<Accept>,
+    has_system_headers: bool,
+    /// The tables that name one type, and those that have a pattern.
+    named: BTreeMap<String, Rules>,
+    patterns: BTreeMap<String, Rules>,
 }
 
-/// The outcome of a check. It displays as a report.
-#[derive(Debug)]
-pub struct Verdict {
-    held: u64,
-    builds: u64,
-    broken: Vec<String>,
-    notes: Vec<String>,
+/// What one build has for each table of a contract, in the contract's order.
+struct Found {
+    named: Vec<Layout>,
+    /// All the build's types, of which those that the pattern covers are wanted.
+    by_pattern: Vec<Vec<Candidate>>,
 }
 
 impl Contract {
@@ -59,38 +74,55 @@ impl Contract {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (file, folder): (ContractFile, _) =
-            (crate::versioned_toml::read(path)?, Path::new(".").join(path).with_file_name(""));
+            (crate::versioned_toml::read(path, VERSION)?, Path::new(".").join(path).with_file_name(""));
         let bad = |what: String| Error::BadFile(format!("{}: {what}", path.display()));
         let builds = builds::all(&file, &folder).map_err(|error| bad(error.to_string()))?;
         if file.types.is_empty() {
-            return Err(bad("it names no type; add a table such as [types.particle]".into()));
+            return Err(bad(
+                "it names no type; add a table such as [types.particle], or [types.\"*\"] for all".into(),
+            ));
         }
         for (name, rules) in &file.types {
             rules
-                .validate(file.snapshots.is_some(), builds.len())
+                .validate(is_pattern(name), file.snapshots.is_some(), builds.len())
                 .map_err(|what| bad(format!("[types.{name}] {what}")))?;
         }
         let line = file.cache_line.map(CacheLine::new).transpose().map_err(|error| bad(error.to_string()))?;
         let snapshots = file.snapshots.map(|snapshots| path.with_file_name(snapshots));
-        Ok(Self { builds, snapshots, line: line.unwrap_or_default(), types: file.types })
+        let (patterns, named) = file.types.into_iter().partition(|(name, _)| is_pattern(name));
+        let (accept, has_system_headers) = (file.accept, file.system_headers);
+        Ok(Self {
+            builds,
+            snapshots,
+            line: line.unwrap_or_default(),
+            accept,
+            has_system_headers,
+            named,
+            patterns,
+        })
     }
 
     /// Makes each build, and checks it against the rules and against its snapshot.
     pub fn check(&self) -> Result<Verdict> {
-        let (layouts, mut verdict) = self.check_rules()?;
-        for (spec, layouts) in self.builds.iter().zip(&layouts) {
+        let (found, mut verdict) = self.check_rules()?;
+        for (spec, found) in self.builds.iter().zip(&found) {
             let Some(path) = self.snapshot_of(spec) else { break };
             let stored = if path.exists() { snapshot::load(&path)? } else { Vec::new() };
-            for (position, layout) in layouts.iter().enumerate() {
+            for (position, (layout, rules)) in found.named.iter().zip(self.named.values()).enumerate() {
                 // Types such as `node@a.c` and `node@b.c` share a name, and are stored in the contract's order.
                 let is_namesake = |other: &&Layout| other.name() == layout.name();
-                let earlier = layouts[..position].iter().filter(is_namesake).count();
-                let problem = match stored.iter().filter(is_namesake).nth(earlier) {
-                    Some(old) => old.diff(layout).map(|difference| format!("it has changed\n{difference}")),
-                    None => Some(format!("{} does not have it", path.display())),
-                };
-                let advice = "If the change is intended, write the snapshots again with --update.";
-                verdict.add(layout, "its snapshot", problem.map(|problem| format!("{problem}\n{advice}")));
+                let earlier = found.named[..position].iter().filter(is_namesake).count();
+                let mut comparisons = self.comparisons(rules, &mut verdict);
+                match stored.iter().filter(is_namesake).nth(earlier) {
+                    Some(old) => comparisons.with_snapshot(&Pair([vec![old], vec![layout]])),
+                    None => comparisons.not_in_snapshot(layout),
+                }
+            }
+            let stored: Vec<_> = stored.into_iter().map(|layout| Candidate::new(layout, true)).collect();
+            for (current, (pattern, rules)) in found.by_pattern.iter().zip(&self.patterns) {
+                let stored = matching(&stored, pattern, &rules.except);
+                self.comparisons(rules, &mut verdict)
+                    .all_with_snapshot(&Pairing::of([&stored, current]), &spec.name);
             }
         }
         Ok(verdict)
@@ -103,15 +135,15 @@ impl Contract {
                 "the contract keeps no snapshots; name their folder, as in `snapshots = \"layouts\"`".into(),
             )
         })?;
-        let (layouts, mut verdict) = self.check_rules()?;
+        let (found, mut verdict) = self.check_rules()?;
         if !verdict.holds() {
-            verdict.notes.push("no snapshot was written, as a rule is broken".into());
+            verdict.remark("no snapshot was written, as a rule is broken".into());
             return Ok(verdict);
         }
         std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        for (path, layouts) in self.builds.iter().filter_map(|spec| self.snapshot_of(spec)).zip(&layouts) {
-            replace(&path, &snapshot::write(layouts)).map_err(Error::io(&path))?;
-            verdict.notes.push(format!("wrote {}", path.display()));
+        for (path, found) in self.builds.iter().filter_map(|spec| self.snapshot_of(spec)).zip(&found) {
+            replace(&path, &snapshot::write(&found.all())).map_err(Error::io(&path))?;
+            verdict.remark(format!("wrote {}", path.display()));
         }
         Ok(verdict)
     }
@@ -120,24 +152,87 @@ impl Contract {
         Some(self.snapshots.as_ref()?.join(format!("{}.{}", spec.file_stem(), snapshot::EXTENSION)))
     }
 
-    /// Checks the rules. Also returns each build's layouts, in the contract's order.
-    fn check_rules(&self) -> Result<(Vec<Vec<Layout>>, Verdict)> {
-        let mut verdict =
-            Verdict { held: 0, builds: self.builds.len() as u64, broken: Vec::new(), notes: Vec::new() };
-        let mut all = Vec::<Vec<Layout>>::new();
+    fn comparisons<'a>(&self, rules: &Rules, verdict: &'a mut Verdict) -> Comparisons<'a> {
+        Comparisons { accept: rules.accept.or(self.accept), verdict }
+    }
+
+    /// Makes each build, and checks all but the snapshots.
+    fn check_rules(&self) -> Result<(Vec<Found>, Verdict)> {
+        let (mut all, mut verdict) = (Vec::<Found>::new(), Verdict::new(self.builds.len()));
         for spec in &self.builds {
-            let (build, mut layouts) = (spec.make()?, Vec::new());
-            for (position, (name, rules)) in self.types.iter().enumerate() {
-                let first = all.first().map(|layouts| &layouts[position]);
-                let layout = build
-                    .find(name)
-                    .or_else(|error| first.and_then(|it| build.twin_of(it).ok()).ok_or(error))?;
-                rules.check(&layout, first, self.line, &mut verdict)?;
-                layouts.push(layout);
-            }
-            all.push(layouts);
+            let build =
+                if self.has_system_headers { spec.make()?.with_system_headers() } else { spec.make()? };
+            let named = self.check_named(&build, all.first(), &mut verdict)?;
+            let by_pattern = self.check_patterns(&build, all.first(), &mut verdict)?;
+            all.push(Found { named, by_pattern });
         }
         Ok((all, verdict))
+    }
+
+    /// `first` is what the first build has, or `None` if this is the first.
+    fn check_named(
+        &self,
+        build: &Build,
+        first: Option<&Found>,
+        verdict: &mut Verdict,
+    ) -> Result<Vec<Layout>> {
+        let check = |(position, (name, rules)): (usize, (&String, &Rules))| {
+            let first = first.map(|found| &found.named[position]);
+            let layout =
+                build.find(name).or_else(|error| first.and_then(|it| build.twin_of(it).ok()).ok_or(error))?;
+            rules.check(&layout, self.line, verdict)?;
+            if let Some(first) = first.filter(|_| rules.same_across_builds) {
+                self.comparisons(rules, verdict).with_first_build(&Pair([vec![first], vec![&layout]]));
+            }
+            Ok(layout)
+        };
+        self.named.iter().enumerate().map(check).collect()
+    }
+
+    fn check_patterns(
+        &self,
+        build: &Build,
+        first: Option<&Found>,
+        verdict: &mut Verdict,
+    ) -> Result<Vec<Vec<Candidate>>> {
+        let all = if self.patterns.is_empty() { Vec::new() } else { build.candidates()? };
+        let check = |(position, (pattern, rules)): (usize, (&String, &Rules))| {
+            let mut chosen = matching(&all, pattern, &rules.except);
+            if let Some(first) = first {
+                let pairing = Pairing::of([&first.by_pattern[position], &chosen]);
+                if rules.same_across_builds {
+                    let builds = [&*self.builds[0].name, &build.label];
+                    self.comparisons(rules, verdict).all_with_first_build(&pairing, builds, rules.all_paired);
+                }
+                // A twin in another language need not match the pattern.
+                let paired: HashSet<_> =
+                    pairing.pairs.iter().flat_map(|pair| &pair.0[1]).map(|it| it.ty.clone()).collect();
+                chosen.iter_mut().for_each(|it| it.is_wanted |= paired.contains(&it.layout.ty));
+            }
+            let layouts = without_synonyms(&chosen);
+            if layouts.is_empty() {
+                return Err(Error::UnknownName(format!(
+                    "{} has no type that matches `{pattern}`; `stridepack layout list` shows those that it has",
+                    build.label
+                )));
+            }
+            layouts.into_iter().try_for_each(|layout| rules.check(layout, self.line, verdict))?;
+            Ok(chosen)
+        };
+        self.patterns.iter().enumerate().map(check).collect()
+    }
+}
+
+impl Found {
+    /// The layouts for a snapshot: the named ones, and then any others that a pattern covers.
+    fn all(&self) -> Vec<Layout> {
+        let mut seen = HashSet::default();
+        let wanted = self.by_pattern.iter().flatten().filter(|it| it.is_wanted).map(|it| &it.layout);
+        let is_named = |layout: &Layout| {
+            self.named.iter().any(|it| it.name() == layout.name() && it.diff(layout).is_none())
+        };
+        let others = wanted.filter(|layout| seen.insert(&layout.ty) && !is_named(layout));
+        self.named.iter().chain(others).cloned().collect()
     }
 }
 
@@ -146,26 +241,4 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
     writeln!(file, "{text}")?;
     file.commit()
-}
-
-impl Verdict {
-    /// Whether no rule is broken.
-    pub fn holds(&self) -> bool {
-        self.broken.is_empty()
-    }
-
-    fn add(&mut self, layout: &Layout, rule: &str, problem: Option<String>) {
-        let Some(problem) = problem else { return self.held += 1 };
-        let problem = problem.replace('\n', "\n    ");
-        self.broken.push(format!("`{}` in {} breaks {rule}: {problem}", layout.name(), layout.build));
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.broken.iter().try_for_each(|broken| writeln!(f, "{broken}"))?;
-        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
-        let checks = counted(self.held + self.broken.len() as u64, "check");
-        write!(f, "{checks} in {}, {} broken", counted(self.builds, "build"), self.broken.len())
-    }
 }

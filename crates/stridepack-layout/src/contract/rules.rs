@@ -6,7 +6,8 @@ use std::num::NonZeroU64;
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::Verdict;
+use super::comparisons::Accept;
+use super::verdict::Verdict;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::model::Type;
@@ -24,13 +25,22 @@ pub struct Rules {
     one_cache_line: Vec<Vec<String>>,
     no_holes: bool,
     no_padding: bool,
-    same_across_builds: bool,
+    pub same_across_builds: bool,
+    pub accept: Option<Accept>,
+    /// For a pattern: patterns of the names to leave out, and whether every build must have each type.
+    pub except: Vec<String>,
+    pub all_paired: bool,
 }
 
 impl Rules {
     /// Refuses rules that could never be broken.
-    pub fn validate(&self, has_snapshots: bool, builds: usize) -> Result<(), &'static str> {
-        if *self == Self::default() && !has_snapshots {
+    pub fn validate(&self, is_pattern: bool, has_snapshots: bool, builds: usize) -> Result<(), &'static str> {
+        let only_options = Self { accept: self.accept, except: self.except.clone(), ..Self::default() };
+        if !is_pattern && (self.all_paired || !self.except.is_empty()) {
+            Err("has `except` or `all_paired`, which are for a pattern such as [types.\"net_*\"]")
+        } else if self.all_paired && !self.same_across_builds {
+            Err("has `all_paired`, which needs `same_across_builds = true`")
+        } else if *self == only_options && !has_snapshots {
             Err("has no rule; add one such as `size = 64`, or keep snapshots")
         } else if self.same_across_builds && builds < 2 {
             Err("asks for `same_across_builds`, but there is one build; add a compiler or flags")
@@ -41,18 +51,13 @@ impl Rules {
         }
     }
 
-    /// Checks the rules in one build. `first` is the same type in the first build, or `None` if this is the first.
-    pub fn check(
-        &self,
-        layout: &Layout,
-        first: Option<&Layout>,
-        line: CacheLine,
-        verdict: &mut Verdict,
-    ) -> Result<()> {
+    /// Checks the rules that are about one layout alone.
+    pub fn check(&self, layout: &Layout, line: CacheLine, verdict: &mut Verdict) -> Result<()> {
+        verdict.count_type(layout);
         let (size, align) = (layout.size(), layout.ty.align);
         let mut notes = Vec::new();
         let mut record_check = |rule: String, holds: bool, found: String| {
-            verdict.add(layout, &format!("`{rule}`"), (!holds).then_some(found));
+            verdict.add(layout, &format!("`{rule}`"), (!holds).then(|| found.into()));
         };
         if let Some(wanted) = self.size {
             record_check(format!("size = {wanted}"), size == wanted, format!("its size is {size}"));
@@ -115,20 +120,7 @@ impl Rules {
                 record_check(rule.into(), gap.is_none(), gap.unwrap_or_default());
             }
         }
-        if let Some(first) = first.filter(|_| self.same_across_builds) {
-            let difference = first.diff(layout);
-            let found = difference
-                .as_ref()
-                .map(|difference| format!("it differs from {}\n{difference}", first.build));
-            record_check("same_across_builds".into(), difference.is_none(), found.unwrap_or_default());
-            let is_unsure = difference.is_none() && (align.inferred || first.is_align_inferred());
-            notes.extend(
-                is_unsure.then(|| format!("it matches {} by an alignment that is inferred", first.build)),
-            );
-        }
-        verdict
-            .notes
-            .extend(notes.iter().map(|note| format!("`{}` in {}: {note}", layout.name(), layout.build)));
+        notes.into_iter().for_each(|note| verdict.note(layout, note));
         Ok(())
     }
 }

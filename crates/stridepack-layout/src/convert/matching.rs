@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::number::{Number, NumberKind};
+use crate::diff::EnumeratorChanges;
 use crate::emit::unportable_kind;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -27,20 +28,29 @@ pub enum Action {
 struct Matcher<'a> {
     omissions: OmissionLog<'a>,
     layouts: [&'a Layout; 2],
+    /// Whether the numbers that are copied change their byte order. The first that is wider than a byte decides, and any
+    /// that disagree are rewritten one at a time.
+    swaps: Option<bool>,
 }
 
-pub fn steps(layouts: [&Layout; 2], leave_out: &LeaveOut) -> Result<Vec<Step>> {
+/// Also returns whether the copies swap bytes.
+pub fn steps(layouts: [&Layout; 2], leave_out: &LeaveOut) -> Result<(Vec<Step>, bool)> {
     let [from, to] = layouts;
-    let mut matcher = Matcher { omissions: OmissionLog::new(leave_out, from)?, layouts };
+    let mut matcher = Matcher { omissions: OmissionLog::new(leave_out, from)?, layouts, swaps: None };
     let steps = matcher.types([&from.ty, &to.ty], "");
     matcher.omissions.finish(&format!("convert `{}` from {} to {}", from.name(), from.build, to.build))?;
-    Ok(steps)
+    Ok((steps, matcher.swaps == Some(true)))
 }
 
 impl Matcher<'_> {
     fn types(&mut self, types: [&Type; 2], path: &str) -> Vec<Step> {
         let [from, to] = types.map(Type::without_aliases);
         let at_start = |action| Step { offsets: [0, 0], action };
+        let has_format = |ty: &&Type| !ty.meaning.format.is_empty() && !matches!(ty.kind, Kind::Number(_));
+        if let Some(ty) = [from, to].into_iter().find(has_format) {
+            self.omissions.unportable(path, &unportable_kind(ty));
+            return Vec::new();
+        }
         match (&from.kind, &to.kind) {
             (
                 Kind::Record { record_kind: RecordKind::Struct, .. },
@@ -67,7 +77,7 @@ impl Matcher<'_> {
                 matches!(ty.kind, Kind::Pointer | Kind::Unknown)
                     || ty.record_kind().is_some_and(|record_kind| record_kind != RecordKind::Struct)
             }) {
-                Some(ty) => self.omissions.unportable(path, unportable_kind(ty)),
+                Some(ty) => self.omissions.unportable(path, &unportable_kind(ty)),
                 None => self.mismatch([from, to], path, "differs in kind"),
             },
         }
@@ -136,14 +146,21 @@ impl Matcher<'_> {
         let numbers = [0, 1].map(|side| self.number(side, types[side], 0, 8 * sizes[side]));
         let action = self.rewrite(numbers, types, path)?;
         Some(match numbers {
-            [Some(from), Some(to)] if from.is_copied_to(&to) => Action::Copy { unit: sizes[0], count },
+            [Some(from), Some(to)] if from.is_copied_to(&to) && self.swaps_alike(from, to) => {
+                Action::Copy { unit: sizes[0], count }
+            }
             _ => Action::Each { count, strides: sizes, steps: vec![Step { offsets: [0, 0], action }] },
         })
     }
 
+    fn swaps_alike(&mut self, from: Number, to: Number) -> bool {
+        let swaps = from.big_endian != to.big_endian;
+        from.bits == 8 || *self.swaps.get_or_insert(swaps) == swaps
+    }
+
     fn number(&self, side: usize, ty: &Type, shift: u64, bits: u64) -> Option<Number> {
         let Kind::Number(class) = ty.kind else { return None };
-        let big_endian = self.layouts[side].target.big_endian;
+        let big_endian = ty.is_big_endian_on(self.layouts[side].target);
         Some(Number {
             kind: NumberKind::of(class, bits)?,
             shift: shift as u32,
@@ -153,6 +170,16 @@ impl Matcher<'_> {
     }
 
     fn rewrite(&mut self, numbers: [Option<Number>; 2], types: [&Type; 2], path: &str) -> Option<Action> {
+        let languages = self.layouts.map(|layout| layout.language);
+        if let Some([from, to]) = EnumeratorChanges::between(types, languages).renumbered.first() {
+            self.omissions.refuse(path, &format!("is an enum that is renumbered: from {from} to {to}"));
+            return None;
+        }
+        let [from, to] = types.map(|ty| &ty.without_aliases().meaning.format);
+        if from != to && !self.layouts.iter().any(|layout| layout.is_from_old_snapshot()) {
+            self.mismatch(types, path, "differs in format");
+            return None;
+        }
         match numbers {
             [Some(from), Some(to)] => match from.loss_in(&to) {
                 None => return Some(Action::Rewrite([from, to])),

@@ -37,7 +37,7 @@ impl Conversion {
     }
 
     fn build(from: &Layout, to: &Layout, leave_out: &LeaveOut) -> Result<Self> {
-        let steps = matching::steps([from, to], leave_out)?;
+        let (steps, swaps) = matching::steps([from, to], leave_out)?;
         let sizes = [from.size(), to.size()];
         if steps.is_empty() {
             return Err(Error::Refused(format!("`{}` has no member to convert", from.name())));
@@ -47,7 +47,7 @@ impl Conversion {
         let mut opposite = Architecture::NATIVE;
         opposite.byte_order =
             if opposite.byte_order == ByteOrder::Big { ByteOrder::Little } else { ByteOrder::Big };
-        let swapper = (from.target.big_endian != to.target.big_endian).then(|| types[0].converter(opposite));
+        let swapper = swaps.then(|| types[0].converter(opposite));
         Ok(Self {
             sizes: sizes.map(|size| size as usize),
             swapper: swapper.transpose()?,

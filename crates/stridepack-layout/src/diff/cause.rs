@@ -1,9 +1,18 @@
 //! The text that explains each kind of difference, and suggests a fix.
 
-use crate::model::{
-    AlignmentSource, Class, FlatMember, Float, Kind, Language, Role, SourceLocation, Target, Type,
-};
+use serde_json::{Value, json};
 
+use super::enumerators::EnumeratorChanges;
+use crate::model::{
+    AlignmentSource, Class, FlatMember, Float, Kind, Language, Role, SourceLocation, Type, byte_order,
+};
+use crate::show::listed;
+
+/// Stand for the names of the two builds until a cause is shown, so that one cause reads alike in any pair of builds. No
+/// name from a file has a control character.
+const LABELS: [char; 2] = ['\u{1}', '\u{2}'];
+/// How many enumerators a sentence names.
+const MAX_NAMED: usize = 4;
 /// A placeholder in a sentence, replaced once the member that it is about is known.
 const PLACEHOLDER: &str = "the type";
 const SAME_DEFINITION: &str =
@@ -19,16 +28,17 @@ pub struct Cause {
     pub path: String,
     /// Whether it matters only if it moves a member, as a difference in alignment does.
     pub is_indirect: bool,
+    /// Whether old values keep their meaning, as they do when an enumerator is added.
+    pub is_harmless: bool,
     /// A sentence about the innermost named record whose alignment it changes.
     holder: Option<String>,
     /// The words that follow "because of" after that sentence.
     reason: Option<String>,
 }
 
-/// The names and languages of the two builds. Its methods make each kind of [`Cause`].
+/// The languages of the two builds. Its methods make each kind of [`Cause`].
 #[derive(Clone, Copy)]
-pub struct BuildPair<'a> {
-    pub labels: &'a [String; 2],
+pub struct BuildPair {
     pub languages: [Language; 2],
 }
 
@@ -41,6 +51,7 @@ impl Cause {
             places,
             path: String::new(),
             is_indirect: false,
+            is_harmless: false,
             holder: None,
             reason: None,
         }
@@ -69,15 +80,26 @@ impl Cause {
         }
     }
 
-    pub fn sentence(&self) -> String {
+    /// Its sentence, without the names of the builds.
+    pub fn key(&self) -> String {
         match (&self.holder, &self.reason) {
             (Some(holder), Some(reason)) => format!("{holder}, because of {reason}"),
             _ => self.what.clone(),
         }
     }
 
+    pub fn sentence(&self, labels: &[String; 2]) -> String {
+        with_labels(&self.key(), labels)
+    }
+
+    pub fn json(&self, labels: &[String; 2]) -> Value {
+        let or_null = |text: &String| (!text.is_empty()).then(|| text.clone());
+        let sources = self.places.each_ref().map(or_null);
+        json!({ "text": self.sentence(labels), "member": or_null(&self.path), "sources": sources, "fix": self.fix })
+    }
+
     pub fn details(&self, root: &str, labels: &[String; 2]) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.holder.as_ref().map(|_| self.what.clone()));
+        let mut lines = Vec::from_iter(self.holder.as_ref().map(|_| with_labels(&self.what, labels)));
         let places = match &self.places {
             [first, second] if first == second => Vec::from_iter((!first.is_empty()).then(|| first.clone())),
             both => both
@@ -94,17 +116,26 @@ impl Cause {
     }
 }
 
-impl BuildPair<'_> {
+fn with_labels(text: &str, labels: &[String; 2]) -> String {
+    let parts: Vec<_> = text.split(LABELS[0]).map(|part| part.replace(LABELS[1], &labels[1])).collect();
+    parts.join(&labels[0])
+}
+
+impl BuildPair {
+    pub fn are_foreign(self) -> bool {
+        self.languages[0].is_foreign_to(self.languages[1])
+    }
+
     fn both(self, [first, second]: [impl std::fmt::Display; 2]) -> String {
-        format!("{first} in {} and {second} in {}", self.labels[0], self.labels[1])
+        format!("{first} in {} and {second} in {}", LABELS[0], LABELS[1])
     }
 
     fn alignments(self, name: &str, bytes: [u64; 2]) -> String {
         format!("`{name}` is aligned to {}", self.both(bytes))
     }
 
-    pub fn byte_order(self, targets: [Target; 2]) -> Cause {
-        let what = format!("numbers are {}", self.both(targets.map(Target::byte_order)));
+    pub fn byte_order(self, are_big_endian: [bool; 2]) -> Cause {
+        let what = format!("numbers are {}", self.both(are_big_endian.map(byte_order)));
         Cause::new(
             what,
             "convert the records, with `stridepack layout convert` or external32",
@@ -125,11 +156,7 @@ impl BuildPair<'_> {
                 AlignmentSource::Packing => {
                     format!("`{name}` is packed to {}", self.both(types.map(|ty| ty.align)))
                 }
-                _ => format!(
-                    "`{name}` is packed in {} but not in {}",
-                    self.labels[side],
-                    self.labels[1 - side]
-                ),
+                _ => format!("`{name}` is packed in {} but not in {}", LABELS[side], LABELS[1 - side]),
             };
             let fix = "pack it in both or in neither: look for a `#pragma pack` that is never popped, and for -fpack-struct";
             (what, fix.into(), None)
@@ -181,7 +208,77 @@ impl BuildPair<'_> {
         Cause::new(format!("{subject} is {}", self.both(sizes)), fix, places(types))
     }
 
-    pub fn format(self, types: [&Type; 2], formats: [Float; 2]) -> Cause {
+    pub fn format(self, types: [&Type; 2]) -> Cause {
+        let each = types.map(|ty| match (&*ty.meaning.format, &ty.kind) {
+            ("", _) => format!("`{}`", ty.display_name()),
+            (format, Kind::Number(_)) => format!("`{}` ({format})", ty.display_name()),
+            (format, _) => format.into(),
+        });
+        Cause::new(format!("{PLACEHOLDER} is {}", self.both(each)), SAME_DEFINITION, places(types))
+    }
+
+    /// A cause for each kind of change that there is.
+    pub fn enumerators(self, types: [&Type; 2], changes: &EnumeratorChanges) -> Vec<Cause> {
+        const KEEP: &str =
+            "give each enumerator an explicit value, keep the old ones, and add new ones at the end";
+        const NONE: &str =
+            "none is needed, unless the first build will be given a value that it does not know";
+        let EnumeratorChanges { renumbered, renamed, removed, added } = changes;
+        let (name, [first, second]) = (types[0].display_name(), LABELS);
+        let only_in = |side: char, all: &[_]| {
+            format!("has {} only in {side}", listed(all.iter().map(|it| format!("`{it}`")), MAX_NAMED))
+        };
+        let values =
+            renumbered.iter().map(|[old, new]| format!("`{}` from {} to {}", old.name, old.value, new.value));
+        let names = renamed.iter().map(|[old, new]| format!("`{}` to `{}`", old.name, new.name));
+        [
+            (
+                renumbered.len(),
+                format!("renumbers {}, going from {first} to {second}", listed(values, MAX_NAMED)),
+                false,
+            ),
+            (removed.len(), only_in(first, removed), false),
+            (
+                renamed.len(),
+                format!("renames {}, going from {first} to {second}", listed(names, MAX_NAMED)),
+                true,
+            ),
+            (added.len(), only_in(second, added), true),
+        ]
+        .into_iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(_, what, is_harmless)| {
+            let (what, fix) = (format!("the enum `{name}` {what}"), if is_harmless { NONE } else { KEEP });
+            Cause { is_harmless, ..Cause::new(what, fix, places(types.map(Type::without_aliases))) }
+        })
+        .collect()
+    }
+
+    pub fn virtual_bases(self, types: [&Type; 2], bases: [&[&Type]; 2]) -> Cause {
+        let each = bases.map(|bases| match bases {
+            [] => "none".into(),
+            _ => listed(bases.iter().map(|base| format!("`{}`", base.display_name())), MAX_NAMED),
+        });
+        let what = format!("the virtual bases of `{}` are {}", types[0].display_name(), self.both(each));
+        Cause::new(what, SAME_DEFINITION, places(types))
+    }
+
+    /// `side` puts the member in the tail padding of `base`, and the other build does not.
+    pub fn reused_tail(self, side: usize, base: &Type, fields: [&FlatMember; 2]) -> Cause {
+        let (base, name) = (base.display_name(), &fields[0].name);
+        let what = format!(
+            "`{name}` lies in the tail padding of `{base}` in {} but after it in {}",
+            LABELS[side],
+            LABELS[1 - side]
+        );
+        let fix = format!(
+            "tail padding is reused unless a class is plain old data, and the builds disagree on whether `{base}` is: look \
+             for default member initialisers, `= default` and packing. Fill its tail padding with a member, so that none is left"
+        );
+        Cause::new(what, fix, member_places(fields))
+    }
+
+    pub fn float_format(self, types: [&Type; 2], formats: [Float; 2]) -> Cause {
         let formats = formats.map(|format| match format {
             Float::Ieee => "an IEEE 754 binary number",
             Float::Bfloat => "a bfloat16",
@@ -214,7 +311,7 @@ impl BuildPair<'_> {
     }
 
     pub fn only_in(self, side: usize, holder: &Type, field: &FlatMember) -> Cause {
-        let (mut places, label) = ([&SourceLocation(None); 2], &self.labels[side]);
+        let (mut places, label) = ([&SourceLocation(None); 2], LABELS[side]);
         places[side] = &field.member.place;
         let (name, holder) = (&field.name, holder.display_name());
         let (what, fix) = match field.member.role {
@@ -240,7 +337,7 @@ impl BuildPair<'_> {
             }
             false => "declare the members in the same order",
         };
-        let ([first, second], name) = (self.labels, types[0].display_name());
+        let ([first, second], name) = (LABELS, types[0].display_name());
         Cause::new(
             format!("in `{name}`, `{early}` lies before `{late}` in {first} and after it in {second}"),
             fix,
@@ -250,7 +347,15 @@ impl BuildPair<'_> {
 
     /// For a change of offset or size that nothing in the DWARF explains.
     pub fn padding(self, types: [&Type; 2], before: Option<[&FlatMember; 2]>) -> Cause {
-        let fix = "look for an unnamed bit-field, packing or an alignment attribute that only one build has, and for -mms-bitfields";
+        let fix = match types.iter().any(|ty| ty.has_virtual_base()) {
+            true => {
+                "look for a base whose tail padding only one build reuses for a virtual base, and for packing"
+            }
+            false => {
+                "look for an unnamed bit-field, packing or an alignment attribute that only one build has, and for \
+                 -mms-bitfields"
+            }
+        };
         let (name, sizes) = (types[0].display_name(), types.map(|ty| ty.size));
         match before {
             Some(fields) => {

@@ -5,24 +5,52 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::cause::{BuildPair, Cause};
-use super::shape::{self, NumberFamily};
-use crate::model::{AlignmentSource, Kind, Type};
+use super::enumerators::EnumeratorChanges;
+use super::shape::{NumberFamily, Shape};
+use crate::layout::Layout;
+use crate::model::{AlignmentSource, Class, FlatMember, Kind, Target, Type};
 
-pub struct Comparer<'a> {
-    pub builds: BuildPair<'a>,
+/// What counts as a difference. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    /// Where each number lies, and whether it is an integer. A snapshot of version 1 knows no more.
+    Places,
+    /// Also each number's byte order and format.
+    Bytes,
+    /// Also what its values mean: enumerators, signs, the order of an array's dimensions, and reserved space.
+    Everything,
+}
+
+pub struct Comparer {
+    pub builds: BuildPair,
+    pub scrutiny: Scrutiny,
+    /// Given where some number is not in its target's byte order, so that the order of each must be compared.
+    pub targets: Option<[Target; 2]>,
     /// The results so far, so that a type that is used twice is compared once.
     known: HashMap<[*const Type; 2], Rc<[Cause]>>,
 }
 
-impl<'a> Comparer<'a> {
-    pub fn new(builds: BuildPair<'a>) -> Self {
-        Self { builds, known: HashMap::default() }
+impl Comparer {
+    pub fn new(layouts: [&Layout; 2], scrutiny: Scrutiny) -> Self {
+        let scrutiny =
+            if layouts.iter().any(|it| it.is_from_old_snapshot()) { Scrutiny::Places } else { scrutiny };
+        let has_reversed =
+            scrutiny > Scrutiny::Places && layouts.iter().any(|it| it.ty.holds.reversed_numbers);
+        Self {
+            builds: BuildPair { languages: layouts.map(|it| it.language) },
+            scrutiny,
+            targets: has_reversed.then(|| layouts.map(|it| it.target)),
+            known: HashMap::default(),
+        }
     }
 
     pub fn types(&mut self, types: [&Type; 2]) -> Rc<[Cause]> {
         let key = types.map(std::ptr::from_ref);
-        if key[0] == key[1] || !types.iter().all(|ty| ty.is_known()) {
+        if key[0] == key[1] && self.targets.is_none_or(|[first, second]| first == second) {
             return Rc::default();
+        }
+        if !types.iter().all(|ty| ty.is_known()) {
+            return self.format(types.map(Type::innermost)).into_iter().collect();
         }
         if let Some(causes) = self.known.get(&key) {
             return causes.clone();
@@ -31,12 +59,14 @@ impl<'a> Comparer<'a> {
         if !is_aligned_differently(types) {
             // The alignments are equal, so an attribute may have cancelled a difference in an inner type's alignment.
             let has_moves = causes.iter().any(|cause| !cause.is_indirect) || types[0].size != types[1].size;
-            if !has_moves && types[0].record_kind().is_none() && shape::is_same(types) {
+            if !has_moves && types[0].record_kind().is_none() && self.is_same_shape(types) {
                 causes.clear();
             }
         } else if causes.is_empty() {
             causes.push(self.builds.alignment(types));
         }
+        causes.extend(self.format(types.map(Type::without_aliases)));
+        causes.extend(self.enumerators(types));
         self.known.entry(key).or_insert(causes.into()).clone()
     }
 
@@ -60,22 +90,94 @@ impl<'a> Comparer<'a> {
                 causes.extend((causes.is_empty() && !is_same_size).then(|| builds.kind(types)));
                 causes
             }
+            // `[2][3]` and `[3][2]` hold the same numbers, but not at the same indices.
+            (Kind::Array { .. }, Kind::Array { .. })
+                if self.scrutiny == Scrutiny::Everything
+                    && rank(first) == rank(second)
+                    && rank(first) > 1 =>
+            {
+                vec![builds.kind(types)]
+            }
             (Kind::Number(_) | Kind::Pointer, Kind::Number(_) | Kind::Pointer) => {
                 match [first, second].map(NumberFamily::of) {
                     [a, b] if !is_same_size && std::mem::discriminant(&a) == std::mem::discriminant(&b) => {
                         vec![builds.size(types)]
                     }
                     [NumberFamily::Float(a), NumberFamily::Float(b)] if a != b => {
-                        vec![builds.format(types, [a, b])]
+                        vec![builds.float_format(types, [a, b])]
                     }
-                    _ if shape::is_same(types) => Vec::new(),
-                    _ => vec![builds.kind(types)],
+                    _ if self.is_same_shape(types) => Vec::from_iter(self.integer_kind(types)),
+                    _ => vec![
+                        self.byte_order(types).filter(|_| is_same_size).unwrap_or_else(|| builds.kind(types)),
+                    ],
                 }
             }
-            _ if shape::is_same(types) => Vec::new(),
+            _ if self.is_same_shape(types) => {
+                // The grouping differs, but one enum may still stand for another.
+                let elements = types.map(Type::innermost);
+                if elements.iter().all(|ty| ty.is_enum()) { self.enumerators(elements) } else { Vec::new() }
+            }
             _ => vec![builds.kind(types)],
         }
     }
+
+    fn is_same_shape(&self, types: [&Type; 2]) -> bool {
+        let [first, second] = [0, 1].map(|side| Shape::of(types[side], self.targets.map(|it| it[side])));
+        types[0].size == types[1].size && first.is_some() && first == second
+    }
+
+    pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<Shape> {
+        Shape::of_fields(fields, self.targets.map(|it| it[side]))
+    }
+
+    /// For two numbers.
+    pub fn byte_order(&self, types: [&Type; 2]) -> Option<Cause> {
+        let orders =
+            self.targets.map(|targets| [0, 1].map(|side| types[side].is_big_endian_on(targets[side])))?;
+        (orders[0] != orders[1]).then(|| self.builds.byte_order(orders))
+    }
+
+    /// For two integers of one width. Across languages a sign is often only the nearest that the other has.
+    pub fn integer_kind(&self, types: [&Type; 2]) -> Option<Cause> {
+        let kind = |ty: &Type| match (&ty.kind, ty.meaning.is_char_signed) {
+            (Kind::Number(Class::Signed), _) | (_, Some(true)) => Some("signed"),
+            (Kind::Number(Class::Unsigned), _) | (_, Some(false)) => Some("unsigned"),
+            (Kind::Number(Class::Bool), _) => Some("boolean"),
+            (Kind::Pointer, _) => Some("pointer"),
+            _ => None,
+        };
+        let [first, second] = types.map(Type::without_aliases);
+        // A plain `char` holds text, whatever its sign on each target.
+        let differs = first.kind != second.kind && kind(first)? != kind(second)?;
+        (differs && self.scrutiny == Scrutiny::Everything && !self.builds.are_foreign())
+            .then(|| self.builds.kind(types))
+    }
+
+    pub fn format(&self, types: [&Type; 2]) -> Option<Cause> {
+        let formats = types.map(|ty| &*ty.meaning.format);
+        // A type that is only declared might have either format.
+        let is_declared = types.iter().any(|ty| !ty.is_known() && ty.meaning.format.is_empty());
+        (self.scrutiny > Scrutiny::Places && formats[0] != formats[1] && !is_declared)
+            .then(|| self.builds.format(types))
+    }
+
+    pub fn enumerators(&self, types: [&Type; 2]) -> Vec<Cause> {
+        match self.scrutiny {
+            Scrutiny::Everything => {
+                self.builds.enumerators(types, &EnumeratorChanges::between(types, self.builds.languages))
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The dimensions of an array.
+fn rank(mut ty: &Type) -> usize {
+    let mut rank = 0;
+    while let Kind::Array { element, .. } = &ty.without_aliases().kind {
+        (ty, rank) = (element, rank + 1);
+    }
+    rank
 }
 
 /// Whether the alignments are known to differ. If one type is packed and the other has no gaps and an inferred

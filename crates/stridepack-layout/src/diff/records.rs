@@ -1,11 +1,14 @@
-//! Matches the members of two records, and separates the causes of a difference from its effects.
+//! Compares two records, and separates the causes of a difference from its effects.
 
-use foldhash::{HashMap, HashSet};
+use std::ops::Range;
+
+use foldhash::HashSet;
 
 use super::cause::Cause;
 use super::compare::{Comparer, is_aligned_differently};
-use super::shape;
-use crate::model::{AlignmentSource, FlatMember, Kind, Role, Type};
+use super::members::{Matched, is_filler};
+use crate::model::{AlignmentSource, FlatMember, Kind, Member, Role, Type};
+use crate::name::canonical;
 
 /// A report lists at most this many causes for a record.
 const MAX_CAUSES: usize = 12;
@@ -14,19 +17,19 @@ const MAX_CAUSES: usize = 12;
 #[derive(Debug)]
 pub struct Change {
     pub name: String,
-    /// Its offset and size in each build, as text.
-    pub places: [String; 2],
+    /// Where it lies in each build that has it.
+    pub places: [Option<Place>; 2],
     pub has_moved: bool,
 }
 
-/// `pairs` are the members that both records have, sorted by offset in the first. `unpaired` are those that only one
-/// has, each with that build's index.
-struct Matched<'a> {
-    pairs: Vec<[FlatMember<'a>; 2]>,
-    unpaired: Vec<(usize, FlatMember<'a>)>,
+#[derive(Debug)]
+pub struct Place {
+    pub bytes: Range<u64>,
+    /// Its offset and size, as a report shows them.
+    pub text: String,
 }
 
-impl Comparer<'_> {
+impl Comparer {
     pub fn records(&mut self, types: [&Type; 2]) -> Vec<Cause> {
         let (builds, Matched { pairs, unpaired }) = (self.builds, self.matched(types));
         let moved = pairs.iter().find(|[first, second]| first.start != second.start);
@@ -37,9 +40,7 @@ impl Comparer<'_> {
         // Each cause, with the bit offset at which it takes effect.
         let mut found: Vec<(u64, Cause)> = Vec::new();
         for (side, field) in &unpaired {
-            let is_padding =
-                field.name.trim_start_matches("__bindgen").trim_start_matches('_').starts_with("pad");
-            if !is_padding || moved.is_some() || is_resized {
+            if !is_filler(field) || moved.is_some() || is_resized {
                 found.push((field.start, builds.only_in(*side, types[*side], field)));
             }
         }
@@ -75,6 +76,14 @@ impl Comparer<'_> {
             found.push((if is_repacked { 0 } else { u64::MAX }, builds.alignment(types)));
         }
         found.extend(self.virtual_bases(types).into_iter().map(|cause| (u64::MAX, cause)));
+        if let Some(fields) = moved.map(|pair| pair.each_ref()) {
+            let hosts = [0, 1].map(|side| tail_padding_at(types[side], fields[side].start));
+            if let [Some(base), None] | [None, Some(base)] = hosts
+                && found.iter().all(|(bit, _)| *bit > fields[0].start.min(fields[1].start))
+            {
+                found.push((0, builds.reused_tail(usize::from(hosts[0].is_none()), base, fields)));
+            }
+        }
         if found.is_empty() && (moved.is_some() || is_resized) {
             found.push((0, builds.padding(types, moved.map(|pair| pair.each_ref()))));
         }
@@ -93,16 +102,20 @@ impl Comparer<'_> {
             .collect()
     }
 
-    fn members(&mut self, fields: [&FlatMember; 2], alignment_counts: bool) -> Vec<Cause> {
+    pub fn members(&mut self, fields: [&FlatMember; 2], alignment_counts: bool) -> Vec<Cause> {
         let members = fields.map(|field| field.member);
         let types = members.map(|member| &*member.ty);
         if members.iter().any(|member| member.role == Role::BitField) {
             let is_realigned = alignment_counts && types[0].align.bytes != types[1].align.bytes;
             let width = (members[0].bits != members[1].bits).then(|| self.builds.width(fields));
-            return width
-                .into_iter()
-                .chain(is_realigned.then(|| self.builds.alignment(types).via_member(fields)))
-                .collect();
+            let realigned = is_realigned.then(|| self.builds.alignment(types));
+            let is_one_byte = members[0].bits == 8 && fields[0].start.is_multiple_of(8);
+            let others =
+                [realigned, self.byte_order(types).filter(|_| !is_one_byte), self.integer_kind(types)]
+                    .into_iter()
+                    .flatten();
+            let others = others.chain(self.enumerators(types)).map(|cause| cause.via_member(fields));
+            return width.into_iter().chain(others).collect();
         }
         let inner = self.types(types);
         let counts = |cause: &&Cause| !cause.is_indirect || alignment_counts;
@@ -116,17 +129,27 @@ impl Comparer<'_> {
         causes
     }
 
-    fn virtual_bases(&mut self, types: [&Type; 2]) -> Vec<Cause> {
-        let [first, second] = types.map(|ty| match &ty.without_aliases().kind {
-            Kind::Record { virtual_bases, .. } => &virtual_bases[..],
-            _ => &[],
-        });
+    /// Virtual bases are placed in order, after all else.
+    pub fn virtual_bases(&mut self, types: [&Type; 2]) -> Vec<Cause> {
+        let [first, second] = types.map(virtual_bases_of);
+        let mut names =
+            [&first, &second].map(|bases| bases.iter().map(|base| canonical(&base.name)).collect::<Vec<_>>());
+        let is_same_order = names[0] == names[1];
+        names.iter_mut().for_each(|names| names.sort());
+        // Other languages have no bases, and spell out their bytes as members.
+        if !self.builds.are_foreign()
+            && (first.len() != second.len() || !is_same_order && names[0] == names[1])
+        {
+            return vec![self.builds.virtual_bases(types, [&first, &second])];
+        }
         first.iter().zip(second).flat_map(|(first, second)| self.types([first, second]).to_vec()).collect()
     }
 
     pub fn changes(&mut self, types: [&Type; 2]) -> Vec<Change> {
         let Matched { pairs, unpaired } = self.matched(types);
-        let place = |field: &FlatMember| format!("{} ({})", field.position(), field.width());
+        let place = |field: &FlatMember| {
+            Some(Place { bytes: field.bytes(), text: format!("{} ({})", field.position(), field.width()) })
+        };
         let mut changes = Vec::new();
         for pair in &pairs {
             let has_moved = pair[0].start != pair[1].start;
@@ -138,49 +161,40 @@ impl Comparer<'_> {
             }
         }
         for (side, field) in unpaired {
-            let places = [0, 1].map(|column| if column == side { place(&field) } else { "-".into() });
+            let places = [0, 1].map(|column| if column == side { place(&field) } else { None });
             changes.push((field.start, Change { name: field.name, places, has_moved: false }));
         }
         changes.sort_by_key(|(start, change)| (*start, change.has_moved));
         changes.into_iter().map(|(_, change)| change).collect()
     }
-
-    fn matched<'t>(&self, types: [&'t Type; 2]) -> Matched<'t> {
-        let key = |field: &FlatMember| field.key(self.builds.languages);
-        let [first, mut second] = types.map(|ty| ty.fields().into_iter().map(Some).collect::<Vec<_>>());
-        let mut by_name: HashMap<_, _> = second.iter().flatten().map(key).zip(0..).collect();
-        let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
-        for field in first.into_iter().flatten() {
-            match by_name.remove(&key(&field)).and_then(|position: usize| second[position].take()) {
-                Some(other) => pairs.push([field, other]),
-                None => unpaired.push((0, field)),
-            }
-        }
-        unpaired.extend(second.into_iter().flatten().map(|field| (1, field)));
-        unpaired.retain(|(_, field)| field.member.bits > 0);
-        pairs.sort_by_key(|[first, second]| (first.start, second.start));
-        Matched { pairs, unpaired: without_renamed(unpaired) }
-    }
 }
 
-/// Removes members that were only renamed: ranges of bytes that both builds fill with the same numbers under different
-/// names.
-fn without_renamed(mut unpaired: Vec<(usize, FlatMember<'_>)>) -> Vec<(usize, FlatMember<'_>)> {
-    unpaired.sort_by_key(|(_, field)| field.start);
-    let (mut kept, mut rest) = (Vec::new(), &unpaired[..]);
-    while let Some((_, first)) = rest.first() {
-        let mut end = first.end();
-        let overlaps = |(_, field): &&(usize, FlatMember)| {
-            (field.start < end).then(|| end = end.max(field.end())).is_some()
-        };
-        let (stretch, after) = rest.split_at(rest.iter().take_while(overlaps).count());
-        let [first, second] = [0, 1].map(|side| {
-            shape::of_fields(stretch.iter().filter(|(own, _)| *own == side).map(|(_, field)| field))
-        });
-        if first.is_none() || first != second {
-            kept.extend_from_slice(stretch);
+/// Its virtual bases, and those of its other bases.
+fn virtual_bases_of(ty: &Type) -> Vec<&Type> {
+    let (mut found, mut waiting) = (Vec::<&Type>::new(), vec![ty]);
+    while let Some(ty) = waiting.pop() {
+        if let Kind::Record { members, virtual_bases, .. } = &ty.without_aliases().kind {
+            found.extend(virtual_bases.iter().map(|base| &**base));
+            waiting.extend(
+                members.iter().rev().filter(|member| member.role == Role::Base).map(|base| &*base.ty),
+            );
         }
-        rest = after;
     }
-    kept
+    found
+}
+
+/// The base, or the `[[no_unique_address]]` member, whose tail padding holds this bit.
+fn tail_padding_at(mut ty: &Type, mut bit: u64) -> Option<&Type> {
+    loop {
+        let spans = |member: &&Member| {
+            member.ty.holds.value_bits > 0
+                && member.ty.record_kind().is_some()
+                && (member.start + 1..member.start + 8 * member.ty.size).contains(&bit)
+        };
+        let host = ty.members().iter().rev().find(spans)?;
+        (ty, bit) = (&host.ty, bit - host.start);
+        if bit >= ty.holds.value_bits {
+            return (!ty.has_virtual_base()).then_some(ty);
+        }
+    }
 }

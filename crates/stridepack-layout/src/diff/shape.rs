@@ -1,6 +1,6 @@
 //! Flattens a type into its numbers and their offsets, so that types can be compared regardless of grouping and names.
 
-use crate::model::{Class, FlatMember, Float, Kind, Member, RecordKind, Role, Type};
+use crate::model::{Class, FlatMember, Float, Kind, Member, RecordKind, Role, Target, Type};
 
 /// Flattening gives up after this many steps, and the two types are then taken to differ.
 const MAX_STEPS: u32 = 1 << 18;
@@ -10,19 +10,27 @@ pub enum NumberFamily {
     /// Integers, and also enums, characters and pointers.
     Integer,
     Float(Float),
+    /// Decimal numbers and the like.
+    Other,
 }
 
-/// Consecutive numbers of one width and family. `start` and `width` are in bits.
+/// Consecutive numbers of one width, family and byte order. `start` and `width` are in bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Run {
+struct Run {
     start: u64,
     width: u64,
     count: u64,
     family: NumberFamily,
+    is_big_endian: bool,
 }
 
-#[derive(Default)]
+/// A type's numbers, in order of offset.
+#[derive(PartialEq, Eq)]
+pub struct Shape(Vec<Run>);
+
 struct Flattener {
+    /// Given where each number's byte order is to be part of the shape.
+    target: Option<Target>,
     runs: Vec<Run>,
     steps: u32,
 }
@@ -31,29 +39,43 @@ impl NumberFamily {
     pub fn of(ty: &Type) -> Self {
         match ty.kind {
             Kind::Number(Class::Float(format) | Class::Complex(format)) => Self::Float(format),
+            Kind::Number(Class::Other) => Self::Other,
             _ => Self::Integer,
         }
     }
 }
 
-pub fn is_same(types: [&Type; 2]) -> bool {
-    let [first, second] = types.map(|ty| {
-        let mut shape = Flattener::default();
-        shape.add(ty, 0).map(|()| shape.finish())
-    });
-    types[0].size == types[1].size && first.is_some() && first == second
-}
+impl Shape {
+    pub fn of(ty: &Type, target: Option<Target>) -> Option<Self> {
+        let mut flattener = Flattener { target, runs: Vec::new(), steps: 0 };
+        flattener.add(ty, 0).map(|()| flattener.finish())
+    }
 
-pub fn of_fields<'a>(fields: impl Iterator<Item = &'a FlatMember<'a>>) -> Option<Vec<Run>> {
-    let mut shape = Flattener::default();
-    fields.into_iter().try_for_each(|field| shape.add_member(field.member, field.start))?;
-    Some(shape.finish())
+    pub fn of_fields(fields: &[&FlatMember], target: Option<Target>) -> Option<Self> {
+        let mut flattener = Flattener { target, runs: Vec::new(), steps: 0 };
+        fields.iter().try_for_each(|field| flattener.add_member(field.member, field.start))?;
+        Some(flattener.finish())
+    }
+
+    /// Whether this is all integers, which between them hold every bit of `bit_fields`.
+    pub fn holds(&self, bit_fields: &Self) -> bool {
+        let is_held = |field: &Run| {
+            let reach = |end: u64, run: &Run| if run.start <= end { end.max(run.end()) } else { end };
+            !field.is_big_endian && self.0.iter().fold(field.start, reach) >= field.end()
+        };
+        self.0.iter().all(|run| run.family == NumberFamily::Integer) && bit_fields.0.iter().all(is_held)
+    }
 }
 
 /// Whether the type has any number that is not exactly one byte, so that byte order matters.
 pub fn has_wide_numbers(ty: &Type) -> bool {
-    let mut shape = Flattener::default();
-    shape.add(ty.innermost(), 0).is_none() || shape.runs.iter().any(|run| run.width != 8)
+    Shape::of(ty.innermost(), None).is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
+}
+
+impl Run {
+    fn end(&self) -> u64 {
+        self.start + self.width * self.count
+    }
 }
 
 impl Flattener {
@@ -78,32 +100,39 @@ impl Flattener {
             Kind::Record { record_kind: RecordKind::Struct | RecordKind::Union, members, .. } => {
                 members.iter().try_for_each(|member| self.add_member(member, start + member.start))?;
             }
-            Kind::Number(Class::Complex(_)) => self.push(start, 4 * ty.size, 2, NumberFamily::of(ty)),
-            _ => self.push(start, 8 * ty.size, 1, NumberFamily::of(ty)),
+            Kind::Number(Class::Complex(_)) => self.push(ty, start, 4 * ty.size, 2),
+            _ => self.push(ty, start, 8 * ty.size, 1),
         }
         Some(())
     }
 
     fn add_member(&mut self, member: &Member, start: u64) -> Option<()> {
         if member.role == Role::BitField || !member.ty.is_known() {
-            self.push(start, member.bits, 1, NumberFamily::Integer);
+            self.push(member.ty.without_aliases(), start, member.bits, 1);
             return Some(());
         }
         self.add(&member.ty, start)
     }
 
-    fn push(&mut self, start: u64, width: u64, count: u64, family: NumberFamily) {
-        self.runs.extend((width > 0).then_some(Run { start, width, count, family }));
+    fn push(&mut self, ty: &Type, start: u64, width: u64, count: u64) {
+        let is_one_byte = width == 8 && start.is_multiple_of(8);
+        let is_big_endian = !is_one_byte && self.target.is_some_and(|target| ty.is_big_endian_on(target));
+        self.runs.extend((width > 0).then_some(Run {
+            start,
+            width,
+            count,
+            family: NumberFamily::of(ty),
+            is_big_endian,
+        }));
     }
 
-    fn finish(mut self) -> Vec<Run> {
+    fn finish(mut self) -> Shape {
         self.runs.sort_by_key(|run| (run.start, run.width, run.count, run.family == NumberFamily::Integer));
         self.runs.dedup_by(|next, run| {
-            let goes_on = (next.width, next.family, next.start)
-                == (run.width, run.family, run.start + run.width * run.count);
+            let goes_on = Run { count: run.count, ..*next } == Run { start: run.end(), ..*run };
             run.count += if goes_on { next.count } else { 0 };
             goes_on
         });
-        self.runs
+        Shape(self.runs)
     }
 }

@@ -10,11 +10,11 @@ use super::unit::{OutlineEntry, Unit, is_named_type, is_record};
 use super::units::Units;
 use super::{EntryRef, ReadResult};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
+use crate::layout::{Layout, Provenance};
 use crate::model::{Kind, Language, RecordKind, Target, TypeRef};
 
 /// The name prefix of a probe: a struct `{ T *type; char align[alignof(T)]; }` that is added to a source, so that the
-/// DWARF reveals the alignment of `T`.
+/// DWARF reveals the alignment of `T`. A probe with only the first member says that `T` is in reversed byte order.
 pub const PROBE: &str = "stridepack_probe_";
 
 /// How much DWARF is read before its pages are released, which bounds resident memory.
@@ -28,6 +28,8 @@ const THREAD_STACK_BYTES: usize = 8 << 20;
 pub enum TypeFilter<'a> {
     /// Every record, under its own name or, if it is anonymous, under its typedef's.
     Records,
+    /// Every record and enum, and every typedef of one.
+    RecordsAndEnums,
     /// Records, enums and typedefs whose name, without its scope, passes this test.
     Named(&'a (dyn Fn(&[u8]) -> bool + Sync)),
 }
@@ -126,7 +128,9 @@ impl<'a> TypeSearch<'a, '_> {
                 let is_shared = |&other: &usize| self.reader.units.group(other).is_supplement;
                 self.waiting.extend(imported.filter(is_shared).filter(|&other| self.imported.insert(other)));
             } else if is_named_type(item.tag) {
-                self.has_types |= is_record(item.tag);
+                let counts_enums = !matches!(self.wanted, TypeFilter::Records);
+                self.has_types |=
+                    is_record(item.tag) || counts_enums && item.tag == gimli::DW_TAG_enumeration_type;
                 if let Some(ty) = self.wanted_type(&unit, outline, item)?
                     && self.seen.insert((ty.clone(), unit.target, own_unit))
                 {
@@ -137,6 +141,7 @@ impl<'a> TypeSearch<'a, '_> {
                         language,
                         build: self.label.into(),
                         unit: unit.name(),
+                        provenance: Provenance::Complete,
                     });
                 }
             }
@@ -160,7 +165,15 @@ impl<'a> TypeSearch<'a, '_> {
             _ => entry.name,
         };
         let is_ours = self.has_probes && name.starts_with(PROBE.as_bytes());
-        if name.is_empty() || entry.is_declaration || entry.defined_at.is_some() || is_ours {
+        // An anonymous enum is known by its enumerators. Within a class or a function those are not unique.
+        let is_listed_anonymous = matches!(self.wanted, TypeFilter::RecordsAndEnums)
+            && item.tag == gimli::DW_TAG_enumeration_type
+            && item.parent.is_none();
+        if name.is_empty() && !is_listed_anonymous
+            || entry.is_declaration
+            || entry.defined_at.is_some()
+            || is_ours
+        {
             return Ok(None);
         }
         if matches!(self.wanted, TypeFilter::Named(is_wanted) if !is_wanted(name)) {
@@ -177,13 +190,18 @@ impl<'a> TypeSearch<'a, '_> {
         let ty = self.reader.ty(at(item.offset))?;
         Ok(match (self.wanted, &ty.kind) {
             (TypeFilter::Named(_), _) => Some(self.reader.with_definition(ty)?),
+            (TypeFilter::RecordsAndEnums, _) => {
+                let is_refused =
+                    !ty.without_aliases().meaning.format.is_empty() && item.tag != gimli::DW_TAG_typedef;
+                (ty.record_kind().is_some() || ty.is_enum() || is_refused).then_some(ty)
+            }
             (_, Kind::Record { .. }) => Some(ty),
             (_, Kind::Alias(inner)) if inner.name.is_empty() && inner.record_kind().is_some() => Some(ty),
             _ => None,
         })
     }
 
-    /// If the entry is a probe, records the alignment that it reveals.
+    /// If the entry is a probe, records what it reveals.
     fn read_probe(&mut self, unit: &Unit<'a>, item: &OutlineEntry) -> ReadResult<()> {
         let (probe, mut types) = (unit.entry(item.offset)?, Vec::new());
         if probe.name.starts_with(PROBE.as_bytes()) {
@@ -192,8 +210,8 @@ impl<'a> TypeSearch<'a, '_> {
                 Ok(())
             })?;
         }
-        let [pointer, char_array] = types[..] else { return Ok(()) };
-        let align = self.reader.ty(char_array)?.size;
+        let Some(&pointer) = types.first() else { return Ok(()) };
+        let align = types.get(1).map(|&char_array| self.reader.ty(char_array)).transpose()?.map(|ty| ty.size);
         let mut next = self.reader.entry(pointer)?.1.ty;
         // Assign the alignment to the record under any typedefs, unless one of them has an alignment of its own.
         while let Some(at) = next {
@@ -202,11 +220,17 @@ impl<'a> TypeSearch<'a, '_> {
                 entry.tag(),
                 gimli::DW_TAG_typedef | gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type
             );
-            if !is_plain || entry.align.is_some() {
-                self.reader.probed_alignments.insert(at, align);
-                break;
+            match align {
+                Some(align) if !is_plain || entry.align.is_some() => {
+                    _ = self.reader.probed_alignments.insert(at, align)
+                }
+                None if !is_plain => _ = self.reader.probed_as_reversed.insert(at),
+                _ => {
+                    next = entry.ty;
+                    continue;
+                }
             }
-            next = entry.ty;
+            break;
         }
         Ok(())
     }

@@ -1,12 +1,32 @@
 //! Reads one debugging information entry (DIE), keeping the attributes that affect layout.
 
-use gimli::{AttributeValue, DwTag, EntriesRaw, Operation, UnitOffset};
+use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, Operation, UnitOffset};
 
 use super::unit::Unit;
 use super::{EntryRef, ReadResult, Slice};
 use crate::error::FormatError;
-use crate::model::{MAX_SIZE, SourceLocation};
+use crate::model::{MAX_SIZE, SourceLocation, Target};
 use crate::name::printable;
+
+/// Attributes that change where a value lies or what its bytes mean, and that we do not interpret. They describe Ada's,
+/// COBOL's and UPC's types, fixed-point numbers, and other address spaces. A type that has one is refused.
+const UNREAD: [DwAt; 15] = [
+    gimli::DW_AT_address_class,
+    gimli::DW_AT_segment,
+    gimli::DW_AT_binary_scale,
+    gimli::DW_AT_decimal_scale,
+    gimli::DW_AT_small,
+    gimli::DW_AT_decimal_sign,
+    gimli::DW_AT_digit_count,
+    gimli::DW_AT_picture_string,
+    gimli::DW_AT_threads_scaled,
+    gimli::DW_AT_rank,
+    gimli::DW_AT_discr_list,
+    gimli::DW_AT_GNAT_descriptive_type,
+    gimli::DW_AT_GNU_numerator,
+    gimli::DW_AT_GNU_denominator,
+    gimli::DW_AT_GNU_bias,
+];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Value {
@@ -22,6 +42,10 @@ impl Value {
             Self::Fixed(value) => Some(value),
             _ => None,
         }
+    }
+
+    fn in_bits(self) -> Self {
+        self.fixed().map_or(self, |bytes| Self::Fixed(bytes.wrapping_mul(8)))
     }
 }
 
@@ -49,6 +73,13 @@ pub struct Entry<'a> {
     pub count: Value,
     pub lower_bound: Value,
     pub upper_bound: Value,
+    pub stride_bits: Value,
+    pub is_column_major: Option<bool>,
+    is_big_endian: Option<bool>,
+    /// An enumerator's value, or the tag that selects a variant.
+    pub constant: Option<i128>,
+    pub is_public: Option<bool>,
+    unread: Vec<(DwAt, Value)>,
     file: Option<u64>,
     line: Option<u64>,
     pub is_declaration: bool,
@@ -70,6 +101,23 @@ impl Entry<'_> {
 
     pub fn place(&self, unit: &Unit) -> SourceLocation {
         unit.place(self.file, self.line)
+    }
+
+    pub fn size_bits(&self) -> Value {
+        self.bit_size.map_or(self.size.in_bits(), Value::Fixed)
+    }
+
+    pub fn is_reversed_on(&self, target: Target) -> bool {
+        self.is_big_endian == Some(!target.big_endian)
+    }
+
+    /// Its attributes that bear on its layout but that we do not interpret, as text.
+    pub fn unread_attributes(&self) -> Vec<String> {
+        let text = |&(name, value): &(DwAt, Value)| match value {
+            Value::Fixed(value) => format!("{name} = {}", value as i64),
+            _ => name.to_string(),
+        };
+        self.unread.iter().map(text).collect()
     }
 }
 
@@ -124,6 +172,17 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_byte_size => entry.size = number(value),
                 gimli::DW_AT_alignment => entry.align = number(value).fixed().filter(|&align| align != 0),
                 gimli::DW_AT_data_member_location => entry.location = self.location(value),
+                name @ (gimli::DW_AT_bit_size | gimli::DW_AT_bit_offset | gimli::DW_AT_data_bit_offset)
+                    if number(value) == Value::AtRunTime =>
+                {
+                    entry.unread.push((name, Value::AtRunTime))
+                }
+                // A number whose bits do not start at the start of its bytes.
+                name @ (gimli::DW_AT_bit_offset | gimli::DW_AT_data_bit_offset)
+                    if entry.tag() == gimli::DW_TAG_base_type && number(value) != Value::Fixed(0) =>
+                {
+                    entry.unread.push((name, number(value)))
+                }
                 gimli::DW_AT_bit_size => entry.bit_size = number(value).fixed(),
                 gimli::DW_AT_bit_offset => entry.bit_offset = number(value).fixed(),
                 gimli::DW_AT_data_bit_offset => entry.data_bit_offset = number(value).fixed(),
@@ -137,7 +196,27 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_artificial => entry.is_artificial = is_set(),
                 gimli::DW_AT_virtuality => entry.is_virtual = number(value) != Value::Fixed(0),
                 gimli::DW_AT_GNU_vector => entry.is_vector = is_set(),
-                gimli::DW_AT_data_location => entry.is_indirect = true,
+                gimli::DW_AT_data_location | gimli::DW_AT_allocated | gimli::DW_AT_associated => {
+                    entry.is_indirect = true
+                }
+                gimli::DW_AT_byte_stride => entry.stride_bits = number(value).in_bits(),
+                gimli::DW_AT_bit_stride => entry.stride_bits = number(value),
+                gimli::DW_AT_ordering => {
+                    entry.is_column_major = Some(value.u8_value() == Some(gimli::DW_ORD_col_major.0))
+                }
+                gimli::DW_AT_endianity => match value.u8_value().map(gimli::DwEnd) {
+                    Some(gimli::DW_END_default) => {}
+                    Some(gimli::DW_END_big) => entry.is_big_endian = Some(true),
+                    Some(gimli::DW_END_little) => entry.is_big_endian = Some(false),
+                    _ => entry.unread.push((gimli::DW_AT_endianity, number(value))),
+                },
+                gimli::DW_AT_const_value | gimli::DW_AT_discr_value => entry.constant = self.constant(value),
+                gimli::DW_AT_accessibility => {
+                    entry.is_public = Some(value.u8_value() == Some(gimli::DW_ACCESS_public.0))
+                }
+                // Class 0 is the ordinary address space.
+                gimli::DW_AT_address_class if number(value) == Value::Fixed(0) => {}
+                name if UNREAD.contains(&name) => entry.unread.push((name, number(value))),
                 _ => {}
             }
         }
@@ -146,6 +225,19 @@ impl<'a> Unit<'a> {
         }
         entry.children = abbreviation.has_children().then(|| entries.next_offset().0);
         Ok(entry)
+    }
+
+    /// Reads an integer of up to 128 bits. One of more than 64 is a block, in the target's byte order.
+    fn constant(&self, value: AttributeValue<Slice<'a>>) -> Option<i128> {
+        match value {
+            AttributeValue::Sdata(signed) => Some(signed.into()),
+            AttributeValue::Data16(bits) => Some(bits as i128),
+            AttributeValue::Block(bytes) => {
+                let read = if self.target.big_endian { i128::from_be_bytes } else { i128::from_le_bytes };
+                bytes.slice().try_into().ok().map(read)
+            }
+            _ => number(value).fixed().map(i128::from),
+        }
     }
 
     /// DWARF 2 gives even a fixed offset as an expression.

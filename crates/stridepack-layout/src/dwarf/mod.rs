@@ -1,11 +1,14 @@
 //! Reads types from DWARF: finds the debug sections, indexes their units, and parses only the entries that are needed.
 
+mod arrays;
 mod catalog;
 mod entry;
 mod files;
 mod members;
 mod names;
+mod origins;
 mod reader;
+mod scalars;
 mod sections;
 mod types;
 mod unit;

@@ -28,6 +28,8 @@ pub struct Reader<'a> {
     pub definitions: Option<HashMap<Rc<str>, EntryRef>>,
     /// Alignments revealed by probes.
     pub probed_alignments: HashMap<EntryRef, u64>,
+    /// Records that probes have shown to be in reversed byte order.
+    pub probed_as_reversed: HashSet<EntryRef>,
     depth: u32,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Reader<'a> {
             distinct: HashSet::default(),
             definitions: None,
             probed_alignments: HashMap::default(),
+            probed_as_reversed: HashSet::default(),
             depth: 0,
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gimli::{AttributeValue, DwTag, Dwarf};
+use gimli::{AttributeValue, DwLang, DwTag, Dwarf};
 
 use super::units::Units;
 use super::{ReadResult, Slice};
@@ -20,6 +20,8 @@ pub struct Unit<'a> {
     pub inner: gimli::Unit<Slice<'a>>,
     pub target: Target,
     pub language: Language,
+    /// The first index of an array that states none.
+    pub default_lower_bound: u64,
     /// `DW_AT_producer`: the compiler's name, and any flags that it recorded.
     pub producer: String,
     /// For a split unit, its skeleton unit, which has the table of file names.
@@ -51,17 +53,26 @@ impl<'a> Unit<'a> {
     fn open_without_skeleton(units: &'a Units<'a>, number: usize) -> ReadResult<Self> {
         let group = units.group(number);
         let inner = group.dwarf.unit(units.header(number))?;
-        let root = inner.entry(inner.header.root_offset())?;
-        let producer = match root.attr_value(gimli::DW_AT_producer) {
-            Some(value) => printable(group.dwarf.attr_string(&inner, value)?.slice()),
-            None => String::new(),
-        };
+        let (mut code, mut producer) = language_and_producer(&group.dwarf, &inner)?;
+        let tag = inner.entry(inner.header.root_offset())?.tag();
+        if producer.is_empty()
+            && matches!(tag, gimli::DW_TAG_partial_unit | gimli::DW_TAG_type_unit)
+            && let Some(origin) = units.origin(number)
+        {
+            let dwarf = &units.group(origin).dwarf;
+            let inherited = language_and_producer(dwarf, &dwarf.unit(units.header(origin))?)?;
+            (code, producer) = (code.or(inherited.0), inherited.1);
+        }
+        let language = code.map_or(Language::C, language);
+        let lower_bound = code.and_then(DwLang::default_lower_bound);
         Ok(Self {
             number,
             units,
             dwarf: &group.dwarf,
             target: group.module.sections.target,
-            language: language(root.attr_value(gimli::DW_AT_language)),
+            language,
+            default_lower_bound: lower_bound
+                .map_or(u64::from(language == Language::Fortran), |first| first as u64),
             inner,
             producer,
             skeleton: None,
@@ -72,6 +83,13 @@ impl<'a> Unit<'a> {
 
     pub fn is_gcc(&self) -> bool {
         self.producer.starts_with("GNU")
+    }
+
+    /// Whether a bit-field as wide as its type is marked as one. Clang 14 leaves the mark out, and Clang 19 does not;
+    /// those between are not trusted.
+    pub fn marks_every_bit_field(&self) -> bool {
+        let version = self.producer.split_once("clang version ").map(|(_, rest)| rest);
+        version.and_then(|rest| rest.split('.').next()?.parse::<u32>().ok()).is_none_or(|major| major >= 19)
     }
 
     /// The unit's source file. A unit of shared types has none, and gets the binary's name.
@@ -147,8 +165,21 @@ pub fn is_named_type(tag: DwTag) -> bool {
     is_record(tag) || matches!(tag, gimli::DW_TAG_typedef | gimli::DW_TAG_enumeration_type)
 }
 
-fn language(value: Option<AttributeValue<Slice>>) -> Language {
-    let Some(AttributeValue::Language(code)) = value else { return Language::C };
+fn language_and_producer<'a>(
+    dwarf: &Dwarf<Slice<'a>>,
+    unit: &gimli::Unit<Slice<'a>>,
+) -> ReadResult<(Option<DwLang>, String)> {
+    let root = unit.entry(unit.header.root_offset())?;
+    let code = match root.attr_value(gimli::DW_AT_language) {
+        Some(AttributeValue::Language(code)) => Some(code),
+        _ => None,
+    };
+    let producer =
+        root.attr_value(gimli::DW_AT_producer).map(|value| dwarf.attr_string(unit, value)).transpose()?;
+    Ok((code, producer.map(|text| printable(text.slice())).unwrap_or_default()))
+}
+
+fn language(code: DwLang) -> Language {
     match code.static_string().unwrap_or_default() {
         name if name.contains("plus_plus") || name.ends_with("HIP") => Language::Cxx,
         name if name.contains("Fortran") => Language::Fortran,

@@ -1,7 +1,7 @@
 //! An index of a binary's units, which resolves references between them.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use gimli::{AttributeValue, Dwarf, DwarfFileType, UnitHeader, UnitType};
@@ -31,6 +31,7 @@ pub struct Units<'a> {
     /// in two objects.
     signatures: HashMap<(usize, u64), EntryRef>,
     skeletons: HashMap<u64, usize>,
+    origins: OnceLock<Vec<Option<usize>>>,
 }
 
 impl<'a> Units<'a> {
@@ -101,6 +102,11 @@ impl<'a> Units<'a> {
 
     pub fn skeleton(&self, id: u64) -> Option<usize> {
         self.skeletons.get(&id).copied()
+    }
+
+    /// The compilation unit that a partial unit or a type unit came from.
+    pub fn origin(&self, unit: usize) -> Option<usize> {
+        self.origins.get_or_init(|| super::origins::of_each_unit(self))[unit]
     }
 
     #[inline]

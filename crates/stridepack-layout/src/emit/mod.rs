@@ -50,9 +50,7 @@ impl Layout {
         with_large_stack(|| match format {
             Format::Notation => with_item(["#", ""], &|item| Ok(format!("{:#}", item.datatype()?))),
             Format::Mpi => with_item(["/*", " */"], &|item| mpi::write(&self.identifier(), item)),
-            Format::Numpy => {
-                with_item(["#", ""], &|item| Ok(numpy::write(&self.identifier(), item, self.target)))
-            }
+            Format::Numpy => with_item(["#", ""], &|item| Ok(numpy::write(&self.identifier(), item))),
             Format::Assertions => assertions::write(self),
             Format::Snapshot => Ok(crate::snapshot::write(std::slice::from_ref(self))),
         })

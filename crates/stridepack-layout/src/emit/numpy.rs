@@ -3,16 +3,16 @@
 use stridepack::Predefined;
 
 use super::portable::PortableType;
-use crate::model::{Class, Float, Target};
+use crate::model::{Class, Float};
 
-pub fn write(name: &str, item: &PortableType, target: Target) -> String {
-    let order = if target.big_endian { '>' } else { '<' };
-    format!("import numpy as np\n\n{name}_dtype = np.dtype({})", dtype(item, order, 0))
+pub fn write(name: &str, item: &PortableType) -> String {
+    format!("import numpy as np\n\n{name}_dtype = np.dtype({})", dtype(item, 0))
 }
 
-fn dtype(item: &PortableType, order: char, depth: usize) -> String {
+fn dtype(item: &PortableType, depth: usize) -> String {
     match item {
-        PortableType::Number { class, size, predefined } => {
+        PortableType::Number { class, size, predefined, is_big_endian } => {
+            let order = if *is_big_endian { '>' } else { '<' };
             let is_long = matches!(predefined, Some(Predefined::LongDouble | Predefined::LongDoubleComplex));
             let letter = match (class, size) {
                 (Class::Bool, 1) => return "\"?\"".into(),
@@ -35,7 +35,7 @@ fn dtype(item: &PortableType, order: char, depth: usize) -> String {
                 PortableType::Number { class: Class::Char, size: 1, .. } => {
                     format!("\"S{}\"", shape.pop().unwrap_or_default())
                 }
-                _ => dtype(element, order, depth),
+                _ => dtype(element, depth),
             };
             match shape.len() {
                 0 => element,
@@ -49,9 +49,8 @@ fn dtype(item: &PortableType, order: char, depth: usize) -> String {
             let names: Vec<_> =
                 members.iter().map(|part| serde_json::Value::from(&*part.name).to_string()).collect();
             let offsets: Vec<_> = members.iter().map(|part| part.offset.to_string()).collect();
-            let formats = members
-                .iter()
-                .map(|part| format!("{indent}        {},\n", dtype(&part.item, order, depth + 2)));
+            let formats =
+                members.iter().map(|part| format!("{indent}        {},\n", dtype(&part.item, depth + 2)));
             format!(
                 "{{\n{indent}    \"names\": [{}],\n{indent}    \"offsets\": [{}],\n{indent}    \"formats\": [\n{}{indent}    ],\n\
                  {indent}    \"itemsize\": {size},\n{indent}}}",

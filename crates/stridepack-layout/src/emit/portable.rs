@@ -6,10 +6,12 @@ use super::Format;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::leave_out::{LeaveOut, OmissionLog, joined};
-use crate::model::{Class, Float, Kind, Machine, RecordKind, Role, Type};
+use crate::model::{Class, Float, Kind, Machine, RecordKind, Role, Target, Type, byte_order};
+
+const IS_BIG_ENDIAN: bool = matches!(Architecture::NATIVE.byte_order, ByteOrder::Big);
 
 pub enum PortableType {
-    Number { class: Class, size: u64, predefined: Option<Predefined> },
+    Number { class: Class, size: u64, predefined: Option<Predefined>, is_big_endian: bool },
     Array { count: u64, element: Box<PortableType> },
     Struct { size: u64, members: Vec<PortableMember> },
 }
@@ -23,24 +25,24 @@ pub struct PortableMember {
 struct Reducer<'a> {
     omissions: OmissionLog<'a>,
     format: Format,
-    machine: Machine,
+    target: Target,
 }
 
 impl PortableType {
     /// Reduces a layout. Also returns the members that were left out.
     pub fn of(layout: &Layout, leave_out: &LeaveOut, format: Format) -> Result<(Self, Vec<String>)> {
-        let (name, is_big) = (layout.name(), Architecture::NATIVE.byte_order == ByteOrder::Big);
-        if format == Format::Notation && layout.target.big_endian != is_big {
+        let name = layout.name();
+        if format == Format::Notation
+            && layout.target.big_endian != IS_BIG_ENDIAN
+            && !layout.ty.holds.reversed_numbers
+        {
             return Err(Error::Refused(format!(
                 "`{name}` is {}, and a datatype describes this machine's numbers; convert the records first",
                 layout.target.byte_order()
             )));
         }
-        let mut reducer = Reducer {
-            omissions: OmissionLog::new(leave_out, layout)?,
-            format,
-            machine: layout.target.machine,
-        };
+        let mut reducer =
+            Reducer { omissions: OmissionLog::new(leave_out, layout)?, format, target: layout.target };
         let item = reducer.item(&layout.ty, "");
         let left_out = reducer.omissions.finish(&format!("make a datatype of `{name}`"))?;
         let item = item
@@ -84,7 +86,11 @@ impl Reducer<'_> {
     fn item(&mut self, whole: &Type, path: &str) -> Option<PortableType> {
         let ty = whole.without_aliases();
         let item = match &ty.kind {
-            Kind::Number(class) => self.number(*class, ty.size, path),
+            Kind::Number(class) => self.number(*class, ty, path),
+            _ if !ty.meaning.format.is_empty() => {
+                self.omissions.unportable(path, &unportable_kind(ty));
+                None
+            }
             Kind::Array { count: None | Some(0), .. } => {
                 self.omissions.left_out.push(format!("{path}, which has no fixed length"));
                 None
@@ -94,7 +100,7 @@ impl Reducer<'_> {
                 .map(|element| PortableType::Array { count: *count, element: Box::new(element) }),
             Kind::Record { record_kind: RecordKind::Struct, .. } => self.members(ty, path),
             _ => {
-                self.omissions.unportable(path, unportable_kind(ty));
+                self.omissions.unportable(path, &unportable_kind(ty));
                 None
             }
         }?;
@@ -128,7 +134,21 @@ impl Reducer<'_> {
         (!members.is_empty()).then_some(PortableType::Struct { size: ty.size, members })
     }
 
-    fn number(&mut self, class: Class, size: u64, path: &str) -> Option<PortableType> {
+    fn number(&mut self, class: Class, ty: &Type, path: &str) -> Option<PortableType> {
+        let (size, is_big_endian) = (ty.size, ty.is_big_endian_on(self.target));
+        let can_describe_order = match self.format {
+            Format::Numpy => true,
+            Format::Notation => is_big_endian == IS_BIG_ENDIAN,
+            _ => !ty.meaning.is_reversed,
+        };
+        if size > 1 && !can_describe_order {
+            let kind = format!(
+                "{}, and a datatype describes numbers in its machine's order",
+                byte_order(is_big_endian)
+            );
+            self.omissions.unportable(path, &kind);
+            return None;
+        }
         let predefined = self.predefined(class, size);
         let is_float = matches!(class, Class::Float(_) | Class::Complex(_));
         if is_float && predefined.is_none() {
@@ -136,7 +156,7 @@ impl Reducer<'_> {
                 .unportable(path, "a floating-point number of a format that has no counterpart here");
             return None;
         }
-        (size > 0).then_some(PortableType::Number { class, size, predefined })
+        (size > 0).then_some(PortableType::Number { class, size, predefined, is_big_endian })
     }
 
     fn predefined(&self, class: Class, size: u64) -> Option<Predefined> {
@@ -167,7 +187,7 @@ impl Reducer<'_> {
                 native == LongDouble::Binary128 && (format, size) == (Float::Ieee, 16)
             }
             _ if format == Float::Ieee => {
-                size == 16 && matches!(self.machine, Machine::Aarch64 | Machine::S390 | Machine::Other)
+                size == 16 && matches!(self.target.machine, Machine::Aarch64 | Machine::S390 | Machine::Other)
             }
             _ => size > 8,
         }
@@ -175,11 +195,12 @@ impl Reducer<'_> {
 }
 
 /// Names the kind of a type that is never portable, for an error message.
-pub(crate) fn unportable_kind(ty: &Type) -> &'static str {
+pub(crate) fn unportable_kind(ty: &Type) -> String {
     match (&ty.kind, ty.record_kind()) {
-        (Kind::Pointer, _) => "a pointer",
-        (_, Some(RecordKind::Enum)) => "an enum with data",
-        (_, Some(RecordKind::Union)) => "a union",
-        _ => "of a type that the debug information does not lay out",
+        (Kind::Pointer, _) => "a pointer".into(),
+        (_, Some(RecordKind::Enum)) => "an enum with data".into(),
+        (_, Some(RecordKind::Union)) => "a union".into(),
+        _ if !ty.meaning.format.is_empty() => ty.meaning.format.clone(),
+        _ => "of a type that the debug information does not lay out".into(),
     }
 }

@@ -1,10 +1,10 @@
-//! Flattens a record into the members that source code can name directly, and finds the gaps between members.
+//! Flattens a record into the members that source code can name directly.
 
 use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::{Language, Member, Role, Type};
+use super::{Declared, Language, MAX_MEMBERS, Member, RecordKind, Role, Type};
 use crate::stack::with_stack_for_depth;
 
 /// A member of a record, or of its bases or anonymous members.
@@ -17,15 +17,26 @@ pub struct FlatMember<'a> {
     pub member: &'a Member,
     /// Whether it shares its bytes with others, in an anonymous union.
     pub is_alternative: bool,
+    /// Whether it comes from a base class.
+    pub is_inherited: bool,
+    /// Whether it, or anything through which it is reached, is private or protected.
+    pub is_private: bool,
 }
 
-/// Bits that no member of a record occupies.
-pub struct Gap {
-    pub bits: Range<u64>,
-    pub is_tail: bool,
-}
+impl<'a> FlatMember<'a> {
+    /// A member of a record that starts at bit `origin`.
+    pub fn new(member: &'a Member, origin: u64) -> Self {
+        Self {
+            // Compilers name the virtual table pointer differently, so give it one name.
+            name: if member.role == Role::VirtualTable { "_vptr" } else { member.display_name() }.into(),
+            start: origin + member.start,
+            member,
+            is_alternative: false,
+            is_inherited: member.role == Role::Base,
+            is_private: member.declared == Declared::Private,
+        }
+    }
 
-impl FlatMember<'_> {
     /// The key that pairs it with a member of another build. Fortran's names are case-insensitive.
     pub fn key(&self, languages: [Language; 2]) -> String {
         if languages.contains(&Language::Fortran) { self.name.to_lowercase() } else { self.name.clone() }
@@ -60,8 +71,23 @@ impl FlatMember<'_> {
 impl Type {
     /// Its members, with base classes and anonymous members replaced by their own members. No two have the same name.
     pub fn fields(&self) -> Vec<FlatMember<'_>> {
+        self.flattened(|member| member.name.is_empty())
+    }
+
+    /// As [`fields`](Self::fields), but also opens the members that bindgen makes of bases and of anonymous members.
+    pub fn fields_as_in_c(&self) -> Vec<FlatMember<'_>> {
+        if self.complexity.members > MAX_MEMBERS {
+            return self.fields();
+        }
+        self.flattened(|member| {
+            let stem = member.name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
+            member.name.is_empty() || matches!(stem, "__bindgen_anon" | "_base")
+        })
+    }
+
+    fn flattened(&self, is_opened: fn(&Member) -> bool) -> Vec<FlatMember<'_>> {
         let mut found = Vec::new();
-        with_stack_for_depth(self.complexity.depth, || self.flatten_into(0, false, &mut found));
+        with_stack_for_depth(self.complexity.depth, || self.flatten_into(None, is_opened, &mut found));
         let mut taken = HashSet::default();
         // Go backwards, so that a derived class's member, which comes after those of its bases, keeps the plain name.
         for (position, (owner, field)) in found.iter_mut().enumerate().rev() {
@@ -75,70 +101,26 @@ impl Type {
         found.into_iter().map(|(_, field)| field).collect()
     }
 
+    /// `holder` is the base or the anonymous member that has this type.
     fn flatten_into<'a>(
         &'a self,
-        origin: u64,
-        is_alternative: bool,
+        holder: Option<&FlatMember>,
+        is_opened: fn(&Member) -> bool,
         found: &mut Vec<(&'a str, FlatMember<'a>)>,
     ) {
-        let is_alternative = is_alternative || self.record_kind() != Some(super::RecordKind::Struct);
         for member in self.members() {
-            let start = origin + member.start;
-            if member.name.is_empty() && member.ty.record_kind().is_some() {
-                member.ty.flatten_into(start, is_alternative, found);
+            let mut field = FlatMember::new(member, holder.map_or(0, |holder| holder.start));
+            field.is_alternative = self.record_kind() != Some(RecordKind::Struct);
+            if let Some(holder) = holder {
+                field.is_alternative |= holder.is_alternative;
+                field.is_inherited |= holder.is_inherited;
+                field.is_private |= holder.is_private;
+            }
+            if is_opened(member) && member.ty.record_kind().is_some() {
+                member.ty.flatten_into(Some(&field), is_opened, found);
             } else if !member.name.is_empty() || member.role != Role::BitField {
-                // Compilers name the virtual table pointer differently, so give it one name.
-                let name = if member.role == Role::VirtualTable { "_vptr" } else { member.display_name() };
-                found.push((
-                    self.display_name(),
-                    FlatMember { name: name.into(), start, member, is_alternative },
-                ));
+                found.push((self.display_name(), field));
             }
         }
-    }
-
-    /// The holes between its own members, and the padding after them.
-    pub fn gaps(&self) -> Vec<Gap> {
-        if self.record_kind().is_none() {
-            return Vec::new();
-        }
-        let mut gaps =
-            gaps_between(self.members().iter().map(|member| member.start..member.end()), self.size);
-        if self.has_virtual_base() {
-            gaps.retain(|gap| !gap.is_tail);
-        }
-        gaps
-    }
-
-    /// The bytes in holes, and in tail padding.
-    pub fn waste(&self) -> (u64, u64) {
-        self.gaps().iter().fold((0, 0), |(holes, tail), gap| match gap.bytes() {
-            bytes if gap.is_tail => (holes, bytes.end - bytes.start),
-            bytes => (holes + bytes.end - bytes.start, tail),
-        })
-    }
-}
-
-pub fn gaps_between(spans: impl Iterator<Item = Range<u64>>, size: u64) -> Vec<Gap> {
-    let mut spans: Vec<_> = spans.collect();
-    spans.sort_by_key(|span| span.start);
-    let (mut gaps, mut end) = (Vec::new(), 0);
-    for span in spans {
-        if span.start > end {
-            gaps.push(Gap { bits: end..span.start, is_tail: false });
-        }
-        end = end.max(span.end);
-    }
-    if end < 8 * size {
-        gaps.push(Gap { bits: end..8 * size, is_tail: true });
-    }
-    gaps
-}
-
-impl Gap {
-    /// The whole bytes in it.
-    pub fn bytes(&self) -> Range<u64> {
-        let start = self.bits.start.div_ceil(8);
-        start..start.max(self.bits.end / 8)
     }
 }

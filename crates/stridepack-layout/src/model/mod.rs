@@ -3,6 +3,8 @@
 //! The variant names of the enums that derive `Serialize` appear in snapshots, and must not change.
 
 mod fields;
+mod meaning;
+mod padding;
 mod record;
 mod target;
 
@@ -12,7 +14,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::fields::{FlatMember, Gap, gaps_between};
+pub use self::fields::FlatMember;
+pub use self::meaning::{Enumerator, Holds, Meaning, byte_order};
+pub use self::padding::{Gap, gaps_between};
 pub use self::record::{StatedAlignment, record};
 pub use self::target::{Language, Machine, Target};
 use crate::error::FormatError;
@@ -38,6 +42,8 @@ pub struct Type {
     pub align: Alignment,
     pub kind: Kind,
     pub place: SourceLocation,
+    pub meaning: Meaning,
+    pub holds: Holds,
     pub complexity: Complexity,
 }
 
@@ -59,7 +65,8 @@ pub enum Kind {
         members: Vec<Member>,
         virtual_bases: Vec<TypeRef>,
     },
-    /// A type that is only declared, or whose size is known only at run time.
+    /// A type that is only declared, whose size is known only at run time, or that has attributes which we do not
+    /// interpret.
     Unknown,
 }
 
@@ -122,6 +129,7 @@ pub struct Member {
     /// Empty for a base, and for an anonymous struct or union.
     pub name: String,
     pub role: Role,
+    pub declared: Declared,
     pub ty: TypeRef,
     /// The offset in bits, numbered in the target's bit order.
     pub start: u64,
@@ -140,6 +148,20 @@ pub enum Role {
     BitField,
     Base,
     VirtualTable,
+}
+
+/// What a member's declaration says about whether code can take its offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Declared {
+    #[default]
+    Plainly,
+    /// Or protected.
+    Private,
+    /// A bit-field as wide as its type, which is laid out as a plain member.
+    AsBitField,
+    /// An integer, from a compiler that does not mark such bit-fields.
+    PerhapsAsBitField,
 }
 
 /// The file and line of a declaration. Equality ignores it, since units may spell one header's path differently.
@@ -206,7 +228,8 @@ impl Type {
         if complexity.fields > MAX_MEMBERS {
             return Err(FormatError::new(format_args!("`{name}` has more than {MAX_MEMBERS} members")));
         }
-        Ok(Self { name, size, align, kind, place, complexity })
+        let holds = Holds::of(&kind, size);
+        Ok(Self { name, size, align, kind, place, meaning: Meaning::default(), holds, complexity })
     }
 
     /// The type under any typedefs.
@@ -244,6 +267,27 @@ impl Type {
     /// The bit at which its last member ends.
     pub fn data_end(&self) -> u64 {
         self.members().iter().map(Member::end).max().unwrap_or(0)
+    }
+
+    /// These types and every type inside them, each once.
+    pub fn all_within<'a>(roots: impl Iterator<Item = &'a Self>) -> Vec<&'a Self> {
+        let (mut waiting, mut seen, mut found): (Vec<_>, _, _) =
+            (roots.collect(), foldhash::HashSet::default(), Vec::new());
+        while let Some(ty) = waiting.pop() {
+            if seen.insert(std::ptr::from_ref(ty)) {
+                found.push(ty);
+                match &ty.kind {
+                    Kind::Alias(inner) | Kind::Array { element: inner, .. } => waiting.push(inner),
+                    Kind::Record { members, virtual_bases, .. } => {
+                        waiting.extend(
+                            members.iter().map(|it| &it.ty).chain(virtual_bases).rev().map(|it| &**it),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+        }
+        found
     }
 
     pub fn is_known(&self) -> bool {
@@ -314,10 +358,20 @@ impl Member {
     fn holds_its_data(&self) -> bool {
         self.bits >= 8 * self.ty.size
             || if self.ty.record_kind().is_some() {
-                self.ty.data_end() <= self.bits
+                self.ty.holds.value_bits <= self.bits
             } else {
                 self.role == Role::BitField
             }
+    }
+
+    /// Or an array of length zero, which older code uses as one.
+    pub fn is_flexible_array(&self) -> bool {
+        matches!(self.ty.without_aliases().kind, Kind::Array { count: None | Some(0), .. })
+    }
+
+    /// Whether a later member may lie in its tail padding.
+    pub fn is_cut(&self) -> bool {
+        self.role != Role::BitField && self.bits < 8 * self.ty.size
     }
 
     pub fn end(&self) -> u64 {

@@ -27,6 +27,11 @@ pub fn record(
         return Err(FormatError::new(format_args!("the size or members of `{name}` are impossible")));
     }
     fit_members(record_kind, size, &mut members);
+    if let Some(fault) = misreading(record_kind, size, &members) {
+        return Err(FormatError::new(format_args!(
+            "the members of `{name}` are impossible: {fault}. Its DWARF is wrong, or has been misread"
+        )));
+    }
     let of_bases = virtual_bases.iter().map(|base| base.align.bytes).max().unwrap_or(1);
     let natural =
         members.iter().map(|member| member.align.max(member.ty.align.bytes)).fold(of_bases, u64::max);
@@ -81,10 +86,35 @@ fn fit_members(record_kind: RecordKind, size: u64, members: &mut [Member]) {
         } else if may_share(member) {
             let is_cut = member.bits > room || (member.role == Role::Base && member.ty.has_virtual_base());
             if is_cut || ((is_shared || member.role == Role::Base) && member.ty.data_end() == 0) {
-                member.bits = member.ty.data_end().next_multiple_of(8).min(member.bits);
+                // The padding that is reused may be that of its own last member or base.
+                let end = if member.ty.data_end() > room {
+                    member.ty.holds.value_bits
+                } else {
+                    member.ty.data_end()
+                };
+                member.bits = end.next_multiple_of(8).min(member.bits);
             }
         }
     }
+}
+
+/// Describes a member that passes the end of its record or, outside a union, shares a bit with another. No compiler lays
+/// out either, so it shows that nothing else read about the record can be trusted.
+fn misreading(record_kind: RecordKind, size: u64, members: &[Member]) -> Option<String> {
+    if let Some(member) = members.iter().find(|member| member.end() > 8 * size) {
+        return Some(format!("`{}` passes its end", member.display_name()));
+    }
+    let end = |member: &Member| match member.role {
+        Role::BitField => member.end(),
+        _ => member.start + member.ty.holds.value_bits,
+    };
+    // Empty classes, and types that are not described, have no values to overlap.
+    let has_values = |member: &&Member| member.ty.is_known() && end(member) > member.start;
+    let mut in_order: Vec<_> =
+        members.iter().filter(|_| record_kind == RecordKind::Struct).filter(has_values).collect();
+    in_order.sort_by_key(|member| member.start);
+    let [early, late] = in_order.array_windows().find(|[early, late]| end(early) > late.start)?;
+    Some(format!("`{}` overlaps `{}`", early.display_name(), late.display_name()))
 }
 
 /// The packing that explains a record's offsets.

@@ -80,7 +80,7 @@ impl Machine {
 
 impl Target {
     pub fn byte_order(self) -> &'static str {
-        if self.big_endian { "big-endian" } else { "little-endian" }
+        super::byte_order(self.big_endian)
     }
 }
 

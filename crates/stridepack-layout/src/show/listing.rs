@@ -33,6 +33,7 @@ impl Listing {
                 "align_inferred": layout.is_align_inferred(),
                 "hole_bytes": holes,
                 "tail_padding": tail,
+                "nested_padding": layout.ty.nested_waste(),
                 "smaller_size": order::smaller(&layout.ty).map_or(Value::Null, |order| order.size.into()),
                 "unit": layout.unit,
             });

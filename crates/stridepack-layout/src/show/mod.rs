@@ -11,7 +11,8 @@ use std::ops::Range;
 pub use self::listing::Listing;
 pub(crate) use self::svg::side_by_side;
 use crate::error::{Error, Result};
-use crate::model::{AlignmentSource, Kind, Type};
+use crate::layout::Layout;
+use crate::model::{AlignmentSource, Kind, MAX_MEMBERS, Type};
 
 /// The size of a cache line, 64 bytes by default. Records are assumed to start on a line boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,25 @@ impl Default for CacheLine {
 
 pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first `most` items with commas between them, and how many more there are.
+pub(crate) fn listed(items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = items.len().checked_sub(most + 1).map(|more| format!(" and {} more", more + 1));
+    items.take(most).collect::<Vec<_>>().join(", ") + &more.unwrap_or_default()
+}
+
+impl Layout {
+    /// Refuses a type with too many members to open them all. Their number can double at each level.
+    fn check_expandable(&self) -> Result<()> {
+        if self.ty.complexity.members <= MAX_MEMBERS {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "`{}` has more than {MAX_MEMBERS} members in all; expand a part of it",
+            self.name()
+        )))
+    }
 }
 
 /// Formats rows in aligned columns. The columns in `numbers` are right-aligned.

@@ -29,14 +29,12 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
     if size_at(end) != ty.without_aliases().size {
         return None;
     }
-    // A flexible array, or a zero-length array used as one, stays last.
-    let is_open_ended = |member: &&&Member| {
-        member.bits == 0 && matches!(member.ty.without_aliases().kind, Kind::Array { .. })
-    };
-    let last = members.last().filter(is_open_ended);
+    // Older code declares a flexible array with one element.
+    let last = members.last().filter(|member| ends_in_array(&member.ty, 1));
     let movable = &members[..members.len() - usize::from(last.is_some())];
-    // A zero-sized member anywhere else marks a position, which reordering would break.
-    if movable.iter().any(|member| member.bits == 0) {
+    // Anywhere else, a zero-sized member marks a position, and a flexible array runs on into the members after it. A
+    // member whose tail padding is reused would not keep its size.
+    if movable.iter().any(|member| member.bits == 0 || member.is_cut() || ends_in_array(&member.ty, 0)) {
         return None;
     }
     // Neighbouring bit-fields move together.
@@ -44,7 +42,7 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
     for group in movable.chunk_by(|a, b| a.role == Role::BitField && b.role == Role::BitField) {
         by_align.entry(group[0].align).or_default().push_back(group);
     }
-    let (mut order, mut end) = (Vec::new(), start);
+    let (mut order, mut end) = (Vec::<&Member>::new(), start);
     // Of the members that need the least padding at this offset, take the one with the largest alignment.
     while let Some(group) = by_align
         .values_mut()
@@ -57,8 +55,34 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
         order.extend(group);
     }
     order.extend(last);
-    let size = size_at(last.map_or(end, |member| place(end, member)));
-    (size < ty.without_aliases().size).then_some(Order { members: order, size })
+    let size = size_at(last.map_or(end, |member| place(end, member) + member.bits));
+    // DWARF does not say whether a base's tail padding may be reused, so the size must not depend on that.
+    let in_tail = fixed.iter().map(|base| base.start + base.ty.holds.value_bits.next_multiple_of(8)).max();
+    let size_in_tail = size_at(order.iter().fold(in_tail.unwrap_or(0), |end, it| place(end, it) + it.bits));
+    // A member cannot share its address with an empty base of its own type.
+    let may_clash = !fixed.is_empty()
+        && start == 0
+        && order.first().is_some_and(|it| it.ty.innermost().record_kind().is_some());
+    (size < ty.without_aliases().size && size == size_in_tail && !may_clash)
+        .then_some(Order { members: order, size })
+}
+
+/// Whether the last thing in a type, at any depth, is an array of at most `most` elements, whose items may run on past it.
+fn ends_in_array(ty: &Type, most: u64) -> bool {
+    let (mut waiting, mut seen) = (vec![ty], foldhash::HashSet::default());
+    while let Some(ty) = waiting.pop().map(Type::without_aliases) {
+        match &ty.kind {
+            _ if !seen.insert(std::ptr::from_ref(ty)) => {}
+            Kind::Array { count, vector: false, .. } if count.unwrap_or(0) <= most => return true,
+            Kind::Array { element, .. } => waiting.push(element),
+            Kind::Record { record_kind: RecordKind::Struct, members, .. } => {
+                waiting.extend(members.iter().max_by_key(|member| member.start).map(|member| &*member.ty));
+            }
+            Kind::Record { members, .. } => waiting.extend(members.iter().map(|member| &*member.ty)),
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Where a member goes after `end`, in bits.

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use foldhash::HashSet;
 
-use super::{Compiler, no_records, probes};
+use super::{Compiler, Recipe, no_records, probes};
 use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
 use crate::model::Language;
@@ -18,7 +18,7 @@ const KEEP_TYPES_FLAGS: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-
 /// How many lines of a compiler's diagnostics an error includes.
 const MAX_DIAGNOSTIC_LINES: usize = 30;
 
-pub fn compile(compiler: &Compiler, source: &Path, language: Language) -> Result<Binary> {
+pub fn compile(&Recipe { ref compiler, ref source, language }: &Recipe) -> Result<Binary> {
     let whole_path = compiler.locate(source);
     File::open(&whole_path).map_err(Error::io(&whole_path))?;
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
@@ -28,6 +28,23 @@ pub fn compile(compiler: &Compiler, source: &Path, language: Language) -> Result
         Language::Rust => compilation.rust(&whole_path),
         Language::C | Language::Cxx => compilation.c(language),
     }
+}
+
+/// Which constant expressions about the type spelled `ty` are well formed after a C or C++ source.
+pub fn accepts(
+    Recipe { compiler, source, language }: &Recipe,
+    ty: &str,
+    expressions: &[String],
+) -> Result<Vec<bool>> {
+    let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+    let mut compilation = Compilation { compiler, source, scratch: scratch.path(), flags: Vec::new() };
+    let Dialect { is_cxx, .. } = compilation.prepare_for_c(*language)?;
+    compilation.accepted(probes::trials(ty, expressions, is_cxx))
+}
+
+struct Dialect {
+    is_cxx: bool,
+    is_gcc: bool,
 }
 
 struct Compilation<'a> {
@@ -69,7 +86,8 @@ impl Compilation<'_> {
         compilation.run(&text, probes::for_rust(&text))
     }
 
-    fn c(&mut self, language: Language) -> Result<Binary> {
+    /// Adds the flags that compile the standard input after the source.
+    fn prepare_for_c(&mut self, language: Language) -> Result<Dialect> {
         let program = Path::new(&self.compiler.program).file_name().unwrap_or_default().to_string_lossy();
         let is_cxx = language == Language::Cxx
             || ["++", "cxx", "icpx"].iter().any(|mark| program.contains(mark))
@@ -78,31 +96,57 @@ impl Compilation<'_> {
             });
         let version = self.compiler.output(self.compiler.command().arg("--version"))?.stdout;
         self.add(KEEP_TYPES_FLAGS.split(' '));
-        if String::from_utf8_lossy(&version).contains("Free Software Foundation") {
-            self.add(is_cxx.then_some("-femit-class-debug-always"));
+        let is_gcc = String::from_utf8_lossy(&version).contains("Free Software Foundation");
+        self.add(if is_gcc {
+            is_cxx.then_some("-femit-class-debug-always")
         } else {
-            self.add(["-ferror-limit=0"]);
-        }
-        self.add(is_cxx.then_some("-fno-access-control"));
+            Some("-ferror-limit=0")
+        });
         self.add([OsStr::new("-include"), Path::new(".").join(self.source).as_os_str()]);
         self.add(["-x", if is_cxx { "c++" } else { "c" }, "-"]);
+        Ok(Dialect { is_cxx, is_gcc })
+    }
+
+    fn c(&mut self, language: Language) -> Result<Binary> {
+        let Dialect { is_cxx, is_gcc } = self.prepare_for_c(language)?;
+        self.add(is_cxx.then_some("-fno-access-control"));
         let mut binary = self.run("", Vec::new())?;
         let label = self.source.display().to_string();
         // C++ needs two rounds: probing a typedef instantiates its template, whose members' types can then be probed in
         // turn.
         for _ in 0..1 + usize::from(is_cxx) {
-            match binary.layouts(&label, TypeFilter::Named(&|_| true), true) {
-                Ok(layouts) => binary = self.run("", probes::for_c(&layouts, is_cxx))?,
+            let layouts = match binary.layouts(&label, TypeFilter::Named(&|_| true), true) {
                 Err(Error::NoDebugInfo(_)) => break,
-                Err(other) => return Err(other),
+                other => other?,
+            };
+            let mut probes = probes::for_c(&layouts, is_cxx);
+            if is_gcc && !is_cxx {
+                probes.extend(probes::for_byte_order(&layouts, |trials| self.accepted(trials))?);
             }
+            binary = self.run("", probes)?;
         }
         Ok(binary)
     }
 
-    /// Compiles `text` followed by a line for each probe. Only the compiler knows which types can be named, so the
-    /// probes that it rejects are dropped and it is run again.
+    /// Compiles `text` and those of the probes that the compiler accepts.
     fn run(&self, text: &str, mut probes: Vec<String>) -> Result<Binary> {
+        Binary::open(&self.compile_dropping(text, &mut probes)?).map_err(|error| match error {
+            Error::NoDebugInfo(_) => no_records(self.source.display(), self.compiler),
+            _ => self.failure("it wrote no ELF object; name a compiler whose target uses ELF"),
+        })
+    }
+
+    /// Which of these lines the compiler accepts.
+    fn accepted(&self, lines: Vec<String>) -> Result<Vec<bool>> {
+        let mut kept = lines.clone();
+        self.compile_dropping("", &mut kept)?;
+        let kept: HashSet<_> = kept.iter().collect();
+        Ok(lines.iter().map(|line| kept.contains(line)).collect())
+    }
+
+    /// Compiles `text` followed by a line for each probe, and returns the object's path. Only the compiler knows what can
+    /// be named, so the probes that it rejects are dropped and it is run again.
+    fn compile_dropping(&self, text: &str, probes: &mut Vec<String>) -> Result<PathBuf> {
         let (input, object) = (self.scratch.join("input"), self.scratch.join("types.o"));
         let first_line = text.matches('\n').count() + 2;
         loop {
@@ -114,10 +158,7 @@ impl Compilation<'_> {
             let output =
                 self.compiler.output(command.stdin(File::open(&input).map_err(Error::io(&input))?))?;
             if output.status.success() {
-                return Binary::open(&object).map_err(|error| match error {
-                    Error::NoDebugInfo(_) => no_records(self.source.display(), self.compiler),
-                    _ => self.failure("it wrote no ELF object; name a compiler whose target uses ELF"),
-                });
+                return Ok(object);
             }
             let diagnostics = String::from_utf8_lossy(&output.stderr);
             if probes.is_empty() {
@@ -162,7 +203,7 @@ impl Compiler {
     }
 
     /// Converts a path relative to the compiler's working directory into one that this process can open.
-    fn locate(&self, path: &Path) -> PathBuf {
+    pub(super) fn locate(&self, path: &Path) -> PathBuf {
         self.folder.as_deref().unwrap_or(Path::new("")).join(path)
     }
 

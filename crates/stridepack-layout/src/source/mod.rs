@@ -6,11 +6,12 @@ mod probes;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-pub(crate) use self::probes::c_spelling;
+pub(crate) use self::probes::{TYPE, c_spelling};
 use crate::dwarf::{Binary, TypeFilter};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
+use crate::layout::{Layout, Oracle, Provenance};
 use crate::model::Language;
 
 /// A compiler with its flags. It must take GCC's options, as Clang and the MPI wrappers do, or be `rustc`.
@@ -25,6 +26,22 @@ pub struct Compiler {
 pub(crate) struct Compiled {
     binary: Binary,
     source: String,
+    /// The headers that the source's own `#include` lines name.
+    includes: Vec<String>,
+    recipe: Arc<Recipe>,
+}
+
+/// How to compile a source again.
+struct Recipe {
+    compiler: Compiler,
+    source: PathBuf,
+    language: Language,
+}
+
+impl Oracle for Recipe {
+    fn accepts(&self, ty: &str, expressions: &[String]) -> Option<Vec<bool>> {
+        compilation::accepts(self, ty, expressions).ok()
+    }
 }
 
 impl Compiler {
@@ -64,9 +81,19 @@ impl Compiler {
     }
 
     pub(crate) fn compile(&self, source: &Path, language: Language) -> Result<Compiled> {
-        let binary = compilation::compile(self, source, language)?;
-        Ok(Compiled { binary, source: source.display().to_string() })
+        let recipe = Arc::new(Recipe { compiler: self.clone(), source: source.into(), language });
+        let (binary, path) = (compilation::compile(&recipe)?, self.locate(source));
+        let includes = includes(&String::from_utf8_lossy(&std::fs::read(&path).map_err(Error::io(&path))?));
+        Ok(Compiled { binary, source: source.display().to_string(), includes, recipe })
     }
+}
+
+fn includes(text: &str) -> Vec<String> {
+    let header = |line: &str| {
+        let rest = line.split_once('#')?.1.trim_start().strip_prefix("include")?;
+        rest.split(['<', '>', '"']).nth(1).map(String::from)
+    };
+    text.lines().filter_map(header).collect()
 }
 
 pub(crate) fn split(words: &str) -> Result<Vec<String>> {
@@ -96,22 +123,45 @@ impl Compiled {
             Error::NoDebugInfo(_) => no_records(&self.source, label),
             other => other,
         })?;
-        layouts.iter_mut().for_each(|layout| layout.unit = self.source.clone());
+        for layout in &mut layouts {
+            (layout.unit, layout.provenance) = (self.source.clone(), Provenance::Source(self.recipe.clone()));
+        }
         Ok(layouts)
     }
 
-    /// Whether a type comes from the user's own files.
-    pub fn is_user_defined(&self, layout: &Layout) -> bool {
+    /// Where a type comes from. `None` for one that the compiler made, or that is Rust's own.
+    pub fn home_of(&self, layout: &Layout) -> Option<Home> {
         let is_systems = |file: &str| file.starts_with("/usr/") && !file.starts_with("/usr/local/");
-        match (layout.language, layout.ty.place.file()) {
-            (Language::Rust, _) => !["core::", "alloc::", "std::", "&", "(", "*", "<"]
-                .iter()
-                .any(|it| layout.name().starts_with(it)),
-            (Language::Fortran, _) => !layout.name().contains("__"),
-            (_, Some(file)) => !file.starts_with('<') && (!is_systems(file) || is_systems(&self.source)),
-            (_, None) => false,
+        let (name, file) = (layout.name(), layout.ty.place.file());
+        match layout.language {
+            Language::Rust => {
+                let is_rusts =
+                    ["core::", "alloc::", "std::", "&", "(", "*", "<"].iter().any(|it| name.starts_with(it));
+                (!is_rusts).then_some(Home::Own)
+            }
+            Language::Fortran => (!name.contains("__")).then_some(Home::Own),
+            // A type that is refused has no place.
+            _ if !layout.ty.is_known() => Some(Home::Own),
+            _ => file.filter(|file| !file.starts_with('<')).map(|file| match is_systems(file) {
+                true if is_systems(&self.source) => Home::Own,
+                true if self.includes.iter().any(|header| Path::new(file).ends_with(header)) => {
+                    Home::NamedHeader
+                }
+                true => Home::OtherHeader,
+                false => Home::Own,
+            }),
         }
     }
+}
+
+/// Where a source's type is defined, from the nearest place to the furthest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Home {
+    /// The user's own files.
+    Own,
+    /// A system header that the source itself includes.
+    NamedHeader,
+    OtherHeader,
 }
 
 impl fmt::Display for Compiler {

@@ -1,12 +1,16 @@
 //! Probes: lines appended to a user's source, which make the compiler describe types in its DWARF and reveal their
-//! alignments.
+//! alignments and byte orders.
 
 use std::collections::BTreeSet;
 
 use crate::dwarf::PROBE;
+use crate::error::Result;
 use crate::layout::Layout;
-use crate::model::{Kind, RecordKind, Type};
+use crate::model::{Declared, Kind, Member, RecordKind, Role, Type};
 use crate::name::{is_identifier, is_local, is_word};
+
+/// Stands for the type, in the expressions of [`trials`].
+pub const TYPE: &str = "@";
 
 /// The C or C++ spelling of a type. `None` if it has none, or if its name could inject other code into the generated
 /// source.
@@ -51,6 +55,63 @@ pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
         format!("struct {PROBE}{number} {{ {ty} *type; char align[{align}]; }};")
     };
     types.iter().enumerate().map(probe).collect()
+}
+
+/// GCC 12 does not mark an enum's byte order, so a record whose only numbers are enums shows none. But GCC refuses to take
+/// the address of a reversed number. `accepted` says which lines compile.
+pub fn for_byte_order(
+    layouts: &[Layout],
+    accepted: impl FnOnce(Vec<String>) -> Result<Vec<bool>>,
+) -> Result<Vec<String>> {
+    let doubtful: Vec<_> =
+        layouts.iter().filter_map(|it| Some((c_spelling(&it.ty)?, sole_enum_member(&it.ty)?))).collect();
+    if doubtful.is_empty() {
+        return Ok(Vec::new());
+    }
+    let both = |(number, (ty, member)): (usize, &(String, String))| {
+        [("value", ""), ("address", "&")].map(|(what, operator)| {
+            format!("char {PROBE}{what}{number}[sizeof({operator}(({ty} *)0)->{member})];")
+        })
+    };
+    let answers = accepted(doubtful.iter().enumerate().flat_map(both).collect())?;
+    let reversed = doubtful.iter().zip(answers.chunks(2)).filter(|(_, answers)| *answers == [true, false]);
+    Ok(reversed
+        .enumerate()
+        .map(|(number, ((ty, _), _))| format!("struct {PROBE}reversed{number} {{ {ty} *type; }};"))
+        .collect())
+}
+
+/// If a record's own numbers are all enums, the expression for one that has an address.
+fn sole_enum_member(ty: &Type) -> Option<String> {
+    let mut numbers =
+        ty.members().iter().filter(|member| matches!(member.ty.innermost().kind, Kind::Number(_)));
+    if !numbers.clone().all(|member| member.ty.innermost().is_enum()) {
+        return None;
+    }
+    let has_address =
+        |it: &&Member| it.role == Role::Plain && it.declared == Declared::Plainly && is_identifier(&it.name);
+    let member = numbers.find(has_address)?;
+    let (mut inner, mut value) = (member.ty.without_aliases(), member.name.clone());
+    while let Kind::Array { element, .. } = &inner.kind {
+        (inner, value) = (element.without_aliases(), value + "[0]");
+    }
+    Some(value)
+}
+
+/// A line for each expression, which compiles if the expression is a well-formed constant, whatever its value.
+pub fn trials(ty: &str, expressions: &[String], is_cxx: bool) -> Vec<String> {
+    let line = |(number, expression): (usize, &String)| {
+        let (name, alias) = (format!("{PROBE}{number}"), format!("{PROBE}type{number}"));
+        let test = format!("enum {{ {name}_value = ({}) || 1 }};", expression.replace(TYPE, &alias));
+        match is_cxx {
+            // An explicit instantiation may name a private type.
+            true => {
+                format!("template <class {alias}> struct {name} {{ {test} }}; template struct {name}<{ty} >;")
+            }
+            false => format!("typedef {ty} {alias}; {test}"),
+        }
+    };
+    expressions.iter().enumerate().map(line).collect()
 }
 
 /// Adds an expression for each anonymous record inside `ty`. Such a record can be named only as the type of a member.

@@ -1,0 +1,154 @@
+//! Pairs the types of two builds: by their own names, by their typedefs, and by their twins' names in other languages.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::Difference;
+use super::compare::Scrutiny;
+use crate::layout::{Layout, Provenance};
+use crate::model::{Kind, Language, Type};
+use crate::name::{canonical, twin_key, unqualified};
+use crate::selection::{Candidate, identity};
+
+pub struct Pairing<'a> {
+    pub pairs: Vec<Pair<'a>>,
+    /// For each build, the wanted types that have no counterpart and are not inside a type that has one.
+    pub unpaired: [Vec<&'a Layout>; 2],
+}
+
+/// A type in each build. There are several where compilation units lay it out differently.
+pub struct Pair<'a>(pub [Vec<&'a Layout>; 2]);
+
+/// The ways to pair types, from the surest.
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    SameTag,
+    SameTypedef,
+    /// A tag with a typedef or, across languages, the name without its scopes.
+    SameName,
+    /// As `GridCell` and `grid_cell_t`.
+    TwinName,
+    /// An anonymous enum, with any enum that shares an enumerator.
+    SameEnumerator,
+}
+
+impl Rule {
+    const ALL: [Self; 5] =
+        [Self::SameTag, Self::SameTypedef, Self::SameName, Self::TwinName, Self::SameEnumerator];
+
+    fn keys(self, layout: &Layout) -> Vec<String> {
+        let (name, is_typedef) = (layout.name(), matches!(layout.ty.kind, Kind::Alias(_)));
+        match self {
+            Self::SameEnumerator => {
+                layout.ty.enumerators().unwrap_or_default().iter().map(|it| it.name.clone()).collect()
+            }
+            _ if is_anonymous(layout) => Vec::new(),
+            Self::SameTag if is_typedef => Vec::new(),
+            Self::SameTypedef if !is_typedef => Vec::new(),
+            Self::SameTag | Self::SameTypedef => vec![canonical(name)],
+            Self::SameName => vec![canonical(unqualified(name))],
+            Self::TwinName => vec![twin_key(name)],
+        }
+    }
+
+    /// Whether two types that share a key are counterparts. `are_paired` says which of them already has one.
+    fn allows(self, layouts @ [first, second]: [&Layout; 2], are_paired: [bool; 2]) -> bool {
+        let is_foreign = first.language.is_foreign_to(second.language);
+        // In two Rust binaries one library's `Error` is unrelated to another's, but a source's crate is named after its file.
+        let is_rust_source =
+            |it: &&Layout| it.language == Language::Rust && matches!(it.provenance, Provenance::Source(_));
+        match self {
+            Self::SameTag | Self::SameTypedef => true,
+            Self::SameName => {
+                let is_same = canonical(first.name()) == canonical(second.name());
+                are_paired != [true; 2] && (is_same || is_foreign || layouts.iter().all(is_rust_source))
+            }
+            Self::TwinName => are_paired == [false; 2] && is_foreign,
+            Self::SameEnumerator => are_paired == [false; 2] && layouts.into_iter().any(is_anonymous),
+        }
+    }
+}
+
+fn is_anonymous(layout: &Layout) -> bool {
+    layout.name().starts_with("enum {")
+}
+
+impl<'a> Pairing<'a> {
+    /// At least one type of each pair is wanted.
+    pub fn of(sides: [&'a [Candidate]; 2]) -> Self {
+        let (mut pairs, mut made) = (Vec::new(), HashSet::default());
+        let mut paired = [HashSet::default(), HashSet::default()];
+        for rule in Rule::ALL {
+            let [ours, theirs] = sides.map(|side| by_key(side, rule));
+            for (own, others) in ours.iter().filter_map(|(key, own)| Some((own, theirs.get(key)?))) {
+                let allows = |both: [&Candidate; 2]| {
+                    let are_paired = [0, 1].map(|side| paired[side].contains(&both[side].identity));
+                    both.iter().any(|it| it.is_wanted) && rule.allows(both.map(|it| &it.layout), are_paired)
+                };
+                let group: [Vec<&Candidate>; 2] = [
+                    own.iter().copied().filter(|it| others.iter().any(|other| allows([it, other]))).collect(),
+                    others.iter().copied().filter(|other| own.iter().any(|it| allows([it, other]))).collect(),
+                ];
+                // A typedef usually says no more than the type under it, which has been paired already.
+                let summary = |side: &Vec<&'a Candidate>| -> BTreeSet<_> {
+                    side.iter().map(|it| (&it.identity, it.layout.size(), it.layout.align())).collect()
+                };
+                if !group[0].is_empty() && made.insert(group.each_ref().map(summary)) {
+                    (0..2).for_each(|side| paired[side].extend(group[side].iter().map(|it| &it.identity)));
+                    pairs.push(Pair(group.map(|side| side.iter().map(|it| &it.layout).collect())));
+                }
+            }
+        }
+        let unpaired = [0, 1].map(|side| {
+            let mut seen = identities_within(pairs.iter().flat_map(|pair| &pair.0[side]).map(|it| &*it.ty));
+            // An anonymous enum that has a typedef is listed by that.
+            let mut left: Vec<_> = sides[side].iter().filter(|it| it.is_wanted).collect();
+            left.sort_by_key(|it| (is_anonymous(&it.layout), matches!(it.layout.ty.kind, Kind::Alias(_))));
+            left.retain(|it| seen.insert(it.identity.clone()));
+            left.sort_by_key(|it| it.layout.name());
+            left.into_iter().map(|it| &it.layout).collect()
+        });
+        Self { pairs, unpaired }
+    }
+}
+
+fn by_key(side: &[Candidate], rule: Rule) -> BTreeMap<String, Vec<&Candidate>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for candidate in side {
+        rule.keys(&candidate.layout)
+            .into_iter()
+            .for_each(|key| groups.entry(key).or_default().push(candidate));
+    }
+    groups
+}
+
+/// The identities of these types, and of every type inside them.
+fn identities_within<'a>(roots: impl Iterator<Item = &'a Type>) -> HashSet<String> {
+    Type::all_within(roots).into_iter().map(identity).collect()
+}
+
+impl Pair<'_> {
+    /// Each layout needs an equal on the other side. Of several differences, one that breaks is preferred.
+    pub fn difference(&self, scrutiny: Scrutiny) -> Option<Difference> {
+        let [ours, theirs] = &self.0;
+        if let ([own], [other]) = (&ours[..], &theirs[..]) {
+            return own.difference(other, scrutiny);
+        }
+        let lone = [(ours, theirs), (theirs, ours)].map(|(own, others)| {
+            let has_no_equal =
+                |it: &&Layout| others.iter().all(|other| it.difference(other, scrutiny).is_some());
+            own.iter().copied().filter(has_no_equal).collect::<Vec<_>>()
+        });
+        let nearest = |side: usize, layout: &Layout| {
+            let others = if lone[1 - side].is_empty() { &self.0[1 - side] } else { &lone[1 - side] };
+            let differences = others.iter().filter_map(|other| match side {
+                0 => layout.difference(other, scrutiny),
+                _ => other.difference(layout, scrutiny),
+            });
+            differences.min_by_key(|difference| !difference.is_compatible())
+        };
+        let each = (0..2).flat_map(|side| lone[side].iter().filter_map(move |layout| nearest(side, layout)));
+        each.min_by_key(Difference::is_compatible)
+    }
+}

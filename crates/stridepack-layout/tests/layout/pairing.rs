@@ -1,0 +1,123 @@
+//! Which types of two builds are compared, and which are said not to have been.
+
+use stridepack_layout::Survey;
+
+use crate::workshop::{Workshop, has, says};
+
+fn survey(files: [(&str, &str); 2]) -> Survey {
+    let shop = Workshop::new();
+    let [first, second] = files.map(|(name, text)| (shop.write(name, text), shop.open(name)).1);
+    first.diff(&second).unwrap()
+}
+
+/// How many types were compared, the names of those that differ, and the names of those left unpaired.
+fn outcome(files: [(&str, &str); 2]) -> String {
+    let survey = survey(files);
+    let differing: Vec<_> = survey.differences().iter().map(|it| it.layouts()[0].name()).collect();
+    let unpaired: Vec<_> = survey.unpaired().iter().map(|it| it.name()).collect();
+    format!(
+        "{} / {} / {}",
+        survey.compared() + survey.compared_enums(),
+        differing.join(" "),
+        unpaired.join(" ")
+    )
+}
+
+#[test]
+fn types_are_paired_through_typedefs() {
+    let stream = ("a.h", "typedef struct stream_s { int a; long total; } stream; typedef stream channel_t;");
+    for (other, expected) in [
+        (("b.rs", "#[repr(C)] struct stream { a: i32, total: u32 }"), "1 / stream / "),
+        (("b.rs", "#[repr(C)] struct Channel { a: i32, total: u32 }"), "1 / channel_t / "),
+        (("b.rs", "#[repr(C)] struct Stream { a: i32, total: i64 } struct Extra(u8);"), "1 /  / b::Extra"),
+        (("b.h", "typedef struct renamed { int a; int total; } stream;"), "1 / stream / "),
+        (("b.h", "typedef struct { int a; long total; } stream;"), "1 /  / "),
+        (
+            ("b.h", "struct stream_s { int a; long total; }; typedef struct other { int a; } stream;"),
+            "2 / stream / ",
+        ),
+    ] {
+        assert_eq!(outcome([stream, other]), expected, "{}", other.1);
+    }
+}
+
+#[test]
+fn what_is_unpaired_is_named_and_counted() {
+    let survey = survey([
+        ("a.h", "struct both { int x; }; struct lone { int y; };"),
+        ("b.h", "struct both { int x; };"),
+    ]);
+    assert_eq!(survey.to_string(), "unpaired: `lone`, only in a.h\nno difference in 1 type; 1 left unpaired");
+    let json: serde_json::Value = serde_json::from_str(&survey.to_json()).unwrap();
+    assert_eq!(json["unpaired"], serde_json::json!([{ "name": "lone", "build": "a.h" }]));
+}
+
+#[test]
+fn enums_are_compared_with_or_without_a_name_or_a_struct() {
+    for (first, second, expected) in [
+        ("enum e { A, B };", "enum e { B, A };", "1 / e / "),
+        ("typedef enum { A, B } e;", "typedef enum { Z, A, B } e;", "1 / e / "),
+        ("enum { A, B }; enum { C };", "enum { Z, A, B }; enum { C };", "2 / enum {A, ...} / "),
+    ] {
+        assert_eq!(outcome([("a.h", first), ("b.h", second)]), expected, "{second}");
+    }
+    let colour = ("a.h", "enum colour { COLOUR_RED, COLOUR_DARK_BLUE, COLOUR_LAST = COLOUR_DARK_BLUE };");
+    assert_eq!(outcome([colour, ("b.rs", "#[repr(C)] enum Colour { Red, DarkBlue }")]), "1 /  / ");
+    assert_eq!(outcome([colour, ("b.rs", "#[repr(C)] enum Colour { DarkBlue, Red }")]), "1 / colour / ");
+    let variants = ["Stop, Move(u8), Paint(u8)", "Stop, Paint(u8), Move(u8)"]
+        .map(|it| format!("#[repr(u8)] enum E {{ {it} }}"));
+    says(survey([("a.rs", &variants[0]), ("b.rs", &variants[1])]), &["renumbers `Move` from 1 to 2"]);
+}
+
+#[test]
+fn a_wrapper_stands_for_the_system_headers_that_it_includes() {
+    let shop = Workshop::new();
+    shop.write("wrapper.h", "#include <sys/utsname.h>\n#include <netdb.h>\n");
+    let names = |build: stridepack_layout::Build| {
+        build.layouts().unwrap().iter().map(|it| format!("{} ", it.name())).collect::<String>()
+    };
+    let (own, all) = (names(shop.open("wrapper.h")), names(shop.open("wrapper.h").with_system_headers()));
+    assert!(
+        own.contains("addrinfo ") && !own.contains("sockaddr_in ") && all.contains("sockaddr_in "),
+        "{own}"
+    );
+    // A system type is compared whenever the other build has its twin.
+    let files = [
+        ("a.h", "#include <poll.h>\nstruct own { int x; };"),
+        ("b.rs", "#[repr(C)] struct PollFd { fd: i32, events: i32 }"),
+    ];
+    assert_eq!(outcome(files), "1 / pollfd / own");
+}
+
+#[test]
+fn storage_for_bit_fields_matches_if_it_holds_them_all() {
+    let c =
+        "struct s { char tag; unsigned on : 1, level : 11; int type; struct { short x : 3; short y; }; };";
+    let rust = |storage: u8, inner: &str| {
+        format!(
+            "#[repr(C)] struct Unit<T> {{ storage: T }}
+             #[repr(C)] struct s {{
+                 tag: i8, _bitfield_align_1: [u8; 0], _bitfield_1: Unit<[u8; {storage}]>, type_: i32, __bindgen_anon_1: s__bindgen_ty_1
+             }}
+             #[repr(C)] struct s__bindgen_ty_1 {{ {inner} }}"
+        )
+    };
+    let inner = "_bitfield_1: Unit<[u8; 1]>, y: i16";
+    assert_eq!(outcome([("a.h", c), ("b.rs", &rust(2, inner))]), "1 /  / ");
+    assert_eq!(outcome([("b.rs", &rust(2, inner)), ("a.h", c)]), "1 /  / ");
+    assert_eq!(outcome([("a.h", c), ("b.rs", &rust(1, inner))]), "1 / s / ");
+    assert_eq!(outcome([("a.h", c), ("b.rs", &rust(2, "y: i16, _bitfield_1: Unit<[u8; 1]>"))]), "1 / s / ");
+}
+
+#[test]
+fn a_member_that_is_not_described_is_said_not_to_have_been_compared() {
+    if has(&["g++"]) {
+        let shop = Workshop::new();
+        shop.write("user.cpp", "struct Shape { virtual ~Shape(); int id; }; struct Holder { Shape shape; int last; } *holder; int f() { return holder->last; }");
+        let build = shop.object("g++", "user.cpp");
+        says(
+            build.diff(&build).unwrap(),
+            &["`Shape` is not described in g++, so its inside was not compared"],
+        );
+    }
+}
