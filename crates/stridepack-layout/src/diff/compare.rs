@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::cause::{BuildPair, Cause};
+use super::cause::Cause;
 use super::enumerators::EnumeratorChanges;
-use super::shape::{NumberFamily, Shape};
+use super::shape::{Detail, NumberFamily, Shape};
+use super::wording::BuildPair;
 use crate::layout::Layout;
-use crate::model::{AlignmentSource, Class, FlatMember, Kind, Target, Type};
+use crate::model::{AlignmentSource, Class, FlatMember, Kind, Language, Target, Type};
 
 /// What counts as a difference. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -121,13 +122,18 @@ impl Comparer {
         }
     }
 
+    fn detail(&self, side: usize) -> Detail {
+        let is_beside_rust = self.builds.are_foreign() && self.builds.languages.contains(&Language::Rust);
+        Detail { target: self.targets.map(|targets| targets[side]), is_beside_rust }
+    }
+
     fn is_same_shape(&self, types: [&Type; 2]) -> bool {
-        let [first, second] = [0, 1].map(|side| Shape::of(types[side], self.targets.map(|it| it[side])));
+        let [first, second] = [0, 1].map(|side| Shape::of(types[side], self.detail(side)));
         types[0].size == types[1].size && first.is_some() && first == second
     }
 
     pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<Shape> {
-        Shape::of_fields(fields, self.targets.map(|it| it[side]))
+        Shape::of_fields(fields, self.detail(side))
     }
 
     /// For two numbers.
@@ -155,9 +161,10 @@ impl Comparer {
 
     pub fn format(&self, types: [&Type; 2]) -> Option<Cause> {
         let formats = types.map(|ty| &*ty.meaning.format);
-        // A type that is only declared might have either format.
-        let is_declared = types.iter().any(|ty| !ty.is_known() && ty.meaning.format.is_empty());
-        (self.scrutiny > Scrutiny::Places && formats[0] != formats[1] && !is_declared)
+        // A type that is only declared might have either format, and C can only spell out a Fortran descriptor's words.
+        let is_open =
+            |ty: &&Type| !ty.is_known() && (ty.meaning.format.is_empty() || self.builds.are_foreign());
+        (self.scrutiny > Scrutiny::Places && formats[0] != formats[1] && !types.iter().any(is_open))
             .then(|| self.builds.format(types))
     }
 

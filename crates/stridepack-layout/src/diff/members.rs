@@ -115,7 +115,7 @@ fn has_names_inside(ty: &Type) -> bool {
 
 /// Whether a member only spells out padding, as `pad0` does, and bindgen's members for padding and alignment do.
 pub fn is_filler(field: &FlatMember) -> bool {
-    let name = &*field.name;
+    let name = &*field.member.name;
     let first_word = words(name.trim_start_matches("__bindgen")).into_iter().next().unwrap_or_default();
     matches!(&*first_word, "pad" | "padding" | "pads" | "padded")
         || name.starts_with("_bitfield_")

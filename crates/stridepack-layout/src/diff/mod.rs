@@ -10,6 +10,7 @@ mod records;
 mod report;
 mod shape;
 mod survey;
+mod wording;
 
 use self::cause::Cause;
 use self::compare::Comparer;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::cause::Cause;
-use super::compare::{Comparer, is_aligned_differently};
+use super::compare::{Comparer, Scrutiny, is_aligned_differently};
 use super::members::{Matched, is_filler};
 use crate::model::{AlignmentSource, FlatMember, Kind, Member, Role, Type};
 use crate::name::canonical;
@@ -40,7 +40,10 @@ impl Comparer {
         // Each cause, with the bit offset at which it takes effect.
         let mut found: Vec<(u64, Cause)> = Vec::new();
         for (side, field) in &unpaired {
-            if !is_filler(field) || moved.is_some() || is_resized {
+            // Contracts have been written with any name that starts with `pad`.
+            let may_be_filler =
+                self.scrutiny < Scrutiny::Everything && field.name.trim_start_matches('_').starts_with("pad");
+            if !(is_filler(field) || may_be_filler) || moved.is_some() || is_resized {
                 found.push((field.start, builds.only_in(*side, types[*side], field)));
             }
         }
@@ -64,7 +67,7 @@ impl Comparer {
                 !is_repacked && aligns[0] != aligns[1] && (sets_alignment || pair[0].start != pair[1].start);
             for mut cause in self.members(fields, alignment_counts) {
                 if cause.is_indirect && aligns == types.map(|ty| ty.without_aliases().align.bytes) {
-                    cause.note_enclosing_record(builds, types);
+                    builds.note_enclosing_record(&mut cause, types);
                 }
                 // A change of size affects only what comes after the member, so it sorts after a change of alignment.
                 found.push((pair[0].start.min(pair[1].start) + u64::from(!cause.is_indirect), cause));
@@ -136,8 +139,9 @@ impl Comparer {
             [&first, &second].map(|bases| bases.iter().map(|base| canonical(&base.name)).collect::<Vec<_>>());
         let is_same_order = names[0] == names[1];
         names.iter_mut().for_each(|names| names.sort());
-        // Other languages have no bases, and spell out their bytes as members.
+        // Other languages have no bases, and a base that is not described may have virtual bases of its own.
         if !self.builds.are_foreign()
+            && types.iter().all(|ty| !ty.holds.undescribed_types)
             && (first.len() != second.len() || !is_same_order && names[0] == names[1])
         {
             return vec![self.builds.virtual_bases(types, [&first, &second])];

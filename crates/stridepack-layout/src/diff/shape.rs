@@ -28,9 +28,17 @@ struct Run {
 #[derive(PartialEq, Eq)]
 pub struct Shape(Vec<Run>);
 
+/// What is part of a shape.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    /// Given where each number's byte order is.
+    pub target: Option<Target>,
+    /// Rust has no `long double`, so beside Rust one counts as the `u128` that stores it.
+    pub is_beside_rust: bool,
+}
+
 struct Flattener {
-    /// Given where each number's byte order is to be part of the shape.
-    target: Option<Target>,
+    detail: Detail,
     runs: Vec<Run>,
     steps: u32,
 }
@@ -46,13 +54,13 @@ impl NumberFamily {
 }
 
 impl Shape {
-    pub fn of(ty: &Type, target: Option<Target>) -> Option<Self> {
-        let mut flattener = Flattener { target, runs: Vec::new(), steps: 0 };
+    pub fn of(ty: &Type, detail: Detail) -> Option<Self> {
+        let mut flattener = Flattener { detail, runs: Vec::new(), steps: 0 };
         flattener.add(ty, 0).map(|()| flattener.finish())
     }
 
-    pub fn of_fields(fields: &[&FlatMember], target: Option<Target>) -> Option<Self> {
-        let mut flattener = Flattener { target, runs: Vec::new(), steps: 0 };
+    pub fn of_fields(fields: &[&FlatMember], detail: Detail) -> Option<Self> {
+        let mut flattener = Flattener { detail, runs: Vec::new(), steps: 0 };
         fields.iter().try_for_each(|field| flattener.add_member(field.member, field.start))?;
         Some(flattener.finish())
     }
@@ -69,7 +77,7 @@ impl Shape {
 
 /// Whether the type has any number that is not exactly one byte, so that byte order matters.
 pub fn has_wide_numbers(ty: &Type) -> bool {
-    Shape::of(ty.innermost(), None).is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
+    Shape::of(ty.innermost(), Detail::default()).is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
 }
 
 impl Run {
@@ -116,14 +124,14 @@ impl Flattener {
 
     fn push(&mut self, ty: &Type, start: u64, width: u64, count: u64) {
         let is_one_byte = width == 8 && start.is_multiple_of(8);
-        let is_big_endian = !is_one_byte && self.target.is_some_and(|target| ty.is_big_endian_on(target));
-        self.runs.extend((width > 0).then_some(Run {
-            start,
-            width,
-            count,
-            family: NumberFamily::of(ty),
-            is_big_endian,
-        }));
+        let is_big_endian =
+            !is_one_byte && self.detail.target.is_some_and(|target| ty.is_big_endian_on(target));
+        let family = if self.detail.is_beside_rust && width > 64 {
+            NumberFamily::Integer
+        } else {
+            NumberFamily::of(ty)
+        };
+        self.runs.extend((width > 0).then_some(Run { start, width, count, family, is_big_endian }));
     }
 
     fn finish(mut self) -> Shape {

@@ -44,6 +44,14 @@ impl<'a> Reader<'a> {
                 member.ty = self.reversed(&member.ty)?;
             }
         }
+        // rustc describes the `[T]` that ends an unsized struct as one `T`.
+        for member in parts.members.iter_mut().filter(|_| unit.language == Language::Rust) {
+            if member.start <= size.saturating_mul(8)
+                && member.start.saturating_add(member.bits) > size.saturating_mul(8)
+            {
+                (member.ty, member.bits) = (self.dimension(unit, None, member.ty.clone(), None)?, 0);
+            }
+        }
         let record_kind = match entry.tag() {
             gimli::DW_TAG_union_type => RecordKind::Union,
             _ if parts.has_variants => RecordKind::Enum,

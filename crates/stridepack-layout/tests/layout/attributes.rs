@@ -154,6 +154,13 @@ fn a_partial_unit_has_the_language_and_the_producer_of_its_importer() {
 }
 
 #[test]
+fn an_unsized_rust_struct_ends_in_a_flexible_array() {
+    let shop = Workshop::new();
+    shop.write("it.rs", "#[repr(C)] pub struct Packet { length: u32, words: [u32] }");
+    assert_eq!(offsets(&shop.open("it.rs").find("Packet").unwrap()), "length 0+4, words 4+0");
+}
+
+#[test]
 fn a_type_unit_has_the_producer_of_its_compilation_unit() {
     let shop = Workshop::new();
     shop.write("s.c", "struct s { char c; double d; } s;");

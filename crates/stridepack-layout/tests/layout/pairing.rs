@@ -110,6 +110,13 @@ fn storage_for_bit_fields_matches_if_it_holds_them_all() {
 }
 
 #[test]
+fn a_long_double_is_stored_as_rusts_widest_integer() {
+    let c = ("a.h", "struct s { long double exact; double plain; };");
+    assert_eq!(outcome([c, ("b.rs", "#[repr(C)] struct s { exact: u128, plain: f64 }")]), "1 /  / ");
+    assert_eq!(outcome([c, ("b.rs", "#[repr(C)] struct s { exact: u128, plain: u64 }")]), "1 / s / ");
+}
+
+#[test]
 fn a_member_that_is_not_described_is_said_not_to_have_been_compared() {
     if has(&["g++"]) {
         let shop = Workshop::new();
