@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::{Kind, Language};
 use crate::name::{canonical, printable, stem, suggestions, twin_key, unqualified};
-use crate::selection::Candidate;
+use crate::selection::{Candidate, identity};
 use crate::show::counted;
 use crate::source::{Compiled, Compiler, Home, language_of};
 use crate::stack::with_large_stack;
@@ -121,6 +121,17 @@ impl Build {
         let mut twins = self.select(TypeFilter::Named(&|name| twin_key(&printable(name)) == key))?;
         twins.retain(|twin| twin.ty.is_known() && may_be_twins(twin.language, other.language));
         if twins.is_empty() { found } else { self.one_of(other.name(), twins) }
+    }
+
+    /// As [`twin_of`](Self::twin_of), for a type of the build `home`. Its typedefs there are tried too.
+    pub fn twin_through_typedefs(&self, other: &Layout, home: &Self) -> Result<Layout> {
+        self.twin_of(other).or_else(|error| {
+            let (wanted, all) = (identity(&other.ty), home.candidates()?);
+            all.iter()
+                .filter(|it| it.identity == wanted)
+                .find_map(|it| self.twin_of(&it.layout).ok())
+                .ok_or(error)
+        })
     }
 
     /// Every distinct layout with this name. Finding none is an error.

@@ -78,11 +78,11 @@ impl Compilers {
 pub fn pair([first, second]: [&Build; 2], name: &str, other_name: Option<&str>) -> Result<[Layout; 2]> {
     Ok(match (first.find(name), second.find(other_name.unwrap_or(name))) {
         (Ok(found), Err(error @ Error::UnknownName { .. })) if other_name.is_none() => {
-            let twin = second.twin_of(&found).map_err(|_| error)?;
+            let twin = second.twin_through_typedefs(&found, first).map_err(|_| error)?;
             [found, twin]
         }
         (Err(error @ Error::UnknownName { .. }), Ok(found)) if other_name.is_none() => {
-            [first.twin_of(&found).map_err(|_| error)?, found]
+            [first.twin_through_typedefs(&found, second).map_err(|_| error)?, found]
         }
         (first, second) => [first?, second?],
     })

@@ -64,6 +64,7 @@ pub struct Contract {
 
 /// What one build has for each table of a contract, in the contract's order.
 struct Found {
+    build: Build,
     named: Vec<Layout>,
     /// All the build's types, of which those that the pattern covers are wanted.
     by_pattern: Vec<Vec<Candidate>>,
@@ -164,7 +165,7 @@ impl Contract {
                 if self.has_system_headers { spec.make()?.with_system_headers() } else { spec.make()? };
             let named = self.check_named(&build, all.first(), &mut verdict)?;
             let by_pattern = self.check_patterns(&build, all.first(), &mut verdict)?;
-            all.push(Found { named, by_pattern });
+            all.push(Found { build, named, by_pattern });
         }
         Ok((all, verdict))
     }
@@ -177,12 +178,14 @@ impl Contract {
         verdict: &mut Verdict,
     ) -> Result<Vec<Layout>> {
         let check = |(position, (name, rules)): (usize, (&String, &Rules))| {
-            let first = first.map(|found| &found.named[position]);
-            let layout =
-                build.find(name).or_else(|error| first.and_then(|it| build.twin_of(it).ok()).ok_or(error))?;
+            let twin = || {
+                first.and_then(|first| build.twin_through_typedefs(&first.named[position], &first.build).ok())
+            };
+            let layout = build.find(name).or_else(|error| twin().ok_or(error))?;
             rules.check(&layout, self.line, verdict)?;
             if let Some(first) = first.filter(|_| rules.same_across_builds) {
-                self.comparisons(rules, verdict).with_first_build(&Pair([vec![first], vec![&layout]]));
+                self.comparisons(rules, verdict)
+                    .with_first_build(&Pair([vec![&first.named[position]], vec![&layout]]));
             }
             Ok(layout)
         };

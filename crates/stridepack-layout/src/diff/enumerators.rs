@@ -8,7 +8,7 @@ use crate::model::{Enumerator, Language, Type};
 #[derive(Default)]
 pub struct EnumeratorChanges<'a> {
     pub renumbered: Vec<[&'a Enumerator; 2]>,
-    /// Values that have another name. Across languages that is no change, and is not listed.
+    /// Values that have another name, and so perhaps another meaning. Across languages that is no change, and is not listed.
     pub renamed: Vec<[&'a Enumerator; 2]>,
     pub removed: Vec<&'a Enumerator>,
     pub added: Vec<&'a Enumerator>,

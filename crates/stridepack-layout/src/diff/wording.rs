@@ -145,7 +145,7 @@ impl BuildPair {
             (
                 renamed.len(),
                 format!("renames {}, going from {first} to {second}", listed(names, MAX_NAMED)),
-                true,
+                false,
             ),
             (added.len(), only_in(second, added), true),
         ]

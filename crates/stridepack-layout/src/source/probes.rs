@@ -135,9 +135,24 @@ fn add_unnamed(ty: &Type, value: &str, types: &mut BTreeSet<String>) {
 
 /// rustc describes only the types that are used, so add a use of each name that follows `struct`, `enum` or `union`.
 pub fn for_rust(text: &str) -> Vec<String> {
-    let words: Vec<_> = text.split(|letter| !is_word(letter)).filter(|word| !word.is_empty()).collect();
-    let declared = words.windows(2).filter(|pair| matches!(pair[0], "struct" | "enum" | "union"));
-    let names: BTreeSet<_> = declared.map(|pair| pair[1]).filter(|name| is_identifier(name)).collect();
-    let probe = |(number, name)| format!("#[used] static {PROBE}{number}: Option<fn(&r#{name})> = None;");
-    names.iter().enumerate().map(probe).collect()
+    // For each open brace, the module that it opens, if it does.
+    let (mut scopes, mut paths, mut before) = (Vec::new(), BTreeSet::new(), ["", ""]);
+    for piece in text.split_inclusive(|letter| !is_word(letter)) {
+        let word = piece.trim_end_matches(|letter| !is_word(letter));
+        if is_identifier(word) {
+            before = [before[1], word];
+            if matches!(before[0], "struct" | "enum" | "union") {
+                let modules: String = scopes.iter().flatten().map(|module| format!("r#{module}::")).collect();
+                // A brace in a string or a comment may have misled us, so also try the name alone.
+                paths.extend([format!("{modules}r#{word}"), format!("r#{word}")]);
+            }
+        }
+        match &piece[word.len()..] {
+            "{" => scopes.push((std::mem::take(&mut before[0]) == "mod").then_some(before[1])),
+            "}" => _ = scopes.pop(),
+            _ => {}
+        }
+    }
+    let probe = |(number, path)| format!("#[used] static {PROBE}{number}: Option<fn(&{path})> = None;");
+    paths.iter().enumerate().map(probe).collect()
 }

@@ -10,7 +10,7 @@ fn each_change_is_compatible_or_breaking() {
     let layout = |body: &str| shop.layout("gcc", &format!("struct s {{ {body} }};"));
     let compatible = [
         ("enum { A, B } e;", "enum { A, B, C } e;"),
-        ("enum { A, B } e : 4;", "enum { A, RENAMED } e : 4;"),
+        ("enum { A, B } e : 4;", "enum { A, B, LAST = B } e : 4;"),
         ("int a; int b;", "union { int a; float f; }; int b;"),
         ("int a; int b;", "union { int a; float f; } a; int b;"),
         ("int a; int b;", "union { int a; float f; } u; int b;"),
@@ -25,6 +25,7 @@ fn each_change_is_compatible_or_breaking() {
     let breaking = [
         ("enum { A, B } e;", "enum { A, C, B } e;"),
         ("enum { A, B } e;", "enum { A } e;"),
+        ("enum { A, B } e;", "enum { A, OTHER } e;"),
         ("enum { A, B } e : 4;", "enum { B, A } e : 4;"),
         ("enum { A, B } old;", "enum { B, A } renamed;"),
         ("int a; int b;", "union { int a; long l; }; int b;"),

@@ -30,6 +30,7 @@ fn types_are_paired_through_typedefs() {
         (("b.rs", "#[repr(C)] struct stream { a: i32, total: u32 }"), "1 / stream / "),
         (("b.rs", "#[repr(C)] struct Channel { a: i32, total: u32 }"), "1 / channel_t / "),
         (("b.rs", "#[repr(C)] struct Stream { a: i32, total: i64 } struct Extra(u8);"), "1 /  / b::Extra"),
+        (("b.rs", "mod ffi { fn f() {} #[repr(C)] pub struct stream { a: i32 } }"), "1 / stream / "),
         (("b.h", "typedef struct renamed { int a; int total; } stream;"), "1 / stream / "),
         (("b.h", "typedef struct { int a; long total; } stream;"), "1 /  / "),
         (
@@ -39,6 +40,18 @@ fn types_are_paired_through_typedefs() {
     ] {
         assert_eq!(outcome([stream, other]), expected, "{}", other.1);
     }
+}
+
+#[test]
+fn a_type_that_is_named_by_its_tag_finds_the_twin_of_its_typedef() {
+    let shop = Workshop::new();
+    shop.write("a.h", "typedef struct stream_s { long total; } stream;");
+    shop.write("b.rs", "#[repr(C)] struct Stream { total: u32 }");
+    let text =
+        "version = 1\nbuilds = { a.file = 'a.h', b.file = 'b.rs' }\ntypes.stream_s.same_across_builds = true";
+    let verdict =
+        stridepack_layout::Contract::open(shop.write("layout.toml", text)).unwrap().check().unwrap();
+    says(verdict, &["`b::Stream` in b breaks", "`total` is `long int`"]);
 }
 
 #[test]
