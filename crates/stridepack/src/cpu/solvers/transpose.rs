@@ -33,7 +33,7 @@ fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     }
     let hits_few_sets = matrix.to_pitch % machine.few_sets_stride == 0;
     // With sides of 2ⁿ + 1, a load often has the page offset of a store just before it, and waits for that store.
-    let aliases = (matrix.to_pitch - matrix.element as i64) % (2 * machine.few_sets_stride) == 0;
+    let aliases = matrix.to_pitch % machine.few_sets_stride.saturating_mul(2) == matrix.element as i64;
     let store = match working_set {
         WorkingSet::Streamed if matrix.to_pitch % CACHE_LINE as i64 == 0 => TileStore::Streamed,
         WorkingSet::Spilled | WorkingSet::Streamed if (hits_few_sets || aliases) && matrix.element < 16 => {
