@@ -193,7 +193,7 @@ fn fortran_sections_have_declared_bounds_and_inclusive_ranges() {
         ("real4(10)(1:11:3)", "real4[10, fortran][::3]"),
         ("real4(10)(::-1)", "real4[10, fortran][:0]"),
         ("real4(3:2, 7)", "real4[0, 7, fortran]"),
-        ("v = real8(3); v(2, 2)(:, 2)", "real8[3, fortran][2, 2, fortran][:, 1]"),
+        ("v = real8(3); v(2, 2)(:, 2)", "v = real8[3, fortran]; v[2, 2, fortran][:, 1]"),
         ("vector(2, 1, 3, real4(2))(5)(2:3)", "vector(2, 1, 3, real4[2, fortran])[5, fortran][1:3]"),
     ] {
         assert_eq!(Datatype::parse(fortran), Datatype::parse(numpy), "{fortran}");
