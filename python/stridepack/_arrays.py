@@ -77,11 +77,18 @@ def ascontiguousarray(a: Any, dtype: DTypeLike | None = None, **options: Any) ->
     return like(a, cast(array, wanted))
 
 
+def is_plain(array: Any) -> bool:
+    """Whether it is a NumPy array, and not of a subclass with rules of its own, such as a masked array."""
+    import numpy
+
+    return type(array) in (numpy.ndarray, numpy.memmap)
+
+
 def _as_indices(indices: Any) -> Any:
     """An array that `_core` can read in place, or None unless these are a list or a plain array of integers."""
     import numpy
 
-    if type(indices) not in (list, numpy.ndarray, numpy.memmap):
+    if not (type(indices) is list or is_plain(indices)):
         return None
     array = numpy.asarray(indices)
     if array.dtype.kind not in "iu":
@@ -111,9 +118,9 @@ def as_int64_list(entries: Any) -> Any:
         array = as_array(entries)
     except Error:
         return None
-    is_plain = type(array) in (numpy.ndarray, numpy.memmap) and array.ndim == 1 and array.dtype.kind in "iu"
+    is_integer_list = is_plain(array) and array.ndim == 1 and array.dtype.kind in "iu"
     # A broadcast view may be far longer than memory could hold.
-    if not is_plain or array.strides == (0,) or (array.dtype.kind == "u" and array.max(initial=0) >= 2**63):
+    if not is_integer_list or array.strides == (0,) or (array.dtype.kind == "u" and array.max(initial=0) >= 2**63):
         return None
     return numpy.require(array, "i8", ["C", "A"])
 
@@ -144,7 +151,7 @@ def add_at(a: Any, indices: Any, b: Any) -> None:
 
     table, values = as_array(a, is_written=True), as_array(b)
     given = tuple(map(as_array, indices)) if isinstance(indices, tuple) else as_array(indices)
-    if type(table) in (numpy.ndarray, numpy.memmap) and table.ndim:
+    if is_plain(table) and table.ndim:
         rows, positions = _flattened(table, given) if isinstance(given, tuple) else (table, _as_indices(given))
         addends = None if positions is None else _addends(rows, positions, values)
         if addends is not None and add_rows(rows, positions, addends):
@@ -175,8 +182,7 @@ def _addends(table: Any, positions: Any, values: Any) -> Any:
     """The values as `add_rows` takes them, or None where NumPy would add them in a wider type, or refuse them."""
     import numpy
 
-    is_plain = type(values) in (bool, int, float, complex, list, numpy.ndarray, numpy.memmap)
-    if not (is_plain or isinstance(values, numpy.generic)):
+    if not (type(values) in (bool, int, float, complex, list) or is_plain(values) or isinstance(values, numpy.generic)):
         return None
     array = numpy.asarray(values)
     if array.dtype != table.dtype:

@@ -9,8 +9,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ._arrays import Casting, copyto
-from ._core import Error, copy_array, copy_side_by_side, interleave_arrays
+from ._arrays import Casting, copyto, is_plain
+from ._core import Error, copy_side_by_side, interleave_arrays
 from ._tensors import as_array, as_dtype, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -32,12 +32,6 @@ def _copy_parts(pairs: list[tuple[Any, Any]], casting: Casting, total_bytes: int
             copyto(target, source, casting)
 
 
-def _is_plain(array: Any) -> bool:
-    import numpy
-
-    return type(array) in (numpy.ndarray, numpy.memmap)
-
-
 def to_columns(records: NDArray[Any], names: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
     """Each field of a structured array, or each that `names` lists, as a new contiguous array."""
     import numpy
@@ -46,7 +40,7 @@ def to_columns(records: NDArray[Any], names: Sequence[str] | None = None) -> dic
         raise TypeError(f"`records` has the dtype {records.dtype}, which has no fields; pass a structured array")
     records = numpy.asarray(records) if isinstance(records, numpy.recarray) else records
     fields = {name: records[name] for name in (records.dtype.names or () if names is None else names)}
-    if not _is_plain(records) or records.nbytes < _MIN_BYTES:
+    if not is_plain(records) or records.nbytes < _MIN_BYTES:
         return {name: field.copy() for name, field in fields.items()}
     columns = {name: numpy.empty(field.shape, field.dtype) for name, field in fields.items()}
     _copy_parts([(columns[name], field) for name, field in fields.items()], "no", records.nbytes)
@@ -128,7 +122,7 @@ def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, castin
     size = getattr(parts[0], "nbytes", 0)
     is_large = size >= _MIN_BYTES_PER_PART and size * len(parts) >= _MIN_BYTES
     # Whole arrays that only follow one another are one `memcpy` each in NumPy too.
-    if is_large and type(axis) is int and all(map(_is_plain, parts)) and (axis or not _are_alike(parts, target, dtype)):
+    if is_large and type(axis) is int and all(map(is_plain, parts)) and (axis or not _are_alike(parts, target, dtype)):
         result = _join_in_one_pass(parts, axis, target, dtype, casting, adds_axis=name == "stack")
     if result is None:
         result = getattr(numpy, name)(parts, axis, target, dtype=dtype, casting=casting)
@@ -138,9 +132,7 @@ def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, castin
 def _are_alike(parts: list[Any], out: Any, dtype: Any) -> bool:
     """Whether all are contiguous, and none is to be cast."""
     arrays = parts if out is None else [*parts, out]
-    return dtype is None and all(
-        _is_plain(it) and it.flags.c_contiguous and it.dtype == parts[0].dtype for it in arrays
-    )
+    return dtype is None and all(is_plain(it) and it.flags.c_contiguous and it.dtype == parts[0].dtype for it in arrays)
 
 
 def _is_in_c_order(array: Any) -> bool:
@@ -168,7 +160,7 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
         if not (is_numeric and all(map(_is_in_c_order, parts))):
             return None
         out = numpy.empty(shape, numpy.result_type(*{part.dtype for part in parts}) if dtype is None else dtype)
-    elif dtype is not None or not _is_plain(out) or any(numpy.may_share_memory(out, part) for part in parts):
+    elif dtype is not None or not is_plain(out) or any(numpy.may_share_memory(out, part) for part in parts):
         return None
     if (
         out.shape != shape
@@ -192,6 +184,5 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
             pairs = [(target.reshape(rows, -1), source.reshape(rows, -1)) for target, source in pairs if source.size]
         return out if copy_side_by_side(pairs, casting) else None
     for target, source in pairs:
-        if not copy_array(target, source, casting):
-            numpy.copyto(target, source, casting)
+        copyto(target, source, casting)
     return out

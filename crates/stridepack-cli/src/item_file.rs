@@ -82,8 +82,7 @@ impl<'a> ItemFile<'a> {
             visit(piece).map(|()| progress.inc(piece.len() as u64))
         })?;
         // A file that now ends inside a page gives zeros for the rest of that page, and no signal.
-        ensure!(self.file.metadata()?.len() >= self.start + self.span(), signals::cut_short(&self.path));
-        Ok(())
+        self.check_not_cut_short()
     }
 
     /// Fills `packed`, which is as long as the piece. `scratch` is a buffer to reuse.
@@ -118,10 +117,15 @@ impl<'a> ItemFile<'a> {
         resize_buffer(scratch, piece.len())?;
         piece.unpack(packed, Target::new(scratch))?;
         // Writing would lengthen such a file again, and hide its loss.
-        ensure!(self.file.metadata()?.len() >= self.start + self.span(), signals::cut_short(&self.path));
+        self.check_not_cut_short()?;
         (runs.iter().zip(scratch.chunks(piece.len() / runs.len())))
             .try_for_each(|(run, bytes)| self.file.write_all_at(bytes, self.position(run.start)))
             .with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    fn check_not_cut_short(&self) -> Result<()> {
+        ensure!(self.file.metadata()?.len() >= self.start + self.span(), signals::cut_short(&self.path));
+        Ok(())
     }
 
     /// The bytes from the items' lowest to just past their highest.

@@ -118,6 +118,11 @@ impl Layout {
         Ok(found.expect("a split has at least one part"))
     }
 
+    /// Such an enum is named after its first enumerator, as in `enum {RED, ...}`.
+    pub(crate) fn is_anonymous_enum(&self) -> bool {
+        self.name().starts_with("enum {")
+    }
+
     /// Its name as a user would declare it.
     pub(crate) fn heading(&self) -> String {
         let keyword = match self.ty.record_kind() {
@@ -125,7 +130,7 @@ impl Layout {
             Some(RecordKind::Struct) => "struct ",
             Some(RecordKind::Union) => "union ",
             Some(RecordKind::Enum) => "enum ",
-            None if self.ty.is_enum() && !self.name().starts_with("enum {") => "enum ",
+            None if self.ty.is_enum() && !self.is_anonymous_enum() => "enum ",
             None => "",
         };
         format!("{keyword}{}", self.name())

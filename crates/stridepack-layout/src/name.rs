@@ -65,7 +65,12 @@ pub fn stem(name: &[u8]) -> impl Iterator<Item = u8> {
 /// A key that is equal for the names of one type in different languages, such as `GridCell` and `grid_cell_t`.
 pub fn twin_key(name: &str) -> String {
     let name = unqualified(name);
-    canonical(name.strip_suffix("_t").unwrap_or(name)).replace('_', "").to_lowercase()
+    folded(&canonical(name.strip_suffix("_t").unwrap_or(name)))
+}
+
+/// A name without its case and underscores, so that `posX` equals `pos_x`, and `type` equals `type_`.
+pub fn folded(name: &str) -> String {
+    name.replace('_', "").to_lowercase()
 }
 
 /// Whether the type is local to its compilation unit, so that the same name in another unit is another type.

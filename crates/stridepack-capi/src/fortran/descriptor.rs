@@ -4,12 +4,12 @@
 //! from each compiler's `ISO_Fortran_binding.h`; the version tells the two apart.
 
 use std::ffi::c_int;
-use std::io::{Write, stderr};
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use engine::Datatype;
 use engine::Predefined::{self, *};
 
+use crate::checked::print_error;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT};
 use crate::strided::Array;
 
@@ -45,14 +45,13 @@ const ASSUMED_SIZE: i64 = -1;
 /// stop, so both are taken to be empty.
 #[cold]
 fn warn_of_assumed_size(name: &str) {
-    static WARNED: Once = Once::new();
-    WARNED.call_once(|| {
-        let _ = writeln!(
-            stderr(),
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if !WARNED.swap(true, Ordering::Relaxed) {
+        print_error(&format!(
             "stridepack: warning: `{name}` is taken to be empty. If it is an assumed-size array, which gfortran passes \
-             alike, give a section of it with both bounds"
-        );
-    });
+             alike, give a section of it with both bounds\n"
+        ));
+    }
 }
 
 /// An assumed-rank argument, from a compiler whose descriptors we can read.

@@ -64,7 +64,6 @@ pub struct Contract {
 
 /// What one build has for each table of a contract, in the contract's order.
 struct Found {
-    build: Build,
     named: Vec<Layout>,
     /// All the build's types, of which those that the pattern covers are wanted.
     by_pattern: Vec<Vec<Candidate>>,
@@ -160,30 +159,35 @@ impl Contract {
     /// Makes each build, and checks all but the snapshots.
     fn check_rules(&self) -> Result<(Vec<Found>, Verdict)> {
         let (mut all, mut verdict) = (Vec::<Found>::new(), Verdict::new(self.builds.len()));
+        // Later builds look for twins in the first. They themselves are closed as soon as they are checked.
+        let mut first_build = None;
         for spec in &self.builds {
             let build =
                 if self.has_system_headers { spec.make()?.with_system_headers() } else { spec.make()? };
-            let named = self.check_named(&build, all.first(), &mut verdict)?;
+            let named = self.check_named(&build, first_build.as_ref().zip(all.first()), &mut verdict)?;
             let by_pattern = self.check_patterns(&build, all.first(), &mut verdict)?;
-            all.push(Found { build, named, by_pattern });
+            all.push(Found { named, by_pattern });
+            first_build.get_or_insert(build);
         }
         Ok((all, verdict))
     }
 
-    /// `first` is what the first build has, or `None` if this is the first.
+    /// `first` is the first build and what it has, or `None` if this is the first.
     fn check_named(
         &self,
         build: &Build,
-        first: Option<&Found>,
+        first: Option<(&Build, &Found)>,
         verdict: &mut Verdict,
     ) -> Result<Vec<Layout>> {
         let check = |(position, (name, rules)): (usize, (&String, &Rules))| {
             let twin = || {
-                first.and_then(|first| build.twin_through_typedefs(&first.named[position], &first.build).ok())
+                first.and_then(|(other, found)| {
+                    build.twin_through_typedefs(&found.named[position], other).ok()
+                })
             };
             let layout = build.find(name).or_else(|error| twin().ok_or(error))?;
             rules.check(&layout, self.line, verdict)?;
-            if let Some(first) = first.filter(|_| rules.same_across_builds) {
+            if let Some((_, first)) = first.filter(|_| rules.same_across_builds) {
                 self.comparisons(rules, verdict)
                     .with_first_build(&Pair([vec![&first.named[position]], vec![&layout]]));
             }

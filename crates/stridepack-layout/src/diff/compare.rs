@@ -170,7 +170,7 @@ impl Comparer {
 
     pub fn enumerators(&self, types: [&Type; 2]) -> Vec<Cause> {
         match self.scrutiny {
-            Scrutiny::Everything => {
+            Scrutiny::Everything if types.iter().all(|ty| ty.enumerators().is_some()) => {
                 self.builds.enumerators(types, &EnumeratorChanges::between(types, self.builds.languages))
             }
             _ => Vec::new(),

@@ -1,8 +1,10 @@
 //! Compares the values of two enums.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
+use super::keyed::{take_pairs, take_pairs_by_choices};
 use crate::model::{Enumerator, Language, Type};
+use crate::name::folded;
 
 /// How an enum's enumerators have changed. Pairs hold the first build's and then the second's.
 #[derive(Default)]
@@ -26,15 +28,15 @@ impl<'a> EnumeratorChanges<'a> {
         let stored = |enumerator: &Enumerator| enumerator.value << spare_bits;
 
         let mut unpaired = [old, new].map(|all| all.iter().collect::<Vec<_>>());
-        let mut pairs = take_pairs(&mut unpaired, |it| it.name.clone(), |it| vec![it.name.clone()]);
+        let mut pairs = take_pairs(&mut unpaired, |&it| Some(&it.name));
         if is_foreign {
-            pairs.extend(take_pairs(&mut unpaired, folded, endings));
+            pairs.extend(take_by_endings(&mut unpaired));
             unpaired.reverse();
-            pairs.extend(take_pairs(&mut unpaired, folded, endings).into_iter().map(|[new, old]| [old, new]));
+            pairs.extend(take_by_endings(&mut unpaired).into_iter().map(|[new, old]| [old, new]));
             unpaired.reverse();
         }
         changes.renumbered = pairs.into_iter().filter(|[old, new]| stored(old) != stored(new)).collect();
-        changes.renamed = take_pairs(&mut unpaired, stored, |it| vec![stored(it)]);
+        changes.renamed = take_pairs(&mut unpaired, |it| Some(stored(it)));
         [changes.removed, changes.added] = unpaired;
         if is_foreign {
             changes.renamed.clear();
@@ -47,26 +49,9 @@ impl<'a> EnumeratorChanges<'a> {
     }
 }
 
-/// Takes out each enumerator of the first list that has, among its `choices`, the `key` of one of the second.
-fn take_pairs<'a, K: Eq + std::hash::Hash>(
-    [first, second]: &mut [Vec<&'a Enumerator>; 2],
-    key: impl Fn(&Enumerator) -> K,
-    choices: impl Fn(&Enumerator) -> Vec<K>,
-) -> Vec<[&'a Enumerator; 2]> {
-    let mut by_key: HashMap<_, _> = second.iter().map(|&it| (key(it), it)).collect();
-    let mut pairs = Vec::new();
-    first.retain(|&own| {
-        let other = choices(own).iter().find_map(|choice| by_key.remove(choice));
-        pairs.extend(other.map(|other| [own, other]));
-        other.is_none()
-    });
-    let taken: HashSet<_> = pairs.iter().map(|[_, other]| std::ptr::from_ref(*other)).collect();
-    second.retain(|&it| !taken.contains(&std::ptr::from_ref(it)));
-    pairs
-}
-
-fn folded(enumerator: &Enumerator) -> String {
-    enumerator.name.replace('_', "").to_lowercase()
+/// Takes out each enumerator of the first list whose name ends with the name of one of the second.
+fn take_by_endings<'a>(unpaired: &mut [Vec<&'a Enumerator>; 2]) -> Vec<[&'a Enumerator; 2]> {
+    take_pairs_by_choices(unpaired, |it| endings(it), |it| Some(folded(&it.name)))
 }
 
 /// The folded name, and then its shorter endings, so that C's `COLOUR_DARK_RED` finds Rust's `DarkRed`.

@@ -1,10 +1,9 @@
 //! Pairs the members of two records: by name, and then by the bytes that they fill.
 
-use foldhash::HashMap;
-
 use super::compare::{Comparer, Scrutiny};
+use super::keyed::take_pairs;
 use crate::model::{FlatMember, Kind, Language, Role, Type};
-use crate::name::{is_reserved, words};
+use crate::name::{folded, is_reserved, words};
 
 /// A member that only one record has, with that build's index.
 pub type Unpaired<'a> = (usize, FlatMember<'a>);
@@ -21,9 +20,7 @@ impl Comparer {
         let mut sides = types.map(if is_foreign { Type::fields_as_in_c } else { Type::fields });
         let mut pairs = take_pairs(&mut sides, |field| Some(field.key(languages)));
         if is_foreign {
-            // As `posX` and `pos_x`, or `type` and `type_`.
-            let folded = |field: &FlatMember| field.name.replace('_', "").to_lowercase();
-            pairs.extend(take_pairs(&mut sides, |field| (!is_filler(field)).then(|| folded(field))));
+            pairs.extend(take_pairs(&mut sides, |field| (!is_filler(field)).then(|| folded(&field.name))));
         }
         // Only C and C++ have flexible arrays.
         let counts_flexible = !is_foreign && self.scrutiny == Scrutiny::Everything;
@@ -88,24 +85,6 @@ impl Comparer {
         let reserved = sides.each_ref().map(|side| side.iter().all(|field| is_reserved(&field.name)));
         first == second && (reserved[0] == reserved[1] || self.scrutiny < Scrutiny::Everything)
     }
-}
-
-/// Takes out the members of the two sides that have the same key.
-fn take_pairs<'t>(
-    [first, second]: &mut [Vec<FlatMember<'t>>; 2],
-    key: impl Fn(&FlatMember) -> Option<String>,
-) -> Vec<[FlatMember<'t>; 2]> {
-    let mut by_key: HashMap<_, _> =
-        second.iter().enumerate().filter_map(|(at, it)| Some((key(it)?, at))).collect();
-    let (mut others, mut pairs): (Vec<_>, _) = (second.drain(..).map(Some).collect(), Vec::new());
-    for field in std::mem::take(first) {
-        match key(&field).and_then(|key| by_key.remove(&key)).and_then(|at| others[at].take()) {
-            Some(other) => pairs.push([field, other]),
-            None => first.push(field),
-        }
-    }
-    second.extend(others.into_iter().flatten());
-    pairs
 }
 
 fn has_names_inside(ty: &Type) -> bool {

@@ -4,6 +4,7 @@ mod cause;
 mod compare;
 mod compatible;
 mod enumerators;
+mod keyed;
 mod members;
 mod pairing;
 mod records;

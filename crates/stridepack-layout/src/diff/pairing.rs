@@ -43,7 +43,7 @@ impl Rule {
             Self::SameEnumerator => {
                 layout.ty.enumerators().unwrap_or_default().iter().map(|it| it.name.clone()).collect()
             }
-            _ if is_anonymous(layout) => Vec::new(),
+            _ if layout.is_anonymous_enum() => Vec::new(),
             Self::SameTag if is_typedef => Vec::new(),
             Self::SameTypedef if !is_typedef => Vec::new(),
             Self::SameTag | Self::SameTypedef => vec![canonical(name)],
@@ -65,13 +65,11 @@ impl Rule {
                 are_paired != [true; 2] && (is_same || is_foreign || layouts.iter().all(is_rust_source))
             }
             Self::TwinName => are_paired == [false; 2] && is_foreign,
-            Self::SameEnumerator => are_paired == [false; 2] && layouts.into_iter().any(is_anonymous),
+            Self::SameEnumerator => {
+                are_paired == [false; 2] && layouts.into_iter().any(Layout::is_anonymous_enum)
+            }
         }
     }
-}
-
-fn is_anonymous(layout: &Layout) -> bool {
-    layout.name().starts_with("enum {")
 }
 
 impl<'a> Pairing<'a> {
@@ -104,7 +102,9 @@ impl<'a> Pairing<'a> {
             let mut seen = identities_within(pairs.iter().flat_map(|pair| &pair.0[side]).map(|it| &*it.ty));
             // An anonymous enum that has a typedef is listed by that.
             let mut left: Vec<_> = sides[side].iter().filter(|it| it.is_wanted).collect();
-            left.sort_by_key(|it| (is_anonymous(&it.layout), matches!(it.layout.ty.kind, Kind::Alias(_))));
+            left.sort_by_key(|it| {
+                (it.layout.is_anonymous_enum(), matches!(it.layout.ty.kind, Kind::Alias(_)))
+            });
             left.retain(|it| seen.insert(it.identity.clone()));
             left.sort_by_key(|it| it.layout.name());
             left.into_iter().map(|it| &it.layout).collect()
