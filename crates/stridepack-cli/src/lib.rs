@@ -12,6 +12,7 @@ mod output;
 mod pack;
 mod picture;
 mod pieces;
+mod python_literal;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;

@@ -40,7 +40,7 @@ fn header_for(output: &Path, items: &Items) -> Result<Vec<u8>> {
         _ if !npy::has_npy_name(output) => {}
         Some(array) => {
             let dtype = items.packed_number.map_or_else(|| array.dtype.clone(), Number::dtype);
-            return Ok(Header { dtype, ..array.clone() }.to_bytes()?);
+            return Ok(Header { dtype, ..array.clone() }.to_bytes());
         }
         // Plain bytes may be a header and an array already.
         None if items.committed.datatype().underlying() == Some(Predefined::Byte) => {}

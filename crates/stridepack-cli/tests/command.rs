@@ -475,6 +475,63 @@ fn items_in_the_header_of_a_npy_file_are_warned_of() {
     }
 }
 
+/// A `.npy` file whose array has the bytes `data`.
+fn npy(version: u8, descr: impl AsRef<[u8]>, shape: &str) -> Vec<u8> {
+    let rest = format!(",'fortran_order':False,'shape':{shape}}}\n");
+    let text = [b"{'descr':", descr.as_ref(), rest.as_bytes()].concat();
+    let len = &text.len().to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], len, &text, b"data"].concat()
+}
+
+#[test]
+fn a_damaged_npy_header_is_refused() {
+    let hidden_depth = format!("[{}{}", "')]',[".repeat(5000), "]".repeat(5001));
+    let many_axes = format!("[('a','|u1',({}))]", "1,".repeat(30_000));
+    for (descr, shape, cause) in [
+        (&*hidden_depth, "(4,)", "nests more than 12 brackets"),
+        (&many_axes, "(4,)", "30000 axes"),
+        ("'|u1'", "(4294967296,4294967296,2)", "has the shape"),
+        ("'|u1'", "(18446744073709551616,)", "fits 64 bits"),
+        ("'|u1'", "(-4,)", "-4"),
+        ("[('a','<f8',(4294967296,4294967296))]", "(4,)", "does not fit"),
+        (r"[('\ud800','|u1')]", "(4,)", "hexadecimal"),
+        ("'|u1", "(4,)", "expected"),
+    ] {
+        let folder = Folder::new();
+        folder.write("in.npy", npy(1, descr, shape));
+        folder.refuses(&["pack", "[...]", "in.npy", "out.npy"], cause);
+    }
+}
+
+#[test]
+fn unusual_npy_headers_are_written_as_they_were_read() {
+    let brackets = format!("[('{}', '<i4'), ]", "(".repeat(20));
+    for (input, version, written) in [
+        (npy(1, &brackets, "(1,)"), 1, &*brackets),
+        (npy(1, b"[('\xe9','<i4')]", "(1,)"), 3, "[('é', '<i4'), ]"),
+        (npy(1, r#"[(u"\x00'\n",'<i4')]"#, "(1L,)"), 1, r"[('\x00\'\n', '<i4'), ]"),
+        (npy(2, "'|V0'", "(4294967296,4294967296,2)"), 1, "(4294967296, 4294967296, 2, )"),
+    ] {
+        let folder = Folder::new();
+        folder.write("in.npy", input);
+        folder.succeeds(&["pack", "[...]", "in.npy", "out.npy"]);
+        folder.succeeds(&["pack", "[...]", "out.npy", "again.npy"]);
+        let output = folder.read("out.npy");
+        assert!(output[6] == version && String::from_utf8_lossy(&output).contains(written), "{written}");
+        assert_eq!(folder.read("again.npy"), output);
+    }
+}
+
+#[test]
+fn a_npy_header_that_outgrows_version_1_is_written_in_version_2() {
+    let folder = Folder::new();
+    folder.write("in.npy", npy(1, format!("[{}('a','<i4')]", "('','|V0'),".repeat(5500)), "(1,)"));
+    folder.succeeds(&["pack", "[...]", "in.npy", "out.npy"]);
+    let output = folder.read("out.npy");
+    let start = 12 + u32::from_le_bytes(output[8..12].try_into().unwrap()) as usize;
+    assert_eq!((output[6], start % 64, &output[start..]), (2, 0, &b"data"[..]));
+}
+
 #[test]
 fn an_input_that_is_cut_short_meanwhile_is_named() {
     const LEN: u64 = 64 << 20;
