@@ -90,8 +90,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std:
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
+            // A message may quote a file, so replace control characters, which could be terminal escapes.
+            let is_unsafe = |letter: char| letter.is_control() && !['\n', '\t'].contains(&letter);
+            let message = format!("{error:#}").replace(is_unsafe, "?");
             // If standard error is closed too, only the exit status can report the failure.
-            let _ = writeln!(io::stderr(), "stridepack: {error:#}");
+            let _ = writeln!(io::stderr(), "stridepack: {message}");
             2
         }
         _ => has_difference.into(),

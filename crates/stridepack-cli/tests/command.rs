@@ -533,6 +533,14 @@ fn a_npy_header_that_outgrows_version_1_is_written_in_version_2() {
 }
 
 #[test]
+fn an_error_does_not_pass_a_file_s_terminal_escapes_on() {
+    let folder = Folder::new();
+    folder.write("records.npy", npy(1, r"[('\x1b[2J','<i4')]", "(1,)"));
+    folder.write("numbers.npy", npy(1, "'<i4'", "(1,)"));
+    folder.refuses(&["unpack", "[...]", "records.npy", "numbers.npy"], "holds [('?[2J'");
+}
+
+#[test]
 fn an_input_that_is_cut_short_meanwhile_is_named() {
     const LEN: u64 = 64 << 20;
     for shorter in [1 << 20, LEN - 100] {
