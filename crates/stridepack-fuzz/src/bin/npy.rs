@@ -1,0 +1,99 @@
+//! A `.npy` header is refused or survives being written, and what is selected from its array lies within that array.
+//! The input is the format's version, and then the header's text, a selection and a `--dtype`, with NULs between.
+#![no_main]
+#![allow(dead_code, reason = "only the command's readers are called")]
+
+#[path = "../../../stridepack-cli/src/items.rs"]
+mod items;
+#[path = "../../../stridepack-cli/src/npy.rs"]
+mod npy;
+#[path = "../../../stridepack-cli/src/number.rs"]
+mod number;
+#[path = "../../../stridepack-cli/src/python_literal.rs"]
+mod python_literal;
+#[path = "../../../stridepack-cli/src/type_argument.rs"]
+mod type_argument;
+
+/// Stands in for the command's module, which would bring in its signal handlers.
+mod item_file {
+    pub fn resize_buffer(buffer: &mut Vec<u8>, len: usize) -> anyhow::Result<()> {
+        buffer.resize(len, 0);
+        Ok(())
+    }
+}
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use clap::Parser;
+use stridepack::Options;
+use stridepack::internal::is_selection;
+use stridepack_fuzz::saved;
+
+use crate::items::{Items, Placement};
+use crate::npy::Header;
+use crate::number::{Caster, Number};
+
+#[derive(Parser)]
+struct Defaults {
+    #[command(flatten)]
+    placement: Placement,
+}
+
+static DEFAULTS: LazyLock<Defaults> = LazyLock::new(|| Defaults::parse_from(["pack"]));
+
+fn read(path: &Path) -> Option<Header> {
+    let file = File::open(path).unwrap();
+    Header::read(&file, npy::header_len(&file)?).ok()
+}
+
+fn check_written(header: &Header) {
+    let bytes = header.to_bytes();
+    if bytes.len() as u64 <= npy::MAX_HEADER_LEN {
+        let again = read(&saved("written.npy", &bytes)).expect("we wrote it");
+        assert_eq!((&again.dtype, &again.shape, again.order), (&header.dtype, &header.shape, header.order));
+    }
+}
+
+fn array_bytes(Header { dtype, shape, .. }: &Header) -> u64 {
+    let size = dtype.num_bytes().map_or(u64::MAX, |size| size as u64);
+    shape.iter().fold(size, |product, &length| product.saturating_mul(length))
+}
+
+fn check_selection(text: &str, path: &Path, header: &Header) {
+    let Ok(items) = Items::new(text, "", &DEFAULTS.placement, path, || Ok(File::open(path)?)) else { return };
+    let selected = items.array.expect("a selection is an array");
+    assert_eq!(items.size as u64, array_bytes(&selected));
+    assert!(items.size == 0 || (items.reach.start >= 0 && items.reach.end as u64 <= array_bytes(header)));
+    check_written(&selected);
+}
+
+fn check_cast(text: &str, header: &Header) {
+    let Ok(to) = text.parse::<Number>() else { return };
+    assert!(to.to_string().parse::<Number>().is_ok_and(|named| named.element == to.element));
+    assert!(Number::of_dtype(&to.dtype()).is_none_or(|coded| coded == to));
+    let Some(from) = Number::of_dtype(&header.dtype) else { return };
+    if let Some(mut caster) = Caster::new(from, to, Options::default()) {
+        let cast = caster.cast(&vec![0x81; 3 * from.element.size()]);
+        assert!(cast.ok().is_none_or(|bytes| bytes.len() == 3 * to.element.size()));
+    }
+}
+
+fn check(bytes: &[u8]) -> Option<()> {
+    let (&version, rest) = bytes.split_first()?;
+    let mut parts = rest.split(|&byte| byte == 0);
+    let text = parts.next()?;
+    // With the length left to chance, few headers would be whole.
+    let len = &(text.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    let path = saved("input.npy", &[b"\x93NUMPY", &[version, 0][..], len, text].concat());
+    let header = read(&path)?;
+    check_written(&header);
+    let mut arguments = parts.map(String::from_utf8_lossy);
+    // Any other argument could name a file.
+    check_selection(&arguments.next().filter(|text| is_selection(text))?, &path, &header);
+    check_cast(&arguments.next()?, &header);
+    Some(())
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| check(bytes).unwrap_or_default());
