@@ -41,8 +41,10 @@ fn check(bytes: &[u8]) -> Option<()> {
     let (packed, selected) = c.ok()?;
     let distinct: std::collections::BTreeSet<_> = packed.chunks(2).collect();
     assert_eq!([distinct.len(), packed.len() / 2], [selected.iter().product::<i64>() as usize; 2]);
-    // The notation reads most selections too, after an array's shape.
-    if let Ok(datatype) = Datatype::parse(&format!("uint16{shape:?}{text}")) {
+    // The notation reads a selection too, but there a second list of subscripts in a row is the shape of a new array.
+    let words: String = text.lines().flat_map(|line| line.split('#').take(1)).collect();
+    if !shape.is_empty() && !words.replace(char::is_whitespace, "").contains("][") {
+        let datatype = Datatype::parse(&format!("uint16{shape:?}{text}")).expect("the selection was read");
         assert_eq!(pack(&datatype, &numbered(&shape, Order::C)), packed);
     }
     Some(())
