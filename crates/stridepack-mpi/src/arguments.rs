@@ -63,6 +63,11 @@ impl Numbers {
         self.start.0.is_null()
     }
 
+    /// The address of entry `i`.
+    pub fn entry(self, i: usize) -> Address {
+        self.start.offset((i * if self.wide { size_of::<i64>() } else { size_of::<i32>() }) as i64)
+    }
+
     /// # Safety
     /// Entry `i` can be read.
     #[inline]

@@ -6,6 +6,8 @@
 //! - To **convert** a call is to have the engine pack or unpack its data. To **pass it through** is to hand it to the
 //!   host unchanged.
 //! - A **staging buffer** is the contiguous buffer that the host moves in place of the program's scattered data.
+//! - To **share** a buffer is to pack it into memory that the node's other ranks map, for the receiver to unpack from
+//!   there. A **notice** is the short message that the host then carries in place of the data, which is the **payload**.
 //! - A **layout** is a datatype that has been read from the host. Handles with the same description share one.
 //! - A layout's **dense type** is a host datatype with the same type signature and no gaps. It describes a staging
 //!   buffer to a collective or a file call.
@@ -24,6 +26,8 @@ mod calls;
 mod convert;
 
 mod requests;
+
+mod sharing;
 
 mod cost;
 

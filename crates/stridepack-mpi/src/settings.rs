@@ -39,6 +39,12 @@ pub struct Settings {
     pub pool_bytes: usize,
     /// The user chose the pool's size, so no call may have a buffer outside it.
     pub pool_is_limit: bool,
+    /// The user's word that every rank of the job has the accelerator.
+    pub all_ranks: bool,
+    /// The most memory that this rank shares with its node.
+    pub shared_mib: u32,
+    /// Ranks of one node share memory only if they have the same number here.
+    pub node_number: u16,
     pub engine: Options,
 }
 
@@ -51,6 +57,7 @@ impl Settings {
 }
 
 const DEFAULT_POOL_MIB: u32 = 64;
+const DEFAULT_SHARED_MIB: u32 = 64;
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     read().unwrap_or_else(|complaint| {
@@ -64,6 +71,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
             verify: false,
             pool_bytes: 0,
             pool_is_limit: true,
+            all_ranks: false,
+            shared_mib: 0,
+            node_number: 0,
             engine: Options::default(),
         }
     })
@@ -99,6 +109,11 @@ fn read() -> Result<Settings, String> {
         verify: switch("STRIDEPACK_VERIFY")?,
         pool_bytes: (staging_mib.unwrap_or(DEFAULT_POOL_MIB) as usize) << 20,
         pool_is_limit: staging_mib.is_some(),
+        all_ranks: switch("STRIDEPACK_ALL_RANKS")?,
+        shared_mib: variable("STRIDEPACK_SHARED_MIB", "a whole number", DEFAULT_SHARED_MIB, |text| {
+            text.parse().ok()
+        })?,
+        node_number: variable("STRIDEPACK_NODE", "a number from 0 to 65535", 0, |text| text.parse().ok())?,
         engine: Options::from_env().map_err(|error| error.to_string())?,
     })
 }

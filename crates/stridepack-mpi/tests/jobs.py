@@ -1,11 +1,12 @@
 """Runs a program of `programs` on one MPI, and compares its transcripts without the accelerator and with it."""
 
 import re
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
 
-from hosts import LIBRARY
+from hosts import FORTRAN, LIBRARY
 
 FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
 
@@ -76,6 +77,16 @@ class Comparisons:
             if "different version of GNU Fortran" in str(error):
                 self.skipTest("this MPI's modules were made by another gfortran; name that one in FC")
             raise
+
+    def has_fortran(self):
+        return self.host.fortran and shutil.which(FORTRAN)
+
+    def has_f08(self):
+        return self.host.name not in ("peer_intel", "peer_older_mpich")
+
+    def build_fortran(self, binding):
+        half = self.build("bindings.c", "-c", output="half.o")
+        return self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
 
 
 def on_each(hosts, tests):

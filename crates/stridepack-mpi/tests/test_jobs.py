@@ -7,7 +7,7 @@ import shutil
 import unittest
 from collections import Counter
 
-from hosts import BUILT, FORTRAN, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
+from hosts import BUILT, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
 from jobs import FORCED, Comparisons, on_each, preloaded
 
 
@@ -195,17 +195,12 @@ class Jobs(Comparisons):
         self.compare(self.host.python, PROGRAMS / "late_loading.py")
 
     def require_fortran(self):
-        if not (self.host.fortran and shutil.which(FORTRAN)):
+        if not self.has_fortran():
             self.skipTest("needs gfortran, and an ABI with Fortran bindings")
-
-    def has_f08(self):
-        return self.host.name not in ("peer_intel", "peer_older_mpich")
 
     def fortran(self, binding):
         self.require_fortran()
-        half = self.build("bindings.c", "-c", output="half.o")
-        program = self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
-        self.compare(program, mixed=binding == "-DF08")
+        self.compare(self.build_fortran(binding), mixed=binding == "-DF08")
 
     def test_mpif_h(self):
         self.fortran("-DHEADER")

@@ -35,6 +35,9 @@ pub struct Profile {
 pub struct Run {
     /// From the end of `MPI_Init` to the start of `MPI_Finalize`.
     pub seconds: f64,
+    /// An estimate of the further time that `stridepack run --all-ranks` would have saved. Older files lack it.
+    #[serde(default)]
+    pub seconds_all_ranks_would_save: f64,
     /// The derived types that it used.
     pub types: Vec<Type>,
 }

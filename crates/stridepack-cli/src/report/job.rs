@@ -10,6 +10,8 @@ use stridepack_profile::{FILE_PREFIX, FILE_SUFFIX, Profile, Run, VERSION};
 
 /// A real profile is well under 1 MiB, so a larger file than this is something else.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// Longer than any job, and short enough that sums of times stay finite.
+const MAX_SECONDS: f64 = 1e12;
 /// A message lists no more ranks or programs than this.
 const MAX_NAMED: usize = 8;
 
@@ -93,7 +95,18 @@ fn read_one(path: &Path) -> Result<Profile> {
         profile.rank,
         profile.ranks
     );
+    ensure!(
+        profile.run.iter().flat_map(times).all(|seconds| seconds.abs() <= MAX_SECONDS),
+        "it has an absurd time, so {damaged}"
+    );
     Ok(profile)
+}
+
+fn times(run: &Run) -> impl Iterator<Item = f64> {
+    let tallies = run.types.iter().flat_map(|used| &used.tallies);
+    let of_types = run.types.iter().map(|used| used.seconds_preparing);
+    let of_calls = tallies.flat_map(|tally| [tally.seconds, tally.seconds_saved]);
+    [run.seconds, run.seconds_all_ranks_would_save].into_iter().chain(of_types).chain(of_calls)
 }
 
 /// Joins the first few of `count` names, and says how many more there are.

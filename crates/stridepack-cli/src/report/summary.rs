@@ -19,6 +19,7 @@ pub struct Summary {
     /// The time spent in calls with derived types.
     pub seconds_in_calls: f64,
     pub seconds_saved: f64,
+    pub seconds_all_ranks_would_save: f64,
     pub kinds: Vec<Kind>,
     pub balance: Balance,
     /// The costliest first.
@@ -127,6 +128,9 @@ impl Summary {
             seconds: job.runs.iter().map(|run| run.seconds).fold(0.0, f64::max),
             seconds_in_calls: total(kinds.iter().map(time_of)),
             seconds_saved: total(types.iter().map(|each| each.seconds_saved)),
+            seconds_all_ranks_would_save: total(
+                job.runs.iter().map(|run| run.seconds_all_ranks_would_save / ranks),
+            ),
             kinds,
             balance: Balance::of(&job.runs),
             types,

@@ -6,8 +6,9 @@ const TYPES_SHOWN: usize = 10;
 const MAX_NOTATION_SHOWN: usize = 80;
 
 pub fn of(summary: &Summary) -> String {
-    let Summary { program, mpi, ranks, seconds, seconds_in_calls, seconds_saved, kinds, balance, types } =
-        summary;
+    let Summary {
+        program, mpi, ranks, seconds, seconds_in_calls, seconds_saved, kinds, balance, types, ..
+    } = summary;
     let mut lines = vec![
         format!("{program}: {ranks} ranks on {mpi}"),
         format!("Run time          {:>9}", time(*seconds)),
@@ -22,9 +23,18 @@ pub fn of(summary: &Summary) -> String {
                 time(*seconds_in_calls)
             ),
             format!("Time saved        {:>9}  an estimate, for each rank", time(*seconds_saved)),
+        ]);
+        let missed = summary.seconds_all_ranks_would_save;
+        lines.extend((missed > 0.0).then(|| {
+            format!(
+                "Still to gain     {:>9}  an estimate of what `run --all-ranks` would save besides",
+                time(missed)
+            )
+        }));
+        lines.extend([
             imbalance_line(balance, *seconds_in_calls),
             String::new(),
-            format!("{:12}{:>30}{:>30}", "Kind of call", "converted", "passed through"),
+            format!("{:18}{:>27}{:>27}", "Kind of call", "converted", "passed through"),
         ]);
         let cell = |calls: Calls| match calls.calls {
             0 => "-".into(),
@@ -33,7 +43,7 @@ pub fn of(summary: &Summary) -> String {
         lines.extend(
             kinds
                 .iter()
-                .map(|each| format!("{:12}{:>30}{:>30}", each.kind, cell(each.converted), cell(each.passed))),
+                .map(|each| format!("{:18}{:>27}{:>27}", each.kind, cell(each.converted), cell(each.passed))),
         );
         let shown = types.len().min(TYPES_SHOWN);
         lines.extend([

@@ -18,6 +18,9 @@ use self::preload::Preload;
     after_help = "Put it after the launcher, so that it runs on every node:\n  mpiexec -n 64 stridepack run ./app"
 )]
 pub struct Arguments {
+    /// Promise that every rank has the accelerator, so that ranks of one node can share buffers (STRIDEPACK_ALL_RANKS=1)
+    #[arg(long)]
+    all_ranks: bool,
     /// At the end, print what was done with each type (STRIDEPACK_REPORT=1)
     #[arg(long)]
     report: bool,
@@ -35,7 +38,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, install_dir: Option<&Path>) -> Result<()> {
     let program = Path::new(&arguments.command[0]);
     let preload = Preload::new(program, install_dir)?;
-    let switches = [("STRIDEPACK_REPORT", arguments.report), ("STRIDEPACK_VERIFY", arguments.verify)];
+    let switches = [
+        ("STRIDEPACK_ALL_RANKS", arguments.all_ranks),
+        ("STRIDEPACK_REPORT", arguments.report),
+        ("STRIDEPACK_VERIFY", arguments.verify),
+    ];
     let profile = arguments.profile.as_deref().map(make_folder).transpose()?;
     let error = Command::new(program)
         .args(&arguments.command[1..])

@@ -180,11 +180,41 @@ impl StagingBuffer {
         let number = ISSUED.load(Relaxed);
         ISSUED.store(number + 1, Relaxed);
         let canary = SECRET.hash_one((number, self.address().number())).to_ne_bytes();
-        // The marker must end before the gap, if there is one.
-        self.canary = (self.memory.len() > CANARY + 1).then(|| {
+        if self.has_room_for_canary() {
             self.memory.write(0, canary);
-            canary
-        });
+        } else {
+            self.memory.write(0, [canary[0]]);
+        }
+        self.canary = Some(canary);
+    }
+
+    /// The marker must end before the gap, if there is one. A shorter buffer gets only its first byte.
+    #[inline]
+    fn has_room_for_canary(&self) -> bool {
+        self.memory.len() > CANARY + 1
+    }
+
+    /// Whether the host has written nothing, although it counts `len` bytes. One byte of marker may also be the
+    /// message's, so it is trusted only after truncation, when `len` is `usize::MAX`.
+    #[inline]
+    fn is_canary_intact(&self, len: usize) -> bool {
+        self.canary.is_some_and(|canary| match self.has_room_for_canary() {
+            true => len >= CANARY && self.memory.read(0) == canary,
+            false => len == usize::MAX && self.memory.read(0) == [canary[0]],
+        })
+    }
+
+    /// The only block of a message.
+    pub fn items(&self) -> &TypedBuffer<Arc<Layout>> {
+        &self.blocks[0].0
+    }
+
+    /// Fills `start` with the first bytes of the message that was received. It is no longer than the items.
+    pub fn read_start(&self, start: &mut [u8]) {
+        let after_gap = self.gapped.is_some().then(|| self.memory.len() - 2);
+        for (at, byte) in start.iter_mut().enumerate() {
+            [*byte] = self.memory.read(at + usize::from(Some(at) == after_gap));
+        }
     }
 
     /// Unpacks at most `len` bytes of each block.
@@ -193,7 +223,7 @@ impl StagingBuffer {
     /// The first `len` packed bytes of each block may be written, and the host has finished with this buffer.
     #[inline]
     pub unsafe fn deliver(&mut self, len: usize) {
-        if len == 0 || (len >= CANARY && self.canary.is_some_and(|canary| self.memory.read(0) == canary)) {
+        if len == 0 || self.is_canary_intact(len) {
             return;
         }
         self.swap_last_byte();

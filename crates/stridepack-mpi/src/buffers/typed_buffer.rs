@@ -8,7 +8,7 @@ use stridepack::{Source, Target, gpu};
 
 use super::memory_space::{self, RuntimeSnapshot};
 use super::verify;
-use crate::arguments::{Address, Buffer, Handle};
+use crate::arguments::{Address, Buffer, Handle, address_of};
 use crate::profile::{Attribution, Reason, Role, forcing};
 use crate::settings::SETTINGS;
 use crate::types::{Layout, LayoutRef};
@@ -92,6 +92,15 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
         memory.is_cpu_memory(self.origin, || self.reach())
     }
 
+    /// Whether the engine may read them on the CPU and, if they are to be `written`, write them. This commits the type.
+    #[inline(always)]
+    pub fn is_accessible(&self, memory: RuntimeSnapshot, written: bool) -> bool {
+        self.len > 0
+            && self.reach().is_some()
+            && self.is_cpu_memory(memory)
+            && (!written || self.layout.is_disjoint(self.count))
+    }
+
     /// Describes a GPU operation: a pack into `packed`, or, if `unpacked` is given, an unpack of that many bytes from
     /// it.
     pub fn region(&self, packed: Address, unpacked: Option<usize>) -> gpu::Region<'_> {
@@ -116,7 +125,7 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
     /// Packs the items, records the pack for the report, and compares it with the host's under `STRIDEPACK_VERIFY`.
     ///
     /// # Safety
-    /// As for [`pack_unrecorded`](Self::gather), and `datatype` is alive if packs are verified.
+    /// As for [`pack_unrecorded`](Self::pack_unrecorded), and `datatype` is alive if packs are verified.
     #[inline(always)]
     pub unsafe fn pack(&self, packed: Address) {
         let start = self.start_clock();
@@ -155,6 +164,46 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
         };
         outcome.expect("their size, reach and overlap were checked");
         self.record(len, start);
+    }
+
+    /// Copies the first packed bytes into `start`, which is no longer than the items.
+    ///
+    /// # Safety
+    /// The CPU can read that much of the items.
+    pub unsafe fn pack_start(&self, start: &mut [u8]) {
+        // SAFETY: guaranteed by the caller.
+        let memory = unsafe { Source::from_raw(self.origin.0) };
+        self.layout.committed().pack_range(self.count, memory, 0, start).expect("their reach was checked");
+    }
+
+    /// Copies these items into `target`, or as many bytes as fit. There is one pass over the data, unless the engine
+    /// finds that the two signatures differ.
+    ///
+    /// # Safety
+    /// Both are [accessible](Self::is_accessible), `target` for writing.
+    pub unsafe fn copy_into(&self, target: &Self) {
+        let first_byte = |items: &Self| items.origin.offset(items.layout.sizes.true_lb);
+        let (start, len) = (self.start_clock(), self.len.min(target.len));
+        // SAFETY: guaranteed by the caller. Dense items are `len` contiguous bytes from their first.
+        unsafe {
+            if self.is_dense() {
+                return target.unpack(first_byte(self), len);
+            } else if target.is_dense() && len == self.len {
+                return self.pack(first_byte(target));
+            }
+            let (from, to) = (Source::from_raw(self.origin.0), Target::from_raw(target.origin.0));
+            if self
+                .layout
+                .committed()
+                .copy(self.count, from, target.layout.committed(), target.count, to)
+                .is_ok()
+            {
+                return self.record(len, start);
+            }
+            let mut packed = vec![0u8; self.len];
+            self.pack_unrecorded(address_of(&mut packed[..]));
+            target.unpack(address_of(&mut packed[..]), len);
+        }
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use super::entry::intercept;
 use crate::arguments::{Address, Code, Handle, Numbers};
 use crate::convert::collective::{self, CollectiveBuffer, Pattern};
+use crate::sharing;
 
 /// Declares collectives. Each entry has the form
 /// `Blocking / its large form, nonblocking / its large form (arguments) pattern, [buffers] => |buffers| (arguments)`.
@@ -15,7 +16,7 @@ macro_rules! collectives {
        $pattern:expr, $buffers:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
         intercept! { ENTRIES, private, synchronising: $(
             $name / $large: ($($argument)*, comm: Handle)
-            unless $buffers.iter().all(CollectiveBuffer::passes),
+            unless !sharing::is_on() && $buffers.iter().all(CollectiveBuffer::passes),
             next => collective::run($pattern, $buffers, comm, None, &|$send, $receive| next($($passed,)* comm));
 
             $nonblocking / $nonblocking_large: ($($argument)*, comm: Handle, request: Address)

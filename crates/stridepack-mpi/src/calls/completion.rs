@@ -1,14 +1,14 @@
 //! The calls that start, finish or free a request.
 //!
 //! A converted receive is unpacked when it completes, so missing a completion would lose its data. Fortran bindings and
-//! profilers call `PMPI_*`, so those names are exported too. `MPI_Cancel` needs no wrapper, since the program holds the
-//! host's own request.
+//! profilers call `PMPI_*`, so those names are exported too.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
 use super::entry::intercept;
-use crate::arguments::{Address, Code, Handle, address_of};
-use crate::requests::{self, Completion, complete, none_tracked};
+use crate::arguments::{Address, Code, Handle};
+use crate::requests::{self, Completion, CompletionCall as Call, complete, none_tracked};
 
 intercept! { ENTRIES, exported, synchronising:
     MPI_Start: (request: Address)
@@ -16,35 +16,64 @@ intercept! { ENTRIES, exported, synchronising:
     MPI_Startall: (count: c_int, all: Address)
     unless none_tracked(), next => requests::start(all, count, &|| next(count, all));
     MPI_Request_free: (request: Address)
-    unless none_tracked(), next => requests::free(request, || next(request));
+    unless none_tracked(), next => requests::free(request, &|| next(request));
+    MPI_Cancel: (request: Address)
+    unless none_tracked(), next => requests::cancel(request, || next(request));
 
     MPI_Wait: (request: Address, status: Address)
-    unless none_tracked(), next => complete(request, 1, status, Completion::One { flag: None }, &|status| next(request, status));
+    unless none_tracked(),
+    next => complete(Call::new(request, 1, status, Completion::One { flag: None }), &|status| next(request, status));
 
     MPI_Test: (request: Address, flag: Address, status: Address)
-    unless none_tracked(), next => complete(request, 1, status, Completion::One { flag: Some(flag) }, &|status| next(request, flag, status));
-
-    MPI_Request_get_status: (request: Handle, flag: Address, status: Address)
-    unless none_tracked(), next => complete(address_of(&mut { request }), 1, status, Completion::One { flag: Some(flag) },
+    unless none_tracked(),
+    next => complete(Call::new(request, 1, status, Completion::One { flag: Some(flag) }),
         &|status| next(request, flag, status));
 
     MPI_Waitany: (count: c_int, all: Address, index: Address, status: Address)
-    unless none_tracked(), next => complete(all, count, status, Completion::Any { index, flag: None },
+    unless none_tracked(),
+    next => complete(Call::new(all, count, status, Completion::Any { index, flag: None }),
         &|status| next(count, all, index, status));
 
-    MPI_Testany MPI_Request_get_status_any: (count: c_int, all: Address, index: Address, flag: Address, status: Address)
-    unless none_tracked(), next => complete(all, count, status, Completion::Any { index, flag: Some(flag) },
+    MPI_Testany: (count: c_int, all: Address, index: Address, flag: Address, status: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, status, Completion::Any { index, flag: Some(flag) }),
         &|status| next(count, all, index, flag, status));
 
     MPI_Waitall: (count: c_int, all: Address, statuses: Address)
-    unless none_tracked(), next => complete(all, count, statuses, Completion::All { flag: None }, &|statuses| next(count, all, statuses));
+    unless none_tracked(),
+    next => complete(Call::new(all, count, statuses, Completion::All { flag: None }),
+        &|statuses| next(count, all, statuses));
 
-    MPI_Testall MPI_Request_get_status_all: (count: c_int, all: Address, flag: Address, statuses: Address)
-    unless none_tracked(), next => complete(all, count, statuses, Completion::All { flag: Some(flag) },
+    MPI_Testall: (count: c_int, all: Address, flag: Address, statuses: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, statuses, Completion::All { flag: Some(flag) }),
         &|statuses| next(count, all, flag, statuses));
 
-    MPI_Waitsome MPI_Testsome MPI_Request_get_status_some:
-    (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
-    unless none_tracked(), next => complete(all, count, statuses, Completion::Some { count: done, indices },
+    MPI_Waitsome MPI_Testsome: (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, statuses, Completion::Some { count: done, indices }),
+        &|statuses| next(count, all, done, indices, statuses));
+
+    MPI_Request_get_status: (request: Handle, flag: Address, status: Address)
+    unless none_tracked(), next => {
+        // The request may be swapped for its stand-in, so it is read again at the call.
+        let request = Cell::new(request);
+        complete(Call::new(Address(request.as_ptr().cast()), 1, status, Completion::One { flag: Some(flag) }).query(),
+            &|status| next(request.get(), flag, status))
+    };
+
+    MPI_Request_get_status_any: (count: c_int, all: Address, index: Address, flag: Address, status: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, status, Completion::Any { index, flag: Some(flag) }).query(),
+        &|status| next(count, all, index, flag, status));
+
+    MPI_Request_get_status_all: (count: c_int, all: Address, flag: Address, statuses: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, statuses, Completion::All { flag: Some(flag) }).query(),
+        &|statuses| next(count, all, flag, statuses));
+
+    MPI_Request_get_status_some: (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
+    unless none_tracked(),
+    next => complete(Call::new(all, count, statuses, Completion::Some { count: done, indices }).query(),
         &|statuses| next(count, all, done, indices, statuses));
 }

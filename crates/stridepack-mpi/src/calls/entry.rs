@@ -9,15 +9,16 @@
 /// forward to, and `Count` is the integer type of this form's counts and displacements. The body is an `unsafe` block,
 /// and may assume that its arguments are as MPI requires.
 ///
-/// With `exported`, the `PMPI_` name is exported too; with `private`, it is not. The calls are [`synchronising`] if
+/// With `exported`, the `PMPI_` name is exported too; with `private`, it is not; with `pmpi_only`, only it is. The calls are [`synchronising`] if
 /// they can tell the program something about other ranks, and otherwise [`local`].
 macro_rules! intercept {
     ($table:ident, $visibility:ident, $kind:ident:
      $($($name:ident)+ $(/ $($large:ident)+)?: $arguments:tt unless $passes:expr, $next:ident => $body:expr;)*) => {
         $(
-            $(intercept!(@one $visibility $kind $name c_int $arguments $passes, $next $body);)*
+            $(intercept!(@one $visibility $kind $name i32 $arguments $passes, $next $body);)*
             $($(intercept!(@one $visibility $kind $large i64 $arguments $passes, $next $body);)*)?
         )*
+        #[allow(dead_code, reason = "no import is pointed at a `pmpi_only` entry")]
         pub const $table: &[&crate::calls::entry::EntryPoints] = &[$($(&$name::ENTRY,)* $($(&$large::ENTRY,)*)?)*];
     };
     (@one $visibility:ident $kind:ident $name:ident $width:ident ($($argument:ident: $type:ty),*)
@@ -67,11 +68,10 @@ macro_rules! intercept {
                 }
             }
 
-            #[unsafe(no_mangle)]
-            unsafe extern "C-unwind" fn $name($($argument: $type),*) -> Code {
+            intercept!(@mpi $visibility #[unsafe(no_mangle)] unsafe extern "C-unwind" fn $name($($argument: $type),*) -> Code {
                 // SAFETY: MPI requires the program to pass valid arguments.
                 unsafe { enter($($argument,)* &ENTRY.mpi) }
-            }
+            });
 
             intercept!(@pmpi $visibility $name unsafe extern "C-unwind" fn pmpi($($argument: $type),*) -> Code {
                 // SAFETY: MPI requires the program to pass valid arguments.
@@ -79,8 +79,10 @@ macro_rules! intercept {
             });
         }
     };
+    (@mpi pmpi_only $function:item) => {};
+    (@mpi $visibility:ident $function:item) => { $function };
     (@pmpi private $name:ident $function:item) => { $function };
-    (@pmpi exported $name:ident $function:item) => {
+    (@pmpi $visibility:ident $name:ident $function:item) => {
         #[unsafe(export_name = concat!("P", stringify!($name)))]
         $function
     };

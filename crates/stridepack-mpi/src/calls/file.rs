@@ -1,7 +1,5 @@
 //! Reads and writes of files, in every form.
 
-use std::ffi::c_int;
-
 use super::entry::intercept;
 use crate::arguments::{Address, Buffer, Code, Handle};
 use crate::convert::file::Position::{Explicit, Individual, Shared};

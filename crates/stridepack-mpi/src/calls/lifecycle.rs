@@ -4,11 +4,12 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::entry::intercept;
+use super::{collective, communicators, completion, point_to_point, watched};
 use crate::arguments::{Address, Code, SUCCESS};
 use crate::buffers::verify;
-use crate::host::Host;
+use crate::host::{self, Host};
 use crate::settings::{SETTINGS, print_error};
-use crate::{loader, profile, requests, types};
+use crate::{loader, profile, requests, sharing, types};
 
 // The `PMPI_` names are exported too, so that the report is still made when a profiler ahead of us takes the `MPI_`
 // names.
@@ -24,12 +25,32 @@ intercept! { OTHERS, private, local:
     // them.
     MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
     MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
-    MPI_Type_free: (datatype: Address) unless false, next => { before_free(datatype); next(datatype) };
+}
+
+// A free that went unseen could leave a pending receive without its type.
+intercept! { TYPE_FREE, exported, local:
+    MPI_Type_free: (datatype: Address) unless false, next => types::free_or_defer(datatype, || next(datatype));
+}
+
+/// Whether another library wraps a function whose calls sharing must see as the program makes them.
+fn is_intercepted_by_another() -> bool {
+    let tables = [
+        collective::ENTRIES,
+        communicators::ENTRIES,
+        completion::ENTRIES,
+        point_to_point::MESSAGES,
+        watched::ENTRIES,
+        TYPE_FREE,
+    ];
+    tables.into_iter().flatten().any(|entry| host::is_intercepted_by_another(entry.mpi.name))
 }
 
 fn initialize(call: impl FnOnce() -> Code) -> Code {
     loader::refresh();
     let code = call();
+    if code == SUCCESS {
+        sharing::start(is_intercepted_by_another);
+    }
     if code == SUCCESS && SETTINGS.profile.is_some() {
         Host::found().into_iter().flatten().for_each(profile::write_at_start);
     }
@@ -51,16 +72,6 @@ unsafe fn note_commit(datatype: Address, code: Code) -> Code {
     code
 }
 
-/// # Safety
-/// `datatype` is null or points to a handle.
-#[inline]
-unsafe fn before_free(datatype: Address) {
-    if let Some(host) = Host::get().filter(|_| !datatype.0.is_null()) {
-        // SAFETY: guaranteed by the caller.
-        types::unwatch(host, unsafe { host.handles(datatype).handle(0) });
-    }
-}
-
 fn finalize() {
     // If a profiler follows us, its call of `PMPI_Finalize` comes here a second time.
     static HAS_ENDED: AtomicBool = AtomicBool::new(false);
@@ -70,10 +81,11 @@ fn finalize() {
     match Host::at_end() {
         Ok(host) => {
             requests::drain_at_exit(host);
+            types::free_released(host, usize::MAX);
             Host::close();
             types::forget_all(host);
             profile::write_at_end(host);
-            profile::print_report(host, SETTINGS.verify.then(verify::summary));
+            profile::print_report(host, sharing::summary(), SETTINGS.verify.then(verify::summary));
         }
         Err(why) if SETTINGS.counts_calls => {
             let profile = if SETTINGS.profile.is_some() { ", and there is no profile" } else { "" };

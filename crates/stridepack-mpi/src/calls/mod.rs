@@ -1,6 +1,8 @@
 //! The exported functions.
 
+mod bypassing;
 mod collective;
+mod communicators;
 mod completion;
 mod counted;
 mod entry;
@@ -10,6 +12,7 @@ mod lifecycle;
 mod lookups;
 mod point_to_point;
 mod synchronising;
+mod watched;
 
 use std::ffi::{CStr, c_int};
 
@@ -38,15 +41,18 @@ extern "C" fn stridepack_mpi_force(is_on: c_int) -> c_int {
 fn pmpi_entry(name: &CStr) -> Option<usize> {
     let tables = [
         collective::ENTRIES,
+        communicators::ENTRIES,
         completion::ENTRIES,
         counted::ENTRIES,
         file::ACCESSES,
         file::ENDS,
         lifecycle::OTHERS,
         lifecycle::START_AND_END,
+        lifecycle::TYPE_FREE,
         point_to_point::PACKS,
         point_to_point::MESSAGES,
         synchronising::ENTRIES,
+        watched::ENTRIES,
     ];
     tables.into_iter().flatten().find_map(|entry| entry.pmpi_entry_if_named(name))
 }

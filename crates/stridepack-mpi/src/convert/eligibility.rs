@@ -4,7 +4,7 @@ use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
 use crate::buffers::{MAX_STAGING_BYTES, Placement, RuntimeSnapshot, TypedBuffer};
 use crate::cost::{self, Choice, DataAccess, Route};
 use crate::host::{ErrorScope, Host, Path};
-use crate::profile::{Attribution, Reason, Role, forcing};
+use crate::profile::{self, Attribution, Reason, Role, forcing};
 use crate::requests::{self, Work};
 use crate::settings::{Gpu, SETTINGS};
 use crate::types;
@@ -55,6 +55,8 @@ pub struct BufferUse {
     pub written: bool,
     /// The host may send the staging buffer to another rank as contiguous bytes.
     pub sent: bool,
+    /// For the report's advice: how many ends of the call would gain from `--all-ranks`, if this one would.
+    pub ends_that_could_share: u8,
 }
 
 impl BufferUse {
@@ -93,26 +95,31 @@ impl BufferUse {
         let items = TypedBuffer::new(layout, buffer, self.role);
         if !wanted {
             return Err(decline(&[items], if items.is_dense() { Reason::Dense } else { Reason::New }));
-        } else if !time.is_zero() {
-            cost::spend_on_reading(&layout, time);
-            layout.stats.iter().for_each(|stats| stats.prepared(time));
         }
+        cost::spend_on_reading(&layout, time);
         self.check(items)
     }
 
-    /// Declines a buffer that is empty, erroneous, or unsafe to send as contiguous bytes.
+    /// Declines a buffer that is empty or erroneous.
     #[inline(always)]
     pub fn check(&self, items: TypedBuffer) -> Result<TypedBuffer, Declined> {
         let reason = if items.len == 0 {
             if items.layout.is_readable() { Reason::NoData } else { Reason::Unreadable }
         } else if items.is_null() || items.origin.number() == self.host.abi.in_place {
             Reason::BadArguments
-        } else if self.sent && !items.layout.sends_packed {
-            Reason::Fragments
         } else {
             return Ok(items);
         };
         Err(decline(&[items], reason))
+    }
+
+    /// Records for the report what sharing would have saved, in a job without `--all-ranks`.
+    #[cold]
+    fn note_missed_sharing(&self, blocks: &[TypedBuffer]) {
+        if !SETTINGS.all_ranks && self.path == Path::SharedMemory && cost::fits_shared_memory(blocks) {
+            let gain = cost::sharing_gain(blocks, self.route).over_others;
+            profile::note_missed_sharing(f32::from(self.ends_that_could_share) * gain);
+        }
     }
 
     /// Decides whether converting a buffer's blocks is safe and faster, and if so, where to allocate its staging
@@ -125,6 +132,12 @@ impl BufferUse {
         &self,
         blocks: &mut [TypedBuffer],
     ) -> Result<(Placement, RuntimeSnapshot), Declined> {
+        if self.ends_that_could_share > 0 && blocks[0].layout.stats.is_some() {
+            self.note_missed_sharing(blocks);
+        }
+        if self.sent && !blocks.iter().all(|items| items.layout.sends_packed) {
+            return Err(decline(blocks, Reason::Fragments));
+        }
         let device = blocks[0].device().filter(|&device| {
             blocks.iter().all(|items| items.device() == Some(device))
                 && !blocks.iter().all(TypedBuffer::is_dense)

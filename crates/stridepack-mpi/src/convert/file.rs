@@ -88,6 +88,7 @@ impl ConvertedFileAccess {
             data: DataAccess::Readable,
             written: reads,
             sent: false,
+            ends_that_could_share: 0,
         };
         let mut blocks = [usage.items(buffer, buffer.count)?];
         // SAFETY: guaranteed by the caller.

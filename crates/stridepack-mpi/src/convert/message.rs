@@ -1,122 +1,117 @@
-//! Point-to-point calls. A converted message travels as `MPI_PACKED`, which matches any type at the other end.
+//! Point-to-point calls. A staged message or a notice travels as `MPI_PACKED`, which matches any type at the other end.
 
 use std::ffi::c_int;
 
 use super::eligibility::{BufferUse, Declined, decline, optional, pass_request};
-use crate::arguments::{Address, Buffer, Code, Handle, SUCCESS};
-use crate::buffers::StagingBuffer;
+use super::envelope::{Kind, Peer};
+use super::probe;
+use super::shared_send::{self, Sharing};
+use super::watching::{self, Posting};
+use crate::arguments::{Address, Buffer, Code, SUCCESS};
+use crate::buffers::{StagingBuffer, TypedBuffer};
 use crate::cost::{DataAccess, Route};
-use crate::host::{ErrorScope, Host, Path, StatusStorage, fast_path};
+use crate::host::{ErrorScope, Host, fast_path};
 use crate::profile::{Reason, Role};
-use crate::requests::{self, ReceiveSlot, Work};
+use crate::requests::{self, PersistentShared, ReceiveSlot, Work};
 use crate::settings::SETTINGS;
+use crate::sharing::{self, Node, Notice};
 
-/// The other end of a message.
-#[derive(Clone, Copy)]
-pub enum Peer {
-    Rank(c_int, Handle),
-    /// A pointer to the handle from a matched probe.
-    Matched(Address),
+/// How one end of a message is converted.
+enum Way {
+    Staged(StagedMessage),
+    Shared(Notice),
+    SharedAtEachStart(Box<PersistentShared>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Send,
-    Receive,
-    NonblockingReceive,
-    Replace,
-    PersistentSend,
-    PersistentReceive,
-}
-
-impl Kind {
-    fn receives(self) -> bool {
-        !matches!(self, Self::Send | Self::PersistentSend)
-    }
-
-    fn is_persistent(self) -> bool {
-        matches!(self, Self::PersistentSend | Self::PersistentReceive)
-    }
-}
-
-impl Peer {
-    /// Whether its communicator has one rank.
-    fn is_alone(self, host: &Host) -> bool {
-        let mut ranks = 0;
-        matches!(self, Self::Rank(_, comm) if (host.mpi.comm_size)(comm, &mut ranks) == SUCCESS && ranks == 1)
-    }
-
-    #[inline(always)]
-    fn path(self, host: &Host) -> Path {
-        match self {
-            Self::Rank(rank, comm) => host.path_to(comm, Some(rank)),
-            Self::Matched(_) => host.path_to(host.comm_world, None),
-        }
-    }
-
-    /// The communicator whose error handler applies, or `None` if no data will move.
-    ///
-    /// # Safety
-    /// A matched message's pointer is null, or can be read.
-    #[inline]
-    unsafe fn comm(self, host: &Host) -> Option<Handle> {
-        match self {
-            Self::Rank(rank, comm) => {
-                (rank != host.abi.proc_null && !host.is_null_comm(comm)).then_some(comm)
-            }
-            Self::Matched(Address::NULL) => None,
-            Self::Matched(message) => {
-                // SAFETY: guaranteed by the caller.
-                let message = unsafe { host.handles(message).handle(0) };
-                (!host.same(message, host.message_no_proc)).then_some(host.comm_self)
-            }
-        }
-    }
-}
-
-/// One end of a message, converted.
-struct ConvertedMessage {
-    host: &'static Host,
+struct StagedMessage {
     staging: StagingBuffer,
     /// Held by a nonblocking or persistent receive.
     slot: Option<ReceiveSlot>,
 }
 
-impl ConvertedMessage {
-    /// Decides whether to convert, allocates the staging buffer, and packs any data that is to be sent now.
+/// Decides whether and how to convert, and packs any data that is to be sent now. `None` means to pass the call through.
+///
+/// # Safety
+/// The arguments are as MPI requires, and the call has not yet reached the host.
+#[inline(always)]
+unsafe fn convert(kind: Kind, buffer: Buffer, peer: Peer) -> Result<Option<(&'static Host, Way)>, Code> {
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        match peer {
+            Peer::Rank(_, tag, _) if kind.sends() => sharing::note_program_send(buffer, tag),
+            Peer::Matched(message) => probe::before_matched_receive(message),
+            Peer::Rank(..) => {}
+        }
+        // That a receive has nothing to gain says nothing of sharing the send of `MPI_Sendrecv_replace`.
+        let as_receive = kind.receives() && !(kind.sends() && sharing::is_on());
+        let passes = fast_path::passes_message(buffer.datatype, buffer.count, as_receive);
+        let Some(host) = Host::get().filter(|_| !passes) else { return Ok(None) };
+        Ok(optional(choose_way(host, kind, buffer, peer))?.map(|way| (host, way)))
+    }
+}
+
+/// # Safety
+/// As for [`convert`].
+#[inline(never)]
+unsafe fn choose_way(host: &'static Host, kind: Kind, buffer: Buffer, peer: Peer) -> Result<Way, Declined> {
+    let is_guarded = kind.receives() && host.overruns_receives;
+    let mut usage = BufferUse {
+        host,
+        // SAFETY: guaranteed by the caller.
+        scope: ErrorScope::Communicator(unsafe { peer.comm(host) }.ok_or(Declined::Passed)?),
+        path: peer.path(host),
+        role: if kind.receives() { Role::Receive } else { Role::Send },
+        route: if is_guarded { Route::GuardedReceive } else { Route::Message },
+        data: kind.data(),
+        written: kind.receives(),
+        sent: kind.sends(),
+        ends_that_could_share: if kind.sends() { 2 } else { 0 },
+    };
+    let items = usage.items(buffer, buffer.count)?;
+    // Only MPICH and its derivatives copy a message directly when the communicator has one rank.
+    if host.family.is_built_on_mpich() && peer.is_alone(host) {
+        usage.route = Route::Local;
+    }
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        let sharing = match peer {
+            Peer::Rank(rank, tag, comm) if kind.sends() => {
+                shared_send::consider(&usage, items, rank, tag, comm)
+            }
+            _ => Sharing::Never,
+        };
+        match (&sharing, kind, peer) {
+            (&Sharing::To(to, items), Kind::PersistentSend(mode), Peer::Rank(_, _, comm)) => {
+                items.note_converted();
+                return Ok(Way::SharedAtEachStart(Box::new(PersistentShared::new(items, to, comm, mode))));
+            }
+            (Sharing::To(to, items), ..) => {
+                if let Some(notice) = Notice::post(items, to) {
+                    items.note_converted();
+                    return Ok(Way::Shared(notice));
+                }
+            }
+            _ => {}
+        }
+        let staged = StagedMessage::new(kind, &usage, items);
+        let may_share = !matches!(sharing, Sharing::Never);
+        if matches!(staged, Err(Declined::AlwaysPassed)) && usage.route != Route::Local && !may_share {
+            fast_path::remember_pass(buffer.datatype, buffer.count, kind.receives());
+        }
+        staged.map(Way::Staged)
+    }
+}
+
+impl StagedMessage {
+    /// Decides whether to stage, allocates the staging buffer, and packs any data that is to be sent now.
     ///
     /// # Safety
-    /// The arguments are as MPI requires, and the call has not yet reached the host.
+    /// As for [`convert`].
     #[inline(always)]
-    unsafe fn new(buffer: Buffer, peer: Peer, kind: Kind) -> Result<Self, Declined> {
-        let host = Host::get().filter(|_| !fast_path::passes(buffer.datatype)).ok_or(Declined::Passed)?;
-        let is_guarded = kind.receives() && host.overruns_receives;
-        let mut usage = BufferUse {
-            host,
-            // SAFETY: guaranteed by the caller.
-            scope: ErrorScope::Communicator(unsafe { peer.comm(host) }.ok_or(Declined::Passed)?),
-            path: peer.path(host),
-            role: if kind.receives() { Role::Receive } else { Role::Send },
-            route: if is_guarded { Route::GuardedReceive } else { Route::Message },
-            data: match kind {
-                Kind::Send | Kind::Replace => DataAccess::Readable,
-                Kind::Receive | Kind::NonblockingReceive => DataAccess::Unreadable,
-                Kind::PersistentSend | Kind::PersistentReceive => DataAccess::Persistent,
-            },
-            written: kind.receives(),
-            sent: !kind.receives() || kind == Kind::Replace,
-        };
-        let mut blocks = [usage.items(buffer, buffer.count)?];
-        // Only MPICH and its derivatives copy a message directly when the communicator has one rank.
-        if host.family.is_built_on_mpich() && peer.is_alone(host) {
-            usage.route = Route::Local;
-        }
+    unsafe fn new(kind: Kind, usage: &BufferUse, items: TypedBuffer) -> Result<Self, Declined> {
+        let (host, mut blocks) = (usage.host, [items]);
         // SAFETY: guaranteed by the caller.
-        let (placement, _) = unsafe { usage.approve(&mut blocks) }.inspect_err(|declined| {
-            if matches!(declined, Declined::AlwaysPassed) && usage.route != Route::Local {
-                fast_path::remember_pass(buffer.datatype, buffer.count, kind.receives());
-            }
-        })?;
+        let (placement, _) = unsafe { usage.approve(&mut blocks) }?;
         let slot = match kind {
             Kind::NonblockingReceive | Kind::PersistentReceive => {
                 Some(requests::reserve_receive_slot().ok_or_else(|| decline(&blocks, Reason::ManyReceives))?)
@@ -127,7 +122,7 @@ impl ConvertedMessage {
         let mut staging =
             make(host, blocks[0].len, placement).ok_or_else(|| decline(&blocks, Reason::NoRoom))?;
         staging.add(blocks[0], 0);
-        if kind == Kind::PersistentSend && SETTINGS.verify {
+        if matches!(kind, Kind::PersistentSend(_)) && SETTINGS.verify {
             staging.hold_type(host).ok_or_else(|| decline(&blocks, Reason::NoRoom))?;
         }
         // SAFETY: guaranteed by the caller.
@@ -135,57 +130,75 @@ impl ConvertedMessage {
             if !staging.is_usable() {
                 return Err(decline(&blocks, Reason::GpuFailed));
             }
-            match kind {
-                Kind::Send | Kind::Replace => staging.pack(),
-                Kind::Receive | Kind::NonblockingReceive => staging.set_canary(),
-                Kind::PersistentSend | Kind::PersistentReceive => {}
+            match kind.data() {
+                DataAccess::Readable => staging.pack(),
+                DataAccess::Unreadable => staging.set_canary(),
+                DataAccess::Persistent => {}
             }
         }
         blocks[0].note_converted();
-        Ok(Self { host, staging, slot })
+        Ok(Self { staging, slot })
     }
 
-    #[inline(always)]
-    fn buffer(&self) -> Buffer {
-        self.staging.as_message(self.host)
+    /// Makes a blocking call that receives into the staging buffer, and unpacks what arrives.
+    ///
+    /// # Safety
+    /// The arguments are as MPI requires.
+    unsafe fn receive(
+        mut self,
+        host: &Host,
+        status: Address,
+        call: &dyn Fn(Buffer, Address) -> Code,
+    ) -> Code {
+        let message = self.staging.as_message(host);
+        // SAFETY: guaranteed by the caller, and the program's call has not returned yet.
+        unsafe {
+            let deliver = |status, code| requests::deliver_staged(host, &mut self.staging, status, code);
+            watching::receive_and_deliver(host, status, |status| call(message, status), deliver)
+        }
     }
 }
 
+/// A blocking send: `kind` is `Send` or `SendWithReceive`.
+///
 /// # Safety
 /// The arguments are as MPI requires.
-pub unsafe fn send(buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
+#[inline(always)]
+pub unsafe fn send(kind: Kind, buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
     // SAFETY: guaranteed by the caller.
-    match optional(unsafe { ConvertedMessage::new(buffer, peer, Kind::Send) }) {
-        Ok(converted) => call(converted.as_ref().map_or(buffer, ConvertedMessage::buffer)),
+    match unsafe { convert(kind, buffer, peer) } {
+        Ok(Some((host, Way::Staged(staged)))) => call(staged.staging.as_message(host)),
+        Ok(Some((_, Way::Shared(notice)))) => {
+            let code = call(notice.message);
+            if code != SUCCESS && kind == Kind::Send {
+                notice.withdraw();
+            }
+            code
+        }
+        Ok(_) => call(buffer),
         Err(code) => code,
     }
 }
 
-/// A blocking call that writes the buffer: `kind` is `Receive` or `Replace`.
+/// A blocking receive.
 ///
 /// # Safety
 /// The arguments are as MPI requires.
+#[inline(always)]
 pub unsafe fn receive(
-    kind: Kind,
     buffer: Buffer,
     peer: Peer,
     status: Address,
     call: &dyn Fn(Buffer, Address) -> Code,
 ) -> Code {
     // SAFETY: guaranteed by the caller.
-    let mut converted = match optional(unsafe { ConvertedMessage::new(buffer, peer, kind) }) {
-        Ok(Some(converted)) => converted,
-        Ok(None) => return call(buffer, status),
-        Err(code) => return code,
-    };
-    let (host, mut storage) = (converted.host, StatusStorage::default());
-    let status = host.status_or(status, &mut storage);
-    let code = call(converted.buffer(), status);
-    if host.has_delivered(code) && status != Address::NULL {
-        // SAFETY: the host has filled in the status, and the program's call has not returned yet.
-        unsafe { converted.staging.deliver(host.bytes_received(status, code)) };
+    unsafe {
+        match convert(Kind::Receive, buffer, peer) {
+            Ok(Some((host, Way::Staged(staged)))) => staged.receive(host, status, call),
+            Ok(_) => watching::receive(buffer, status, |status| call(buffer, status)),
+            Err(code) => code,
+        }
     }
-    code
 }
 
 /// `MPI_Sendrecv_replace`.
@@ -201,9 +214,40 @@ pub unsafe fn replace(
     // SAFETY: guaranteed by the caller.
     unsafe {
         // If the destination is `MPI_PROC_NULL`, the buffer must not be read.
-        match Host::get().and_then(|host| to.comm(host)) {
-            Some(_) => receive(Kind::Replace, buffer, to, status, call),
-            None => receive(Kind::Receive, buffer, from, status, call),
+        if Host::running().is_some_and(|host| to.comm(host).is_none()) {
+            return receive(buffer, from, status, call);
+        }
+        match (convert(Kind::Replace, buffer, to), Node::get(), to, from) {
+            (Ok(Some((host, Way::Staged(staged)))), ..) => staged.receive(host, status, call),
+            // The data is packed, so the receive is free to overwrite it.
+            (
+                Ok(Some((_, Way::Shared(notice)))),
+                Some(node),
+                Peer::Rank(to, out_tag, comm),
+                Peer::Rank(from, tag, _),
+            ) => {
+                let (out, len, count) =
+                    (notice.message, notice.message.count as c_int, buffer.count as c_int);
+                watching::receive(buffer, status, |status| {
+                    let Buffer { address, datatype, .. } = buffer;
+                    (node.mpi.sendrecv)(
+                        out.address,
+                        len,
+                        out.datatype,
+                        to,
+                        out_tag,
+                        address,
+                        count,
+                        datatype,
+                        from,
+                        tag,
+                        comm,
+                        status,
+                    )
+                })
+            }
+            (Ok(_), ..) => watching::receive(buffer, status, |status| call(buffer, status)),
+            (Err(code), ..) => code,
         }
     }
 }
@@ -212,6 +256,7 @@ pub unsafe fn replace(
 ///
 /// # Safety
 /// The arguments are as MPI requires.
+#[inline(always)]
 pub unsafe fn begin(
     kind: Kind,
     buffer: Buffer,
@@ -220,23 +265,54 @@ pub unsafe fn begin(
     call: &dyn Fn(Buffer) -> Code,
 ) -> Code {
     // SAFETY: guaranteed by the caller.
-    let converted = match optional(unsafe { ConvertedMessage::new(buffer, peer, kind) }) {
-        Ok(Some(converted)) => converted,
-        // SAFETY: guaranteed by the caller.
-        Ok(None) => return unsafe { pass_request(request, kind.is_persistent(), || call(buffer)) },
-        Err(code) => return code,
+    unsafe {
+        match convert(kind, buffer, peer) {
+            Ok(Some((host, way))) => begin_converted(host, kind, way, buffer, request, call),
+            Ok(None) if kind.receives() => {
+                let posting = if kind.is_persistent() { Posting::Persistent } else { Posting::Nonblocking };
+                watching::begin(buffer, peer, posting, request, || call(buffer))
+            }
+            Ok(None) => pass_request(request, kind.is_persistent(), || call(buffer)),
+            Err(code) => code,
+        }
+    }
+}
+
+/// # Safety
+/// As for [`begin`].
+#[inline(never)]
+unsafe fn begin_converted(
+    host: &Host,
+    kind: Kind,
+    way: Way,
+    buffer: Buffer,
+    request: Address,
+    call: &dyn Fn(Buffer) -> Code,
+) -> Code {
+    let message = match &way {
+        Way::Staged(staged) => staged.staging.as_message(host),
+        Way::Shared(notice) => notice.message,
+        // The program's request sends the data itself, at any start that cannot share.
+        Way::SharedAtEachStart(_) => buffer,
     };
     // SAFETY: guaranteed by the caller.
-    let (code, request) = unsafe { converted.host.create_request(request, || call(converted.buffer())) };
-    if let Some(request) = request {
-        let ConvertedMessage { host, staging, slot } = converted;
-        let work = match (slot, kind.is_persistent()) {
+    let (code, request) = unsafe { host.create_request(request, || call(message)) };
+    let Some(request) = request else {
+        if let Way::Shared(notice) = way {
+            notice.withdraw();
+        }
+        return code;
+    };
+    let work = match way {
+        Way::Shared(notice) => Work::Notice(notice),
+        Way::SharedAtEachStart(send) => Work::PersistentShared(send),
+        Way::Staged(StagedMessage { staging, slot }) => match (slot, kind.is_persistent()) {
             (None, false) => Work::Send(staging),
             (None, true) => Work::PersistentSend(staging),
             (Some(slot), false) => Work::Receive(staging, slot),
             (Some(slot), true) => Work::PersistentReceive { staging, slot, started: false },
-        };
-        requests::track(host, request, work);
-    }
+        },
+    };
+    requests::track(host, request, work);
     code
 }

@@ -5,6 +5,10 @@
 pub mod collective;
 pub mod counting;
 mod eligibility;
+pub mod envelope;
 pub mod file;
 pub mod message;
 pub mod packing;
+pub mod probe;
+mod shared_send;
+pub mod watching;

@@ -53,6 +53,7 @@ unsafe fn convert<const UNPACK: bool>(buffer: Buffer, stream: Stream, comm: Hand
         data: DataAccess::Readable,
         written: UNPACK,
         sent: false,
+        ends_that_could_share: 0,
     };
     let mut blocks = [usage.items(buffer, buffer.count)?];
     let has_stream = !stream.position.is_null() && stream.start != Address::NULL;

@@ -26,7 +26,7 @@ const CALIBRATION_ERROR: f32 = 2.0;
 /// once its calls have taken this many times as long as that would.
 const COMMIT_TIME_DIVISOR: f32 = 128.0;
 /// The choice for a persistent request is made once, assuming that it will be started this many times.
-const EXPECTED_STARTS: f32 = 256.0;
+pub(super) const EXPECTED_STARTS: f32 = 256.0;
 
 /// Whether a call's data may be read now, to calibrate on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,21 +59,32 @@ pub fn is_known_to_gain(items: &TypedBuffer, route: Route, path: Path) -> bool {
         && history.unrepaid_read_time.get() <= 0.0
 }
 
+/// The largest non-contiguous block. It represents the buffer, and is the one that is calibrated.
+fn largest_of(blocks: &[TypedBuffer]) -> &TypedBuffer {
+    blocks.iter().max_by_key(|items| (!items.is_dense(), items.len)).expect("there is a block")
+}
+
+pub(super) fn total_len(blocks: &[TypedBuffer]) -> usize {
+    blocks.iter().fold(0, |bytes, items| bytes.saturating_add(items.len))
+}
+
+pub(super) fn call_of(blocks: &[TypedBuffer], route: Route) -> Call {
+    let runs = match blocks.iter().all(TypedBuffer::is_dense) {
+        true => Runs::ONE,
+        false => blocks.iter().fold(Runs::NONE, |runs, items| runs + items.layout.runs(items.count)),
+    };
+    Call { route, bytes: total_len(blocks) as f32, runs, timed: None }
+}
+
 /// Chooses for one buffer of a call. All its `blocks` share one staging buffer.
 ///
 /// # Safety
 /// The call has not yet reached the host. If `data` is `Readable`, every block in CPU memory can be read.
 pub unsafe fn choose(blocks: &[TypedBuffer], route: Route, path: Path, data: DataAccess) -> Choice {
-    // The largest non-contiguous block represents the buffer: it is the one that is calibrated.
-    let largest = blocks.iter().max_by_key(|items| (!items.is_dense(), items.len)).expect("there is a block");
+    let largest = largest_of(blocks);
     let (history, host) = (&largest.layout.history, largest.layout.host);
     let costs = HostCosts::of(host.family, path);
-    let bytes = blocks.iter().fold(0usize, |bytes, items| bytes.saturating_add(items.len));
-    let runs = match largest.is_dense() {
-        true => Runs::ONE,
-        false => blocks.iter().fold(Runs::NONE, |runs, items| runs + items.layout.runs(items.count)),
-    };
-    let mut call = Call { route, bytes: bytes as f32, runs, timed: None };
+    let (mut call, bytes) = (call_of(blocks, route), total_len(blocks));
     let calls = if data == DataAccess::Persistent { EXPECTED_STARTS } else { 1.0 };
     let mapped_buffer = estimate::mapped_buffer(call.bytes) / calls;
     let buffer = if route == Route::Pack || StagingMemory::fits_pool(bytes) { 0.0 } else { mapped_buffer };

@@ -66,6 +66,18 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
     }
 }
 
+/// The time of one end of the call when its data goes through shared memory, if its type is already committed.
+#[inline(always)]
+pub fn shared(host: &HostCosts, call: &Call) -> f32 {
+    let (route, sharing) = (host.route(call.route), &host.sharing);
+    let fixed = if call.route == Route::Message { sharing.notice } else { sharing.vote };
+    let between_cores = if call.route == Route::Local { 0.0 } else { sharing.extra_copies };
+    route.call
+        + fixed
+        + packs(host, call).ours
+        + between_cores * table::memory(call.bytes).extra_copy * call.bytes
+}
+
 /// The times of the two packs, for the whole of a call.
 #[inline(always)]
 pub fn packs(host: &HostCosts, call: &Call) -> PackTimes {

@@ -5,8 +5,10 @@ mod calibration;
 mod choice;
 mod estimate;
 mod read_backoff;
+mod sharing;
 mod table;
 
 pub use self::choice::{Choice, DataAccess, choose, is_known_to_gain};
 pub use self::read_backoff::{is_worth_reading, spend_on_reading};
+pub use self::sharing::{fits_shared_memory, is_ready_to_share, sharing_gain};
 pub use self::table::Route;

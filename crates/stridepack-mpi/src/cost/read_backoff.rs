@@ -107,8 +107,13 @@ pub fn is_worth_reading(
         && BACKOFF.waste() <= WASTE_ALLOWANCE + missed_gain / GAIN_DISCOUNT)
 }
 
-/// Counts the time that reading a layout took as wasted, until its converted calls [`repay`] it.
+/// Counts the time that reading a layout took as wasted, until its converted calls [`repay`] it. A time of zero
+/// means that it had been read before.
 pub fn spend_on_reading(layout: &Layout, measured: Duration) {
+    if measured.is_zero() {
+        return;
+    }
+    layout.stats.iter().for_each(|stats| stats.prepared(measured));
     let time = match SETTINGS.measures_time() {
         true => measured.as_nanos() as i64,
         false => estimate::reading(layout.entries()) as i64,

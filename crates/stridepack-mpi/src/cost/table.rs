@@ -100,12 +100,26 @@ pub struct RunByRun {
 
 pub const LONG_RUN: f32 = 2048.0;
 
+/// What one end of a call takes besides our pack, when its data goes through shared memory.
+#[derive(Clone, Copy)]
+pub struct SharingCosts {
+    /// Making or recognising a message's notice.
+    pub notice: f32,
+    /// One buffer's part of a collective's vote.
+    pub vote: f32,
+    /// The share of [`MemoryCosts::extra_copy`] that is paid because the buffer moves between two cores' caches.
+    pub extra_copies: f32,
+}
+
+const SHARING: SharingCosts = SharingCosts { notice: 200.0, vote: 400.0, extra_copies: 0.1 };
+
 #[derive(Clone, Copy)]
 pub struct HostCosts {
     pub pack: PackCosts,
     /// The largest factor by which `pack` is assumed to be wrong. A layout is calibrated only if such an error would
     /// change the choice.
     pub pack_error: f32,
+    pub sharing: SharingCosts,
     /// In the order of [`Route`].
     routes: [RouteCosts; 9],
 }
@@ -140,6 +154,7 @@ const fn file(route: RouteCosts, per_run: f32, per_byte: f32) -> RouteCosts {
 pub static OPEN_MPI: HostCosts = HostCosts {
     pack: PackCosts { call: 110.0, strided: 1.1, listed: 10.0, member: 14.0, misses: 1.0 },
     pack_error: 4.0,
+    sharing: SHARING,
     routes: [
         PACK,
         RouteCosts { extra_copies: 1.8, ..MESSAGE },
@@ -160,6 +175,7 @@ const fn mpich(rendezvous: RunByRun) -> HostCosts {
     HostCosts {
         pack: PackCosts { call: 300.0, strided: 1.1, listed: 1.6, member: 35.0, misses: 1.0 },
         pack_error: 4.0,
+        sharing: SHARING,
         routes: [
             PACK,
             RouteCosts { run_by_run, ..MESSAGE },
@@ -186,6 +202,7 @@ pub static OLDER_MPICH: HostCosts = HostCosts {
     pack: PackCosts { call: 300.0, strided: 1.1, listed: 8.0, member: 40.0, misses: 1.0 },
     // It does not see that nested types make one long run, and copies their items singly.
     pack_error: 64.0,
+    sharing: SHARING,
     routes: [
         PACK,
         RouteCosts { staging: 700.0, extra_copies: 1.8, ..MESSAGE },
@@ -209,6 +226,7 @@ pub static INTEL: HostCosts = HostCosts {
     pack: PackCosts { call: 250.0, strided: 1.1, listed: 10.0, member: 35.0, misses: 1.0 },
     // It is built on MPICH 3.4, and is as slow with nested types.
     pack_error: OLDER_MPICH.pack_error,
+    sharing: SHARING,
     routes: [
         PACK,
         intel(RouteCosts { staging: 700.0, ..MESSAGE }),

@@ -14,7 +14,7 @@ const UNTOUCHED: usize = 0x5a5a_5a5a_5a5a_5a5a;
 type InfoCall = extern "C-unwind" fn(&mut Handle) -> Code;
 
 /// The host's ABI, or the reason why it cannot be trusted. MPI must have been initialised.
-pub fn abi_of(Identity { name, family }: &Identity) -> Result<&'static Abi, String> {
+pub fn abi_of(Identity { name, family, .. }: &Identity) -> Result<&'static Abi, String> {
     let doubt = |why| format!("the ABI of `{name}` is in doubt: {why}");
     // Under an implementation's own ABI the version is -1.
     let mut major = -1;
@@ -64,6 +64,12 @@ fn is_elsewhere(name: &CStr) -> bool {
 /// translator.
 pub fn is_wrapped() -> bool {
     is_elsewhere(c"MPI_Type_commit")
+}
+
+/// Whether the program or a library, such as a profiler, has its own definition of the MPI function `name`, before ours
+/// or after it.
+pub fn is_intercepted_by_another(name: &CStr) -> bool {
+    !loader::comes_to_us_first(name) || (loader::next(name).is_some() && is_elsewhere(name))
 }
 
 /// Whether freeing an `MPI_Info` leaves the `MPI_INFO_NULL` of `abi`. That shows both the ABI's constants and the width

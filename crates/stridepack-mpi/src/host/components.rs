@@ -54,6 +54,19 @@ pub fn open_mpi_shares_memory() -> bool {
     message_layer() != Some(c"ob1") || [c"sm", c"vader", c"smcuda"].iter().any(|name| is_open(c"btl", name))
 }
 
+/// Whether `MPI_Win_allocate_shared` is quick and quiet, for memory that may never be touched.
+///
+/// Open MPI's UCX component starts UCX for any window, and prints an error if there is no network for it. MPICH before
+/// version 5 makes a system call for each page, which takes a second for each gigabyte.
+pub fn has_cheap_windows(family: Family, major: u32) -> bool {
+    match family {
+        Family::OpenMpi => major < 5 || !is_open(c"osc", c"ucx"),
+        Family::Mpich => major >= 5,
+        Family::Intel => true,
+        Family::Mvapich | Family::OlderMpich | Family::Other => false,
+    }
+}
+
 /// The first collective component in use that is not known to be safe.
 pub fn unsafe_collective_component() -> Option<String> {
     // Open MPI 6 keeps its components in a library beneath the one that has MPI's functions.

@@ -49,7 +49,7 @@ pub fn passes_receive(datatype: Handle, count: impl Into<i64>) -> bool {
 }
 
 #[inline(always)]
-fn passes_message(datatype: Handle, count: i64, receives: bool) -> bool {
+pub fn passes_message(datatype: Handle, count: i64, receives: bool) -> bool {
     passes(datatype) || {
         let (entries, value) = cache_slot(datatype, count);
         entries[usize::from(receives)].load(Relaxed) == value

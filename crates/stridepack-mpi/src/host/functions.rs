@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 
-use crate::arguments::{Address, Code, Handle};
+use crate::arguments::{Address, Code, Handle, SUCCESS};
 use crate::loader::function;
 
 type Int<'a> = &'a mut c_int;
@@ -15,6 +15,13 @@ type NewHandle<'a> = &'a mut Handle;
 
 pub type CopyAttribute = extern "C" fn(Handle, c_int, Address, Address, Address, &mut c_int) -> Code;
 pub type DeleteAttribute = extern "C" fn(Handle, c_int, Address, Address) -> Code;
+pub type ErrorHandler = extern "C" fn(Address, Address);
+
+/// The copy callback of our attributes: a duplicate of the object does not get them.
+pub extern "C" fn do_not_copy(_: Handle, _: c_int, _: Address, _: Address, _: Address, copied: Int) -> Code {
+    *copied = 0;
+    SUCCESS
+}
 
 macro_rules! functions {
     ($(#[$doc:meta])* $table:ident { $($field:ident = $name:literal $($safety:ident)? ($($argument:ty),*);)* }) => {
@@ -96,12 +103,13 @@ functions! {
         comm_is_inter = c"PMPI_Comm_test_inter" (Handle, Int);
         comm_remote_size = c"PMPI_Comm_remote_size" (Handle, Int);
         comm_group = c"PMPI_Comm_group" (Handle, NewHandle);
-        group_translate = c"PMPI_Group_translate_ranks" (Handle, c_int, &c_int, Handle, Int);
+        group_translate = c"PMPI_Group_translate_ranks" unsafe (Handle, c_int, Address, Handle, Address);
         group_free = c"PMPI_Group_free" (&mut Handle);
         topology = c"PMPI_Topo_test" (Handle, Int);
         cart_dimensions = c"PMPI_Cartdim_get" (Handle, Int);
         cart_shift = c"PMPI_Cart_shift" (Handle, c_int, c_int, Int, Int);
         graph_degree = c"PMPI_Graph_neighbors_count" (Handle, c_int, Int);
+        graph_neighbours = c"PMPI_Graph_neighbors" unsafe (Handle, c_int, c_int, Address);
         dist_graph_degrees = c"PMPI_Dist_graph_neighbors_count" (Handle, Int, Int, Int);
         dist_graph_neighbours = c"PMPI_Dist_graph_neighbors" unsafe (Handle, c_int, Address, Address, c_int, Address, Address);
     }
@@ -124,6 +132,45 @@ functions! {
         byte_offset = c"PMPI_File_get_byte_offset" (Handle, i64, Long);
         size = c"PMPI_File_get_size" (Handle, Long);
         read_at = c"PMPI_File_read_at" unsafe (Handle, i64, Address, c_int, Handle, Address);
+    }
+}
+
+functions! {
+    /// Those that only a job with the accelerator on all ranks needs.
+    SharingFunctions {
+        abort = c"PMPI_Abort" (Handle, c_int);
+        comm_dup = c"PMPI_Comm_dup" (Handle, NewHandle);
+        comm_split = c"PMPI_Comm_split" (Handle, c_int, c_int, NewHandle);
+        comm_split_type = c"PMPI_Comm_split_type" (Handle, c_int, c_int, Handle, NewHandle);
+        comm_free = c"PMPI_Comm_free" (&mut Handle);
+        create_keyval = c"PMPI_Comm_create_keyval" (CopyAttribute, DeleteAttribute, Int, Address);
+        free_keyval = c"PMPI_Comm_free_keyval" (Int);
+        set_attribute = c"PMPI_Comm_set_attr" (Handle, c_int, Address);
+        delete_attribute = c"PMPI_Comm_delete_attr" (Handle, c_int);
+
+        create_handler = c"PMPI_Comm_create_errhandler" (ErrorHandler, NewHandle);
+        set_handler = c"PMPI_Comm_set_errhandler" (Handle, Handle);
+        get_handler = c"PMPI_Comm_get_errhandler" (Handle, NewHandle);
+        call_handler = c"PMPI_Comm_call_errhandler" (Handle, Code);
+        free_handler = c"PMPI_Errhandler_free" (&mut Handle);
+
+        window_allocate = c"PMPI_Win_allocate_shared" (i64, c_int, Handle, Handle, &mut Address, NewHandle);
+        window_query = c"PMPI_Win_shared_query" (Handle, c_int, Long, Int, &mut Address);
+        window_free = c"PMPI_Win_free" (&mut Handle);
+
+        isend = c"PMPI_Isend" unsafe (Address, c_int, Handle, c_int, c_int, Handle, NewHandle);
+        ibsend = c"PMPI_Ibsend" unsafe (Address, c_int, Handle, c_int, c_int, Handle, NewHandle);
+        issend = c"PMPI_Issend" unsafe (Address, c_int, Handle, c_int, c_int, Handle, NewHandle);
+        sendrecv = c"PMPI_Sendrecv" unsafe (Address, c_int, Handle, c_int, c_int, Address, c_int, Handle, c_int, c_int, Handle, Address);
+        start = c"PMPI_Start" unsafe (Address);
+        test = c"PMPI_Test" unsafe (&mut Handle, Int, Address);
+
+        broadcast = c"PMPI_Bcast" unsafe (Address, c_int, Handle, c_int, Handle);
+        allgather = c"PMPI_Allgather" unsafe (Address, c_int, Handle, Address, c_int, Handle, Handle);
+        iallgather = c"PMPI_Iallgather" unsafe (Address, c_int, Handle, Address, c_int, Handle, Handle, NewHandle);
+        neighbour_alltoall = c"PMPI_Neighbor_alltoall" unsafe (Address, c_int, Handle, Address, c_int, Handle, Handle);
+        neighbour_alltoallv = c"PMPI_Neighbor_alltoallv" unsafe (Address, Address, Address, Handle, Address, Address, Address, Handle, Handle);
+        neighbour_alltoallw = c"PMPI_Neighbor_alltoallw" unsafe (Address, Address, Address, Address, Address, Address, Address, Address, Handle);
     }
 }
 

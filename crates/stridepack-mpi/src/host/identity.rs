@@ -40,6 +40,8 @@ impl Family {
 pub struct Identity {
     pub name: String,
     pub family: Family,
+    /// The first number of its version.
+    pub major: u32,
 }
 
 impl Identity {
@@ -73,7 +75,8 @@ impl Identity {
             ["Intel(R)", "MPI", "Library", version, ..] if release(version).0 >= 2019 => Family::Intel,
             _ => Family::Other,
         };
-        Self { name: words.join(" "), family }
+        let major = words.iter().map(|word| release(word).0).find(|&major| major > 0).unwrap_or(0);
+        Self { name: words.join(" "), family, major }
     }
 }
 

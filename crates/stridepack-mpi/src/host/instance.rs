@@ -12,7 +12,7 @@ use super::functions::{FileFunctions, Functions, Inquiries, LargeCounts};
 use super::identity::{Family, Identity};
 use super::node::NodeRanks;
 use super::{abi_detection, components, fast_path};
-use crate::arguments::{Address, Code, Handle, List, Numbers, SUCCESS, address_of, check};
+use crate::arguments::{Address, Buffer, Code, Handle, List, Numbers, SUCCESS, address_of, check};
 use crate::loader;
 use crate::settings::{Mode, SETTINGS};
 use crate::sync::lock;
@@ -20,6 +20,8 @@ use crate::sync::lock;
 pub struct Host {
     pub name: String,
     pub family: Family,
+    /// The first number of its version.
+    pub major: u32,
     pub abi: &'static Abi,
     pub mpi: Functions,
     pub large: Option<LargeCounts>,
@@ -30,8 +32,12 @@ pub struct Host {
     pub unsafe_collectives: Option<String>,
     pub rank: c_int,
     pub ranks: c_int,
-    pub node_ranks: NodeRanks,
+    pub(super) guessed_node: NodeRanks,
+    /// The ranks of `MPI_COMM_WORLD` on this node, in ascending order, if the host could be asked.
+    pub known_node: OnceBox<Vec<c_int>>,
+    pub has_cheap_windows: bool,
     pub packed: Handle,
+    pub datatype_null: Handle,
     pub comm_world: Handle,
     pub comm_self: Handle,
     pub comm_null: Handle,
@@ -184,7 +190,7 @@ impl Host {
     }
 
     fn new(identity: Identity) -> Result<Self, String> {
-        let (abi, Identity { name, family }) = (abi_detection::abi_of(&identity)?, identity);
+        let (abi, Identity { name, family, major }) = (abi_detection::abi_of(&identity)?, identity);
         let incomplete = || format!("`{name}` lacks a symbol of its ABI");
         let handle = |constant: Constant| constant.handle().ok_or_else(incomplete);
         let mpi = Functions::find().ok_or_else(incomplete)?;
@@ -193,6 +199,7 @@ impl Host {
         (mpi.comm_rank)(handle(abi.comm_world)?, &mut rank);
         let host = Self {
             family,
+            major,
             abi,
             mpi,
             large: LargeCounts::find(),
@@ -201,9 +208,12 @@ impl Host {
             unsafe_collectives: components::unsafe_collective_component(),
             rank,
             ranks,
-            node_ranks: NodeRanks::find(family, rank as u32, ranks as u32),
+            guessed_node: NodeRanks::guess(family, rank as u32, ranks as u32),
+            known_node: OnceBox::new(),
+            has_cheap_windows: components::has_cheap_windows(family, major),
             comm_world: handle(abi.comm_world)?,
             packed: handle(abi.packed)?,
+            datatype_null: handle(abi.datatype_null)?,
             comm_self: handle(abi.comm_self)?,
             comm_null: handle(abi.comm_null)?,
             request_null: handle(abi.request_null)?,
@@ -246,6 +256,16 @@ impl Host {
             }
             (ErrorScope::File(_) | ErrorScope::Accepted, _) => Ok(()),
         }
+    }
+
+    /// The packed size of a buffer, or `None` if its count or type is plainly wrong.
+    #[inline(always)]
+    pub fn packed_len(&self, Buffer { count, datatype, .. }: Buffer) -> Option<usize> {
+        let mut size = -1;
+        if self.key(datatype) != 0 && !self.same(datatype, self.datatype_null) {
+            (self.mpi.type_size)(datatype, &mut size);
+        }
+        Some(usize::try_from(size).ok()?.saturating_mul(count.try_into().ok()?))
     }
 
     /// The combiner's code, and how many integers, addresses, large counts and types a constructor was given.

@@ -14,9 +14,11 @@ mod peers;
 mod probe;
 mod status;
 
+pub use self::abi_detection::is_intercepted_by_another;
 pub use self::file::View;
+pub use self::functions::{SharingFunctions, do_not_copy};
 pub use self::identity::Family;
 pub use self::instance::{ErrorScope, Host};
-pub use self::node::ranks_on_node;
+pub use self::node::{ranks_on_node, uses_shared_memory};
 pub use self::peers::Path;
 pub use self::status::StatusStorage;

@@ -1,7 +1,7 @@
-//! Which ranks share memory with this one. Only speed depends on it.
+//! A guess at which ranks share memory with this one. Only speed depends on it.
 //!
-//! Asking MPI would take a collective call, and other ranks may not have the accelerator. So it is worked out from what
-//! the launcher has told each rank, for the two usual placements: in blocks, and round-robin.
+//! Asking MPI takes a collective call, which is possible only if all ranks have the accelerator. Otherwise it is worked
+//! out from what the launcher has told each rank, for the two usual placements: in blocks, and round-robin.
 
 use super::components;
 use super::identity::Family;
@@ -48,17 +48,25 @@ fn told_by_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<(u32, u
     })
 }
 
+/// Whether the host moves data within a node by shared memory. The user may have turned that off.
+pub fn uses_shared_memory(family: Family) -> bool {
+    let is_on = |name: &&str| {
+        variable(name).is_some_and(|value| ["1", "yes", "true", "on"].contains(&&*value.to_lowercase()))
+    };
+    match family {
+        Family::OpenMpi => components::open_mpi_shares_memory(),
+        Family::Intel => variable("I_MPI_FABRICS").is_none_or(|fabrics| fabrics.contains("shm")),
+        _ => !NO_SHARED_MEMORY.iter().any(is_on),
+    }
+}
+
 impl NodeRanks {
-    pub fn find(family: Family, rank: u32, ranks: u32) -> Self {
-        let is_on = |name: &&str| {
-            variable(name).is_some_and(|value| ["1", "yes", "true", "on"].contains(&&*value.to_lowercase()))
-        };
-        let shares_memory = match family {
-            Family::OpenMpi => components::open_mpi_shares_memory(),
-            Family::Intel => variable("I_MPI_FABRICS").is_none_or(|fabrics| fabrics.contains("shm")),
-            _ => !NO_SHARED_MEMORY.iter().any(is_on),
-        };
-        Self::of(rank, ranks, if shares_memory { told_by_launcher(variable) } else { Some((1, 0)) })
+    pub fn guess(family: Family, rank: u32, ranks: u32) -> Self {
+        Self::of(
+            rank,
+            ranks,
+            if uses_shared_memory(family) { told_by_launcher(variable) } else { Some((1, 0)) },
+        )
     }
 
     fn of(rank: u32, ranks: u32, told: Option<(u32, u32)>) -> Self {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::fast_path;
 use super::instance::Host;
-use crate::arguments::{Handle, SUCCESS};
+use crate::arguments::{Handle, SUCCESS, address_of};
 
 /// How the data travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,10 +22,16 @@ const ANY_RANK: c_int = -1;
 static PATH_CACHE: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
 
 impl Host {
+    /// How many ranks of the job are on this node.
+    #[inline(always)]
+    pub fn node_size(&self) -> u32 {
+        self.known_node.get().map_or(self.guessed_node.count, |ranks| ranks.len() as u32)
+    }
+
     /// The path that every call takes, or `None` if the job uses both.
     #[inline(always)]
     pub fn only_path(&self) -> Option<Path> {
-        match self.node_ranks.count {
+        match self.node_size() {
             count if count == self.ranks as u32 => Some(Path::SharedMemory),
             1 => Some(Path::Network),
             _ => None,
@@ -58,22 +64,30 @@ impl Host {
             return false;
         }
         (mpi.comm_size)(comm, &mut size);
-        let mut asked = match rank {
-            ANY_RANK if size as u32 <= self.node_ranks.count => 0..size,
+        let asked = match rank {
+            ANY_RANK if size as u32 <= self.node_size() => 0..size,
             _ if (0..size).contains(&rank) => rank..rank + 1,
             _ => return false,
         };
-        let [mut own, mut world] = [Handle::default(); 2];
-        (mpi.comm_group)(comm, &mut own);
-        (mpi.comm_group)(self.comm_world, &mut world);
-        let is_near = asked.all(|rank| {
-            // A rank of another job is `MPI_UNDEFINED` here, which is negative.
-            let mut in_world = -1;
-            (mpi.group_translate)(own, 1, &rank, world, &mut in_world);
-            u32::try_from(in_world).is_ok_and(|rank| self.node_ranks.contains(rank))
+        let is_on_node = |rank: c_int| match self.known_node.get() {
+            Some(ranks) => ranks.binary_search(&rank).is_ok(),
+            None => u32::try_from(rank).is_ok_and(|rank| self.guessed_node.contains(rank)),
+        };
+        self.translate_ranks(comm, asked.collect(), self.comm_world).into_iter().all(is_on_node)
+    }
+
+    /// The ranks in `to` of the processes that have `ranks` in `from`. One that is not in `to` gets a negative number.
+    pub fn translate_ranks(&self, from: Handle, mut ranks: Vec<c_int>, to: Handle) -> Vec<c_int> {
+        let (mpi, mut translated) = (&self.mpi, vec![-1; ranks.len()]);
+        let [from, to] = [from, to].map(|comm| {
+            let mut group = Handle::default();
+            (mpi.comm_group)(comm, &mut group);
+            group
         });
-        (mpi.group_free)(&mut own);
-        (mpi.group_free)(&mut world);
-        is_near
+        let (count, output) = (ranks.len() as c_int, address_of(&mut translated[..]));
+        // SAFETY: both lists have `count` entries.
+        unsafe { (mpi.group_translate)(from, count, address_of(&mut ranks[..]), to, output) };
+        [from, to].iter_mut().for_each(|group| _ = (mpi.group_free)(group));
+        translated
     }
 }

@@ -20,6 +20,8 @@ fn claims(abi: &Abi) -> Vec<String> {
         "MPI_SUCCESS == 0 && MPI_UNDEFINED < 0 && MPI_BOTTOM == 0".into(),
         "sizeof(MPI_Aint) == 8 && sizeof(MPI_Count) == 8".into(),
         "MPI_STATUS_IGNORE == MPI_STATUSES_IGNORE".into(),
+        "offsetof(MPI_Status, MPI_SOURCE) + 8 == offsetof(MPI_Status, MPI_ERROR)".into(),
+        "offsetof(MPI_Status, MPI_TAG) + 4 == offsetof(MPI_Status, MPI_ERROR)".into(),
         format!(
             "{0} == 0 || ((size_t)MPI_DOUBLE < {0} && (size_t)MPI_DATATYPE_NULL < {0})",
             abi.first_derived
@@ -38,7 +40,7 @@ fn claims(abi: &Abi) -> Vec<String> {
         "BLOCK CYCLIC NONE DFLT_DARG",
         &[&abi.distributions[..], &[abi.default_darg]].concat(),
     );
-    equal("MPI_", "PROC_NULL ROOT", &[abi.proc_null, abi.root]);
+    equal("MPI_", "PROC_NULL ROOT COMM_TYPE_SHARED", &[abi.proc_null, abi.root, abi.comm_type_shared]);
     equal("MPI_ERR_", "TRUNCATE IN_STATUS", &[abi.err_truncate, abi.err_in_status]);
     equal("MPI_", "STATUS_IGNORE IN_PLACE", &[abi.status_ignore as i32, abi.in_place as i32]);
     equal(
@@ -50,6 +52,8 @@ fn claims(abi: &Abi) -> Vec<String> {
     equal("sizeof(MPI_", "Datatype) Comm) Request) Message)", &[handle_size; 4]);
     let handles = [
         abi.packed,
+        abi.datatype_null,
+        abi.errors_return,
         abi.comm_world,
         abi.comm_self,
         abi.comm_null,
@@ -60,6 +64,8 @@ fn claims(abi: &Abi) -> Vec<String> {
     ];
     let names = [
         "PACKED",
+        "DATATYPE_NULL",
+        "ERRORS_RETURN",
         "COMM_WORLD",
         "COMM_SELF",
         "COMM_NULL",

@@ -36,6 +36,57 @@ impl Host {
         unsafe { Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).get(0) as Code }
     }
 
+    /// # Safety
+    /// The status can be written.
+    pub unsafe fn set_error(&self, status: Address, code: Code) {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            Numbers::of::<c_int>(status.offset(self.abi.status_error_offset as i64)).set(0, code.into())
+        }
+    }
+
+    /// A status's `MPI_SOURCE` and `MPI_TAG`.
+    ///
+    /// # Safety
+    /// The status can be read.
+    #[inline(always)]
+    pub unsafe fn source_and_tag(&self, status: Address) -> [c_int; 2] {
+        let offset = self.abi.status_error_offset - size_of::<[c_int; 2]>();
+        // SAFETY: guaranteed by the caller.
+        unsafe { status.0.add(offset).cast::<[c_int; 2]>().read_unaligned() }
+    }
+
+    /// Makes a status count `bytes`.
+    ///
+    /// # Safety
+    /// The status can be written.
+    pub unsafe fn set_bytes(&self, status: Address, bytes: usize) {
+        // SAFETY: guaranteed by the caller.
+        unsafe { (self.mpi.set_elements)(status, self.packed, bytes as i64) };
+    }
+
+    /// Finds which `int` of a status holds the low bits of its byte count. Reading that is quicker than a call.
+    pub fn count_index_in_status(&self) -> Option<usize> {
+        const BYTES: i64 = 0x0123_4567;
+        let mut storage = StatusStorage::default();
+        let status = address_of(&mut storage);
+        // SAFETY: the status is ours, and each index lies within it.
+        unsafe {
+            self.set_bytes(status, BYTES as usize);
+            (0..self.abi.status_size / size_of::<c_int>())
+                .find(|&i| Numbers::of::<c_int>(status).get(i) == BYTES)
+        }
+    }
+
+    /// # Safety
+    /// The status can be read.
+    pub unsafe fn was_cancelled(&self, status: Address) -> bool {
+        let mut cancelled = 0;
+        // SAFETY: guaranteed by the caller.
+        unsafe { (self.mpi.test_cancelled)(status, &mut cancelled) };
+        cancelled != 0
+    }
+
     pub fn class_of(&self, code: Code) -> c_int {
         let mut class = code;
         if code != SUCCESS {
@@ -55,12 +106,8 @@ impl Host {
     /// # Safety
     /// The status can be read.
     pub unsafe fn bytes_received(&self, status: Address, code: Code) -> usize {
-        let mut cancelled = 0;
         // SAFETY: guaranteed by the caller.
-        let bytes = unsafe {
-            (self.mpi.test_cancelled)(status, &mut cancelled);
-            if cancelled == 0 { self.bytes_counted(status) } else { 0 }
-        };
+        let bytes = unsafe { if self.was_cancelled(status) { 0 } else { self.bytes_counted(status) } };
         // After truncation the buffer is either full or empty, whatever count the status gives.
         if code == SUCCESS || bytes == 0 { bytes } else { usize::MAX }
     }

@@ -20,4 +20,4 @@ pub use self::library::{Library, after_us};
 pub use self::lookups::{Answer, answer_lookup, forwarding_target};
 pub use self::objects::{paths, span_around, symbol_names};
 pub use self::rebind::{refresh, refresh_if_due, start};
-pub use self::symbols::{function, mpi_library, next, program_addresses, variable};
+pub use self::symbols::{comes_to_us_first, function, mpi_library, next, program_addresses, variable};

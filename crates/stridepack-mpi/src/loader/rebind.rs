@@ -14,10 +14,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::fork::{self, ForkGuard};
-use super::library::{Library, first};
+use super::library::Library;
 use super::link_map::{LinkMap, LoadedObject, LookupScope};
 use super::objects::{self, own_addresses};
-use super::symbols::next;
+use super::symbols::{comes_to_us_first, next};
 use crate::settings::{Mode, SETTINGS};
 
 const FORTRAN_BINDINGS: [&str; 4] = ["libmpi_mpifh", "libmpi_usempif08", "libmpifort", "libmpichfort"];
@@ -149,8 +149,7 @@ fn redirect(binding: &LoadedObject, scope: &LookupScope, find_entry: FindEntry) 
 fn imports_to_divert(object: &LoadedObject, scope: &LookupScope) -> Vec<(CString, usize)> {
     let comes_to_us = |name: &CStr, target: usize| {
         // Until its first call, a lazily bound import points into its own object's PLT.
-        let is_unbound =
-            || object.span.contains(&target) && first(name).is_some_and(|at| own_addresses().contains(&at));
+        let is_unbound = || object.span.contains(&target) && comes_to_us_first(name);
         own_addresses().contains(&target) || is_unbound()
     };
     let imports = object.imports.iter().filter(|_| !scope.is_global());

@@ -67,6 +67,11 @@ pub fn next(name: &CStr) -> Option<usize> {
         .or_else(|| host()?.held.as_ref()?.symbol(name).filter(|address| !own_addresses().contains(address)))
 }
 
+/// Whether ours is the first definition of a function in the global scope.
+pub fn comes_to_us_first(name: &CStr) -> bool {
+    first(name).is_some_and(|address| own_addresses().contains(&address))
+}
+
 /// # Safety
 /// `F` is a function pointer with the symbol's signature.
 pub unsafe fn function<F>(name: &CStr) -> Option<F> {

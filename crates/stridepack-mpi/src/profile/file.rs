@@ -43,7 +43,8 @@ pub fn write_at_end(host: &Host) {
         });
         Type { notation, seconds_preparing: totals.preparing.as_secs_f64(), tallies: tallies.collect() }
     });
-    write(host, path, Some(Run { seconds, types: types.collect() }));
+    let seconds_all_ranks_would_save = stats::missed_by_not_sharing().as_secs_f64();
+    write(host, path, Some(Run { seconds, seconds_all_ranks_would_save, types: types.collect() }));
 }
 
 fn write(host: &Host, path: &Path, run: Option<Run>) {

@@ -10,5 +10,5 @@ mod timer;
 pub use self::file::{write_at_end, write_at_start};
 pub use self::outcome::{Reason, Role};
 pub use self::report::print_report;
-pub use self::stats::{TypeStats, notation};
+pub use self::stats::{TypeStats, notation, note_missed_sharing};
 pub use self::timer::{Attribution, CallTimer};

@@ -11,10 +11,12 @@ use crate::settings::{Mode, SETTINGS, print_error};
 const PIECE: usize = 1024;
 /// How long the whole report waits for the launcher to read it.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// A smaller saving than this is not worth a line.
+const LEAST_WORTH_ADVICE: Duration = Duration::from_micros(100);
 
-/// Prints the report if it was asked for, and then `last_line`.
-pub fn print_report(host: &Host, last_line: Option<String>) {
-    let report = if SETTINGS.report { lines(host) } else { Vec::new() };
+/// Prints the report if it was asked for, and then `last_line`. `sharing` is a line on what `--all-ranks` did.
+pub fn print_report(host: &Host, sharing: Option<String>, last_line: Option<String>) {
+    let report = if SETTINGS.report { lines(host, sharing) } else { Vec::new() };
     // A launcher forwards whatever one read of a rank's pipe returns, and may put another rank's output next. To keep
     // lines whole, write one piece of whole lines at a time, and wait for the pipe to empty in between.
     let deadline = Instant::now() + LONGEST_WAIT;
@@ -47,7 +49,7 @@ fn stderr_pipe_has_data() -> bool {
     }
 }
 
-fn lines(host: &Host) -> Vec<String> {
+fn lines(host: &Host, sharing: Option<String>) -> Vec<String> {
     let (mut lines, mut handled, mut passed) = (Vec::new(), 0, 0);
     for (name, totals) in stats::listed() {
         lines.push(name);
@@ -59,7 +61,7 @@ fn lines(host: &Host) -> Vec<String> {
             *total += calls;
             let (role, time) = (role.text(), time.as_secs_f64() * 1e3);
             lines.push(format!(
-                "  {outcome:7} {role:10} {calls:8} calls {bytes:13} bytes {time:10.3} ms  {detail}"
+                "  {outcome:7} {role:17} {calls:8} calls {bytes:13} bytes {time:10.3} ms  {detail}"
             ));
         }
         lines.extend(totals.calibration.map(|(bytes, theirs, ours)| {
@@ -73,9 +75,15 @@ fn lines(host: &Host) -> Vec<String> {
         );
     }
     if host.only_path() != Some(Path::SharedMemory) {
-        let others = host.ranks as u32 - host.node_ranks.count;
+        let others = host.ranks as u32 - host.node_size();
         lines.insert(0, format!("{others} of the {} ranks are taken to be across a network", host.ranks));
     }
+    let missed = stats::missed_by_not_sharing();
+    let advice = (missed >= LEAST_WORTH_ADVICE).then(|| {
+        let milliseconds = missed.as_secs_f64() * 1e3;
+        format!("if every rank has the accelerator, --all-ranks would save about {milliseconds:.1} ms more")
+    });
+    lines.splice(0..0, sharing.or(advice));
     let forced = if SETTINGS.mode == Mode::Force { ", conversion forced" } else { "" };
     let head =
         format!("{} ({} ABI){forced}: {handled} handled, {passed} passed through", host.name, host.abi.name);

@@ -1,6 +1,7 @@
 //! The calls, bytes and times of each layout, for the report and the profile.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -52,6 +53,17 @@ struct StatsTable {
 
 static STATS: Mutex<StatsTable> =
     Mutex::new(StatsTable { named: BTreeMap::new(), others: None, merge_at: MAX_KEPT });
+
+/// The nanoseconds that `--all-ranks` is estimated to save, in a job that runs without it.
+static MISSED_BY_NOT_SHARING: AtomicU64 = AtomicU64::new(0);
+
+pub fn note_missed_sharing(nanoseconds: f32) {
+    MISSED_BY_NOT_SHARING.fetch_add(nanoseconds as u64, Relaxed);
+}
+
+pub(super) fn missed_by_not_sharing() -> Duration {
+    Duration::from_nanos(MISSED_BY_NOT_SHARING.load(Relaxed))
+}
 
 pub fn notation(datatype: &Datatype) -> String {
     let mut text = format!("{datatype:.LIST_ENTRIES_SHOWN$}");
@@ -107,6 +119,16 @@ impl TypeStats {
 
     pub fn calibrated(&self, bytes: usize, host: Duration, ours: Duration) {
         lock(&self.0).calibration = Some((bytes, host, ours));
+    }
+
+    /// Takes back the count of one call that was passed through.
+    pub(super) fn retract(&self, outcome: Outcome, bytes: usize) {
+        let tallies = &mut lock(&self.0).tallies;
+        let Some(tally) = tallies.get_mut(&outcome).filter(|tally| tally.calls > 0) else { return };
+        (tally.calls, tally.bytes) = (tally.calls - 1, tally.bytes.saturating_sub(bytes as u64));
+        if tally.calls == 0 {
+            tallies.remove(&outcome);
+        }
     }
 
     pub(super) fn add(&self, outcome: Outcome, more: Tally) {

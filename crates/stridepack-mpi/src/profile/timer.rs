@@ -81,6 +81,24 @@ impl Attribution {
         Self::add([AttributedBuffer { stats: stats.clone(), outcome, bytes }]);
     }
 
+    /// Attributes the current call to a receive whose data came through shared memory. That was not known when the
+    /// receive was posted, so whatever was recorded for it then is replaced.
+    #[cold]
+    pub fn shared_receive(stats: &Arc<TypeStats>, bytes: usize) {
+        CURRENT.with(|current| {
+            let Some(Self(buffers)) = &mut *current.borrow_mut() else { return };
+            let is_posted = |buffer: &AttributedBuffer| {
+                Arc::ptr_eq(&buffer.stats, stats) && buffer.outcome.1 == Role::Receive
+            };
+            if let Some(posted) = buffers.iter().rposition(is_posted).map(|at| buffers.remove(at))
+                && posted.outcome.0.is_some()
+            {
+                stats.retract(posted.outcome, posted.bytes);
+            }
+        });
+        Self::converted(stats, Role::SharedReceive, bytes);
+    }
+
     /// A copy of the current call's attribution, if it has any buffers.
     #[inline]
     pub fn of_current_call() -> Option<Self> {

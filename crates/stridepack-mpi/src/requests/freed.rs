@@ -13,12 +13,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use super::completion::{Completion, complete};
+use super::completion::{Completion, CompletionCall, complete};
 use super::pending::{Pending, ReceiveSlot, Work};
-use super::table;
+use super::{stand_in, table};
 use crate::arguments::{Address, Code, Handle, List, SUCCESS, address_of};
 use crate::host::{Host, StatusStorage};
 use crate::settings::print_error;
+use crate::sharing::Node;
 use crate::sync::lock;
 
 /// While this many freed receives are unfinished, no further nonblocking receive is converted.
@@ -62,13 +63,26 @@ pub fn reserve_receive_slot() -> Option<ReceiveSlot> {
 ///
 /// # Safety
 /// `request` is null, or points to a handle that can be written.
-pub unsafe fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
+pub unsafe fn free(request: Address, call: &dyn Fn() -> Code) -> Code {
+    let Some(host) = Host::running().filter(|_| request != Address::NULL) else { return call() };
     // SAFETY: guaranteed by the caller.
-    let taken =
-        Host::running().and_then(|host| Some((host, unsafe { table::take_all(host, request, 1) }.pop()?)));
-    let Some((host, table::Taken { mut entry, .. })) = taken else { return call() };
+    let (handle, taken) = unsafe {
+        table::adopt_watches(host, host.handles(request), 1);
+        (host.handles(request).handle(0), table::take_all(host, request, 1).pop())
+    };
+    let Some(table::Taken { mut entry, .. }) = taken else { return call() };
     match entry.pending.work {
-        Work::Timed { .. } | Work::PersistentReceive { started: false, .. } => return call(),
+        Work::Timed { .. }
+        | Work::Delivered
+        | Work::PersistentReceive { started: false, .. }
+        | Work::PersistentWatch { started: false, .. } => return call(),
+        Work::PersistentShared(_) => {
+            if let Some(notice) = stand_in::remove(host, handle) {
+                // SAFETY: the handle is ours.
+                unsafe { free(address_of(&mut { notice }), &|| (host.mpi.request_free)(&mut { notice })) };
+            }
+            return call();
+        }
         // MPI forbids freeing a collective's request, and the host reports that. The operation goes on, and still needs
         // its staging buffers.
         Work::Collective(_) => {
@@ -76,15 +90,21 @@ pub unsafe fn free(request: Address, call: impl FnOnce() -> Code) -> Code {
             return call();
         }
         Work::PersistentReceive { staging, slot, .. } => entry.pending.work = Work::Receive(staging, slot),
-        Work::Send(_) | Work::PersistentSend(_) | Work::Receive(..) | Work::Read(..) => {}
+        Work::PersistentWatch { watch, .. } => entry.pending.work = Work::Watch(watch),
+        Work::Send(_)
+        | Work::PersistentSend(_)
+        | Work::Notice(_)
+        | Work::Receive(..)
+        | Work::Watch(_)
+        | Work::Read(..) => {}
     }
-    // SAFETY: guaranteed by the caller, and it is not null since it had an entry.
-    let handle = unsafe { host.handles(request).handle(0) };
-    // SAFETY: as above.
+    // SAFETY: guaranteed by the caller.
     unsafe { host.handles(request).set(0, host.request_null.0 as i64) };
     if entry.pending.work.awaits_data() {
         table::put_back(entry);
         FREED_RECEIVES.fetch_add(1, Release);
+        // The program may learn by a call that we do not see that the receive has finished, and find a notice in it.
+        Node::get().iter().for_each(|node| node.refuse_notices(1));
         lock(&NEW_RECEIVES).push(handle);
     } else {
         keep_freed_send(host, handle, entry.pending);
@@ -96,8 +116,10 @@ fn keep_freed_send(host: &Host, request: Handle, pending: Pending) {
     lock(&SENDS).push_back((request, pending));
     // Testing two old requests for each new one keeps the queue short at a constant cost.
     for _ in 0..2 {
-        let Some((mut request, pending)) = lock(&SENDS).pop_front() else { return };
-        if has_ended(host, request) {
+        let Some((mut request, mut pending)) = lock(&SENDS).pop_front() else { return };
+        if let Some(mut status) = final_status(host, request) {
+            // SAFETY: the request has ended, and the status is ours.
+            unsafe { pending.finish(host, address_of(&mut status), SUCCESS) };
             (host.mpi.request_free)(&mut request);
         } else {
             lock(&SENDS).push_back((request, pending));
@@ -105,13 +127,12 @@ fn keep_freed_send(host: &Host, request: Handle, pending: Pending) {
     }
 }
 
-/// Whether a request has finished or failed. The request is not freed.
-pub fn has_ended(host: &Host, request: Handle) -> bool {
-    let mut done = 0;
+/// The status of a request that has finished or failed. The request is not freed.
+pub fn final_status(host: &Host, request: Handle) -> Option<StatusStorage> {
+    let (mut done, mut status) = (0, StatusStorage::default());
     // SAFETY: the status is ours.
-    let code =
-        unsafe { (host.mpi.request_status)(request, &mut done, address_of(&mut StatusStorage::default())) };
-    done != 0 || code != SUCCESS
+    let code = unsafe { (host.mpi.request_status)(request, &mut done, address_of(&mut status)) };
+    (done != 0 || code != SUCCESS).then_some(status)
 }
 
 /// A test of the freed receives. On drop it forgets those that have finished, even if an error handler has thrown.
@@ -134,6 +155,7 @@ impl Drop for Drain<'_> {
             }
             all.retain(is_live);
             FREED_RECEIVES.fetch_sub(indices.len() - all.len(), Release);
+            Node::get().iter().for_each(|node| node.withdraw_refusals(indices.len() - all.len()));
             indices.truncate(all.len());
             *handles = host.list_of(all);
         }
@@ -159,19 +181,35 @@ pub fn drain() {
     // SAFETY: both lists have `count` entries, and `complete` supplies the statuses.
     unsafe {
         let test = |statuses| (host.mpi.test_some)(count, handles, finished, indices, statuses);
-        complete(handles, count, no_statuses, Completion::Some { count: finished, indices }, &test);
+        complete(
+            CompletionCall::new(handles, count, no_statuses, Completion::Some { count: finished, indices }),
+            &test,
+        );
     }
+}
+
+/// How many of the freed receives that the last drain left were converted.
+fn unfinished_staged_receives(host: &Host) -> usize {
+    let is_staged = |&handle: &i64| !table::has_watch(host, Handle(handle as usize));
+    lock(&RECEIVES).handles.iter().filter(is_staged).count()
 }
 
 /// Waits a while for the freed receives, and then frees every remaining request. It must run before the host's
 /// `MPI_Finalize`.
 pub fn drain_at_exit(host: &Host) {
     let start = Instant::now();
-    while has_freed_receives() && start.elapsed() < WAIT_AT_EXIT {
+    // A receive that was passed through needs us only if a notice is on its way.
+    let needs_us =
+        || unfinished_staged_receives(host) > 0 || Node::get().is_some_and(Node::has_waiting_notices);
+    if has_freed_receives() {
+        drain();
+    }
+    while has_freed_receives() && needs_us() && start.elapsed() < WAIT_AT_EXIT {
         drain();
         std::thread::yield_now();
     }
-    let unfinished = FREED_RECEIVES.swap(0, Release);
+    let unfinished = unfinished_staged_receives(host);
+    FREED_RECEIVES.store(0, Release);
     if unfinished > 0 {
         print_error(&format!(
             "stridepack[{}]: {unfinished} freed receive(s) had no message by MPI_Finalize, and will get none; wait for \

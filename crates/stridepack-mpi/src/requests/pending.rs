@@ -2,10 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::persistent_shared::PersistentShared;
+use super::watch::Watch;
 use crate::arguments::{Address, Code};
 use crate::buffers::StagingBuffer;
 use crate::host::Host;
 use crate::profile::Attribution;
+use crate::sharing::{self, Delivered, Destination, Notice};
 
 /// The limit on pending converted receives. The program may free them all, and every synchronising call must then test
 /// each one.
@@ -48,6 +51,16 @@ pub enum Work {
         slot: ReceiveSlot,
         started: bool,
     },
+    /// The send of a notice. If it is cancelled, the payload's buffer is given back.
+    Notice(Notice),
+    PersistentShared(Box<PersistentShared>),
+    Watch(Watch),
+    PersistentWatch {
+        watch: Watch,
+        started: bool,
+    },
+    /// A receive whose payload was unpacked by a query of its status. The wait that ends it needs the same corrections.
+    Delivered,
     Read(Box<dyn Delivery>, ReceiveSlot),
     Collective(Box<dyn Delivery>),
     /// The call was passed through, and only its time is wanted.
@@ -59,24 +72,56 @@ pub enum Work {
 pub struct Pending {
     pub work: Work,
     pub attribution: Option<Attribution>,
+    /// Set from the query that unpacked a shared payload until the wait or test that ends the request.
+    pub delivered: Option<Delivered>,
 }
 
 impl Work {
     pub fn awaits_data(&self) -> bool {
-        matches!(
-            self,
-            Self::Receive(..)
-                | Self::PersistentReceive { started: true, .. }
-                | Self::Read(..)
-                | Self::Collective(_)
-        )
+        self.receive().is_some() || matches!(self, Self::Delivered | Self::Read(..) | Self::Collective(_))
+    }
+
+    /// The buffer of an active receive.
+    pub fn receive(&self) -> Option<Destination<'_>> {
+        match self {
+            Self::Receive(staging, _) | Self::PersistentReceive { staging, started: true, .. } => {
+                Some(Destination::Staged(staging))
+            }
+            Self::Watch(watch) | Self::PersistentWatch { watch, started: true } => Some(watch.destination()),
+            _ => None,
+        }
     }
 
     pub fn is_persistent(&self) -> bool {
         matches!(
             self,
-            Self::PersistentSend(_) | Self::PersistentReceive { .. } | Self::Timed { persistent: true }
+            Self::PersistentSend(_)
+                | Self::PersistentShared(_)
+                | Self::PersistentReceive { .. }
+                | Self::PersistentWatch { .. }
+                | Self::Timed { persistent: true }
         )
+    }
+}
+
+/// Unpacks a staged receive: from shared memory if it got a notice, and otherwise from its staging buffer.
+///
+/// # Safety
+/// The receive has ended with `code`, and the program does not know yet. `status` is its status.
+#[inline]
+pub unsafe fn deliver_staged(
+    host: &Host,
+    staging: &mut StagingBuffer,
+    status: Address,
+    code: Code,
+) -> Option<Delivered> {
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        let delivered = sharing::deliver_if_notice(Destination::Staged(staging), status, true, code);
+        if delivered.is_none() {
+            staging.deliver(host.bytes_received(status, code));
+        }
+        delivered
     }
 }
 
@@ -96,31 +141,37 @@ impl Pending {
                 staging.set_canary();
                 *started = true;
             }
+            Work::PersistentWatch { started, .. } => *started = true,
             _ => {}
         }
     }
 
-    /// Unpacks the data that has arrived, if that has not been done already.
+    /// Unpacks the data that has arrived, if that has not been done already. If it was a shared payload, the caller must
+    /// apply the result to the status.
     ///
     /// # Safety
     /// The request has completed with `code`, and the program does not know yet. `status` is its status.
     #[inline]
-    pub unsafe fn finish(&mut self, host: &Host, status: Address, code: Code) {
+    pub unsafe fn finish(&mut self, host: &Host, status: Address, code: Code) -> Option<Delivered> {
         self.attribute_time();
         // SAFETY: guaranteed by the caller.
         unsafe {
             match &mut self.work {
-                Work::Receive(staging, _) => staging.deliver(host.bytes_received(status, code)),
+                Work::Receive(staging, _) => return deliver_staged(host, staging, status, code),
                 Work::PersistentReceive { staging, started: started @ true, .. } => {
-                    staging.deliver(host.bytes_received(status, code));
                     *started = false;
+                    return deliver_staged(host, staging, status, code);
                 }
+                Work::Watch(watch) => return watch.finish(status, code),
+                Work::PersistentWatch { watch, started: started @ true } => {
+                    *started = false;
+                    return watch.finish(status, code);
+                }
+                Work::Notice(notice) => notice.withdraw_if_cancelled(status),
                 Work::Read(delivery, _) | Work::Collective(delivery) => delivery.deliver(status),
-                Work::Send(_)
-                | Work::PersistentSend(_)
-                | Work::PersistentReceive { .. }
-                | Work::Timed { .. } => {}
+                _ => {}
             }
         }
+        self.delivered.take()
     }
 }

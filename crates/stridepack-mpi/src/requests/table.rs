@@ -14,7 +14,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::pending::{Pending, Work};
-use crate::arguments::{Address, Handle, List};
+use super::watch::{self, TakenWatches};
+use crate::arguments::{Address, Handle, List, Numbers};
 use crate::host::Host;
 use crate::profile::Attribution;
 use crate::sync::lock;
@@ -54,21 +55,50 @@ static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 static IS_EMPTY: AtomicBool = AtomicBool::new(true);
 
 #[inline(always)]
-pub fn none_tracked() -> bool {
+pub fn is_empty() -> bool {
     IS_EMPTY.load(Relaxed)
 }
 
 /// Records the work for a request that the current call has created.
 #[inline]
 pub fn track(host: &Host, request: Handle, work: Work) {
-    let (pending, mut table) = (Pending { work, attribution: Attribution::of_current_call() }, lock(&TABLE));
+    let pending = Pending { work, attribution: Attribution::of_current_call(), delivered: None };
+    let mut table = lock(&TABLE);
     let entry = Entry { key: host.key(request), sequence: table.next_sequence(), pending };
     table.insert(entry);
+}
+
+/// Moves the watches of these requests into the table.
+///
+/// # Safety
+/// `count` handles can be read in `requests`.
+pub unsafe fn adopt_watches(host: &Host, requests: Numbers, count: usize) {
+    let mut watches = TakenWatches::new();
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        watch::take(host, requests, count, &mut watches);
+        watches
+            .into_iter()
+            .for_each(|(position, watch)| track(host, requests.handle(position), Work::Watch(watch)));
+    }
 }
 
 /// Puts back an entry whose request is still alive.
 pub fn put_back(entry: Entry) {
     lock(&TABLE).insert(entry);
+}
+
+pub fn has_watch(host: &Host, request: Handle) -> bool {
+    lock(&TABLE)
+        .entries
+        .get(&host.key(request))
+        .is_some_and(|entry| matches!(entry.pending.work, Work::Watch(_)))
+}
+
+/// Calls `visit` with the work of every request, under the table's lock.
+pub fn for_each(mut visit: impl FnMut(&Work)) {
+    let table = lock(&TABLE);
+    table.entries.values().chain(&table.displaced).for_each(|entry| visit(&entry.pending.work));
 }
 
 /// The entries of some live requests, taken out of the table.
@@ -139,7 +169,7 @@ impl Claim {
     /// `requests` is null, or `count` handles can be read there.
     #[inline]
     pub unsafe fn open(host: &'static Host, requests: Address, count: usize) -> Option<Self> {
-        if requests == Address::NULL {
+        if requests == Address::NULL || is_empty() {
             return None;
         }
         let (requests, mut table) = (host.handles(requests), lock(&TABLE));

@@ -17,6 +17,8 @@ use crate::host::{Family, Host};
 use crate::profile::{TypeStats, notation};
 use crate::settings::SETTINGS;
 
+pub const SHORT_MESSAGE: usize = 1024;
+
 pub struct Layout {
     pub host: &'static Host,
     pub sizes: TypeSizes,
@@ -33,6 +35,7 @@ pub struct Layout {
     committed: OnceBox<Committed>,
     disjoint_up_to: AtomicUsize,
     dense_type: OnceBox<Option<OwnedType>>,
+    short_lengths: OnceBox<Vec<u16>>,
 }
 
 impl Layout {
@@ -59,6 +62,7 @@ impl Layout {
             committed: OnceBox::new(),
             disjoint_up_to: AtomicUsize::new(0),
             dense_type: OnceBox::new(),
+            short_lengths: OnceBox::new(),
         }
     }
 
@@ -113,6 +117,19 @@ impl Layout {
         let disjoint = self.committed().overlaps(count) == Some(false);
         self.disjoint_up_to.fetch_max(if disjoint { count } else { 0 }, Relaxed);
         disjoint
+    }
+
+    /// The lengths below [`SHORT_MESSAGE`], in ascending order, of the messages of arbitrary bytes that any receive for
+    /// this layout accepts and stores unchanged. There may be none.
+    pub fn short_lengths(&self) -> &[u16] {
+        self.short_lengths.get_or_init(|| {
+            let decoded =
+                self.description.decoded.as_ref().ok().filter(|_| self.description.carries_any_bytes);
+            let signature = decoded.and_then(|decoded| decoded.signature.as_ref());
+            Box::new(
+                signature.map(|signature| signature.safe_cuts(SHORT_MESSAGE as u16 - 1)).unwrap_or_default(),
+            )
+        })
     }
 
     /// The dense type: a host datatype with the same type signature and no gaps.

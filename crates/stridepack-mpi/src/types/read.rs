@@ -28,6 +28,9 @@ pub struct Description {
     pub entries: u64,
     /// How many constructors are nested in it.
     pub levels: usize,
+    /// Whether any receive that matches it is known to store arbitrary bytes unchanged. A host may copy a `long double`
+    /// as a number, and `MPI_PACKED` matches every type.
+    pub carries_any_bytes: bool,
 }
 
 #[derive(Clone)]
@@ -40,9 +43,11 @@ pub struct DecodedType {
 
 impl Description {
     pub fn of(host: &Host, handle: Handle) -> Self {
-        let mut reader = Reader { host, entries: 0, levels: 0, hasher: FixedState::default().build_hasher() };
+        let hasher = FixedState::default().build_hasher();
+        let mut reader = Reader { host, entries: 0, levels: 0, carries_any_bytes: true, hasher };
         let decoded = reader.read(handle, 0).and_then(|decoded| within_true_extent(host, handle, decoded));
-        Self { decoded, hash: reader.hasher.finish(), entries: reader.entries, levels: reader.levels }
+        let Reader { entries, levels, carries_any_bytes, hasher, .. } = reader;
+        Self { decoded, hash: hasher.finish(), entries, levels, carries_any_bytes }
     }
 
     /// Whether the two are interchangeable in any call. Equal hashes are not enough for that.
@@ -67,6 +72,7 @@ struct Reader<'a> {
     host: &'a Host,
     entries: u64,
     levels: usize,
+    carries_any_bytes: bool,
     hasher: FoldHasher<'static>,
 }
 
@@ -154,6 +160,8 @@ impl Reader<'_> {
             let ours = Datatype::from(named);
             (ours.size() as i64, ours.extent()) == (size, extent)
         });
+        let is_plain = size <= 8 || named.is_some_and(|named| named.class() == Class::Complex && size == 16);
+        self.carries_any_bytes &= is_plain && !self.host.same(handle, self.host.packed);
         let dense = size == extent || size == 0;
         let datatype = match named {
             Some(named) if dense || named.class() == Class::Pair => named.into(),

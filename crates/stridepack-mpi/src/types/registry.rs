@@ -17,7 +17,7 @@ use super::layout::Layout;
 use super::owned::OwnedType;
 use super::read::Description;
 use crate::arguments::{Address, Code, Handle, SUCCESS};
-use crate::host::{ErrorScope, Family, Host, fast_path};
+use crate::host::{ErrorScope, Family, Host, do_not_copy, fast_path};
 use crate::sync::{SharedF32, lock};
 
 const SLOT_BITS: u32 = 12;
@@ -60,7 +60,7 @@ fn slot(key: usize) -> &'static Slot {
 }
 
 /// A borrowed pointer to the layout of a call's datatype. It is valid only until that call reaches the host, since
-/// another thread may then free the type.
+/// another thread may then free the type, or else for as long as a reference count on the layout is held.
 #[derive(Clone, Copy)]
 pub struct LayoutRef(*const Layout);
 
@@ -158,18 +158,6 @@ pub fn read(
 
 /// Sets the attribute whose delete callback tells us that the type has been destroyed. Returns whether that worked.
 fn watch(host: &Host, handle: Handle) -> bool {
-    extern "C" fn do_not_copy(
-        _: Handle,
-        _: c_int,
-        _: Address,
-        _: Address,
-        _: Address,
-        copied: &mut c_int,
-    ) -> Code {
-        *copied = 0;
-        SUCCESS
-    }
-
     extern "C" fn forget(_: Handle, _: c_int, key: Address, _: Address) -> Code {
         remove(key.number());
         SUCCESS
@@ -188,7 +176,7 @@ fn watch(host: &Host, handle: Handle) -> bool {
 ///
 /// If a request still uses the type, MPICH would run the delete callback later, while it polls the network. It lets go of
 /// its lock for that, and a second thread that then polls makes UCX abort.
-pub fn unwatch(host: &Host, datatype: Handle) {
+pub(super) fn unwatch(host: &Host, datatype: Handle) {
     let Some(&Some(keyval)) = KEYVAL.get().filter(|_| host.family != Family::OpenMpi) else { return };
     let key = host.key(datatype);
     let Some(layout) = lock(&LAYOUTS).get(&key).cloned() else { return };

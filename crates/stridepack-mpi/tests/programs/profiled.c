@@ -1,5 +1,6 @@
 /* A job with calls of several kinds, many types, and one slow rank. With an argument, rank 1 dies. */
 #include "transcript.h"
+#include <signal.h>
 #include <unistd.h>
 
 enum { RECORDS = 20000, SPAN = 24 * RECORDS };
@@ -12,7 +13,8 @@ int main(int count, char **words) {
     char *shared;
     start(MPI_THREAD_SINGLE);
     MPI_Barrier(WORLD);
-    if (count > 1 && rank == 1) _exit(3);
+    // After a plain exit, MPICH's launcher sometimes leaves the other ranks running.
+    if (count > 1 && rank == 1) raise(SIGKILL);
     MPI_Datatype type = record(4);
     FOR(i, 10) {
         if (rank == 0 && i == 5) usleep(300000);

@@ -15,7 +15,7 @@ use crate::types::{self, OwnedType};
 const BLOCK_ALIGNMENT: usize = 16;
 
 #[derive(Clone, Copy)]
-enum Form {
+pub(super) enum Form {
     Even {
         count: i64,
     },
@@ -29,6 +29,19 @@ enum Form {
     },
 }
 
+impl Form {
+    pub const COUNT: usize = 3;
+
+    #[inline(always)]
+    pub fn number(self) -> usize {
+        match self {
+            Self::Even { .. } => 0,
+            Self::Varying { .. } => 1,
+            Self::Typed { .. } => 2,
+        }
+    }
+}
+
 /// The arguments that describe one buffer of a collective. Converting rewrites them, except that the counts change only
 /// for a [`HostQuirk`].
 #[derive(Clone, Copy)]
@@ -37,7 +50,7 @@ pub struct CollectiveBuffer {
     pub displacements: Numbers,
     pub datatype: Handle,
     pub datatypes: Address,
-    form: Form,
+    pub(super) form: Form,
 }
 
 /// A staging buffer, with the arrays that describe it to the host.

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use crate::arguments::{Code, Handle, address_of, check};
+use crate::cost::Route;
 use crate::host::Host;
 
 #[derive(Clone, Copy)]
@@ -44,8 +45,31 @@ fn ask(question: impl FnOnce(&mut c_int) -> Code) -> Result<c_int, Code> {
 }
 
 impl Pattern {
+    /// A number below 7 for each pattern.
+    #[inline(always)]
+    pub fn number(self) -> usize {
+        match self {
+            Self::Broadcast { .. } => 0,
+            Self::Gather { .. } => 1,
+            Self::Scatter { .. } => 2,
+            Self::Allgather => 3,
+            Self::Alltoall => 4,
+            Self::NeighbourAllgather => 5,
+            Self::NeighbourAlltoall => 6,
+        }
+    }
+
     pub fn is_neighbourhood(self) -> bool {
         matches!(self, Self::NeighbourAllgather | Self::NeighbourAlltoall)
+    }
+
+    /// The routes of the send buffer and of the receive buffer, in a group of this size.
+    pub fn routes(self, peers: usize) -> [Route; 2] {
+        match self {
+            _ if peers == 1 => [Route::Local; 2],
+            Self::Allgather => [Route::AllgatherSend, Route::CollectiveReceive],
+            _ => [Route::CollectiveSend, Route::CollectiveReceive],
+        }
     }
 
     /// The blocks of the send and receive buffers, and the size of the group of peers: for an intercommunicator, the
@@ -75,6 +99,8 @@ impl Pattern {
             ],
             _ => [none(), one()],
         };
+        let neighbour_blocks =
+            || neighbours(host, comm, rank).map(|lists| lists.map(|ranks| Blocks::of_ranks(host, &ranks)));
         let [sent, received] = match self {
             Self::Broadcast { root } => match rooted(root, false) {
                 [at_root, _] if at_root.count > 0 => [one(), none()],
@@ -87,9 +113,9 @@ impl Pattern {
             Self::Scatter { root } => rooted(root, in_place[1]),
             Self::Allgather => [one(), Blocks::all(peers)],
             Self::Alltoall => [Blocks::all(peers), Blocks::all(peers)],
-            Self::NeighbourAlltoall => neighbours(host, comm, rank)?,
+            Self::NeighbourAlltoall => neighbour_blocks()?,
             Self::NeighbourAllgather => {
-                let [sent, received] = neighbours(host, comm, rank)?;
+                let [sent, received] = neighbour_blocks()?;
                 [if sent.idle.len() < sent.count { one() } else { none() }, received]
             }
         };
@@ -97,10 +123,11 @@ impl Pattern {
     }
 }
 
-fn neighbours(host: &Host, comm: Handle, rank: c_int) -> Result<[Blocks; 2], Code> {
+/// The destinations and the sources of a neighbourhood collective.
+pub fn neighbours(host: &Host, comm: Handle, rank: c_int) -> Result<[Vec<c_int>; 2], Code> {
     let (mpi, [cartesian, graph, distributed]) = (&host.mpi, host.abi.topologies);
     let topology = ask(|answer| (mpi.topology)(comm, answer))?;
-    let [destinations, sources] = if topology == cartesian {
+    Ok(if topology == cartesian {
         let mut ranks = Vec::new();
         for dimension in 0..ask(|answer| (mpi.cart_dimensions)(comm, answer))? {
             let (mut before, mut after) = (0, 0);
@@ -110,7 +137,12 @@ fn neighbours(host: &Host, comm: Handle, rank: c_int) -> Result<[Blocks; 2], Cod
         [ranks.clone(), ranks]
     } else if topology == graph {
         let degree = ask(|answer| (mpi.graph_degree)(comm, rank, answer))?;
-        return Ok([Blocks::all(degree), Blocks::all(degree)]);
+        // The spare entry makes it allocated even for a degree of zero.
+        let mut ranks = vec![0; degree as usize + 1];
+        // SAFETY: the list has room for the degree.
+        check(unsafe { (mpi.graph_neighbours)(comm, rank, degree, address_of(&mut ranks[..])) })?;
+        ranks.pop();
+        [ranks.clone(), ranks]
     } else if topology == distributed {
         let (mut ins, mut outs) = (0, 0);
         check((mpi.dist_graph_degrees)(comm, &mut ins, &mut outs, &mut 0))?;
@@ -127,6 +159,5 @@ fn neighbours(host: &Host, comm: Handle, rank: c_int) -> Result<[Blocks; 2], Cod
         lists
     } else {
         Default::default()
-    };
-    Ok([Blocks::of_ranks(host, &destinations), Blocks::of_ranks(host, &sources)])
+    })
 }

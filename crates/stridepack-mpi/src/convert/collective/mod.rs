@@ -1,9 +1,12 @@
 //! Collectives that move data without combining it.
 
 mod buffer;
+mod exchange;
 mod group;
 mod quirks;
 mod run;
+mod shared;
+mod transfers;
 
 pub use self::buffer::CollectiveBuffer;
 pub use self::group::Pattern;

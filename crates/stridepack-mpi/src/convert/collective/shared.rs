@@ -1,0 +1,190 @@
+//! Decides whether a blocking collective within one node goes through shared memory.
+//!
+//! All ranks must go the same way, although their types differ. So they vote, by an allgather in which they add up their
+//! estimated gains, and say where they have packed their data. A nonblocking collective must not wait for other ranks,
+//! and so cannot vote.
+
+use std::ffi::c_int;
+
+use smallvec::SmallVec;
+
+use super::buffer::{CollectiveBuffer, Form};
+use super::exchange::{self, paired_blocks};
+use super::group::Pattern;
+use super::transfers::{Blocks, Transfers, Unusable};
+use crate::arguments::{Buffer, Code, Handle, SUCCESS};
+use crate::buffers::{RuntimeSnapshot, TypedBuffer};
+use crate::cost::{self, DataAccess, Route};
+use crate::host::Host;
+use crate::profile::forcing;
+use crate::sharing::{self, Communicator, EndingCall, Group, Lease, Node, SlotIndex, VoteSchedule};
+
+/// Where all blocks have one size, every rank knows it. A call with blocks smaller than the first size never votes, and
+/// one with blocks of the second size always does, since a vote is then a small part of its time.
+const LEAST_BYTES_TO_VOTE: usize = 1 << 10;
+const BYTES_TO_VOTE_ALWAYS: usize = 256 << 10;
+/// The gain that a forced rank claims, in nanoseconds. It outweighs any loss of the others.
+const FORCED_GAIN: f32 = 1e15;
+
+/// Runs the call through shared memory if the ranks vote for that. `None` means that all of them go the usual way.
+///
+/// # Safety
+/// The arguments are as MPI requires, and the call has not yet reached the host.
+#[inline(always)]
+pub unsafe fn run(pattern: Pattern, buffers: &[CollectiveBuffer; 2], comm: Handle) -> Option<Code> {
+    // SAFETY: guaranteed by the caller.
+    let (node, comm) = (Node::get()?, unsafe { Communicator::find(comm) }?);
+    let schedule = &comm.votes[pattern.number() * Form::COUNT + form_of(buffers)];
+    let votes = node.is_forced
+        || match even_block_len(pattern, buffers, &comm.group) {
+            Some(..LEAST_BYTES_TO_VOTE) => false,
+            Some(BYTES_TO_VOTE_ALWAYS..) => true,
+            _ => !schedule.skips(),
+        };
+    let call = (votes && comm.is_within(node)).then_some(SharedCall { node, comm, pattern, schedule })?;
+    // SAFETY: guaranteed by the caller.
+    unsafe { call.run(buffers) }
+}
+
+/// Which of the plain, `v` and `w` forms a call has.
+#[inline(always)]
+fn form_of([send, receive]: &[CollectiveBuffer; 2]) -> usize {
+    send.form.number().max(receive.form.number())
+}
+
+/// The size of each block, if MPI requires it to be the same on every rank.
+#[inline(always)]
+fn even_block_len(pattern: Pattern, buffers: &[CollectiveBuffer; 2], group: &Group) -> Option<usize> {
+    let is_root = |root| root == group.rank as c_int;
+    let significant = match pattern {
+        _ if form_of(buffers) > 0 || pattern.is_neighbourhood() => return None,
+        Pattern::Gather { root } if !is_root(root) => &buffers[0],
+        Pattern::Scatter { root } if is_root(root) => &buffers[0],
+        _ => &buffers[1],
+    };
+    let Form::Even { count } = significant.form else { return None };
+    Some(group.host.packed_len(Buffer::new(significant.address, count, significant.datatype)).unwrap_or(0))
+}
+
+/// What one rank says in a vote.
+#[derive(Clone, Copy, PartialEq)]
+enum Stance {
+    Veto,
+    /// It will pack if the vote passes, and the ranks then vote again.
+    Unprepared,
+    /// It has packed its blocks into this slot, or has none for other ranks.
+    Ready(Option<SlotIndex>),
+}
+
+impl Stance {
+    fn ballot(self, gain: f32) -> [u64; 1] {
+        let number = match self {
+            Self::Veto => 0,
+            Self::Unprepared => 1,
+            Self::Ready(slot) => slot.map_or(2, |slot| 3 + u64::from(slot)),
+        };
+        [number << 32 | u64::from(gain.to_bits())]
+    }
+
+    fn read([ballot]: [u64; 1]) -> (Self, f32) {
+        let stance = match ballot >> 32 {
+            0 => Self::Veto,
+            1 => Self::Unprepared,
+            number => Self::Ready(number.checked_sub(3).map(|slot| slot as SlotIndex)),
+        };
+        (stance, f32::from_bits(ballot as u32))
+    }
+}
+
+struct SharedCall<'a> {
+    node: &'static Node,
+    comm: &'a Communicator,
+    pattern: Pattern,
+    schedule: &'a VoteSchedule,
+}
+
+impl SharedCall<'_> {
+    /// # Safety
+    /// As for [`run`].
+    #[inline(never)]
+    unsafe fn run(&self, buffers: &[CollectiveBuffer; 2]) -> Option<Code> {
+        let group = &self.comm.group;
+        // SAFETY: guaranteed by the caller.
+        let described = Host::get().map(|_| unsafe { Transfers::of(self.pattern, buffers, self.comm) });
+        let (mut transfers, error) = match described.unwrap_or(Err(Unusable(None))) {
+            Ok(transfers) => (Some(transfers), None),
+            Err(Unusable(error)) => (None, error),
+        };
+        let gain = transfers.as_mut().and_then(|transfers| self.estimate(transfers));
+        let bytes = transfers
+            .iter()
+            .flat_map(Transfers::blocks)
+            .fold(1usize, |sum, items| sum.saturating_add(items.len));
+        let (mut lease, mut stance) = (None, gain.map_or(Stance::Veto, |_| Stance::Unprepared));
+        let mut is_likely = self.schedule.expects_to_pass(bytes);
+        let slots = loop {
+            if let Some(transfers) = transfers.as_ref().filter(|_| is_likely && stance == Stance::Unprepared)
+            {
+                // SAFETY: guaranteed by the caller.
+                let packed = unsafe { exchange::pack(self.node, transfers) };
+                stance = packed
+                    .as_ref()
+                    .map_or(Stance::Veto, |lease| Stance::Ready(lease.as_ref().map(|lease| lease.slot)));
+                lease = packed.flatten();
+            }
+            let ballots = match group.gather(stance.ballot(gain.unwrap_or(0.0))) {
+                Ok(ballots) => ballots.into_iter().map(Stance::read),
+                Err(code) => return Some(code),
+            };
+            let total: f32 = ballots.clone().map(|(_, gain)| gain).sum();
+            if total <= 0.0 || ballots.clone().any(|(stance, _)| stance == Stance::Veto) {
+                self.schedule.failed();
+                return error;
+            }
+            let slot = |(stance, _)| if let Stance::Ready(slot) = stance { Some(slot) } else { None };
+            if let Some(slots) = ballots.map(slot).collect::<Option<SmallVec<[_; 8]>>>() {
+                self.schedule.passed(total / group.size as f32, bytes);
+                break slots;
+            }
+            is_likely = true;
+        };
+        lease.into_iter().for_each(Lease::hand_over);
+        let paired = matches!(self.pattern, Pattern::NeighbourAlltoall)
+            .then(|| paired_blocks(self.comm, form_of(buffers)));
+        let transfers = transfers.expect("it did not veto");
+        let block_of_source = |block: usize| match self.pattern {
+            Pattern::Scatter { .. } | Pattern::Alltoall => group.rank,
+            _ => paired.map_or(0, |paired: &[c_int]| paired[block] as usize),
+        };
+        // SAFETY: guaranteed by the caller, and `pack` found every block accessible.
+        let is_whole = unsafe { exchange::unpack(self.node, self.comm, &transfers, &slots, block_of_source) };
+        Some(if is_whole {
+            SUCCESS
+        } else {
+            sharing::raise_truncation(self.node, self.comm.id, EndingCall::Blocking)
+        })
+    }
+
+    /// This rank's gain in nanoseconds, or `None` if it cannot share. It also notes each block's saving for the profile.
+    fn estimate(&self, transfers: &mut Transfers) -> Option<f32> {
+        let memory = RuntimeSnapshot::now();
+        let buffer_gain = |blocks: &mut Blocks, route: Route| {
+            let all: SmallVec<[TypedBuffer; 8]> = blocks.iter().flatten().copied().collect();
+            if all.is_empty() {
+                return Some(0.0);
+            } else if !all.iter().all(|items| items.is_cpu_memory(memory)) {
+                return None;
+            }
+            let gain = cost::sharing_gain(&all, route);
+            blocks.iter_mut().flatten().for_each(|items| items.saving = gain.saving);
+            let counts = gain.over_others <= 0.0
+                || cost::is_ready_to_share(&all, gain.over_others, DataAccess::Readable);
+            Some(if counts { gain.over_others } else { 0.0 })
+        };
+        let [send_route, receive_route] = self.pattern.routes(self.comm.group.size);
+        let gain = buffer_gain(&mut transfers.sent, send_route)?
+            + buffer_gain(&mut transfers.received, receive_route)?;
+        (exchange::shared_len(transfers) <= self.node.segment(self.node.index()).capacity)
+            .then(|| if forcing::is_forced() { FORCED_GAIN } else { gain })
+    }
+}

@@ -1,0 +1,51 @@
+//! Compares the third way to make a call, through shared memory, with passing it through and with staging it.
+
+use super::choice::{DataAccess, EXPECTED_STARTS, call_of, total_len};
+use super::estimate::{self, estimate};
+use super::read_backoff::repay;
+use super::table::{HostCosts, Route};
+use crate::buffers::TypedBuffer;
+use crate::host::Path;
+use crate::settings::SETTINGS;
+
+/// The nanoseconds that sharing saves at one end of a call. They are negative where it loses.
+#[derive(Clone, Copy)]
+pub struct SharingGain {
+    /// Against the better of the other two ways.
+    pub over_others: f32,
+    /// Against the host alone, for each byte.
+    pub saving: f32,
+}
+
+/// Whether the blocks would fit this rank's shared memory if it were empty.
+#[inline]
+pub fn fits_shared_memory(blocks: &[TypedBuffer]) -> bool {
+    total_len(blocks) < (SETTINGS.shared_mib as usize) << 20
+}
+
+/// The gain for one buffer of a call, once its types are committed. It has at least one block.
+#[inline]
+pub fn sharing_gain(blocks: &[TypedBuffer], route: Route) -> SharingGain {
+    let (costs, call) =
+        (HostCosts::of(blocks[0].layout.host.family, Path::SharedMemory), call_of(blocks, route));
+    let (others, shared) = (estimate(costs, &call), estimate::shared(costs, &call));
+    let can_be_staged = blocks.iter().all(|items| items.layout.sends_packed);
+    let best = if can_be_staged { others.host.min(others.converted) } else { others.host };
+    SharingGain { over_others: best - shared, saving: (others.host - shared) / call.bytes }
+}
+
+/// Whether the calls so far, with this one's `gain`, have made it worth committing the blocks' types. If so, the gain is
+/// set against the time spent on reading them.
+#[inline]
+pub fn is_ready_to_share(blocks: &[TypedBuffer], gain: f32, data: DataAccess) -> bool {
+    let gain = gain * if data == DataAccess::Persistent { EXPECTED_STARTS } else { 1.0 };
+    let uncommitted = || blocks.iter().filter_map(|items| Some((items, items.layout.entries_to_commit()?)));
+    let committing: f32 = uncommitted().map(|(_, entries)| estimate::committing(entries)).sum();
+    let is_ready = uncommitted()
+        .next()
+        .is_none_or(|(items, _)| items.layout.history.missed_gain.add(gain) >= committing);
+    if is_ready {
+        blocks.iter().for_each(|items| repay(&items.layout, gain / blocks.len() as f32));
+    }
+    is_ready
+}
