@@ -73,13 +73,17 @@ class Sharing(Comparisons):
         names += ["messages.c"] * (self.host.name != "system_open_mpi")
         programs = [[self.build(name, "-pthread")] for name in names]
         programs += [[self.host.python, PROGRAMS / "late_loading.py"]] * bool(self.host.python)
-        if self.has_fortran():
-            binding = "-DF08" if self.has_f08() else "-DMODULE"
-            programs.append([self.build_fortran(binding)])
         for program in programs:
             with self.subTest(program[-1].name):
                 (report,) = self.same(program, FORCED, ranks=3 if program[-1].name == "collectives" else 2)
                 self.assertTrue(shared_calls(report) or "once it had its own error handler" in report, report)
+
+    def test_fortran(self):
+        self.needs_shared_memory()
+        if not self.has_fortran():
+            self.skipTest("this MPI has no Fortran, or gfortran is missing")
+        (report,) = self.same([self.build_fortran("-DF08" if self.has_f08() else "-DMODULE")], FORCED)
+        self.assertTrue(shared_calls(report), report)
 
 
 class OnSomeHosts(Comparisons):

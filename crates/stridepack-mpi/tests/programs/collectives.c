@@ -88,7 +88,12 @@ static void topologies(void) {
     /* Rank 0 sends to every other. */
     MPI_Dist_graph_create_adjacent(WORLD, rank > 0, (int[]){0}, threes, rank ? 0 : ranks - 1, (int[]){1, 2, 3}, threes,
                                    MPI_INFO_NULL, 0, &distributed);
+#if MPICH_NUMVERSION / 100000 == 400 /* MPICH 4.0 mixes up the two degrees when it widens the counts */
+    MPI_Count wide[] = {3, 3, 3, 3};
+    RUN(0, MPI_Neighbor_alltoallw_c(out, wide, wide_bytes, types, back, wide, wide_bytes, types, distributed));
+#else
     RUN(0, MPI_Neighbor_alltoallw(out, threes, wide_bytes, types, back, threes, wide_bytes, types, distributed));
+#endif
     RUN(0, MPI_Neighbor_allgather(out, 3, type, back, 3, type, distributed));
     MPI_Comm_free(&line), MPI_Comm_free(&graph), MPI_Comm_free(&distributed);
 }

@@ -45,7 +45,9 @@ static void collective(MPI_Comm comm, int me, int size) {
         sent[i] = is_personal ? lengths[me][i] : lengths[pattern == SCATTER ? i : me][0];
         received[i] = is_personal ? lengths[me][i] : lengths[pattern == SCATTER ? me : i][0];
     }
-#ifndef OPEN_MPI // MPICH cuts these blocks by each rank's own extent, and on one rank 4.0 ignores their displacement
+#ifdef OPEN_MPI // which picks this algorithm by the size of each rank's own type, and hangs if they disagree
+    if (pattern == ALLGATHER && form == VARYING) layouts[me][0] = layouts[me][0] % 2 ? SPACED : DENSE;
+#else // MPICH cuts these blocks by each rank's own extent, and on one rank 4.0 ignores their displacement
     if (pattern == ALLGATHER && size == 1) form = EVEN;
     if (pattern == ALLGATHER && form == VARYING) layouts[me][1] = layouts[0][1] % 2 ? SPACED : DENSE;
 #endif
