@@ -1,6 +1,8 @@
 /* What the accelerator costs where it does nothing, its memory over a million types, and its collectives.
- * Run it on two ranks with the library preloaded. PMPI_* is the host's own. */
+ * Run it on two ranks with the library preloaded. */
+#define _GNU_SOURCE
 #include "workload.h"
+#include <dlfcn.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -10,32 +12,58 @@ enum { ROUNDS = 15, N = 128, SPAN = 4 << 20 };
 static char out[SPAN], back[SPAN];
 static int rank;
 
-/* The best time of a call through PMPI_ and through MPI_, in nanoseconds, from interleaved samples. */
-#define TIME(best, times, call)                                        \
-    do {                                                               \
-        PMPI_Barrier(WORLD);                                           \
-        double start = MPI_Wtime();                                    \
-        FOR(i, times) call;                                            \
-        double ns = (MPI_Wtime() - start) * 1e9 / (times);             \
-        if (ns < best) best = ns;                                      \
-    } while (0)
-#define COMPARE(name, times, call)                                                                                 \
-    do {                                                                                                           \
-        double host = 1e300, ours = 1e300;                                                                         \
-        FOR(round, ROUNDS) {                                                                                       \
-            TIME(host, times, P##call);                                                                            \
-            TIME(ours, times, call);                                                                               \
-        }                                                                                                          \
-        if (!rank) printf("%-36s host %10.1f ns  ours %10.1f  %+9.1f  x %.2f\n", name, host, ours, ours - host, host / ours); \
+/* The accelerator exports some PMPI_ names too, so the MPI's own functions are looked up in its library. */
+#define FUNCTIONS(X) X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Iprobe) X(Sendrecv) X(Pack) X(Bcast) \
+    X(Allgather) X(Alltoall) X(Alltoallw)
+#define FIELD(name) __typeof__(&MPI_##name) name;
+#define OURS(name) MPI_##name,
+#define LOOK_UP(name) host.name = dlsym(library, "PMPI_" #name);
+static struct functions { FUNCTIONS(FIELD) } host, ours = {FUNCTIONS(OURS)};
+
+static void find_host(void) {
+    Dl_info found;
+    dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &found);
+    void *library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    FUNCTIONS(LOOK_UP)
+}
+
+/* Prints the best time of `calls`, which go through `mpi`, without and with the accelerator. Samples are interleaved. */
+#define COMPARE(name, times, calls)                                                               \
+    do {                                                                                          \
+        double best[] = {1e300, 1e300};                                                           \
+        FOR(sample, 2 * ROUNDS) {                                                                 \
+            const struct functions *mpi = sample % 2 ? &ours : &host;                             \
+            PMPI_Barrier(WORLD);                                                                  \
+            double start = MPI_Wtime();                                                           \
+            FOR(i, times) calls;                                                                  \
+            double ns = (MPI_Wtime() - start) * 1e9 / (times);                                    \
+            if (ns < best[sample % 2]) best[sample % 2] = ns;                                     \
+        }                                                                                         \
+        if (!rank)                                                                                \
+            printf("%-40s host %10.1f ns  ours %10.1f  %+9.1f  x %.2f\n", name, best[0], best[1], \
+                   best[1] - best[0], best[0] / best[1]);                                         \
     } while (0)
 
+/* Messages go to the rank itself, since the time between two cores varies by more than the accelerator adds. */
 static void predefined(void) {
-    MPI_Status status;
-    COMPARE("predefined send", 100000, MPI_Send(out, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD));
-    COMPARE("predefined sendrecv", 100000,
-            MPI_Sendrecv(out, 1, MPI_INT, MPI_PROC_NULL, 0, back, 1, MPI_INT, MPI_PROC_NULL, 0, SELF, &status));
-    COMPARE("predefined pack", 100000, MPI_Pack(out, 4, MPI_DOUBLE, back, 32, (int[]){0}, SELF));
-    COMPARE("predefined allgather", 100000, MPI_Allgather(out, 1, MPI_INT, back, 1, MPI_INT, SELF));
+    MPI_Status status, statuses[2];
+    MPI_Request requests[2];
+    COMPARE("send to no rank", 100000, mpi->Send(out, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD));
+    COMPARE("sendrecv", 20000, mpi->Sendrecv(out, 1, MPI_INT, rank, 0, back, 1, MPI_INT, rank, 0, WORLD, &status));
+    COMPARE("3 calls: irecv, send, wait", 20000,
+            (mpi->Irecv(back, 8, MPI_INT, rank, 0, WORLD, requests), mpi->Send(out, 8, MPI_INT, rank, 0, WORLD),
+             mpi->Wait(requests, MPI_STATUS_IGNORE)));
+    COMPARE("3 calls: isend, recv, wait", 20000,
+            (mpi->Isend(out, 8, MPI_INT, rank, 0, WORLD, requests), mpi->Recv(back, 8, MPI_INT, rank, 0, WORLD, &status),
+             mpi->Wait(requests, MPI_STATUS_IGNORE)));
+    COMPARE("3 calls: irecv, isend, waitall", 20000,
+            (mpi->Irecv(back, 8, MPI_INT, rank, 0, WORLD, requests),
+             mpi->Isend(out, 8, MPI_INT, rank, 0, WORLD, requests + 1), mpi->Waitall(2, requests, statuses)));
+    COMPARE("probe", 20000, mpi->Iprobe(!rank, 0, WORLD, (int[]){0}, &status));
+    COMPARE("pack", 100000, mpi->Pack(out, 4, MPI_DOUBLE, back, 32, (int[]){0}, SELF));
+    COMPARE("broadcast", 100000, mpi->Bcast(back, 1, MPI_INT, 0, SELF));
+    COMPARE("allgather", 100000, mpi->Allgather(out, 1, MPI_INT, back, 1, MPI_INT, SELF));
+    COMPARE("allgather of 2 KiB", 100000, mpi->Allgather(out, 512, MPI_INT, back, 512, MPI_INT, SELF));
 }
 
 static void collectives(void) {
@@ -45,10 +73,10 @@ static void collectives(void) {
     MPI_Datatype column = resized(8, vector(N, 1, 2 * N, MPI_DOUBLE));
     FOR(i, 2) pencils[i] = subarray(3, (int[]){32, 64, 16}, (int[]){32, 64, 8}, (int[]){0, 0, 8 * i}, MPI_DOUBLE);
     MPI_Type_commit(&point), MPI_Type_commit(&column), MPI_Type_commit(pencils), MPI_Type_commit(pencils + 1);
-    COMPARE("broadcast of 4000 structs", 20, MPI_Bcast(back, 4000, point, 0, WORLD));
-    COMPARE("allgather of 4000 structs", 20, MPI_Allgather(out, 4000, point, back, 4000, point, WORLD));
-    COMPARE("alltoall of columns", 20, MPI_Alltoall(out, N, column, back, N * N, MPI_DOUBLE, WORLD));
-    COMPARE("alltoallw of pencils", 20, MPI_Alltoallw(out, ones, zeros, pencils, back, ones, zeros, pencils, WORLD));
+    COMPARE("broadcast of 4000 structs", 20, mpi->Bcast(back, 4000, point, 0, WORLD));
+    COMPARE("allgather of 4000 structs", 20, mpi->Allgather(out, 4000, point, back, 4000, point, WORLD));
+    COMPARE("alltoall of columns", 20, mpi->Alltoall(out, N, column, back, N * N, MPI_DOUBLE, WORLD));
+    COMPARE("alltoallw of pencils", 20, mpi->Alltoallw(out, ones, zeros, pencils, back, ones, zeros, pencils, WORLD));
     MPI_Type_free(&point), MPI_Type_free(&column), MPI_Type_free(pencils), MPI_Type_free(pencils + 1);
 }
 
@@ -73,6 +101,6 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     if (argc > 1) cycles();
-    else predefined(), collectives();
+    else find_host(), predefined(), collectives();
     return MPI_Finalize();
 }

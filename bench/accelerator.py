@@ -14,11 +14,12 @@ def main() -> None:
     for prefix in prefixes:
         with tempfile.TemporaryDirectory() as scratch:
             program = f"{scratch}/accelerator"
-            build(prefix, [HERE / "accelerator.c"], program, [])
+            build(prefix, [HERE / "accelerator.c"], program, ["-ldl"])
             launch = [*launcher(prefix), "env", f"LD_PRELOAD={library}"]
-            print(prefix.name, flush=True)
-            subprocess.run([*launch, program], env=ENV, check=True)
-            subprocess.run([*launch, "STRIDEPACK_MPI=force", program, "cycles"], env=ENV, check=True)
+            for all_ranks in ("STRIDEPACK_ALL_RANKS=0", "STRIDEPACK_ALL_RANKS=1"):
+                print(prefix.name, all_ranks, flush=True)
+                subprocess.run([*launch, all_ranks, program], env=ENV, check=True)
+                subprocess.run([*launch, all_ranks, "STRIDEPACK_MPI=force", program, "cycles"], env=ENV, check=True)
 
 
 if __name__ == "__main__":

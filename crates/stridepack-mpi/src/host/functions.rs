@@ -174,6 +174,13 @@ functions! {
     }
 }
 
+functions! {
+    /// Where this exists it must be used: MPICH 4.0's plain one confuses the numbers of sources and of destinations.
+    LargeNeighbourCounts {
+        alltoallw = c"PMPI_Neighbor_alltoallw_c" unsafe (Address, Address, Address, Address, Address, Address, Address, Address, Handle);
+    }
+}
+
 impl Inquiries {
     /// Whether MPI has started, and has not ended.
     pub fn is_running(&self) -> bool {

@@ -16,7 +16,7 @@ mod status;
 
 pub use self::abi_detection::is_intercepted_by_another;
 pub use self::file::View;
-pub use self::functions::{SharingFunctions, do_not_copy};
+pub use self::functions::{LargeNeighbourCounts, SharingFunctions, do_not_copy};
 pub use self::identity::Family;
 pub use self::instance::{ErrorScope, Host};
 pub use self::node::{ranks_on_node, uses_shared_memory};

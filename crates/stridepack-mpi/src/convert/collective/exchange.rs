@@ -9,6 +9,7 @@ use super::group::neighbours;
 use super::transfers::Transfers;
 use crate::arguments::address_of;
 use crate::buffers::{RuntimeSnapshot, TypedBuffer};
+use crate::host::LargeNeighbourCounts;
 use crate::sharing::{Communicator, Group, Lease, Node, SlotIndex};
 
 const BLOCK_ALIGNMENT: usize = 64;
@@ -118,12 +119,14 @@ pub fn paired_blocks(comm: &Communicator, form: usize) -> &[c_int] {
         let each = |value: fn(c_int) -> c_int| degree.clone().map(value).collect::<Vec<_>>();
         let (mut own, mut paired, mut lens, mut offsets) =
             (each(|i| i), each(|_| 0), each(|_| LEN), each(|i| i * LEN));
-        let mut wide_offsets: Vec<i64> = offsets.iter().map(|&offset| offset.into()).collect();
+        let widen = |list: &[c_int]| list.iter().map(|&number| number.into()).collect::<Vec<i64>>();
+        let (mut wide_lens, mut wide_offsets) = (widen(&lens), widen(&offsets));
         let mut types = host.list_of(degree.clone().map(|_| host.packed));
         let [own, output, lens, offsets] =
             [&mut own, &mut paired, &mut lens, &mut offsets].map(|list| address_of(&mut list[..]));
-        let (wide_offsets, types, bytes) =
-            (address_of(&mut wide_offsets[..]), types.numbers().start, host.packed);
+        let [wide_lens, wide_offsets] =
+            [&mut wide_lens, &mut wide_offsets].map(|list| address_of(&mut list[..]));
+        let (types, bytes) = (types.numbers().start, host.packed);
         // SAFETY: every list has an entry for each neighbour.
         unsafe {
             match form {
@@ -131,17 +134,11 @@ pub fn paired_blocks(comm: &Communicator, form: usize) -> &[c_int] {
                 1 => {
                     (mpi.neighbour_alltoallv)(own, lens, offsets, bytes, output, lens, offsets, bytes, handle)
                 }
-                _ => (mpi.neighbour_alltoallw)(
-                    own,
-                    lens,
-                    wide_offsets,
-                    types,
-                    output,
-                    lens,
-                    wide_offsets,
-                    types,
-                    handle,
-                ),
+                _ => {
+                    let (alltoallw, lens) = LargeNeighbourCounts::find()
+                        .map_or((mpi.neighbour_alltoallw, lens), |large| (large.alltoallw, wide_lens));
+                    alltoallw(own, lens, wide_offsets, types, output, lens, wide_offsets, types, handle)
+                }
             }
         };
         paired
