@@ -4,9 +4,10 @@
 #include "workload.h"
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
-enum { ROUNDS = 15, N = 128, SPAN = 4 << 20 };
+enum { ROUNDS = 101, N = 128, SPAN = 4 << 20 };
 #define SELF MPI_COMM_SELF
 #define WORLD MPI_COMM_WORLD
 static char out[SPAN], back[SPAN];
@@ -27,43 +28,47 @@ static void find_host(void) {
     FUNCTIONS(LOOK_UP)
 }
 
-/* Prints the best time of `calls`, which go through `mpi`, without and with the accelerator. Samples are interleaved. */
-#define COMPARE(name, times, calls)                                                               \
-    do {                                                                                          \
-        double best[] = {1e300, 1e300};                                                           \
-        FOR(sample, 2 * ROUNDS) {                                                                 \
-            const struct functions *mpi = sample % 2 ? &ours : &host;                             \
-            PMPI_Barrier(WORLD);                                                                  \
-            double start = MPI_Wtime();                                                           \
-            FOR(i, times) calls;                                                                  \
-            double ns = (MPI_Wtime() - start) * 1e9 / (times);                                    \
-            if (ns < best[sample % 2]) best[sample % 2] = ns;                                     \
-        }                                                                                         \
-        if (!rank)                                                                                \
-            printf("%-40s host %10.1f ns  ours %10.1f  %+9.1f  x %.2f\n", name, best[0], best[1], \
-                   best[1] - best[0], best[0] / best[1]);                                         \
+static int by_value(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static double median(double *samples) { return qsort(samples, ROUNDS, sizeof *samples, by_value), samples[ROUNDS / 2]; }
+
+/* Times `calls`, which go through `mpi`, without and with the accelerator in turn. It prints medians over the rounds. */
+#define COMPARE(name, times, calls)                                                                               \
+    do {                                                                                                          \
+        double ns[2][ROUNDS], added[ROUNDS], ratio[ROUNDS];                                                       \
+        FOR(round, ROUNDS) {                                                                                      \
+            FOR(is_ours, 2) {                                                                                     \
+                const struct functions *mpi = is_ours ? &ours : &host;                                            \
+                PMPI_Barrier(WORLD);                                                                              \
+                double start = MPI_Wtime();                                                                       \
+                FOR(i, times) calls;                                                                              \
+                ns[is_ours][round] = (MPI_Wtime() - start) * 1e9 / (times);                                       \
+            }                                                                                                     \
+            added[round] = ns[1][round] - ns[0][round], ratio[round] = ns[0][round] / ns[1][round];               \
+        }                                                                                                         \
+        if (!rank)                                                                                                \
+            printf("%-32s alone %10.1f ns %+11.1f ns  x %.2f\n", name, median(ns[0]), median(added), median(ratio)); \
     } while (0)
 
 /* Messages go to the rank itself, since the time between two cores varies by more than the accelerator adds. */
 static void predefined(void) {
     MPI_Status status, statuses[2];
     MPI_Request requests[2];
-    COMPARE("send to no rank", 100000, mpi->Send(out, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD));
-    COMPARE("sendrecv", 20000, mpi->Sendrecv(out, 1, MPI_INT, rank, 0, back, 1, MPI_INT, rank, 0, WORLD, &status));
-    COMPARE("3 calls: irecv, send, wait", 20000,
+    COMPARE("send to no rank", 10000, mpi->Send(out, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD));
+    COMPARE("sendrecv", 2000, mpi->Sendrecv(out, 1, MPI_INT, rank, 0, back, 1, MPI_INT, rank, 0, WORLD, &status));
+    COMPARE("3 calls: irecv, send, wait", 2000,
             (mpi->Irecv(back, 8, MPI_INT, rank, 0, WORLD, requests), mpi->Send(out, 8, MPI_INT, rank, 0, WORLD),
              mpi->Wait(requests, MPI_STATUS_IGNORE)));
-    COMPARE("3 calls: isend, recv, wait", 20000,
+    COMPARE("3 calls: isend, recv, wait", 2000,
             (mpi->Isend(out, 8, MPI_INT, rank, 0, WORLD, requests), mpi->Recv(back, 8, MPI_INT, rank, 0, WORLD, &status),
              mpi->Wait(requests, MPI_STATUS_IGNORE)));
-    COMPARE("3 calls: irecv, isend, waitall", 20000,
+    COMPARE("3 calls: irecv, isend, waitall", 2000,
             (mpi->Irecv(back, 8, MPI_INT, rank, 0, WORLD, requests),
              mpi->Isend(out, 8, MPI_INT, rank, 0, WORLD, requests + 1), mpi->Waitall(2, requests, statuses)));
-    COMPARE("probe", 20000, mpi->Iprobe(!rank, 0, WORLD, (int[]){0}, &status));
-    COMPARE("pack", 100000, mpi->Pack(out, 4, MPI_DOUBLE, back, 32, (int[]){0}, SELF));
-    COMPARE("broadcast", 100000, mpi->Bcast(back, 1, MPI_INT, 0, SELF));
-    COMPARE("allgather", 100000, mpi->Allgather(out, 1, MPI_INT, back, 1, MPI_INT, SELF));
-    COMPARE("allgather of 2 KiB", 100000, mpi->Allgather(out, 512, MPI_INT, back, 512, MPI_INT, SELF));
+    COMPARE("probe", 2000, mpi->Iprobe(!rank, 0, WORLD, (int[]){0}, &status));
+    COMPARE("pack", 10000, mpi->Pack(out, 4, MPI_DOUBLE, back, 32, (int[]){0}, SELF));
+    COMPARE("broadcast", 10000, mpi->Bcast(back, 1, MPI_INT, 0, SELF));
+    COMPARE("allgather", 10000, mpi->Allgather(out, 1, MPI_INT, back, 1, MPI_INT, SELF));
+    COMPARE("allgather of 2 KiB", 10000, mpi->Allgather(out, 512, MPI_INT, back, 512, MPI_INT, SELF));
 }
 
 static void collectives(void) {
@@ -73,10 +78,10 @@ static void collectives(void) {
     MPI_Datatype column = resized(8, vector(N, 1, 2 * N, MPI_DOUBLE));
     FOR(i, 2) pencils[i] = subarray(3, (int[]){32, 64, 16}, (int[]){32, 64, 8}, (int[]){0, 0, 8 * i}, MPI_DOUBLE);
     MPI_Type_commit(&point), MPI_Type_commit(&column), MPI_Type_commit(pencils), MPI_Type_commit(pencils + 1);
-    COMPARE("broadcast of 4000 structs", 20, mpi->Bcast(back, 4000, point, 0, WORLD));
-    COMPARE("allgather of 4000 structs", 20, mpi->Allgather(out, 4000, point, back, 4000, point, WORLD));
-    COMPARE("alltoall of columns", 20, mpi->Alltoall(out, N, column, back, N * N, MPI_DOUBLE, WORLD));
-    COMPARE("alltoallw of pencils", 20, mpi->Alltoallw(out, ones, zeros, pencils, back, ones, zeros, pencils, WORLD));
+    COMPARE("broadcast of 4000 structs", 5, mpi->Bcast(back, 4000, point, 0, WORLD));
+    COMPARE("allgather of 4000 structs", 5, mpi->Allgather(out, 4000, point, back, 4000, point, WORLD));
+    COMPARE("alltoall of columns", 5, mpi->Alltoall(out, N, column, back, N * N, MPI_DOUBLE, WORLD));
+    COMPARE("alltoallw of pencils", 5, mpi->Alltoallw(out, ones, zeros, pencils, back, ones, zeros, pencils, WORLD));
     MPI_Type_free(&point), MPI_Type_free(&column), MPI_Type_free(pencils), MPI_Type_free(pencils + 1);
 }
 

@@ -35,6 +35,9 @@ static void local(int ours) { swap(ours, rank, SCATTERED, SCATTERED); }
 static void gathering(int ours) { CALL(Allgather, out, SCATTERED, back, SCATTERED, WORLD); }
 static void gather_from(int ours) { CALL(Allgather, out, SCATTERED, back, DENSE, WORLD); }
 static void gather_into(int ours) { CALL(Allgather, out, DENSE, back, SCATTERED, WORLD); }
+static void broadcast(int ours) { CALL(Bcast, back, SCATTERED, 0, WORLD); }
+static void all_to_all(int ours) { CALL(Alltoall, out, SCATTERED, back, SCATTERED, WORLD); }
+static void dense_all_to_all(int ours) { CALL(Alltoall, out, DENSE, back, DENSE, WORLD); }
 #define AT file, (MPI_Offset)rank * LARGEST
 static void writing(int ours) { CALL(File_write_at, AT, out, SCATTERED, MPI_STATUS_IGNORE); }
 static void reading(int ours) { CALL(File_read_at, AT, back, SCATTERED, MPI_STATUS_IGNORE); }
@@ -45,6 +48,8 @@ static const struct { const char *name; route *call; int largest; } routes[] = {
     {"pack", pack, LARGEST}, {"exchange", exchange, LARGEST}, {"send", sending, LARGEST},
     {"receive", receiving, LARGEST}, {"local", local, LARGEST}, {"allgather", gathering, LARGEST / 2},
     {"allgather from", gather_from, LARGEST}, {"allgather into", gather_into, LARGEST / 2},
+    {"broadcast", broadcast, LARGEST}, {"alltoall", all_to_all, LARGEST / 2},
+    {"dense alltoall", dense_all_to_all, LARGEST / 2},
     {"write", writing, 2 << 20}, {"read", reading, 2 << 20},
     {"write all", writing_all, 2 << 20}, {"read all", reading_all, 2 << 20}};
 

@@ -45,4 +45,6 @@ mod settings;
 
 mod arguments;
 
+mod serial;
+
 mod sync;

@@ -15,7 +15,7 @@ use crate::sharing::{is_on, needs_no_note, note_program_send};
 intercept! { ENTRIES, pmpi_only, synchronising:
     MPI_Send MPI_Bsend MPI_Ssend MPI_Rsend / MPI_Send_c MPI_Bsend_c MPI_Ssend_c MPI_Rsend_c:
     (data: Address, count: Count, datatype: Handle, rank: c_int, tag: c_int, comm: Handle)
-    unless needs_no_note(count), next => {
+    unless needs_no_note(count, datatype, tag), next => {
         note_program_send(Buffer::new(data, count, datatype), tag);
         next(data, count, datatype, rank, tag, comm)
     };
@@ -24,7 +24,7 @@ intercept! { ENTRIES, pmpi_only, synchronising:
     / MPI_Isend_c MPI_Ibsend_c MPI_Issend_c MPI_Irsend_c MPI_Send_init_c MPI_Bsend_init_c MPI_Ssend_init_c
     MPI_Rsend_init_c:
     (data: Address, count: Count, datatype: Handle, rank: c_int, tag: c_int, comm: Handle, request: Address)
-    unless needs_no_note(count), next => {
+    unless needs_no_note(count, datatype, tag), next => {
         note_program_send(Buffer::new(data, count, datatype), tag);
         next(data, count, datatype, rank, tag, comm, request)
     };
@@ -38,13 +38,13 @@ intercept! { ENTRIES, pmpi_only, synchronising:
     MPI_Irecv / MPI_Irecv_c:
     (data: Address, count: Count, datatype: Handle, rank: c_int, tag: c_int, comm: Handle, request: Address)
     unless !is_on(),
-    next => watching::begin(Buffer::new(data, count, datatype), Peer::Rank(rank, tag, comm), Posting::Nonblocking,
+    next => watching::begin(Buffer::new(data, count, datatype), &Peer::Rank(rank, tag, comm), Posting::Nonblocking,
         request, || next(data, count, datatype, rank, tag, comm, request));
 
     MPI_Recv_init / MPI_Recv_init_c:
     (data: Address, count: Count, datatype: Handle, rank: c_int, tag: c_int, comm: Handle, request: Address)
     unless !is_on(),
-    next => watching::begin(Buffer::new(data, count, datatype), Peer::Rank(rank, tag, comm), Posting::Persistent,
+    next => watching::begin(Buffer::new(data, count, datatype), &Peer::Rank(rank, tag, comm), Posting::Persistent,
         request, || next(data, count, datatype, rank, tag, comm, request));
 
     MPI_Mrecv / MPI_Mrecv_c: (data: Address, count: Count, datatype: Handle, matched: Address, status: Address)
@@ -56,7 +56,7 @@ intercept! { ENTRIES, pmpi_only, synchronising:
     MPI_Imrecv / MPI_Imrecv_c: (data: Address, count: Count, datatype: Handle, matched: Address, request: Address)
     unless !is_on(), next => {
         before_matched_receive(matched);
-        watching::begin(Buffer::new(data, count, datatype), Peer::Matched(matched), Posting::Nonblocking, request,
+        watching::begin(Buffer::new(data, count, datatype), &Peer::Matched(matched), Posting::Nonblocking, request,
             || next(data, count, datatype, matched, request))
     };
 

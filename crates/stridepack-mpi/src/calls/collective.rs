@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use super::entry::intercept;
 use crate::arguments::{Address, Code, Handle, Numbers};
 use crate::convert::collective::{self, CollectiveBuffer, Pattern};
-use crate::sharing;
 
 /// Declares collectives. Each entry has the form
 /// `Blocking / its large form, nonblocking / its large form (arguments) pattern, [buffers] => |buffers| (arguments)`.
@@ -16,7 +15,7 @@ macro_rules! collectives {
        $pattern:expr, $buffers:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
         intercept! { ENTRIES, private, synchronising: $(
             $name / $large: ($($argument)*, comm: Handle)
-            unless !sharing::is_on() && $buffers.iter().all(CollectiveBuffer::passes),
+            unless $buffers.iter().all(CollectiveBuffer::passes) && collective::skips_vote($pattern, &$buffers, comm),
             next => collective::run($pattern, $buffers, comm, None, &|$send, $receive| next($($passed,)* comm));
 
             $nonblocking / $nonblocking_large: ($($argument)*, comm: Handle, request: Address)

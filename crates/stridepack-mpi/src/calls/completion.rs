@@ -22,12 +22,12 @@ intercept! { ENTRIES, exported, synchronising:
 
     MPI_Wait: (request: Address, status: Address)
     unless none_tracked(),
-    next => complete(Call::new(request, 1, status, Completion::One { flag: None }), &|status| next(request, status));
+    next => complete(Call::new(request, 1, status, Completion::One { flag: None }), &move |status| next(request, status));
 
     MPI_Test: (request: Address, flag: Address, status: Address)
     unless none_tracked(),
     next => complete(Call::new(request, 1, status, Completion::One { flag: Some(flag) }),
-        &|status| next(request, flag, status));
+        &move |status| next(request, flag, status));
 
     MPI_Waitany: (count: c_int, all: Address, index: Address, status: Address)
     unless none_tracked(),
@@ -42,17 +42,17 @@ intercept! { ENTRIES, exported, synchronising:
     MPI_Waitall: (count: c_int, all: Address, statuses: Address)
     unless none_tracked(),
     next => complete(Call::new(all, count, statuses, Completion::All { flag: None }),
-        &|statuses| next(count, all, statuses));
+        &move |statuses| next(count, all, statuses));
 
     MPI_Testall: (count: c_int, all: Address, flag: Address, statuses: Address)
     unless none_tracked(),
     next => complete(Call::new(all, count, statuses, Completion::All { flag: Some(flag) }),
-        &|statuses| next(count, all, flag, statuses));
+        &move |statuses| next(count, all, flag, statuses));
 
     MPI_Waitsome MPI_Testsome: (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
     unless none_tracked(),
     next => complete(Call::new(all, count, statuses, Completion::Some { count: done, indices }),
-        &|statuses| next(count, all, done, indices, statuses));
+        &move |statuses| next(count, all, done, indices, statuses));
 
     MPI_Request_get_status: (request: Handle, flag: Address, status: Address)
     unless none_tracked(), next => {
@@ -70,10 +70,10 @@ intercept! { ENTRIES, exported, synchronising:
     MPI_Request_get_status_all: (count: c_int, all: Address, flag: Address, statuses: Address)
     unless none_tracked(),
     next => complete(Call::new(all, count, statuses, Completion::All { flag: Some(flag) }).query(),
-        &|statuses| next(count, all, flag, statuses));
+        &move |statuses| next(count, all, flag, statuses));
 
     MPI_Request_get_status_some: (count: c_int, all: Address, done: Address, indices: Address, statuses: Address)
     unless none_tracked(),
     next => complete(Call::new(all, count, statuses, Completion::Some { count: done, indices }).query(),
-        &|statuses| next(count, all, done, indices, statuses));
+        &move |statuses| next(count, all, done, indices, statuses));
 }

@@ -1,15 +1,15 @@
-//! `MPI_Init`, `MPI_Finalize`, `MPI_Type_commit` and `MPI_Type_free`.
+//! The start and end of MPI, and the commit and free of a datatype.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::entry::intercept;
 use super::{collective, communicators, completion, point_to_point, watched};
-use crate::arguments::{Address, Code, SUCCESS};
+use crate::arguments::{Address, Code, Handle, SUCCESS};
 use crate::buffers::verify;
 use crate::host::{self, Host};
 use crate::settings::{SETTINGS, print_error};
-use crate::{loader, profile, requests, sharing, types};
+use crate::{loader, profile, requests, serial, sharing, types};
 
 // The `PMPI_` names are exported too, so that the report is still made when a profiler ahead of us takes the `MPI_`
 // names.
@@ -25,6 +25,11 @@ intercept! { OTHERS, private, local:
     // them.
     MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
     MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
+}
+
+intercept! { SESSION_START, exported, local:
+    MPI_Session_init: (info: Handle, handler: Handle, session: Address)
+    unless false, next => { serial::note_session(); next(info, handler, session) };
 }
 
 // A free that went unseen could leave a pending receive without its type.

@@ -47,6 +47,7 @@ fn pmpi_entry(name: &CStr) -> Option<usize> {
         file::ACCESSES,
         file::ENDS,
         lifecycle::OTHERS,
+        lifecycle::SESSION_START,
         lifecycle::START_AND_END,
         lifecycle::TYPE_FREE,
         point_to_point::PACKS,

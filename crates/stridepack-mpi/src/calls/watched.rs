@@ -29,7 +29,7 @@ intercept! { ENTRIES, exported, synchronising:
      back: Address, n: Count, back_type: Handle, from: c_int, tag: c_int, comm: Handle, request: Address)
     unless !is_on(), next => {
         note_program_send(Buffer::new(out, m, out_type), out_tag);
-        watching::begin(Buffer::new(back, n, back_type), Peer::Rank(from, tag, comm), Posting::WithSend, request,
+        watching::begin(Buffer::new(back, n, back_type), &Peer::Rank(from, tag, comm), Posting::WithSend, request,
             || next(out, m, out_type, to, out_tag, back, n, back_type, from, tag, comm, request))
     };
 
@@ -38,7 +38,7 @@ intercept! { ENTRIES, exported, synchronising:
      comm: Handle, request: Address)
     unless !is_on(), next => {
         note_program_send(Buffer::new(data, count, datatype), out_tag);
-        watching::begin(Buffer::new(data, count, datatype), Peer::Rank(from, tag, comm), Posting::WithSend, request,
+        watching::begin(Buffer::new(data, count, datatype), &Peer::Rank(from, tag, comm), Posting::WithSend, request,
             || next(data, count, datatype, to, out_tag, from, tag, comm, request))
     };
 }

@@ -196,8 +196,10 @@ impl BufferUse {
 #[inline]
 pub unsafe fn pass_request(request: Address, persistent: bool, call: impl FnOnce() -> Code) -> Code {
     let code = call();
-    if let Some(host) = Host::get()
-        .filter(|_| Attribution::of_current_call().is_some() && code == SUCCESS && request != Address::NULL)
+    if Attribution::is_due()
+        && code == SUCCESS
+        && request != Address::NULL
+        && let Some(host) = Host::get()
     {
         // SAFETY: guaranteed by the caller.
         requests::track(host, unsafe { host.handles(request).handle(0) }, Work::Timed { persistent });

@@ -69,9 +69,9 @@ impl Peer {
     ///
     /// # Safety
     /// A matched message's pointer is null, or can be read.
-    #[inline]
-    pub(super) unsafe fn comm(self, host: &Host) -> Option<Handle> {
-        match self {
+    #[inline(always)]
+    pub(super) unsafe fn comm(&self, host: &Host) -> Option<Handle> {
+        match *self {
             Self::Rank(rank, _, comm) => {
                 (rank != host.abi.proc_null && !host.is_null_comm(comm)).then_some(comm)
             }

@@ -29,6 +29,23 @@ struct StagedMessage {
     slot: Option<ReceiveSlot>,
 }
 
+/// Does what sharing needs of every message, and tells whether this one is known to have nothing to gain.
+///
+/// # Safety
+/// The arguments are as MPI requires, and the call has not yet reached the host.
+#[inline(always)]
+unsafe fn passes_at_once(kind: Kind, buffer: Buffer, peer: &Peer) -> bool {
+    match *peer {
+        Peer::Rank(_, tag, _) if kind.sends() => sharing::note_program_send(buffer, tag),
+        // SAFETY: guaranteed by the caller.
+        Peer::Matched(message) => unsafe { probe::before_matched_receive(message) },
+        Peer::Rank(..) => {}
+    }
+    // That a receive has nothing to gain says nothing of sharing the send of `MPI_Sendrecv_replace`.
+    let as_receive = kind.receives() && !(kind.sends() && sharing::is_on());
+    fast_path::passes_message(buffer.datatype, buffer.count, as_receive)
+}
+
 /// Decides whether and how to convert, and packs any data that is to be sent now. `None` means to pass the call through.
 ///
 /// # Safety
@@ -37,15 +54,7 @@ struct StagedMessage {
 unsafe fn convert(kind: Kind, buffer: Buffer, peer: Peer) -> Result<Option<(&'static Host, Way)>, Code> {
     // SAFETY: guaranteed by the caller.
     unsafe {
-        match peer {
-            Peer::Rank(_, tag, _) if kind.sends() => sharing::note_program_send(buffer, tag),
-            Peer::Matched(message) => probe::before_matched_receive(message),
-            Peer::Rank(..) => {}
-        }
-        // That a receive has nothing to gain says nothing of sharing the send of `MPI_Sendrecv_replace`.
-        let as_receive = kind.receives() && !(kind.sends() && sharing::is_on());
-        let passes = fast_path::passes_message(buffer.datatype, buffer.count, as_receive);
-        let Some(host) = Host::get().filter(|_| !passes) else { return Ok(None) };
+        let Some(host) = Host::get() else { return Ok(None) };
         Ok(optional(choose_way(host, kind, buffer, peer))?.map(|way| (host, way)))
     }
 }
@@ -166,6 +175,20 @@ impl StagedMessage {
 #[inline(always)]
 pub unsafe fn send(kind: Kind, buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
     // SAFETY: guaranteed by the caller.
+    unsafe {
+        if passes_at_once(kind, buffer, &peer) {
+            call(buffer)
+        } else {
+            convert_send(kind, buffer, peer, call)
+        }
+    }
+}
+
+/// # Safety
+/// As for [`send`].
+#[inline(never)]
+unsafe fn convert_send(kind: Kind, buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer) -> Code) -> Code {
+    // SAFETY: guaranteed by the caller.
     match unsafe { convert(kind, buffer, peer) } {
         Ok(Some((host, Way::Staged(staged)))) => call(staged.staging.as_message(host)),
         Ok(Some((_, Way::Shared(notice)))) => {
@@ -186,6 +209,24 @@ pub unsafe fn send(kind: Kind, buffer: Buffer, peer: Peer, call: &dyn Fn(Buffer)
 /// The arguments are as MPI requires.
 #[inline(always)]
 pub unsafe fn receive(
+    buffer: Buffer,
+    peer: Peer,
+    status: Address,
+    call: &dyn Fn(Buffer, Address) -> Code,
+) -> Code {
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        match passes_at_once(Kind::Receive, buffer, &peer) {
+            true => watching::receive(buffer, status, |status| call(buffer, status)),
+            false => convert_receive(buffer, peer, status, call),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`receive`].
+#[inline(never)]
+unsafe fn convert_receive(
     buffer: Buffer,
     peer: Peer,
     status: Address,
@@ -216,6 +257,8 @@ pub unsafe fn replace(
         // If the destination is `MPI_PROC_NULL`, the buffer must not be read.
         if Host::running().is_some_and(|host| to.comm(host).is_none()) {
             return receive(buffer, from, status, call);
+        } else if passes_at_once(Kind::Replace, buffer, &to) {
+            return watching::receive(buffer, status, |status| call(buffer, status));
         }
         match (convert(Kind::Replace, buffer, to), Node::get(), to, from) {
             (Ok(Some((host, Way::Staged(staged)))), ..) => staged.receive(host, status, call),
@@ -266,14 +309,29 @@ pub unsafe fn begin(
 ) -> Code {
     // SAFETY: guaranteed by the caller.
     unsafe {
-        match convert(kind, buffer, peer) {
-            Ok(Some((host, way))) => begin_converted(host, kind, way, buffer, request, call),
-            Ok(None) if kind.receives() => {
-                let posting = if kind.is_persistent() { Posting::Persistent } else { Posting::Nonblocking };
-                watching::begin(buffer, peer, posting, request, || call(buffer))
-            }
-            Ok(None) => pass_request(request, kind.is_persistent(), || call(buffer)),
-            Err(code) => code,
+        match passes_at_once(kind, buffer, &peer) {
+            true => begin_passed(kind, buffer, &peer, request, || call(buffer)),
+            false => convert_and_begin(kind, buffer, peer, request, call),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`begin`].
+#[inline(always)]
+unsafe fn begin_passed(
+    kind: Kind,
+    buffer: Buffer,
+    peer: &Peer,
+    request: Address,
+    call: impl FnOnce() -> Code,
+) -> Code {
+    let posting = if kind.is_persistent() { Posting::Persistent } else { Posting::Nonblocking };
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        match kind.receives() {
+            true => watching::begin(buffer, peer, posting, request, call),
+            false => pass_request(request, kind.is_persistent(), call),
         }
     }
 }
@@ -281,14 +339,21 @@ pub unsafe fn begin(
 /// # Safety
 /// As for [`begin`].
 #[inline(never)]
-unsafe fn begin_converted(
-    host: &Host,
+unsafe fn convert_and_begin(
     kind: Kind,
-    way: Way,
     buffer: Buffer,
+    peer: Peer,
     request: Address,
     call: &dyn Fn(Buffer) -> Code,
 ) -> Code {
+    // SAFETY: guaranteed by the caller.
+    let (host, way) = unsafe {
+        match convert(kind, buffer, peer) {
+            Ok(Some(converted)) => converted,
+            Ok(None) => return begin_passed(kind, buffer, &peer, request, || call(buffer)),
+            Err(code) => return code,
+        }
+    };
     let message = match &way {
         Way::Staged(staged) => staged.staging.as_message(host),
         Way::Shared(notice) => notice.message,

@@ -59,7 +59,7 @@ pub unsafe fn receive_and_deliver(
 #[inline(always)]
 pub unsafe fn begin(
     buffer: Buffer,
-    peer: Peer,
+    peer: &Peer,
     posting: Posting,
     request: Address,
     call: impl FnOnce() -> Code,
@@ -77,9 +77,7 @@ pub unsafe fn begin(
         Some(request) if posting == Posting::Persistent => {
             requests::track(host, request, Work::PersistentWatch { watch, started: false })
         }
-        Some(request) if Attribution::of_current_call().is_some() => {
-            requests::track(host, request, Work::Watch(watch))
-        }
+        Some(request) if Attribution::is_due() => requests::track(host, request, Work::Watch(watch)),
         Some(request) => requests::track_watch(host, request, watch),
         None => {}
     }

@@ -67,6 +67,30 @@ pub fn forget_passes(datatype: Handle) {
     cache_slot(datatype, 0).0.iter().for_each(|entry| entry.store(0, Relaxed));
 }
 
+/// A direct-mapped cache of the sizes of predefined types. Each slot has a handle above a byte for its size.
+static SIZES: [AtomicUsize; 64] = [const { AtomicUsize::new(usize::MAX) }; 64];
+
+/// The cache slot of a datatype, and its handle as a number.
+#[inline(always)]
+fn size_slot(datatype: Handle) -> (&'static AtomicUsize, usize) {
+    let key = datatype.0 & MASK.load(Relaxed);
+    (&SIZES[hash(key) >> (usize::BITS - SIZES.len().ilog2())], key)
+}
+
+#[inline(always)]
+pub fn known_size(datatype: Handle) -> Option<usize> {
+    let (slot, key) = size_slot(datatype);
+    Some(slot.load(Relaxed)).filter(|entry| entry >> u8::BITS == key).map(|entry| usize::from(entry as u8))
+}
+
+/// Records the size of a type if it is predefined. The handle of any other type may be reused.
+pub fn remember_size(datatype: Handle, size: usize) {
+    if passes(datatype) && !passes_everything() && size <= u8::MAX.into() {
+        let (slot, key) = size_slot(datatype);
+        slot.store(key << u8::BITS | size, Relaxed);
+    }
+}
+
 pub fn set(mask: usize, ranges: impl IntoIterator<Item = Range<usize>>) {
     MASK.store(mask, Relaxed);
     for ([start, len], range) in RANGES.iter().zip(ranges) {

@@ -139,6 +139,7 @@ functions! {
     /// Those that only a job with the accelerator on all ranks needs.
     SharingFunctions {
         abort = c"PMPI_Abort" (Handle, c_int);
+        thread_level = c"PMPI_Query_thread" (Int);
         comm_dup = c"PMPI_Comm_dup" (Handle, NewHandle);
         comm_split = c"PMPI_Comm_split" (Handle, c_int, c_int, NewHandle);
         comm_split_type = c"PMPI_Comm_split_type" (Handle, c_int, c_int, Handle, NewHandle);

@@ -261,11 +261,16 @@ impl Host {
     /// The packed size of a buffer, or `None` if its count or type is plainly wrong.
     #[inline(always)]
     pub fn packed_len(&self, Buffer { count, datatype, .. }: Buffer) -> Option<usize> {
+        let size = fast_path::known_size(datatype).or_else(|| self.ask_size(datatype))?;
+        Some(size.saturating_mul(count.try_into().ok()?))
+    }
+
+    fn ask_size(&self, datatype: Handle) -> Option<usize> {
         let mut size = -1;
         if self.key(datatype) != 0 && !self.same(datatype, self.datatype_null) {
             (self.mpi.type_size)(datatype, &mut size);
         }
-        Some(usize::try_from(size).ok()?.saturating_mul(count.try_into().ok()?))
+        usize::try_from(size).ok().inspect(|&size| fast_path::remember_size(datatype, size))
     }
 
     /// The combiner's code, and how many integers, addresses, large counts and types a constructor was given.

@@ -40,7 +40,11 @@ fn claims(abi: &Abi) -> Vec<String> {
         "BLOCK CYCLIC NONE DFLT_DARG",
         &[&abi.distributions[..], &[abi.default_darg]].concat(),
     );
-    equal("MPI_", "PROC_NULL ROOT COMM_TYPE_SHARED", &[abi.proc_null, abi.root, abi.comm_type_shared]);
+    equal(
+        "MPI_",
+        "PROC_NULL ROOT COMM_TYPE_SHARED THREAD_MULTIPLE",
+        &[abi.proc_null, abi.root, abi.comm_type_shared, abi.thread_multiple],
+    );
     equal("MPI_ERR_", "TRUNCATE IN_STATUS", &[abi.err_truncate, abi.err_in_status]);
     equal("MPI_", "STATUS_IGNORE IN_PLACE", &[abi.status_ignore as i32, abi.in_place as i32]);
     equal(

@@ -99,13 +99,18 @@ impl Attribution {
         Self::converted(stats, Role::SharedReceive, bytes);
     }
 
+    /// Whether the current call is attributed to any buffers.
+    #[inline(always)]
+    pub fn is_due() -> bool {
+        SETTINGS.counts_calls
+            && CURRENT
+                .with(|current| current.borrow().as_ref().is_some_and(|Self(buffers)| !buffers.is_empty()))
+    }
+
     /// A copy of the current call's attribution, if it has any buffers.
     #[inline]
     pub fn of_current_call() -> Option<Self> {
-        let copy = || {
-            CURRENT.with(|current| current.borrow().clone()).filter(|attribution| !attribution.0.is_empty())
-        };
-        SETTINGS.counts_calls.then(copy)?
+        Self::is_due().then(|| CURRENT.with(|current| current.borrow().clone()))?
     }
 
     /// Attributes the current call to these buffers too.

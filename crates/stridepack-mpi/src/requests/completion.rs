@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::pending::Work;
 use super::stand_in;
 use super::table::{self, Claim, Taken};
-use super::watch::{self, TakenWatches};
+use super::watch::{ClaimedWatches, Progress};
 use crate::arguments::{Address, Code, Numbers, SUCCESS, address_of};
 use crate::host::{Host, StatusStorage};
 use crate::settings::SETTINGS;
@@ -100,11 +100,85 @@ impl CompletionCall {
 ///
 /// # Safety
 /// The arguments are those of the MPI call, as it requires them.
-pub unsafe fn complete(mut call: CompletionCall, forward: &dyn Fn(Address) -> Code) -> Code {
+#[inline(always)]
+pub unsafe fn complete(call: CompletionCall, forward: &dyn Fn(Address) -> Code) -> Code {
+    let is_simple = matches!(call.completion, Completion::One { .. } | Completion::All { .. })
+        && !call.is_query
+        && call.count <= STATUSES_ON_STACK
+        && call.requests != Address::NULL;
+    let has_statuses = |node: &&Node| call.statuses != Address::NULL || node.host.is_ignored(call.statuses);
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        match Node::get().filter(|_| is_simple && table::is_empty()).filter(has_statuses) {
+            Some(node) => complete_watched(node, call, forward),
+            None => complete_any(call, forward),
+        }
+    }
+}
+
+/// The quick path, for a call with no converted request whose statuses are in the order of its requests.
+///
+/// # Safety
+/// As for [`complete`], and the call has no more than [`STATUSES_ON_STACK`] requests.
+#[inline(always)]
+unsafe fn complete_watched(node: &Node, mut call: CompletionCall, forward: &dyn Fn(Address) -> Code) -> Code {
+    let (host, mut storage, mut truncation) = (node.host, MaybeUninit::uninit(), None);
+    let requests = host.handles(call.requests);
+    // SAFETY: guaranteed by the caller.
+    let code = unsafe {
+        if host.is_ignored(call.statuses) {
+            call.statuses = zeroed_statuses(&mut storage, call.count);
+        }
+        let watches = ClaimedWatches::of(host, requests, call.count);
+        let mut guard =
+            CompletionGuard { host, call, claim: None, watches, code: None, truncation: &mut truncation };
+        let code = *guard.code.insert(forward(call.statuses));
+        if code == SUCCESS {
+            guard.watches.settle(host, |position| match requests.handle(position) {
+                request if !host.same(request, host.request_null) => Progress::Pending(request),
+                _ if node.may_be_notice(host.status_at(call.statuses, position), code) => {
+                    Progress::MayHaveNotice
+                }
+                _ => Progress::GotNoNotice,
+            });
+        }
+        if guard.watches.is_empty() {
+            std::mem::forget(guard);
+        }
+        code
+    };
+    end_call(host, call, code, truncation)
+}
+
+/// # Safety
+/// `count` is at most [`STATUSES_ON_STACK`].
+#[inline(always)]
+unsafe fn zeroed_statuses(
+    storage: &mut MaybeUninit<[StatusStorage; STATUSES_ON_STACK]>,
+    count: usize,
+) -> Address {
+    // SAFETY: guaranteed by the caller.
+    unsafe { storage.as_mut_ptr().cast::<StatusStorage>().write_bytes(0, count) };
+    address_of(storage)
+}
+
+#[inline(always)]
+fn end_call(host: &Host, call: CompletionCall, code: Code, truncation: Option<CommunicatorId>) -> Code {
+    types::free_released(host, 2 * call.count);
+    match truncation.filter(|_| code == SUCCESS).zip(Node::get()) {
+        Some((comm, node)) => sharing::raise_truncation(node, comm, call.kind()),
+        None => code,
+    }
+}
+
+/// # Safety
+/// As for [`complete`].
+#[inline(never)]
+unsafe fn complete_any(mut call: CompletionCall, forward: &dyn Fn(Address) -> Code) -> Code {
     let Some(host) = Host::running().filter(|_| call.requests != Address::NULL) else {
         return forward(call.statuses);
     };
-    let (requests, mut watches) = (host.handles(call.requests), TakenWatches::new());
+    let (requests, mut watches) = (host.handles(call.requests), ClaimedWatches::NONE);
     let ends_all = matches!(call.completion, Completion::All { flag: None });
     // SAFETY: guaranteed by the caller.
     let (swapped, claim) = unsafe {
@@ -113,19 +187,18 @@ pub unsafe fn complete(mut call: CompletionCall, forward: &dyn Fn(Address) -> Co
         if call.is_query || (call.count > STATUSES_ON_STACK && !ends_all) {
             table::adopt_watches(host, requests, call.count);
         } else {
-            watch::take(host, requests, call.count, &mut watches);
+            watches = ClaimedWatches::of(host, requests, call.count);
         }
         (stand_ins, Claim::open(host, call.requests, call.count))
     };
     if claim.is_none() && watches.is_empty() {
         return forward(call.statuses);
     }
-    let (mut few, mut many) = (MaybeUninit::<[StatusStorage; STATUSES_ON_STACK]>::uninit(), Vec::new());
+    let (mut few, mut many) = (MaybeUninit::uninit(), Vec::new());
     let statuses = if call.has_many_statuses() { call.count } else { 1 };
     if host.is_ignored(call.statuses) && statuses <= STATUSES_ON_STACK {
-        call.statuses = address_of(&mut few);
-        // SAFETY: there is room for this many.
-        unsafe { few.as_mut_ptr().cast::<StatusStorage>().write_bytes(0, statuses) };
+        // SAFETY: that was just checked.
+        call.statuses = unsafe { zeroed_statuses(&mut few, statuses) };
     } else if host.is_ignored(call.statuses) {
         many = std::mem::take(&mut *lock(&SPARE_STATUSES));
         many.resize(statuses.max(many.len()), StatusStorage::default());
@@ -133,7 +206,7 @@ pub unsafe fn complete(mut call: CompletionCall, forward: &dyn Fn(Address) -> Co
     }
     let mut truncation = None;
     let code = {
-        let (watches, truncation) = (&mut watches, &mut truncation);
+        let truncation = &mut truncation;
         let mut guard = CompletionGuard { host, call, claim, watches, code: None, truncation };
         *guard.code.insert(forward(call.statuses))
     };
@@ -141,11 +214,7 @@ pub unsafe fn complete(mut call: CompletionCall, forward: &dyn Fn(Address) -> Co
         *lock(&SPARE_STATUSES) = many;
     }
     drop(swapped);
-    types::free_released(host, 2 * call.count);
-    match truncation.filter(|_| code == SUCCESS).zip(Node::get()) {
-        Some((comm, node)) => sharing::raise_truncation(node, comm, call.kind()),
-        None => code,
-    }
+    end_call(host, call, code, truncation)
 }
 
 /// Unpacks the requests that a wait or test has finished. It does so on drop, so that it also runs when an error
@@ -154,7 +223,7 @@ struct CompletionGuard<'a> {
     host: &'static Host,
     call: CompletionCall,
     claim: Option<Claim>,
-    watches: &'a mut TakenWatches,
+    watches: ClaimedWatches,
     /// `None` unless the call has returned.
     code: Option<Code>,
     /// The communicator of the first shared payload that was too long for its receive.
@@ -162,7 +231,6 @@ struct CompletionGuard<'a> {
 }
 
 impl Drop for CompletionGuard<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
         let (host, failed) = (self.host, self.code != Some(SUCCESS));
         let errors_in_statuses = failed
@@ -200,7 +268,7 @@ impl CompletionGuard<'_> {
             unsafe {
                 let handle = self.host.handles(self.call.requests).handle(position);
                 if !self.host.same(handle, self.host.request_null) {
-                    watch::track(self.host, handle, watch);
+                    table::track_watch(self.host, handle, watch);
                 } else if let Some((status, code)) =
                     index.and_then(|(_, i)| self.outcome(i, errors_in_statuses))
                     && let Some(delivered) = watch.finish(status, code)

@@ -16,8 +16,8 @@ pub use self::pending::{Delivery, ReceiveSlot, Work, deliver_staged};
 pub use self::persistent_shared::{PersistentShared, SendMode};
 pub use self::stand_in::cancel;
 pub use self::start::start;
-pub use self::table::track;
-pub use self::watch::{Watch, track as track_watch};
+pub use self::table::{track, track_watch};
+pub use self::watch::Watch;
 use crate::sharing::Destination;
 
 #[inline(always)]

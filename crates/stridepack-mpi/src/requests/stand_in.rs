@@ -4,27 +4,28 @@
 //! So a start that shares leaves the program's request inactive, and makes a nonblocking send. Until that ends, its handle
 //! replaces the program's in each wait, test and cancel.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
 
 use foldhash::HashMap;
 
 use crate::arguments::{Address, Code, Handle, Numbers};
 use crate::host::Host;
-use crate::sync::lock;
+use crate::serial::CallLock;
 
 /// By the program's handle.
-static STAND_INS: LazyLock<Mutex<HashMap<usize, Handle>>> = LazyLock::new(Mutex::default);
+static STAND_INS: LazyLock<CallLock<HashMap<usize, Handle>>> =
+    LazyLock::new(|| CallLock::new(HashMap::default()));
 static IS_EMPTY: AtomicBool = AtomicBool::new(true);
 
 pub(super) fn insert(host: &Host, persistent: Handle, notice: Handle) {
-    let mut stand_ins = lock(&STAND_INS);
+    let mut stand_ins = STAND_INS.lock();
     stand_ins.insert(host.key(persistent), notice);
     IS_EMPTY.store(false, Relaxed);
 }
 
 pub(super) fn remove(host: &Host, persistent: Handle) -> Option<Handle> {
-    let mut stand_ins = lock(&STAND_INS);
+    let mut stand_ins = STAND_INS.lock();
     let removed = stand_ins.remove(&host.key(persistent));
     IS_EMPTY.store(stand_ins.is_empty(), Relaxed);
     removed
@@ -46,7 +47,7 @@ pub(super) unsafe fn swap_in(host: &'static Host, requests: Numbers, count: usiz
     if IS_EMPTY.load(Relaxed) || requests.is_null() {
         return None;
     }
-    let stand_ins = lock(&STAND_INS);
+    let stand_ins = STAND_INS.lock();
     // SAFETY: guaranteed by the caller.
     let swap = |position| unsafe {
         let original = requests.handle(position);

@@ -7,18 +7,18 @@
 //! Instead, a call records a copy of its handles here, as a [`Claim`]. An entry belongs to the earliest open claim that
 //! was opened after the entry was made and that lists its handle.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::pending::{Pending, Work};
-use super::watch::{self, TakenWatches};
+use super::watch::{self, ClaimedWatches, Watch};
 use crate::arguments::{Address, Handle, List, Numbers};
 use crate::host::Host;
 use crate::profile::Attribution;
-use crate::sync::lock;
+use crate::serial::CallLock;
 
 /// With no more requests than this, it is quicker to look each one up than to open a claim that may find nothing.
 const FEW_REQUESTS: usize = 16;
@@ -50,7 +50,7 @@ struct Table {
     spare: Vec<List>,
 }
 
-static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+static TABLE: LazyLock<CallLock<Table>> = LazyLock::new(|| CallLock::new(Table::default()));
 /// Whether the table is empty, for the fast path to read without the lock.
 static IS_EMPTY: AtomicBool = AtomicBool::new(true);
 
@@ -63,9 +63,16 @@ pub fn is_empty() -> bool {
 #[inline]
 pub fn track(host: &Host, request: Handle, work: Work) {
     let pending = Pending { work, attribution: Attribution::of_current_call(), delivered: None };
-    let mut table = lock(&TABLE);
+    let mut table = TABLE.lock();
     let entry = Entry { key: host.key(request), sequence: table.next_sequence(), pending };
     table.insert(entry);
+}
+
+#[inline(always)]
+pub fn track_watch(host: &Host, request: Handle, watch: Watch) {
+    if let Some(watch) = watch::insert(host, request, watch) {
+        track(host, request, Work::Watch(watch));
+    }
 }
 
 /// Moves the watches of these requests into the table.
@@ -73,23 +80,23 @@ pub fn track(host: &Host, request: Handle, work: Work) {
 /// # Safety
 /// `count` handles can be read in `requests`.
 pub unsafe fn adopt_watches(host: &Host, requests: Numbers, count: usize) {
-    let mut watches = TakenWatches::new();
     // SAFETY: guaranteed by the caller.
     unsafe {
-        watch::take(host, requests, count, &mut watches);
-        watches
-            .into_iter()
-            .for_each(|(position, watch)| track(host, requests.handle(position), Work::Watch(watch)));
+        let mut watches = ClaimedWatches::of(host, requests, count);
+        while let Some((position, watch)) = watches.pop() {
+            track(host, requests.handle(position), Work::Watch(watch));
+        }
     }
 }
 
 /// Puts back an entry whose request is still alive.
 pub fn put_back(entry: Entry) {
-    lock(&TABLE).insert(entry);
+    TABLE.lock().insert(entry);
 }
 
 pub fn has_watch(host: &Host, request: Handle) -> bool {
-    lock(&TABLE)
+    TABLE
+        .lock()
         .entries
         .get(&host.key(request))
         .is_some_and(|entry| matches!(entry.pending.work, Work::Watch(_)))
@@ -97,7 +104,7 @@ pub fn has_watch(host: &Host, request: Handle) -> bool {
 
 /// Calls `visit` with the work of every request, under the table's lock.
 pub fn for_each(mut visit: impl FnMut(&Work)) {
-    let table = lock(&TABLE);
+    let table = TABLE.lock();
     table.entries.values().chain(&table.displaced).for_each(|entry| visit(&entry.pending.work));
 }
 
@@ -167,12 +174,16 @@ impl Claim {
     ///
     /// # Safety
     /// `requests` is null, or `count` handles can be read there.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn open(host: &'static Host, requests: Address, count: usize) -> Option<Self> {
-        if requests == Address::NULL || is_empty() {
-            return None;
-        }
-        let (requests, mut table) = (host.handles(requests), lock(&TABLE));
+        // SAFETY: guaranteed by the caller.
+        (requests != Address::NULL && !is_empty()).then(|| unsafe { Self::record(host, requests, count) })?
+    }
+
+    /// # Safety
+    /// `count` handles can be read in `requests`.
+    unsafe fn record(host: &'static Host, requests: Address, count: usize) -> Option<Self> {
+        let (requests, mut table) = (host.handles(requests), TABLE.lock());
         // SAFETY: guaranteed by the caller.
         let is_tracked = |i| table.entries.contains_key(&host.key(unsafe { requests.handle(i) }));
         if count <= FEW_REQUESTS && !(0..count).any(is_tracked) {
@@ -189,7 +200,7 @@ impl Claim {
     /// it must not call the host.
     #[inline]
     pub fn close(self, taken: &mut SmallVec<[Taken; 2]>, choose: impl FnOnce(&mut Claimed)) {
-        let mut table = lock(&TABLE);
+        let mut table = TABLE.lock();
         let position = table.claims.partition_point(|(sequence, _)| *sequence < self.sequence);
         let (_, handles) = table.claims.remove(position);
         choose(&mut Claimed { claim: self, table: &mut table, handles: &handles, taken });

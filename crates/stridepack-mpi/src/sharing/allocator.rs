@@ -5,13 +5,12 @@
 
 use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::node::Node;
 use super::segment::{HEADER_BYTES, SLOTS, Segment, SlotIndex};
 use crate::arguments::Address;
-use crate::sync::lock;
+use crate::serial::CallLock;
 
 /// Two cache lines, since CPUs fetch lines in pairs.
 const ALIGNMENT: usize = 128;
@@ -42,8 +41,8 @@ pub(super) struct Allocator {
     times_full: u64,
 }
 
-pub(super) static ALLOCATOR: Mutex<Allocator> =
-    Mutex::new(Allocator { live: Vec::new(), free_slots: Vec::new(), populated: 0, times_full: 0 });
+pub(super) static ALLOCATOR: CallLock<Allocator> =
+    CallLock::new(Allocator { live: Vec::new(), free_slots: Vec::new(), populated: 0, times_full: 0 });
 
 /// A buffer in this rank's segment. Dropping it gives it back, unless it was [handed over](Self::hand_over).
 pub struct Lease {
@@ -55,7 +54,7 @@ pub struct Lease {
 impl Lease {
     /// A buffer of `len` bytes that will be read, and released, `readers` times. There must be a reader.
     pub fn new(node: &'static Node, len: usize, readers: u32) -> Option<Self> {
-        let (segment, mut allocator) = (node.segment(node.index()), lock(&ALLOCATOR));
+        let (segment, mut allocator) = (node.segment(node.index()), ALLOCATOR.lock());
         allocator.reclaim(segment);
         allocator.lease(segment, len, readers, None)
     }
@@ -122,7 +121,7 @@ impl Allocator {
 
 /// How much of the segment was used, for the report.
 pub fn summary() -> String {
-    let Allocator { populated, times_full, .. } = *lock(&ALLOCATOR);
+    let Allocator { populated, times_full, .. } = *ALLOCATOR.lock();
     let used = format!("this one used {} KiB", populated >> 10);
     match times_full {
         0 => used,

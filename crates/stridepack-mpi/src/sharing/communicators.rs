@@ -55,14 +55,20 @@ impl Communicator {
         fn look_up(key: usize) -> Option<*const Communicator> {
             lock(&REGISTERED).get(&key).map(Arc::as_ptr)
         }
-        let key = Some(JOB.get()?.0.host.key(comm)).filter(|&key| key != 0)?;
-        let (owner, cached) = slot(key);
-        let found = match owner.load(Acquire) {
-            owner if owner == key => cached.load(Relaxed).cast_const(),
-            _ => look_up(key)?,
-        };
         // SAFETY: guaranteed by the caller, and `REGISTERED` holds it until it is freed.
-        Some(unsafe { &*found })
+        unsafe { Self::find_cached(comm).or_else(|| Some(&*look_up(JOB.get()?.0.host.key(comm))?)) }
+    }
+
+    /// Like [`find`](Self::find), but it takes no lock, and misses a few communicators.
+    ///
+    /// # Safety
+    /// As for `find`.
+    #[inline(always)]
+    pub unsafe fn find_cached<'a>(comm: Handle) -> Option<&'a Self> {
+        let key = JOB.get()?.0.host.key(comm);
+        let (owner, cached) = slot(key);
+        // SAFETY: as in `find`.
+        (key != 0 && owner.load(Acquire) == key).then(|| unsafe { &*cached.load(Relaxed) })
     }
 
     /// Whether `comm` is still the handle of the communicator with this identity.

@@ -10,18 +10,22 @@
 use std::ffi::c_int;
 
 use super::allocator::NoticeLengths;
-use super::node::{Node, is_on};
+use super::node::Node;
 use super::segment::LengthsByTag;
-use crate::arguments::Buffer;
+use crate::arguments::{Buffer, Handle};
+use crate::host::fast_path;
 use crate::types::SHORT_MESSAGE;
 
 /// The bytes at the start of a notice that identify it.
 pub(super) const SHORTEST_NOTICE: usize = 24;
 
-/// Whether a send of `count` items is known, without asking the host, to need no [`note_program_send`].
+/// Whether a send is known, without asking the host, to need no [`note_program_send`].
 #[inline(always)]
-pub fn needs_no_note(count: impl Into<i64>) -> bool {
-    !is_on() || count.into() >= SHORT_MESSAGE as i64
+pub fn needs_no_note(count: impl Into<i64>, datatype: Handle, tag: c_int) -> bool {
+    let (Some(node), count) = (Node::get(), count.into() as usize) else { return true };
+    let is_noted =
+        |len| !(SHORTEST_NOTICE..SHORT_MESSAGE).contains(&len) || node.own.sent_by_program.contains(len, tag);
+    count >= SHORT_MESSAGE || fast_path::known_size(datatype).is_some_and(|size| is_noted(size * count))
 }
 
 /// Records the length of a message that the program is about to send, if a notice could have that length.

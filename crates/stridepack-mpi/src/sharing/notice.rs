@@ -16,7 +16,6 @@ use super::node::Node;
 use super::segment::{PostedNotice, SLOTS, Slot, SlotIndex};
 use crate::arguments::{Address, Buffer};
 use crate::buffers::TypedBuffer;
-use crate::sync::lock;
 use crate::types::{Layout, SHORT_MESSAGE};
 
 /// Where the payload starts in a message's buffer.
@@ -89,7 +88,7 @@ impl Notice {
         let Recipient { node, index: recipient, comm, source, tag, .. } = *to;
         let (segment, candidates) = (node.segment(node.index()), items.layout.short_lengths());
         let (lease, len) = {
-            let mut allocator = lock(&ALLOCATOR);
+            let mut allocator = ALLOCATOR.lock();
             allocator.reclaim(segment);
             let wanted = NoticeLengths { recipient, tag, notice: 0, payload: items.len };
             let lengths =

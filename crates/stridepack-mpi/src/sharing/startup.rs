@@ -12,6 +12,7 @@ use super::node::{Group, Node};
 use super::{allocator, communicators, errors};
 use crate::arguments::{Address, Code, Handle, SUCCESS, address_of};
 use crate::host::{Host, SharingFunctions, do_not_copy, uses_shared_memory};
+use crate::serial;
 use crate::settings::{Gpu, Mode, SETTINGS, print_error};
 use crate::sync::lock;
 
@@ -89,6 +90,12 @@ fn set_up(host: &'static Host, is_intercepted: bool) -> Result<String, &'static 
     let mut private = Handle::default();
     (mpi.comm_dup)(host.comm_self, &mut private);
     return_errors(&world, private);
+    let mut level = host.abi.thread_multiple;
+    (mpi.thread_level)(&mut level);
+    if level < host.abi.thread_multiple {
+        // SAFETY: that was just checked.
+        unsafe { serial::assume_serial_calls() };
+    }
     let (own, is_forced) = (segments[ranks.rank].header, flags & IS_FORCED != 0);
     Node::set(Some(Box::leak(Box::new(Node {
         host,

@@ -5,8 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use stridepack::limits::MAX_NESTING;
 use stridepack_stack::with_room_for;
@@ -14,27 +13,28 @@ use stridepack_stack::with_room_for;
 use super::registry::unwatch;
 use crate::arguments::{Address, Code, Handle, SUCCESS};
 use crate::host::{Host, fast_path};
+use crate::serial::CallCounter;
 use crate::sync::lock;
 
 /// The number of holders, by the hash of a handle. A collision only puts off a free that could have been made.
-static HOLDERS: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; 4096];
+static HOLDERS: [CallCounter; 4096] = [const { CallCounter::zero() }; 4096];
 /// The types that the program has freed while they were held.
 static DEFERRED: Mutex<VecDeque<Handle>> = Mutex::new(VecDeque::new());
 static ANY_DEFERRED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
-fn holders(host: &Host, datatype: Handle) -> &'static AtomicU32 {
+fn holders(host: &Host, datatype: Handle) -> &'static CallCounter {
     &HOLDERS[fast_path::hash(host.key(datatype)) >> (usize::BITS - HOLDERS.len().ilog2())]
 }
 
-pub struct HeldType(&'static AtomicU32);
+pub struct HeldType(&'static CallCounter);
 
 impl HeldType {
     /// `None` for a predefined type, which is never freed.
     #[inline(always)]
     pub fn new(host: &Host, datatype: Handle) -> Option<Self> {
         let holders = (!fast_path::passes(datatype)).then(|| holders(host, datatype))?;
-        holders.fetch_add(1, Relaxed);
+        holders.add(1);
         Some(Self(holders))
     }
 }
@@ -42,7 +42,7 @@ impl HeldType {
 impl Drop for HeldType {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Release);
+        self.0.add(-1);
     }
 }
 
@@ -54,8 +54,7 @@ pub unsafe fn free_or_defer(place: Address, call: impl FnOnce() -> Code) -> Code
     let Some(host) = Host::get().filter(|_| place != Address::NULL) else { return call() };
     // SAFETY: guaranteed by the caller.
     let datatype = Handle(host.key(unsafe { host.handles(place).handle(0) }));
-    if holders(host, datatype).load(Acquire) == 0 || fast_path::passes(datatype) || !host.is_derived(datatype)
-    {
+    if holders(host, datatype).is_zero() || fast_path::passes(datatype) || !host.is_derived(datatype) {
         unwatch(host, datatype);
         return call();
     }
@@ -76,7 +75,7 @@ pub fn free_released(host: &Host, most: usize) {
         let mut deferred = lock(&DEFERRED);
         for _ in 0..most.min(deferred.len()) {
             match deferred.pop_front().expect("the loop is no longer than the queue") {
-                datatype if holders(host, datatype).load(Acquire) == 0 => released.push(datatype),
+                datatype if holders(host, datatype).is_zero() => released.push(datatype),
                 datatype => deferred.push_back(datatype),
             }
         }

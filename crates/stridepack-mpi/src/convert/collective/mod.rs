@@ -11,3 +11,4 @@ mod transfers;
 pub use self::buffer::CollectiveBuffer;
 pub use self::group::Pattern;
 pub use self::run::run;
+pub use self::shared::skips_vote;

@@ -1,9 +1,9 @@
 //! One collective call.
 //!
-//! Unless the ranks vote to go through shared memory, each chooses for itself whether to stage a buffer. That is safe because the host sees the same counts, item
-//! sizes and type signatures either way: only addresses, displacements and extents change. Nothing is converted under a
-//! collective component that looks at more than that, and `quirks.rs` handles the individual calls in which a host
-//! does.
+//! Unless the ranks vote to go through shared memory, each chooses for itself whether to stage a buffer. That is safe
+//! because the host sees the same counts, item sizes and type signatures either way: only addresses, displacements and
+//! extents change. Nothing is converted under a collective component that looks at more than that, and `quirks.rs`
+//! handles the individual calls in which a host does.
 
 use super::buffer::{CollectiveBuffer, StagedBlocks};
 use super::group::Pattern;

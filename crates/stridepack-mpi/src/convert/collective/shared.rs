@@ -15,7 +15,7 @@ use super::transfers::{Blocks, Transfers, Unusable};
 use crate::arguments::{Buffer, Code, Handle, SUCCESS};
 use crate::buffers::{RuntimeSnapshot, TypedBuffer};
 use crate::cost::{self, DataAccess, Route};
-use crate::host::Host;
+use crate::host::{Host, fast_path};
 use crate::profile::forcing;
 use crate::sharing::{self, Communicator, EndingCall, Group, Lease, Node, SlotIndex, VoteSchedule};
 
@@ -26,6 +26,23 @@ const BYTES_TO_VOTE_ALWAYS: usize = 256 << 10;
 /// The gain that a forced rank claims, in nanoseconds. It outweighs any loss of the others.
 const FORCED_GAIN: f32 = 1e15;
 
+/// Whether a call is known, without asking the host, to have no vote. If so, that counts as one call of its schedule.
+///
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+pub unsafe fn skips_vote(pattern: Pattern, buffers: &[CollectiveBuffer; 2], comm: Handle) -> bool {
+    let Some(node) = Node::get() else { return true };
+    let known_len =
+        |Buffer { count, datatype, .. }| fast_path::known_size(datatype)?.checked_mul(count as usize);
+    // SAFETY: guaranteed by the caller.
+    unsafe { Communicator::find_cached(comm) }.is_some_and(|comm| {
+        let block_len = even_block(pattern, buffers, &comm.group).map(known_len);
+        let schedule = schedule_of(pattern, buffers, comm);
+        block_len != Some(None) && !(has_vote(node, schedule, block_len.flatten()) && comm.is_within(node))
+    })
+}
+
 /// Runs the call through shared memory if the ranks vote for that. `None` means that all of them go the usual way.
 ///
 /// # Safety
@@ -34,16 +51,32 @@ const FORCED_GAIN: f32 = 1e15;
 pub unsafe fn run(pattern: Pattern, buffers: &[CollectiveBuffer; 2], comm: Handle) -> Option<Code> {
     // SAFETY: guaranteed by the caller.
     let (node, comm) = (Node::get()?, unsafe { Communicator::find(comm) }?);
-    let schedule = &comm.votes[pattern.number() * Form::COUNT + form_of(buffers)];
-    let votes = node.is_forced
-        || match even_block_len(pattern, buffers, &comm.group) {
+    let schedule = schedule_of(pattern, buffers, comm);
+    let block_len =
+        even_block(pattern, buffers, &comm.group).map(|block| node.host.packed_len(block).unwrap_or(0));
+    let votes = has_vote(node, schedule, block_len) && comm.is_within(node);
+    // SAFETY: guaranteed by the caller.
+    votes.then(|| unsafe { SharedCall { node, comm, pattern, schedule }.run(buffers) })?
+}
+
+#[inline(always)]
+fn schedule_of<'a>(
+    pattern: Pattern,
+    buffers: &[CollectiveBuffer; 2],
+    comm: &'a Communicator,
+) -> &'a VoteSchedule {
+    &comm.votes[pattern.number() * Form::COUNT + form_of(buffers)]
+}
+
+/// `block_len` is the length of the [`even_block`].
+#[inline(always)]
+fn has_vote(node: &Node, schedule: &VoteSchedule, block_len: Option<usize>) -> bool {
+    node.is_forced
+        || match block_len {
             Some(..LEAST_BYTES_TO_VOTE) => false,
             Some(BYTES_TO_VOTE_ALWAYS..) => true,
             _ => !schedule.skips(),
-        };
-    let call = (votes && comm.is_within(node)).then_some(SharedCall { node, comm, pattern, schedule })?;
-    // SAFETY: guaranteed by the caller.
-    unsafe { call.run(buffers) }
+        }
 }
 
 /// Which of the plain, `v` and `w` forms a call has.
@@ -52,9 +85,9 @@ fn form_of([send, receive]: &[CollectiveBuffer; 2]) -> usize {
     send.form.number().max(receive.form.number())
 }
 
-/// The size of each block, if MPI requires it to be the same on every rank.
+/// One of the blocks, if MPI requires them to have the same length on every rank.
 #[inline(always)]
-fn even_block_len(pattern: Pattern, buffers: &[CollectiveBuffer; 2], group: &Group) -> Option<usize> {
+fn even_block(pattern: Pattern, buffers: &[CollectiveBuffer; 2], group: &Group) -> Option<Buffer> {
     let is_root = |root| root == group.rank as c_int;
     let significant = match pattern {
         _ if form_of(buffers) > 0 || pattern.is_neighbourhood() => return None,
@@ -63,7 +96,7 @@ fn even_block_len(pattern: Pattern, buffers: &[CollectiveBuffer; 2], group: &Gro
         _ => &buffers[1],
     };
     let Form::Even { count } = significant.form else { return None };
-    Some(group.host.packed_len(Buffer::new(significant.address, count, significant.datatype)).unwrap_or(0))
+    Some(Buffer::new(significant.address, count, significant.datatype))
 }
 
 /// What one rank says in a vote.
