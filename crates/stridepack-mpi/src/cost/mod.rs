@@ -10,5 +10,5 @@ mod table;
 
 pub use self::choice::{Choice, DataAccess, choose, is_known_to_gain};
 pub use self::read_backoff::{is_worth_reading, spend_on_reading};
-pub use self::sharing::{fits_shared_memory, is_ready_to_share, sharing_gain};
+pub use self::sharing::{fits_shared_memory, is_ready_to_share, lockstep, sharing_gain};
 pub use self::table::Route;

@@ -5,7 +5,7 @@ use super::estimate::{self, estimate};
 use super::read_backoff::repay;
 use super::table::{HostCosts, Route};
 use crate::buffers::TypedBuffer;
-use crate::host::Path;
+use crate::host::{Host, Path};
 use crate::settings::SETTINGS;
 
 /// The nanoseconds that sharing saves at one end of a call. They are negative where it loses.
@@ -32,6 +32,11 @@ pub fn sharing_gain(blocks: &[TypedBuffer], route: Route) -> SharingGain {
     let can_be_staged = blocks.iter().all(|items| items.layout.sends_packed);
     let best = if can_be_staged { others.host.min(others.converted) } else { others.host };
     SharingGain { over_others: best - shared, saving: (others.host - shared) / call.bytes }
+}
+
+/// What a vote adds to a collective that has a root, besides the costs of its buffers.
+pub fn lockstep(host: &Host) -> f32 {
+    HostCosts::of(host.family, Path::SharedMemory).sharing.lockstep
 }
 
 /// Whether the calls so far, with this one's `gain`, have made it worth committing the blocks' types. If so, the gain is

@@ -3,6 +3,8 @@
 //! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks, under Open MPI 5.0.11, MPICH 5.0.2
 //! and 3.4.3, MVAPICH 4.1 and Intel MPI 2021.17. Those for a network are from its `--loopback`, which is TCP. Without
 //! `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those for reading and committing.
+//! Those for sharing are from the same sweep under `STRIDEPACK_ALL_RANKS=1`, on an AMD Zen 5. MPICH 3.4 and MVAPICH were
+//! not part of it.
 
 use crate::host::{Family, Path};
 
@@ -43,13 +45,16 @@ pub struct MemoryCosts {
     pub miss: f32,
 }
 
+/// No cache holds a call of more bytes than this.
+pub const UNCACHED: f32 = 8192.0 * KIB;
+const KIB: f32 = 1024.0;
+
 #[inline(always)]
 pub fn memory(bytes: f32) -> MemoryCosts {
-    const KIB: f32 = 1024.0;
     let (copy, extra_copy, miss) = match bytes / KIB {
         ..=256.0 => (0.05, 0.09, 2.0),
         ..=1024.0 => (0.09, 0.12, 4.0),
-        ..=8192.0 => (0.14, 0.16, 9.0),
+        _ if bytes <= UNCACHED => (0.14, 0.16, 9.0),
         _ => (0.28, 0.28, 13.0),
     };
     MemoryCosts { copy, extra_copy, miss }
@@ -103,15 +108,28 @@ pub const LONG_RUN: f32 = 2048.0;
 /// What one end of a call takes besides our pack, when its data goes through shared memory.
 #[derive(Clone, Copy)]
 pub struct SharingCosts {
-    /// Making or recognising a message's notice.
+    /// Making or recognising a message's notice. This is mostly the time for a few cache lines to change cores.
     pub notice: f32,
     /// One buffer's part of a collective's vote.
     pub vote: f32,
-    /// The share of [`MemoryCosts::extra_copy`] that is paid because the buffer moves between two cores' caches.
+    /// In a broadcast, gather or scatter, a rank that only sends could have run ahead. The vote makes it wait.
+    pub lockstep: f32,
+    /// The shares of [`MemoryCosts::extra_copy`] that are paid because the buffer moves between two cores: usually, for
+    /// runs of [`LONG_RUN`] bytes or more, and for [`UNCACHED`] data. A host that sends fragments while it packs the next
+    /// ones is hard to beat in the last two cases.
     pub extra_copies: f32,
+    pub extra_copies_of_long_runs: f32,
+    pub extra_copies_uncached: f32,
 }
 
-const SHARING: SharingCosts = SharingCosts { notice: 200.0, vote: 400.0, extra_copies: 0.1 };
+const SHARING: SharingCosts = SharingCosts {
+    notice: 700.0,
+    vote: 400.0,
+    lockstep: 1000.0,
+    extra_copies: 0.1,
+    extra_copies_of_long_runs: 1.0,
+    extra_copies_uncached: 1.5,
+};
 
 #[derive(Clone, Copy)]
 pub struct HostCosts {
@@ -175,7 +193,12 @@ const fn mpich(rendezvous: RunByRun) -> HostCosts {
     HostCosts {
         pack: PackCosts { call: 300.0, strided: 1.1, listed: 1.6, member: 35.0, misses: 1.0 },
         pack_error: 4.0,
-        sharing: SHARING,
+        sharing: SharingCosts {
+            lockstep: 4000.0,
+            extra_copies_of_long_runs: 0.1,
+            extra_copies_uncached: 0.1,
+            ..SHARING
+        },
         routes: [
             PACK,
             RouteCosts { run_by_run, ..MESSAGE },
@@ -226,7 +249,7 @@ pub static INTEL: HostCosts = HostCosts {
     pack: PackCosts { call: 250.0, strided: 1.1, listed: 10.0, member: 35.0, misses: 1.0 },
     // It is built on MPICH 3.4, and is as slow with nested types.
     pack_error: OLDER_MPICH.pack_error,
-    sharing: SHARING,
+    sharing: SharingCosts { extra_copies_uncached: 0.1, ..SHARING },
     routes: [
         PACK,
         intel(RouteCosts { staging: 700.0, ..MESSAGE }),

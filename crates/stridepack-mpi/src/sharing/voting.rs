@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 const FREE_VOTES: u32 = 8;
 /// A gain of this many nanoseconds pays for one more vote: several times what a vote costs.
 const GAIN_PER_VOTE: f32 = 4000.0;
-const MAX_CREDIT: u32 = 4096;
+/// This bounds what a program loses when it goes on to calls that do not gain.
+const MAX_CREDIT: u32 = 64;
 /// After this many failures in a row, the number of calls between two votes stops doubling.
 const MAX_DOUBLINGS: u32 = 8;
 

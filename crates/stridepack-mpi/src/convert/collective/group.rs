@@ -59,6 +59,10 @@ impl Pattern {
         }
     }
 
+    pub fn has_root(self) -> bool {
+        matches!(self, Self::Broadcast { .. } | Self::Gather { .. } | Self::Scatter { .. })
+    }
+
     pub fn is_neighbourhood(self) -> bool {
         matches!(self, Self::NeighbourAllgather | Self::NeighbourAlltoall)
     }

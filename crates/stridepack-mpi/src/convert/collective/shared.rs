@@ -216,7 +216,8 @@ impl SharedCall<'_> {
         };
         let [send_route, receive_route] = self.pattern.routes(self.comm.group.size);
         let gain = buffer_gain(&mut transfers.sent, send_route)?
-            + buffer_gain(&mut transfers.received, receive_route)?;
+            + buffer_gain(&mut transfers.received, receive_route)?
+            - if self.pattern.has_root() { cost::lockstep(self.node.host) } else { 0.0 };
         (exchange::shared_len(transfers) <= self.node.segment(self.node.index()).capacity)
             .then(|| if forcing::is_forced() { FORCED_GAIN } else { gain })
     }
