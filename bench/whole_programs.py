@@ -1,17 +1,22 @@
 #!/usr/bin/env python3
-"""Time unmodified programs on two ranks, alone and under `stridepack run`, and check that their outputs agree.
+"""Time unmodified programs on two ranks: alone, under `stridepack run`, and with `--all-ranks`. Their outputs must agree.
 
 `scripts/bench programs` installs what they need and calls this."""
 
 import argparse
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from run import ENV, HERE, launcher
+from run import ENV, HERE, build, launcher
 
-PAIRS = 5
+ROUNDS = 5
 PROGRAMS = [
+    "stencil.c 32 20000",
+    "stencil.c 128 300",
     "columns.py 1024 15 fresh",
     "columns.py 4096 3 kept",
     "checkpoint.py field 11",
@@ -24,12 +29,30 @@ PROGRAMS = [
 ]
 
 
-def step(prefix: Path, wrapper: list[str], program: str) -> tuple[float, str]:
-    """The median step in milliseconds, and a hash of the output."""
-    command = [*launcher(prefix), *wrapper, f"{prefix}/bin/python", "-B", *program.split()]
-    done = subprocess.run(command, cwd=HERE / "programs", env=ENV, check=True, stdout=subprocess.PIPE, text=True)
-    milliseconds, digest = done.stdout.partition("RESULT")[2].split()[:2]
-    return float(milliseconds), digest
+class Run(NamedTuple):
+    step_milliseconds: float
+    whole_seconds: float
+    digest: str
+
+
+def run(command: list[str]) -> Run:
+    start = time.perf_counter()
+    output = subprocess.check_output(command, cwd=HERE / "programs", env=ENV, text=True)
+    whole_seconds = time.perf_counter() - start
+    if output.startswith("checksum"):
+        # The stencil prints the time of all its steps, whose number is its last argument.
+        _, digest, seconds = output.split()[:3]
+        return Run(1e3 * float(seconds) / int(command[-1]), whole_seconds, digest)
+    milliseconds, digest = output.partition("RESULT")[2].split()[:2]
+    return Run(float(milliseconds), whole_seconds, digest)
+
+
+def command_of(program: str, prefix: Path, scratch: str) -> list[str]:
+    source, *arguments = program.split()
+    if source.endswith(".py"):
+        return [f"{prefix}/bin/python", "-B", source, *arguments]
+    build(prefix, [HERE.parent / "examples/mpi" / source], f"{scratch}/program", [])
+    return [f"{scratch}/program", *arguments]
 
 
 def main() -> None:
@@ -39,17 +62,22 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the programs whose command line holds this")
     args = parser.parse_args()
 
-    wrapper = [str(args.stridepack.resolve()), "run"]
-    print(f"{'':28}{'':12}{'alone, ms':>11}{'with, ms':>11}{'x, best':>9}{'x, median':>11}")
+    accelerated = [str(args.stridepack.resolve()), "run"]
+    wrappers = [[], accelerated, [*accelerated, "--all-ranks"]]
+    ways = f"{'alone':>10}{'run':>10}{'all ranks':>10}"
+    print(f"{'':40}{'one step, ms':>30}{'x alone':>20}{'the whole run, s':>30}")
+    print(f"{'medians':40}{ways}{ways[10:]}{ways}")
     for program in (program for program in PROGRAMS if args.only in program):
         for prefix in args.mpi:
-            pairs = [(step(prefix, [], program), step(prefix, wrapper, program)) for _ in range(PAIRS)]
-            if len({digest for pair in pairs for _, digest in pair}) != 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                command = command_of(program, prefix, scratch)
+                rounds = [[run([*launcher(prefix), *way, *command]) for way in wrappers] for _ in range(ROUNDS)]
+            if len({each.digest for runs in rounds for each in runs}) != 1:
                 raise SystemExit(f"{program}: the outputs differ under {prefix.name}")
-            alone, accelerated = ([time for time, _ in side] for side in zip(*pairs, strict=True))
-            times = f"{min(alone):11.2f}{min(accelerated):11.2f}"
-            ratios = f"{min(alone) / min(accelerated):9.2f}{median(alone) / median(accelerated):11.2f}"
-            print(f"{program:28}{prefix.name:12}{times}{ratios}", flush=True)
+            steps = [median(each.step_milliseconds for each in runs) for runs in zip(*rounds, strict=True)]
+            wholes = [median(each.whole_seconds for each in runs) for runs in zip(*rounds, strict=True)]
+            figures = [*steps, steps[0] / steps[1], steps[0] / steps[2], *wholes]
+            print(f"{program:28}{prefix.name:12}" + "".join(f"{figure:10.3g}" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -81,6 +81,7 @@ fn a_folder_that_is_not_one_whole_job_is_refused_with_the_cause() {
         (second_with("rank", 0.into()), "more than one job"),
         (second_with("ranks", 4.into()), "more than one job (`solver` on 2 ranks, `solver` on 4 ranks)"),
         (second_with("rank", 7.into()), "it names rank 7 of 2"),
+        (second_with("run", serde_json::json!({"seconds": 1e300, "types": []})), "it has an absurd time"),
         (second_with("version", 2.into()), "it is of version 2, and this release reads 1"),
         (vec![first.to_string(), second.to_string()[..90].into()], "rank-1.json: it is damaged"),
         (second_with("ranks", u32::MAX.into()).split_off(1), "rank 0, rank 2, rank 3"),
