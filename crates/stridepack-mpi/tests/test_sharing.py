@@ -59,7 +59,10 @@ class Sharing(Comparisons):
     def test_traps(self):
         self.needs_shared_memory()
         small = [*FORCED, "STRIDEPACK_SHARED_MIB=1", "STRIDEPACK_VERIFY=1"]
-        for report in self.same([self.build("sharing.c")], FORCED, small):
+        program = [self.build("sharing.c")]
+        # Unless they are forced, collectives skip votes by a schedule that the ranks must keep in step.
+        self.same(program, [])
+        for report in self.same(program, FORCED, small):
             self.assert_reported(report)
             self.assertRegex(report, r"had no room for [1-9]\d+ calls")
         self.assertRegex(report, r"share 1 MiB each, .* used 1024 KiB")

@@ -58,6 +58,8 @@ pub struct Node {
     pub(super) count_index: usize,
     /// Some rank of the job has `STRIDEPACK_MPI=force`.
     pub is_forced: bool,
+    /// The host reports an error if a collective's two buffers are the same.
+    pub rejects_aliases: bool,
 }
 
 static NODE: AtomicPtr<Node> = AtomicPtr::new(ptr::null_mut());

@@ -106,6 +106,7 @@ fn set_up(host: &'static Host, is_intercepted: bool) -> Result<String, &'static 
         private,
         count_index,
         is_forced,
+        rejects_aliases: rejects_aliases(&Group::new(host, mpi, private)),
     }))));
     Ok(format!("{} ranks of this node share {shared_mib} MiB each, in {source}", ranks.size))
 }
@@ -161,6 +162,15 @@ fn ranks_of_node(world: &Group) -> Option<Group> {
     (mpi.comm_free)(&mut whole);
     return_errors(world, part);
     Some(Group::new(host, mpi, part))
+}
+
+/// MPICH and its derivatives do, unless their error checks are off. `alone` has one rank, and returns its errors.
+fn rejects_aliases(alone: &Group) -> bool {
+    let (Group { host, mpi, comm, .. }, mut byte) = (*alone, 0u8);
+    let buffer = address_of(&mut byte);
+    // SAFETY: at worst the byte is copied onto itself.
+    host.family.is_built_on_mpich()
+        && unsafe { (mpi.allgather)(buffer, 1, host.packed, buffer, 1, host.packed, comm) } != SUCCESS
 }
 
 fn return_errors(world: &Group, comm: Handle) {

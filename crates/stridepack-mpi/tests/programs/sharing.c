@@ -94,6 +94,44 @@ static void synchronous_sends_wait(void) {
     MPI_Wait(requests, MPI_STATUS_IGNORE), MPI_Type_free(&type);
 }
 
+/* More plain receives than the cache of watches holds. Some get notices, and each is tested before its message is sent. */
+static void many_plain_receives(void) {
+    enum { MANY = 1200 };
+    static MPI_Request requests[MANY];
+    int done;
+    begin("many plain receives", "handled shared send");
+    MPI_Datatype type = strided(50);
+    for (int posted = 3; posted <= MANY; posted *= 20) {
+        fill(out, SPAN, posted), fill(back, SPAN, -1);
+        FOR(i, posted) {
+            MPI_Irecv(back + 400 * i, 100, MPI_INT, left, 6, WORLD, requests + i);
+            MPI_Test(requests + i, &done, MPI_STATUS_IGNORE), REQUIRE(!done);
+        }
+        MPI_Barrier(WORLD);
+        FOR(i, posted) MPI_Send(out + 4 * i, i % 4 ? 90 : 1, i % 4 ? MPI_INT : type, right, 6, WORLD);
+        FOR(i, posted / 3) MPI_Waitall(3, requests + 3 * i, MPI_STATUSES_IGNORE);
+        note_bytes(back, SPAN), MPI_Barrier(WORLD);
+    }
+    MPI_Type_free(&type);
+}
+
+/* MPICH rejects these calls without communicating, so the other rank does not make them. */
+static void aliased_at_the_root(void) {
+#ifndef OPEN_MPI
+    int counts[] = {500, 500}, places[] = {0, 500};
+    begin("buffers that are aliased at the root", "");
+    MPI_Comm_set_errhandler(other, MPI_ERRORS_RETURN);
+    FOR(round, 40) {
+        if (rank == 1) {
+            REQUIRE(MPI_Gather(out + 2000, 500, MPI_INT, out, 500, MPI_INT, 1, other) != MPI_SUCCESS);
+            REQUIRE(MPI_Scatterv(out, counts, places, MPI_INT, out + 2000, 500, MPI_INT, 1, other) != MPI_SUCCESS);
+        }
+        MPI_Gather(out, 500, MPI_INT, back, 500, MPI_INT, 1, other), note_bytes(back, 4000);
+        MPI_Scatterv(out, counts, places, MPI_INT, back, 500, MPI_INT, 1, other), note_bytes(back, 4000);
+    }
+#endif
+}
+
 static MPI_Comm handled_on;
 static void note_error(MPI_Comm *comm, int *code, ...) { note("class %d, right handler %d", class_of(*code), *comm == handled_on); }
 
@@ -136,7 +174,8 @@ int main(void) {
     fill(out, SPAN, 0), MPI_Send(out, 1, type, right, 5, WORLD), MPI_Type_free(&type);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_in_finalize, &key, NULL), MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_free_keyval(&key);
-    every_length(), unusual_types(), more_than_fits(), synchronous_sends_wait(), truncation();
+    every_length(), unusual_types(), more_than_fits(), synchronous_sends_wait();
+    many_plain_receives(), aliased_at_the_root(), truncation();
     MPI_Comm_free(&other);
     return finish();
 }

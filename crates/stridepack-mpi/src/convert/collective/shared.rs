@@ -36,11 +36,10 @@ pub unsafe fn skips_vote(pattern: Pattern, buffers: &[CollectiveBuffer; 2], comm
     let known_len =
         |Buffer { count, datatype, .. }| fast_path::known_size(datatype)?.checked_mul(count as usize);
     // SAFETY: guaranteed by the caller.
-    unsafe { Communicator::find_cached(comm) }.is_some_and(|comm| {
-        let block_len = even_block(pattern, buffers, &comm.group).map(known_len);
-        let schedule = schedule_of(pattern, buffers, comm);
-        block_len != Some(None) && !(has_vote(node, schedule, block_len.flatten()) && comm.is_within(node))
-    })
+    let Some(comm) = (unsafe { Communicator::find_cached(comm) }) else { return false };
+    let block_len = even_block(pattern, buffers, &comm.group).map(known_len);
+    // SAFETY: guaranteed by the caller.
+    block_len != Some(None) && !unsafe { has_vote(node, comm, pattern, buffers, block_len.flatten()) }
 }
 
 /// Runs the call through shared memory if the ranks vote for that. `None` means that all of them go the usual way.
@@ -54,9 +53,11 @@ pub unsafe fn run(pattern: Pattern, buffers: &[CollectiveBuffer; 2], comm: Handl
     let schedule = schedule_of(pattern, buffers, comm);
     let block_len =
         even_block(pattern, buffers, &comm.group).map(|block| node.host.packed_len(block).unwrap_or(0));
-    let votes = has_vote(node, schedule, block_len) && comm.is_within(node);
     // SAFETY: guaranteed by the caller.
-    votes.then(|| unsafe { SharedCall { node, comm, pattern, schedule }.run(buffers) })?
+    unsafe {
+        has_vote(node, comm, pattern, buffers, block_len)
+            .then(|| SharedCall { node, comm, pattern, schedule }.run(buffers))?
+    }
 }
 
 #[inline(always)]
@@ -69,14 +70,63 @@ fn schedule_of<'a>(
 }
 
 /// `block_len` is the length of the [`even_block`].
+///
+/// # Safety
+/// As for [`run`].
 #[inline(always)]
-fn has_vote(node: &Node, schedule: &VoteSchedule, block_len: Option<usize>) -> bool {
-    node.is_forced
+unsafe fn has_vote(
+    node: &Node,
+    comm: &Communicator,
+    pattern: Pattern,
+    buffers: &[CollectiveBuffer; 2],
+    block_len: Option<usize>,
+) -> bool {
+    // SAFETY: guaranteed by the caller.
+    if node.rejects_aliases && unsafe { is_aliased_at_root(pattern, buffers, &comm.group) } {
+        return false;
+    }
+    let is_due = node.is_forced
         || match block_len {
             Some(..LEAST_BYTES_TO_VOTE) => false,
             Some(BYTES_TO_VOTE_ALWAYS..) => true,
-            _ => !schedule.skips(),
+            _ => !schedule_of(pattern, buffers, comm).skips(),
+        };
+    is_due && comm.is_within(node)
+}
+
+/// Whether this is the root of a gather or scatter whose own block is also its other buffer, by MPICH's test. MPICH
+/// rejects that call without communicating, so the program may not have made it on the other ranks.
+///
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+unsafe fn is_aliased_at_root(
+    pattern: Pattern,
+    [send, receive]: &[CollectiveBuffer; 2],
+    group: &Group,
+) -> bool {
+    let (own, all) = match pattern {
+        Pattern::Gather { root } if root == group.rank as c_int => (send, receive),
+        Pattern::Scatter { root } if root == group.rank as c_int => (receive, send),
+        _ => return false,
+    };
+    let first_item = match (own.form, all.form) {
+        (Form::Even { count: 0 }, _) => return false,
+        (Form::Even { count }, Form::Even { count: other }) if count == other => {
+            count.wrapping_mul(group.rank as i64)
         }
+        // SAFETY: guaranteed by the caller, and neither array is null.
+        (_, Form::Varying { counts }) if !counts.is_null() && !all.displacements.is_null() => unsafe {
+            if counts.get(group.rank) == 0 {
+                return false;
+            }
+            all.displacements.get(group.rank)
+        },
+        _ => return false,
+    };
+    let is_at = |size: usize| own.address == all.address.offset(first_item.wrapping_mul(size as i64));
+    group.host.same(own.datatype, all.datatype)
+        && group.host.packed_len(Buffer::new(own.address, 1, own.datatype)).is_some_and(is_at)
 }
 
 /// Which of the plain, `v` and `w` forms a call has.
