@@ -140,7 +140,9 @@ impl Reordering {
 /// Strip-mines `outer`, whose short stride is `stride`, and puts each strip inside `inner`.
 fn tiled(outer: Axis, stride: u64, inner: &Loop, machine: &Machine) -> Option<Arc<Nest>> {
     let most = machine.most_streams / inner.body.runs;
-    let tile = if outer.count <= most { outer.count } else { machine.tile_width.div_ceil(stride).min(most) };
+    // In a copy between two transposing types, all of `outer` may become one run. That is one stream, however long.
+    let is_whole = outer.count <= most || inner.body.fused_at([outer.from, outer.to]).is_some();
+    let tile = if is_whole { outer.count } else { machine.tile_width.div_ceil(stride).min(most) };
     if tile < 2 {
         return None;
     }
@@ -175,4 +177,22 @@ fn fuse(first: &Part, second: &Part, machine: &Machine) -> Option<Arc<Nest>> {
         ]);
         Nest::plain_loop(Loop { body, ..a.clone() })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+    use crate::element::Action;
+    use crate::machine::Settings;
+
+    #[test]
+    fn a_copy_from_columns_to_columns_moves_whole_rows() {
+        let cpu = Some(Settings::new(Options::default()).machine);
+        let column = Axis { count: 100, from: 800, to: 1600 }.around(Nest::run(4, Action::Copy));
+        let (from, to) = (Addressing::Stride(4), Addressing::Stride(4));
+        let nest =
+            Reordering { can_transpose: |_| true, cpu }.looped(Loop { count: 200, from, to, body: column });
+        assert_eq!((nest.runs, nest.size), (100, 80_000));
+    }
 }
