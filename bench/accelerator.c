@@ -13,12 +13,12 @@ enum { ROUNDS = 101, N = 128, SPAN = 4 << 20 };
 static char out[SPAN], back[SPAN];
 static int rank;
 
-/* The accelerator exports some PMPI_ names too, so the MPI's own functions are looked up in its library. */
+/* The accelerator also exports some PMPI_ names, so the MPI's own functions are looked up in its library. */
 #define FUNCTIONS(X) X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Iprobe) X(Sendrecv) X(Pack) X(Bcast) \
     X(Allgather) X(Alltoall) X(Alltoallw)
 #define FIELD(name) __typeof__(&MPI_##name) name;
 #define OURS(name) MPI_##name,
-#define LOOK_UP(name) host.name = dlsym(library, "PMPI_" #name);
+#define LOOK_UP(name) host.name = dlsym(library, "MPI_" #name);
 static struct functions { FUNCTIONS(FIELD) } host, ours = {FUNCTIONS(OURS)};
 
 static void find_host(void) {

@@ -131,6 +131,7 @@ class OnSomeHosts(Comparisons):
                 for text in (report, run([stridepack, "report", profile])[0])
             ]
             self.assertEqual([*advice, summary["seconds_all_ranks_would_save"] > 0], [not option] * 3, report)
+            self.assertLess(summary["seconds_all_ranks_would_save"], summary["seconds_in_calls"])
             self.assertEqual("shared send" in [kind["kind"] for kind in summary["kinds"]], bool(option))
 
 

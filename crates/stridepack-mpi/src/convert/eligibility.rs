@@ -117,8 +117,9 @@ impl BufferUse {
     #[cold]
     fn note_missed_sharing(&self, blocks: &[TypedBuffer]) {
         if !SETTINGS.all_ranks && self.path == Path::SharedMemory && cost::fits_shared_memory(blocks) {
-            let gain = cost::sharing_gain(blocks, self.route).over_others;
-            profile::note_missed_sharing(f32::from(self.ends_that_could_share) * gain);
+            let (gain, ends) =
+                (cost::sharing_gain(blocks, self.route), f32::from(self.ends_that_could_share));
+            profile::note_missed_sharing(ends * gain.others_time, ends * gain.over_others);
         }
     }
 

@@ -11,8 +11,9 @@ use crate::settings::SETTINGS;
 /// The nanoseconds that sharing saves at one end of a call. They are negative where it loses.
 #[derive(Clone, Copy)]
 pub struct SharingGain {
-    /// Against the better of the other two ways.
+    /// Against the better of the other two ways, which takes `others_time`.
     pub over_others: f32,
+    pub others_time: f32,
     /// Against the host alone, for each byte.
     pub saving: f32,
 }
@@ -31,7 +32,7 @@ pub fn sharing_gain(blocks: &[TypedBuffer], route: Route) -> SharingGain {
     let (others, shared) = (estimate(costs, &call), estimate::shared(costs, &call));
     let can_be_staged = blocks.iter().all(|items| items.layout.sends_packed);
     let best = if can_be_staged { others.host.min(others.converted) } else { others.host };
-    SharingGain { over_others: best - shared, saving: (others.host - shared) / call.bytes }
+    SharingGain { over_others: best - shared, others_time: best, saving: (others.host - shared) / call.bytes }
 }
 
 /// What a vote adds to a collective that has a root, besides the costs of its buffers.

@@ -54,15 +54,22 @@ struct StatsTable {
 static STATS: Mutex<StatsTable> =
     Mutex::new(StatsTable { named: BTreeMap::new(), others: None, merge_at: MAX_KEPT });
 
-/// The nanoseconds that `--all-ranks` is estimated to save, in a job that runs without it.
-static MISSED_BY_NOT_SHARING: AtomicU64 = AtomicU64::new(0);
+/// For the calls that `--all-ranks` would speed up, in a job without it: their estimated nanoseconds, and its gain.
+static UNSHARED_TIME: AtomicU64 = AtomicU64::new(0);
+static MISSED_GAIN: AtomicU64 = AtomicU64::new(0);
 
-pub fn note_missed_sharing(nanoseconds: f32) {
-    MISSED_BY_NOT_SHARING.fetch_add(nanoseconds as u64, Relaxed);
+pub fn note_missed_sharing(time: f32, gain: f32) {
+    if gain > 0.0 {
+        UNSHARED_TIME.fetch_add(time as u64, Relaxed);
+        MISSED_GAIN.fetch_add(gain as u64, Relaxed);
+    }
 }
 
+/// Where the calls were quicker than estimated, the gain is taken to be as much smaller.
 pub(super) fn missed_by_not_sharing() -> Duration {
-    Duration::from_nanos(MISSED_BY_NOT_SHARING.load(Relaxed))
+    let measured: Duration = listed().iter().map(|(_, totals)| totals.time()).sum();
+    let (time, gain) = (UNSHARED_TIME.load(Relaxed), MISSED_GAIN.load(Relaxed));
+    measured.min(Duration::from_nanos(time)).mul_f64(gain as f64 / time.max(1) as f64)
 }
 
 pub fn notation(datatype: &Datatype) -> String {

@@ -89,6 +89,11 @@ impl Node {
         &self.segments[index]
     }
 
+    /// The room for buffers in each rank's segment, in bytes.
+    pub fn capacity(&self) -> usize {
+        self.segments[0].capacity
+    }
+
     /// Whether a receive or probe that ended with `code` may have found a notice. This is the only test that most
     /// receives pay for.
     ///

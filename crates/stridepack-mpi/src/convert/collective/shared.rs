@@ -204,7 +204,10 @@ impl SharedCall<'_> {
             .flat_map(Transfers::blocks)
             .fold(1usize, |sum, items| sum.saturating_add(items.len));
         let (mut lease, mut stance) = (None, gain.map_or(Stance::Veto, |_| Stance::Unprepared));
-        let mut is_likely = self.schedule.expects_to_pass(bytes);
+        // Other ranks may not release the last call's buffer until they join this vote, so there must be room for both.
+        let fits_twice = |transfers| exchange::shared_len(transfers) <= self.node.capacity() / 2;
+        let mut is_likely =
+            self.schedule.expects_to_pass(bytes) && transfers.as_ref().is_some_and(fits_twice);
         let slots = loop {
             if let Some(transfers) = transfers.as_ref().filter(|_| is_likely && stance == Stance::Unprepared)
             {
@@ -268,7 +271,7 @@ impl SharedCall<'_> {
         let gain = buffer_gain(&mut transfers.sent, send_route)?
             + buffer_gain(&mut transfers.received, receive_route)?
             - if self.pattern.has_root() { cost::lockstep(self.node.host) } else { 0.0 };
-        (exchange::shared_len(transfers) <= self.node.segment(self.node.index()).capacity)
+        (exchange::shared_len(transfers) <= self.node.capacity())
             .then(|| if forcing::is_forced() { FORCED_GAIN } else { gain })
     }
 }
