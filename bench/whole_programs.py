@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time unmodified programs on two ranks: alone, under `stridepack run`, and with `--all-ranks`. Their outputs must agree.
+"""Time unmodified programs on two ranks: alone, under `stridepack run`, and with `--all-ranks`. Outputs must agree.
 
 `scripts/bench programs` installs what they need and calls this."""
 
