@@ -34,7 +34,7 @@ pub fn of(summary: &Summary) -> String {
         lines.extend([
             imbalance_line(balance, *seconds_in_calls),
             String::new(),
-            format!("{:18}{:>27}{:>27}", "Kind of call", "converted", "passed through"),
+            format!("{:18}{:>24}{:>30}", "Kind of call", "converted", "passed through"),
         ]);
         let cell = |calls: Calls| match calls.calls {
             0 => "-".into(),
@@ -43,7 +43,7 @@ pub fn of(summary: &Summary) -> String {
         lines.extend(
             kinds
                 .iter()
-                .map(|each| format!("{:18}{:>27}{:>27}", each.kind, cell(each.converted), cell(each.passed))),
+                .map(|each| format!("{:18}{:>24}{:>30}", each.kind, cell(each.converted), cell(each.passed))),
         );
         let shown = types.len().min(TYPES_SHOWN);
         lines.extend([
