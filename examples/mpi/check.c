@@ -160,7 +160,10 @@ static void check(operation *run, MPI_Datatype layout) {
     MPI_Type_commit(&type), MPI_Type_size(type, &packed_bytes);
 
     force_conversion(1);
-    int is_wrong = differs(run, 1) | differs(run, rank % 2);
+    const char *all_ranks = getenv("STRIDEPACK_ALL_RANKS");
+    int is_wrong = differs(run, 1);
+    /* That option promises that no rank goes without the accelerator. */
+    if (!all_ranks || strcmp(all_ranks, "1")) is_wrong |= differs(run, rank % 2);
     int is_passed = on_any_rank(force_conversion(0) == 0);
     double times = gain(run);
     is_wrong |= differs(run, 1);

@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 
-from hosts import BUILT, LIBRARY, PROGRAMS, installed, run
+from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
 from jobs import FORCED, Comparisons, on_each, preloaded
 
 ALL_RANKS = "STRIDEPACK_ALL_RANKS=1"
@@ -99,6 +99,14 @@ class OnSomeHosts(Comparisons):
         ):
             self.job(program, [preloaded(ALL_RANKS), []])
         self.assertLess(time.monotonic() - start, 60)
+
+    def test_the_check_for_users(self):
+        check = self.build(ROOT / "examples/mpi/check.c", "-ldl")
+        output, report = self.host.launch(
+            self.folder / "job", [[*preloaded(ALL_RANKS, "STRIDEPACK_REPORT=1"), check]] * 2
+        )
+        self.assertIn("OK: the same bytes", output)
+        self.assertEqual(set(shared_calls(report)), KINDS)
 
     def test_nothing_is_shared_under_a_profiler(self):
         program, profiler = [self.build("choices.c")], self.build("profiler.c", "-shared", "-fPIC")
