@@ -20,6 +20,7 @@ fn main() {
         return;
     }
     let sources = [
+        "../stridepack-host/src",
         "../stridepack-mpi/src",
         "../stridepack-profile/src",
         "../stridepack-stack/src",

@@ -5,17 +5,16 @@
 //! - The **host** is the MPI library that the program runs on, and the **engine** is the `stridepack` crate.
 //! - To **convert** a call is to have the engine pack or unpack its data. To **pass it through** is to hand it to the
 //!   host unchanged.
-//! - A **staging buffer** is the contiguous buffer that the host moves in place of the program's scattered data.
-//! - To **share** a buffer is to pack it into memory that the node's other ranks map, for the receiver to unpack from
-//!   there. A **notice** is the short message that the host then carries in place of the data, which is the **payload**.
+//! - To **stage** a buffer is to have the host move a contiguous **staging buffer** in place of the scattered data.
+//! - To **share** a collective is to move its data through memory that the node's ranks all map, without the host.
 //! - A **layout** is a datatype that has been read from the host. Handles with the same description share one.
 //! - A layout's **dense type** is a host datatype with the same type signature and no gaps. It describes a staging
 //!   buffer to a collective or a file call.
 //! - A **run** is a contiguous range of bytes in a type map.
 //!
-//! A call that would gain nothing, or that is not fully understood, is passed through, so that every error comes from
-//! the host itself. No lock is held across a call that can reach an error handler, since a handler may call MPI. A
-//! handler may also throw a C++ exception, so state is restored by `Drop`.
+//! A call that would gain nothing, or that is not fully understood, is passed through, so that its errors come from the
+//! host itself. No lock is held across a call that can reach an error handler, since a handler may call MPI. A handler
+//! may also throw a C++ exception, so state is restored by `Drop`.
 //!
 //! The modules are layers. Each imports only those listed after it, which `tests/layers.rs` checks.
 
@@ -23,11 +22,11 @@
 
 mod calls;
 
-mod convert;
+mod staged;
 
-mod requests;
+mod shared;
 
-mod sharing;
+mod described;
 
 mod cost;
 
@@ -37,14 +36,12 @@ mod types;
 
 mod profile;
 
-mod host;
+mod timing;
+
+mod state;
 
 mod loader;
 
 mod settings;
-
-mod arguments;
-
-mod serial;
 
 mod sync;

@@ -36,9 +36,8 @@ pub struct Settings {
     /// Whether calls are counted and timed, for the report or the profile.
     pub counts_calls: bool,
     pub verify: bool,
-    pub pool_bytes: usize,
-    /// The user chose the pool's size, so no call may have a buffer outside it.
-    pub pool_is_limit: bool,
+    /// The size of the staging pool, if the user chose it. No call may then have a buffer outside the pool.
+    pub staging_limit: Option<usize>,
     /// The user's word that every rank of the job has the accelerator.
     pub all_ranks: bool,
     /// The most memory that this rank shares with its node.
@@ -56,7 +55,6 @@ impl Settings {
     }
 }
 
-const DEFAULT_POOL_MIB: u32 = 64;
 const DEFAULT_SHARED_MIB: u32 = 64;
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -69,8 +67,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
             profile: None,
             counts_calls: false,
             verify: false,
-            pool_bytes: 0,
-            pool_is_limit: true,
+            staging_limit: Some(0),
             all_ranks: false,
             shared_mib: 0,
             node_number: 0,
@@ -107,8 +104,7 @@ fn read() -> Result<Settings, String> {
         counts_calls: report || profile.is_some(),
         profile,
         verify: switch("STRIDEPACK_VERIFY")?,
-        pool_bytes: (staging_mib.unwrap_or(DEFAULT_POOL_MIB) as usize) << 20,
-        pool_is_limit: staging_mib.is_some(),
+        staging_limit: staging_mib.map(|mib: u32| (mib as usize) << 20),
         all_ranks: switch("STRIDEPACK_ALL_RANKS")?,
         shared_mib: variable("STRIDEPACK_SHARED_MIB", "a whole number", DEFAULT_SHARED_MIB, |text| {
             text.parse().ok()

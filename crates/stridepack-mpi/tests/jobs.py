@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hosts import FORTRAN, LIBRARY
 
+ALL_RANKS = "STRIDEPACK_ALL_RANKS=1"
 FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
 
 

@@ -7,15 +7,15 @@ import shutil
 import unittest
 from collections import Counter
 
-from hosts import BUILT, LIBRARY, MOCK_CUDA, PROGRAMS, ROOT, installed, run
-from jobs import FORCED, Comparisons, on_each, preloaded
+from hosts import BUILT, LIBRARY, MOCK_CUDA, PEERS, PROGRAMS, ROOT, installed, run
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
 
 
 class Jobs(Comparisons):
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
-        cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-mpi").split()
-        output, _ = run([*cargo, "--lib", "--", "--ignored", "host::probe"], ROOT, probe | self.host.env, timeout=None)
+        cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-host").split()
+        output, _ = run([*cargo, "--lib", "--", "--ignored", "probe::"], ROOT, probe | self.host.env, timeout=None)
         self.assertIn("1 passed", output)
 
     def test_types(self):
@@ -27,6 +27,24 @@ class Jobs(Comparisons):
 
     def test_errors(self):
         self.compare(self.build("errors.cpp"))
+
+    def test_mismatched_ends_give_the_same_error(self):
+        program = self.build("mismatches.c")
+        native, _ = self.compare(program, mixed=False)
+        self.assert_same(native, self.job([program], [preloaded(*FORCED, ALL_RANKS)] * 2)[0])
+
+    def test_requests_that_outlive_their_handles(self):
+        self.compare(self.build("lifetimes.c"), mixed=False)
+
+    def test_receives_that_are_still_freed_and_waiting_at_the_end(self):
+        program = self.build("lifetimes.c")
+        # Alone, only Open MPI still receives once it is in MPI_Finalize.
+        for way in ["never"] + ["late", "many", "freed communicator"] * (self.host.abi == "Open MPI"):
+            with self.subTest(way):
+                self.compare(program, way, mixed=False)
+
+    def test_freed_types(self):
+        self.job([self.build("freed_types.c", "-pthread")], [preloaded("STRIDEPACK_MPI=force")])
 
     def test_collectives(self):
         self.compare(self.build("collectives.c"), ranks=4 if self.host.abi == "Open MPI" else 3)
@@ -64,6 +82,9 @@ class Jobs(Comparisons):
         self.compare(program, variables=[*FORCED, "STRIDEPACK_VERIFY=1"])
         _, report = self.job([program, "past the end"], [preloaded(*FORCED)] * 2)
         self.assert_reported(report)
+
+    def test_files_that_the_host_cannot_be_asked_about(self):
+        self.compare(self.build("side_calls.c"), mixed=False)
 
     def test_many_requests(self):
         self.compare(self.build("many.c", "-pthread"), mixed=False)
@@ -104,21 +125,25 @@ class Jobs(Comparisons):
         self.assertRegex(report, r"\[1\]: +handled +send")
 
     def test_profile(self):
-        program, profile = self.build("profiled.c"), self.folder / "new" / "profile"
+        program, profile = self.build("profiled.c", "-g"), self.folder / "new" / "profile"
         prefix = [BUILT / "stridepack", "run", "--report", "--profile", "../new/profile"]
         _, errors = self.job([program], [prefix] * 3)
         self.assertEqual([line for line in errors.splitlines() if line.count("stridepack[") > line.startswith("s")], [])
         self.assertGreater(errors.count("\n"), 1000)
         summary = json.loads(run([BUILT / "stridepack", "report", profile, "--json"])[0])
         kinds = {kind["kind"]: (kind["converted"]["calls"], kind["passed"]["calls"]) for kind in summary["kinds"]}
-        expected = {"send": (30, 0), "receive": (30, 0), "file write": (3, 0), "one-sided": (0, 3), "pack": (0, 900)}
+        # On each rank, one exchange of ten times the MPI alone.
+        expected = {"send": (27, 3), "receive": (27, 3), "file write": (3, 0), "one-sided": (0, 3), "pack": (0, 900)}
         self.assertEqual((summary["ranks"], kinds), (3, expected))
         # Rank 1 waits for a receive while rank 0 sleeps.
         self.assertGreater(summary["seconds"], summary["balance"]["most"]["seconds"])
         self.assertGreater(summary["balance"]["most"]["seconds"], 0.1)
         self.assertIn("struct", summary["types"][0]["notation"])
+        self.assertEqual(len(summary["types"][0]["places"]), 1)
+        self.assertRegex(summary["types"][0]["places"][0], r"^marked \(transcript.h:\d+\)$")
+        self.assertIn("timed the MPI alone", summary["types"][0]["passed"][0]["reason"])
         self.assertLess(abs(summary["seconds_saved"]), summary["seconds"])
-        self.assertLess(run([BUILT / "stridepack", "report", profile])[0].count("\n"), 40)
+        self.assertLess(run([BUILT / "stridepack", "report", profile])[0].count("\n"), 50)
 
         self.job([program], [prefix] * 2)
         self.assertRaisesRegex(AssertionError, "more than one job", run, [BUILT / "stridepack", "report", profile])
@@ -192,7 +217,10 @@ class Jobs(Comparisons):
     def test_mpi4py(self):
         if not self.host.python:
             self.skipTest("no mpi4py is installed for this MPI")
-        self.compare(self.host.python, PROGRAMS / "late_loading.py")
+        program, profile = [self.host.python, PROGRAMS / "late_loading.py"], self.folder / "profile"
+        self.compare(*program)
+        self.job(program, [preloaded(f"STRIDEPACK_PROFILE={profile}")] * 2)
+        self.assertRegex(run([BUILT / "stridepack", "report", profile])[0], r"committed in \S+ \(late_loading.py:\d+\)")
 
     def require_fortran(self):
         if not self.has_fortran():
@@ -238,10 +266,9 @@ globals().update(on_each(HOSTS, Jobs))
 
 
 class Coverage(unittest.TestCase):
+    @unittest.skipUnless("CI" in os.environ or (PEERS / "ompi").exists(), "`scripts/install-peers` installs an MPI of each ABI")
     def test_each_abi_has_a_host(self):
-        if missing := sorted({"Open MPI", "MPICH", "standard"} - {host.abi for host in HOSTS}):
-            self.skipTest(f"no jobs ran on these ABIs: {', '.join(missing)}; `scripts/install-peers` installs them")
-        self.assertGreaterEqual(len(HOSTS), 3)
+        self.assertEqual({host.abi for host in HOSTS}, {"Open MPI", "MPICH", "standard"})
 
     @unittest.skipUnless("HALO_EXAMPLE" in os.environ, "scripts/test builds it, where mpicc and clang are on the path")
     def test_the_example_of_the_mpi_crate(self):

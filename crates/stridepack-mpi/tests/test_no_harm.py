@@ -3,7 +3,7 @@
 import json
 
 from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
-from jobs import FORCED, Comparisons, on_each, preloaded
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
 
 STRIDEPACK_RUN = [BUILT / "stridepack", "run"]
 HANDLED = r"forced: [1-9]\d* handled"
@@ -29,6 +29,39 @@ class NoHarm(Comparisons):
             self.assertEqual(printed, printed[:1] * 3, order)
             self.assertEqual(output.count("gave 7"), 2, order)
             self.assert_reported(report)
+
+    def build_routes(self, *arguments):
+        module = ["routes.c", "-DMODULE", "-shared", "-fPIC"]
+        self.build(*module, "-Wl,-z,lazy", output="deep.so")
+        early = self.build(*module, "-DCOPIES", output="early.so")
+        return self.build("routes.c", "-ldl", "-Wl,--no-as-needed", early, *arguments)
+
+    def test_every_route_leads_to_the_accelerator(self):
+        for linking in (["-pie"], ["-no-pie", "-fno-pie"]):
+            program = self.build_routes(*linking)
+            self.compare(program, "handled receive;handled collective")
+            self.compare(program, "handled receive;handled shared", variables=[*FORCED, ALL_RANKS], mixed=False)
+
+    def test_no_request_is_staged_where_a_route_may_have_been_missed(self):
+        # A program for gprof takes the hook by which the accelerator comes before every constructor.
+        program = self.build_routes("-pg")
+        outcomes = "passed receive knowledge;handled collective"
+        _, report = self.compare(program, outcomes, variables=[*FORCED, ALL_RANKS], mixed=False)
+        self.assertEqual(report.count("shares no memory: on some rank a call might reach the MPI"), 2)
+
+    def test_a_constructor_finds_only_the_functions_that_the_mpi_has(self):
+        asks = self.build_without_mpi("optional.c", "asks.so", "-shared", "-fPIC")
+        brings_mpi = self.build("optional.c", "-shared", "-fPIC", "-Wl,--no-as-needed", output="brings.so")
+        needs = self.build_without_mpi("optional.c", "needs.so", "-shared", "-fPIC", "-DSTRONG")
+        bare = self.build_without_mpi("module_loader.c", "bare", "-ldl")
+        linked = self.build("module_loader.c", "-ldl", "-Wl,--no-as-needed", output="linked")
+        linked_first = self.build("module_loader.c", "-ldl", "-Wl,--no-as-needed", asks, output="first")
+        pairs = [(bare, asks, "11111"), (bare, brings_mpi, "2"), (linked, asks, "2"), (linked_first, asks, "2")]
+        for loader, module, found in pairs:
+            alone = run([loader, "local", module], env=self.host.env)
+            self.assertIn(f"gave {found}", alone[0])
+            self.assertEqual(run([*STRIDEPACK_RUN, loader, "local", module], env=self.host.env), alone)
+        self.assertRaisesRegex(AssertionError, "undefined symbol", run, [*STRIDEPACK_RUN, bare, "local", needs])
 
     def test_a_search_by_name_finds_what_the_mpi_has(self):
         finder = self.build("finder.c", "-ldl", "-Wl,--no-as-needed")

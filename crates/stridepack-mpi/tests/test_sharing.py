@@ -2,21 +2,15 @@
 
 import json
 import re
+import subprocess
 import time
-from collections import Counter
 
 from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
-from jobs import FORCED, Comparisons, on_each, preloaded
-
-ALL_RANKS = "STRIDEPACK_ALL_RANKS=1"
-KINDS = {"send", "receive", "collective"}
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
 
 
 def shared_calls(report):
-    calls = Counter()
-    for kind, count in re.findall(r"handled shared (\w+) +(\d+) calls", report):
-        calls[kind] += int(count)
-    return calls
+    return sum(map(int, re.findall(r"handled shared collective +(\d+) calls", report)))
 
 
 class Sharing(Comparisons):
@@ -39,19 +33,19 @@ class Sharing(Comparisons):
         # The last job has no report, and so takes the fast paths.
         forced, chosen, _ = self.same([program, "1", "250"], FORCED, ["STRIDEPACK_REPORT=1"], [])
         if "loopback" in self.host.name:
-            self.assertEqual((shared_calls(forced), forced.count("shares no memory: no other rank")), ({}, 2))
+            self.assertEqual((shared_calls(forced), forced.count("shares no memory: no other rank")), (0, 2))
             return
-        self.assertGreater(min(shared_calls(forced)[kind] for kind in KINDS), 200)
-        self.assertGreater(shared_calls(chosen)["receive"], 10)
+        self.assertGreater(shared_calls(forced), 200)
+        self.assertGreater(shared_calls(chosen), 10)
         for ranks, arguments in [(2, "2 60 3"), (3, "3 40"), (8, "4 12")]:
             (report,) = self.same([program, *arguments.split()], FORCED, ranks=ranks)
-            self.assertEqual(set(shared_calls(report)), KINDS)
+            self.assertGreater(shared_calls(report), 0)
 
     def test_a_random_program_on_pretended_nodes(self):
         self.needs_shared_memory()
         nodes = [[*FORCED, f"STRIDEPACK_NODE={node}"] for node in (0, 0, 0, 1, 1, 2)]
         (report,) = self.same([self.build("random.c", "-pthread", "-w"), "5", "30"], nodes, ranks=6)
-        self.assertEqual(set(shared_calls(report)), KINDS)
+        self.assertGreater(shared_calls(report), 0)
         sizes = dict(re.findall(r"\[(\d)\]: (\d) ranks of this node share", report))
         self.assertEqual(sizes, dict(zip("01234", "33322", strict=True)))
         self.assertIn("[5]: 5 of the 6 ranks are taken to be across a network", report)
@@ -60,26 +54,21 @@ class Sharing(Comparisons):
         self.needs_shared_memory()
         small = [*FORCED, "STRIDEPACK_SHARED_MIB=1", "STRIDEPACK_VERIFY=1"]
         program = [self.build("sharing.c")]
-        # Unless they are forced, collectives skip votes by a schedule that the ranks must keep in step.
-        self.same(program, [])
-        for report in self.same(program, FORCED, small):
-            self.assert_reported(report)
-            self.assertRegex(report, r"had no room for [1-9]\d+ calls")
-        self.assertRegex(report, r"share 1 MiB each, .* used 1024 KiB")
-        # MPICH does not copy the padding of a long double, so that one pack may differ.
-        self.assertRegex(report, r"verify: [1-9]\d+ packs compared, [01] differed")
+        # Unless they are forced, ranks abstain from many votes.
+        *_, report = reports = self.same(program, [], FORCED, small)
+        self.assert_reported(reports[1])
+        self.assertRegex(report, r"share 1 MiB each; this one used [1-9]")
+        self.assertEqual(len(re.findall(r"verify: [1-9]\d+ packs compared, 0 differed", report)), 2, report)
 
     def test_the_other_test_programs(self):
         self.needs_shared_memory()
         names = ["errors.cpp", "collectives.c", "threads.c"]
-        # Open MPI 4 alone sends stale data when a persistent buffered send is started again.
-        names += ["messages.c"] * (self.host.name != "system_open_mpi")
         programs = [[self.build(name, "-pthread")] for name in names]
         programs += [[self.host.python, PROGRAMS / "late_loading.py"]] * bool(self.host.python)
         for program in programs:
             with self.subTest(program[-1].name):
                 (report,) = self.same(program, FORCED, ranks=3 if program[-1].name == "collectives" else 2)
-                self.assertTrue(shared_calls(report) or "once it had its own error handler" in report, report)
+                self.assertIn("ranks of this node share", report)
 
     def test_fortran(self):
         self.needs_shared_memory()
@@ -106,7 +95,7 @@ class OnSomeHosts(Comparisons):
             self.folder / "job", [[*preloaded(ALL_RANKS, "STRIDEPACK_REPORT=1"), check]] * 2
         )
         self.assertIn("OK: the same bytes", output)
-        self.assertEqual(set(shared_calls(report)), KINDS)
+        self.assertGreater(shared_calls(report), 0)
 
     def test_nothing_is_shared_under_a_profiler(self):
         program, profiler = [self.build("choices.c")], self.build("profiler.c", "-shared", "-fPIC")
@@ -114,22 +103,58 @@ class OnSomeHosts(Comparisons):
             _, report = self.job(
                 program, [preloaded(ALL_RANKS, *FORCED, libraries=libraries), preloaded(ALL_RANKS, *FORCED)]
             )
-            self.assertEqual((shared_calls(report), report.count("shares no memory: on some rank a profiler")), ({}, 2))
+            self.assertEqual((shared_calls(report), report.count("shares no memory: on some rank a profiler")), (0, 2))
+
+    def room_left(self, transcript):
+        """The MiB that `mapped.c` found free in /dev/shm, and in its address space."""
+        return [int(mib) for mib in re.search(r"shm (\d+) address space (\d+)", transcript).groups()]
+
+    def require_namespaces(self, *command):
+        if subprocess.run([*command, "true"], capture_output=True, check=False).returncode:
+            self.skipTest(f"`{' '.join(command)}` is not allowed here")
 
     def test_the_memory_is_private_and_has_no_name(self):
+        (transcript, _), _ = self.job([self.build("mapped.c")], [preloaded(ALL_RANKS)] * 2)
+        self.assertRegex(transcript, r"^mode (600|hidden) .*memfd:stridepack \(deleted\)\nshm")
+
+    def test_the_address_space_is_left_to_the_program(self):
+        program, limit = [self.build("mapped.c")], ["prlimit", f"--as={1 << 30}"]
+        alone, _ = self.job(program, [limit] * 4)
+        shared, report = self.job(program, [[*limit, *preloaded(ALL_RANKS, *FORCED)]] * 4)
+        self.assertGreater(shared_calls(report), 0)
+        self.assertGreater(self.room_left(shared[0])[1], 0.85 * self.room_left(alone[0])[1])
+
+    def test_dev_shm_is_left_to_the_program(self):
+        mount = 'mount -t tmpfs -o size=128m tmpfs /dev/shm && exec "$@"'
+        private = ["unshare", "--mount", "--propagation", "private", "sh", "-c", mount, "sh"]
+        self.require_namespaces(*private)
+        program, rooms = self.build("mapped.c"), []
+        for prefix in ([], preloaded(ALL_RANKS, *FORCED)):
+            _, report = run([*private, self.host.mpiexec, "-n", "2", *prefix, program], self.folder, self.host.env)
+            rooms.append(self.room_left((self.folder / "transcript.0").read_text())[0])
+        self.assertGreater(shared_calls(report), 0)
+        self.assertGreaterEqual(rooms[1], rooms[0] - 1)
+
+    def test_ranks_in_rootless_containers_share(self):
         program = [self.build("mapped.c")]
-        # A limit on address space rules out the MPI's window.
-        for limit in ("unlimited", str(1 << 40)):
-            limited = ["prlimit", f"--as={limit}", *preloaded(ALL_RANKS, "STRIDEPACK_SHARED_MIB=333")]
-            (transcript, _), _ = self.job(program, [limited] * 2)
-            mappings = transcript.splitlines()[:-1]
-            self.assertTrue(mappings)
-            for mapping in mappings:
-                self.assertRegex(mapping, r"^mode (600|hidden) .*(deleted)")
-                self.assertTrue(limit == "unlimited" or "memfd:stridepack" in mapping, mapping)
+        self.require_namespaces("unshare", "-Ur")
+        # Neither MPI can copy straight from a process in another user namespace.
+        variables = ["OMPI_MCA_smsc=^cma", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "MPIR_CVAR_CH4_CMA_ENABLE=0"]
+        _, report = self.job(program, [["unshare", "-Ur", *preloaded(ALL_RANKS, *FORCED, *variables)]] * 2)
+        self.assertGreater(shared_calls(report), 0)
+
+    def test_the_profile_gives_the_true_reason_for_what_cannot_be_shared(self):
+        profile = self.folder / "profile"
+        prefix = preloaded(ALL_RANKS, f"STRIDEPACK_PROFILE={profile}", "STRIDEPACK_TUNING=estimate")
+        (transcript, _), _ = self.job([self.build("unshareable.c")], [prefix] * 2)
+        (rows,) = json.loads(run([BUILT / "stridepack", "report", profile, "--json"])[0])["types"]
+        reasons = " ".join(passed["reason"] for passed in rows["passed"])
+        self.assertIn("a nonblocking collective cannot be shared", reasons)
+        self.assertEqual("never converted" in reasons, "persistent" in transcript)
+        self.assertRegex(rows["places"][0], r"^main \(unshareable\+0x[0-9a-f]+\)$")
 
     def test_the_report_says_what_the_option_would_save(self):
-        program, stridepack = self.build("profiled.c"), BUILT / "stridepack"
+        program, stridepack = self.build("mapped.c"), BUILT / "stridepack"
         for option in ([], ["--all-ranks"]):
             profile = self.folder / f"profile{len(option)}"
             _, report = self.job([program], [[stridepack, "run", *option, "--report", "--profile", profile]] * 2)
@@ -140,7 +165,7 @@ class OnSomeHosts(Comparisons):
             ]
             self.assertEqual([*advice, summary["seconds_all_ranks_would_save"] > 0], [not option] * 3, report)
             self.assertLess(summary["seconds_all_ranks_would_save"], summary["seconds_in_calls"])
-            self.assertEqual("shared send" in [kind["kind"] for kind in summary["kinds"]], bool(option))
+            self.assertEqual("shared collective" in [kind["kind"] for kind in summary["kinds"]], bool(option))
 
 
 HOSTS = list(installed())

@@ -47,6 +47,9 @@ pub struct Run {
 pub struct Type {
     /// The type's notation, with long lists truncated.
     pub notation: String,
+    /// The first few places in the program that committed it, such as `setup (halo.c:12)`. Older files lack it.
+    #[serde(default)]
+    pub places: Vec<String>,
     /// The time spent on reading, committing and timing it, which counts against what its calls saved.
     pub seconds_preparing: f64,
     /// One for each kind of call and outcome.
@@ -66,6 +69,6 @@ pub struct Tally {
     pub bytes: u64,
     /// The time in those calls, and in the waits and tests that completed them.
     pub seconds: f64,
-    /// An estimate of the time that converting them saved.
+    /// The time that converting them saved: measured, or else estimated.
     pub seconds_saved: f64,
 }

@@ -43,6 +43,8 @@ pub struct Kind {
 #[derive(Serialize)]
 pub struct Type {
     pub notation: String,
+    /// Where the program committed it.
+    pub places: Vec<String>,
     /// How many ranks used the type.
     pub ranks: usize,
     pub seconds: f64,
@@ -76,6 +78,7 @@ pub struct RankTime {
 
 #[derive(Default)]
 struct TypeTotals<'a> {
+    places: BTreeSet<&'a str>,
     ranks: BTreeSet<usize>,
     seconds_saved: f64,
     converted: Calls,
@@ -103,6 +106,7 @@ impl Summary {
             for used in &run.types {
                 let totals = types.entry(&used.notation).or_default();
                 totals.ranks.insert(rank);
+                totals.places.extend(used.places.iter().map(String::as_str));
                 totals.seconds_saved -= used.seconds_preparing / ranks;
                 for tally in &used.tallies {
                     let kind = kinds.entry(&tally.kind).or_default();
@@ -140,12 +144,21 @@ impl Summary {
 
 impl TypeTotals<'_> {
     fn named(self, notation: &str) -> Type {
-        let Self { ranks, seconds_saved, converted, passed } = self;
+        let Self { places, ranks, seconds_saved, converted, passed } = self;
         let mut passed: Vec<_> =
             passed.into_iter().map(|(reason, calls)| Passed { reason: reason.into(), calls }).collect();
         passed.sort_by(|a, b| b.calls.seconds.total_cmp(&a.calls.seconds));
         let seconds = converted.seconds + total(passed.iter().map(|each| each.calls.seconds));
-        Type { notation: notation.into(), ranks: ranks.len(), seconds, seconds_saved, converted, passed }
+        let places = places.into_iter().map(String::from).collect();
+        Type {
+            notation: notation.into(),
+            places,
+            ranks: ranks.len(),
+            seconds,
+            seconds_saved,
+            converted,
+            passed,
+        }
     }
 }
 

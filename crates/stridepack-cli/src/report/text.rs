@@ -22,7 +22,7 @@ pub fn of(summary: &Summary) -> String {
                 "In derived types  {:>9}  {share:.1}% of the run, as a mean over the ranks",
                 time(*seconds_in_calls)
             ),
-            format!("Time saved        {:>9}  an estimate, for each rank", time(*seconds_saved)),
+            format!("Time saved        {:>9}  for each rank", time(*seconds_saved)),
         ]);
         let missed = summary.seconds_all_ranks_would_save;
         lines.extend((missed > 0.0).then(|| {
@@ -67,7 +67,7 @@ fn imbalance_line(Balance { least, most, .. }: &Balance, mean: f64) -> String {
     )
 }
 
-/// A line for the type and, if any of its calls were passed through, one for the reason that cost most.
+/// A line for the type, one for where it was committed, and one for the costliest reason to pass its calls through.
 fn type_lines(used: &Type) -> impl Iterator<Item = String> {
     let mut notation = used.notation.clone();
     if notation.len() > MAX_NOTATION_SHOWN {
@@ -81,7 +81,12 @@ fn type_lines(used: &Type) -> impl Iterator<Item = String> {
         .passed
         .first()
         .map(|passed| format!("{:21}{} of {calls} passed: {}", "", passed.calls.calls, passed.reason));
+    let place = used.places.first().map(|place| match used.places.len() - 1 {
+        0 => format!("{:21}committed in {place}", ""),
+        others => format!("{:21}committed in {place}, and {others} more", ""),
+    });
     std::iter::once(format!("{:>9} {:>9}  {notation}", time(used.seconds), time(used.seconds_saved)))
+        .chain(place)
         .chain(reason)
 }
 

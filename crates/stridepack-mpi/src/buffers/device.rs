@@ -7,9 +7,9 @@ use std::sync::{LazyLock, Mutex};
 
 use stridepack::gpu::{Buffer, Region, Stream};
 use stridepack::{Device, Pinned};
+use stridepack_host::{Address, dynamic};
 
-use crate::arguments::Address;
-use crate::loader;
+use super::free_memory::pool_bytes;
 use crate::settings::{Gpu, SETTINGS, print_error};
 use crate::sync::lock;
 
@@ -18,7 +18,7 @@ const MIN_BLOCK_BYTES: usize = 64 << 10;
 /// Whether the host is CUDA-aware, and so can be given device memory.
 static IS_CUDA_AWARE: LazyLock<bool> = LazyLock::new(|| match SETTINGS.gpu {
     // SAFETY: Open MPI and MPICH both declare the function with this signature.
-    Gpu::On => unsafe { loader::function::<extern "C" fn() -> c_int>(c"MPIX_Query_cuda_support") }
+    Gpu::On => unsafe { dynamic::function::<extern "C" fn() -> c_int>(c"MPIX_Query_cuda_support") }
         .is_some_and(|ask| ask() == 1),
     chosen => chosen == Gpu::Device,
 });
@@ -58,7 +58,7 @@ fn stream(device: u32) -> Stream {
 /// # Safety
 /// The regions' memory is ours to use until this returns, and no region writes a byte that another uses.
 pub unsafe fn run(device: u32, regions: &[Region]) -> stridepack::Result<()> {
-    // SAFETY: guaranteed by the caller, and the kernels finish before this returns.
+    // SAFETY: the kernels finish before this returns, so they use the memory no longer than allowed.
     unsafe { stream(device).run_batch(regions) }.and_then(|()| stream(device).synchronize())
 }
 
@@ -81,10 +81,10 @@ impl Pool {
             return Some(self.free.remove(position));
         }
         let idle: usize = self.free.iter().map(|block| block.capacity).sum();
-        if self.bytes - idle + capacity > SETTINGS.pool_bytes {
+        if self.bytes - idle + capacity > pool_bytes() {
             return None;
         }
-        while self.bytes + capacity > SETTINGS.pool_bytes {
+        while self.bytes + capacity > pool_bytes() {
             self.bytes -= self.free.remove(0).capacity;
         }
         let memory = match *IS_CUDA_AWARE {
@@ -108,28 +108,25 @@ impl DeviceBuffer {
         Some(Self { block: Some(block), address, len, device })
     }
 
-    pub fn read<const N: usize>(&self, at: usize) -> [u8; N] {
+    pub fn read_start<const N: usize>(&self) -> [u8; N] {
         let mut bytes = [0; N];
-        // SAFETY: `place` checks the source, and the destination is the array.
-        unsafe { self.copy(self.place(at, N), bytes.as_mut_ptr(), N) };
+        assert!(N <= self.len);
+        // SAFETY: both the array and this buffer have that many bytes.
+        unsafe { self.copy(self.address.0, bytes.as_mut_ptr(), N) };
         bytes
     }
 
-    pub fn write(&mut self, at: usize, bytes: &[u8]) {
-        // SAFETY: `place` checks the destination, and the source is the slice.
-        unsafe { self.copy(bytes.as_ptr(), self.place(at, bytes.len()), bytes.len()) }
-    }
-
-    fn place(&self, at: usize, len: usize) -> *mut u8 {
-        assert!(at + len <= self.len);
-        self.address.offset(at as i64).0
+    pub fn write_start(&mut self, bytes: &[u8]) {
+        assert!(bytes.len() <= self.len);
+        // SAFETY: both the slice and this buffer have that many bytes.
+        unsafe { self.copy(bytes.as_ptr(), self.address.0, bytes.len()) }
     }
 
     /// # Safety
     /// One range lies in this buffer, which no kernel or message is using, and the other in CPU memory.
     unsafe fn copy(&self, from: *const u8, to: *mut u8, len: usize) {
         let stream = stream(self.device);
-        // SAFETY: guaranteed by the caller. The CPU can reach pinned memory, and a GPU's copy is waited for.
+        // SAFETY: the CPU can reach pinned memory, and a GPU's copy is waited for.
         unsafe {
             match *IS_CUDA_AWARE {
                 true => or_abort(stream.copy_bytes(from, to, len).and_then(|()| stream.synchronize())),

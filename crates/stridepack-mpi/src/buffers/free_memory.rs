@@ -1,8 +1,15 @@
-//! This rank's share of the memory that is free.
+//! How much memory this rank may take for buffers.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use crate::host::ranks_on_node;
+use stridepack_host::node::count_on_node;
+
+use crate::settings::SETTINGS;
+
+const DEFAULT_POOL_BYTES: u64 = 64 << 20;
+/// Under `ulimit -v`, the pool takes at most the address space that is left divided by this.
+const ADDRESS_SPACE_DIVISOR: u64 = 16;
 
 /// The file and field names of one version of cgroups.
 struct Cgroups {
@@ -34,11 +41,31 @@ const CGROUPS: [Cgroups; 2] = [
 
 /// The bytes of free memory that this rank may count on now, or zero if that cannot be determined.
 pub fn share(ranks_in_job: u64) -> u64 {
-    let ranks = ranks_on_node().map(u64::from).unwrap_or_else(|| {
+    let ranks = count_on_node().map(u64::from).unwrap_or_else(|| {
         // SAFETY: this only reads a setting.
         ranks_in_job.min(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as u64)
     });
     share_under(Path::new("/"), ranks.max(1)).unwrap_or(0)
+}
+
+/// The size of the pool of staging buffers.
+#[inline]
+pub fn pool_bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let default = || DEFAULT_POOL_BYTES.min(address_space_left() / ADDRESS_SPACE_DIVISOR) as usize;
+        SETTINGS.staging_limit.unwrap_or_else(default)
+    });
+    *BYTES
+}
+
+/// The bytes that can still be mapped under `ulimit -v`.
+pub fn address_space_left() -> u64 {
+    address_space_under(Path::new("/")).unwrap_or(u64::MAX)
+}
+
+fn address_space_under(root: &Path) -> Option<u64> {
+    let limit = number_after(&root.join("proc/self/limits"), "Max address space")?;
+    Some(limit.saturating_sub(number_after(&root.join("proc/self/status"), "VmSize:")? * 1024))
 }
 
 fn share_under(root: &Path, ranks: u64) -> Option<u64> {
@@ -47,11 +74,7 @@ fn share_under(root: &Path, ranks: u64) -> Option<u64> {
     let in_cgroups = CGROUPS.iter().filter_map(|cgroups| cgroups.free(root, &memberships));
     // The node's ranks may all be in one cgroup, so they divide its limit. `ulimit -v` applies to each rank alone.
     let share = in_cgroups.fold(on_node, u64::min) / ranks;
-    let address_space = || {
-        let limit = number_after(&root.join("proc/self/limits"), "Max address space")?;
-        Some(limit.saturating_sub(number_after(&root.join("proc/self/status"), "VmSize:")? * 1024))
-    };
-    Some(address_space().map_or(share, |left| left.min(share)))
+    Some(address_space_under(root).map_or(share, |left| left.min(share)))
 }
 
 impl Cgroups {

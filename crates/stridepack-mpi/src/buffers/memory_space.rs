@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use stridepack_host::Address;
+
 use super::runtimes::{self, CudaDriver};
-use crate::arguments::Address;
 use crate::settings::{Gpu, SETTINGS};
 
 /// Proof that the list of GPU runtimes was refreshed during the current call.

@@ -10,6 +10,7 @@ mod typed_buffer;
 pub mod verify;
 
 pub use self::device::run as run_on_gpu;
+pub use self::free_memory::address_space_left;
 pub use self::memory_space::RuntimeSnapshot;
 pub use self::staging::StagingBuffer;
 pub use self::staging_memory::{MAX_STAGING_BYTES, Placement, StagingMemory};

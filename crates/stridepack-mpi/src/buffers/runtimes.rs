@@ -7,8 +7,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::arguments::Address;
-use crate::loader::{self, Library};
+use stridepack_host::Address;
+use stridepack_host::dynamic::{Library, objects};
+
+/// The least time between two checks for new libraries: a few microseconds, which is less than loading any library
+/// takes. A check takes the loader's lock, and costs more than a small pack.
+const CYCLES_BETWEEN_CHECKS: u64 = 8192;
 
 /// A runtime that we cannot ask who owns a pointer, because that would initialise it or depend on its version.
 struct OpaqueRuntime {
@@ -50,11 +54,26 @@ static DRIVER: OnceLock<CudaDriver> = OnceLock::new();
 #[inline]
 pub fn refresh() {
     static SEEN: AtomicU64 = AtomicU64::new(0);
-    let generation = loader::refresh_if_due();
+    static LAST_CHECK: AtomicU64 = AtomicU64::new(0);
+    let now = cycles();
+    if now.is_some_and(|now| now.wrapping_sub(LAST_CHECK.load(Acquire)) <= CYCLES_BETWEEN_CHECKS) {
+        return;
+    }
+    let generation = objects::generation();
     if generation != SEEN.load(Acquire) {
         note_runtimes();
         SEEN.store(generation, Release);
     }
+    LAST_CHECK.store(now.unwrap_or(0), Release);
+}
+
+#[inline(always)]
+fn cycles() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the counter.
+    return Some(unsafe { std::arch::x86_64::_rdtsc() });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
 }
 
 /// Whether any buffer may be the memory of a GPU that is not CUDA's.
@@ -65,7 +84,7 @@ pub fn has_other_gpu() -> bool {
 
 #[cold]
 fn note_runtimes() {
-    let paths = loader::paths();
+    let paths = objects::paths();
     let loaded = |names: &'static [&str]| {
         paths.iter().filter(|path| Library::is_named(path, names)).filter_map(|path| Library::hold(path))
     };

@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Advice, MmapMut};
 use stridepack::{Packet, Pool};
+use stridepack_host::{Address, Host};
 
 use super::device::DeviceBuffer;
-use super::free_memory;
-use crate::arguments::Address;
-use crate::host::Host;
+use super::free_memory::{self, pool_bytes};
 use crate::settings::SETTINGS;
 
 /// The limit on a staging buffer's size, so that every count and offset in it fits an `int`.
@@ -22,7 +21,7 @@ const FREE_MEMORY_DIVISOR: u64 = 4;
 
 type StagingPool = Pool<(), ALIGNMENT>;
 
-static POOL: LazyLock<StagingPool> = LazyLock::new(|| Pool::new(SETTINGS.pool_bytes));
+static POOL: LazyLock<StagingPool> = LazyLock::new(|| Pool::new(pool_bytes()));
 static BYTES_OUTSIDE_POOL: AtomicUsize = AtomicUsize::new(0);
 
 /// Where a staging buffer may be allocated.
@@ -49,7 +48,7 @@ pub struct MappedBuffer {
 impl MappedBuffer {
     #[cold]
     fn new(host: &Host, len: usize) -> Option<Self> {
-        if SETTINGS.pool_is_limit {
+        if SETTINGS.staging_limit.is_some() {
             return None;
         }
         let allowed = (free_memory::share(host.ranks as u64) / FREE_MEMORY_DIVISOR) as usize;
@@ -85,7 +84,7 @@ impl StagingMemory {
     /// Whether `len` bytes would fit the pool if it were empty.
     #[inline]
     pub fn fits_pool(len: usize) -> bool {
-        StagingPool::slot_size(len).is_some_and(|size| size <= SETTINGS.pool_bytes)
+        StagingPool::slot_size(len).is_some_and(|size| size <= pool_bytes())
     }
 
     #[inline]
@@ -111,23 +110,25 @@ impl StagingMemory {
         if let Self::Device(buffer) = self { Some(buffer.device) } else { None }
     }
 
+    /// The bytes, unless they are on a GPU. The host must not be using them.
     #[inline]
-    pub fn read<const N: usize>(&self, at: usize) -> [u8; N] {
-        assert!(at + N <= self.len());
+    pub fn on_cpu(&mut self) -> Result<&mut [u8], &mut DeviceBuffer> {
         match self {
-            Self::Device(buffer) => buffer.read(at),
-            // SAFETY: the assertion keeps the bytes inside this memory, which is initialised.
-            _ => unsafe { self.address().0.add(at).cast::<[u8; N]>().read() },
+            Self::Pooled(packet) => Ok(packet.payload_mut()),
+            Self::Mapped(mapped) => Ok(&mut mapped.pages),
+            Self::Device(buffer) => Err(buffer),
         }
     }
 
     #[inline]
-    pub fn write<const N: usize>(&mut self, at: usize, bytes: [u8; N]) {
-        assert!(at + N <= self.len());
-        match self {
-            Self::Device(buffer) => buffer.write(at, &bytes),
-            // SAFETY: the assertion keeps the bytes inside this memory, which we borrow mutably.
-            _ => unsafe { self.address().0.add(at).cast::<[u8; N]>().write(bytes) },
-        }
+    pub fn read_start<const N: usize>(&mut self) -> [u8; N] {
+        self.on_cpu()
+            .map_or_else(|gpu| gpu.read_start(), |bytes| *bytes.first_chunk().expect("it is long enough"))
+    }
+
+    #[inline]
+    pub fn write_start(&mut self, start: &[u8]) {
+        self.on_cpu()
+            .map_or_else(|gpu| gpu.write_start(start), |bytes| bytes[..start.len()].copy_from_slice(start));
     }
 }

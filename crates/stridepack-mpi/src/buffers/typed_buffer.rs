@@ -1,62 +1,87 @@
 //! A buffer of the program's whose datatype has been read, and the engine's pack and unpack of it.
 
-use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::ops::Range;
 use std::time::Instant;
 
 use stridepack::{Source, Target, gpu};
+use stridepack_host::{Address, Buffer};
 
 use super::memory_space::{self, RuntimeSnapshot};
 use super::verify;
-use crate::arguments::{Address, Buffer, Handle, address_of};
-use crate::profile::{Attribution, Reason, Role, forcing};
+use crate::profile::{Attribution, Reason, Role};
 use crate::settings::SETTINGS;
-use crate::types::{Layout, LayoutRef};
+use crate::state::forcing;
+use crate::types::{HeldLayout, OwnedType};
 
 /// Nothing is ever mapped below this address.
 const NULL_PAGE: usize = 4096;
 
-/// `count` items of a known layout at `origin`. They can be packed or unpacked only if `len` is above zero.
-#[derive(Clone, Copy)]
-pub struct TypedBuffer<L = LayoutRef> {
-    pub layout: L,
-    pub origin: Address,
-    pub count: usize,
-    /// Their packed size.
+/// What the CPU has been found able to do with a buffer.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Access {
+    Nothing,
+    Read,
+    Write,
+}
+
+/// At least one item of a known layout. The CPU moves them only once they have been [checked](Self::check_on_cpu).
+#[derive(Clone)]
+pub struct TypedBuffer<'a> {
+    pub layout: HeldLayout,
+    /// Its datatype is the program's handle, which another thread may free once the call has reached the host.
+    buffer: Buffer<'a>,
+    access: Access,
+    /// The packed size. It is zero if the layout could not be read, or if the size overflows.
     pub len: usize,
-    /// The program's handle for the type. Like a [`LayoutRef`], it is valid only until the call reaches the host.
-    pub datatype: Handle,
     /// For the profile: the nanoseconds that converting them is estimated to save, for each byte.
     pub saving: f32,
     pub role: Role,
 }
 
-impl TypedBuffer {
-    /// `buffer.count` must be at least one.
+impl<'a> TypedBuffer<'a> {
+    /// `layout` is that of the buffer's datatype.
     #[inline(always)]
-    pub fn new(layout: LayoutRef, buffer: Buffer, role: Role) -> Self {
-        let Buffer { address: origin, count, datatype } = buffer;
-        let len = layout.sizes.len(count).unwrap_or(0);
-        Self { layout, origin, count: count as usize, len, datatype, saving: 0.0, role }
+    pub fn new(layout: HeldLayout, buffer: Buffer<'a>, role: Role) -> Self {
+        let len = layout.sizes.len(buffer.count()).unwrap_or(0);
+        Self { layout, buffer, access: Access::Nothing, len, saving: 0.0, role }
     }
 
-    /// Takes a reference count on the layout, so that the result may outlive the program's type.
-    #[inline]
-    pub fn into_shared(self) -> TypedBuffer<Arc<Layout>> {
-        let Self { layout, origin, count, len, datatype, saving, role } = self;
-        TypedBuffer { layout: layout.into_shared(), origin, count, len, datatype, saving, role }
+    /// Another buffer of the same datatype.
+    pub fn like<'b>(&self, buffer: Buffer<'b>) -> TypedBuffer<'b> {
+        assert!(self.layout.host.same(buffer.datatype(), self.buffer.datatype()));
+        TypedBuffer::new(self.layout.clone(), buffer, self.role)
     }
 
-    /// `count` items of the same type, starting `first` extents after the origin. `count` is at most `self.count`.
-    pub fn part(self, first: i64, count: usize) -> Self {
-        let origin = self.origin.offset(first.wrapping_mul(self.layout.sizes.extent));
-        Self { origin, count, len: self.len / self.count * count, ..self }
+    /// Some of the items.
+    pub fn part(&self, items: Range<usize>) -> Self {
+        assert!(items.end <= self.count());
+        let origin = self.origin().offset((items.start as i64).wrapping_mul(self.layout.sizes.extent));
+        // SAFETY: they are among this buffer's items.
+        let buffer = unsafe { Buffer::new(origin, items.len() as i64, self.buffer.datatype()) };
+        Self { buffer, len: self.len / self.count() * items.len(), ..self.clone() }
     }
-}
 
-impl<L: Deref<Target = Layout>> TypedBuffer<L> {
-    pub fn as_buffer(&self) -> Buffer {
-        Buffer::new(self.origin, self.count as i64, self.datatype)
+    /// Replaces the program's datatype by a copy, which must be kept for as long as the items are packed.
+    pub fn copy_type(&mut self) -> Option<OwnedType> {
+        let copy = OwnedType::copy_of(self.layout.host, self.buffer.datatype(), self.layout.levels())?;
+        // SAFETY: the copy describes the same memory.
+        self.buffer = unsafe { Buffer::new(self.origin(), self.buffer.count(), copy.handle) };
+        Some(copy)
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer<'a> {
+        self.buffer
+    }
+
+    #[inline(always)]
+    pub fn origin(&self) -> Address {
+        self.buffer.address()
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.buffer.count() as usize
     }
 
     /// The displacements from the lowest byte to just past the highest. `None` if they overflow or start in the null
@@ -65,145 +90,144 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
     /// This commits the type, so call it only once the buffer is likely to be converted.
     #[inline(always)]
     pub fn reach(&self) -> Option<Range<i64>> {
-        let reach = self.layout.committed().reach(self.count).ok();
-        reach.filter(|reach| self.origin.offset(reach.start).number() >= NULL_PAGE)
+        let reach = self.layout.committed().reach(self.count()).ok();
+        reach.filter(|reach| self.origin().offset(reach.start).number() >= NULL_PAGE)
+    }
+
+    #[inline(always)]
+    fn first_byte(&self) -> Address {
+        self.origin().offset(self.layout.sizes.true_lb)
     }
 
     /// Whether the first item starts in the null page, as it does when the program passes a null buffer by mistake.
     #[inline(always)]
     pub fn is_null(&self) -> bool {
-        self.origin.offset(self.layout.sizes.true_lb).number() < NULL_PAGE
+        self.first_byte().number() < NULL_PAGE
     }
 
     #[inline(always)]
     pub fn is_dense(&self) -> bool {
-        self.layout.sizes.is_dense(self.count)
+        self.layout.sizes.is_dense(self.count())
     }
 
     /// The GPU on which they are to be packed, if any.
     #[inline(always)]
     pub fn device(&self) -> Option<u32> {
-        memory_space::device_holding(self.origin, self.layout.sizes.true_lb, || self.reach())
+        memory_space::device_holding(self.origin(), self.layout.sizes.true_lb, || self.reach())
     }
 
     /// Whether the items are known to lie in memory that the CPU can access.
     #[inline(always)]
     pub fn is_cpu_memory(&self, memory: RuntimeSnapshot) -> bool {
-        memory.is_cpu_memory(self.origin, || self.reach())
+        memory.is_cpu_memory(self.origin(), || self.reach())
     }
 
-    /// Whether the engine may read them on the CPU and, if they are to be `written`, write them. This commits the type.
+    /// Checks that the engine accepts the items, to read them or, if they are to be written, to write them. This commits
+    /// the type.
     #[inline(always)]
-    pub fn is_accessible(&self, memory: RuntimeSnapshot, written: bool) -> bool {
-        self.len > 0
-            && self.reach().is_some()
-            && self.is_cpu_memory(memory)
-            && (!written || self.layout.is_disjoint(self.count))
+    pub fn check_bounds(&self, is_written: bool) -> Result<(), Reason> {
+        if self.len == 0 || self.reach().is_none() {
+            Err(Reason::BadArguments)
+        } else if is_written && !self.layout.is_disjoint(self.count()) {
+            Err(Reason::Overlap)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// As [`check_bounds`](Self::check_bounds), and that they are the CPU's memory.
+    #[inline(always)]
+    pub fn check_on_cpu(&mut self, memory: RuntimeSnapshot, is_written: bool) -> Result<(), Reason> {
+        self.check_bounds(is_written)?;
+        if !self.is_cpu_memory(memory) {
+            return Err(Reason::Gpu);
+        }
+        self.access = if is_written { Access::Write } else { Access::Read };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn source(&self) -> Source<'a> {
+        assert!(self.access >= Access::Read);
+        // SAFETY: the operation may read its buffer during `'a`, and it was found to be the CPU's memory.
+        unsafe { Source::from_raw(self.origin().0) }
+    }
+
+    #[inline(always)]
+    fn target(&self) -> Target<'a> {
+        assert!(self.access == Access::Write);
+        // SAFETY: likewise, and it was checked as a buffer that the operation receives into.
+        unsafe { Target::from_raw(self.origin().0) }
     }
 
     /// Describes a GPU operation: a pack into `packed`, or, if `unpacked` is given, an unpack of that many bytes from
     /// it.
     pub fn region(&self, packed: Address, unpacked: Option<usize>) -> gpu::Region<'_> {
-        let (committed, count, origin) = (self.layout.committed(), self.count, self.origin.0);
+        let (committed, count, origin) = (self.layout.committed(), self.count(), self.origin().0);
         match unpacked {
-            None => gpu::Region::pack(
-                committed,
-                count,
-                gpu::Source::from_raw(origin),
-                gpu::Target::from_raw_parts(packed.0, self.len),
-            ),
-            Some(len) => gpu::Region::unpack(
-                committed,
-                count,
-                gpu::Source::from_raw_parts(packed.0, len),
-                gpu::Target::from_raw(origin),
-            )
-            .range_from(0),
+            None => {
+                let packed = gpu::Target::from_raw_parts(packed.0, self.len);
+                gpu::Region::pack(committed, count, gpu::Source::from_raw(origin), packed)
+            }
+            Some(len) => {
+                let packed = gpu::Source::from_raw_parts(packed.0, len);
+                gpu::Region::unpack(committed, count, packed, gpu::Target::from_raw(origin)).range_from(0)
+            }
         }
     }
 
     /// Packs the items, records the pack for the report, and compares it with the host's under `STRIDEPACK_VERIFY`.
-    ///
-    /// # Safety
-    /// As for [`pack_unrecorded`](Self::pack_unrecorded), and `datatype` is alive if packs are verified.
     #[inline(always)]
-    pub unsafe fn pack(&self, packed: Address) {
+    pub fn pack(&self, packed: &mut [u8]) {
         let start = self.start_clock();
-        // SAFETY: guaranteed by the caller.
-        unsafe { self.pack_unrecorded(packed) };
+        self.pack_unrecorded(packed);
         self.record(self.len, start);
         if SETTINGS.verify {
-            // SAFETY: guaranteed by the caller.
-            unsafe { verify::compare(&self.layout, self.as_buffer(), packed, self.len) };
+            verify::compare(&self.layout, self.buffer, packed);
         }
     }
 
-    /// # Safety
-    /// The CPU can read the items, and can write `len` bytes at `packed`.
     #[inline(always)]
-    pub unsafe fn pack_unrecorded(&self, packed: Address) {
-        // SAFETY: guaranteed by the caller.
-        let (memory, packed) =
-            unsafe { (Source::from_raw(self.origin.0), Target::from_raw_parts(packed.0, self.len)) };
-        self.layout.committed().pack(self.count, memory, packed).expect("their size and reach were checked");
+    pub fn pack_unrecorded(&self, packed: &mut [u8]) {
+        self.layout
+            .committed()
+            .pack(self.count(), self.source(), packed)
+            .expect("their size and reach were checked");
     }
 
-    /// Unpacks the first `len` packed bytes, which may end inside an item.
-    ///
-    /// # Safety
-    /// The CPU can write that much of the items, which do not overlap, and can read `len` bytes at `packed`.
+    /// Unpacks the start of their packed stream, which may end inside an item.
     #[inline(always)]
-    pub unsafe fn unpack(&self, packed: Address, len: usize) {
-        // SAFETY: guaranteed by the caller.
-        let (packed, memory) =
-            unsafe { (Source::from_raw_parts(packed.0, len), Target::from_raw(self.origin.0)) };
+    pub fn unpack(&self, packed: &[u8]) {
         let (start, committed) = (self.start_clock(), self.layout.committed());
-        let outcome = match len == self.len {
-            true => committed.unpack(self.count, packed, memory).map(drop),
-            false => committed.unpack_range(self.count, 0, packed, memory),
+        let outcome = match packed.len() == self.len {
+            true => committed.unpack(self.count(), packed, self.target()).map(drop),
+            false => committed.unpack_range(self.count(), 0, packed, self.target()),
         };
         outcome.expect("their size, reach and overlap were checked");
-        self.record(len, start);
+        self.record(packed.len(), start);
     }
 
-    /// Copies the first packed bytes into `start`, which is no longer than the items.
-    ///
-    /// # Safety
-    /// The CPU can read that much of the items.
-    pub unsafe fn pack_start(&self, start: &mut [u8]) {
-        // SAFETY: guaranteed by the caller.
-        let memory = unsafe { Source::from_raw(self.origin.0) };
-        self.layout.committed().pack_range(self.count, memory, 0, start).expect("their reach was checked");
-    }
-
-    /// Copies these items into `target`, or as many bytes as fit. There is one pass over the data, unless the engine
-    /// finds that the two signatures differ.
-    ///
-    /// # Safety
-    /// Both are [accessible](Self::is_accessible), `target` for writing.
-    pub unsafe fn copy_into(&self, target: &Self) {
-        let first_byte = |items: &Self| items.origin.offset(items.layout.sizes.true_lb);
-        let (start, len) = (self.start_clock(), self.len.min(target.len));
-        // SAFETY: guaranteed by the caller. Dense items are `len` contiguous bytes from their first.
-        unsafe {
-            if self.is_dense() {
-                return target.unpack(first_byte(self), len);
-            } else if target.is_dense() && len == self.len {
-                return self.pack(first_byte(target));
-            }
-            let (from, to) = (Source::from_raw(self.origin.0), Target::from_raw(target.origin.0));
-            if self
-                .layout
-                .committed()
-                .copy(self.count, from, target.layout.committed(), target.count, to)
-                .is_ok()
-            {
-                return self.record(len, start);
-            }
-            let mut packed = vec![0u8; self.len];
-            self.pack_unrecorded(address_of(&mut packed[..]));
-            target.unpack(address_of(&mut packed[..]), len);
+    /// Copies these items into `target`, which has the same packed size. There is one pass over the data, unless the
+    /// engine finds that the two signatures differ.
+    pub fn copy_into(&self, target: &Self) {
+        assert!(self.access >= Access::Read && target.access == Access::Write && self.len == target.len);
+        if self.is_dense() {
+            // SAFETY: dense items are `len` contiguous bytes, and MPI forbids a call's two buffers to overlap.
+            return target.unpack(unsafe { std::slice::from_raw_parts(self.first_byte().0, self.len) });
+        } else if target.is_dense() {
+            // SAFETY: as above.
+            return self.pack(unsafe { std::slice::from_raw_parts_mut(target.first_byte().0, self.len) });
         }
+        let (start, committed) = (self.start_clock(), self.layout.committed());
+        if committed
+            .copy(self.count(), self.source(), target.layout.committed(), target.count(), target.target())
+            .is_ok()
+        {
+            return self.record(self.len, start);
+        }
+        let mut packed = vec![0u8; self.len];
+        self.pack_unrecorded(&mut packed);
+        target.unpack(&packed);
     }
 
     #[inline(always)]
@@ -215,8 +239,17 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
     #[inline(always)]
     pub fn record(&self, len: usize, start: Option<Instant>) {
         if let (Some(start), Some(stats)) = (start, &self.layout.stats) {
-            stats.moved(self.role, len, start.elapsed(), self.saving * len as f32);
+            stats.moved(self.role, len, start.elapsed());
         }
+    }
+
+    /// Starts to time an operation of which this is the main buffer: see [`Attribution::begin_operation`].
+    #[inline(always)]
+    pub fn begin_operation(&self) -> bool {
+        self.layout
+            .stats
+            .as_ref()
+            .is_some_and(|stats| Attribution::begin_operation(stats, self.role, self.len))
     }
 
     /// Records for the report that the current call converts this buffer.
@@ -224,7 +257,7 @@ impl<L: Deref<Target = Layout>> TypedBuffer<L> {
     pub fn note_converted(&self) {
         forcing::note_converted();
         if let Some(stats) = &self.layout.stats {
-            Attribution::converted(stats, self.role, self.len);
+            Attribution::converted(stats, self.role, self.len, self.saving * self.len as f32);
         }
     }
 

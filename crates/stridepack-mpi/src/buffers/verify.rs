@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::arguments::{Address, Buffer, address_of};
+use stridepack_host::Buffer;
+
 use crate::profile::notation;
 use crate::settings::print_error;
 use crate::types::{Layout, pack_by_host};
@@ -14,21 +15,18 @@ static COMPARED: AtomicU64 = AtomicU64::new(0);
 static DIFFERENT: AtomicU64 = AtomicU64::new(0);
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
-/// # Safety
-/// The items can be read, their datatype is alive, and `packed` holds the `len` bytes that we packed from them.
+/// `ours` is what we packed from the items, whose datatype must still be alive.
 #[cold]
-pub unsafe fn compare(layout: &Layout, items: Buffer, packed: Address, len: usize) {
+pub fn compare(layout: &Layout, items: Buffer, ours: &[u8]) {
+    let len = ours.len();
     let mut theirs = Vec::new();
     let is_allocated = theirs.try_reserve_exact(len).is_ok();
     theirs.resize(if is_allocated { len } else { 0 }, 0u8);
-    // SAFETY: guaranteed by the caller, and `theirs` holds `len` bytes.
-    if !is_allocated || unsafe { pack_by_host(layout, items, address_of(&mut theirs[..]), len) }.is_none() {
+    if !is_allocated || pack_by_host(layout, items, &mut theirs).is_none() {
         SKIPPED.fetch_add(1, Relaxed);
         return;
     }
     COMPARED.fetch_add(1, Relaxed);
-    // SAFETY: guaranteed by the caller.
-    let ours = unsafe { std::slice::from_raw_parts(packed.0, len) };
     if ours != theirs
         && DIFFERENT.fetch_add(1, Relaxed) < MAX_PRINTED
         && let Some(at) = ours.iter().zip(&theirs).position(|(a, b)| a != b)
@@ -37,7 +35,7 @@ pub unsafe fn compare(layout: &Layout, items: Buffer, packed: Address, len: usiz
             "stridepack[{}]: verify: byte {at} of {len} differs for {} x {}: the type map gives {:#04x} and {} \
              packs {:#04x}. The type map's bytes are used.\n",
             layout.host.rank,
-            items.count,
+            items.count(),
             notation(layout.committed().datatype()),
             ours[at],
             layout.host.name,

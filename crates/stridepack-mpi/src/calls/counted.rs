@@ -2,12 +2,13 @@
 
 use std::ffi::c_int;
 
-use super::entry::intercept;
-use crate::arguments::{Address, Buffer, Code, Handle};
-use crate::convert::counting::{after, before, passes};
+use stridepack_host::{Address, Buffer, Code, Handle};
+
+use super::entry::{intercept, synchronising};
+use crate::described::counting::{after, before, passes};
 use crate::profile::Role::{OneSided, Reduction};
 
-intercept! { ENTRIES, private, synchronising:
+intercept! { ENTRIES, forwarded, synchronising;
     MPI_Allreduce MPI_Scan MPI_Exscan MPI_Reduce_scatter_block /
     MPI_Allreduce_c MPI_Scan_c MPI_Exscan_c MPI_Reduce_scatter_block_c:
     (out: Address, back: Address, count: Count, datatype: Handle, op: Handle, comm: Handle)

@@ -1,10 +1,11 @@
 //! Reads and writes of files, in every form.
 
-use super::entry::intercept;
-use crate::arguments::{Address, Buffer, Code, Handle};
-use crate::convert::file::Position::{Explicit, Individual, Shared};
-use crate::convert::file::{self, Access};
-use crate::host::fast_path::passes;
+use stridepack_host::{Address, Buffer, Code, Handle, Handles, Numbers, Statuses};
+
+use super::entry::{intercept, synchronising};
+use crate::staged::file::Position::{Explicit, Individual, Shared};
+use crate::staged::file::{self, Access};
+use crate::state::fast_path::passes;
 
 /// Declares file calls, each as `Name / its large form: direction, position;`. There are three groups: blocking,
 /// nonblocking, and the first halves of split collectives. An explicit position names its offset argument.
@@ -12,26 +13,26 @@ macro_rules! accesses {
     (blocking { $($a:ident / $a_large:ident: $a_reads:ident, $a_at:ident $(($a_offset:ident))?;)* }
      nonblocking { $($b:ident / $b_large:ident: $b_reads:ident, $b_at:ident $(($b_offset:ident))?;)* }
      split { $($c:ident / $c_large:ident: $c_reads:ident, $c_at:ident $(($c_offset:ident))?;)* }) => {
-        intercept! { ACCESSES, private, synchronising:
+        intercept! { ACCESSES, forwarded, synchronising;
             $($a / $a_large:
             (file: Handle, $($a_offset: i64,)? data: Address, count: Count, datatype: Handle, status: Address)
             unless passes(datatype),
             next => file::run(Access { file, position: $a_at $(($a_offset))?, reads: $a_reads },
-                Buffer::new(data, count, datatype), status,
-                &|b, status| next(file, $($a_offset,)? b.address, count, b.datatype, status));)*
+                Buffer::new(data, count, datatype), Statuses::new(status, 1),
+                &|b, status| next(file, $($a_offset,)? b.address(), count, b.datatype(), status.address()));)*
 
             $($b / $b_large:
             (file: Handle, $($b_offset: i64,)? data: Address, count: Count, datatype: Handle, request: Address)
             unless passes(datatype),
             next => file::begin(Access { file, position: $b_at $(($b_offset))?, reads: $b_reads },
-                Buffer::new(data, count, datatype), request,
-                &|b| next(file, $($b_offset,)? b.address, count, b.datatype, request));)*
+                Buffer::new(data, count, datatype), Handles::new(request, 1),
+                &|b| next(file, $($b_offset,)? b.address(), count, b.datatype(), request));)*
 
             $($c / $c_large: (file: Handle, $($c_offset: i64,)? data: Address, count: Count, datatype: Handle)
             unless passes(datatype),
             next => file::begin_split(
                 Access { file, position: $c_at $(($c_offset))?, reads: $c_reads },
-                Buffer::new(data, count, datatype), &|b| next(file, $($c_offset,)? b.address, count, b.datatype));)*
+                Buffer::new(data, count, datatype), &|b| next(file, $($c_offset,)? b.address(), count, b.datatype()));)*
         }
     };
 }
@@ -76,13 +77,17 @@ accesses! {
     }
 }
 
-// A converted split read is unpacked at its end, so missing that would lose its data. The `PMPI_` names are exported
-// too.
-intercept! { ENDS, exported, synchronising:
+// A staged split read is unpacked at its end, so missing that would lose its data.
+intercept! { ENDS, alike, synchronising;
     MPI_File_read_all_end MPI_File_read_at_all_end MPI_File_read_ordered_end
     MPI_File_write_all_end MPI_File_write_at_all_end MPI_File_write_ordered_end:
     (file: Handle, data: Address, status: Address)
-    unless false, next => file::end_split(file, data, status, &|data, status| next(file, data, status));
+    unless false,
+    next => file::end_split(file, data, Statuses::new(status, 1), &|data, status| next(file, data, status.address()));
 
-    MPI_File_close: (file: Address) unless false, next => file::close(file, || next(file));
+    // A file's handle is a pointer in every ABI.
+    MPI_File_close: (file: Address) unless false, next => {
+        Numbers::<false>::one::<usize>(file).handle(0).into_iter().for_each(file::before_close);
+        next(file)
+    };
 }

@@ -3,99 +3,105 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::entry::intercept;
-use super::{collective, communicators, completion, point_to_point, watched};
-use crate::arguments::{Address, Code, Handle, SUCCESS};
+use stridepack_host::functions::do_not_copy;
+use stridepack_host::{Address, Code, Handle, Handles, Host, SUCCESS};
+
+use super::entry::{intercept, local};
+use super::{collective, communicators};
 use crate::buffers::verify;
-use crate::host::{self, Host};
+use crate::profile::{self, places};
 use crate::settings::{SETTINGS, print_error};
-use crate::{loader, profile, requests, serial, sharing, types};
+use crate::staged::requests;
+use crate::types::{self, UnreadType};
+use crate::{loader, shared, state};
 
-// The `PMPI_` names are exported too, so that the report is still made when a profiler ahead of us takes the `MPI_`
-// names.
-intercept! { START_AND_END, exported, local:
-    MPI_Init: (argc: Address, argv: Address) unless false, next => initialize(|| next(argc, argv));
+intercept! { START_AND_END, alike, local;
+    MPI_Init: (argc: Address, argv: Address) unless false, next => start(next(argc, argv));
     MPI_Init_thread: (argc: Address, argv: Address, required: c_int, provided: Address)
-    unless false, next => initialize(|| next(argc, argv, required, provided));
-    MPI_Finalize: () unless false, next => { finalize(); next() };
-}
-
-intercept! { OTHERS, private, local:
-    // A module from `dlopen` calls this or `MPI_Init` before it tests its weak imports, so this is the time to rebind
-    // them.
-    MPI_Initialized: (flag: Address) unless false, next => { loader::refresh(); next(flag) };
-    MPI_Type_commit: (datatype: Address) unless false, next => note_commit(datatype, next(datatype));
-}
-
-intercept! { SESSION_START, exported, local:
+    unless false, next => start(next(argc, argv, required, provided));
+    MPI_Finalize: () unless false, next => { explain_if_unused(); next() };
     MPI_Session_init: (info: Handle, handler: Handle, session: Address)
-    unless false, next => { serial::note_session(); next(info, handler, session) };
+    unless false, next => { state::note_session(); next(info, handler, session) };
 }
 
-// A free that went unseen could leave a pending receive without its type.
-intercept! { TYPE_FREE, exported, local:
-    MPI_Type_free: (datatype: Address) unless false, next => types::free_or_defer(datatype, || next(datatype));
+intercept! { COMMIT, untouched, local;
+    MPI_Type_commit: (datatype: Address) unless false, next => note_commit(next(datatype), Handles::new(datatype, 1));
 }
 
-/// Whether another library wraps a function whose calls sharing must see as the program makes them.
-fn is_intercepted_by_another() -> bool {
-    let tables = [
-        collective::ENTRIES,
-        communicators::ENTRIES,
-        completion::ENTRIES,
-        point_to_point::MESSAGES,
-        watched::ENTRIES,
-        TYPE_FREE,
-    ];
-    tables.into_iter().flatten().any(|entry| host::is_intercepted_by_another(entry.mpi.name))
+intercept! { TYPE_FREE, alike, local;
+    MPI_Type_free: (datatype: Address)
+    unless false, next => { before_type_free(Handles::new(datatype, 1)); next(datatype) };
 }
 
-fn initialize(call: impl FnOnce() -> Code) -> Code {
-    loader::refresh();
-    let code = call();
-    if code == SUCCESS {
-        sharing::start(is_intercepted_by_another);
-    }
-    if code == SUCCESS && SETTINGS.profile.is_some() {
-        Host::found().into_iter().flatten().for_each(profile::write_at_start);
+fn start(code: Code) -> Code {
+    // If a profiler follows us, its call of `PMPI_Init` has come here first.
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+    if code == SUCCESS
+        && let Some(host) = state::running().filter(|_| !HAS_STARTED.swap(true, Relaxed))
+    {
+        at_finalize(host);
+        let tables = [collective::BLOCKING, communicators::CONSTRUCTORS, communicators::DESTRUCTORS];
+        shared::start(host, loader::is_any_wrapped(tables.into_iter().flatten().copied()));
+        profile::write_at_start(host);
     }
     code
 }
 
-/// # Safety
-/// If the commit has succeeded, `datatype` points to a handle.
+/// Arranges to end as late as possible. `MPI_Finalize` starts by deleting the attributes of `MPI_COMM_SELF`, the latest
+/// first, and the program's callbacks for those may still communicate.
+fn at_finalize(host: &Host) {
+    extern "C" fn on_delete(_: Handle, _: c_int, _: Address, _: Address) -> Code {
+        state::running().into_iter().for_each(end);
+        SUCCESS
+    }
+    let mut keyval = 0;
+    (host.mpi.comm_create_keyval)(do_not_copy, on_delete, &mut keyval, Address::NULL);
+    (host.mpi.comm_set_attribute)(host.comm_self, keyval, Address::NULL);
+    (host.mpi.comm_free_keyval)(&mut keyval);
+}
+
+fn end(host: &'static Host) {
+    let was_used = state::at_end().is_ok();
+    state::close();
+    shared::finish();
+    requests::hand_over_freed(host);
+    types::forget_all(host);
+    if was_used {
+        profile::write_at_end(host);
+        profile::print_report(host, shared::summary(), SETTINGS.verify.then(verify::summary));
+    }
+}
+
+fn explain_if_unused() {
+    static HAS_EXPLAINED: AtomicBool = AtomicBool::new(false);
+    if let Err(why) = state::at_end()
+        && SETTINGS.counts_calls
+        && !HAS_EXPLAINED.swap(true, Relaxed)
+    {
+        let profile = if SETTINGS.profile.is_some() { ", and there is no profile" } else { "" };
+        print_error(&format!("stridepack: every call passed through{profile}: {why}\n"));
+    }
+}
+
 #[inline]
-unsafe fn note_commit(datatype: Address, code: Code) -> Code {
-    // SAFETY: guaranteed by the caller.
-    unsafe {
-        match Host::get() {
-            _ if code != SUCCESS => {}
-            Some(host) => types::note_commit(host, host.handles(datatype).handle(0)),
-            None => Host::observe_commit(datatype),
-        }
+fn note_commit(code: Code, place: Handles) -> Code {
+    match state::converting() {
+        _ if code != SUCCESS => return code,
+        None => state::observe_commit(place),
+        Some(_) => {}
+    }
+    if let Some((host, datatype)) = state::converting().and_then(|host| Some((host, host.handle_in(place)?)))
+    {
+        UnreadType::note_commit(host, datatype);
+        places::note_commit(datatype.0);
     }
     code
 }
 
-fn finalize() {
-    // If a profiler follows us, its call of `PMPI_Finalize` comes here a second time.
-    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
-    if loader::mpi_library().is_some() && HAS_ENDED.swap(true, Relaxed) {
-        return;
-    }
-    match Host::at_end() {
-        Ok(host) => {
-            requests::drain_at_exit(host);
-            types::free_released(host, usize::MAX);
-            Host::close();
-            types::forget_all(host);
-            profile::write_at_end(host);
-            profile::print_report(host, sharing::summary(), SETTINGS.verify.then(verify::summary));
-        }
-        Err(why) if SETTINGS.counts_calls => {
-            let profile = if SETTINGS.profile.is_some() { ", and there is no profile" } else { "" };
-            print_error(&format!("stridepack: every call passed through{profile}: {why}\n"));
-        }
-        Err(_) => {}
+#[inline]
+fn before_type_free(place: Handles) {
+    if let Some((host, datatype)) = state::converting().and_then(|host| Some((host, host.handle_in(place)?)))
+    {
+        types::before_free(host, datatype);
     }
 }

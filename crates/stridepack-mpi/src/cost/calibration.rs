@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use memmap2::{Advice, MmapOptions};
+use stridepack_host::{Address, Buffer};
 
 use super::estimate::PackTimes;
-use crate::arguments::Address;
-use crate::buffers::{Placement, StagingMemory, TypedBuffer};
+use crate::buffers::{Placement, RuntimeSnapshot, StagingMemory, TypedBuffer};
 use crate::sync::SharedF32;
 use crate::types::{Timing, pack_by_host};
 
@@ -40,24 +40,17 @@ pub fn fits_budget(budget: f32, packs: PackTimes, items: &TypedBuffer, on_zeros:
 }
 
 /// Calibrates on the program's own data, and keeps the best times in `timing`.
-///
-/// # Safety
-/// The CPU can read the items, and their call has not yet reached the host.
 #[cold]
-pub unsafe fn on_data(items: &TypedBuffer, timing: &Timing) {
+pub fn on_data(mut items: TypedBuffer, timing: &Timing) -> Option<()> {
     let (host, start) = (items.layout.host, Instant::now());
-    let Some(memory) = StagingMemory::new(host, items.len, Placement::PoolOrMapped) else { return };
-    let (our_rounds, host_rounds) = rounds(items);
+    items.check_on_cpu(RuntimeSnapshot::now(), false).ok()?;
+    let mut memory = StagingMemory::new(host, items.len, Placement::PoolOrMapped)?;
+    let (packed, (our_rounds, host_rounds)) = (memory.on_cpu().ok()?, rounds(&items));
     let ours = fastest(our_rounds, || {
-        // SAFETY: guaranteed by the caller, and `memory` holds `items.len` bytes.
-        unsafe { items.pack_unrecorded(memory.address()) };
+        items.pack_unrecorded(packed);
         Some(())
-    });
-    // SAFETY: as above.
-    let theirs = fastest(host_rounds, || unsafe {
-        pack_by_host(&items.layout, items.as_buffer(), memory.address(), items.len)
-    });
-    let (Some(theirs), Some(ours)) = (theirs, ours) else { return };
+    })?;
+    let theirs = fastest(host_rounds, || pack_by_host(&items.layout, items.buffer(), packed))?;
     let improve = |best: &SharedF32, time: Duration| {
         let per_byte = time.as_nanos() as f32 / items.len as f32;
         best.set(if best.get() > 0.0 { best.get().min(per_byte) } else { per_byte });
@@ -68,25 +61,26 @@ pub unsafe fn on_data(items: &TypedBuffer, timing: &Timing) {
         stats.calibrated(items.len, theirs, ours);
         stats.prepared(start.elapsed());
     }
+    Some(())
 }
 
 /// Like [`on_data`], but on fresh pages of zeros, for a buffer that may not be read.
-///
-/// # Safety
-/// The items' call has not yet reached the host.
 #[cold]
-pub unsafe fn on_zeros(items: &TypedBuffer, timing: &Timing) {
-    let Some(reach) = items.reach() else { return };
-    let zeros = MmapOptions::new().len(reach.end.abs_diff(reach.start) as usize).no_reserve_swap().map_anon();
-    let Ok(zeros) = zeros else { return };
+pub fn on_zeros(items: &TypedBuffer, timing: &Timing) -> Option<()> {
+    let reach = items.reach()?;
+    let zeros =
+        MmapOptions::new().len(reach.end.abs_diff(reach.start) as usize).no_reserve_swap().map_anon().ok()?;
     // One fault then maps 2 MiB of zeros.
     let _ = zeros.advise(Advice::HugePage);
     let origin = Address(zeros.as_ptr().cast_mut()).offset(reach.start.wrapping_neg());
-    // SAFETY: guaranteed by the caller, and the pages cover the items' reach.
-    unsafe { on_data(&TypedBuffer { origin, ..*items }, timing) }
+    // SAFETY: the pages cover the items' reach, and are only read.
+    on_data(
+        items.like(unsafe { Buffer::new(origin, items.buffer().count(), items.buffer().datatype()) }),
+        timing,
+    )
 }
 
-fn fastest(rounds: u32, pack: impl Fn() -> Option<()>) -> Option<Duration> {
+fn fastest(rounds: u32, mut pack: impl FnMut() -> Option<()>) -> Option<Duration> {
     (0..rounds).try_fold(Duration::MAX, |best, _| {
         let start = Instant::now();
         pack().map(|()| best.min(start.elapsed()))

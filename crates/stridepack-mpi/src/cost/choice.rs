@@ -1,16 +1,17 @@
-//! Decides whether to convert a call whose types have been read. It applies the estimate, and calibrates it when the
-//! choice is close.
+//! Decides whether to convert a call whose types have been read. It applies the estimate. Where the choice is close,
+//! calibration corrects the estimate, and then a trial on the program's own calls has the last word.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::calibration;
 use super::estimate::{self, Call, Estimate, PackTimes, estimate};
 use super::read_backoff::repay;
 use super::table::{HostCosts, LONG_RUN, Route};
-use crate::buffers::{Placement, RuntimeSnapshot, StagingMemory, TypedBuffer};
-use crate::host::Path;
+use crate::buffers::{Placement, StagingMemory, TypedBuffer};
 use crate::profile::Reason;
 use crate::settings::SETTINGS;
+use crate::state::paths::Path;
+use crate::timing::Verdict;
 use crate::types::{Runs, Timing};
 
 /// The first calibration may take the time of the calls before it divided by this. Each later one divides by it once
@@ -24,9 +25,13 @@ const MAX_CALIBRATIONS: u32 = 3;
 const CALIBRATION_ERROR: f32 = 2.0;
 /// Calibration needs a committed type. So in a close choice, a layout that seems to gain nothing is still committed
 /// once its calls have taken this many times as long as that would.
-const COMMIT_TIME_DIVISOR: f32 = 128.0;
+const COMMIT_TIME_DIVISOR: f32 = 32.0;
 /// The choice for a persistent request is made once, assuming that it will be started this many times.
-pub(super) const EXPECTED_STARTS: f32 = 256.0;
+const EXPECTED_STARTS: f32 = 256.0;
+/// A smaller call gets one calibration and no trial, since staying undecided would cost a noticeable part of its time.
+const LEAST_BYTES_FOR_TRIAL: usize = 16 << 10;
+/// There is a trial only if neither way is expected to take more than this many times as long as the other.
+const MAX_RATIO_FOR_TRIAL: f32 = 2.0;
 
 /// Whether a call's data may be read now, to calibrate on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +43,16 @@ pub enum DataAccess {
     Persistent,
 }
 
+/// How a buffer's data is to move.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub route: Route,
+    pub path: Path,
+    pub data: DataAccess,
+    /// The call writes to the buffer.
+    pub is_written: bool,
+}
+
 pub enum Choice {
     Convert {
         placement: Placement,
@@ -46,21 +61,25 @@ pub enum Choice {
     },
     Pass {
         reason: Reason,
-        /// No later calibration can change this choice.
+        /// No later timing can change this choice.
         is_final: bool,
     },
 }
 
 /// Whether an earlier call made the final choice to convert this layout and count, with a staging buffer from the pool.
 #[inline(always)]
-pub fn is_known_to_gain(items: &TypedBuffer, route: Route, path: Path) -> bool {
-    let history = &items.layout.history;
-    history.converts_at[path as usize][route as usize].load(Relaxed) == items.count
-        && history.unrepaid_read_time.get() <= 0.0
+pub fn is_known_to_gain(items: &TypedBuffer, transfer: Transfer) -> bool {
+    converted_count(items, transfer).load(Relaxed) == items.count()
+        && items.layout.history.unrepaid_read_time.get() <= 0.0
+}
+
+#[inline(always)]
+fn converted_count<'a>(items: &'a TypedBuffer, transfer: Transfer) -> &'a AtomicUsize {
+    &items.layout.history.converts_at[transfer.path as usize][transfer.route as usize]
 }
 
 /// The largest non-contiguous block. It represents the buffer, and is the one that is calibrated.
-fn largest_of(blocks: &[TypedBuffer]) -> &TypedBuffer {
+pub fn largest_of<'a, 'b>(blocks: &'a [TypedBuffer<'b>]) -> &'a TypedBuffer<'b> {
     blocks.iter().max_by_key(|items| (!items.is_dense(), items.len)).expect("there is a block")
 }
 
@@ -71,52 +90,51 @@ pub(super) fn total_len(blocks: &[TypedBuffer]) -> usize {
 pub(super) fn call_of(blocks: &[TypedBuffer], route: Route) -> Call {
     let runs = match blocks.iter().all(TypedBuffer::is_dense) {
         true => Runs::ONE,
-        false => blocks.iter().fold(Runs::NONE, |runs, items| runs + items.layout.runs(items.count)),
+        false => blocks.iter().fold(Runs::NONE, |runs, items| runs + items.layout.runs(items.count())),
     };
     Call { route, bytes: total_len(blocks) as f32, runs, timed: None }
 }
 
-/// Chooses for one buffer of a call. All its `blocks` share one staging buffer.
-///
-/// # Safety
-/// The call has not yet reached the host. If `data` is `Readable`, every block in CPU memory can be read.
-pub unsafe fn choose(blocks: &[TypedBuffer], route: Route, path: Path, data: DataAccess) -> Choice {
-    let largest = largest_of(blocks);
-    let (history, host) = (&largest.layout.history, largest.layout.host);
-    let costs = HostCosts::of(host.family, path);
+/// Chooses for one buffer of a call that has not yet reached the host. All its `blocks` share one staging buffer.
+pub fn choose(blocks: &[TypedBuffer], transfer: Transfer) -> Choice {
+    let (Transfer { route, path, data, .. }, largest) = (transfer, largest_of(blocks));
+    let costs = HostCosts::of(largest.layout.host.family, path);
     let (mut call, bytes) = (call_of(blocks, route), total_len(blocks));
     let calls = if data == DataAccess::Persistent { EXPECTED_STARTS } else { 1.0 };
     let mapped_buffer = estimate::mapped_buffer(call.bytes) / calls;
     let buffer = if route == Route::Pack || StagingMemory::fits_pool(bytes) { 0.0 } else { mapped_buffer };
     let is_close = SETTINGS.measures_time() && !largest.is_dense() && is_close_choice(costs, &call, buffer);
-    let is_committed = largest.layout.entries_to_commit().is_none();
 
     let mut is_final = !is_close;
-    if is_close && (is_committed || data == DataAccess::Persistent) {
-        // SAFETY: guaranteed by the caller.
-        (call.timed, is_final) = unsafe { calibrate_if_due(costs, &call, blocks, largest, data, calls) };
-        is_final |= call.timed.is_some() && !is_close_choice(costs, &call, buffer);
+    if is_close && (largest.layout.entries_to_commit().is_none() || data == DataAccess::Persistent) {
+        (call.timed, is_final) = calibrate_if_due(costs, &call, blocks, largest, data, calls);
+        is_final |=
+            call.timed.is_some() && (bytes < LEAST_BYTES_FOR_TRIAL || !is_close_choice(costs, &call, buffer));
     }
     let expected = estimate(costs, &call);
     let gain = expected.gain() - buffer;
+    let for_calibration = if is_close { expected.host / COMMIT_TIME_DIVISOR } else { 0.0 };
+    let is_ready = commit_if_repaid(blocks, largest, calls * gain.max(for_calibration));
 
-    let committing: f32 =
-        blocks.iter().filter_map(|items| items.layout.entries_to_commit()).map(estimate::committing).sum();
-    let is_ready = committing == 0.0 || {
-        let for_calibration = if is_close { expected.host / COMMIT_TIME_DIVISOR } else { 0.0 };
-        history.missed_gain.add(calls * gain.max(for_calibration)) >= committing
-    };
-    if is_ready && committing > 0.0 {
-        blocks.iter().for_each(|items| _ = items.layout.committed());
-    }
-    if gain <= 0.0 || !is_ready {
-        let reason = if gain > 0.0 { Reason::New } else { reason_for(&expected, blocks, largest) };
+    let is_tried = is_close && bytes >= LEAST_BYTES_FOR_TRIAL && buffer == 0.0;
+    let tried = is_tried.then(|| trial(largest, transfer, &expected, gain > 0.0 && is_ready)).flatten();
+    let Verdict { converts, is_final } =
+        tried.unwrap_or(Verdict { converts: gain > 0.0 && is_ready, is_final });
+    if !converts {
+        let reason = match gain > 0.0 {
+            true if is_ready => Reason::Timed,
+            true => Reason::New,
+            false => reason_for(&expected, blocks, largest),
+        };
         // The choice is not final if the same buffer would gain on the other path, which its next call may take.
+        let host = largest.layout.host;
         let gains_by = |path| estimate(HostCosts::of(host.family, path), &call).gain() > buffer;
         let may_gain =
-            || host.only_path().is_none() && [Path::SharedMemory, Path::Network].into_iter().any(gains_by);
-        return Choice::Pass { reason, is_final: is_final && gain <= 0.0 && !may_gain() };
+            || Path::of_job(host).is_none() && [Path::SharedMemory, Path::Network].into_iter().any(gains_by);
+        return Choice::Pass { reason, is_final: is_final && reason != Reason::New && !may_gain() };
     }
+    // Where a trial has overruled the estimate, the gain is not known.
+    let gain = gain.max(0.0);
     blocks.iter().for_each(|items| repay(&items.layout, calls * gain * items.len as f32 / call.bytes));
     let may_map = route != Route::Pack && expected.gain() > mapped_buffer;
     if is_final
@@ -125,12 +143,42 @@ pub unsafe fn choose(blocks: &[TypedBuffer], route: Route, path: Path, data: Dat
         && data != DataAccess::Persistent
         && largest.layout.stats.is_none()
     {
-        history.converts_at[path as usize][route as usize].store(largest.count, Relaxed);
+        converted_count(largest, transfer).store(largest.count(), Relaxed);
     }
     Choice::Convert {
         placement: if may_map { Placement::PoolOrMapped } else { Placement::Pool },
         saving: gain / call.bytes,
     }
+}
+
+/// Commits the blocks' types once the calls so far, with this one's `gain`, would have repaid that. Returns whether they
+/// are committed.
+pub(super) fn commit_if_repaid(blocks: &[TypedBuffer], largest: &TypedBuffer, gain: f32) -> bool {
+    let committing: f32 =
+        blocks.iter().filter_map(|items| items.layout.entries_to_commit()).map(estimate::committing).sum();
+    if committing == 0.0 {
+        return true;
+    } else if largest.layout.history.missed_gain.add(gain) < committing {
+        return false;
+    }
+    blocks.iter().for_each(|items| _ = items.layout.committed());
+    true
+}
+
+/// The verdict of the trial for calls like this one, if they have one.
+fn trial(largest: &TypedBuffer, transfer: Transfer, expected: &Estimate, estimated: bool) -> Option<Verdict> {
+    let is_collective = match transfer.route {
+        // A persistent request's choice cannot be changed.
+        _ if transfer.data == DataAccess::Persistent => return None,
+        Route::Message | Route::GuardedReceive => false,
+        Route::CollectiveSend | Route::AllgatherSend | Route::CollectiveReceive => true,
+        Route::Pack | Route::Local | Route::FileWrite | Route::FileRead => return None,
+    };
+    if expected.host.max(expected.converted) > MAX_RATIO_FOR_TRIAL * expected.host.min(expected.converted) {
+        return None;
+    }
+    let trials = &largest.layout.history.timings(largest.len).trials;
+    Some(trials[usize::from(is_collective)][usize::from(transfer.is_written)].next(estimated))
 }
 
 /// Whether the choice is close: it would change if the host's pack were faster or slower by the assumed error.
@@ -149,10 +197,7 @@ fn is_close_choice(costs: &HostCosts, call: &Call, buffer: f32) -> bool {
 
 /// Calibrates if the calls so far have paid for it. Returns the best times measured, and whether no more calibrations
 /// will run.
-///
-/// # Safety
-/// As for [`choose`].
-unsafe fn calibrate_if_due(
+fn calibrate_if_due(
     costs: &HostCosts,
     call: &Call,
     blocks: &[TypedBuffer],
@@ -181,13 +226,10 @@ unsafe fn calibrate_if_due(
         );
         if is_due && (on_zeros || data == DataAccess::Readable) {
             timing.calibrations.store(calibrations + 1, Relaxed);
-            if on_zeros {
-                // SAFETY: guaranteed by the caller.
-                unsafe { calibration::on_zeros(largest, timing) };
-            } else if largest.is_cpu_memory(RuntimeSnapshot::now()) {
-                // SAFETY: guaranteed by the caller.
-                unsafe { calibration::on_data(largest, timing) };
-            }
+            match on_zeros {
+                true => calibration::on_zeros(largest, timing),
+                false => calibration::on_data(largest.clone(), timing),
+            };
         }
     }
     let timed = is_calibrated(timing).then(|| {
@@ -215,7 +257,7 @@ fn reason_for(expected: &Estimate, blocks: &[TypedBuffer], largest: &TypedBuffer
         Reason::Huge
     } else if bytes(true) > bytes(false) {
         Reason::OtherBlocks
-    } else if largest.len as f32 >= LONG_RUN * largest.layout.runs(largest.count).total() {
+    } else if largest.len as f32 >= LONG_RUN * largest.layout.runs(largest.count()).total() {
         Reason::LongRuns
     } else {
         Reason::HostIsFast

@@ -66,19 +66,19 @@ pub fn estimate(host: &HostCosts, call: &Call) -> Estimate {
     }
 }
 
-/// The time of one end of the call when its data goes through shared memory, if its type is already committed.
+/// The time of one buffer of a collective when its data goes through shared memory, if its type is already committed.
 #[inline(always)]
 pub fn shared(host: &HostCosts, call: &Call) -> f32 {
     let (route, sharing) = (host.route(call.route), &host.sharing);
-    let fixed = if call.route == Route::Message { sharing.notice } else { sharing.vote };
-    let between_cores = match call.route {
-        Route::Local => 0.0,
-        _ if call.bytes > table::UNCACHED => sharing.extra_copies_uncached,
-        _ if call.bytes >= table::LONG_RUN * call.runs.total() => sharing.extra_copies_of_long_runs,
-        _ => sharing.extra_copies,
+    let between_cores = if call.bytes > table::UNCACHED {
+        sharing.extra_copies_uncached
+    } else if call.bytes >= table::LONG_RUN * call.runs.total() {
+        sharing.extra_copies_of_long_runs
+    } else {
+        sharing.extra_copies
     };
     route.call
-        + fixed
+        + sharing.vote
         + packs(host, call).ours
         + between_cores * table::memory(call.bytes).extra_copy * call.bytes
 }
@@ -211,17 +211,8 @@ mod tests {
         use Route::*;
         // Whether it beats the other two ways under Open MPI, MPICH and Intel MPI.
         for (route, bytes, kind, run, pays) in [
-            (Message, 256.0, STRIDED, 8.0, [false, false, false]),
-            (Message, 256.0, Runs::LISTED, 8.0, [false, false, false]),
-            (Message, 2.0 * KIB, STRIDED, 512.0, [false, false, false]),
-            (Message, 2.0 * KIB, Runs::MEMBER, 8.0, [true, true, true]),
-            (Message, 16.0 * KIB, STRIDED, 8.0, [true, true, true]),
-            (Message, 128.0 * KIB, STRIDED, 512.0, [true, true, true]),
-            (Message, 128.0 * KIB, STRIDED, 32.0 * KIB, [false, true, false]),
-            (Message, MIB, STRIDED, MIB, [false, false, false]),
-            (Message, 32.0 * MIB, STRIDED, 64.0, [false, true, true]),
-            (Message, 32.0 * MIB, TRANSPOSED, 4.0, [true, true, true]),
-            (Message, 32.0 * MIB, STRIDED, 32.0 * MIB, [false, false, false]),
+            (CollectiveSend, 256.0, STRIDED, 8.0, [false, false, false]),
+            (CollectiveSend, 32.0 * MIB, TRANSPOSED, 4.0, [true, true, true]),
             (CollectiveReceive, 128.0 * KIB, STRIDED, 64.0, [true, true, true]),
             (CollectiveSend, 2.0 * MIB, STRIDED, 4.0 * KIB, [false, true, false]),
             (CollectiveReceive, 2.0 * MIB, STRIDED, 2.0 * MIB, [false, false, false]),

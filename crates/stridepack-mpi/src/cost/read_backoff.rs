@@ -8,11 +8,12 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use stridepack_host::{Code, ErrorScope, Handle, Host};
+
 use super::estimate::{self, Call, estimate};
 use super::table::{HostCosts, Route};
-use crate::arguments::{Code, Handle};
-use crate::host::{ErrorScope, Host, Path};
 use crate::settings::SETTINGS;
+use crate::state::paths::Path;
 use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, UnreadType};
 
 /// An unread type is assumed to consist of struct members of this many bytes.

@@ -1,15 +1,17 @@
-//! Compares the third way to make a call, through shared memory, with passing it through and with staging it.
+//! Compares the third way to make a collective, through shared memory, with passing it through and with staging it.
 
-use super::choice::{DataAccess, EXPECTED_STARTS, call_of, total_len};
+use stridepack_host::Host;
+
+use super::choice::{call_of, commit_if_repaid, largest_of, total_len};
 use super::estimate::{self, estimate};
 use super::read_backoff::repay;
 use super::table::{HostCosts, Route};
 use crate::buffers::TypedBuffer;
-use crate::host::{Host, Path};
 use crate::settings::SETTINGS;
+use crate::state::paths::Path;
 
-/// The nanoseconds that sharing saves at one end of a call. They are negative where it loses.
-#[derive(Clone, Copy)]
+/// The nanoseconds that sharing saves on one buffer of a call. They are negative where it loses.
+#[derive(Clone, Copy, Default)]
 pub struct SharingGain {
     /// Against the better of the other two ways, which takes `others_time`.
     pub over_others: f32,
@@ -43,13 +45,8 @@ pub fn lockstep(host: &Host) -> f32 {
 /// Whether the calls so far, with this one's `gain`, have made it worth committing the blocks' types. If so, the gain is
 /// set against the time spent on reading them.
 #[inline]
-pub fn is_ready_to_share(blocks: &[TypedBuffer], gain: f32, data: DataAccess) -> bool {
-    let gain = gain * if data == DataAccess::Persistent { EXPECTED_STARTS } else { 1.0 };
-    let uncommitted = || blocks.iter().filter_map(|items| Some((items, items.layout.entries_to_commit()?)));
-    let committing: f32 = uncommitted().map(|(_, entries)| estimate::committing(entries)).sum();
-    let is_ready = uncommitted()
-        .next()
-        .is_none_or(|(items, _)| items.layout.history.missed_gain.add(gain) >= committing);
+pub fn is_ready_to_share(blocks: &[TypedBuffer], gain: f32) -> bool {
+    let is_ready = commit_if_repaid(blocks, largest_of(blocks), gain);
     if is_ready {
         blocks.iter().for_each(|items| repay(&items.layout, gain / blocks.len() as f32));
     }

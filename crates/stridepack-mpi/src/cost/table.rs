@@ -6,7 +6,9 @@
 //! Those for sharing are from the same sweep under `STRIDEPACK_ALL_RANKS=1`, on an AMD Zen 5. MPICH 3.4 and MVAPICH were
 //! not part of it.
 
-use crate::host::{Family, Path};
+use stridepack_host::Family;
+
+use crate::state::paths::Path;
 
 pub const READING: f32 = 1500.0;
 pub const READING_PER_ENTRY: f32 = 3.0;
@@ -22,7 +24,7 @@ pub enum Route {
     Pack,
     /// Either end of a message.
     Message,
-    /// A receive whose staging buffer has a gap against overruns, which keeps the host from using its single-copy
+    /// A receive whose staging buffer is guarded against overruns, which keeps the host from using its single-copy
     /// protocols.
     GuardedReceive,
     /// Any call on a communicator of one rank.
@@ -105,11 +107,9 @@ pub struct RunByRun {
 
 pub const LONG_RUN: f32 = 2048.0;
 
-/// What one end of a call takes besides our pack, when its data goes through shared memory.
+/// What one buffer of a collective takes besides our pack, when its data goes through shared memory.
 #[derive(Clone, Copy)]
 pub struct SharingCosts {
-    /// Making or recognising a message's notice. This is mostly the time for a few cache lines to change cores.
-    pub notice: f32,
     /// One buffer's part of a collective's vote.
     pub vote: f32,
     /// In a broadcast, gather or scatter, a rank that only sends could have run ahead. The vote makes it wait.
@@ -123,7 +123,6 @@ pub struct SharingCosts {
 }
 
 const SHARING: SharingCosts = SharingCosts {
-    notice: 700.0,
     vote: 400.0,
     lockstep: 1000.0,
     extra_copies: 0.1,

@@ -1,23 +1,16 @@
-//! Inspects the objects that the dynamic loader has loaded, and adjusts how it has bound them.
+//! Leads the program's MPI calls to us, by whatever route it finds the functions.
 //!
-//! Preloading puts our MPI functions ahead of all others, for every caller. This layer works out what each caller would
-//! have been bound to without us. Wherever that is not the host, it restores that binding.
+//! We export no MPI function, since every caller would then find ours: even one that has its own serial stubs, or that
+//! asks whether there is an MPI at all. Instead, once an MPI is loaded, its own symbol table is changed to give our
+//! entry points. Every later lookup then finds us exactly where it would have found the host, be it by lazy binding,
+//! `dlsym` or `RTLD_DEEPBIND`. The imports that were bound before are rewritten.
 
-mod fork;
-mod forwarder;
+mod attach;
 mod imports;
-mod library;
-mod link_map;
-mod lookups;
-mod objects;
-mod rebind;
-mod symbols;
+mod intercept;
+mod patch;
 #[cfg(all(target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod unwinder;
 
-pub use self::forwarder::{Forwarder, Target};
-pub use self::library::{Library, after_us};
-pub use self::lookups::{Answer, answer_lookup, forwarding_target};
-pub use self::objects::{paths, span_around, symbol_names};
-pub use self::rebind::{refresh, refresh_if_due, start};
-pub use self::symbols::{comes_to_us_first, function, mpi_library, next, program_addresses, variable};
+pub use self::attach::{attach, is_any_wrapped, sees_every_route};
+pub use self::intercept::{Entry, Intercept};

@@ -6,14 +6,14 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::library::{Library, first};
+use stridepack_host::dynamic::{Library, first};
 
 const UNWINDER: &CStr = c"libgcc_s.so.1";
 
 /// # Safety
 /// `name` is a C string.
 unsafe extern "C" fn find(name: *const c_char) -> usize {
-    // SAFETY: guaranteed by the caller.
+    // SAFETY: each jump below passes its own name.
     let name = unsafe { CStr::from_ptr(name) };
     let in_library = || {
         // SAFETY: the name is a C string. The library is never closed.

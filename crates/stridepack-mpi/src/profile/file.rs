@@ -9,10 +9,10 @@ use std::sync::OnceLock;
 use std::time::Instant;
 use std::{fs, io};
 
+use stridepack_host::Host;
 use stridepack_profile::{FILE_PREFIX, FILE_SUFFIX, Profile, Run, Tally, Type, VERSION};
 
-use super::stats;
-use crate::host::Host;
+use super::{places, stats};
 use crate::settings::{SETTINGS, print_error};
 
 static STARTED: OnceLock<(PathBuf, Instant)> = OnceLock::new();
@@ -41,7 +41,13 @@ pub fn write_at_end(host: &Host) {
             seconds: tally.time.as_secs_f64(),
             seconds_saved: tally.seconds_saved,
         });
-        Type { notation, seconds_preparing: totals.preparing.as_secs_f64(), tallies: tallies.collect() }
+        let places = places::describe(&totals.places);
+        Type {
+            notation,
+            places,
+            seconds_preparing: totals.preparing.as_secs_f64(),
+            tallies: tallies.collect(),
+        }
     });
     let seconds_all_ranks_would_save = stats::missed_by_not_sharing().as_secs_f64();
     write(host, path, Some(Run { seconds, seconds_all_ranks_would_save, types: types.collect() }));
@@ -54,7 +60,7 @@ fn write(host: &Host, path: &Path, run: Option<Run>) {
         rank: host.rank as u32,
         ranks: host.ranks as u32,
         program: program.file_name().unwrap_or_default().to_string_lossy().into(),
-        node: fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into(),
+        node: rustix::system::uname().nodename().to_string_lossy().into(),
         mpi: host.name.clone(),
         run,
     };

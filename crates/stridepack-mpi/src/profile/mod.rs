@@ -1,8 +1,10 @@
 //! Counts and times the calls on derived types, for `STRIDEPACK_REPORT` and `STRIDEPACK_PROFILE`.
 
+mod comparison;
 mod file;
-pub mod forcing;
 mod outcome;
+pub mod places;
+mod python;
 mod report;
 mod stats;
 mod timer;

@@ -1,11 +1,13 @@
 //! `STRIDEPACK_REPORT`: what one rank did with each type, and why.
 
-use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
+use rustix::fs::FileType;
+use stridepack_host::Host;
+
 use super::stats::{self, Tally};
-use crate::host::{Host, Path};
 use crate::settings::{Mode, SETTINGS, print_error};
+use crate::state::paths::near_ranks;
 
 /// Every launcher reads at least this many bytes from a rank's pipe at once.
 const PIECE: usize = 1024;
@@ -39,14 +41,9 @@ pub fn print_report(host: &Host, sharing: Option<String>, last_line: Option<Stri
 
 /// Whether standard error is a pipe that is not empty.
 fn stderr_pipe_has_data() -> bool {
-    let (mut status, mut unread) = (std::mem::MaybeUninit::<libc::stat>::uninit(), 0 as c_int);
-    // SAFETY: each call writes the one value that it is given, and the status is read only once it is written.
-    unsafe {
-        libc::fstat(libc::STDERR_FILENO, status.as_mut_ptr()) == 0
-            && status.assume_init().st_mode & libc::S_IFMT == libc::S_IFIFO
-            && libc::ioctl(libc::STDERR_FILENO, libc::FIONREAD, &mut unread) == 0
-            && unread > 0
-    }
+    let pipe = std::io::stderr();
+    rustix::fs::fstat(&pipe).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo)
+        && rustix::io::ioctl_fionread(&pipe).is_ok_and(|unread| unread > 0)
 }
 
 fn lines(host: &Host, sharing: Option<String>) -> Vec<String> {
@@ -68,14 +65,13 @@ fn lines(host: &Host, sharing: Option<String>) -> Vec<String> {
             format!("  packing {bytes} bytes took the MPI {theirs:?} and stridepack {ours:?}")
         }));
     }
-    if let Some(component) = &host.unsafe_collectives {
+    if let Some(component) = &host.quirks.unsafe_collectives {
         lines.insert(
             0,
             format!("collectives are passed through, since the component `{component}` is in use"),
         );
     }
-    if host.only_path() != Some(Path::SharedMemory) {
-        let others = host.ranks as u32 - host.node_size();
+    if let others @ 1.. = host.ranks as usize - near_ranks(host).len() {
         lines.insert(0, format!("{others} of the {} ranks are taken to be across a network", host.ranks));
     }
     let missed = stats::missed_by_not_sharing();

@@ -7,13 +7,16 @@ use std::time::Duration;
 
 use stridepack::Datatype;
 
+use super::comparison::Comparison;
 use super::outcome::{Reason, Role};
+use super::places::Place;
 use crate::sync::lock;
 
 /// This many of the costliest layouts are listed by name. The rest are summed in one entry.
 const MAX_LISTED: usize = 200;
 /// Once there are this many entries, the cheapest of those no longer in use are merged, so that memory stays bounded.
 const MAX_KEPT: usize = 4096;
+const MAX_PLACES: usize = 4;
 const OTHERS: &str = "(all others)";
 const LIST_ENTRIES_SHOWN: usize = 8;
 const LONGEST_NOTATION: usize = 600;
@@ -38,6 +41,20 @@ pub struct Totals {
     pub preparing: Duration,
     /// The latest calibration: its bytes, the host's time and ours.
     pub calibration: Option<(usize, Duration, Duration)>,
+    /// The first few places that committed such a type.
+    pub places: Vec<Place>,
+    /// For its operations of each kind and power of two in size.
+    comparisons: BTreeMap<(Role, u32), Arc<Comparison>>,
+    credits: Vec<Credit>,
+}
+
+/// A type's part in the converted operations of one comparison. A collective's may be another type's.
+#[derive(Clone)]
+struct Credit {
+    comparison: Arc<Comparison>,
+    role: Role,
+    bytes: f64,
+    estimated_seconds: f64,
 }
 
 /// The totals of all the datatypes that have one description.
@@ -94,6 +111,16 @@ impl Totals {
         tally.seconds_saved += more.seconds_saved;
     }
 
+    /// A copy whose tallies include what the credits are worth: as measured, or else as estimated.
+    fn settled(&self) -> Self {
+        let mut totals = Self { comparisons: BTreeMap::new(), credits: Vec::new(), ..self.clone() };
+        for Credit { comparison, role, bytes, estimated_seconds } in &self.credits {
+            let seconds_saved = comparison.seconds_saved(*bytes).unwrap_or(*estimated_seconds);
+            totals.add((None, *role), Tally { seconds_saved, ..Tally::default() });
+        }
+        totals
+    }
+
     fn absorb(&mut self, other: &Self) {
         other.tallies.iter().for_each(|(&outcome, &tally)| self.add(outcome, tally));
         self.preparing += other.preparing;
@@ -111,12 +138,46 @@ impl TypeStats {
 
     /// Records one pack or unpack of a converted call.
     #[cold]
-    pub fn moved(&self, role: Role, bytes: usize, packing: Duration, nanoseconds_saved: f32) {
-        let seconds_saved = f64::from(nanoseconds_saved) * 1e-9;
-        self.add(
-            (None, role),
-            Tally { calls: 1, bytes: bytes as u64, packing, seconds_saved, ..Tally::default() },
-        );
+    pub fn moved(&self, role: Role, bytes: usize, packing: Duration) {
+        self.add((None, role), Tally { calls: 1, bytes: bytes as u64, packing, ..Tally::default() });
+    }
+
+    pub fn committed_at(&self, place: Place) {
+        let places = &mut lock(&self.0).places;
+        if places.len() < MAX_PLACES && !places.contains(&place) {
+            places.push(place);
+        }
+    }
+
+    pub(super) fn comparison(&self, role: Role, bytes: usize) -> Arc<Comparison> {
+        lock(&self.0).comparisons.entry((role, bytes.max(1).ilog2())).or_default().clone()
+    }
+
+    /// Records that `bytes` of this type are converted, in an operation that `comparison` times if there is one.
+    pub(super) fn credit(
+        &self,
+        comparison: Option<&Arc<Comparison>>,
+        role: Role,
+        bytes: usize,
+        seconds_saved: f64,
+    ) {
+        let mut totals = lock(&self.0);
+        let Some(comparison) = comparison else {
+            return totals.add((None, role), Tally { seconds_saved, ..Tally::default() });
+        };
+        let credits = &mut totals.credits;
+        let is_same = |credit: &Credit| Arc::ptr_eq(&credit.comparison, comparison) && credit.role == role;
+        let credit = match credits.iter().rposition(is_same) {
+            Some(position) => &mut credits[position],
+            None => credits.push_mut(Credit {
+                comparison: comparison.clone(),
+                role,
+                bytes: 0.0,
+                estimated_seconds: 0.0,
+            }),
+        };
+        credit.bytes += bytes as f64;
+        credit.estimated_seconds += seconds_saved;
     }
 
     /// Records time spent on reading, committing or calibrating the type.
@@ -126,16 +187,6 @@ impl TypeStats {
 
     pub fn calibrated(&self, bytes: usize, host: Duration, ours: Duration) {
         lock(&self.0).calibration = Some((bytes, host, ours));
-    }
-
-    /// Takes back the count of one call that was passed through.
-    pub(super) fn retract(&self, outcome: Outcome, bytes: usize) {
-        let tallies = &mut lock(&self.0).tallies;
-        let Some(tally) = tallies.get_mut(&outcome).filter(|tally| tally.calls > 0) else { return };
-        (tally.calls, tally.bytes) = (tally.calls - 1, tally.bytes.saturating_sub(bytes as u64));
-        if tally.calls == 0 {
-            tallies.remove(&outcome);
-        }
     }
 
     pub(super) fn add(&self, outcome: Outcome, more: Tally) {
@@ -150,7 +201,7 @@ impl StatsTable {
         unused.sort();
         unused.truncate(unused.len().saturating_sub(MAX_LISTED));
         for stats in unused.iter().filter_map(|(_, key)| self.named.remove(key)) {
-            self.others.get_or_insert_default().absorb(&lock(&stats.0));
+            self.others.get_or_insert_default().absorb(&lock(&stats.0).settled());
         }
         self.merge_at = MAX_KEPT.max(2 * self.named.len());
     }
@@ -159,7 +210,7 @@ impl StatsTable {
 /// Each layout that was used, the costliest first.
 pub fn listed() -> Vec<(String, Totals)> {
     let table = lock(&STATS);
-    let all = table.named.iter().map(|((name, _), stats)| (name.clone(), lock(&stats.0).clone()));
+    let all = table.named.iter().map(|((name, _), stats)| (name.clone(), lock(&stats.0).settled()));
     let mut all: Vec<_> = all.filter(|(_, totals)| !totals.tallies.is_empty()).collect();
     all.sort_by_cached_key(|(_, totals)| std::cmp::Reverse(totals.time()));
     let mut others = table.others.clone();

@@ -4,9 +4,11 @@
 //! [`Attribution`]. A request keeps a copy of that, so that the wait for the request is attributed to the same buffers.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::comparison::Operation;
 use super::outcome::{Reason, Role};
 use super::stats::{Outcome, Tally, TypeStats};
 use crate::settings::SETTINGS;
@@ -18,14 +20,17 @@ struct AttributedBuffer {
     bytes: usize,
 }
 
-/// The buffers among which a call's time is divided.
+/// The buffers among which a call's time is divided, and the operations that they belong to.
 #[derive(Clone, Default)]
-pub struct Attribution(Vec<AttributedBuffer>);
+pub struct Attribution {
+    buffers: Vec<AttributedBuffer>,
+    operations: Vec<Arc<Operation>>,
+}
 
 thread_local! {
     /// The attribution of the innermost call. It is never dropped, since a program may call MPI while its thread is
     /// exiting.
-    static CURRENT: std::mem::ManuallyDrop<RefCell<Option<Attribution>>> = const { std::mem::ManuallyDrop::new(RefCell::new(None)) };
+    static CURRENT: ManuallyDrop<RefCell<Option<Attribution>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Times a call until it is dropped.
@@ -51,10 +56,10 @@ impl CallTimer {
 impl Drop for CallTimer {
     #[cold]
     fn drop(&mut self) {
-        let (time, Attribution(buffers)) = (
-            self.start.elapsed(),
-            CURRENT.with(|current| current.replace(self.outer.take())).unwrap_or_default(),
-        );
+        let time = self.start.elapsed();
+        let Attribution { buffers, operations } =
+            CURRENT.with(|current| current.replace(self.outer.take())).unwrap_or_default();
+        Operation::divide(time, &operations);
         let weight = |buffer: &AttributedBuffer| buffer.bytes.max(1) as f64;
         let total: f64 = buffers.iter().map(weight).sum();
         for buffer in &buffers {
@@ -67,10 +72,24 @@ impl Drop for CallTimer {
 }
 
 impl Attribution {
-    /// Attributes the current call to a buffer that it converts.
+    /// Starts to time an operation whose main buffer has this type. Returns whether it is to be passed through in any
+    /// case, so that the profile can tell what converting saves.
     #[cold]
-    pub fn converted(stats: &Arc<TypeStats>, role: Role, bytes: usize) {
-        Self::add([AttributedBuffer { stats: stats.clone(), outcome: (None, role), bytes }]);
+    pub fn begin_operation(stats: &TypeStats, role: Role, bytes: usize) -> bool {
+        let operation = Arc::new(Operation::new(stats.comparison(role, bytes), bytes));
+        let is_baseline = operation.is_baseline();
+        Self::with_current(|current| current.operations.push(operation));
+        is_baseline
+    }
+
+    /// Attributes the current call to a buffer that it converts, at an estimated gain in nanoseconds.
+    #[cold]
+    pub fn converted(stats: &Arc<TypeStats>, role: Role, bytes: usize, gain: f32) {
+        Self::with_current(|current| {
+            let comparison = current.operations.last().map(|operation| operation.note_converted(bytes));
+            stats.credit(comparison, role, bytes, f64::from(gain) * 1e-9);
+            current.buffers.push(AttributedBuffer { stats: stats.clone(), outcome: (None, role), bytes });
+        });
     }
 
     /// Counts a buffer that is passed through, and attributes the current call to it.
@@ -78,49 +97,40 @@ impl Attribution {
     pub fn passed(stats: &Arc<TypeStats>, role: Role, reason: Reason, bytes: usize) {
         let outcome = (Some(reason), role);
         stats.add(outcome, Tally { calls: 1, bytes: bytes as u64, ..Tally::default() });
-        Self::add([AttributedBuffer { stats: stats.clone(), outcome, bytes }]);
+        Self::with_current(|current| {
+            current.buffers.push(AttributedBuffer { stats: stats.clone(), outcome, bytes })
+        });
     }
 
-    /// Attributes the current call to a receive whose data came through shared memory. That was not known when the
-    /// receive was posted, so whatever was recorded for it then is replaced.
-    #[cold]
-    pub fn shared_receive(stats: &Arc<TypeStats>, bytes: usize) {
-        CURRENT.with(|current| {
-            let Some(Self(buffers)) = &mut *current.borrow_mut() else { return };
-            let is_posted = |buffer: &AttributedBuffer| {
-                Arc::ptr_eq(&buffer.stats, stats) && buffer.outcome.1 == Role::Receive
-            };
-            if let Some(posted) = buffers.iter().rposition(is_posted).map(|at| buffers.remove(at))
-                && posted.outcome.0.is_some()
-            {
-                stats.retract(posted.outcome, posted.bytes);
-            }
-        });
-        Self::converted(stats, Role::SharedReceive, bytes);
+    /// Runs `work`, and returns what it attributes, in place of adding that to the current call.
+    pub fn apart(work: impl FnOnce()) -> Option<Self> {
+        let outer = CURRENT.with(|current| current.replace(SETTINGS.counts_calls.then(Self::default)));
+        work();
+        CURRENT.with(|current| current.replace(outer))
     }
 
     /// Whether the current call is attributed to any buffers.
     #[inline(always)]
     pub fn is_due() -> bool {
-        SETTINGS.counts_calls
-            && CURRENT
-                .with(|current| current.borrow().as_ref().is_some_and(|Self(buffers)| !buffers.is_empty()))
+        SETTINGS.counts_calls && Self::with_current(|current| !current.buffers.is_empty()) == Some(true)
     }
 
     /// A copy of the current call's attribution, if it has any buffers.
     #[inline]
     pub fn of_current_call() -> Option<Self> {
-        Self::is_due().then(|| CURRENT.with(|current| current.borrow().clone()))?
+        Self::is_due().then(|| Self::with_current(|current| current.clone()))?
     }
 
     /// Attributes the current call to these buffers too.
     #[cold]
     pub fn add_to_current_call(&self) {
-        Self::add(self.0.iter().cloned());
+        Self::with_current(|current| {
+            current.buffers.extend_from_slice(&self.buffers);
+            current.operations.extend_from_slice(&self.operations);
+        });
     }
 
-    fn add(buffers: impl IntoIterator<Item = AttributedBuffer>) {
-        CURRENT
-            .with(|current| current.borrow_mut().as_mut().map(|attribution| attribution.0.extend(buffers)));
+    fn with_current<R>(work: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        CURRENT.with(|current| current.borrow_mut().as_mut().map(work))
     }
 }

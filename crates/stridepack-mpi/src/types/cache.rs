@@ -3,10 +3,10 @@
 use std::sync::{Arc, LazyLock, Mutex};
 
 use foldhash::HashMap;
+use stridepack_host::Host;
 
 use super::layout::Layout;
 use super::read::Description;
-use crate::host::Host;
 use crate::sync::lock;
 
 /// The limits on each generation, in layouts and in list entries. An entry takes about 20 bytes, including its part of

@@ -3,10 +3,8 @@
 use std::ffi::c_int;
 
 use stridepack::{Combiner, Distribution};
-
-use crate::arguments::{Handle, SUCCESS, address_of};
-use crate::host::Host;
-use crate::host::abi::COMBINERS;
+use stridepack_host::abi::COMBINERS;
+use stridepack_host::{Handle, Handles, Host, SUCCESS, address_of};
 
 pub struct Envelope {
     integers: i64,
@@ -91,8 +89,8 @@ impl<'a> Contents<'a> {
             return None;
         }
         // SAFETY: the list has a word for each handle.
-        let part = |i| ChildType { host, handle: unsafe { host.handles(t).handle(i) } };
-        let parts = (0..handles.len()).map(part).collect();
+        let given = host.handles(unsafe { Handles::new(t, types.try_into().ok()?) });
+        let parts = given.iter().map(|handle| ChildType { host, handle: Handle(handle as usize) }).collect();
         widened.iter_mut().zip(&narrow).for_each(|(to, &from)| *to = from.into());
         match combiner? {
             Combiner::Subarray => translate_array(host, &mut all, 1, counts as usize)?,

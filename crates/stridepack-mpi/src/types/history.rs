@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use once_cell::race::OnceBox;
 
 use crate::sync::SharedF32;
+use crate::timing::Trial;
 
 /// The number of size classes: one for each power of two up to the largest staging buffer.
 const SIZES: usize = 32;
@@ -19,10 +20,10 @@ pub struct CallHistory {
     pub missed_gain: SharedF32,
     /// For each of the two paths and each route, a count of items that is known to be worth converting.
     pub converts_at: [[AtomicUsize; ROUTES]; 2],
-    by_size: OnceBox<[Timings; SIZES]>,
+    by_size: [OnceBox<Timings>; SIZES],
 }
 
-/// The calibrations for calls of one size class.
+/// The measurements for calls of one size class.
 #[derive(Default)]
 pub struct Timings {
     /// The estimated time of those calls so far, of which calibration may take a share.
@@ -30,6 +31,8 @@ pub struct Timings {
     pub on_data: Timing,
     /// Measured on pages of zeros, for calls whose buffer may not be read.
     pub on_zeros: Timing,
+    /// For messages and for collectives, one for sending and one for receiving.
+    pub trials: [[Trial; 2]; 2],
 }
 
 /// The best time for each byte that the host's pack and ours have taken. The minimum is kept, since noise only adds
@@ -44,6 +47,6 @@ pub struct Timing {
 impl CallHistory {
     #[inline]
     pub fn timings(&self, bytes: usize) -> &Timings {
-        &self.by_size.get_or_init(Box::default)[(bytes.max(1).ilog2() as usize).min(SIZES - 1)]
+        self.by_size[(bytes.max(1).ilog2() as usize).min(SIZES - 1)].get_or_init(Box::default)
     }
 }

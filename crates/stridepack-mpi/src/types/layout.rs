@@ -6,26 +6,23 @@ use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use stridepack::Committed;
+use stridepack_host::Host;
 
 use super::history::CallHistory;
-use super::owned::OwnedType;
+use super::owned::{Guard, OwnedType};
 use super::read::{DecodedType, Description};
 use super::runs::Runs;
 use super::signature::Signature;
 use super::sizes::TypeSizes;
-use crate::host::{Family, Host};
 use crate::profile::{TypeStats, notation};
 use crate::settings::SETTINGS;
-
-pub const SHORT_MESSAGE: usize = 1024;
 
 pub struct Layout {
     pub host: &'static Host,
     pub sizes: TypeSizes,
     /// The runs of one item: when it is alone, and when it is one of several, which may interleave.
     runs: [Runs; 2],
-    /// Whether it is safe to send as contiguous bytes. MPICH cuts those into fragments without regard to unaligned
-    /// elements, and a receiver that does not convert fails if a cut falls inside an element.
+    /// Whether it is safe to send as contiguous bytes: see `Quirks::cuts_inside_elements`.
     pub sends_packed: bool,
     /// A GPU has packed it, so its tables are there and its kernels compile.
     pub runs_on_gpu: AtomicBool,
@@ -34,8 +31,8 @@ pub struct Layout {
     pub(super) description: Description,
     committed: OnceBox<Committed>,
     disjoint_up_to: AtomicUsize,
-    dense_type: OnceBox<Option<OwnedType>>,
-    short_lengths: OnceBox<Vec<u16>>,
+    /// For each kind of [`Guard`].
+    dense_types: [OnceBox<Option<OwnedType>>; 3],
 }
 
 impl Layout {
@@ -53,7 +50,7 @@ impl Layout {
             host,
             sizes: decoded.map(|decoded| TypeSizes::of(&decoded.datatype)).unwrap_or_default(),
             runs: decoded.map(runs).unwrap_or_default(),
-            sends_packed: host.family == Family::OpenMpi
+            sends_packed: !host.quirks.cuts_inside_elements
                 || signature.and_then(Signature::alignment).is_some(),
             runs_on_gpu: AtomicBool::new(false),
             history: CallHistory::default(),
@@ -61,8 +58,7 @@ impl Layout {
             description,
             committed: OnceBox::new(),
             disjoint_up_to: AtomicUsize::new(0),
-            dense_type: OnceBox::new(),
-            short_lengths: OnceBox::new(),
+            dense_types: Default::default(),
         }
     }
 
@@ -119,22 +115,18 @@ impl Layout {
         disjoint
     }
 
-    /// The lengths below [`SHORT_MESSAGE`], in ascending order, of the messages of arbitrary bytes that any receive for
-    /// this layout accepts and stores unchanged. There may be none.
-    pub fn short_lengths(&self) -> &[u16] {
-        self.short_lengths.get_or_init(|| {
-            let decoded =
-                self.description.decoded.as_ref().ok().filter(|_| self.description.carries_any_bytes);
-            let signature = decoded.and_then(|decoded| decoded.signature.as_ref());
-            Box::new(
-                signature.map(|signature| signature.safe_cuts(SHORT_MESSAGE as u16 - 1)).unwrap_or_default(),
-            )
-        })
+    fn signature(&self) -> Option<&Signature> {
+        self.description.decoded.as_ref().ok()?.signature.as_ref()
+    }
+
+    /// Whether all its elements are of one predefined type.
+    pub fn is_uniform(&self) -> bool {
+        self.signature().is_some_and(Signature::is_uniform)
     }
 
     /// The dense type: a host datatype with the same type signature and no gaps.
-    pub fn dense_type(&self) -> Option<&OwnedType> {
-        let build = || self.description.decoded.as_ref().ok()?.signature.as_ref()?.dense_type(self.host);
-        self.dense_type.get_or_init(|| Box::new(build())).as_ref()
+    pub fn dense_type(&self, guard: Guard) -> Option<&OwnedType> {
+        let build = || self.signature()?.dense_type(self.host)?.guarded(self.host, guard);
+        self.dense_types[guard as usize].get_or_init(|| Box::new(build())).as_ref()
     }
 }

@@ -2,22 +2,24 @@
 
 mod cache;
 mod contents;
-mod held;
 mod history;
 mod host_pack;
 mod layout;
 mod owned;
 mod read;
+mod recent;
 mod registry;
 mod runs;
 mod signature;
 mod sizes;
+mod unread;
 
-pub use self::held::{HeldType, free_or_defer, free_released};
 pub use self::history::Timing;
 pub use self::host_pack::pack_by_host;
-pub use self::layout::{Layout, SHORT_MESSAGE};
-pub use self::owned::OwnedType;
-pub use self::read::CONSTRUCTOR_ENTRIES;
-pub use self::registry::{LayoutRef, UnreadType, find, forget_all, note_commit, read};
+pub use self::layout::Layout;
+pub use self::owned::{Guard, OwnedType};
+pub use self::read::{CONSTRUCTOR_ENTRIES, Description};
+pub use self::recent::HeldLayout;
+pub use self::registry::{before_free, find, forget_all, read};
 pub use self::runs::Runs;
+pub use self::unread::UnreadType;

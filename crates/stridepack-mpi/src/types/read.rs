@@ -6,14 +6,13 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::{FixedState, FoldHasher};
 use stridepack::{Class, Combiner, Datatype, Predefined, limits};
+use stridepack_host::abi::LONGEST_NAME;
+use stridepack_host::{Handle, Host, address_of};
 use stridepack_stack::with_room_for;
 
 use super::contents::{Contents, Envelope};
 use super::runs::Runs;
 use super::signature::Signature;
-use crate::arguments::{Handle, address_of};
-use crate::host::Host;
-use crate::host::abi::LONGEST_NAME;
 
 /// The limit on the list entries that are read for one type. Each constructor counts as `CONSTRUCTOR_ENTRIES` more.
 const MAX_ENTRIES: u64 = 1 << 25;
@@ -28,9 +27,6 @@ pub struct Description {
     pub entries: u64,
     /// How many constructors are nested in it.
     pub levels: usize,
-    /// Whether any receive that matches it is known to store arbitrary bytes unchanged. A host may copy a `long double`
-    /// as a number, and `MPI_PACKED` matches every type.
-    pub carries_any_bytes: bool,
 }
 
 #[derive(Clone)]
@@ -44,10 +40,10 @@ pub struct DecodedType {
 impl Description {
     pub fn of(host: &Host, handle: Handle) -> Self {
         let hasher = FixedState::default().build_hasher();
-        let mut reader = Reader { host, entries: 0, levels: 0, carries_any_bytes: true, hasher };
+        let mut reader = Reader { host, entries: 0, levels: 0, hasher };
         let decoded = reader.read(handle, 0).and_then(|decoded| within_true_extent(host, handle, decoded));
-        let Reader { entries, levels, carries_any_bytes, hasher, .. } = reader;
-        Self { decoded, hash: hasher.finish(), entries, levels, carries_any_bytes }
+        let Reader { entries, levels, hasher, .. } = reader;
+        Self { decoded, hash: hasher.finish(), entries, levels }
     }
 
     /// Whether the two are interchangeable in any call. Equal hashes are not enough for that.
@@ -72,7 +68,6 @@ struct Reader<'a> {
     host: &'a Host,
     entries: u64,
     levels: usize,
-    carries_any_bytes: bool,
     hasher: FoldHasher<'static>,
 }
 
@@ -160,8 +155,6 @@ impl Reader<'_> {
             let ours = Datatype::from(named);
             (ours.size() as i64, ours.extent()) == (size, extent)
         });
-        let is_plain = size <= 8 || named.is_some_and(|named| named.class() == Class::Complex && size == 16);
-        self.carries_any_bytes &= is_plain && !self.host.same(handle, self.host.packed);
         let dense = size == extent || size == 0;
         let datatype = match named {
             Some(named) if dense || named.class() == Class::Pair => named.into(),

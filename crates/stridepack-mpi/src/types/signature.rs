@@ -3,16 +3,10 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use stridepack_host::{Handle, Host};
 use stridepack_stack::with_room_for;
 
 use super::owned::OwnedType;
-use crate::arguments::Handle;
-use crate::host::Host;
-
-/// The size of `MPI_DOUBLE_COMPLEX`.
-const LARGEST_NUMBER: u16 = 16;
-/// A struct of up to this size may be received as one element, such as `MPI_DOUBLE_INT`.
-const LARGEST_PAIR: u64 = 16;
 
 /// A type signature, as repeats of one unit that total `size` bytes.
 #[derive(Clone, PartialEq)]
@@ -111,31 +105,8 @@ impl Signature {
         }
     }
 
-    /// The lengths up to `limit` at which a stream of items may be cut, whichever matching type receives it. MPICH
-    /// rejects a message that ends inside an element of the receiver's type.
-    pub fn safe_cuts(&self, limit: u16) -> Vec<u16> {
-        let (mut cuts, stream) = (Vec::new(), self.clone().repeated_to(limit.into()));
-        with_room_for(self.unit_levels(), || stream.push_cuts(&mut 0, limit.into(), &mut cuts));
-        if matches!(self.unit, Unit::Element(_)) {
-            // Programs often send numbers as bytes, or complex numbers as pairs of reals.
-            cuts.retain(|cut| cut % LARGEST_NUMBER == 0);
-        }
-        cuts
-    }
-
-    fn push_cuts(&self, offset: &mut u64, limit: u64, cuts: &mut Vec<u16>) {
-        let end = limit.min(*offset + self.size);
-        while *offset < end && self.unit_size > 0 {
-            match &self.unit {
-                Unit::Members(members) if self.unit_size > LARGEST_PAIR => {
-                    members.list.iter().for_each(|member| member.push_cuts(offset, limit, cuts));
-                }
-                _ => {
-                    *offset += self.unit_size;
-                    cuts.extend((*offset <= limit).then_some(*offset as u16));
-                }
-            }
-        }
+    pub fn is_uniform(&self) -> bool {
+        matches!(self.unit, Unit::Element(_))
     }
 
     fn unit_levels(&self) -> usize {
@@ -164,25 +135,6 @@ impl Signature {
             end += member.size as i64;
         }
         let padded = OwnedType::structure(host, &blocks, members.levels - 2)?;
-        let resize = |new: &mut Handle| (host.mpi.type_resized)(padded.handle, 0, end, new);
-        Some(parts.push_mut(OwnedType::create(members.levels, resize)?).handle)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn record(members: &[(u64, i64)]) -> Signature {
-        let element = |&(size, length): &(u64, i64)| (Some(Signature::element(size as usize, size)), length);
-        Signature::of_members(members.iter().map(element)).unwrap()
-    }
-
-    #[test]
-    fn a_stream_is_cut_only_between_elements() {
-        assert_eq!(Signature::element(1, 1).safe_cuts(50), [16, 32, 48]);
-        assert_eq!(record(&[(8, 1), (4, 1)]).safe_cuts(40), [12, 24, 36]);
-        assert_eq!(record(&[(8, 2), (1, 1), (4, 1)]).safe_cuts(40), [8, 16, 17, 21, 29, 37, 38]);
-        assert_eq!(record(&[(4, 1), (8, 1 << 30)]).safe_cuts(30), [4, 12, 20, 28]);
+        Some(parts.push_mut(padded.resized(host, end)?).handle)
     }
 }

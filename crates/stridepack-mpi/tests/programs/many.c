@@ -50,8 +50,9 @@ static void funnelled(void) {
     begin("another thread asks if MPI is initialised", "handled receive");
     MPI_Datatype type = strided(5);
     fill(back, SIZE, -1);
-    MPI_Irecv(back, 1, type, rank, 0, WORLD, requests), MPI_Request_free(requests);
-    PMPI_Send(out, 10, MPI_INT, rank, 0, WORLD), memcpy(before, back, SIZE);
+    MPI_Irecv(back, 1, type, rank, 0, WORLD, requests), MPI_Send(out, 10, MPI_INT, rank, 0, WORLD);
+    MPI_Request_free(requests);
+    memcpy(before, back, SIZE);
     pthread_create(&thread, NULL, ask_if_initialized, NULL), pthread_join(thread, NULL);
     REQUIRE(!memcmp(before, back, SIZE));
     follow_up(), note_bytes(back, SIZE), MPI_Type_free(&type);

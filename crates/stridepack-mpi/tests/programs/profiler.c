@@ -1,4 +1,4 @@
-/* A profiler that wraps the start, the end, a send and a wait, but no receive. With FAULTY it is instead a host that
+/* A profiler that wraps the start, the end, a send, a wait and a broadcast, but no receive. With FAULTY it is instead a host that
  * packs wrongly, and with WRONG_SENDS one that spoils the last byte of each packed message. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -24,6 +24,8 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int rank, int tag,
 }
 
 int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) { return waits++, PMPI_Waitall(count, requests, statuses); }
+
+int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) { return PMPI_Bcast(data, count, type, root, comm); }
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) { return PMPI_Init_thread(argc, argv, required, provided); }
 int MPI_Finalize(void) { return PMPI_Finalize(); }

@@ -1,0 +1,161 @@
+//! The ranks of a communicator, and the calls that we make among them for ourselves.
+
+use std::ffi::c_int;
+use std::time::{Duration, Instant};
+
+use crate::arguments::{Code, Handle, address_of, ask, check};
+use crate::instance::Host;
+
+/// After this long, a waiting rank sleeps between its tests.
+const BUSY_WAIT: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy)]
+pub struct Group {
+    pub host: &'static Host,
+    pub comm: Handle,
+    pub rank: c_int,
+    /// For an intercommunicator, the size of the remote group.
+    pub size: c_int,
+    pub is_inter: bool,
+}
+
+/// An error from these means that the host has rejected the communicator, and has called the error handler.
+impl Group {
+    #[inline]
+    pub fn of(host: &'static Host, comm: Handle) -> Result<Self, Code> {
+        let mpi = &host.mpi;
+        let is_inter = ask(|answer| (mpi.comm_is_inter)(comm, answer))? != 0;
+        let size = ask(|answer| if is_inter { mpi.comm_remote_size } else { mpi.comm_size }(comm, answer))?;
+        Ok(Self { host, comm, rank: ask(|answer| (mpi.comm_rank)(comm, answer))?, size, is_inter })
+    }
+
+    /// How many destinations and sources a neighbourhood collective has. Without a topology there are none.
+    pub fn degrees(&self) -> Result<[c_int; 2], Code> {
+        let (mpi, [cartesian, graph, distributed]) = (&self.host.mpi, self.host.abi.topologies);
+        let topology = ask(|answer| (mpi.topology)(self.comm, answer))?;
+        let (mut destinations, mut sources) = (0, 0);
+        if topology == cartesian {
+            return Ok([2 * ask(|answer| (mpi.cart_dimensions)(self.comm, answer))?; 2]);
+        } else if topology == graph {
+            return Ok([ask(|answer| (mpi.graph_degree)(self.comm, self.rank, answer))?; 2]);
+        } else if topology == distributed {
+            check((mpi.dist_graph_degrees)(self.comm, &mut sources, &mut destinations, &mut 0))?;
+        }
+        Ok([destinations, sources])
+    }
+
+    /// The destinations and the sources of a neighbourhood collective.
+    pub fn neighbours(&self) -> Result<[Vec<c_int>; 2], Code> {
+        let (Self { comm, rank, .. }, mpi) = (*self, &self.host.mpi);
+        let ([cartesian, graph, distributed], [outs, ins]) = (self.host.abi.topologies, self.degrees()?);
+        let topology = ask(|answer| (mpi.topology)(comm, answer))?;
+        // The spare entry makes a list allocated even for a degree of zero.
+        let mut lists = [outs, ins, outs, ins].map(|degree| vec![0 as c_int; degree as usize + 1]);
+        if topology == cartesian {
+            for (dimension, [before, after]) in (0..).zip(lists[0].as_chunks_mut().0) {
+                check((mpi.cart_shift)(comm, dimension, 1, before, after))?;
+            }
+        }
+        let [to, from, to_weights, from_weights] = lists.each_mut().map(|list| address_of(&mut list[..]));
+        if topology == graph {
+            // SAFETY: the list has room for the degree.
+            check(unsafe { (mpi.graph_neighbours)(comm, rank, outs, to) })?;
+        } else if topology == distributed {
+            // SAFETY: each list has room for its degree.
+            check(unsafe {
+                (mpi.dist_graph_neighbours)(comm, ins, from, from_weights, outs, to, to_weights)
+            })?;
+        }
+        let from = if topology == distributed { &lists[1] } else { &lists[0] };
+        Ok([lists[0][..outs as usize].to_vec(), from[..ins as usize].to_vec()])
+    }
+
+    /// The ranks in `other` of the members that have `ranks` here. One that is not in `other` gets a negative number.
+    pub fn translate(&self, ranks: impl IntoIterator<Item = c_int>, other: Handle) -> Vec<c_int> {
+        let (mpi, mut ranks) = (&self.host.mpi, Vec::from_iter(ranks));
+        let mut translated = vec![-1; ranks.len()];
+        let [from, to] = [self.comm, other].map(|comm| {
+            let mut group = Handle::default();
+            (mpi.comm_group)(comm, &mut group);
+            group
+        });
+        let (count, output) = (ranks.len() as c_int, address_of(&mut translated[..]));
+        // SAFETY: both lists have `count` entries.
+        unsafe { (mpi.group_translate)(from, count, address_of(&mut ranks[..]), to, output) };
+        [from, to].iter_mut().for_each(|group| _ = (mpi.group_free)(group));
+        translated
+    }
+
+    /// A private copy, on which errors are returned. `None` if some member has not asked for one within `patience`.
+    pub fn duplicate_within(&self, patience: Duration) -> Option<Self> {
+        let (host, start, mut request) = (self.host, Instant::now(), Handle::default());
+        // Leaked, since the host may still write it after we have given up.
+        let copy = Box::leak(Box::new(Handle::default()));
+        // SAFETY: the place for the handle is never freed.
+        check(unsafe { (host.mpi.comm_idup)(self.comm, address_of(copy), &mut request) }).ok()?;
+        while host.final_status(request).is_none() {
+            if start.elapsed() > patience {
+                return None;
+            } else if start.elapsed() > BUSY_WAIT {
+                std::thread::sleep(Duration::from_micros(100));
+            }
+        }
+        check(host.wait(&mut request).0).ok()?;
+        (host.mpi.set_handler)(*copy, host.errors_return);
+        Some(Self { comm: *copy, ..*self })
+    }
+
+    /// The members that are on this node and give the same `colour`, in the same order.
+    pub fn split_by_node(&self, colour: c_int) -> Result<Self, Code> {
+        let (host, [mut node, mut part]) = (self.host, [Handle::default(); 2]);
+        check((host.mpi.comm_split_type)(
+            self.comm,
+            host.abi.comm_type_shared,
+            0,
+            host.info_null,
+            &mut node,
+        ))?;
+        let code = (host.mpi.comm_split)(node, colour, 0, &mut part);
+        (host.mpi.comm_free)(&mut node);
+        check(code).and_then(|()| Self::of(host, part))
+    }
+
+    pub fn free(mut self) {
+        (self.host.mpi.comm_free)(&mut self.comm);
+    }
+
+    /// Every member's `words`, in the order of their ranks.
+    pub fn gather<const N: usize>(&self, mut words: [u64; N]) -> Result<Vec<[u64; N]>, Code> {
+        let mut all = vec![[0; N]; self.size as usize];
+        let (len, bytes) = (size_of_val(&words) as c_int, self.host.packed);
+        let (own, output) = (address_of(&mut words), address_of(&mut all[..]));
+        // SAFETY: the output has `len` bytes for each rank.
+        check(unsafe { (self.host.mpi.allgather)(own, len, bytes, output, len, bytes, self.comm) })
+            .map(|()| all)
+    }
+
+    /// Whether every member says yes.
+    pub fn all_agree(&self, yes: bool) -> bool {
+        self.gather([yes.into()]).is_ok_and(|answers| answers.iter().all(|&[answer]| answer == 1))
+    }
+
+    /// Waits until `is_ready`, which another process makes true. That process may first need a message of this one's to
+    /// move, so the host is given turns meanwhile.
+    #[inline]
+    pub fn wait_until(&self, is_ready: impl Fn() -> bool) {
+        const SPINS_PER_TURN: u64 = 32;
+        const SPINS_BEFORE_YIELDING: u64 = 2048;
+        for spins in (1u64..).take_while(|_| !is_ready()) {
+            if !spins.is_multiple_of(SPINS_PER_TURN) {
+                std::hint::spin_loop();
+                continue;
+            }
+            let (host, mut status) = (self.host, crate::status::StatusStorage::default());
+            // SAFETY: the status is ours.
+            unsafe { (host.mpi.iprobe)(host.abi.any_source, 0, self.comm, &mut 0, address_of(&mut status)) };
+            if spins >= SPINS_BEFORE_YIELDING {
+                std::thread::yield_now();
+            }
+        }
+    }
+}

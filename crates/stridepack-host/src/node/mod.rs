@@ -1,0 +1,8 @@
+//! The ranks of this node, and memory that they all map.
+
+mod descriptor;
+mod memory;
+mod placement;
+
+pub use self::memory::SharedMemory;
+pub use self::placement::{count_on_node, guess_ranks};
