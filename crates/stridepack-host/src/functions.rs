@@ -128,7 +128,8 @@ functions! {
         graph_degree = c"PMPI_Graph_neighbors_count" (Handle, c_int, Int);
         graph_neighbours = c"PMPI_Graph_neighbors" unsafe (Handle, c_int, c_int, Address);
         dist_graph_degrees = c"PMPI_Dist_graph_neighbors_count" (Handle, Int, Int, Int);
-        dist_graph_neighbours = c"PMPI_Dist_graph_neighbors" unsafe (Handle, c_int, Address, Address, c_int, Address, Address);
+        dist_graph_neighbours = c"PMPI_Dist_graph_neighbors"
+            unsafe (Handle, c_int, Address, Address, c_int, Address, Address);
     }
 }
 

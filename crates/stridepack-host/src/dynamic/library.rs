@@ -53,7 +53,7 @@ impl Library {
     /// `F` is a function pointer with the symbol's signature, and is not called once the library has gone.
     pub unsafe fn function<F>(&self, name: &CStr) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<usize>()) };
-        // SAFETY: guaranteed by the caller.
+        // SAFETY: `F` is a pointer to a function like this one, and so is as large as its address.
         self.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 

@@ -43,7 +43,8 @@ macro_rules! messages {
             (data: Address, count: Count, datatype: Handle, rank: c_int, tag: c_int, comm: Handle, request: Address)
             unless $passes(datatype, count),
             next => message::begin(Kind::$kind, Buffer::new(data, count, datatype), Peer::Rank(rank, tag, comm),
-                Handles::new(request, 1), &|b| next(b.address(), b.count() as Count, b.datatype(), rank, tag, comm, request));)*
+                Handles::new(request, 1),
+                &|b| next(b.address(), b.count() as Count, b.datatype(), rank, tag, comm, request));)*
             $($others)*
         }
     };

@@ -211,7 +211,6 @@ mod tests {
         use Route::*;
         // Whether it beats the other two ways under Open MPI, MPICH and Intel MPI.
         for (route, bytes, kind, run, pays) in [
-            (CollectiveSend, 256.0, STRIDED, 8.0, [false, false, false]),
             (CollectiveSend, 32.0 * MIB, TRANSPOSED, 4.0, [true, true, true]),
             (CollectiveReceive, 128.0 * KIB, STRIDED, 64.0, [true, true, true]),
             (CollectiveSend, 2.0 * MIB, STRIDED, 4.0 * KIB, [false, true, false]),

@@ -18,6 +18,9 @@ const BLOCKS: [bool; 7] = [true, true, false, false, true, true, false];
 const STEPS_IN_BLOCK: usize = 4;
 /// The way in use is replaced only if the other takes at most this share of its time, in every pair of blocks.
 const MARGIN: f64 = 0.96;
+/// Passing a call through costs about 500 ns more while its choice is open. So calls shorter than this many nanoseconds
+/// get no further trial once they are passed through.
+const SHORT_CALL: u64 = 50_000;
 /// A trial whose steps never end is given up.
 const MAX_CALLS: u32 = 4096;
 
@@ -46,6 +49,8 @@ struct Running {
     incumbent: bool,
     calls: u32,
     step: usize,
+    /// The clock at the start of the trial.
+    began: u64,
     /// The clock at the start of this step.
     since: Reading,
     /// The time of this pair's blocks so far: without converting, and with.
@@ -68,7 +73,12 @@ impl State {
     fn next(&mut self, estimated: bool, now: Reading) -> Verdict {
         let incumbent = self.winner.unwrap_or(estimated);
         if self.running.is_none() && STARTS.get(self.started).is_some_and(|&start| self.calls >= start) {
-            self.running = Some(Box::new(Running { incumbent, since: now, ..Running::default() }));
+            self.running = Some(Box::new(Running {
+                incumbent,
+                began: now.nanoseconds,
+                since: now,
+                ..Running::default()
+            }));
             self.started += 1;
         }
         self.calls = self.calls.saturating_add(1);
@@ -77,6 +87,10 @@ impl State {
                 return Verdict { converts: BLOCKS[running.step / STEPS_IN_BLOCK], is_final: false };
             };
             self.winner = if is_replaced { Some(!running.incumbent) } else { self.winner };
+            let is_short = now.nanoseconds - running.began < SHORT_CALL * u64::from(running.calls);
+            if is_short && !self.winner.unwrap_or(estimated) {
+                self.started = STARTS.len();
+            }
             self.running = None;
         }
         Verdict { converts: self.winner.unwrap_or(estimated), is_final: self.started == STARTS.len() }
@@ -134,6 +148,13 @@ mod tests {
                 assert!(slow <= 48, "{slow} slow steps in bursts of {burst}");
             }
         }
+    }
+
+    #[test]
+    fn only_long_calls_that_are_passed_through_stay_open_to_later_trials() {
+        assert!(run(false, 1, |_, _| SHORT_CALL / 2)[40].is_final);
+        assert!(!run(false, 1, |_, _| SHORT_CALL * 2)[40].is_final);
+        assert!(!run(true, 1, |_, _| SHORT_CALL / 2)[40].is_final);
     }
 
     #[test]
