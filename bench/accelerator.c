@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum { ROUNDS = 101, N = 128, SPAN = 4 << 20 };
@@ -13,20 +14,28 @@ enum { ROUNDS = 101, N = 128, SPAN = 4 << 20 };
 static char out[SPAN], back[SPAN];
 static int rank;
 
-/* The accelerator also exports some PMPI_ names, so the MPI's own functions are looked up in its library. */
 #define FUNCTIONS(X) X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Iprobe) X(Sendrecv) X(Pack) X(Bcast) \
     X(Allgather) X(Alltoall) X(Alltoallw)
 #define FIELD(name) __typeof__(&MPI_##name) name;
 #define OURS(name) MPI_##name,
-#define LOOK_UP(name) host.name = dlsym(library, "MPI_" #name);
+#define LOOK_UP(name) host.name = own_function("PMPI_" #name);
 static struct functions { FUNCTIONS(FIELD) } host, ours = {FUNCTIONS(OURS)};
 
-static void find_host(void) {
-    Dl_info found;
-    dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &found);
-    void *library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    FUNCTIONS(LOOK_UP)
+/* Any lookup in the loaded library finds the accelerator, so this reads the function's offset from the library's file. */
+static void *own_function(const char *name) {
+    Dl_info library;
+    char line[4096], symbol[4096];
+    unsigned long offset, found = 0;
+    dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &library);
+    setenv("LIBRARY", library.dli_fname, 1);
+    FILE *symbols = popen("nm -D --defined-only \"$LIBRARY\"", "r");
+    while (fgets(line, sizeof line, symbols))
+        if (sscanf(line, "%lx %*c %s", &offset, symbol) == 2 && !strcmp(symbol, name)) found = offset;
+    if (pclose(symbols) || !found) abort();
+    return (char *)library.dli_fbase + found;
 }
+
+static void find_host(void) { FUNCTIONS(LOOK_UP) }
 
 static int by_value(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
 static double median(double *samples) { return qsort(samples, ROUNDS, sizeof *samples, by_value), samples[ROUNDS / 2]; }

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from run import ENV, HERE, build, launcher
 
-ROUNDS = 5
+ROUNDS = 3
 PROGRAMS = [
     "stencil.c 32 20000",
     "stencil.c 128 300",

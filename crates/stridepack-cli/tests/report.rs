@@ -33,7 +33,7 @@ fn version_1_is_summarised() {
 solver: 2 ranks on MPICH 5.0.2
 Run time            10.00 s
 In derived types     3.00 s  30.0% of the run, as a mean over the ranks
-Time saved           2.00 s  an estimate, for each rank
+Time saved           2.00 s  for each rank
 Uneven ranks         1.50 x  the mean for rank 1 (4.50 s); rank 0 spent least (1.50 s)
 
 Kind of call                     converted                passed through

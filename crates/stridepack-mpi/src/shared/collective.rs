@@ -134,10 +134,12 @@ fn estimate(collective: &Collective, exchange: &mut Exchange, node: &Node) -> Op
         gain_of(&mut exchange.received.items, receive_route)?,
     );
     let lockstep = collective.pattern.root().map_or(0.0, |_| cost::lockstep(collective.group.host));
+    // A call in which no rank has data may have a wrong root or buffer, which only the host reports.
+    let has_data = !(exchange.sent.items.is_empty() && exchange.received.items.is_empty());
     exchange.fits(node.capacity).then(|| Ballot {
         stance: Stance::Unprepared,
         balance: exchange.balance(),
-        gain: if forcing::is_forced() {
+        gain: if forcing::is_forced() && has_data {
             FORCED_GAIN
         } else {
             sent.over_others + received.over_others - lockstep

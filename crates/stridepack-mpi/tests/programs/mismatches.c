@@ -46,9 +46,18 @@ static void inside_an_element(int way) {
     note("class %d", class_of(code)), MPI_Barrier(WORLD), MPI_Type_free(&type);
 }
 
+/* No rank is the root, and so none has anything to move. */
+static void wrong_root(void) {
+    MPI_Comm own;
+    MPI_Comm_dup(WORLD, &own);
+    note("a wrong root gives class %d", class_of(MPI_Gather(dense, 1, MPI_INT, back, 1, MPI_INT, -1, own)));
+    MPI_Comm_free(&own);
+}
+
 int main(void) {
     start(MPI_THREAD_SINGLE);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    wrong_root();
     FOR(way, 5) inside_an_element(way);
 #ifdef OPEN_MPI // MPICH cuts such a call into pieces by each rank's own size, and may hang
     FOR(way, 4) too_long(2, way), too_long(200, way), too_long(INTS / 2, way);
