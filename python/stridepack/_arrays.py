@@ -5,6 +5,7 @@ Each tries `_core` first. If that declines, it converts tensors and odd argument
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ._core import Error, add_rows, copy_array, take_rows, to_contiguous
@@ -26,6 +27,13 @@ def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True
         return
     import numpy
 
+    # NumPy's own copy between overlapping views is wrong for some strides.
+    if (
+        isinstance(target, numpy.ndarray)
+        and isinstance(source, numpy.ndarray)
+        and numpy.may_share_memory(target, source)
+    ):
+        source = source.copy(order="K")
     if not has_tensor or holds_bfloat16(target) == holds_bfloat16(source):
         numpy.copyto(target, source, casting, as_array(where))
     elif holds_bfloat16(source):
@@ -160,6 +168,15 @@ def add_at(a: Any, indices: Any, b: Any) -> None:
             table[given]  # This raises if an index is out of range.
             raise Error("a bfloat16 tensor takes only integer indices, and values that share no memory with it")
     numpy.add.at(table, given, values)
+
+
+def report_sum(overflowed: bool, was_invalid: bool) -> None:
+    """Has NumPy report the errors that `add_rows` met, as `numpy.errstate` asks, by a sum that meets them too."""
+    import numpy
+
+    largest = sys.float_info.max * overflowed
+    infinity = numpy.inf if was_invalid else 0.0
+    numpy.add.at(numpy.array([largest, infinity]), [0, 1], numpy.array([largest, -infinity]))
 
 
 def _flattened(table: Any, indices: tuple[Any, ...]) -> tuple[Any, Any]:

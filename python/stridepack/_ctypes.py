@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ._core import Datatype, Error, contiguous
-from ._elements import element, record
+from ._core import Datatype, Error, contiguous, element
+from ._records import record
 
 _KINDS = {code: kind for kind, codes in dict(i="bhilq", u="BHILQ", f="fdg", b="?", c="FDG").items() for code in codes}
 _TEXT = {"c": "char", "u": "wchar"}

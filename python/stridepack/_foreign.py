@@ -9,8 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ._core import Datatype, Error, ForeignMemory, contiguous, device_of
-from ._elements import element
+from ._core import Datatype, Error, ForeignMemory, contiguous, device_of, element
 
 LEGACY_STREAM = 1
 #: Tells DLPack's producer not to order any stream.
@@ -33,7 +32,7 @@ class ForeignArray:
 
     def item(self) -> Datatype:
         kind, size, is_native = self.memory.element
-        one = Datatype("bfloat16") if kind == BFLOAT else element(kind, size, native=is_native)
+        one = element(kind, size, native=is_native)
         return one if self.memory.lanes == 1 else contiguous(self.memory.lanes, one)
 
 

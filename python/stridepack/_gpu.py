@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import _foreign
-from ._core import CudaStream, Datatype, Error
+from ._core import CudaStream, Datatype, Error, run_batch
 from ._foreign import LEGACY_STREAM, library_of
 
 
@@ -84,15 +84,7 @@ def _batch(regions: list[tuple[Datatype, Any, Any]], stream: Any, *, unpacks: bo
     with in_stream_order([array for _, *arrays in regions for array in arrays], stream) as (memories, cuda_stream):
         typed, packed = memories[::2], memories[1::2]
         sources, targets = (packed, typed) if unpacks else (typed, packed)
-        batch = list(zip((region[0] for region in regions), sources, targets, strict=True))
-        if cuda_stream is not None:
-            cuda_stream.run_batch(batch, unpacks)
-            return
-        for datatype, source, target in batch:
-            if unpacks:
-                datatype.unpack(source, target)
-            else:
-                datatype.pack(source, out=target)
+        run_batch(list(zip((region[0] for region in regions), sources, targets, strict=True)), unpacks, cuda_stream)
 
 
 def pack_batch(regions: Iterable[tuple[Datatype, Any, Any]], *, stream: Any = None) -> None:

@@ -23,9 +23,10 @@ def message(view: Any) -> tuple[Any, int, Any]:
             raise Error("the array is on a GPU; pack it there with `from_array(view).pack(view)`, and send the result")
         array = numpy.asarray(memoryview(array))
     if type(array) is not numpy.ndarray:
-        from ._meaning import warn_of_masks_and_units
+        from ._missing import masked_bytes
 
-        warn_of_masks_and_units(array, None)
+        if masked_bytes(array) is not None:
+            raise Error("the array has masked values, whose mask cannot be sent; pass its `.filled()` or `.data`")
     low, span, count, datatype = _described(array.dtype, array.shape, array.strides)
     address = array.__array_interface__["data"][0] + low
     memory = ForeignMemory(array, address, (1, [(span, 1)]), array.flags.writeable, ("u", 1, True))

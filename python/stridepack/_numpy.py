@@ -7,9 +7,9 @@ import math
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _foreign
-from ._core import Datatype, contiguous, strided, view_of
+from ._core import Datatype, contiguous, element, strided, view_of
 from ._ctypes import from_ctypes
-from ._elements import element, record
+from ._records import record
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

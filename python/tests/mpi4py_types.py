@@ -37,7 +37,7 @@ for notation in [
 pair = sp.Datatype("two_int")
 theirs, packed = pair.to_mpi4py(), bytearray(pair.size)
 theirs.Pack_external("external32", memory[: pair.size], packed, 0)
-assert packed == pair.pack(memory, external32=True) == sp.from_mpi4py(theirs).pack(memory, external32=True)
+assert packed == pair.pack(memory, 1, external32=True) == sp.from_mpi4py(theirs).pack(memory, 1, external32=True)
 theirs.Free()
 
 # A stride in items that overflows MPI's `int` is given in bytes.

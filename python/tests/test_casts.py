@@ -139,5 +139,5 @@ def test_a_type_casts_through_a_list_and_says_what_it_cannot():
         listed.copy(grid, out=halo, out_type=half, out_count=3)
     with pytest.raises(sp.Error, match="cannot be cast"):
         listed.cast(grid, out=bytearray(3), out_type=sp.Datatype("char"))
-    with pytest.warns(RuntimeWarning, match="holds int16, but float16"):
+    with pytest.raises(sp.Error, match="holds int16 where the type has float16"):
         listed.cast(grid, out=halo.view("i2"), out_type=half)

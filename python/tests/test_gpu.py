@@ -98,7 +98,7 @@ def test_a_batch(cuda):
 
 
 def test_streams_are_honoured(cuda, monkeypatch):
-    column, stream = sp.Datatype("float32[6, 2000][:, 0]"), new_stream(cuda)
+    column, stream = sp.Datatype("float32[6, 40, 50][:, 0, 0]"), new_stream(cuda)
     grid, wanted = managed(cuda, GRID), GRID[:, 0, 0]
 
     def is_ordered_on(stream, packed):
@@ -123,7 +123,7 @@ def test_streams_are_honoured(cuda, monkeypatch):
 
 
 def test_refusals(cuda):
-    grid, column = managed(cuda, GRID), sp.Datatype("float32[6, 2000][:, 0]")
+    grid, column = managed(cuda, GRID), sp.Datatype("float32[6, 40, 50][:, 0, 0]")
     out, frozen = managed(cuda, np.zeros(6, np.float32)), managed(cuda, np.zeros(6, np.float32))
     frozen.flags.writeable = False
     for options, cause in [

@@ -105,7 +105,7 @@ def test_arguments_that_share_memory_give_numpys_results():
         ours, numpys = np.arange(300)[::-1].copy(), np.arange(300)[::-1].copy()
         call(sp, ours), call(np, numpys)
         assert np.array_equal(ours, numpys)
-    with pytest.raises(sp.Error, match="indices lie in the buffer"):
+    with pytest.raises(sp.Error, match="lie in the memory that is written"):
         sp.Datatype("int64").accumulate_at(np.ones(300, int), ours, ours)
 
 

@@ -1,4 +1,4 @@
-"""Arrays that mean more than their bytes: that meaning is honoured, or the call says that it is not."""
+"""Arrays that mean more than their bytes: that meaning is honoured, or the call is refused having written nothing."""
 
 import array
 import ctypes
@@ -47,48 +47,115 @@ class Exported:
         (MATRIX.T, np.zeros((4, 3), order="F"), "Fortran order"),
         (MATRIX.T, memoryview(np.zeros((4, 3), order="F")), "Fortran order"),
         (MATRIX.T, Exported(np.zeros((4, 3), order="F")), "Fortran order"),
-        (np.ones(8, "u1"), np.zeros(8, "f4"), "holds float32, but uint8"),
-        (MATRIX, np.zeros(12, "i8"), "holds int64, but float64"),
-        (MATRIX, array.array("q", [0] * 12), "holds int64, but float64"),
-        (MATRIX, Exported(np.zeros(24, "f4")), "holds float32, but float64"),
-        (MATRIX.astype(">f8"), np.zeros(12, "<f8"), "byte-swapped"),
-        (np.ma.array([1.0, 2.0, 3.0], mask=[0, 1, 0]), np.zeros(3), "source has masked"),
-        (np.ones(3), np.ma.array(np.zeros(3), mask=[0, 1, 0]), "target has masked"),
+        (np.ones(8, "u1"), np.zeros(8, "f4"), "holds float32 where the type has uint8"),
+        (MATRIX, np.zeros(12, "i8"), "holds int64 where the type has float64"),
+        (MATRIX, array.array("q", [0] * 12), "holds int64 where the type has float64"),
+        (MATRIX, Exported(np.zeros(24, "f4")), "holds float32 where"),
+        (MATRIX.astype(">f8"), np.zeros(12, "<f8"), "holds float64 where"),
+        (MATRIX.astype(">f8"), np.zeros(12, ">i8"), "big-endian float64 but the target big-endian int64"),
+        (MATRIX, np.zeros(12, ">f8"), "holds big-endian float64"),
+        (np.ones(3, "i4,f8"), np.zeros(3, "f8,i4"), "holds float64 where the type has int32"),
+        (np.ones(3, "i2,i4"), np.zeros(3, np.dtype("i2,i4", align=True)), "padding"),
+        (np.ones(3, "i4,m8[s]"), np.zeros(3, "i4,m8[ms]"), r"timedelta64\[ms\]"),
+        (np.ma.array([1.0, 2.0, 3.0], mask=[0, 1, 0]), np.zeros(3), "`buffer` has masked"),
+        (np.ones(3), np.ma.array(np.zeros(3), mask=[0, 1, 0]), "`out` has masked"),
         (np.ones(3, "m8[s]"), np.zeros(3, "m8[ms]"), r"timedelta64\[ms\]"),
         (quantity(1.0, "km"), quantity(0.0, "m"), "in km and the target in m"),
     ],
 )
-def test_a_pack_that_ignores_a_meaning_warns_first(source, target, cause):
-    written = np.asarray(getattr(target, "values", target))
-    with pytest.raises(RuntimeWarning, match=cause):
+def test_a_pack_that_would_ignore_a_meaning_is_refused(source, target, cause):
+    with pytest.raises(sp.Error, match=cause):
         sp.from_array(source).pack(source, out=target)
-    assert not any(written.tobytes())
-    with pytest.warns(RuntimeWarning, match=cause):
-        sp.from_array(source).pack(source, out=target)
-    assert written.tobytes("A").startswith(np.asarray(source).tobytes())
+    assert not any(np.asarray(getattr(target, "values", target)).tobytes())
 
 
-def test_items_of_another_number_type_warn_in_every_call():
+def test_a_type_must_find_its_numbers_in_the_fields_of_a_record():
+    records = np.array([(1, 2.5, (3, 4))] * 2, np.dtype("i4,f8,2f4", align=True))
+    for notation, origin, wanted in [("float64", 8, np.float64(2.5)), ("float32[2]", 16, np.float32([3, 4]))]:
+        field = sp.resized(0, records.itemsize, notation)
+        assert field.pack(records, 2, origin=origin) == 2 * wanted.tobytes()
+    for notation, origin in [("float64", 16), ("int64", 0), ("int32", 4), ("float32", 18), ("float32[3]", 16)]:
+        with pytest.raises(sp.Error, match="plain bytes"):
+            sp.Datatype(notation).pack(records, 1, origin=origin)
+    with pytest.raises(sp.Error, match="plain bytes"):
+        sp.Datatype("float64").pack(records, 2, origin=8)
+
+
+def test_the_order_of_both_buffers_counts_where_the_type_states_none():
+    number, fortran = sp.Datatype("float64"), np.zeros((3, 4), order="F")
+    for call in [
+        lambda: number.copy(MATRIX, 12, out=fortran),
+        lambda: number.pack(MATRIX, 12, out=fortran),
+        lambda: sp.Datatype("float64[4]").unpack_at(np.ones(4), fortran, [1]),
+    ]:
+        with pytest.raises(sp.Error, match="Fortran order"):
+            call()
+    assert not fortran.any()
+    assert (number.copy(np.asfortranarray(MATRIX), 12, out=fortran) == MATRIX).all()
+
+
+def test_only_a_masked_value_that_is_moved_is_refused():
+    masked = np.ma.array(MATRIX, mask=MATRIX == 5)
+    assert sp.Datatype("float64[3, 4][:, 2]").pack(masked) == MATRIX[:, 2].tobytes()
+    for call in [lambda: sp.Datatype("float64[3, 4][:, 1]").pack(masked), lambda: sp.message(masked[::-1])]:
+        with pytest.raises(sp.Error, match="masked"):
+            call()
+
+
+def test_a_batch_is_checked_whole_before_it_writes():
+    first = np.zeros(3)
+    with pytest.raises(sp.Error, match="packed buffer holds"):
+        sp.pack_batch([(THREE, np.ones(3), first), (THREE, np.ones(3), np.zeros(2))])
+    assert not first.any()
+
+
+def test_the_stand_ins_follow_errstate():
+    large, tiny = np.full(2, 3e38, "f4"), np.full(100_000, 1e-60)
+    for call in [
+        lambda: sp.add_at(large.copy(), np.array([0, 1]), large),
+        lambda: sp.add_at(np.array([np.inf]), np.array([0]), np.array([-np.inf])),
+        lambda: sp.add_at(np.float16([6e4]), np.array([0]), np.float16([6e4])),
+        lambda: sp.copyto(np.empty(tiny.size, "f4"), tiny),
+        lambda: sp.ascontiguousarray(tiny, "f2"),
+        lambda: sp.stack([tiny] * 4, 1, dtype="f4"),
+    ]:
+        with np.errstate(all="ignore"):
+            call()
+        with np.errstate(all="raise"), pytest.raises(FloatingPointError):
+            call()
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i8"])
+def test_overlapping_views_are_read_first_from_the_first_call_on(dtype):
+    for _ in range(3):
+        values = np.arange(24.0)
+        sp.copyto(values.view(dtype)[1:12], values[0:22:2], "unsafe")
+        assert values.view(dtype)[1:12].tolist() == list(range(0, 22, 2))
+    values = np.arange(24.0)
+    sp.from_array(values[::2]).pack(values[::2], out=values[3:])
+    assert values[3:15].tolist() == list(range(0, 24, 2))
+
+
+def test_items_of_another_number_type_are_refused_in_every_call():
     integers = np.zeros(3, "i8")
     for call in [
         lambda: THREE.accumulate(np.ones(3), integers),
         lambda: THREE.unpack(np.ones(3), integers),
         lambda: THREE.pack(integers),
         lambda: THREE.copy(np.ones(3), out=integers),
-        lambda: sp.Datatype("byte[24]").copy(np.ones(3), out=integers),
         lambda: sp.unpack_batch([(THREE, np.ones(3), integers)]),
     ]:
-        with pytest.raises(RuntimeWarning, match="holds int64, but float64"):
+        with pytest.raises(sp.Error, match="holds int64 where the type has float64"):
             call()
     assert not integers.any()
 
 
-def test_bytes_and_fair_readings_do_not_warn(tmp_path):
+def test_bytes_and_fair_readings_are_taken(tmp_path):
     values = np.arange(1.0, 4.0)
     targets = [bytearray(24), np.zeros(24, "u1"), np.zeros(2, "c16"), np.zeros(3, [("x", "f8")]), np.zeros((3, 1))]
     for target in [*targets, np.ma.zeros(3), np.memmap(tmp_path / "file", "f8", "w+", shape=3)]:
         assert memoryview(THREE.pack(values, out=target)).tobytes()[:24] == values.tobytes()
-    assert sp.Datatype("uint8[24]").pack(values, out=np.zeros(3)).tolist() == [1, 2, 3]
+    assert sp.Datatype("uint8[24]").pack(values.view("u1")) == values.tobytes()
     assert THREE.pack(values, out=np.zeros(3, ">f8"), external32=True).tolist() == [1, 2, 3]
     assert sp.Datatype("float64[3, 4, fortran][0]").pack(np.asfortranarray(MATRIX)) == MATRIX[0].tobytes()
 
@@ -100,8 +167,9 @@ def test_a_missing_time_is_never_combined_in_silence():
         for source, target in (incoming, held), (held, incoming):
             with pytest.raises(sp.Error, match="NaT"):
                 layout.accumulate(source, target, op=op)
-    with pytest.warns(RuntimeWarning, match="NaT"):
-        layout.accumulate(incoming[:1], held, offset=0)
+    layout.accumulate(incoming[:1], held, offset=0)
+    with pytest.raises(sp.Error, match="NaT"):
+        layout.accumulate(incoming[:1], held, offset=8)
     wanted = np.minimum(held, incoming)
     layout.accumulate(incoming, held, op="min")
     assert held.tobytes() == wanted.tobytes()

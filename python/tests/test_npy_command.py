@@ -62,10 +62,10 @@ def test_records_scalars_and_later_versions_of_the_format(run):
     assert not run("pack", "[...]", "in.npy", "out.npy", "--dtype", "f2") and same("out.npy", np.array(2.5, "f2"))
 
 
-def test_dtype_casts_in_both_directions_and_warns_of_overflow(run):
+def test_dtype_casts_in_both_directions(run):
     array = filled((30, 40), ">f8")
     np.save("in.npy", array)
-    for name, dtype in ("float32", "f4"), (">i2", ">i2"), ("<f8", "<f8"), ("u1", "u1"), ("bool", "?"):
+    for name, dtype in ("float32", "f4"), (">i2", ">i2"), ("<f8", "<f8"), ("u1", "u1"):
         assert not run("pack", ".T", "in.npy", "out.npy", "--dtype", name) and same("out.npy", array.T.astype(dtype))
     assert run("pack", "[2]", "in.npy", "-", "--dtype", "int16") == array[2].astype("i2").tobytes()
     np.save("row.npy", -np.arange(40, dtype="i2"))
@@ -73,8 +73,58 @@ def test_dtype_casts_in_both_directions_and_warns_of_overflow(run):
     assert not run("unpack", "[2]", "-", "in.npy", "--dtype", "int16", stdin=Path("row.npy").read_bytes())
     array[2] = -np.arange(40)
     assert same("in.npy", array)
-    assert "outside the range of uint8" in run("pack", "[2]", "in.npy", "out.npy", "--dtype", "u1")
-    assert not np.load("out.npy").any()
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "clipped"),
+    [
+        (np.int32([-200, 300, 5]), "i1", [-128, 127, 5]),
+        (np.uint64([2**64 - 1, 0, 5]), "i8", [2**63 - 1, 0, 5]),
+        (np.int8([-1, 0, 5]), "u8", [0, 0, 5]),
+        (np.array([1e6, np.nan, -2.5], ">f8"), "i2", [32767, 0, -2]),
+        (np.array([-1e6, np.inf, 2.5]), "f2", [-65504, np.inf, 2.5]),
+        (np.array([1 + 2j, 3, 4]), "f8", [1, 3, 4]),
+        (np.array([0.5, 0, 1]), "?", [1, 0, 1]),
+    ],
+)
+def test_a_value_that_does_not_fit_is_refused_or_clipped(run, values, dtype, clipped):
+    np.save("in.npy", values)
+    np.save("target.npy", zeros := np.zeros(3, dtype))
+    unpack = ["unpack", "[...]", "in.npy", "target.npy", "--dtype", values.dtype.name]
+    assert "--clip" in run("pack", "[...]", "in.npy", "out.npy", "--dtype", dtype, status=2)
+    assert run("pack", "[...]", "in.npy", "-", "--dtype", dtype, status=2) == b""
+    assert "was not written" in run(*unpack, status=2)
+    assert same("target.npy", zeros) and not Path("out.npy").exists()
+    assert not run(*unpack, "--clip") and same("target.npy", np.array(clipped, dtype))
+
+
+def test_full_notation_reaches_the_array_of_a_npy_file_and_must_agree_with_it(run):
+    np.save("in.npy", array := filled((3, 4), "f4"))
+    np.savez("in.npz", array)
+    assert run("pack", "float32[3, 4][:, 1]", "in.npy", "-") == array[:, 1].tobytes()
+    assert run("pack", "byte[6]", "in.npy", "-", "--offset", "0") == b"\x93NUMPY"
+    for notation, name, cause in [
+        ("int32[3, 4][:, 1]", "in.npy", "holds float32"),
+        ("float32[4, 3][:, 1]", "in.npy", "shape"),
+        ("float32[3, 4, fortran][:, 1]", "in.npy", "order"),
+        ("hindexed([3], [128], float32)", "in.npy", "--offset 128"),
+        ("float32", "in.npy", "exactly 12 items"),
+        ("float32[3, 4][:, 1]", "in.npz", "archive"),
+    ]:
+        assert cause in run("unpack", notation, "-", name, stdin=bytes(12), status=2)
+    assert same("in.npy", array)
+
+
+@pytest.mark.parametrize(
+    "descr",
+    ["d", ">H", "single", "int", "=c8", "S3", "datetime64[25ms]", "i2, (2,)>f4", [(("T", "t"), "U2", 2)]],
+    ids=str,
+)
+def test_any_spelling_of_a_dtype_is_read(run, descr):
+    with open("in.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": (2, 3)})
+        file.write(bytes([65, 0, 0, 0, 66, 0, 0, 0, 67, 0, 0, 0] * 9))
+    assert not run("pack", ".T", "in.npy", "out.npy") and same("out.npy", np.load("in.npy").T)
 
 
 def test_a_raw_file_gets_a_header_with_the_notations_shape(run):
@@ -89,7 +139,9 @@ def test_a_raw_file_gets_a_header_with_the_notations_shape(run):
         assert not run("pack", notation, "raw", "out.npy", "--count", str(count)) and same("out.npy", wanted)
         assert not run("unpack", notation, "out.npy", "raw", "--count", str(count))
     assert Path("raw").read_bytes() == array.tobytes()
-    assert "no .npy header" in run("pack", "struct([1, 1], [0, 4], [int32, float32])", "raw", "out.npy")
+    assert "NumPy can load" in run(
+        "pack", "struct([1, 1], [0, 4], [int32, float32])", "raw", "out.npy", "--count", "1", status=2
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,7 +176,7 @@ def test_a_file_that_cannot_be_used_is_named_and_nothing_is_written(run):
     Path("deep.npy").write_bytes(b"\x93NUMPY\1\0\0\x40" + b"(" * 0x4000)
     for name, cause in [
         ("objects.npy", "pickled"),
-        ("several.npz", "not a .npy file"),
+        ("several.npz", "archive"),
         ("short.npy", "shorter than its header"),
         ("cut.npy", "ends inside"),
         ("garbled.npy", "header cannot be read"),

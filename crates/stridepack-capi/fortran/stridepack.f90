@@ -1,10 +1,11 @@
-! stridepack for Fortran 2018, with gfortran or flang. SPDX-License-Identifier: MIT OR Apache-2.0
+! stridepack for Fortran 2018. SPDX-License-Identifier: MIT OR Apache-2.0
 !
 ! Compile this file with your program, and link libstridepack. Every procedure takes an optional `ierror`, which gets
 ! spk_ok or an spk_err_ code. Without it, a failure prints its message and stops the program. A call that fails has
 ! written nothing.
 module stridepack
   use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: character_kinds, integer_kinds, logical_kinds, real_kinds
   implicit none
   private
 
@@ -13,10 +14,10 @@ module stridepack
   public :: spk_type_indexed, spk_type_indexed_block, spk_type_subarray, spk_type_struct, spk_type_resized
 
   ! The codes and the operations have the values of stridepack.h.
-  integer(c_int), parameter, public :: spk_ok = 0, spk_err_argument = 1, spk_err_notation = 2, spk_err_overflow = 3, &
+  integer, parameter, public :: spk_ok = 0, spk_err_argument = 1, spk_err_notation = 2, spk_err_overflow = 3, &
     spk_err_limit = 4, spk_err_buffer = 5, spk_err_overlap = 6, spk_err_memory = 7, spk_err_signature = 11, &
     spk_err_op = 12
-  integer(c_int), parameter, public :: spk_sum = 33, spk_min = 34, spk_max = 35, spk_prod = 36, spk_band = 40, &
+  integer, parameter, public :: spk_sum = 33, spk_min = 34, spk_max = 35, spk_prod = 36, spk_band = 40, &
     spk_bor = 41, spk_bxor = 42, spk_land = 48, spk_lor = 49, spk_lxor = 50, spk_replace = 60
 
   ! A layout that is kept. It frees itself, and assignment shares it.
@@ -36,55 +37,50 @@ module stridepack
   end type
 
   type(spk_datatype), parameter, public :: spk_byte = spk_datatype(583), spk_character = spk_datatype(542), &
-    spk_logical = spk_datatype(536), spk_integer1 = spk_datatype(705), spk_integer2 = spk_datatype(713), &
+    spk_logical = spk_datatype(merge(728, 536, storage_size(.true.) == 64)), &
+    spk_integer1 = spk_datatype(705), spk_integer2 = spk_datatype(713), &
     spk_integer4 = spk_datatype(721), spk_integer8 = spk_datatype(729), spk_real4 = spk_datatype(722), &
     spk_real8 = spk_datatype(730), spk_complex8 = spk_datatype(731), spk_complex16 = spk_datatype(739)
 
-  ! These go straight to the library, so that a section is never copied on the way.
   interface
-    ! Gathers a section into the start of a contiguous buffer, in array element order. The buffer has the section's type,
-    ! or is one-byte integers or characters.
-    subroutine spk_pack(section, buffer, ierror) bind(c, name='spk_fortran_pack')
-      import :: c_int
-      type(*), dimension(..), intent(in) :: section
-      type(*), dimension(..), intent(inout) :: buffer
-      integer(c_int), optional, intent(out) :: ierror
+    integer(c_int) function c_meet(sample, made) bind(c, name='spk_fortran_meet')
+      import :: c_int, c_ptr
+      type(*), dimension(..), intent(in) :: sample
+      type(c_ptr), intent(out) :: made
+    end function
+
+    subroutine c_show(compiler, class, digits, first, second) bind(c, name='spk_fortran_show')
+      import :: c_int, c_ptr
+      type(c_ptr), value :: compiler
+      integer(c_int), value :: class, digits
+      type(*), dimension(..), intent(in) :: first, second
     end subroutine
 
-    ! The reverse. With `op`, such as spk_sum, each value is combined with the one in the section.
-    subroutine spk_unpack(buffer, section, op, ierror) bind(c, name='spk_fortran_unpack')
-      import :: c_int
-      type(*), dimension(..), intent(in) :: buffer
-      type(*), dimension(..), intent(inout) :: section
-      integer(c_int), optional, intent(in) :: op
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+    integer(c_int) function c_conclude(compiler) bind(c, name='spk_fortran_conclude')
+      import :: c_int, c_ptr
+      type(c_ptr), value :: compiler
+    end function
 
-    ! to = reshape(from, shape(to), order=order), for two arrays of one type.
-    subroutine spk_copy(from, to, order, op, ierror) bind(c, name='spk_fortran_copy')
-      import :: c_int
-      type(*), dimension(..), intent(in) :: from
-      type(*), dimension(..), intent(inout) :: to
+    integer(c_int) function c_stream(compiler, section, section_rank, buffer, buffer_rank, op, as_bytes) &
+        bind(c, name='spk_fortran_stream')
+      import :: c_bool, c_int, c_ptr
+      type(c_ptr), value :: compiler
+      type(*), dimension(..) :: section, buffer
+      integer(c_int), value :: section_rank, buffer_rank, op
+      logical(c_bool), value :: as_bytes
+    end function
+
+    integer(c_int) function c_reshape(compiler, from, from_rank, to, to_rank, op, as_bytes, order, order_rank) &
+        bind(c, name='spk_fortran_reshape')
+      import :: c_bool, c_int, c_ptr
+      type(c_ptr), value :: compiler
+      type(*), dimension(..) :: from, to
+      integer(c_int), value :: from_rank, to_rank, op, order_rank
+      logical(c_bool), value :: as_bytes
       type(*), dimension(..), optional, intent(in) :: order
-      integer(c_int), optional, intent(in) :: op
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+    end function
 
-    ! As spk_copy, but converts each number to the type and kind of `to`.
-    subroutine spk_cast(from, to, order, ierror) bind(c, name='spk_fortran_cast')
-      import :: c_int
-      type(*), dimension(..), intent(in) :: from
-      type(*), dimension(..), intent(inout) :: to
-      type(*), dimension(..), optional, intent(in) :: order
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-  end interface
-
-  interface
-    subroutine report(code, ierror) bind(c, name='spk_fortran_report')
-      import :: c_int
-      integer(c_int), value :: code
-      integer(c_int), optional, intent(out) :: ierror
+    subroutine c_stop() bind(c, name='spk_fortran_stop')
     end subroutine
 
     integer(c_int) function c_refuse(message) bind(c, name='spk_fortran_refuse')
@@ -92,17 +88,21 @@ module stridepack
       character(kind=c_char), intent(in) :: message(*)
     end function
 
-    integer(c_int) function c_move(handle, count, array, buffer, op) bind(c, name='spk_fortran_move')
+    integer(c_int) function c_move(compiler, handle, array, array_rank, buffer, buffer_rank, count, op) &
+        bind(c, name='spk_fortran_move')
       import :: c_int, c_int64_t, c_ptr
-      type(c_ptr), value :: handle
-      integer(c_int64_t), value :: count
+      type(c_ptr), value :: compiler, handle
       type(*), dimension(..) :: array, buffer
+      integer(c_int), value :: array_rank, buffer_rank
+      integer(c_int64_t), optional, intent(in) :: count
       integer(c_int), optional, intent(in) :: op
     end function
 
-    integer(c_int) function c_part(whole, part, made) bind(c, name='spk_fortran_part')
+    integer(c_int) function c_part(compiler, whole, whole_rank, part, part_rank, made) bind(c, name='spk_fortran_part')
       import :: c_int, c_ptr
+      type(c_ptr), value :: compiler
       type(*), dimension(..), intent(in) :: whole, part
+      integer(c_int), value :: whole_rank, part_rank
       type(c_ptr), intent(out) :: made
     end function
 
@@ -177,8 +177,74 @@ module stridepack
   integer(c_int), parameter :: contiguous_combiner = 2, vector_combiner = 3, indexed_combiner = 5, &
     indexed_block_combiner = 7, struct_combiner = 9, subarray_combiner = 10, resized_combiner = 12
   integer, parameter :: fortran_order = 1
+  ! In place of an operation.
+  integer(c_int), parameter :: packing = 0, casting = 1
+
+  ! What the library has learnt of this compiler's array descriptors. Threads that race to set it store equal results.
+  type(c_ptr), volatile :: compiler = c_null_ptr
 
 contains
+
+  ! The next four are plain procedures, since gfortran makes wrong descriptors for some sections in a call to a bind(c)
+  ! one.
+
+  ! Gathers a section into the start of a contiguous buffer, in array element order. The buffer has the section's type,
+  ! or is one-byte integers or characters. A buffer of a derived type needs `as_bytes`.
+  subroutine spk_pack(section, buffer, ierror, as_bytes)
+    type(*), dimension(..), intent(in), target :: section
+    type(*), dimension(..), intent(inout), target :: buffer
+    integer, optional, intent(out) :: ierror
+    logical, optional, intent(in) :: as_bytes
+    if (.not. is_ready(ierror)) return
+    call report(c_stream(compiler, section, rank_of(section), buffer, rank_of(buffer), packing, &
+                         is_true(as_bytes)), ierror)
+  end subroutine
+
+  ! The reverse. With `op`, such as spk_sum, each value is combined with the one in the section.
+  subroutine spk_unpack(buffer, section, op, ierror, as_bytes)
+    type(*), dimension(..), intent(in), target :: buffer
+    type(*), dimension(..), intent(inout), target :: section
+    integer, optional, intent(in) :: op
+    integer, optional, intent(out) :: ierror
+    logical, optional, intent(in) :: as_bytes
+    if (.not. is_ready(ierror)) return
+    call report(c_stream(compiler, section, rank_of(section), buffer, rank_of(buffer), &
+                         operation(op), is_true(as_bytes)), ierror)
+  end subroutine
+
+  ! to = reshape(from, shape(to), order=order), for two arrays of one type. A derived type needs `as_bytes`.
+  subroutine spk_copy(from, to, order, op, ierror, as_bytes)
+    type(*), dimension(..), intent(in), target :: from
+    type(*), dimension(..), intent(inout), target :: to
+    type(*), dimension(..), optional, intent(in) :: order
+    integer, optional, intent(in) :: op
+    integer, optional, intent(out) :: ierror
+    logical, optional, intent(in) :: as_bytes
+    if (is_ready(ierror)) call report(reshaped(from, to, operation(op), is_true(as_bytes), order), ierror)
+  end subroutine
+
+  ! As spk_copy, but converts each number to the type and kind of `to`.
+  subroutine spk_cast(from, to, order, ierror)
+    type(*), dimension(..), intent(in), target :: from
+    type(*), dimension(..), intent(inout), target :: to
+    type(*), dimension(..), optional, intent(in) :: order
+    integer, optional, intent(out) :: ierror
+    if (is_ready(ierror)) call report(reshaped(from, to, casting, .false._c_bool, order), ierror)
+  end subroutine
+
+  integer(c_int) function reshaped(from, to, op, as_bytes, order) result(code)
+    type(*), dimension(..), target :: from, to
+    integer(c_int), value :: op
+    logical(c_bool), value :: as_bytes
+    type(*), dimension(..), optional, intent(in) :: order
+    if (present(order)) then
+      code = c_reshape(compiler, from, rank_of(from), to, rank_of(to), op, as_bytes, order, &
+                       rank_of(order))
+    else
+      code = c_reshape(compiler, from, rank_of(from), to, rank_of(to), op, as_bytes, &
+                       order_rank=0_c_int)
+    end if
+  end function
 
   ! The cause and the fix of this thread's last failure.
   function spk_last_error() result(message)
@@ -193,7 +259,7 @@ contains
   subroutine spk_type_parse(notation, newtype, ierror)
     character(*), intent(in) :: notation
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(c_ptr) :: made
     integer(c_int) :: code
     code = c_parse(notation//c_null_char, made)
@@ -202,12 +268,13 @@ contains
 
   ! A section of a contiguous array, as in spk_type_section(a, a(1, :, :), face). It applies to any array like `a`.
   subroutine spk_type_section(array, section, newtype, ierror)
-    type(*), dimension(..), intent(in) :: array, section
+    type(*), dimension(..), intent(in), target :: array, section
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(c_ptr) :: made
     integer(c_int) :: code
-    code = c_part(array, section, made)
+    if (.not. is_ready(ierror)) return
+    code = c_part(compiler, array, rank_of(array), section, rank_of(section), made)
     call finish(code, made, newtype, ierror)
   end subroutine
 
@@ -216,10 +283,11 @@ contains
     type(*), dimension(..), intent(in) :: record, c1
     type(spk_datatype), intent(inout) :: newtype
     type(*), dimension(..), optional, intent(in) :: c2, c3, c4, c5, c6, c7, c8
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(c_ptr) :: parts(8)
     integer(c_int) :: code
     integer :: n, i
+    if (.not. is_ready(ierror)) return
     n = 0
     code = spk_ok
     call add_part(record, c1, parts, n, code)
@@ -247,7 +315,8 @@ contains
     type(c_ptr), intent(inout) :: parts(:)
     integer, intent(inout) :: n
     integer(c_int), intent(inout) :: code
-    if (code == spk_ok) code = c_part(record, component, parts(n + 1))
+    if (code /= spk_ok) return
+    code = c_part(compiler, record, rank_of(record), component, rank_of(component), parts(n + 1))
     if (code == spk_ok) n = n + 1
   end subroutine
 
@@ -255,7 +324,7 @@ contains
     integer, intent(in) :: count
     type(spk_datatype), intent(in) :: oldtype
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     call construct(contiguous_combiner, [int(count, long)], [oldtype%c_handle()], newtype, ierror)
   end subroutine
 
@@ -264,7 +333,7 @@ contains
     integer, intent(in) :: count, blocklength, stride
     type(spk_datatype), intent(in) :: oldtype
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     call construct(vector_combiner, int([count, blocklength, stride], long), [oldtype%c_handle()], newtype, ierror)
   end subroutine
 
@@ -273,7 +342,7 @@ contains
     integer, intent(in) :: blocklengths(:), indices(:)
     type(spk_datatype), intent(in) :: oldtype
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     if (is_refused(size(blocklengths) /= size(indices), '`blocklengths` and `indices` differ in size', ierror)) return
     call construct(indexed_combiner, [size(indices, kind=long), int(blocklengths, long), indices - 1_long], &
                    [oldtype%c_handle()], newtype, ierror)
@@ -284,7 +353,7 @@ contains
     integer, intent(in) :: blocklength, indices(:)
     type(spk_datatype), intent(in) :: oldtype
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     call construct(indexed_block_combiner, [size(indices, kind=long), int(blocklength, long), indices - 1_long], &
                    [oldtype%c_handle()], newtype, ierror)
   end subroutine
@@ -294,7 +363,7 @@ contains
     integer, intent(in) :: sizes(:), subsizes(:), starts(:)
     type(spk_datatype), intent(in) :: oldtype
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     if (is_refused(size(subsizes) /= size(sizes) .or. size(starts) /= size(sizes), &
                    '`sizes`, `subsizes` and `starts` differ in size', ierror)) return
     if (is_refused(any(starts < 1 .or. starts - 1_long + subsizes > sizes), &
@@ -309,7 +378,7 @@ contains
     integer(long), intent(in) :: displacements(:)
     type(spk_datatype), intent(in) :: types(:)
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     integer :: i
     if (is_refused(size(blocklengths) /= size(types) .or. size(displacements) /= size(types), &
                    '`blocklengths`, `displacements` and `types` differ in size', ierror)) return
@@ -322,18 +391,18 @@ contains
     type(spk_datatype), intent(in) :: oldtype
     integer(long), intent(in) :: lb, extent
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     call construct(resized_combiner, [lb, extent], [oldtype%c_handle()], newtype, ierror)
   end subroutine
 
-  ! Gathers `count` items, by default one, from a contiguous array into the start of a buffer.
+  ! Gathers `count` items from a contiguous array into the start of a buffer.
   subroutine pack_items(self, array, buffer, count, ierror)
     class(spk_datatype), intent(in) :: self
     type(*), dimension(..), intent(in) :: array
     type(*), dimension(..), intent(inout) :: buffer
     integer, optional, intent(in) :: count
-    integer(c_int), optional, intent(out) :: ierror
-    call report(c_move(self%c_handle(), items(count), array, buffer), ierror)
+    integer, optional, intent(out) :: ierror
+    if (is_ready(ierror)) call report(moved(self, array, buffer, count), ierror)
   end subroutine
 
   ! The reverse. With `op`, each value is combined with the one in the array.
@@ -342,13 +411,27 @@ contains
     type(*), dimension(..), intent(in) :: buffer
     type(*), dimension(..), intent(inout) :: array
     integer, optional, intent(in) :: count
-    integer(c_int), optional, intent(in) :: op
-    integer(c_int), optional, intent(out) :: ierror
-    integer(c_int) :: chosen
-    chosen = spk_replace
-    if (present(op)) chosen = op
-    call report(c_move(self%c_handle(), items(count), array, buffer, chosen), ierror)
+    integer, optional, intent(in) :: op
+    integer, optional, intent(out) :: ierror
+    if (is_ready(ierror)) call report(moved(self, array, buffer, count, operation(op)), ierror)
   end subroutine
+
+  integer(c_int) function moved(datatype, array, buffer, count, op) result(code)
+    type(spk_datatype), intent(in) :: datatype
+    type(*), dimension(..) :: array, buffer
+    integer, optional, intent(in) :: count
+    integer(c_int), optional, intent(in) :: op
+    integer(long), target :: given
+    ! A null pointer is an absent argument.
+    integer(long), pointer :: items
+    nullify (items)
+    if (present(count)) then
+      given = count
+      items => given
+    end if
+    code = c_move(compiler, datatype%c_handle(), array, rank_of(array), buffer, rank_of(buffer), &
+                  items, op)
+  end function
 
   ! The bytes that one item packs to.
   integer(long) function size_of(self) result(bytes)
@@ -365,12 +448,12 @@ contains
 
   function notation_of(self) result(text)
     class(spk_datatype), intent(in) :: self
-    character(:), allocatable :: text
+    character(:), allocatable :: text, terminated
     integer(c_size_t) :: length
     call report(c_notation(self%c_handle(), room=0_c_size_t, length=length))
-    allocate (character(length + 1) :: text)
-    call report(c_notation(self%c_handle(), text, len(text, c_size_t), length))
-    text = text(:length)
+    allocate (character(length + 1) :: terminated)
+    call report(c_notation(self%c_handle(), terminated, len(terminated, c_size_t), length))
+    text = terminated(:length)
   end function
 
   ! The `spk_type *` for the C interface. It is valid while the type is.
@@ -411,7 +494,7 @@ contains
     integer(long), intent(in) :: integers(:)
     type(c_ptr), intent(in) :: types(:)
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(c_ptr) :: made
     integer(c_int) :: code
     code = c_construct(combiner, size(integers, kind=c_size_t), integers, size(types, kind=c_size_t), types, made)
@@ -423,7 +506,7 @@ contains
     integer(c_int), value :: code
     type(c_ptr), intent(in) :: made
     type(spk_datatype), intent(inout) :: newtype
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     integer(c_int32_t) :: handle
     if (code == spk_ok) then
       code = c_c2f(made, handle)
@@ -436,14 +519,96 @@ contains
   logical function is_refused(is_wrong, message, ierror)
     logical, intent(in) :: is_wrong
     character(*), intent(in) :: message
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     is_refused = is_wrong
     if (is_wrong) call report(c_refuse(message//c_null_char), ierror)
   end function
 
-  integer(long) function items(count)
-    integer, optional, intent(in) :: count
-    items = 1
-    if (present(count)) items = count
+  ! Stores a status in `ierror`. If that is absent, a failure prints its message and stops the program.
+  subroutine report(code, ierror)
+    integer(c_int), value :: code
+    integer, optional, intent(out) :: ierror
+    if (present(ierror)) then
+      ierror = code
+    else if (code /= spk_ok) then
+      call c_stop()
+    end if
+  end subroutine
+
+  integer(c_int) function operation(op)
+    integer, optional, intent(in) :: op
+    operation = spk_replace
+    if (present(op)) operation = int(merge(op, -1, op > casting .and. op < 256), c_int)
+  end function
+
+  logical(c_bool) function is_true(flag)
+    logical, optional, intent(in) :: flag
+    is_true = .false.
+    if (present(flag)) is_true = flag
+  end function
+
+  ! Negated if the last dimension is empty, which gfortran 11 describes as it does an assumed size.
+  integer(c_int) function rank_of(array)
+    type(*), dimension(..), intent(in) :: array
+    rank_of = int(rank(array), c_int)
+    if (rank_of == 0) return
+    if (ubound(array, rank_of) == 0) rank_of = -rank_of
+  end function
+
+  ! Whether the library can read this compiler's descriptors. If not, that has been reported.
+  logical function is_ready(ierror)
+    integer, optional, intent(out) :: ierror
+    if (.not. c_associated(compiler)) call report(introduce(), ierror)
+    is_ready = c_associated(compiler)
+  end function
+
+  ! Shows the library an array of known extents and strides, and then two arrays of each intrinsic type and kind, the
+  ! commonest first. A compiler that has fewer kinds shows its last one again.
+  integer(c_int) function introduce() result(code)
+    integer, parameter :: r(6) = real_kinds(min([1, 2, 3, 4, 5, 6], size(real_kinds)))
+    integer, parameter :: i(5) = integer_kinds(min([1, 2, 3, 4, 5], size(integer_kinds)))
+    integer, parameter :: l(5) = logical_kinds(min([1, 2, 3, 4, 5], size(logical_kinds)))
+    integer, parameter :: t(3) = character_kinds(min([1, 2, 3], size(character_kinds)))
+    integer(long), save :: sample(159, 2) = 0
+    type(c_ptr) :: made
+    code = c_meet(sample(::3, :), made)
+    if (code /= spk_ok) return
+    call show('r', digits(0.0_c_double), [0.0_c_double], reshape([0.0_c_double], [1, 1]))
+    call show('i', 0, [0], reshape([0], [1, 1]))
+    call show('r', digits(real(0, r(1))), [real(0, r(1))], reshape([real(0, r(1))], [1, 1]))
+    call show('r', digits(real(0, r(2))), [real(0, r(2))], reshape([real(0, r(2))], [1, 1]))
+    call show('r', digits(real(0, r(3))), [real(0, r(3))], reshape([real(0, r(3))], [1, 1]))
+    call show('r', digits(real(0, r(4))), [real(0, r(4))], reshape([real(0, r(4))], [1, 1]))
+    call show('r', digits(real(0, r(5))), [real(0, r(5))], reshape([real(0, r(5))], [1, 1]))
+    call show('r', digits(real(0, r(6))), [real(0, r(6))], reshape([real(0, r(6))], [1, 1]))
+    call show('i', 0, [int(0, i(1))], reshape([int(0, i(1))], [1, 1]))
+    call show('i', 0, [int(0, i(2))], reshape([int(0, i(2))], [1, 1]))
+    call show('i', 0, [int(0, i(3))], reshape([int(0, i(3))], [1, 1]))
+    call show('i', 0, [int(0, i(4))], reshape([int(0, i(4))], [1, 1]))
+    call show('i', 0, [int(0, i(5))], reshape([int(0, i(5))], [1, 1]))
+    call show('c', digits(real(0, r(1))), [cmplx(0, 0, r(1))], reshape([cmplx(0, 0, r(1))], [1, 1]))
+    call show('c', digits(real(0, r(2))), [cmplx(0, 0, r(2))], reshape([cmplx(0, 0, r(2))], [1, 1]))
+    call show('c', digits(real(0, r(3))), [cmplx(0, 0, r(3))], reshape([cmplx(0, 0, r(3))], [1, 1]))
+    call show('c', digits(real(0, r(4))), [cmplx(0, 0, r(4))], reshape([cmplx(0, 0, r(4))], [1, 1]))
+    call show('c', digits(real(0, r(5))), [cmplx(0, 0, r(5))], reshape([cmplx(0, 0, r(5))], [1, 1]))
+    call show('c', digits(real(0, r(6))), [cmplx(0, 0, r(6))], reshape([cmplx(0, 0, r(6))], [1, 1]))
+    call show('l', 0, [logical(.true., l(1))], reshape([logical(.true., l(1))], [1, 1]))
+    call show('l', 0, [logical(.true., l(2))], reshape([logical(.true., l(2))], [1, 1]))
+    call show('l', 0, [logical(.true., l(3))], reshape([logical(.true., l(3))], [1, 1]))
+    call show('l', 0, [logical(.true., l(4))], reshape([logical(.true., l(4))], [1, 1]))
+    call show('l', 0, [logical(.true., l(5))], reshape([logical(.true., l(5))], [1, 1]))
+    call show('t', 0, [char(0, t(1))], reshape([repeat(char(0, t(1)), 3)], [1, 1]))
+    call show('t', 0, [char(0, t(2))], reshape([repeat(char(0, t(2)), 3)], [1, 1]))
+    call show('t', 0, [char(0, t(3))], reshape([repeat(char(0, t(3)), 3)], [1, 1]))
+    code = c_conclude(made)
+    if (code == spk_ok) compiler = made
+  contains
+    ! The samples take the same route as a program's arrays.
+    subroutine show(class, digits, first, second)
+      character, intent(in) :: class
+      integer, intent(in) :: digits
+      type(*), dimension(..), intent(in) :: first, second
+      call c_show(made, iachar(class, c_int), int(digits, c_int), first, second)
+    end subroutine
   end function
 end module

@@ -28,10 +28,7 @@ module stridepack_mpi
       integer(c_int32_t), intent(out) :: made
     end function
 
-    subroutine report(code, ierror) bind(c, name='spk_fortran_report')
-      import :: c_int
-      integer(c_int), value :: code
-      integer(c_int), optional, intent(out) :: ierror
+    subroutine c_stop() bind(c, name='spk_fortran_stop')
     end subroutine
   end interface
 
@@ -40,7 +37,7 @@ contains
   subroutine to_mpi_f08(datatype, mpi_type, ierror)
     type(spk_datatype), intent(in) :: datatype
     type(MPI_Datatype), intent(out) :: mpi_type
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(library_calls) :: library
     integer(c_int32_t) :: made
     integer(c_int) :: code
@@ -53,13 +50,17 @@ contains
       mpi_type%MPI_VAL = made
       call MPI_Type_commit(mpi_type)
     end if
-    call report(code, ierror)
+    if (present(ierror)) then
+      ierror = code
+    else if (code /= 0) then
+      call c_stop()
+    end if
   end subroutine
 
   subroutine to_mpi_integer(datatype, mpi_type, ierror)
     type(spk_datatype), intent(in) :: datatype
     integer, intent(out) :: mpi_type
-    integer(c_int), optional, intent(out) :: ierror
+    integer, optional, intent(out) :: ierror
     type(MPI_Datatype) :: made
     call to_mpi_f08(datatype, made, ierror)
     mpi_type = made%MPI_VAL

@@ -272,7 +272,7 @@
 // A copy's source is longer than its target.
 #define SPK_ERR_TRUNCATE 10
 
-// A copy's source and target have different elements, or a cast cannot take those of one side.
+// The two sides, or a type and its array, have different elements; or a cast cannot take those of one side.
 #define SPK_ERR_SIGNATURE 11
 
 // The operation is not defined for one of the type's elements.
@@ -407,7 +407,8 @@ typedef struct spk_gpu_region {
 } spk_gpu_region;
 
 // An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
-// layouts, so a call needs none to be built.
+// layouts, so a call needs none to be built. If a view shares memory with the other side of a call, the result is as if
+// the source had been read first.
 typedef struct spk_view {
   // Its first element. A call does not write to a source.
   const void *data;
@@ -418,6 +419,21 @@ typedef struct spk_view {
   const int64_t *lengths;
   const int64_t *strides;
 } spk_view;
+
+// What `spk_gather` reads and `spk_scatter` writes.
+typedef struct spk_items {
+  // A contiguous array, unless `type` is null.
+  const struct spk_view *array;
+  // The type of one item, or null for all the elements of `array`. The other members then do not apply.
+  const struct spk_type *type;
+  // How many items there are. Null means one, but is an error if the array is exactly several numbers, records or
+  // whole arrays of the type.
+  const size_t *count;
+  // The byte of the array from which displacements count.
+  int64_t origin;
+  // Null, or a contiguous list of the items to move, as for `spk_pack_at`, among all that the array holds.
+  const struct spk_view *indices;
+} spk_items;
 
 #ifdef __cplusplus
 extern "C" {
@@ -958,7 +974,7 @@ int spk_iov(const struct spk_type *type,
             size_t *bytes);
 
 // Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
-// one shape, and elements that match. If they share memory, the result is as if `from` had been read first.
+// one shape, and elements that match.
 int spk_view_copy(int op,
                   const struct spk_view *from,
                   const struct spk_view *to);
@@ -972,6 +988,15 @@ int spk_view_pack(const struct spk_view *from, void *packed, size_t packed_len);
 // As `spk_accumulate`, for all the elements of a view; `SPK_REPLACE` unpacks.
 int spk_view_unpack(int op, const void *packed, size_t packed_len, const struct spk_view *to);
 
+// As `spk_pack`, for arrays that state their elements and their shape. Each must hold the numbers that are moved, or
+// single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that the
+// type states. `packed` is contiguous.
+int spk_gather(const struct spk_items *items,
+               const struct spk_view *packed);
+
+// The reverse, combining by `op`.
+int spk_scatter(int op, const struct spk_view *packed, const struct spk_items *items);
+
 // The type of all the elements of a view, whose origin is its first element.
 int spk_type_from_view(const struct spk_view *view, struct spk_type **out);
 
@@ -980,18 +1005,3 @@ int spk_type_from_view(const struct spk_view *view, struct spk_type **out);
 #endif  // __cplusplus
 
 #endif  /* STRIDEPACK_H */
-
-/* Lets spk_type_struct take an array of `const spk_type *` as well as one of `spk_type *`. C has no parameter type for
- * both but a void pointer. */
-#ifndef spk_type_struct
-static inline int spk_type_struct_of_any(size_t count, const int64_t *blocklengths, const int64_t *displacements,
-#ifdef __cplusplus
-                                         const struct spk_type *const *types,
-#else
-                                         const void *types,
-#endif
-                                         struct spk_type **out) {
-    return spk_type_struct(count, blocklengths, displacements, (struct spk_type *const *)types, out);
-}
-#define spk_type_struct(...) spk_type_struct_of_any(__VA_ARGS__)
-#endif

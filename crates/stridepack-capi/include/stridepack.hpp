@@ -1,7 +1,8 @@
 // stridepack for C++17, over the C library. SPDX-License-Identifier: MIT OR Apache-2.0
 //
-// A call that fails throws stridepack::Error, and has written nothing. A *buffer* is any contiguous range, such as a
-// std::vector, a std::span or an array. A *view* is anything like a std::mdspan or a Kokkos::View, or a buffer.
+// A call that fails throws stridepack::Error, and has written nothing. A *view* is anything like a std::mdspan, a
+// Kokkos::View or a strided expression of Eigen, or a contiguous range such as a std::vector. A *buffer* is a view without
+// gaps. It must hold the numbers that are moved, or single bytes.
 #ifndef STRIDEPACK_HPP
 #define STRIDEPACK_HPP
 
@@ -9,9 +10,9 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -20,6 +21,10 @@
 #include <vector>
 
 #include "stridepack.h"
+
+namespace Kokkos {
+template <class Real> class complex;
+}
 
 namespace stridepack {
 
@@ -85,22 +90,27 @@ template <template <class> class Expression, class T>
 struct Detect<std::void_t<Expression<T>>, Expression, T> : std::true_type {};
 template <template <class> class Expression, class T> constexpr bool has = Detect<void, Expression, T>::value;
 
+template <class V> using Data = decltype(std::data(std::declval<V &>()));
 template <class V> using DataHandle = decltype(std::declval<V &>().data_handle());
 template <class V> using Extent = decltype(std::declval<V &>().extent(0));
 template <class V> using RankCall = decltype(std::declval<V &>().rank());
 template <class V> using RankIsZero = std::enable_if_t<V::rank() == 0>;
 template <class V> using IsStrided = decltype(std::declval<V &>().is_strided());
 template <class V> using Accessor = typename V::accessor_type;
-template <class V> using HostSpace = typename V::traits::host_mirror_space::memory_space;
+template <class V> using Iterator = decltype(std::begin(std::declval<V &>()));
+template <class V> using IteratesInPlace = std::enable_if_t<std::is_lvalue_reference_v<decltype(*std::declval<Iterator<V>>())>>;
+template <class V> using KokkosHostSpace = typename V::traits::host_mirror_space::memory_space;
+template <class V> using EigenIsVector = decltype(V::IsVectorAtCompileTime);
+template <class V> using EigenIsStrided = std::enable_if_t<(V::Flags & 0x40) != 0>; // Eigen::DirectAccessBit
 template <class T> using Description = decltype(Describe<T>::datatype());
 template <class T> using TupleSize = std::enable_if_t<std::is_same_v<T, std::array<typename T::value_type, std::tuple_size<T>::value>>>;
 
-template <class V> constexpr bool is_view = has<Extent, std::remove_reference_t<V>>;
-
 template <class V> auto *first_of(V &view) {
-    if constexpr (has<DataHandle, V>) {
+    if constexpr (has<DataHandle, V> && !has<KokkosHostSpace, V>) {
+        static_assert(std::is_pointer_v<std::decay_t<DataHandle<V>>>, "the view's data handle is not a pointer; copy it into an array first");
         return view.data_handle();
     } else {
+        static_assert(has<Data, V>, "this has no address; copy or evaluate it into an array first");
         return std::data(view);
     }
 }
@@ -109,18 +119,35 @@ template <class V> auto *first_of(V &view) {
 template <class V> using ElementOf = std::remove_pointer_t<decltype(first_of(std::declval<V &>()))>;
 template <class V> using ValueOf = std::remove_cv_t<ElementOf<V>>;
 
-/// These may hold the packed bytes of any type.
+template <class T, class Real>
+constexpr bool is_complex = std::is_same_v<T, std::complex<Real>> || std::is_same_v<T, Kokkos::complex<Real>>;
+
 template <class T>
-constexpr bool is_byte = std::is_same_v<T, char> || std::is_same_v<T, unsigned char> || std::is_same_v<T, std::byte>;
+constexpr bool is_plain_data = std::is_trivially_copyable_v<T> || is_complex<T, float> || is_complex<T, double> || is_complex<T, long double>;
 
-template <class Buffer> std::size_t bytes_in(Buffer &buffer) {
-    static_assert(!is_view<Buffer>, "a view may have gaps; pass a contiguous range here, or use stridepack::copy");
-    return std::size(buffer) * sizeof(ValueOf<Buffer>);
-}
+/// The accessor that an mdspan has by default. The standard's header is not needed to name it.
+template <template <class...> class Mdspan, class T, class Extents, class Layout, class Own>
+typename Mdspan<T, Extents>::accessor_type default_accessor(const Mdspan<T, Extents, Layout, Own> &);
 
-template <class Buffer> void *writable(Buffer &buffer) {
-    static_assert(!std::is_const_v<ElementOf<Buffer>>, "the target is const");
-    return first_of(buffer);
+/// An accessor that only promises something, as an aligned one does, names the default one as its offset policy.
+template <class V>
+using HasPlainAccessor =
+    std::enable_if_t<std::is_same_v<typename Accessor<V>::offset_policy, decltype(default_accessor(std::declval<V &>()))> &&
+                     std::is_lvalue_reference_v<typename V::reference>>;
+
+/// Whether the type of a range's iterator proves that it is contiguous.
+template <class Range> constexpr bool is_known_contiguous() {
+    using Own = Iterator<Range>;
+#ifdef __cpp_lib_ranges
+    return std::contiguous_iterator<Own>;
+#else
+    if constexpr (std::is_pointer_v<Own> || std::is_same_v<std::remove_const_t<Range>, std::string>) {
+        return true;
+    } else {
+        using Vector = std::vector<ValueOf<Range>>;
+        return std::is_same_v<Own, typename Vector::iterator> || std::is_same_v<Own, typename Vector::const_iterator>;
+    }
+#endif
 }
 
 /// The predefined type for a C++ type, or null.
@@ -143,38 +170,31 @@ template <class T> spk_type *predefined() {
     else if constexpr (std::is_same_v<T, float>) return SPK_FLOAT;
     else if constexpr (std::is_same_v<T, double>) return SPK_DOUBLE;
     else if constexpr (std::is_same_v<T, long double>) return SPK_LONG_DOUBLE;
-    else if constexpr (std::is_same_v<T, std::complex<float>>) return SPK_CXX_FLOAT_COMPLEX;
-    else if constexpr (std::is_same_v<T, std::complex<double>>) return SPK_CXX_DOUBLE_COMPLEX;
-    else if constexpr (std::is_same_v<T, std::complex<long double>>) return SPK_CXX_LONG_DOUBLE_COMPLEX;
+    else if constexpr (is_complex<T, float>) return SPK_CXX_FLOAT_COMPLEX;
+    else if constexpr (is_complex<T, double>) return SPK_CXX_DOUBLE_COMPLEX;
+    else if constexpr (is_complex<T, long double>) return SPK_CXX_LONG_DOUBLE_COMPLEX;
     else return nullptr;
 }
 
 template <class T> const spk_type *element_handle();
+template <class T> const spk_type *held_handle();
+
+/// Marks a view whose own elements are not what is moved: a datatype's memory, or packed data.
+struct AsBuffer {};
 
 /// A view as the C library takes it.
 class Described {
 public:
-    template <class V> explicit Described(V &view) {
-        if constexpr (has<HostSpace, V>) {
-            static_assert(std::is_same_v<HostSpace<V>, typename V::memory_space>, "the view is not in the host's memory");
-        }
-        if constexpr (has<Accessor, V> && has<DataHandle, V>) {
-            static_assert(std::is_reference_v<typename V::reference>, "the view's accessor changes its values");
-        }
-        std::size_t rank = 1;
-        if constexpr (has<RankIsZero, V>) {
-            rank = 0;
-        } else if constexpr (is_view<V>) {
-            rank = rank_of(view);
-            for (std::size_t axis = 0; axis < rank; axis++) {
-                lengths_[axis] = static_cast<std::int64_t>(view.extent(axis));
-                strides_[axis] = static_cast<std::int64_t>(view.stride(axis)) * std::int64_t{sizeof(ValueOf<V>)};
-            }
+    template <class V> explicit Described(V &view) { describe(view, element_handle<ValueOf<V>>()); }
+
+    template <class V> Described(V &buffer, AsBuffer) {
+        if constexpr (std::rank_v<V> > 1) {
+            using Number = std::remove_all_extents_t<V>;
+            view_ = {buffer, held_handle<std::remove_cv_t<Number>>(), 0, lengths_, strides_};
+            add_axes_of<V>();
         } else {
-            lengths_[0] = static_cast<std::int64_t>(std::size(view));
-            strides_[0] = sizeof(ValueOf<V>);
+            describe(buffer, held_handle<ValueOf<V>>());
         }
-        view_ = {first_of(view), element_handle<ValueOf<V>>(), rank, lengths_, strides_};
     }
 
     Described(const Described &) = delete;
@@ -184,23 +204,113 @@ public:
 private:
     static constexpr std::size_t max_rank = 64;
 
-    template <class V> static std::size_t rank_of(V &view) {
+    template <class V> void describe(V &view, const spk_type *element) {
+        view_ = {first_of(view), element, 0, lengths_, strides_};
+        if constexpr (has<EigenIsVector, V>) {
+            describe_eigen(view);
+        } else if constexpr (has<KokkosHostSpace, V>) {
+            describe_kokkos(view);
+        } else if constexpr (has<Extent, V>) {
+            describe_mdspan(view);
+        } else {
+            describe_range(view);
+        }
+    }
+
+    /// The stride counts elements of type `T`.
+    template <class T, class Length, class Stride> void add_axis(Length length, Stride stride) {
+        if (view_.rank == max_rank) throw Error(SPK_ERR_LIMIT, "the view has more than 64 axes, which is the limit");
+        lengths_[view_.rank] = static_cast<std::int64_t>(length);
+        strides_[view_.rank++] = static_cast<std::int64_t>(stride) * std::int64_t{sizeof(T)};
+    }
+
+    template <class Array> void add_axes_of() {
+        add_axis<std::remove_extent_t<Array>>(std::extent_v<Array>, 1);
+        if constexpr (std::rank_v<Array> > 1) add_axes_of<std::remove_extent_t<Array>>();
+    }
+
+    template <class V> void describe_eigen(V &view) {
+        static_assert(has<EigenIsStrided, V>, "this expression has no strides; evaluate it into a matrix first");
+        if constexpr (V::IsVectorAtCompileTime != 0) {
+            add_axis<ValueOf<V>>(view.size(), view.innerStride());
+        } else {
+            add_axis<ValueOf<V>>(view.rows(), view.rowStride());
+            add_axis<ValueOf<V>>(view.cols(), view.colStride());
+        }
+    }
+
+    template <class V> void describe_kokkos(V &view) {
+        static_assert(std::is_same_v<KokkosHostSpace<V>, typename V::memory_space>, "the view is not in the host's memory");
+        // Every kind of Kokkos view has this form of `stride`, which also stores the span.
+        std::size_t strides[max_rank] = {};
+        view.stride(strides);
+        for (std::size_t axis = 0; axis < rank_of(view); axis++) add_axis<ValueOf<V>>(view.extent(axis), strides[axis]);
+    }
+
+    template <class V> void describe_mdspan(V &view) {
         if constexpr (has<IsStrided, V>) {
             if (!view.is_strided()) throw Error(SPK_ERR_ARGUMENT, "the view's layout has no strides; use a strided one");
         }
-        std::size_t rank;
-        if constexpr (has<RankCall, V>) {
-            rank = static_cast<std::size_t>(view.rank());
-        } else {
-            rank = static_cast<std::size_t>(V::rank);
+        if constexpr (!has<RankIsZero, V>) {
+            for (std::size_t axis = 0; axis < rank_of(view); axis++) add_axis<ValueOf<V>>(view.extent(axis), view.stride(axis));
         }
-        if (rank > max_rank) throw Error(SPK_ERR_LIMIT, "the view has more than 64 axes, which is the limit");
-        return rank;
+        if constexpr (has<Accessor, V>) {
+            static_assert(has<HasPlainAccessor, V>, "the view's accessor may change its values or addresses; copy it first");
+            if constexpr (has<HasPlainAccessor, V>) find_first(view, std::make_index_sequence<V::rank()>());
+        }
+    }
+
+    /// A mapping need not start at 0, and an accessor that derives from the default one may still have its own addresses.
+    template <class V, std::size_t... Axes> void find_first(V &view, std::index_sequence<Axes...>) {
+        if ((... || !lengths_[Axes])) return;
+        using Index = decltype(view.extent(0));
+        const auto first = static_cast<std::size_t>(view.mapping()(static_cast<Index>(0 * Axes)...));
+        const auto last = static_cast<std::size_t>(view.mapping()(static_cast<Index>(lengths_[Axes] - 1)...));
+        for (const std::size_t offset : {first, last}) {
+            if (std::addressof(view.accessor().access(view.data_handle(), offset)) != view.data_handle() + offset) {
+                throw Error(SPK_ERR_ARGUMENT, "the view's accessor has addresses of its own; copy it into an array first");
+            }
+        }
+        view_.data = view.data_handle() + first;
+    }
+
+    /// `data()` and `size()` do not prove that a range is contiguous, so its iterator must.
+    template <class V> void describe_range(V &range) {
+        static_assert(has<IteratesInPlace, V>, "the addresses of this range's elements are not known; pass a stridepack::View");
+        if constexpr (has<IteratesInPlace, V>) {
+            if constexpr (!is_known_contiguous<V>()) {
+                const auto *next = std::data(range);
+                for (const auto &element : range) {
+                    if (std::addressof(element) != next++) throw Error(SPK_ERR_ARGUMENT, "the range is not contiguous; pass a view");
+                }
+            }
+            add_axis<ValueOf<V>>(std::distance(std::begin(range), std::end(range)), 1);
+        }
+    }
+
+    template <class V> static std::size_t rank_of([[maybe_unused]] V &view) {
+        if constexpr (has<RankCall, V>) {
+            return static_cast<std::size_t>(view.rank());
+        } else if constexpr (has<KokkosHostSpace, V>) {
+            return static_cast<std::size_t>(V::traits::rank);
+        } else {
+            return static_cast<std::size_t>(V::rank);
+        }
     }
 
     std::int64_t lengths_[max_rank], strides_[max_rank];
     spk_view view_;
 };
+
+template <class Packed> void gather(const spk_items &items, Packed &packed) {
+    static_assert(!std::is_const_v<ElementOf<Packed>>, "the target is const");
+    check(spk_gather(&items, Described(packed, AsBuffer()).get()));
+}
+
+template <class Target, class Packed> void scatter(Op op, const Packed &packed, const spk_items &items) {
+    static_assert(!std::is_const_v<ElementOf<Target>>, "the target is const");
+    check(spk_scatter(static_cast<int>(op), Described(packed, AsBuffer()).get(), &items));
+}
 
 } // namespace detail
 
@@ -208,6 +318,9 @@ private:
 class Datatype {
 public:
     using List = std::vector<std::int64_t>;
+    /// Left out, it is 1, unless the memory is exactly several numbers, records or whole arrays of the type: then the call
+    /// asks for it.
+    using Count = std::optional<std::size_t>;
 
     /// A type with no data.
     Datatype() : Datatype(made(spk_type_contiguous, 0, SPK_BYTE)) {}
@@ -301,51 +414,34 @@ public:
     /// Gathers `count` items from the buffer `memory` into the start of `packed`, and returns the bytes written. The
     /// type's displacements count from element `origin` of the buffer.
     template <class Memory, class Packed>
-    std::size_t pack(const Memory &memory, Packed &&packed, std::size_t count = 1, std::size_t origin = 0) const {
-        check_buffers(memory, packed, count, origin);
-        detail::check(spk_pack(handle(), count, std::data(memory) + origin, detail::writable(packed), detail::bytes_in(packed)));
-        return count * static_cast<std::size_t>(size_);
+    std::size_t pack(const Memory &memory, Packed &&packed, Count count = {}, std::size_t origin = 0) const {
+        detail::gather(items<const Memory>(detail::Described(memory, detail::AsBuffer()), count, origin), packed);
+        return count.value_or(1) * static_cast<std::size_t>(size_);
     }
 
     /// The reverse. The other bytes of `memory` are left unchanged.
     template <class Packed, class Memory>
-    std::size_t unpack(const Packed &packed, Memory &&memory, std::size_t count = 1, std::size_t origin = 0) const {
-        check_buffers(memory, packed, count, origin);
-        detail::check(spk_unpack(handle(), count, std::data(packed), detail::bytes_in(packed), at(memory, origin)));
-        return count * static_cast<std::size_t>(size_);
+    std::size_t unpack(const Packed &packed, Memory &&memory, Count count = {}, std::size_t origin = 0) const {
+        accumulate(Op::replace, packed, memory, count, origin);
+        return count.value_or(1) * static_cast<std::size_t>(size_);
     }
 
     /// As `unpack`, but combines each element with the one in `memory`.
     template <class Packed, class Memory>
-    void accumulate(Op op, const Packed &packed, Memory &&memory, std::size_t count = 1, std::size_t origin = 0) const {
-        check_buffers(memory, packed, count, origin);
-        const std::size_t len = detail::bytes_in(packed);
-        detail::check(spk_accumulate(static_cast<int>(op), handle(), count, std::data(packed), len, at(memory, origin)));
+    void accumulate(Op op, const Packed &packed, Memory &&memory, Count count = {}, std::size_t origin = 0) const {
+        detail::scatter<Memory>(op, packed, items<Memory>(detail::Described(memory, detail::AsBuffer()), count, origin));
     }
 
     /// Packs the items of `memory` that a buffer of 32- or 64-bit indices names. They may be new at each call.
     template <class Memory, class Indices, class Packed>
     void pack_at(const Memory &memory, const Indices &indices, Packed &&packed) const {
-        const std::size_t count = items_in(memory);
-        check_buffers(memory, packed, count, 0);
-        detail::check(spk_pack_at(handle(), count, std::data(memory), detail::element_handle<detail::ValueOf<const Indices>>(),
-                                  std::size(indices), std::data(indices), detail::writable(packed), detail::bytes_in(packed)));
+        detail::gather(items_at(detail::Described(memory, detail::AsBuffer()), detail::Described(indices)), packed);
     }
 
     /// The reverse. The items of a repeated index are combined in order.
     template <class Packed, class Indices, class Memory>
     void unpack_at(const Packed &packed, const Indices &indices, Memory &&memory, Op op = Op::replace) const {
-        const std::size_t count = items_in(memory);
-        check_buffers(memory, packed, count, 0);
-        detail::check(spk_accumulate_at(static_cast<int>(op), handle(), count, std::data(packed), detail::bytes_in(packed),
-                                        detail::element_handle<detail::ValueOf<const Indices>>(), std::size(indices),
-                                        std::data(indices), detail::writable(memory)));
-    }
-
-    /// Throws unless a buffer of `T` may hold this type's data: `T` is the type's one kind of number, or is no number.
-    template <class T> void check_holds(const char *name) const {
-        const spk_type *held = detail::is_byte<T> ? nullptr : detail::predefined<T>();
-        if (held && held != underlying_) check_unlike(held, name);
+        detail::scatter<Memory>(op, packed, items_at(detail::Described(memory, detail::AsBuffer()), detail::Described(indices)));
     }
 
 private:
@@ -364,8 +460,6 @@ private:
         std::int64_t lb = 0;
         detail::check(spk_type_size(handle(), &size_));
         detail::check(spk_type_extent(handle(), &lb, &extent_));
-        detail::check(spk_type_true_extent(handle(), &true_lb_, &true_extent_));
-        detail::check(spk_type_underlying(handle(), &underlying_));
     }
 
     template <class First, class... Others> static std::size_t same_size(const First &first, const Others &...others) {
@@ -373,71 +467,18 @@ private:
         return first.size();
     }
 
-    template <class Memory> static void *at(Memory &memory, std::size_t origin) {
-        return static_cast<detail::ValueOf<Memory> *>(detail::writable(memory)) + origin;
+    template <class Memory> spk_items items(const detail::Described &memory, const Count &count, std::size_t origin) const {
+        constexpr std::size_t size = sizeof(detail::ValueOf<Memory>);
+        if (origin > PTRDIFF_MAX / size) throw Error(SPK_ERR_BUFFER, "the origin lies outside the memory; move it");
+        return {memory.get(), handle(), count ? &*count : nullptr, static_cast<std::int64_t>(origin * size), nullptr};
     }
 
-    template <class Memory> std::size_t items_in(const Memory &memory) const {
-        if (extent_ <= 0) throw Error(SPK_ERR_ARGUMENT, "a call with indices needs a type with a positive extent");
-        const std::int64_t spare = static_cast<std::int64_t>(detail::bytes_in(memory)) - (true_lb_ + true_extent_);
-        return spare < 0 ? 0 : static_cast<std::size_t>(spare / extent_) + 1;
-    }
-
-    void check_unlike(const spk_type *held, const char *name) const {
-        int held_class = 0, moved_class = 0;
-        std::int64_t held_size = 0, moved_size = 0, elements = 0;
-        if (underlying_ == SPK_BYTE || underlying_ == SPK_PACKED || size_ == 0) return;
-        detail::check(spk_type_class(held, &held_class));
-        detail::check(spk_type_size(held, &held_size));
-        if (underlying_) {
-            detail::check(spk_type_class(underlying_, &moved_class));
-            detail::check(spk_type_size(underlying_, &moved_size));
-            if (held_class == moved_class && held_size == moved_size) return;
-        } else {
-            // Several names may stand for one kind of number.
-            std::uint64_t ours = 0, theirs = 1;
-            detail::check(spk_type_elements(handle(), &elements));
-            detail::check(spk_type_signature_hash(handle(), 1, &ours));
-            detail::check(spk_type_signature_hash(held, static_cast<std::size_t>(elements), &theirs));
-            if (ours == theirs) return;
-        }
-        const std::string moved = underlying_ ? from_handle(underlying_).notation() : "several kinds of element";
-        throw Error(SPK_ERR_SIGNATURE, std::string(name) + " holds " + from_handle(const_cast<spk_type *>(held)).notation() +
-                                           ", but " + moved + " is moved; use a buffer of that, or of std::byte");
-    }
-
-    /// The C library is not told how long `memory` is, so its bounds are checked here.
-    template <class Memory, class Packed>
-    void check_buffers(const Memory &memory, const Packed &packed, std::size_t count, std::size_t origin) const {
-        using Value = detail::ValueOf<const Memory>;
-        check_holds<Value>("the memory");
-        check_holds<detail::ValueOf<const Packed>>("the packed buffer");
-        const std::size_t len = detail::bytes_in(memory), room = detail::bytes_in(packed);
-        if (origin > std::size(memory) || !fits(count, origin * sizeof(Value), len)) {
-            throw Error(SPK_ERR_BUFFER, std::to_string(count) + " item(s) from element " + std::to_string(origin) +
-                                            " reach outside the memory's " + std::to_string(len) +
-                                            " bytes; pass more memory, or move the origin");
-        }
-        const auto start = reinterpret_cast<std::uintptr_t>(std::data(memory));
-        const auto stream = reinterpret_cast<std::uintptr_t>(std::data(packed));
-        if (start < stream + room && stream < start + len) {
-            throw Error(SPK_ERR_OVERLAP, "the packed buffer lies in the memory; use a separate one");
-        }
-    }
-
-    bool fits(std::size_t count, std::size_t origin, std::size_t len) const {
-        if (count == 0 || size_ == 0) return true;
-        const auto before = static_cast<std::int64_t>(origin), after = static_cast<std::int64_t>(len - origin);
-        if (true_lb_ < -before || true_lb_ + true_extent_ > after) return false;
-        // The later items lie on one side of the first.
-        const std::int64_t spare = extent_ < 0 ? true_lb_ + before : after - (true_lb_ + true_extent_);
-        return count == 1 || extent_ == 0 || count - 1 <= static_cast<std::size_t>(std::abs(spare / extent_));
+    spk_items items_at(const detail::Described &memory, const detail::Described &indices) const {
+        return {memory.get(), handle(), nullptr, 0, indices.get()};
     }
 
     std::shared_ptr<spk_type> handle_;
-    std::int64_t size_ = 0, extent_ = 0, true_lb_ = 0, true_extent_ = 0;
-    /// The one predefined type that it is made of, or null.
-    spk_type *underlying_ = nullptr;
+    std::int64_t size_ = 0, extent_ = 0;
 };
 
 /// A struct, from pointers to the members that are moved, in their packed order: `record(&Particle::x, &Particle::id)`.
@@ -472,7 +513,7 @@ template <class Qualified> const Datatype &datatype_of() {
             return Datatype::contiguous(std::tuple_size_v<T>, datatype_of<typename T::value_type>());
         } else {
             static_assert(!std::is_pointer_v<T>, "a pointer means nothing in another process; leave it out");
-            static_assert(std::is_trivially_copyable_v<T>, "this type cannot be moved as bytes; specialise stridepack::Describe");
+            static_assert(detail::is_plain_data<T>, "this type cannot be moved as bytes; specialise stridepack::Describe");
             spk_type *predefined = detail::predefined<T>();
             return predefined ? Datatype::from_handle(predefined)
                               : Datatype::contiguous(sizeof(T), Datatype::from_handle(SPK_BYTE));
@@ -484,6 +525,16 @@ template <class Qualified> const Datatype &datatype_of() {
 template <class T> const spk_type *detail::element_handle() {
     const spk_type *handle = has<Description, T> ? nullptr : predefined<T>();
     return handle ? handle : datatype_of<T>().handle();
+}
+
+/// A datatype may pick members of a struct that cannot be moved whole, whose buffer is then raw memory.
+template <class T> const spk_type *detail::held_handle() {
+    if constexpr (has<Description, T> || (is_plain_data<T> && !std::is_pointer_v<std::remove_all_extents_t<T>>)) {
+        return element_handle<T>();
+    } else {
+        static const Datatype bytes = Datatype::contiguous(sizeof(T), Datatype::from_handle(SPK_BYTE));
+        return bytes.handle();
+    }
 }
 
 /// Combines each element of a view with the element of another that has the same indices. The two have one shape and one
@@ -510,16 +561,12 @@ template <class From, class To> void cast(const From &from, To &&to) {
 
 /// Gathers a view into the start of a buffer, with its last index fastest. The buffer holds the view's numbers, or bytes.
 template <class From, class Packed> void pack(const From &from, Packed &&packed) {
-    datatype_of<detail::ValueOf<const From>>().template check_holds<detail::ValueOf<Packed>>("the packed buffer");
-    detail::check(spk_view_pack(detail::Described(from).get(), detail::writable(packed), detail::bytes_in(packed)));
+    detail::gather({detail::Described(from).get(), nullptr, nullptr, 0, nullptr}, packed);
 }
 
 /// The reverse.
 template <class Packed, class To> void unpack(const Packed &packed, To &&to, Op op = Op::replace) {
-    static_assert(!std::is_const_v<detail::ElementOf<To>>, "the target is const");
-    datatype_of<detail::ValueOf<To>>().template check_holds<detail::ValueOf<const Packed>>("the packed buffer");
-    const std::size_t len = detail::bytes_in(packed);
-    detail::check(spk_view_unpack(static_cast<int>(op), std::data(packed), len, detail::Described(to).get()));
+    detail::scatter<To>(op, packed, {detail::Described(to).get(), nullptr, nullptr, 0, nullptr});
 }
 
 } // namespace stridepack

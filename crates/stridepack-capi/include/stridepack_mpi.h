@@ -126,7 +126,7 @@ public:
     explicit MpiDatatype(const Datatype &datatype) { detail::check(spk_type_to_mpi(datatype.handle(), &handle_)); }
 
     /// For all the elements of a view. The buffer to pass with it is the address of the view's first element.
-    template <class View, std::enable_if_t<detail::is_view<View>, int> = 0>
+    template <class View, class = std::enable_if_t<!std::is_base_of_v<Datatype, View>>>
     explicit MpiDatatype(const View &view) : MpiDatatype(Datatype::of(view)) {}
 
     MpiDatatype(MpiDatatype &&other) noexcept : handle_(std::exchange(other.handle_, MPI_DATATYPE_NULL)) {}

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
-use engine::{Committed, Converter, Datatype, Options, Predefined, Source, Target};
+use engine::internal::{Element, Number, Record};
+use engine::{Class, Committed, Converter, Datatype, Options, Predefined, Source, Target};
 use once_cell::race::OnceBox;
 
 use crate::arguments::{boxed, free_boxed};
@@ -25,6 +26,8 @@ pub struct spk_type {
     /// Threads that race to commit each do the work and one result is kept. Waiting could hang a child of `fork`.
     committed: OnceBox<CommittedType>,
     pub(crate) datatype: Datatype,
+    /// The type as the element of a view.
+    record: OnceBox<Record>,
     references: AtomicUsize,
     /// The Fortran handle, or 0 until `spk_type_c2f` assigns one.
     pub(crate) fortran: AtomicI32,
@@ -48,6 +51,7 @@ impl spk_type {
             is_fast_path_claimed: AtomicBool::new(false),
             committed: OnceBox::new(),
             datatype,
+            record: OnceBox::new(),
             references: AtomicUsize::new(1),
             fortran: AtomicI32::new(0),
             attributes: Attributes::default(),
@@ -85,6 +89,17 @@ impl spk_type {
                 Err(Failure::new(SPK_ERR_ARGUMENT, &format!("{given} is not a type; {fix}")))
             }
         }
+    }
+
+    /// The type as the element of a view.
+    #[inline(always)]
+    pub(crate) unsafe fn element<'a>(handle: *const Self) -> Outcome<Element<'a>> {
+        if let Some(number) = Predefined::from_handle(handle.addr()).filter(|it| it.class() != Class::Pair) {
+            return Ok(Element::Number(Number::native(number)));
+        }
+        // SAFETY: the caller passes a constant or a live handle.
+        let object = unsafe { Self::resolve(handle) }?;
+        Ok(object.record.get_or_init(|| Box::new(Record::of(object.datatype.clone()))).element())
     }
 
     /// Returns the committed type, committing it at first use.

@@ -9,7 +9,7 @@ use crate::handle::spk_type;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
 use crate::transfer::{SPK_REPLACE, operation};
 
-unsafe fn index_list<'a>(
+pub(crate) unsafe fn index_list<'a>(
     index_type: *const spk_type,
     len: usize,
     start: *const c_void,

@@ -29,7 +29,7 @@ pub const SPK_ERR_INTERNAL: c_int = 9;
 
 /// A copy's source is longer than its target.
 pub const SPK_ERR_TRUNCATE: c_int = 10;
-/// A copy's source and target have different elements, or a cast cannot take those of one side.
+/// The two sides, or a type and its array, have different elements; or a cast cannot take those of one side.
 pub const SPK_ERR_SIGNATURE: c_int = 11;
 /// The operation is not defined for one of the type's elements.
 pub const SPK_ERR_OP: c_int = 12;
@@ -122,6 +122,8 @@ fn code_of(error: &Error) -> c_int {
             _ => SPK_ERR_NOTATION,
         },
         Error::InvalidArgument { .. } | Error::InsideElement { .. } => SPK_ERR_ARGUMENT,
+        Error::ShapeMismatch { .. } | Error::CountNeeded { .. } => SPK_ERR_ARGUMENT,
+        Error::ElementMismatch { .. } => SPK_ERR_SIGNATURE,
         Error::Overflow { .. } => SPK_ERR_OVERFLOW,
         Error::LimitExceeded { .. } => SPK_ERR_LIMIT,
         Error::BufferTooSmall { .. } | Error::OutOfBounds { .. } | Error::RangeOutsideStream { .. } => {

@@ -1,21 +1,20 @@
-//! Strided arrays that are described with each call.
+//! Arrays that are described with each call, and the moves between them.
 
 use std::ffi::{c_int, c_void};
 
-use engine::internal::identity_of;
+use engine::internal::{Action, Buffer, Move, Operand, Packed, Side, View};
 use engine::limits::MAX_DIMENSIONS;
-use engine::{Committed, Datatype, Op, Source, Target};
 
-use crate::arguments::{array, object, packed_source, packed_target};
+use crate::arguments::{array, object, packed_target};
 use crate::constructors::make;
 use crate::handle::spk_type;
-use crate::layout_cache::{Key, Kind, with_layouts};
+use crate::indexed::index_list;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_LIMIT, guard};
-use crate::strided::{Array, Job, Layouts};
 use crate::transfer::operation;
 
 /// An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
-/// layouts, so a call needs none to be built.
+/// layouts, so a call needs none to be built. If a view shares memory with the other side of a call, the result is as if
+/// the source had been read first.
 #[repr(C)]
 pub struct spk_view {
     /// Its first element. A call does not write to a source.
@@ -28,94 +27,95 @@ pub struct spk_view {
     pub strides: *const i64,
 }
 
-/// A view whose pointers have been checked.
-struct View<'a> {
-    data: *mut u8,
-    element: &'a Datatype,
-    lengths: &'a [i64],
-    strides: &'a [i64],
+/// What `spk_gather` reads and `spk_scatter` writes.
+#[repr(C)]
+pub struct spk_items {
+    /// A contiguous array, unless `type` is null.
+    pub array: *const spk_view,
+    /// The type of one item, or null for all the elements of `array`. The other members then do not apply.
+    pub r#type: *const spk_type,
+    /// How many items there are. Null means one, but is an error if the array is exactly several numbers, records or
+    /// whole arrays of the type.
+    pub count: *const usize,
+    /// The byte of the array from which displacements count.
+    pub origin: i64,
+    /// Null, or a contiguous list of the items to move, as for `spk_pack_at`, among all that the array holds.
+    pub indices: *const spk_view,
 }
 
-impl View<'_> {
-    #[inline(always)]
-    unsafe fn of(view: *const spk_view, name: &str) -> Outcome<Self> {
-        // SAFETY: the caller passes null, or a view whose lists have `rank` entries and whose handle is live.
-        unsafe {
-            let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;
-            if rank > MAX_DIMENSIONS {
-                return Err(Failure::new(
-                    SPK_ERR_LIMIT,
-                    "a view has more than 64 axes, which is the limit; merge some",
-                ));
-            }
-            let (lengths, strides) = (array(lengths, rank, "lengths")?, array(strides, rank, "strides")?);
-            Ok(Self {
-                data: data.cast_mut().cast(),
-                element: &spk_type::resolve(element)?.datatype,
-                lengths,
-                strides,
-            })
-        }
-    }
-
-    fn array(&self) -> Array {
-        let axes = self.lengths.iter().copied().zip(self.strides.iter().copied());
-        Array { element: self.element.clone(), axes: axes.collect() }
-    }
-
-    #[inline(always)]
-    fn with_type(&self, work: impl Fn(&Committed) -> engine::Result<usize>) -> Outcome {
-        with_layouts(&[self], &|| Layouts::of_one(self.array()), |Layouts { reader, .. }| {
-            reader.check_address(self.data)?;
-            Ok(work(&reader.committed).map(drop)?)
-        })
-    }
-}
-
-impl<const N: usize> Key for [&View<'_>; N] {
-    #[inline(always)]
-    fn each_word(&self, visit: &mut impl FnMut(i64)) {
-        visit(if N == 1 { Kind::View } else { Kind::TwoViews } as i64);
-        for view in self {
-            visit(identity_of(view.element) as i64);
-            visit(view.lengths.len() as i64);
-            for (&length, &stride) in view.lengths.iter().zip(view.strides) {
-                visit(length);
-                visit(stride);
-            }
-        }
-    }
-}
-
+/// # Safety
+/// `view` is null, or its lists have `rank` entries and its handle is live.
 #[inline(always)]
-unsafe fn between_views(job: Job, from: *const spk_view, to: *const spk_view) -> Outcome {
-    // SAFETY: the caller vouches for both views, and they are checked to have one shape.
+unsafe fn view_of<'a>(view: *const spk_view, name: &str) -> Outcome<View<'a>> {
+    // SAFETY: each pointer is checked for null, and is otherwise as the caller says.
     unsafe {
-        let (from, to) = (View::of(from, "from")?, View::of(to, "to")?);
-        let build = || match (from.lengths, to.lengths) {
-            (read, written) if read == written => Layouts::between(from.array(), to.array()),
-            (read, written) => Err(Failure::new(
-                SPK_ERR_ARGUMENT,
-                &format!("the source has the shape {read:?} but the target {written:?}; they must be equal"),
-            )),
-        };
-        with_layouts(&[&from, &to], &build, |layouts| layouts.transfer(job, from.data, to.data))
+        let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;
+        if rank > MAX_DIMENSIONS {
+            return Err(Failure::new(
+                SPK_ERR_LIMIT,
+                "a view has more than 64 axes, which is the limit; merge some",
+            ));
+        }
+        let (lengths, strides) = (array(lengths, rank, "lengths")?, array(strides, rank, "strides")?);
+        Ok(View::new(data.cast_mut().cast(), spk_type::element(element)?, lengths, strides))
     }
+}
+
+/// The memory of an array that must have no gaps.
+#[inline(always)]
+pub(crate) fn contiguous<'a>(view: &View<'a>, name: &str) -> Outcome<Buffer<'a>> {
+    #[cold]
+    fn has_gaps(name: &str) -> Failure {
+        let message =
+            format!("`{name}` is not contiguous; pass the whole array, or use a copy between two views");
+        Failure::new(SPK_ERR_ARGUMENT, &message)
+    }
+    match view.contiguous() {
+        Some(buffer) if view.first.is_null() && buffer.room() > 0 => Err(Failure::null(name)),
+        buffer => buffer.ok_or_else(|| has_gaps(name)),
+    }
+}
+
+/// Runs a move, and keeps only its error.
+///
+/// # Safety
+/// As for [`Move::run`].
+#[inline(always)]
+pub(crate) unsafe fn run(from: Side, action: Action, to: Side) -> Outcome {
+    // SAFETY: that is the same condition.
+    Ok(unsafe { Move::new(from, action, to).run() }.map(drop)?)
+}
+
+/// # Safety
+/// Both are valid views.
+#[inline(always)]
+unsafe fn between_views(action: Action, from: *const spk_view, to: *const spk_view) -> Outcome {
+    // SAFETY: a valid view's elements can be read and written.
+    unsafe { run(Side::View(&view_of(from, "from")?), action, Side::View(&view_of(to, "to")?)) }
 }
 
 /// Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
-/// one shape, and elements that match. If they share memory, the result is as if `from` had been read first.
+/// one shape, and elements that match.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_view_copy(op: c_int, from: *const spk_view, to: *const spk_view) -> c_int {
-    // SAFETY: the caller vouches for both views.
-    guard(|| unsafe { between_views(Job::Combine(operation(op)?), from, to) })
+    // SAFETY: the header requires valid views.
+    guard(|| unsafe { between_views(Action::Combine(operation(op)?), from, to) })
 }
 
 /// As `spk_view_copy`, but converts each number as `spk_cast` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_view_cast(from: *const spk_view, to: *const spk_view) -> c_int {
-    // SAFETY: the caller vouches for both views.
-    guard(|| unsafe { between_views(Job::Cast, from, to) })
+    // SAFETY: the header requires valid views.
+    guard(|| unsafe { between_views(Action::Cast, from, to) })
+}
+
+/// # Safety
+/// `packed` is null, or has `len` bytes.
+#[inline(always)]
+unsafe fn raw_stream<'a>(packed: *mut c_void, len: usize) -> Outcome<Side<'a>> {
+    // SAFETY: this only checks for null.
+    unsafe { packed_target(packed, len) }
+        .map(|_| Side::Packed(Packed::whole(Buffer::bytes(packed.cast(), len))))
 }
 
 /// As `spk_pack`, for all the elements of a view.
@@ -125,13 +125,9 @@ pub unsafe extern "C" fn spk_view_pack(
     packed: *mut c_void,
     packed_len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the view and the buffer.
+    // SAFETY: the header requires a valid view and buffer.
     guard(|| unsafe {
-        let from = View::of(from, "from")?;
-        packed_target(packed, packed_len)?;
-        from.with_type(|it| {
-            it.pack(1, Source::from_raw(from.data), Target::from_raw_parts(packed.cast(), packed_len))
-        })
+        run(Side::View(&view_of(from, "from")?), Action::COPY, raw_stream(packed, packed_len)?)
     })
 }
 
@@ -143,19 +139,75 @@ pub unsafe extern "C" fn spk_view_unpack(
     packed_len: usize,
     to: *const spk_view,
 ) -> c_int {
-    // SAFETY: the caller vouches for the view and the buffer.
+    // SAFETY: the header requires a valid view and buffer. A source is only read.
     guard(|| unsafe {
-        let (op, packed, to) = (operation(op)?, packed_source(packed, packed_len)?, View::of(to, "to")?);
-        to.with_type(|committed| match op {
-            Op::Replace => committed.unpack(1, packed, Target::from_raw(to.data)),
-            _ => committed.accumulate(op, 1, packed, Target::from_raw(to.data)),
-        })
+        let (op, packed) = (operation(op)?, raw_stream(packed.cast_mut(), packed_len)?);
+        run(packed, Action::Combine(op), Side::View(&view_of(to, "to")?))
     })
+}
+
+/// # Safety
+/// `items` is valid, and `array` is its array.
+#[inline(never)]
+unsafe fn operand_of<'a>(items: &spk_items, array: &View<'a>) -> Outcome<Operand<'a>> {
+    // SAFETY: each pointer is null, or is as its member's description says.
+    unsafe {
+        let (committed, buffer) = (&spk_type::committed(items.r#type)?.inner, contiguous(array, "array")?);
+        let (datatype, buffer) = (committed.datatype(), buffer.with_origin(items.origin));
+        let Some(list) = items.indices.as_ref() else {
+            let count =
+                items.count.as_ref().map_or_else(|| buffer.default_count(datatype), |&count| Ok(count))?;
+            return Ok(Operand::new(committed, count, buffer));
+        };
+        let view = view_of(list, "indices")?;
+        if view.lengths.len() > 1 || view.contiguous().is_none() {
+            return Err(Failure::new(
+                SPK_ERR_ARGUMENT,
+                "`indices` is not a contiguous list; copy it into one",
+            ));
+        }
+        let indices = Some(index_list(list.element, view.elements() as usize, list.data)?);
+        Ok(Operand { indices, ..Operand::new(committed, buffer.items(datatype)?, buffer) })
+    }
+}
+
+/// # Safety
+/// Both pointers are null or valid.
+#[inline(always)]
+unsafe fn move_items(items: *const spk_items, packed: *const spk_view, unpacks: Option<Action>) -> Outcome {
+    // SAFETY: a valid array can be read and written within its bounds, which the move checks.
+    unsafe {
+        let (items, packed) = (object(items, "items")?, view_of(packed, "packed")?);
+        let (array, packed) =
+            (view_of(items.array, "array")?, Side::Packed(Packed::whole(contiguous(&packed, "packed")?)));
+        match (unpacks, items.r#type.is_null()) {
+            (None, true) => run(Side::View(&array), Action::COPY, packed),
+            (None, false) => run(Side::Items(operand_of(items, &array)?), Action::COPY, packed),
+            (Some(action), true) => run(packed, action, Side::View(&array)),
+            (Some(action), false) => run(packed, action, Side::Items(operand_of(items, &array)?)),
+        }
+    }
+}
+
+/// As `spk_pack`, for arrays that state their elements and their shape. Each must hold the numbers that are moved, or
+/// single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that the
+/// type states. `packed` is contiguous.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gather(items: *const spk_items, packed: *const spk_view) -> c_int {
+    // SAFETY: the header requires valid arguments.
+    guard(|| unsafe { move_items(items, packed, None) })
+}
+
+/// The reverse, combining by `op`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_scatter(op: c_int, packed: *const spk_view, items: *const spk_items) -> c_int {
+    // SAFETY: the header requires valid arguments.
+    guard(|| unsafe { move_items(items, packed, Some(Action::Combine(operation(op)?))) })
 }
 
 /// The type of all the elements of a view, whose origin is its first element.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_from_view(view: *const spk_view, out: *mut *mut spk_type) -> c_int {
-    // SAFETY: the caller vouches for both pointers.
-    unsafe { make(out, || Ok(View::of(view, "view")?.array().datatype()?)) }
+    // SAFETY: the header requires a valid view, and a place for the handle.
+    unsafe { make(out, || Ok(view_of(view, "view")?.datatype()?)) }
 }

@@ -15,7 +15,7 @@ use stridepack::{Source, Target};
 
 use crate::items::Items;
 use crate::pieces::{self, FAULT_AROUND, Piece};
-use crate::{npy, signals};
+use crate::signals;
 
 pub fn open(path: &Path, writable: bool) -> Result<File> {
     let name = path.display();
@@ -57,12 +57,6 @@ impl<'a> ItemFile<'a> {
                 false => "check the type's sizes, --count and --offset",
             };
             bail!("{name} has {len} bytes but the items need {high}; {advice}");
-        }
-        if let Some(header) = npy::header_len(&file).filter(|&header| items.size > 0 && low < header.into()) {
-            npy::warn(format_args!(
-                "{name} is a .npy file, and the items start in its header; to reach its array, give only a selection \
-                 such as '[:, 0]', or add --offset {header}"
-            ));
         }
         signals::report_failure_of(path);
         Ok(Self { items, path: path.into(), file, writable, start: low as u64 })

@@ -1,13 +1,14 @@
 //! The `stridepack` command as a library function, so that both the executable and the Python package can run it.
 
 mod bench;
+mod caster;
+mod dtype;
 mod info;
 mod item_file;
 mod items;
 mod layout;
 mod manual;
 mod npy;
-mod number;
 mod output;
 mod pack;
 mod picture;

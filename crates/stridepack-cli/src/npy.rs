@@ -1,33 +1,61 @@
 //! The header of a file in NumPy's `.npy` format.
 
 use std::fs::File;
-use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, Field};
 use stridepack::Order;
 
+use crate::dtype::{Dtype, shape_of, shape_text};
 use crate::python_literal::{self, Literal};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses a header of more than 10,000 bytes, unless it is told otherwise.
 pub const MAX_HEADER_LEN: u64 = 64 << 10;
-/// NumPy's own limit. Each axis of a field adds a level to its `DType`, whose methods recurse.
-const MAX_FIELD_AXES: usize = 64;
 /// The array starts at a multiple of this.
 const ALIGNMENT: usize = 64;
 
 #[derive(Clone)]
 pub struct Header {
-    pub dtype: DType,
+    pub dtype: Dtype,
     pub shape: Vec<u64>,
     pub order: Order,
 }
 
-pub fn has_npy_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// Whether it is a ZIP archive whose first member is a `.npy` file.
+pub fn is_npz(file: &File) -> bool {
+    let (mut header, mut name_end) = ([0; 30], [0; 4]);
+    let is_zip = file.read_exact_at(&mut header, 0).is_ok() && header.starts_with(b"PK\x03\x04");
+    // The name follows this header, which gives its length.
+    let name_len = u64::from(u16::from_le_bytes([header[26], header[27]]));
+    is_zip && file.read_exact_at(&mut name_end, 26 + name_len).is_ok() && name_end == *b".npy"
+}
+
+/// Refuses one of NumPy's files for a command that takes only raw bytes.
+pub fn ensure_raw(file: &File, path: &Path) -> Result<()> {
+    let is_numpys = header_len(file).is_some() || is_npz(file);
+    ensure!(
+        !is_numpys,
+        "{} is one of NumPy's files, whose header is not data; save the array with `tofile`",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Refuses to write raw bytes under a name by which NumPy would try to load them.
+pub fn ensure_raw_name(path: &Path) -> Result<()> {
+    ensure!(
+        !has_extension(path, "npy") && !has_extension(path, "npz"),
+        "{} would not be a file that NumPy can load; give it another extension. Only `pack` writes a .npy header, for \
+         a selection or for one kind of number",
+        path.display()
+    );
+    Ok(())
 }
 
 /// The bytes before the array of a file in this format, or `None` for any other file.
@@ -47,13 +75,7 @@ impl Header {
         ensure!(len <= MAX_HEADER_LEN, "its .npy header has {len} bytes, past the limit of {MAX_HEADER_LEN}");
         let mut bytes = vec![0; len as usize];
         file.read_exact_at(&mut bytes, 0).context("it ends inside its .npy header")?;
-        let header = Self::parse(&bytes).context("its .npy header cannot be read")?;
-        ensure!(
-            !header.dtype.uses_pickled_array(),
-            "it holds pickled Python objects; save an array of plain numbers"
-        );
-        ensure!(header.dtype.num_bytes().is_some(), "the size of its dtype does not fit 64 bits");
-        Ok(header)
+        Self::parse(&bytes).context("its .npy header cannot be read")
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
@@ -78,16 +100,14 @@ impl Header {
             Literal::Bool(true) => Order::Fortran,
             _ => bail!("its 'fortran_order' is neither True nor False"),
         };
-        Ok(Self { dtype: dtype_of(value("descr")?)?, shape: shape_of(value("shape")?)?, order })
+        Ok(Self { dtype: Dtype::of_descr(value("descr")?)?, shape: shape_of(value("shape")?)?, order })
     }
 
     /// The header in the earliest version of the format that can hold it.
     pub fn to_bytes(&self) -> Vec<u8> {
-        // A field's name may hold a NUL, which Python reads only as an escape.
-        let descr = self.dtype.descr().replace('\0', "\\x00");
         let is_fortran = if self.order == Order::C { "False" } else { "True" };
-        let shape: String = self.shape.iter().map(|length| format!("{length}, ")).collect();
-        let text = format!("{{'descr': {descr}, 'fortran_order': {is_fortran}, 'shape': ({shape}), }}");
+        let (descr, shape) = (&self.dtype, shape_text(&self.shape));
+        let text = format!("{{'descr': {descr}, 'fortran_order': {is_fortran}, 'shape': {shape}, }}");
         let padded_len = |width: usize| {
             let start = MAGIC.len() + 2 + width;
             (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start
@@ -102,45 +122,4 @@ impl Header {
         let padding = vec![b' '; len - text.len() - 1];
         [MAGIC, &[version, 0], &len.to_le_bytes()[..width], text.as_bytes(), &padding, b"\n"].concat()
     }
-}
-
-fn dtype_of(descr: &Literal) -> Result<DType> {
-    Ok(match descr {
-        Literal::Text(code) => {
-            DType::Plain(code.parse().with_context(|| format!("{code:?} is not a dtype"))?)
-        }
-        Literal::Sequence(fields) => DType::Record(fields.iter().map(field_of).collect::<Result<_>>()?),
-        _ => bail!("a dtype is neither a code such as '<f8' nor a list of fields"),
-    })
-}
-
-fn field_of(field: &Literal) -> Result<Field> {
-    let parts = if let Literal::Sequence(parts) = field { &parts[..] } else { &[] };
-    let (name, descr, shape) = match parts {
-        [Literal::Text(name), descr] => (name, descr, Vec::new()),
-        [Literal::Text(name), descr, shape] => (name, descr, shape_of(shape)?),
-        _ => bail!("a field is neither (name, dtype) nor (name, dtype, shape)"),
-    };
-    ensure!(
-        shape.len() <= MAX_FIELD_AXES,
-        "a field has {} axes, past the limit of {MAX_FIELD_AXES}",
-        shape.len()
-    );
-    let dtype = shape.iter().rfold(dtype_of(descr)?, |inner, &length| DType::Array(length, inner.into()));
-    Ok(Field { name: name.clone(), dtype })
-}
-
-fn shape_of(shape: &Literal) -> Result<Vec<u64>> {
-    let Literal::Sequence(lengths) = shape else { bail!("a shape is not a tuple") };
-    let length = |length: &Literal| match *length {
-        Literal::Integer(length) => Ok(length),
-        _ => bail!("a length in a shape is not a number"),
-    };
-    lengths.iter().map(length).collect()
-}
-
-/// For a call that goes on, since the raw bytes may be what is wanted.
-pub fn warn(message: std::fmt::Arguments) {
-    // If standard error is closed, there is nobody to tell.
-    let _ = writeln!(io::stderr(), "stridepack: warning: {message}");
 }

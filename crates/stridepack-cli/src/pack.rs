@@ -5,12 +5,11 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use stridepack::Predefined;
 
+use crate::dtype::Dtype;
 use crate::item_file::{self, ItemFile, resize_buffer};
 use crate::items::{self, Items, Placement};
 use crate::npy::{self, Header};
-use crate::number::{Caster, Number};
 use crate::output::{Sink, write_to_sink};
 
 #[derive(clap::Args)]
@@ -36,29 +35,28 @@ pub fn run(Arguments { datatype, input, output, placement }: &Arguments) -> Resu
 
 /// The bytes that come before the packed data: none, unless the output is named as a `.npy` file.
 fn header_for(output: &Path, items: &Items) -> Result<Vec<u8>> {
-    match &items.array {
-        _ if !npy::has_npy_name(output) => {}
-        Some(array) => {
-            let dtype = items.packed_number.map_or_else(|| array.dtype.clone(), Number::dtype);
-            return Ok(Header { dtype, ..array.clone() }.to_bytes());
-        }
-        // Plain bytes may be a header and an array already.
-        None if items.committed.datatype().underlying() == Some(Predefined::Byte) => {}
-        None => npy::warn(format_args!(
-            "{} gets no .npy header, since the packed data is not one kind of this machine's numbers",
-            output.display()
-        )),
-    }
-    Ok(Vec::new())
+    let Some(array) = items.array.as_ref().filter(|_| npy::has_extension(output, "npy")) else {
+        return npy::ensure_raw_name(output).map(|()| Vec::new());
+    };
+    let dtype = items.packed_number.and_then(Dtype::of_number).unwrap_or_else(|| array.dtype.clone());
+    Ok(Header { dtype, ..array.clone() }.to_bytes())
 }
 
 /// Each piece is written while another thread packs the next.
 fn gather(items: &Items, input: &ItemFile, header: &[u8], mut output: Sink) -> Result<()> {
     let may_seek = matches!(output, Sink::File(_));
+    let mut caster = items.caster(items.number, items.packed_number);
+    // A stream cannot take back what it was given, so its values are checked first.
+    if let Some(caster) = caster.as_mut().filter(|caster| !may_seek && caster.may_refuse()) {
+        let [mut scratch, mut packed] = [Vec::new(), Vec::new()];
+        input.each_piece(true, |piece| {
+            resize_buffer(&mut packed, piece.len())?;
+            input.pack(piece, &mut scratch, &mut packed)?;
+            caster.cast(&packed).map(drop)
+        })?;
+    }
     output.reserve((header.len() as u64).saturating_add(items.cast_offset(items.size)));
     output.write_at(header, 0)?;
-    let mut caster =
-        items.number.zip(items.packed_number).and_then(|(from, to)| Caster::new(from, to, items.options));
     let mut write = |packed: &[u8], runs: &[Range<usize>]| -> Result<()> {
         let mut rest = caster.as_mut().map_or(Ok(packed), |caster| caster.cast(packed))?;
         for run in runs {
@@ -88,7 +86,5 @@ fn gather(items: &Items, input: &ItemFile, header: &[u8], mut output: Sink) -> R
         last_runs.clone_from(&piece.runs);
         Ok(())
     })?;
-    write(&last, &last_runs)?;
-    caster.inspect(Caster::warn_if_out_of_range);
-    Ok(())
+    write(&last, &last_runs)
 }

@@ -9,9 +9,16 @@ pub enum Literal {
     Bool(bool),
     Integer(u64),
     Text(String),
-    /// A list or a tuple.
-    Sequence(Vec<Literal>),
+    List(Vec<Literal>),
+    Tuple(Vec<Literal>),
     Dictionary(Vec<(String, Literal)>),
+}
+
+impl Literal {
+    /// Those of a list or a tuple.
+    pub fn entries(&self) -> Option<&[Self]> {
+        if let Self::List(entries) | Self::Tuple(entries) = self { Some(entries) } else { None }
+    }
 }
 
 pub fn parse(text: &str) -> Result<Literal> {
@@ -37,12 +44,11 @@ impl Reader<'_> {
 
     /// `depth` is the number of brackets that are open.
     fn literal(&mut self, depth: usize) -> Result<Literal> {
-        for (open, close) in [("(", ")"), ("[", "]")] {
-            if self.eat(open) {
-                return self.entries(close, depth, Self::literal).map(Literal::Sequence);
-            }
-        }
-        Ok(if self.eat("{") {
+        Ok(if self.eat("(") {
+            Literal::Tuple(self.entries(")", depth, Self::literal)?)
+        } else if self.eat("[") {
+            Literal::List(self.entries("]", depth, Self::literal)?)
+        } else if self.eat("{") {
             Literal::Dictionary(self.entries("}", depth, Self::key_and_value)?)
         } else if self.eat("True") {
             Literal::Bool(true)

@@ -1,7 +1,7 @@
-//! Turns two deaths by a signal into a message and exit status 2.
+//! Explains a death by a signal.
 //!
-//! Neither can be handled as an error where it happens: a mapped file that fails raises `SIGBUS` in the middle of a
-//! kernel, and Rust aborts when a small allocation fails.
+//! A mapped file that fails raises `SIGBUS` in the middle of a kernel, and Rust aborts when a small allocation fails.
+//! Neither can be handled where it happens, so each becomes a message and exit status 2 here.
 
 use std::ffi::{CString, c_char, c_int};
 use std::io;
@@ -15,6 +15,9 @@ const PROBE_BYTES: usize = 16 << 20;
 
 /// What to say on `SIGBUS`. It is never freed.
 static FILE_FAILURE: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
+
+/// What to add to any of these messages, or null. It is never freed.
+static UNFINISHED: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
 
 /// From now on, an abort for lack of memory is reported. Any other abort goes on as it would have.
 pub fn report_lack_of_memory() {
@@ -42,6 +45,27 @@ pub fn report_failure_of(path: &Path) {
     handle(libc::SIGBUS, on_bus_error);
 }
 
+/// From now on, any signal that ends the command first says what has been left undone.
+pub fn report_interruption(unfinished: &str) {
+    extern "C" fn on_interruption(signal: c_int) {
+        // SAFETY: a C string was stored before this handler was set, and a handler may make these calls.
+        unsafe {
+            print(UNFINISHED.load(Acquire));
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    let message = format!("stridepack: interrupted; {unfinished}\n")
+        .replace(|it: char| it.is_control() && it != '\n', "?");
+    UNFINISHED.store(CString::new(message).unwrap_or_default().into_raw(), Release);
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+        if handle(signal, on_interruption) == libc::SIG_IGN {
+            // SAFETY: it restores what was there, as under `nohup`.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+    }
+}
+
 /// The message for a file that no longer holds the items.
 pub fn cut_short(path: &Path) -> String {
     let name = path.display();
@@ -50,17 +74,28 @@ pub fn cut_short(path: &Path) -> String {
     )
 }
 
-fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
-    // SAFETY: both handlers make only system calls.
-    unsafe { libc::signal(signal, handler as libc::sighandler_t) };
+/// Returns the handler that it replaces.
+fn handle(signal: c_int, handler: extern "C" fn(c_int)) -> libc::sighandler_t {
+    // SAFETY: each of our handlers makes only system calls.
+    unsafe { libc::signal(signal, handler as libc::sighandler_t) }
+}
+
+/// # Safety
+/// `message` is null or a C string.
+unsafe fn print(message: *const c_char) {
+    if !message.is_null() {
+        // SAFETY: so it ends with a NUL. A signal handler may make these calls.
+        unsafe { libc::write(libc::STDERR_FILENO, message.cast(), libc::strlen(message)) };
+    }
 }
 
 /// # Safety
 /// `message` is a C string.
 unsafe fn exit_with(message: *const c_char) -> ! {
-    // SAFETY: the caller's duty. A signal handler may make these calls.
+    // SAFETY: both are C strings or null, and a signal handler may call `_exit`.
     unsafe {
-        libc::write(libc::STDERR_FILENO, message.cast(), libc::strlen(message));
+        print(message);
+        print(UNFINISHED.load(Acquire));
         libc::_exit(2)
     }
 }

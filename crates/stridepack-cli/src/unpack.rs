@@ -6,13 +6,15 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use stridepack::{Order, Target};
+use stridepack::internal::Number;
+use stridepack::{Order, Predefined, Target};
 
+use crate::dtype::Dtype;
 use crate::item_file::{self, ItemFile, resize_buffer};
 use crate::items::{self, Items, Placement};
 use crate::npy::{self, Header};
-use crate::number::{Caster, Number};
 use crate::output::ensure_different;
+use crate::signals;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,15 +41,17 @@ pub fn run(Arguments { datatype, packed: packed_path, target: path, placement }:
     // SAFETY: an empty range touches no memory.
     let nowhere = unsafe { Target::from_raw(std::ptr::null_mut()) };
     items.committed.unpack_range(items.count, 0, &[0_u8; 0], nowhere)?;
+    packed.check_values(&items).with_context(|| format!("{} was not written", path.display()))?;
     #[cfg(target_os = "linux")]
     target.preallocate().with_context(|| format!("{} was not written", path.display()))?;
-    scatter(&items, &packed, &target)?;
-    target.sync().with_context(|| format!("cannot write {}", path.display()))
+    let unfinished =
+        format!("{} is partly written; running the same command again completes it", path.display());
+    signals::report_interruption(&unfinished);
+    scatter(&items, &packed, &target).and_then(|()| target.sync()).context(unfinished)
 }
 
 fn scatter(items: &Items, packed: &Packed, target: &ItemFile) -> Result<()> {
-    let mut caster =
-        packed.number.zip(items.number).and_then(|(from, to)| Caster::new(from, to, items.options));
+    let mut caster = items.caster(packed.number, items.number);
     let [mut buffer, mut scratch] = [Vec::new(), Vec::new()];
     target.each_piece(true, |piece| {
         resize_buffer(&mut buffer, items.cast_offset(piece.len()) as usize)?;
@@ -60,9 +64,7 @@ fn scatter(items: &Items, packed: &Packed, target: &ItemFile) -> Result<()> {
         }
         let bytes = caster.as_mut().map_or(Ok(&buffer[..]), |caster| caster.cast(&buffer))?;
         target.unpack(piece, &mut scratch, bytes)
-    })?;
-    caster.inspect(Caster::warn_if_out_of_range);
-    Ok(())
+    })
 }
 
 /// The packed data, which has been checked to be exactly what the items need.
@@ -90,8 +92,16 @@ impl Packed {
         let file = file.with_context(|| format!("cannot read {name}"))?;
         let len = file.metadata()?.len();
         let mut packed = Self { file, name, start: 0, number: items.packed_number, is_transposed: false };
-        // Raw bytes of exactly the right length may happen to be a whole `.npy` file.
-        if let Some(start) = npy::header_len(&packed.file).filter(|_| items.is_selection || len != size) {
+        // Plain bytes of exactly the right length may be meant to be a whole file of NumPy's.
+        let is_raw = !items.is_selection
+            && len == size
+            && items.committed.datatype().underlying() == Some(Predefined::Byte);
+        ensure!(
+            is_raw || !npy::is_npz(&packed.file),
+            "{} is a .npz archive; unzip it, and use one of its .npy files",
+            packed.name
+        );
+        if let Some(start) = npy::header_len(&packed.file).filter(|_| !is_raw) {
             let header =
                 Header::read(&packed.file, start).with_context(|| format!("cannot read {}", packed.name))?;
             packed.take_header(&header, items)?;
@@ -106,27 +116,43 @@ impl Packed {
         Ok(packed)
     }
 
+    /// Refuses a value that would not survive its cast.
+    fn check_values(&self, items: &Items) -> Result<()> {
+        const PIECE_BYTES: u64 = 1 << 20;
+        let Some(mut caster) = items.caster(self.number, items.number).filter(|it| it.may_refuse()) else {
+            return Ok(());
+        };
+        let (size, mut piece) = (items.cast_offset(items.size), Vec::new());
+        (0..size).step_by(PIECE_BYTES as usize).try_for_each(|offset| {
+            resize_buffer(&mut piece, PIECE_BYTES.min(size - offset) as usize)?;
+            self.file
+                .read_exact_at(&mut piece, self.start + offset)
+                .with_context(|| format!("cannot read {}", self.name))?;
+            caster.cast(&piece).map(drop)
+        })
+    }
+
     fn take_header(&mut self, header: &Header, items: &Items) -> Result<()> {
         let name = &self.name;
         let wanted = items.array.as_ref().with_context(|| {
             format!("{name} is a .npy file, but the items are not one kind of this machine's numbers; pass raw bytes")
         })?;
-        let (held, needed) = (Number::of_dtype(&header.dtype), items.packed_number.or(items.number));
+        let (held, needed) = (header.dtype.number(), items.packed_number.or(items.number));
         match held.zip(needed) {
             Some((held, needed)) => {
                 ensure!(
                     held.element == needed.element,
-                    "{name} holds {held}, not {needed}; to cast it, add --dtype {held}"
+                    "{name} holds {held}, not {needed}; to cast it, add --dtype {}",
+                    held.element.name()
                 );
                 self.number = Some(held);
             }
             None => {
-                let dtype = needed.map_or_else(|| wanted.dtype.clone(), Number::dtype);
-                let [held, needed] = [&header.dtype, &dtype].map(|dtype| dtype.descr());
-                ensure!(
-                    header.dtype == dtype,
-                    "{name} holds {held}, but the items are {needed}; convert it first"
+                let (held, needed) = (
+                    &header.dtype,
+                    needed.and_then(Dtype::of_number).unwrap_or_else(|| wanted.dtype.clone()),
                 );
+                ensure!(*held == needed, "{name} holds {held}, but the items are {needed}; convert it first");
             }
         }
         // Axes of length 1 change nothing, and a flat list stands for a type of the notation in its packed order.

@@ -96,7 +96,7 @@ fn pack_and_unpack_move_only_the_type_s_bytes() {
 fn external32_is_big_endian_and_a_long_that_does_not_fit_is_refused() {
     let folder = Folder::new();
     folder.write("longs", [-2_i64, 1 << 40].map(i64::to_ne_bytes).concat());
-    folder.succeeds(&["pack", "long", "longs", "packed", "--external32"]);
+    folder.succeeds(&["pack", "long", "longs", "packed", "--external32", "--count", "1"]);
     assert_eq!(folder.read("packed"), [255, 255, 255, 254]);
     folder.refuses(
         &["pack", "long[2]", "longs", "packed", "--external32"],
@@ -111,7 +111,7 @@ fn unpack_reads_a_pipe_to_its_end_before_it_writes() {
     let folder = Folder::new();
     for (bytes, status, first) in [(&[7_u8; 3][..], 2, 0), (&[7; 4], 0, 7)] {
         let mut child = folder
-            .command(&["unpack", "int32", "-", "grid"])
+            .command(&["unpack", "int32", "-", "grid", "--count", "1"])
             .stdin(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -129,10 +129,13 @@ fn bad_input_is_refused_with_nothing_written() {
     folder.refuses(&["pack", "byte[101]", "grid", "four"], "grid has 100 bytes but the items need 101");
     folder.refuses(&["pack", "vector(2, 1, -3, byte)", "grid", "new"], "--offset 3");
     folder.refuses(&["pack", "byte", "missing", "new"], "cannot open missing");
-    folder.refuses(&["pack", "byte", "grid", "no/folder"], "cannot write no/folder");
-    folder.refuses(&["pack", "byte", "grid", "./grid"], "the same file");
+    folder.refuses(&["pack", "byte[100]", "grid", "no/folder"], "cannot write no/folder");
+    folder.refuses(&["pack", "byte[100]", "grid", "./grid"], "the same file");
     folder.refuses(&["pack", "int64", "grid", "new", "--count", "4611686018427387904"], "overflows");
-    folder.refuses(&["unpack", "byte[5]", "four", "grid"], "four has 4 bytes but the items need 5");
+    folder.refuses(
+        &["unpack", "byte[5]", "four", "grid", "--count", "1"],
+        "four has 4 bytes but the items need 5",
+    );
     folder.refuses(&["unpack", "byte[3]", "four", "grid"], "more than the 3 bytes");
     folder.refuses(&["unpack", "hvector(2, 2, 1, byte)", "four", "grid"], "overlap");
     folder.refuses(&["unpack", "int32", "four", "missing"], "cannot open missing");
@@ -154,7 +157,7 @@ fn pack_replaces_the_file_behind_a_link_and_keeps_its_mode() {
     folder.write("old", "text");
     fs::set_permissions(folder.path("old"), fs::Permissions::from_mode(0o640)).unwrap();
     std::os::unix::fs::symlink("old", folder.path("link")).unwrap();
-    folder.succeeds(&["pack", "byte[2]", "grid", "link"]);
+    folder.succeeds(&["pack", "byte[100][:2]", "grid", "link"]);
     assert!(folder.path("link").is_symlink());
     assert_eq!(
         (folder.read("old"), folder.path("old").metadata().unwrap().permissions().mode() & 0o777),
@@ -464,15 +467,40 @@ mod layout {
 }
 
 #[test]
-fn items_in_the_header_of_a_npy_file_are_warned_of() {
+fn the_header_of_a_npy_file_is_data_only_by_offset() {
     let folder = Folder::new();
     folder.write("one.npy", [&b"\x93NUMPY\x01\0\x76\0"[..], &[b' '; 118], b"data"].concat());
     folder.write("two.npy", [&b"\x93NUMPY\x02\0\x74\0\0\0"[..], &[b' '; 116], b"data"].concat());
     for name in ["one.npy", "two.npy"] {
-        let output = folder.command(&["pack", "byte[4]", name, "-"]).output().unwrap();
-        assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("--offset 128"));
+        folder.refuses(&["pack", "byte[4]", name, "-"], "header cannot be read");
         assert_eq!(folder.succeeds(&["pack", "byte[4]", name, "-", "--offset", "128"]), b"data");
     }
+}
+
+#[test]
+fn an_interrupted_unpack_says_that_its_target_is_partly_written() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let (folder, len) = (Folder::new(), 64 << 20);
+    folder.write("packed", vec![1; len]);
+    folder.write("target", vec![0; 2 * len]);
+    let mut command = folder.command(&["unpack", &format!("vector({len}, 1, 2, byte)"), "packed", "target"]);
+    // The reference back end is slow enough to be caught half way.
+    let child = command.env("STRIDEPACK_BACKEND", "reference").stderr(Stdio::piped()).spawn().unwrap();
+    let (target, mut first) = (File::open(folder.path("target")).unwrap(), [0]);
+    for _ in 0..60_000 {
+        target.read_exact_at(&mut first, 0).unwrap();
+        if first == [1] {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    assert!(folder.shell(&["sh", "-c", "kill -TERM $0", &child.id().to_string()]).status.success());
+    let Output { status, stderr, .. } = child.wait_with_output().unwrap();
+    assert_eq!(status.signal(), Some(15));
+    assert!(
+        String::from_utf8_lossy(&stderr).contains("target is partly written; running the same command again")
+    );
 }
 
 /// A `.npy` file whose array has the bytes `data`.
@@ -509,7 +537,7 @@ fn unusual_npy_headers_are_written_as_they_were_read() {
     for (input, version, written) in [
         (npy(1, &brackets, "(1,)"), 1, &*brackets),
         (npy(1, b"[('\xe9','<i4')]", "(1,)"), 3, "[('é', '<i4'), ]"),
-        (npy(1, r#"[(u"\x00'\n",'<i4')]"#, "(1L,)"), 1, r"[('\x00\'\n', '<i4'), ]"),
+        (npy(1, r#"[(u"\x00'\n",'<i4')]"#, "(1L,)"), 1, r"[('\x00\'\x0a', '<i4'), ]"),
         (npy(2, "'|V0'", "(4294967296,4294967296,2)"), 1, "(4294967296, 4294967296, 2, )"),
     ] {
         let folder = Folder::new();
@@ -537,7 +565,7 @@ fn an_error_does_not_pass_a_file_s_terminal_escapes_on() {
     let folder = Folder::new();
     folder.write("records.npy", npy(1, r"[('\x1b[2J','<i4')]", "(1,)"));
     folder.write("numbers.npy", npy(1, "'<i4'", "(1,)"));
-    folder.refuses(&["unpack", "[...]", "records.npy", "numbers.npy"], "holds [('?[2J'");
+    folder.refuses(&["unpack", "[...]", "records.npy", "numbers.npy"], r"holds [('\x1b[2J'");
 }
 
 #[test]

@@ -6,14 +6,14 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::model::{FlatMember, Language, RecordKind, Role, Target, TypeRef};
+use crate::model::{FlatMember, Language, Platform, RecordKind, Role, TypeRef};
 use crate::name::suggestions;
 
 /// A type, as one [`Build`](crate::Build) laid it out.
 #[derive(Clone)]
 pub struct Layout {
     pub(crate) ty: TypeRef,
-    pub(crate) target: Target,
+    pub(crate) target: Platform,
     pub(crate) language: Language,
     /// The name of its build, for reports.
     pub(crate) build: String,

@@ -15,7 +15,7 @@ use crate::error::{Error, FormatError, Result};
 use crate::layout::{Layout, Provenance};
 use crate::model::{
     self, Alignment, AlignmentSource, Class, Declared, Enumerator, Kind, Language, MAX_DEPTH, Machine,
-    Meaning, RecordKind, Role, SourceLocation, Target, Type, TypeRef,
+    Meaning, Platform, RecordKind, Role, SourceLocation, Type, TypeRef,
 };
 use crate::name::printable;
 use crate::stack::with_large_stack;
@@ -229,7 +229,7 @@ pub fn load(path: &Path) -> Result<Vec<Layout>> {
     let layout = |root: &StoredLayout| {
         let damaged =
             |fault: FormatError| Error::BadFile(format!("{label}: {}; write the snapshot again", fault.0));
-        let target = Target { machine: root.machine, big_endian: root.big_endian };
+        let target = Platform { machine: root.machine, big_endian: root.big_endian };
         let ty = with_large_stack(|| loader.ty(&root.r#type, 0)).map_err(damaged)?;
         let provenance = if file.version == 1 { Provenance::OldSnapshot } else { Provenance::Complete };
         Ok(Layout {

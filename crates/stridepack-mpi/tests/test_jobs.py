@@ -266,7 +266,9 @@ globals().update(on_each(HOSTS, Jobs))
 
 
 class Coverage(unittest.TestCase):
-    @unittest.skipUnless("CI" in os.environ or (PEERS / "ompi").exists(), "`scripts/install-peers` installs an MPI of each ABI")
+    @unittest.skipUnless(
+        "CI" in os.environ or (PEERS / "ompi").exists(), "`scripts/install-peers` installs an MPI of each ABI"
+    )
     def test_each_abi_has_a_host(self):
         self.assertEqual({host.abi for host in HOSTS}, {"Open MPI", "MPICH", "standard"})
 

@@ -139,7 +139,11 @@ class OnSomeHosts(Comparisons):
         program = [self.build("mapped.c")]
         self.require_namespaces("unshare", "-Ur")
         # Neither MPI can copy straight from a process in another user namespace.
-        variables = ["OMPI_MCA_smsc=^cma", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "MPIR_CVAR_CH4_CMA_ENABLE=0"]
+        variables = [
+            "OMPI_MCA_smsc=^cma",
+            "OMPI_MCA_btl_vader_single_copy_mechanism=none",
+            "MPIR_CVAR_CH4_CMA_ENABLE=0",
+        ]
         _, report = self.job(program, [["unshare", "-Ur", *preloaded(ALL_RANKS, *FORCED, *variables)]] * 2)
         self.assertGreater(shared_calls(report), 0)
 

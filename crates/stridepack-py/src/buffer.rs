@@ -1,28 +1,29 @@
 //! Finds the memory of a Python object. A NumPy array's fields are read directly, which is faster; other objects go
 //! through the buffer protocol.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use numpy::npyffi::flags::{NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE};
+use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 use pyo3::{ffi, intern};
+use stridepack::internal::{Buffer, Element, View};
 
-use crate::arrays::{is_bfloat16, is_plain};
+use crate::arrays::is_plain;
+use crate::element::Held;
 use crate::error::Error;
 use crate::foreign::ForeignMemory;
-use crate::number::{BFLOAT, Number};
-use crate::region::Region;
 
 /// The layout of a strided buffer: its item size, and the length and byte stride of each axis.
 #[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
-pub struct View(pub usize, pub Vec<(i64, i64)>);
+pub struct ArrayLayout(pub usize, pub Vec<(i64, i64)>);
 
-impl fmt::Display for View {
+impl fmt::Display for ArrayLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(item_size, axes) = self;
         let tuple = |part: fn(&(i64, i64)) -> i64| {
@@ -49,27 +50,29 @@ impl Drop for Export {
 }
 
 /// The address and layout of a buffer, valid while this value lives.
-pub struct Memory<'a> {
+pub struct Memory<'a, 'py> {
+    pub object: &'a Bound<'py, PyAny>,
     /// The argument's name, for errors.
     pub name: &'static str,
-    start: *mut u8,
-    item_size: usize,
-    shape: &'a [usize],
-    strides: &'a [isize],
-    is_contiguous: bool,
+    first: *mut u8,
+    pub held: Held,
+    lengths: &'a [i64],
+    strides: Cow<'a, [i64]>,
     is_writable: bool,
-    /// It is contiguous in that order only.
-    pub is_fortran_ordered: bool,
-    pub number: Option<Number>,
-    /// These two are only ever true of NumPy's arrays.
-    pub has_fields: bool,
+    /// It is of a subclass of `ndarray`, which may have a mask or a unit.
     pub is_subclass: bool,
     _export: Option<Export>,
 }
 
+/// Lengths or strides, as the engine takes them.
+#[inline(always)]
+pub fn signed<T: bytemuck::NoUninit>(list: &[T]) -> &[i64] {
+    bytemuck::cast_slice(list)
+}
+
 /// The object as a NumPy array. A plain type check would import NumPy, which is optional, so this first looks in
 /// `sys.modules`.
-#[inline]
+#[inline(always)]
 pub fn as_array<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyUntypedArray>> {
     static HAS_NUMPY: AtomicBool = AtomicBool::new(false);
     if !HAS_NUMPY.load(Relaxed) {
@@ -92,88 +95,74 @@ fn holds_objects(name: &str) -> PyErr {
     ))
 }
 
-impl<'a> Memory<'a> {
+impl<'a, 'py> Memory<'a, 'py> {
     /// It is always inlined, as copying its narrow, fresh fields stalls the CPU.
     #[inline(always)]
-    pub fn of(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
+    pub fn of(object: &'a Bound<'py, PyAny>, name: &'static str) -> PyResult<Self> {
         match as_array(object) {
             Some(array) => Self::of_array(array, name),
             None if let Ok(foreign) = object.cast_exact::<ForeignMemory>() => {
-                Ok(Self::foreign(foreign.get(), name))
+                Ok(Self::foreign(foreign, name))
             }
             None => Self::exported(object, name),
         }
     }
 
+    /// One writable byte.
     #[inline(always)]
-    fn of_array(array: &'a Bound<'_, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
-        let dtype = array.dtype();
-        if dtype.has_object() {
-            return Err(holds_objects(name));
-        }
-        // SAFETY: the array is alive.
-        let (start, flags) = unsafe {
-            let fields = &(*array.as_array_ptr()).fields;
-            (fields.data.cast(), fields.flags)
-        };
-        let (kind, item_size) = match (dtype.kind(), dtype.itemsize()) {
-            (b'V' | b'f', 2) if dtype.char() != b'e' && is_bfloat16(&dtype) => (BFLOAT, 2),
-            other => other,
-        };
-        let order = flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
-        Ok(Self {
-            name,
-            start,
-            item_size,
-            shape: array.shape(),
-            strides: array.strides(),
-            is_contiguous: order != 0,
-            is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
-            is_fortran_ordered: order == NPY_ARRAY_F_CONTIGUOUS,
-            number: Number::of_array(kind, item_size, dtype.is_native_byteorder() != Some(false)),
-            has_fields: kind == b'V' && dtype.has_fields(),
-            is_subclass: !is_plain(array),
-            _export: None,
-        })
-    }
-
-    /// A `bytearray` that no Python code refers to yet. Nothing can resize it, so it needs no export.
-    pub fn of_unshared_bytearray(array: &'a Bound<'_, PyByteArray>) -> Self {
-        Self::of_bytes("out", array.data(), array.len())
-    }
-
-    /// Writable bytes, with no other meaning.
-    fn of_bytes(name: &'static str, start: *mut u8, len: usize) -> Self {
+    fn at(object: &'a Bound<'py, PyAny>, name: &'static str, first: *mut u8) -> Self {
+        let (held, strides) = (Held::Plain(Element::BYTE), Cow::Borrowed(&[][..]));
         Self {
+            object,
             name,
-            start,
-            item_size: len,
-            shape: &[],
-            strides: &[],
-            is_contiguous: true,
+            first,
+            held,
+            lengths: &[],
+            strides,
             is_writable: true,
-            is_fortran_ordered: false,
-            number: None,
-            has_fields: false,
             is_subclass: false,
             _export: None,
         }
     }
 
-    fn foreign(array: &'a ForeignMemory, name: &'static str) -> Self {
-        let ([is_c, is_fortran], (kind, size, is_native)) = (array.contiguity(), array.element);
+    #[inline(always)]
+    fn of_array(array: &'a Bound<'py, PyUntypedArray>, name: &'static str) -> PyResult<Self> {
+        let dtype = array.dtype();
+        if dtype.has_object() {
+            return Err(holds_objects(name));
+        }
+        // SAFETY: the array is alive.
+        let fields = unsafe { &(*array.as_array_ptr()).fields };
+        Ok(Self {
+            held: Held::of_dtype(&dtype)?,
+            lengths: signed(array.shape()),
+            strides: signed(array.strides()).into(),
+            is_writable: fields.flags & NPY_ARRAY_WRITEABLE != 0,
+            is_subclass: !is_plain(array),
+            ..Self::at(array, name, fields.data.cast())
+        })
+    }
+
+    /// A `bytearray` that no Python code refers to yet. Nothing can resize it, so it needs no export.
+    pub fn of_unshared_bytearray(array: &'a Bound<'py, PyByteArray>) -> Self {
+        Self { held: Held::Plain(Element::Bytes(array.len())), ..Self::at(array, "out", array.data()) }
+    }
+
+    fn foreign(object: &'a Bound<'py, ForeignMemory>, name: &'static str) -> Self {
+        let array = object.get();
+        let (kind, size, is_native) = array.element;
+        // An element of several lanes is plain bytes.
+        let kind = if size == array.item_size { kind as u8 } else { b'V' };
         Self {
-            shape: &array.shape,
-            strides: &array.strides,
-            is_contiguous: is_c || is_fortran,
+            held: Held::of_kind(kind, array.item_size, is_native),
+            lengths: signed(&array.shape),
+            strides: signed(&array.strides).into(),
             is_writable: array.is_writable,
-            is_fortran_ordered: is_fortran && !is_c,
-            number: Number::of_array(kind as u8, size, is_native),
-            ..Self::of_bytes(name, std::ptr::with_exposed_provenance_mut(array.address), array.item_size)
+            ..Self::at(object, name, std::ptr::with_exposed_provenance_mut(array.address))
         }
     }
 
-    fn exported(object: &'a Bound<'_, PyAny>, name: &'static str) -> PyResult<Self> {
+    fn exported(object: &'a Bound<'py, PyAny>, name: &'static str) -> PyResult<Self> {
         let mut view = Box::new(ffi::Py_buffer::new());
         // SAFETY: the thread is attached, and the view has room.
         if unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *view, ffi::PyBUF_RECORDS_RO) } != 0 {
@@ -187,48 +176,45 @@ impl<'a> Memory<'a> {
         let export = Export(view);
         let view = &*export.0;
         // SAFETY: these fields are null, or valid until the export is released, and the `Memory` keeps the export.
-        let (format, shape, strides, [is_c, is_fortran]) = unsafe {
+        let (format, lengths, strides) = unsafe {
             let list = |start: *mut isize| {
                 if start.is_null() { &[] } else { std::slice::from_raw_parts(start, view.ndim as usize) }
             };
             let format = if view.format.is_null() { c"" } else { CStr::from_ptr(view.format) };
-            (
-                format,
-                list(view.shape),
-                list(view.strides),
-                (*b"CF").map(|order| ffi::PyBuffer_IsContiguous(view, order as _) != 0),
-            )
+            (format, signed(list(view.shape)), signed(list(view.strides)))
         };
         // Look for the object code `O`, skipping field names, which the format puts between colons.
         if format.to_bytes().split(|&byte| byte == b':').step_by(2).any(|codes| codes.contains(&b'O')) {
             return Err(holds_objects(name));
         }
-        // SAFETY: no length is negative, and `isize` and `usize` have the same layout.
-        let shape = unsafe { std::slice::from_raw_parts(shape.as_ptr().cast(), shape.len()) };
-        let (start, item_size, is_writable) = (view.buf.cast(), view.itemsize as usize, view.readonly == 0);
+        // An exporter that gives no strides is in C order.
+        let dense = |axis: usize| view.itemsize as i64 * lengths[axis + 1..].iter().product::<i64>();
+        let strides = if strides.len() == lengths.len() {
+            strides.into()
+        } else {
+            (0..lengths.len()).map(dense).collect()
+        };
+        let (first, is_writable) = (view.buf.cast(), view.readonly == 0);
+        let held = Held::of_format(format.to_bytes(), view.itemsize as usize);
         Ok(Self {
-            shape,
+            held,
+            lengths,
             strides,
-            is_contiguous: is_c || is_fortran,
             is_writable,
-            is_fortran_ordered: is_fortran && !is_c,
-            number: Number::of_format(format.to_bytes(), item_size),
             _export: Some(export),
-            ..Self::of_bytes(name, start, item_size)
+            ..Self::at(object, name, first)
         })
     }
 
-    /// An exporter that gives no strides is in C order.
-    #[inline]
-    fn stride(&self, axis: usize) -> i64 {
-        let packed = || (self.item_size * self.shape[axis + 1..].iter().product::<usize>()) as isize;
-        self.strides.get(axis).copied().unwrap_or_else(packed) as i64
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        View::new(self.first, self.held.element(), self.lengths, &self.strides)
     }
 
-    pub fn view(&self) -> View {
-        View(
-            self.item_size,
-            self.shape.iter().enumerate().map(|(axis, &length)| (length as i64, self.stride(axis))).collect(),
+    pub fn layout(&self) -> ArrayLayout {
+        ArrayLayout(
+            self.held.element().size(),
+            self.lengths.iter().copied().zip(self.strides.iter().copied()).collect(),
         )
     }
 
@@ -240,46 +226,48 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// A contiguous buffer, as bytes.
-    #[inline]
-    pub fn bytes(&self) -> PyResult<Region> {
-        if !self.is_contiguous {
-            return Err(Error::new_err(format!(
+    /// Its memory, for packed data.
+    #[inline(always)]
+    pub fn contiguous(&self) -> PyResult<Buffer<'_>> {
+        let refusal = || {
+            Error::new_err(format!(
                 "`{}` is not contiguous; packed bytes need a contiguous buffer",
                 self.name
-            )));
-        }
-        Ok(Region::new(self.start, self.data_len()))
-    }
-
-    /// The bytes in all its elements.
-    #[inline]
-    pub fn data_len(&self) -> usize {
-        self.item_size * self.shape.iter().product::<usize>()
-    }
-
-    /// The region to which a type may be applied. `view` is the layout that the type was made for by `from_array`, if
-    /// any. Such a type needs a buffer with that layout, or it would silently pick the wrong elements. Any other type
-    /// needs a contiguous buffer, because the gaps of a strided one belong to other data.
-    #[inline]
-    pub fn typed_region(&self, view: Option<&View>, count: usize, origin: i64) -> PyResult<Region> {
-        match view {
-            None if self.is_contiguous => Ok(self.bytes()?.with_origin(origin)),
-            Some(view) if count <= 1 && origin == 0 && self.matches(view) => Ok(self.unbounded()),
-            _ => Err(self.mismatch(view)),
-        }
-    }
-
-    #[inline]
-    fn matches(&self, View(item_size, axes): &View) -> bool {
-        let is_same = |(axis, &(length, stride)): (usize, &(i64, i64))| {
-            self.shape[axis] as i64 == length && (length <= 1 || self.stride(axis) == stride)
+            ))
         };
-        (*item_size, axes.len()) == (self.item_size, self.shape.len()) && axes.iter().enumerate().all(is_same)
+        self.view().contiguous().ok_or_else(refusal)
+    }
+
+    /// Its memory, for a type's items. `layout` is the one that the type was made for by `from_array`, if any. Such a type
+    /// needs a buffer with that layout, or it would silently pick the wrong elements. Any other type needs a contiguous
+    /// buffer, because the gaps of a strided one belong to other data.
+    #[inline(always)]
+    pub fn for_items(
+        &self,
+        layout: Option<&ArrayLayout>,
+        count: Option<usize>,
+        origin: i64,
+    ) -> PyResult<Buffer<'_>> {
+        let buffer = match layout {
+            None => self.view().contiguous().map(|buffer| buffer.with_origin(origin)),
+            Some(layout) => {
+                (count <= Some(1) && origin == 0 && self.matches(layout)).then(|| self.view().strided())
+            }
+        };
+        buffer.ok_or_else(|| self.mismatch(layout))
+    }
+
+    #[inline]
+    fn matches(&self, ArrayLayout(item_size, axes): &ArrayLayout) -> bool {
+        let is_same = |(axis, &(length, stride)): (usize, &(i64, i64))| {
+            self.lengths[axis] == length && (length <= 1 || self.strides[axis] == stride)
+        };
+        (*item_size, axes.len()) == (self.held.element().size(), self.lengths.len())
+            && axes.iter().enumerate().all(is_same)
     }
 
     #[cold]
-    fn mismatch(&self, view: Option<&View>) -> PyErr {
+    fn mismatch(&self, view: Option<&ArrayLayout>) -> PyErr {
         let name = self.name;
         let remake = format!("`stridepack.from_array({name})`");
         Error::new_err(match view {
@@ -295,14 +283,8 @@ impl<'a> Memory<'a> {
             Some(view) => format!(
                 "`{name}` has {}, but the type was made for {view}; the lengths and strides must match, so make another \
                  type with {remake}, or use `stridepack.dup` of this one on raw memory",
-                self.view()
+                self.layout()
             ),
         })
-    }
-
-    /// A region with no bounds, for a type that was built from this buffer's own shape and strides.
-    #[inline]
-    fn unbounded(&self) -> Region {
-        Region::unbounded(self.start)
     }
 }

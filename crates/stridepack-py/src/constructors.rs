@@ -8,7 +8,7 @@ use stridepack::limits::MAX_LIST_LEN;
 use stridepack::{Datatype, Distribution, Order};
 
 use crate::allocation::{Iterable, Sequence};
-use crate::buffer::{Memory, View, as_array};
+use crate::buffer::{ArrayLayout, Memory, as_array};
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
 use crate::foreign::is_foreign;
@@ -125,7 +125,7 @@ constructors! {
 
 /// The type of all the elements of a buffer with the layout `view`, in C order. `item` is the type of one element.
 #[pyfunction]
-pub fn strided(view: View, item: TypeArgument) -> PyResult<Type> {
+pub fn strided(view: ArrayLayout, item: TypeArgument) -> PyResult<Type> {
     if item.0.true_lb() < 0 || item.0.true_ub() > view.0 as i64 {
         return Err(Error::new_err("the item reaches outside an element of the buffer"));
     }
@@ -134,12 +134,12 @@ pub fn strided(view: View, item: TypeArgument) -> PyResult<Type> {
 
 /// A buffer's item size, and the length and stride of each axis.
 #[pyfunction]
-pub fn view_of(buffer: &Bound<'_, PyAny>) -> PyResult<View> {
-    Memory::of(buffer, "buffer").map(|memory| memory.view())
+pub fn view_of(buffer: &Bound<'_, PyAny>) -> PyResult<ArrayLayout> {
+    Memory::of(buffer, "buffer").map(|memory| memory.layout())
 }
 
 /// Rebuilds a pickled type. Stored pickles refer to this function, so its name and arguments must never change.
 #[pyfunction]
-pub fn restore(description: &[u8], view: Option<View>) -> PyResult<Type> {
+pub fn restore(description: &[u8], view: Option<ArrayLayout>) -> PyResult<Type> {
     Type::of(Datatype::from_description(description).map(|(datatype, _)| datatype), view)
 }

@@ -4,14 +4,14 @@ use once_cell::race::OnceBox;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PySequence, PyString, PyTuple};
+use stridepack::internal::Action;
 use stridepack::{Committed, Datatype, Op};
 
 use crate::allocation::{new_bytes, new_string};
-use crate::buffer::View;
+use crate::buffer::ArrayLayout;
 use crate::error::OrRaise;
 use crate::index_list::IndexList;
-use crate::number::Number;
-use crate::transfer::{Layout, Operation, Transfer, op_named};
+use crate::transfer::{Items, Operation, Transfer, op_named};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -21,17 +21,13 @@ type Object<'py> = Bound<'py, PyAny>;
 pub struct Type {
     pub datatype: Datatype,
     /// For a type from `from_array`, the layout that a buffer must have.
-    pub view: Option<View>,
-    /// What all its elements are, if they are one kind of number.
-    pub number: Option<Number>,
+    pub view: Option<ArrayLayout>,
     committed: OnceBox<Committed>,
 }
 
 impl Type {
-    pub fn of(datatype: stridepack::Result<Datatype>, view: Option<View>) -> PyResult<Self> {
-        let datatype = datatype.or_raise()?;
-        let number = datatype.underlying().and_then(Number::of_element);
-        Ok(Self { datatype, view, number, committed: OnceBox::new() })
+    pub fn of(datatype: stridepack::Result<Datatype>, view: Option<ArrayLayout>) -> PyResult<Self> {
+        Ok(Self { datatype: datatype.or_raise()?, view, committed: OnceBox::new() })
     }
 
     #[inline]
@@ -40,8 +36,8 @@ impl Type {
     }
 
     #[inline]
-    pub fn layout(&self, count: usize, origin: i64) -> Layout<'_> {
-        Layout { datatype: self, count, origin }
+    pub fn items(&self, count: Option<usize>, origin: i64) -> Items<'_> {
+        Items { datatype: self, count, origin }
     }
 }
 
@@ -103,90 +99,90 @@ impl Type {
 
     /// Gathers `count` items from `buffer` into the start of `out`, and returns `out`. Without `out`, returns a new
     /// `bytearray`.
-    #[pyo3(signature = (buffer, count=1, *, out=None, origin=0, external32=false, stream=None))]
+    #[pyo3(signature = (buffer, count=None, *, out=None, origin=0, external32=false, stream=None))]
     fn pack<'py>(
         &self,
         buffer: &Object<'py>,
-        count: usize,
+        count: Option<usize>,
         out: Option<&Object<'py>>,
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        Transfer { external32, ..Transfer::new(self.layout(count, origin), Operation::Pack) }
+        Transfer { external32, ..Transfer::new(self.items(count, origin), Operation::Pack) }
             .run(buffer, out, stream)
     }
 
     /// Scatters `count` items from the start of `packed` into `buffer`, whose other bytes are left alone.
-    #[pyo3(signature = (packed, buffer, count=1, *, origin=0, external32=false, stream=None))]
+    #[pyo3(signature = (packed, buffer, count=None, *, origin=0, external32=false, stream=None))]
     fn unpack<'py>(
         &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
-        count: usize,
+        count: Option<usize>,
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
-        let unpack = Transfer::new(self.layout(count, origin), Operation::Unpack(Op::Replace));
+        let unpack = Transfer::new(self.items(count, origin), Operation::Unpack(Op::Replace));
         Transfer { external32, ..unpack }.run(packed, Some(buffer), stream).map(drop)
     }
 
     /// Fills `out` with the packed stream from byte `offset` on, and returns it.
-    #[pyo3(signature = (buffer, offset, count=1, *, out, origin=0, external32=false, stream=None))]
+    #[pyo3(signature = (buffer, offset, count=None, *, out, origin=0, external32=false, stream=None))]
     fn pack_range<'py>(
         &self,
         buffer: &Object<'py>,
         offset: usize,
-        count: usize,
+        count: Option<usize>,
         out: &Object<'py>,
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let pack = Transfer::new(self.layout(count, origin), Operation::Pack);
+        let pack = Transfer::new(self.items(count, origin), Operation::Pack);
         Transfer { offset: Some(offset), external32, ..pack }.run(buffer, Some(out), stream)
     }
 
     /// Scatters all of `packed` into `buffer`, taking it as the part of the packed stream that starts at byte `offset`.
-    #[pyo3(signature = (packed, buffer, offset, count=1, *, origin=0, external32=false, stream=None))]
+    #[pyo3(signature = (packed, buffer, offset, count=None, *, origin=0, external32=false, stream=None))]
     fn unpack_range<'py>(
         &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
         offset: usize,
-        count: usize,
+        count: Option<usize>,
         origin: i64,
         external32: bool,
         stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
-        let unpack = Transfer::new(self.layout(count, origin), Operation::Unpack(Op::Replace));
+        let unpack = Transfer::new(self.items(count, origin), Operation::Unpack(Op::Replace));
         Transfer { offset: Some(offset), external32, ..unpack }.run(packed, Some(buffer), stream).map(drop)
     }
 
     /// Like `unpack`, but combines each element with the one in `buffer` by `op`. With `offset`, like `unpack_range`.
-    #[pyo3(signature = (packed, buffer, count=1, *, op="sum", offset=None, origin=0, stream=None))]
+    #[pyo3(signature = (packed, buffer, count=None, *, op="sum", offset=None, origin=0, stream=None))]
     fn accumulate<'py>(
         &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
-        count: usize,
+        count: Option<usize>,
         op: &str,
         offset: Option<usize>,
         origin: i64,
         stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
-        let accumulate = Transfer::new(self.layout(count, origin), Operation::Unpack(op_named(op)?));
+        let accumulate = Transfer::new(self.items(count, origin), Operation::Unpack(op_named(op)?));
         Transfer { offset, ..accumulate }.run(packed, Some(buffer), stream).map(drop)
     }
 
     /// Copies `count` items from `buffer` straight into `out`, and returns `out`. `out_type` and `out_count` describe
     /// the target, and default to this type and `count`.
-    #[pyo3(signature = (buffer, count=1, *, out, out_type=None, out_count=None, op="replace", origin=0, out_origin=0, stream=None))]
+    #[pyo3(signature = (buffer, count=None, *, out, out_type=None, out_count=None, op="replace", origin=0, out_origin=0, stream=None))]
     fn copy<'py>(
         &self,
         buffer: &Object<'py>,
-        count: usize,
+        count: Option<usize>,
         out: &Object<'py>,
         out_type: Option<&Bound<'py, Self>>,
         out_count: Option<usize>,
@@ -195,8 +191,8 @@ impl Type {
         out_origin: i64,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        let to = out_type.map_or(self, Bound::get).layout(out_count.unwrap_or(count), out_origin);
-        Transfer::new(self.layout(count, origin), Operation::Copy(op_named(op)?, to)).run(
+        let to = out_type.map_or(self, Bound::get).items(out_count, out_origin);
+        Transfer::new(self.items(count, origin), Operation::Copy(Action::Combine(op_named(op)?), to)).run(
             buffer,
             Some(out),
             stream,
@@ -205,21 +201,23 @@ impl Type {
 
     /// Like `copy`, but converts each number to the kind that `out_type` holds. Without `out_count`, the target has as
     /// many items as the numbers need.
-    #[pyo3(signature = (buffer, count=1, *, out, out_type, out_count=None, origin=0, out_origin=0))]
+    #[pyo3(signature = (buffer, count=None, *, out, out_type, out_count=None, origin=0, out_origin=0))]
     fn cast<'py>(
         &self,
         buffer: &Object<'py>,
-        count: usize,
+        count: Option<usize>,
         out: &Object<'py>,
         out_type: &Self,
         out_count: Option<usize>,
         origin: i64,
         out_origin: i64,
     ) -> PyResult<Object<'py>> {
-        let numbers = count.saturating_mul(self.datatype.elements() as usize);
-        let needed = numbers.div_ceil(out_type.datatype.elements().max(1) as usize);
-        let to = out_type.layout(out_count.unwrap_or(needed), out_origin);
-        Transfer::new(self.layout(count, origin), Operation::Cast(to)).run(buffer, Some(out), None)
+        let to = out_type.items(out_count, out_origin);
+        Transfer::new(self.items(count, origin), Operation::Copy(Action::Cast, to)).run(
+            buffer,
+            Some(out),
+            None,
+        )
     }
 
     /// Like `pack`, for the items that `indices` names. Item `i` lies `i` extents into `buffer`.
@@ -231,7 +229,7 @@ impl Type {
         out: Option<&Object<'py>>,
         origin: i64,
     ) -> PyResult<Object<'py>> {
-        let pack = Transfer::new(self.layout(0, origin), Operation::Pack);
+        let pack = Transfer::new(self.items(None, origin), Operation::Pack);
         IndexList::with(indices, |list| Transfer { indices: Some(list), ..pack }.run(buffer, out, None))
     }
 
@@ -257,7 +255,7 @@ impl Type {
         op: &str,
         origin: i64,
     ) -> PyResult<()> {
-        let unpack = Transfer::new(self.layout(0, origin), Operation::Unpack(op_named(op)?));
+        let unpack = Transfer::new(self.items(None, origin), Operation::Unpack(op_named(op)?));
         IndexList::with(indices, |list| {
             Transfer { indices: Some(list), ..unpack }.run(packed, Some(buffer), None)
         })

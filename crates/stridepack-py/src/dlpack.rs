@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::element::BFLOAT;
 use crate::error::Error;
-use crate::number::BFLOAT;
 
 #[repr(C)]
 struct Tensor {

@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
-use crate::buffer::{View, as_array};
+use crate::buffer::{ArrayLayout, as_array};
 use crate::dlpack;
 use crate::error::Error;
 
@@ -65,11 +65,11 @@ impl ForeignMemory {
     fn new(
         owner: Py<PyAny>,
         address: usize,
-        view: View,
+        view: ArrayLayout,
         is_writable: bool,
         element: (char, usize, bool),
     ) -> PyResult<Self> {
-        let View(item_size, axes) = view;
+        let ArrayLayout(item_size, axes) = view;
         let shape = axes.iter().map(|axis| axis.0.try_into()).collect::<Result<_, _>>()?;
         let strides = axes.iter().map(|axis| axis.1 as isize).collect();
         Ok(Self { address, item_size, shape, strides, is_writable, element, lanes: 1, _owner: owner })
@@ -127,17 +127,5 @@ impl ForeignMemory {
                 _ => Err(PyErr::fetch(py)),
             }
         }
-    }
-}
-
-impl ForeignMemory {
-    /// Whether the array is contiguous in C order, and whether it is in Fortran order.
-    pub fn contiguity(&self) -> [bool; 2] {
-        let axes = || self.shape.iter().zip(&self.strides);
-        let next = |dense: usize, (&length, &stride): (&usize, &isize)| {
-            (length == 1 || stride as usize == dense).then(|| dense.checked_mul(length))?
-        };
-        [axes().rev().try_fold(self.item_size, next), axes().try_fold(self.item_size, next)]
-            .map(|len| len.is_some() || self.shape.contains(&0))
     }
 }

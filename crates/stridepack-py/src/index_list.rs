@@ -5,13 +5,10 @@ use pyo3::prelude::*;
 use stridepack::Indices;
 
 use crate::arrays::Array;
-use crate::region::Region;
 
 pub struct IndexList<'a> {
     pub indices: Indices<'a>,
     pub len: usize,
-    /// The memory that they lie in.
-    pub bytes: Region,
 }
 
 impl IndexList<'_> {
@@ -26,7 +23,7 @@ impl IndexList<'_> {
         let array = Array::of(&converted);
         let list = array.as_ref().and_then(|array| {
             let indices = array.indices()?.allowing_negative();
-            Some(IndexList { indices, len: array.object.len(), bytes: array.packed()? })
+            Some(IndexList { indices, len: array.object.len() })
         });
         work(&list.expect("`required_indices` gives such an array"))
     }

@@ -3,18 +3,18 @@
 
 mod allocation;
 mod arrays;
+mod batch;
 mod buffer;
 mod constructors;
 mod datatype;
 mod dlpack;
+mod element;
 mod error;
 mod foreign;
 mod gpu;
 mod index_list;
-mod meaning;
+mod missing;
 mod mpi4py;
-mod number;
-mod region;
 mod transfer;
 
 use std::ffi::OsString;
@@ -41,6 +41,7 @@ fn before_fork(py: Python<'_>) -> PyResult<()> {
     }
     if numpy.hasattr("ndarray")? {
         numpy::PyArrayDescrMethods::itemsize(&numpy::dtype::<u8>(py));
+        arrays::take_flags(py);
     }
     Ok(())
 }
@@ -55,12 +56,16 @@ mod _core {
         add_rows, copy_array, copy_side_by_side, interleave_arrays, take_rows, to_contiguous,
     };
     #[pymodule_export]
+    use super::batch::run_batch;
+    #[pymodule_export]
     use super::constructors::{
         contiguous, darray, dup, hindexed, hindexed_block, hvector, indexed, indexed_block, resized, restore,
         strided, structure, subarray, vector, view_of,
     };
     #[pymodule_export]
     use super::datatype::Type;
+    #[pymodule_export]
+    use super::element::element;
     #[pymodule_export]
     use super::error::Error;
     #[pymodule_export]

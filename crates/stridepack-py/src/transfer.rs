@@ -1,11 +1,12 @@
 //! Moving data. Each method of `Datatype` describes its call as a [`Transfer`], and [`Transfer::run`] does the rest:
-//! it gets the memory of both buffers, checks it, and hands the call to the engine on the CPU or a GPU.
+//! it finds the memory of both buffers, and hands the engine one move, for the CPU or a GPU.
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use stridepack::{Architecture, ByteOrder, Committed, Converter, Indices, Op, gpu};
+use stridepack::internal::{Action, Buffer, Move, Operand, Overlap, Packed, Side};
+use stridepack::{Converter, Op};
 
 use crate::buffer::Memory;
 use crate::datatype::Type;
@@ -13,8 +14,7 @@ use crate::error::{Error, OrRaise};
 use crate::foreign::{is_foreign, on_host};
 use crate::gpu::CudaStream;
 use crate::index_list::IndexList;
-use crate::number::Number;
-use crate::region::Region;
+use crate::missing;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -22,13 +22,21 @@ type Object<'py> = Bound<'py, PyAny>;
 const MIN_BYTES_TO_RELEASE_GIL: usize = 64 << 10;
 
 /// Runs `work`, which moves `bytes` bytes, and lets other Python threads run meanwhile if that is many.
-#[inline]
+#[inline(always)]
 pub fn release_gil_if_large<T: Send>(
     py: Python<'_>,
     bytes: usize,
     work: impl FnOnce() -> stridepack::Result<T> + Send,
 ) -> PyResult<T> {
     if bytes < MIN_BYTES_TO_RELEASE_GIL { work() } else { py.detach(work) }.or_raise()
+}
+
+/// # Safety
+/// As for [`Move::run`].
+#[inline(never)]
+unsafe fn run_without_gil(py: Python<'_>, job: Move) -> PyResult<()> {
+    // SAFETY: that is the same condition.
+    py.detach(|| unsafe { job.run() }.map(drop)).or_raise()
 }
 
 /// The operations, under MPI's names.
@@ -59,32 +67,31 @@ pub fn op_named(name: &str) -> PyResult<Op> {
     })
 }
 
-/// `count` items of a type, whose displacements count from byte `origin` of their buffer.
+/// Items of a type, whose displacements count from byte `origin` of their buffer.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct Items<'a> {
     pub datatype: &'a Type,
-    pub count: usize,
+    /// `None` if the call has left it out.
+    pub count: Option<usize>,
     pub origin: i64,
 }
 
-/// What a transfer does with its items. `L` describes the target of a copy.
+/// What a transfer does with its items.
 #[derive(Clone, Copy)]
-pub enum Operation<L> {
+pub enum Operation<'a> {
     /// Gathers them into packed bytes.
     Pack,
     /// Scatters packed bytes into them, combining by the `Op`.
     Unpack(Op),
-    /// Copies them into other items, combining by the `Op`.
-    Copy(Op, L),
-    /// Casts them into other items.
-    Cast(L),
+    /// Copies or casts them into other items.
+    Copy(Action, Items<'a>),
 }
 
 /// One call that moves data from a source buffer to a target buffer.
 #[derive(Clone, Copy)]
 pub struct Transfer<'a> {
-    pub layout: Layout<'a>,
-    pub operation: Operation<Layout<'a>>,
+    pub items: Items<'a>,
+    pub operation: Operation<'a>,
     /// Moves only the part of the packed stream that starts here, and is as long as the packed buffer.
     pub offset: Option<usize>,
     pub external32: bool,
@@ -92,52 +99,37 @@ pub struct Transfer<'a> {
     pub indices: Option<&'a IndexList<'a>>,
 }
 
-/// A transfer that has passed Python's checks. It refers to no Python object, so it can run without the GIL.
-pub struct CheckedTransfer<'a> {
-    committed: &'a Committed,
-    converter: Option<Converter>,
-    count: usize,
-    operation: Operation<(&'a Committed, usize)>,
-    offset: Option<usize>,
-    indices: Option<&'a Indices<'a>>,
-    /// For a cast, those of the two buffers.
-    orders: [ByteOrder; 2],
-    source: Region,
-    target: Region,
-    /// How many bytes will move.
-    bytes: usize,
-}
-
-impl Layout<'_> {
-    #[inline]
-    fn region_in(&self, memory: &Memory) -> PyResult<Region> {
-        memory.typed_region(self.datatype.view.as_ref(), self.count, self.origin)
-    }
-
-    /// How many items the buffer holds, for a call with indices.
-    fn items_in(&self, memory: &Memory) -> PyResult<usize> {
-        let Self { datatype: Type { datatype, view, .. }, origin, .. } = self;
-        if view.is_some() || datatype.extent() <= 0 {
-            return Err(Error::new_err(
-                "a call with indices needs the type of one row, with a positive extent; \
-                 for a type from `from_array`, use `stridepack.resized` of it",
-            ));
-        }
-        let len = memory.bytes()?.len();
-        let spare = len as i128 - i128::from(*origin) - i128::from(datatype.true_ub());
-        Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
+impl<'a> Items<'a> {
+    #[inline(always)]
+    fn within(self, memory: &'a Memory, indices: Option<&IndexList<'a>>) -> PyResult<Operand<'a>> {
+        let Type { datatype, view, .. } = self.datatype;
+        let buffer = memory.for_items(view.as_ref(), self.count, self.origin)?;
+        let count = match (indices, self.count) {
+            (Some(_), _) if view.is_some() => {
+                let fault = "a call with indices needs the type of one row; for a type from `from_array`, use \
+                             `stridepack.resized` of it";
+                return Err(Error::new_err(fault));
+            }
+            (Some(_), _) => buffer.items(datatype).or_raise()?,
+            (None, Some(count)) => count,
+            (None, None) => buffer.default_count(datatype).or_raise()?,
+        };
+        let indices = indices.map(|list| list.indices);
+        Ok(Operand { indices, ..Operand::new(self.datatype.committed()?, count, buffer) })
     }
 }
 
 impl<'a> Transfer<'a> {
     /// A transfer of the whole packed stream, in this machine's representation.
     #[inline]
-    pub fn new(layout: Layout<'a>, operation: Operation<Layout<'a>>) -> Self {
-        Self { layout, operation, offset: None, external32: false, indices: None }
+    pub fn new(items: Items<'a>, operation: Operation<'a>) -> Self {
+        Self { items, operation, offset: None, external32: false, indices: None }
     }
 
     /// Moves the data, and returns the target. Only a pack may have no `target`: it then allocates one.
-    #[inline]
+    ///
+    /// It is inlined down to the engine's move, so that each method keeps only the code of its own operation.
+    #[inline(always)]
     pub fn run<'py>(
         &self,
         source: &Object<'py>,
@@ -145,9 +137,19 @@ impl<'a> Transfer<'a> {
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         if stream.is_some() || is_foreign(source) || target.is_some_and(is_foreign) {
-            return self.run_in_stream_order(source, target, stream);
+            return { *self }.run_in_stream_order(source, target, stream);
         }
         self.run_on_buffers(source, target, None)
+    }
+
+    #[inline(never)]
+    fn run_on_exposed<'py>(
+        &self,
+        source: &Object<'py>,
+        target: Option<&Object<'py>>,
+        stream: Option<&CudaStream>,
+    ) -> PyResult<Object<'py>> {
+        self.run_on_buffers(source, target, stream)
     }
 
     /// Has `stridepack._gpu` expose other libraries' arrays as buffers, choose the CPU or a GPU stream, and order the
@@ -163,10 +165,10 @@ impl<'a> Transfer<'a> {
             && let Some(from) = on_host(source, false)?
             && let to @ (None | Some(Some(_))) = target.map(|target| on_host(target, true)).transpose()?
         {
-            let written = self.run_on_buffers(&from, to.flatten().as_ref(), None)?;
+            let written = self.run_on_exposed(&from, to.flatten().as_ref(), None)?;
             return Ok(target.cloned().unwrap_or(written));
         }
-        if self.indices.is_some() || matches!(self.operation, Operation::Cast(_)) {
+        if self.indices.is_some() || matches!(self.operation, Operation::Copy(Action::Cast, _)) {
             let what = if self.indices.is_some() { "a call with indices" } else { "a cast" };
             return Err(Error::new_err(format!(
                 "{what} is not supported on a GPU; use the array's own library"
@@ -176,7 +178,7 @@ impl<'a> Transfer<'a> {
         let target: Option<Object> = match target {
             Some(target) => Some(target.clone()),
             None => {
-                let size = self.layout.datatype.packed_size(self.layout.count, false)?;
+                let size = self.items.datatype.packed_size(self.items.count.unwrap_or(1), false)?;
                 Some(module.call_method1("allocate_packed", (source, size, stream))?)
                     .filter(|new| !new.is_none())
             }
@@ -186,59 +188,66 @@ impl<'a> Transfer<'a> {
         let context = module.call_method1("in_stream_order", (arrays, stream))?;
         let (buffers, stream): (Vec<Object>, Option<Bound<CudaStream>>) =
             context.call_method0("__enter__")?.extract()?;
-        let written =
-            self.run_on_buffers(&buffers[0], buffers.get(1), stream.map(|stream| stream.get().0))?;
+        let written = self.run_on_exposed(&buffers[0], buffers.get(1), stream.as_ref().map(Bound::get))?;
         context.call_method1("__exit__", (None::<u8>, None::<u8>, None::<u8>))?;
         Ok(target.unwrap_or(written))
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_on_buffers<'py>(
         &self,
         source: &Object<'py>,
         target: Option<&Object<'py>>,
-        stream: Option<gpu::Stream>,
+        stream: Option<&CudaStream>,
     ) -> PyResult<Object<'py>> {
         let (py, from) = (source.py(), self.source_memory(source)?);
         let bytearray;
         let (target, to): (&Object, _) = match target {
             Some(target) => (target, self.target_memory(target)?),
             None => {
-                bytearray = self.new_bytearray(py, &from)?;
+                bytearray = { *self }.new_bytearray(py, &from)?;
                 (bytearray.as_any(), Memory::of_unshared_bytearray(&bytearray))
             }
         };
-        let checked = self.check(&from, &to)?;
-        if !self.is_plain(&from, &to) {
-            self.check_arrays([source, target], [&from, &to], checked.bytes)?;
-            self.warn_of_dtypes(py, &from, &to)?;
-        }
-        match stream {
-            None => release_gil_if_large(py, checked.bytes, move || checked.run_on_cpu())?,
-            Some(stream) => checked.run_on_gpu(py, stream)?,
+        let committed = self.items.datatype.committed()?;
+        let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
+        let job = self.as_move(&from, &to, converter.as_ref())?;
+        // SAFETY: both memories are alive, the target is writable and holds no objects, and a buffer with no bounds has the
+        // type of its own elements. Like NumPy's own functions, we leave it to the program not to change them from another
+        // thread meanwhile.
+        unsafe {
+            match stream {
+                None if self.bytes(&job) < MIN_BYTES_TO_RELEASE_GIL => job.run().map(drop).or_raise()?,
+                None => run_without_gil(py, job)?,
+                Some(stream) => stream.launch(py, &[job])?,
+            }
         }
         Ok(target.clone())
     }
 
     #[inline(always)]
-    pub fn source_memory<'m>(&self, source: &'m Object) -> PyResult<Memory<'m>> {
+    pub fn source_memory<'m, 'py>(&self, source: &'m Object<'py>) -> PyResult<Memory<'m, 'py>> {
         Memory::of(source, if let Operation::Unpack(_) = self.operation { "packed" } else { "buffer" })
     }
 
     #[inline(always)]
-    pub fn target_memory<'m>(&self, target: &'m Object) -> PyResult<Memory<'m>> {
+    pub fn target_memory<'m, 'py>(&self, target: &'m Object<'py>) -> PyResult<Memory<'m, 'py>> {
         Memory::of(target, if let Operation::Unpack(_) = self.operation { "buffer" } else { "out" })?
             .writable()
     }
 
     /// Allocates the result of a pack, uninitialised.
     fn new_bytearray<'py>(&self, py: Python<'py>, source: &Memory) -> PyResult<Bound<'py, PyByteArray>> {
-        let Layout { datatype, count, .. } = self.layout;
-        let packed_items = self.indices.map_or(count, |list| list.len);
-        let (size, items) =
-            (datatype.packed_size(packed_items, self.external32)?, self.layout.region_in(source)?);
-        // Packing an empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
-        datatype.committed()?.pack_range(count, items.source(), 0, &mut [0u8; 0]).or_raise()?;
+        let count = self.indices.map_or(self.items.count.unwrap_or(1), |list| list.len);
+        let size = self.items.datatype.packed_size(count, self.external32)?;
+        if size >= MIN_BYTES_TO_RELEASE_GIL {
+            // An empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
+            let items = Operand { indices: None, ..self.items.within(source, self.indices)? };
+            let nothing = Packed { offset: Some(0), ..Packed::whole(Buffer::bytes(std::ptr::null_mut(), 0)) };
+            // SAFETY: there is no converter, so no memory is read.
+            unsafe { Move::new(Side::Items(items), Action::COPY, Side::Packed(nothing)).check() }
+                .or_raise()?;
+        }
         let len = size.try_into().map_err(|_| PyMemoryError::new_err(()))?;
         // SAFETY: the thread is attached. The program sees the new bytes only if the pack has written them all.
         unsafe {
@@ -247,131 +256,58 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    /// Makes the checks that the engine cannot: that each buffer has the right shape, and that the packed bytes do not
-    /// overlap the items. Both memories must outlive the result.
-    #[inline]
-    pub fn check(&self, source: &Memory, target: &Memory) -> PyResult<CheckedTransfer<'a>> {
-        let Self { layout, offset, .. } = *self;
-        let committed = layout.datatype.committed()?;
-        let count = if self.indices.is_some() {
-            layout.items_in(if let Operation::Pack = self.operation { source } else { target })?
-        } else {
-            layout.count
-        };
-        let packed_items = self.indices.map_or(count, |list| list.len);
-        let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
-        let size = converter
-            .as_ref()
-            .map_or_else(|| committed.packed_size(packed_items), |to| to.packed_size(packed_items))
-            .or_raise()?;
-        let bytes_moved = |items: Region, packed: Region| {
-            let bytes = if offset.is_some() { packed.len() } else { size };
-            if items.overlaps(committed.reach(count).or_raise()?, packed, bytes.min(packed.len())) {
-                return Err(Error::new_err(
-                    "the packed bytes lie among the items; use a separate buffer for them",
-                ));
-            }
-            Ok(bytes)
-        };
-        let order =
-            |memory: &Memory| memory.number.map_or(Architecture::NATIVE.byte_order, Number::byte_order);
-        let orders = [order(source), order(target)];
-        let (operation, source, target, bytes) = match self.operation {
-            Operation::Pack => {
-                let (items, packed) = (layout.region_in(source)?, target.bytes()?);
-                (Operation::Pack, items, packed, bytes_moved(items, packed)?)
-            }
+    /// The engine's move, unless an array has a mask, a NaT or a unit that it would ignore.
+    #[inline(always)]
+    pub fn as_move(
+        &self,
+        source: &'a Memory,
+        target: &'a Memory,
+        converter: Option<&'a Converter>,
+    ) -> PyResult<Move<'a>> {
+        let Self { items, offset, indices, .. } = *self;
+        let packed = |buffer| Side::Packed(Packed { buffer, offset, converter });
+        let (mut job, origins, other) = match self.operation {
+            Operation::Pack => (
+                Move::new(
+                    Side::Items(items.within(source, indices)?),
+                    Action::COPY,
+                    packed(target.contiguous()?),
+                ),
+                [items.origin, 0],
+                items,
+            ),
             Operation::Unpack(op) => {
-                let (items, packed) = (layout.region_in(target)?, source.bytes()?);
-                (Operation::Unpack(op), packed, items, bytes_moved(items, packed)?)
+                let to = Side::Items(items.within(target, indices)?);
+                (Move::new(packed(source.contiguous()?), Action::Combine(op), to), [0, items.origin], items)
             }
-            // The engine checks a copy for overlap itself.
-            Operation::Copy(op, to) => {
-                let operation = Operation::Copy(op, (to.datatype.committed()?, to.count));
-                (operation, layout.region_in(source)?, to.region_in(target)?, size)
-            }
-            Operation::Cast(to) => {
-                let operation = Operation::Cast((to.datatype.committed()?, to.count));
-                (operation, layout.region_in(source)?, to.region_in(target)?, size)
+            Operation::Copy(action, to) => {
+                let from = items.within(source, None)?;
+                let [read, written] = [items, to].map(|side| side.datatype.datatype.elements() as usize);
+                let needed = if action == Action::Cast {
+                    from.count.saturating_mul(read).div_ceil(written.max(1))
+                } else {
+                    from.count
+                };
+                let target = Items { count: to.count.or(Some(needed)), ..to }.within(target, None)?;
+                (Move::new(Side::Items(from), action, Side::Items(target)), [items.origin, to.origin], to)
             }
         };
-        if self
-            .indices
-            .is_some_and(|list| target.overlaps(0..target.len() as i64, list.bytes, list.bytes.len()))
-        {
-            return Err(Error::new_err("the indices lie in the buffer that is written; pass a copy of them"));
+        // A type from `from_array` stands for a view.
+        if items.datatype.view.is_some() || other.datatype.view.is_some() {
+            job.overlap = Overlap::ReadFirst;
         }
-        let indices = self.indices.map(|list| &list.indices);
-        Ok(CheckedTransfer {
-            committed,
-            converter,
-            count,
-            operation,
-            offset,
-            indices,
-            orders,
-            source,
-            target,
-            bytes,
-        })
+        missing::check(job, [source, target], origins)?;
+        Ok(job)
     }
-}
 
-impl<'a> CheckedTransfer<'a> {
-    #[inline]
-    fn run_on_cpu(&self) -> stridepack::Result<()> {
-        use Operation::{Cast, Copy, Pack, Unpack};
-        let Self { committed, count, .. } = *self;
-        let (from, to) = (self.source.source(), self.target.target());
-        // No method takes both `op` and `external32`, so a converter only ever replaces.
-        match (self.operation, &self.converter, self.offset) {
-            (Pack, ..) if let Some(&indices) = self.indices => {
-                committed.pack_at(count, from, indices, to).map(drop)
-            }
-            (Unpack(op), ..) if let Some(&indices) = self.indices => {
-                committed.accumulate_at(op, count, from, indices, to).map(drop)
-            }
-            (Cast((to_type, to_count)), ..) => {
-                committed.cast_in_orders(self.orders, count, from, to_type, to_count, to).map(drop)
-            }
-            (Pack, None, None) => committed.pack(count, from, to).map(drop),
-            (Pack, None, Some(offset)) => committed.pack_range(count, from, offset, to),
-            (Pack, Some(converter), None) => converter.pack(count, from, to).map(drop),
-            (Pack, Some(converter), Some(offset)) => converter.pack_range(count, from, offset, to),
-            (Unpack(Op::Replace), None, None) => committed.unpack(count, from, to).map(drop),
-            (Unpack(op), None, None) => committed.accumulate(op, count, from, to).map(drop),
-            (Unpack(op), None, Some(offset)) => committed.accumulate_range(op, count, offset, from, to),
-            (Unpack(_), Some(converter), None) => converter.unpack(count, from, to).map(drop),
-            (Unpack(_), Some(converter), Some(offset)) => converter.unpack_range(count, offset, from, to),
-            (Copy(op, (to_type, to_count)), ..) => {
-                committed.accumulate_copy(op, count, from, to_type, to_count, to).map(drop)
-            }
+    /// About how many bytes will move.
+    #[inline(always)]
+    fn bytes(&self, job: &Move) -> usize {
+        let count = self.indices.map_or(self.items.count.unwrap_or(1), |list| list.len);
+        let whole = count.saturating_mul(self.items.datatype.datatype.size() as usize);
+        match (job.from, job.to) {
+            (Side::Packed(packed), _) | (_, Side::Packed(packed)) => whole.min(packed.buffer.room()),
+            _ => whole,
         }
-    }
-
-    fn run_on_gpu(&self, py: Python<'_>, stream: gpu::Stream) -> PyResult<()> {
-        let Operation::Copy(Op::Replace, (to_type, to_count)) = self.operation else {
-            return crate::gpu::launch(py, stream, &[self.gpu_region()?]);
-        };
-        let Self { committed, count, .. } = *self;
-        let (from, to) = (self.source.gpu_source(), self.target.gpu_target());
-        // SAFETY: as in `gpu::launch`.
-        py.detach(|| unsafe { stream.copy(committed, count, from, to_type, to_count, to) }).or_raise()
-    }
-
-    /// A pack or an unpack, as one region of a GPU launch.
-    pub fn gpu_region(&self) -> PyResult<gpu::Region<'a>> {
-        let (from, to) = (self.source.gpu_source(), self.target.gpu_target());
-        let region = match self.operation {
-            _ if self.converter.is_some() => {
-                return Err(Error::new_err("external32 is not supported on a GPU; do it on the CPU"));
-            }
-            Operation::Copy(..) | Operation::Cast(_) => {
-                return Err(Error::new_err("a copy on a GPU can only replace; pack, and then accumulate"));
-            }
-            Operation::Pack => gpu::Region::pack(self.committed, self.count, from, to),
-            Operation::Unpack(op) => gpu::Region::accumulate(self.committed, op, self.count, from, to),
-        };
-        Ok(self.offset.map_or(region, |offset| region.range_from(offset)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
@@ -34,6 +34,8 @@ pub(crate) struct Inner {
     apart_up_to: AtomicUsize,
     /// This many items or more are known to overlap.
     overlap_from: AtomicUsize,
+    /// The kinds of buffer last found to hold its numbers: as items, and as packed data. See `ops/agreement.rs`.
+    pub agreed: [AtomicU64; 2],
     pub checked: bool,
     lazy: OnceBox<LazyPrograms>,
 }
@@ -68,6 +70,7 @@ impl Committed {
             bytes: Program::new(datatype, Rule::Bytes, settings),
             apart_up_to: AtomicUsize::new(0),
             overlap_from: AtomicUsize::new(usize::MAX),
+            agreed: Default::default(),
             checked,
             lazy: OnceBox::new(),
         }))

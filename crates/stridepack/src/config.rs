@@ -5,8 +5,8 @@ use std::fmt;
 use once_cell::race::OnceBox;
 
 use crate::dump;
-use crate::environment::{named, variable};
 use crate::error::Result;
+use crate::sys::environment::{named, variable};
 
 /// Which code moves the data. Every back end gives the same bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use once_cell::race::OnceBox;
 
-use crate::environment::{named, variable};
 use crate::error::Result;
+use crate::sys::environment::{named, variable};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Topic {

@@ -29,38 +29,31 @@
 compile_error!("stridepack needs a 64-bit target");
 
 mod aligned;
-mod arithmetic;
 mod committed;
 mod config;
 mod cpu;
 mod datatype;
 mod description;
-mod digest;
 mod dump;
 mod element;
-mod environment;
 mod error;
-mod fork_safe;
 pub mod gpu;
-mod hardware;
-mod indices;
 #[doc(hidden)]
 pub mod internal;
 pub mod limits;
 mod machine;
 mod memory;
-mod mpi_export;
 mod nest;
 mod notation;
-mod number;
 mod ops;
-mod pages;
 mod plan;
 mod planner;
+mod sys;
 #[cfg(test)]
 mod tests;
 mod typed;
 pub mod vector;
+mod view;
 
 #[cfg(feature = "derive")]
 pub use stridepack_derive::{Pack, Unpack};
@@ -76,8 +69,7 @@ pub use crate::datatype::{
 };
 pub use crate::element::{Architecture, ByteOrder, Class, Language, LongDouble, Op, Predefined};
 pub use crate::error::{Error, NotationError, Result};
-pub use crate::indices::Indices;
-pub use crate::memory::{Source, Target};
+pub use crate::memory::{Indices, Source, Target};
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};
 #[cfg(feature = "ndarray")]
 pub use crate::typed::Strided;

@@ -135,10 +135,10 @@ fn warm_accumulates_and_conversions_are_checked_like_first_ones() {
         column.accumulate(Op::NoOp, 1, &[9, 9], &mut memory).unwrap();
         column.accumulate(Op::Sum, 1, &[1, 2], &mut memory).unwrap();
         assert!(column.accumulate(Op::Sum, 1, &[1, 2], &mut memory[1..]).is_err());
-        let mut packed = [0; 2];
+        let mut packed = [0_u8; 8];
         converter.pack(1, &memory, &mut packed).unwrap();
         assert!(converter.pack(1, &memory, &mut packed[1..]).is_err());
-        assert_eq!(packed.map(i32::from_be), [sum, 2]);
+        assert_eq!(packed, [0, 0, 0, sum as u8, 0, 0, 0, 2]);
     }
 }
 
@@ -153,7 +153,7 @@ fn io_slices_are_the_stream_without_a_copy() {
 #[test]
 fn a_copy_names_the_first_element_that_differs() {
     let (from, to) = (commit("struct([2, 1], [0, 8], [int32, float32])"), commit("integer"));
-    let message = from.copy(1, &[0_u32; 3], &to, 3, &mut [0_u32; 3]).unwrap_err().to_string();
+    let message = from.copy(1, &[0_u8; 12], &to, 3, &mut [0_u8; 12]).unwrap_err().to_string();
     assert!(message.starts_with("element 2 is float32 in the source but integer in the target"), "{message}");
 }
 

@@ -34,7 +34,7 @@ fn no_modules_import_one_another_in_a_circle() {
 
 #[test]
 fn each_stage_imports_only_those_that_come_before_it() {
-    let stages = ["element", "datatype", "plan", "nest", "cpu", "planner", "committed", "ops", "gpu"];
+    let stages = ["element", "datatype", "plan", "nest", "cpu", "planner", "committed", "view", "ops", "gpu"];
     let place = |module: &Module| stages.iter().position(|stage| module[..] == [*stage]);
     for (module, used) in among_children_of(&[]) {
         // `lib.rs` re-exports everything, so an import from there could hide any of these.

@@ -137,9 +137,11 @@ fn casts_and_calls_with_indices_fit() {
         // As one nest, and through a buffer.
         let orders = [stridepack::ByteOrder::Little, stridepack::ByteOrder::Big];
         for (target, step) in [("float64[1100000]", 1), ("float64[2200000][::2]", 2)] {
-            let (matrix, mut result) = (commit("int32[1000, 1100].T"), vec![0_u64; step * memory.len()]);
+            let (matrix, mut result) = (commit("int32[1000, 1100].T"), vec![0_u8; 8 * step * memory.len()]);
             matrix.cast_in_orders(orders, 1, &memory, &commit(target), 1, &mut result).unwrap();
-            assert!(result.iter().step_by(step).map(|&it| f64::from_bits(u64::from_be(it))).eq(transposed()));
+            assert!(
+                result.as_chunks().0.iter().step_by(step).map(|&it| f64::from_be_bytes(it)).eq(transposed())
+            );
         }
         for depth in [1, 10, MAX_NESTING] {
             let (deep, mut packed) =

@@ -202,29 +202,14 @@ fn an_iterator_of_indices_that_memory_cannot_hold_is_an_error() {
 
 #[test]
 #[cfg(feature = "ndarray")]
-fn a_packed_slice_of_other_numbers_is_warned_of() {
-    const CASE: &str = "STRIDEPACK_TEST_PACKED_SLICE";
-    if let Ok(case) = std::env::var(CASE) {
-        let mut array = ndarray::array![1.0_f64, 2.0];
-        let strided = stridepack::Strided::of(&array).unwrap();
-        let moved = match &case[..] {
-            "pack" => strided.pack(&array, &mut [0_i64; 2]),
-            "unpack" => strided.unpack(&[0_f32; 4], &mut array),
-            "records" => Records::new().unwrap().pack(&[1.0_f64, 2.0], &mut vec![0_i64; 2]),
-            _ => strided.pack(&array, &mut [0_u8; 16]).and(strided.pack(&array, &mut [0.0_f64; 2])),
-        };
-        return assert_eq!(moved, Ok(16));
-    }
-    // The warning goes to standard error, once in a process.
-    for (case, held) in
-        [("pack", Some("int64")), ("unpack", Some("float32")), ("records", Some("int64")), ("", None)]
-    {
-        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = command.arg("a_packed_slice_of_other_numbers").env(CASE, case).output().unwrap();
-        let warning = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.success());
-        assert!(
-            held.map_or(warning.is_empty(), |held| warning.contains(&format!("holds {held}, but float64")))
-        );
-    }
+fn a_packed_slice_of_other_numbers_is_refused() {
+    let mut array = ndarray::array![1.0_f64, 2.0];
+    let strided = stridepack::Strided::of(&array).unwrap();
+    assert!(
+        strided.pack(&array, &mut [0_i64; 2]).is_err() && strided.unpack(&[0_f32; 4], &mut array).is_err()
+    );
+    assert_eq!(
+        [strided.pack(&array, &mut [0_u8; 16]), strided.pack(&array, &mut [0.0_f64; 2])],
+        [Ok(16), Ok(16)]
+    );
 }

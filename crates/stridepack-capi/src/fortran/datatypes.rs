@@ -2,14 +2,18 @@
 
 use std::ffi::c_int;
 
-use engine::{Class, Combiner, Datatype, Op, Predefined, Source, Target};
+use engine::internal::{Action, Operand, Packed, Side, StatedArray, View, holds, state_array};
+use engine::{Combiner, Datatype, Order, Predefined};
 
-use super::descriptor::{Argument, Descriptor, Section, bad};
-use super::sections::optional_op;
+use super::compiler::{Compiler, Content, Descriptor};
+use super::copied;
+use super::section::{Axes, Section, bad};
 use crate::arguments::array;
 use crate::constructors::make;
 use crate::handle::spk_type;
-use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_OVERLAP, SPK_ERR_SIGNATURE, guard};
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_SIGNATURE, guard};
+use crate::transfer::operation;
+use crate::views::{contiguous, run};
 
 /// Calls the constructor for an `SPK_COMBINER_`, with its arguments as `spk_type_get_contents` lists them.
 #[unsafe(no_mangle)]
@@ -50,90 +54,98 @@ unsafe fn resolve<'a>(handle: *const spk_type) -> Outcome<&'a spk_type> {
 /// The type of `part`, with its displacements from the start of `whole`, and the extent of `whole`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_part(
+    compiler: *const Compiler,
     whole: *const Descriptor,
+    whole_rank: c_int,
     part: *const Descriptor,
+    part_rank: c_int,
     out: *mut *mut spk_type,
 ) -> c_int {
+    let [mut first, mut second] = [Axes::new(), Axes::new()];
     // SAFETY: the compiler made the descriptors, and `out` is a place for a handle.
     unsafe {
         make(out, || {
-            let (whole, part) =
-                (Argument::of(whole)?.section("array")?, Argument::of(part)?.section("section")?);
-            let bytes = whole
-                .contiguous_bytes()
-                .ok_or_else(|| bad("array", "is not contiguous; pass the whole array"))?;
-            let offset =
-                if part.len() == 0 { 0 } else { part.data.addr().wrapping_sub(whole.data.addr()) as i64 };
-            let strided = part.array()?.datatype()?;
-            let placed = Datatype::hindexed_block(1, [offset], strided)?;
-            if placed.true_lb() < 0 || placed.true_ub() > bytes {
-                let fault = "does not lie in the array or record that it was given with; pass a part of that very \
-                             variable, which is not an allocatable or pointer component";
-                return Err(bad("section", fault));
-            }
-            Ok(Datatype::resized(0, bytes, placed)?)
+            let whole = first.read(compiler, (whole, whole_rank), "array")?;
+            let part = second.read(compiler, (part, part_rank), "section")?.view;
+            let bytes = contiguous(&whole.view, "array")?.room();
+            let (offset, strides) = place_in(&whole, bytes, &part)?;
+            let placed =
+                Datatype::hindexed_block(1, [offset], View { strides: &strides, ..part }.datatype()?)?;
+            // Some components of a record are a record too.
+            let (shape, entry_extent) = (whole.view.lengths.to_vec(), whole.view.element.size() as i64);
+            let selected = if shape.is_empty() { Vec::new() } else { part.lengths.to_vec() };
+            let array = StatedArray { shape, order: Order::Fortran, entry_extent, selected };
+            Ok(state_array(Datatype::resized(0, bytes as i64, placed)?, array))
         })
     }
 }
 
-/// Refuses an array whose numbers are not those of the type. Bytes and derived types go with any.
-fn check_elements(datatype: &Datatype, array: &Section, name: &str) -> Outcome {
-    let kind = |element: Predefined| (element.class(), element.size());
-    let is_untyped = |element: Predefined| matches!(element.class(), Class::Byte | Class::Packed);
-    let (held, moved) = (array.element.0, datatype.underlying());
-    if array.is_bytes()
-        || is_untyped(held)
-        || moved.is_some_and(|it| is_untyped(it) || kind(it) == kind(held))
+/// The offset and the strides of a section within the `bytes` of its array.
+///
+/// # Safety
+/// The elements of both can be read.
+unsafe fn place_in(whole: &Section, bytes: usize, part: &View) -> Outcome<(i64, Vec<i64>)> {
+    let (start, span) = (whole.view.first.addr(), part.span());
+    if part.elements() == 0 || part.element.size() == 0 {
+        return Ok((0, part.strides.into()));
+    } else if start <= span.start && span.end <= start + bytes {
+        return Ok(((part.first.addr() - start) as i64, part.strides.into()));
+    }
+    let mut fault = "does not lie in the array or record that it was given with; pass a part of that very variable, which \
+                     is not an allocatable or pointer component";
+    let has_parts = !matches!(whole.content, Content::Number(number) if !number.is_complex());
+    if let Some(copy) = part.contiguous().filter(|_| has_parts && !whole.view.lengths.is_empty() && bytes > 0)
     {
-        return Ok(());
+        // SAFETY: both are contiguous, with these lengths.
+        let (array, copy) = unsafe {
+            (
+                std::slice::from_raw_parts(whole.view.first, bytes),
+                std::slice::from_raw_parts(part.first, copy.room()),
+            )
+        };
+        if let Some(place) = copied::locate(array, copy, part.element.size(), part.lengths) {
+            return Ok(place);
+        }
+        fault = "does not lie in the array, or the compiler has passed a copy of it whose values do not show where it \
+                 lies; for a component, use `spk_type_components` on one record";
     }
-    // Several names may stand for one kind of number.
-    let elements = datatype.elements() as usize;
-    if datatype.compare_signatures(1, &held.into(), elements) == Ok(engine::Signatures::Same) {
-        return Ok(());
-    }
-    let moved = moved.map_or("several kinds of element", Predefined::name);
-    let message =
-        format!("`{name}` holds {} but the type has {moved}; use an array of that, or of bytes", held.name());
-    Err(Failure::new(SPK_ERR_SIGNATURE, &message))
+    Err(bad("section", fault))
 }
 
-/// Packs `count` items or, if `op` is given, unpacks them.
+/// Packs some items or, if `op` is not null, unpacks them. `count` is null if it is absent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_move(
+    compiler: *const Compiler,
     handle: *const spk_type,
-    count: i64,
     array: *const Descriptor,
+    array_rank: c_int,
     buffer: *const Descriptor,
+    buffer_rank: c_int,
+    count: *const i64,
     op: *const c_int,
 ) -> c_int {
-    // SAFETY: the compiler made the descriptors, the engine checks both lengths, and the two are checked to be apart.
+    let [mut first, mut second] = [Axes::new(), Axes::new()];
+    // SAFETY: the compiler made the descriptors, and the move checks both lengths.
     guard(|| unsafe {
         let committed = &resolve(handle).and_then(|_| spk_type::committed(handle))?.inner;
-        let count = usize::try_from(count)
-            .map_err(|_| bad("count", &format!("is {count}; it cannot be negative")))?;
-        let bytes_of = |descriptor, name| {
-            let section = Argument::of(descriptor)?.section(name)?;
-            check_elements(committed.datatype(), &section, name)?;
-            let len = section
-                .contiguous_bytes()
-                .ok_or_else(|| bad(name, "is not contiguous; pass the whole array"))?;
-            Outcome::Ok((section.data, len as usize))
-        };
-        let ((memory, len), (packed, room)) = (bytes_of(array, "array")?, bytes_of(buffer, "buffer")?);
-        if memory.addr() < packed.addr() + room && packed.addr() < memory.addr() + len {
-            return Err(Failure::new(SPK_ERR_OVERLAP, "`buffer` lies in `array`; use a separate buffer"));
+        let array = first.read(compiler, (array, array_rank), "array")?;
+        let buffer = second.read(compiler, (buffer, buffer_rank), "buffer")?;
+        if buffer.content == Content::Derived && holds(committed.datatype(), Predefined::Byte) {
+            let message = "`buffer` has a derived type, whose allocatable components a copy of bytes would share; use a \
+                           buffer of one-byte integers";
+            return Err(Failure::new(SPK_ERR_SIGNATURE, message));
         }
-        let stream = Source::from_raw_parts(packed, room);
-        match (!op.is_null()).then(|| optional_op(op)).transpose()? {
-            None => committed.pack(
-                count,
-                Source::from_raw_parts(memory, len),
-                Target::from_raw_parts(packed, room),
-            ),
-            Some(Op::Replace) => committed.unpack(count, stream, Target::from_raw_parts(memory, len)),
-            Some(op) => committed.accumulate(op, count, stream, Target::from_raw_parts(memory, len)),
-        }?;
-        Ok(())
+        let (memory, packed) = (contiguous(&array.view, "array")?, contiguous(&buffer.view, "buffer")?);
+        let count = match count.as_ref() {
+            None => memory.default_count(committed.datatype())?,
+            Some(&count) => usize::try_from(count)
+                .map_err(|_| bad("count", &format!("is {count}; it cannot be negative")))?,
+        };
+        let (items, packed) =
+            (Side::Items(Operand::new(committed, count, memory)), Side::Packed(Packed::whole(packed)));
+        match op.as_ref() {
+            None => run(items, Action::COPY, packed),
+            Some(&op) => run(packed, Action::Combine(operation(op)?), items),
+        }
     })
 }

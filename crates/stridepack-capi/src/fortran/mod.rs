@@ -1,8 +1,10 @@
 //! The procedures that the Fortran module, `fortran/stridepack.f90`, binds to. They are not part of the C interface.
 //!
-//! An array comes as the compiler's descriptor, and an optional argument that is absent as null.
+//! An array comes as the compiler's descriptor and its rank, and an optional argument that is absent as null.
 
+mod compiler;
+mod copied;
 mod datatypes;
-mod descriptor;
 mod errors;
-mod sections;
+mod section;
+mod transfers;

@@ -26,10 +26,5 @@ int main(int argc, char **argv) {
     }
     assert(!spk_type_parse("contiguous(3000000000, byte)", &type) && spk_type_to_mpi(type, &built) == SPK_ERR_LIMIT);
     spk_type_free(type);
-
-    /* The constructor of structs takes constant types too, and lists that are written in place. */
-    const spk_type *members[] = {SPK_INT, SPK_DOUBLE};
-    assert(!spk_type_struct(2, (int64_t[]){1, 1}, (int64_t[]){0, 8}, members, &type));
-    spk_type_free(type);
     return MPI_Finalize();
 }

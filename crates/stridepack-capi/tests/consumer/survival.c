@@ -93,7 +93,7 @@ static void run_short_of_memory(void) {
     assert(spk_type_hindexed(count, zeros, zeros, SPK_INT, &type) == SPK_ERR_MEMORY);
     assert(spk_type_indexed_block(count, 1, zeros, SPK_INT, &type) == SPK_ERR_MEMORY);
     assert(spk_type_hindexed_block(count, 1, zeros, SPK_INT, &type) == SPK_ERR_MEMORY);
-    assert(spk_type_struct(count, zeros, zeros, zeros, &type) == SPK_ERR_MEMORY);
+    assert(spk_type_struct(count, zeros, zeros, (void *)zeros, &type) == SPK_ERR_MEMORY);
     assert(spk_type_subarray(count, zeros, zeros, zeros, SPK_ORDER_C, SPK_INT, &type) == SPK_ERR_LIMIT);
     assert(spk_type_darray(1, 0, count, zeros, zeros, zeros, zeros, SPK_ORDER_C, SPK_INT, &type) == SPK_ERR_LIMIT);
     assert(spk_gpu_pack_batch(zeros, count / 8, NULL) == SPK_ERR_MEMORY);

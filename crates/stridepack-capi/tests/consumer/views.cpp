@@ -1,4 +1,4 @@
-// The C++ header against plain loops. With MDSPAN or KOKKOS defined, it also takes their views.
+// The C++ header against plain loops. With MDSPAN, KOKKOS or EIGEN defined, it also takes their views.
 #undef NDEBUG
 #include <cassert>
 #include <cstdio>
@@ -12,6 +12,10 @@
 #endif
 #ifdef KOKKOS
 #include <Kokkos_Core.hpp>
+#include <Kokkos_DynRankView.hpp>
+#endif
+#ifdef EIGEN
+#include <Eigen/Core>
 #endif
 
 namespace sp = stridepack;
@@ -92,11 +96,11 @@ static void datatypes() {
 
     const auto before = packed;
     std::vector<float> singles(8);
-    refused(SPK_ERR_BUFFER, "reach outside", [&] { column.pack(matrix, packed, 1, 3); });
-    refused(SPK_ERR_BUFFER, "reach outside", [&] { column.pack(matrix, bytes, SIZE_MAX); });
-    refused(SPK_ERR_BUFFER, "reach outside", [&] { Datatype("resized(0, -8, float64)").pack(matrix, packed, 3, 1); });
+    refused(SPK_ERR_BUFFER, "touch bytes", [&] { column.pack(matrix, packed, 1, 3); });
+    refused(SPK_ERR_OVERFLOW, "overflows", [&] { column.pack(matrix, bytes, SIZE_MAX); });
+    refused(SPK_ERR_BUFFER, "touch bytes", [&] { Datatype("resized(0, -8, float64)").pack(matrix, packed, 3, 1); });
     refused(SPK_ERR_BUFFER, "holds 32", [&] { row.pack(matrix, packed, 3); });
-    refused(SPK_ERR_SIGNATURE, "holds float32, but float64", [&] { column.pack(matrix, singles); });
+    refused(SPK_ERR_SIGNATURE, "holds float32 where the type has float64", [&] { column.pack(matrix, singles); });
     refused(SPK_ERR_OVERLAP, "separate", [&] { column.pack(other, other); });
     refused(SPK_ERR_INDEX, "index 6", [&] { row.pack_at(matrix, std::vector<long>{0, 6}, packed); });
     refused(SPK_ERR_NOTATION, "flaot", [] { Datatype("flaot64"); });
@@ -124,12 +128,9 @@ static void structs() {
     std::array<std::array<char, 3>, 4> triples{};
     refused(SPK_ERR_SIGNATURE, "different types", [&] { sp::copy(pixels, triples); });
 
-    // The C constructor takes constant types too.
-    const spk_type *types[] = {SPK_INT, sp::datatype_of<Pixel>().handle()};
-    const std::int64_t lengths[] = {1, 1}, offsets[] = {0, 4};
-    spk_type *both = nullptr;
-    assert(spk_type_struct(2, lengths, offsets, types, &both) == SPK_OK && Datatype::from_handle(both).size() == 7);
-    spk_type_free(both);
+    // A type must agree with the members of a struct that is described.
+    int ids[4];
+    refused(SPK_ERR_SIGNATURE, "holds int16", [&] { Datatype::hindexed({1}, {sizeof(std::string)}, Datatype("int")).pack(to, ids); });
 }
 
 static void views() {
@@ -160,9 +161,54 @@ static void views() {
     assert(grid == before);
 }
 
+// It has `data()` and `size()`, but its elements lie backwards.
+struct Backwards {
+    double *first;
+    double *data() const { return first + 2; }
+    std::size_t size() const { return 3; }
+    auto begin() const { return std::make_reverse_iterator(first + 3); }
+    auto end() const { return std::make_reverse_iterator(first); }
+};
+
+static void ranges() {
+    double values[2][3] = {{1, 2, 3}, {4, 5, 6}}, packed[3] = {};
+    refused(SPK_ERR_ARGUMENT, "not contiguous", [&] { sp::copy(Backwards{values[0]}, packed); });
+    refused(SPK_ERR_ARGUMENT, "not contiguous", [&] { sp::pack(packed, sp::View<double, 1>{values[0], {3}, {2}}); });
+    refused(SPK_ERR_ARGUMENT, "shape [2, 3]", [&] { Datatype("float64[3, 2][:, 0]").pack(values, packed); });
+    Datatype("float64[2, 3][:, 2]").pack(values, packed);
+    assert(packed[0] == 3 && packed[1] == 6 && packed[2] == 0);
+}
+
+#ifdef EIGEN
+static void eigen_expressions() {
+    Eigen::MatrixXd matrix(3, 4);
+    std::iota(matrix.data(), matrix.data() + 12, 0.0);
+    std::vector<double> four(4);
+    sp::copy(matrix.row(1), four);
+    assert((four == std::vector<double>{1, 4, 7, 10}));
+    sp::pack(matrix.block(0, 1, 2, 2), four);
+    assert((four == std::vector<double>{3, 6, 4, 7}));
+    Eigen::MatrixXf turned(4, 3);
+    sp::cast(matrix.transpose(), turned);
+    sp::copy(four, matrix.row(2));
+    assert(turned(3, 1) == 10 && matrix(2, 3) == 7 && matrix(0, 1) == 3);
+#ifdef REFUSED
+    sp::copy(matrix + matrix, matrix);
+#endif
+}
+#endif
+
 #ifdef MDSPAN
+namespace md = std::experimental;
+
+struct EverySecond : md::default_accessor<double> {
+#ifdef REFUSED
+    using offset_policy = EverySecond;
+#endif
+    double &access(double *first, std::size_t offset) const { return first[2 * offset]; }
+};
+
 static void mdspans() {
-    namespace md = std::experimental;
     using Shape = md::dextents<std::size_t, 3>;
     std::vector<double> values = numbered<double>(60), out(60), packed(8);
     const md::mdspan<const double, md::extents<int, 3, 4, 5>> right(values.data());
@@ -173,6 +219,8 @@ static void mdspans() {
     assert(packed[0] == 22 && packed[7] == 57);
     sp::copy(md::mdspan<double, md::extents<int>>(&values[7]), md::mdspan<double, md::extents<int>>(&out[0]));
     assert(out[0] == 7);
+    const md::mdspan<double, md::extents<int, 8>, md::layout_right, EverySecond> spaced(values.data());
+    refused(SPK_ERR_ARGUMENT, "addresses of its own", [&] { sp::copy(spaced, packed); });
 }
 #endif
 
@@ -186,11 +234,20 @@ static void kokkos_views() {
     for (int i = 0; i < 60; i++) assert(left(i / 20, i / 5 % 4, i % 5) == i);
     sp::copy(Kokkos::subview(right, Kokkos::ALL, 1, Kokkos::ALL), Kokkos::subview(left, Kokkos::ALL, 3, Kokkos::ALL));
     assert(left(2, 3, 4) == right(2, 1, 4) && left(2, 2, 4) == right(2, 2, 4));
+    const Kokkos::DynRankView<Kokkos::complex<double>, Kokkos::LayoutLeft, Kokkos::HostSpace> waves("waves", 3, 2);
+    const Kokkos::View<Kokkos::complex<float> **, Kokkos::LayoutRight, Kokkos::HostSpace> single("single", 3, 2);
+    waves(1, 1) = Kokkos::complex<double>(1, 2);
+    sp::accumulate(sp::Op::sum, waves, waves);
+    sp::cast(waves, single);
+    assert(single(1, 1) == Kokkos::complex<float>(2, 4));
 }
 #endif
 
 int main() {
-    datatypes(), structs(), views();
+    datatypes(), structs(), views(), ranges();
+#ifdef EIGEN
+    eigen_expressions();
+#endif
 #ifdef MDSPAN
     mdspans();
 #endif

@@ -1,13 +1,13 @@
 //! The layouts that `stridepack bench` times by default.
 
-pub struct Layout {
+pub struct Sample {
     pub what: &'static str,
     pub notation: String,
     pub count: usize,
 }
 
 /// `scale` multiplies the lengths of matrices and, squared, those of lists.
-pub fn built_in(scale: usize) -> Vec<Layout> {
+pub fn built_in(scale: usize) -> Vec<Sample> {
     let (mut rng, area) = (fastrand::Rng::with_seed(1), scale * scale);
     let mut chosen =
         |one_in: u32, among: usize| (0..among).filter(|_| rng.u32(..one_in) == 0).collect::<Vec<_>>();
@@ -41,5 +41,5 @@ pub fn built_in(scale: usize) -> Vec<Layout> {
         ("real parts", format!("vector({}, 1, 2, float64)", 8192 * area), 1),
         ("tiny column", "vector(16, 1, 18, float64)".into(), 1),
     ];
-    layouts.into_iter().map(|(what, notation, count)| Layout { what, notation, count }).collect()
+    layouts.into_iter().map(|(what, notation, count)| Sample { what, notation, count }).collect()
 }

@@ -10,6 +10,7 @@ use stridepack_layout::Conversion;
 use super::LeaveOutOptions;
 use super::builds::{Compilers, pair};
 use crate::item_file::resize_buffer;
+use crate::npy;
 use crate::output::write_bytes;
 
 /// About how much of the file is in memory at once.
@@ -56,6 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let conversion = Conversion::new(&from, &to, &arguments.leave_out.get())?;
     let cannot_read = || format!("cannot read {}", input.display());
     let mut file = File::open(input).with_context(cannot_read)?;
+    npy::ensure_raw(&file, input).and(npy::ensure_raw_name(output))?;
     let check_whole = |len: u64| {
         ensure!(
             len.is_multiple_of(from.size()),

@@ -3,12 +3,14 @@
 #![no_main]
 #![allow(dead_code, reason = "only the command's readers are called")]
 
+#[path = "../../../stridepack-cli/src/caster.rs"]
+mod caster;
+#[path = "../../../stridepack-cli/src/dtype.rs"]
+mod dtype;
 #[path = "../../../stridepack-cli/src/items.rs"]
 mod items;
 #[path = "../../../stridepack-cli/src/npy.rs"]
 mod npy;
-#[path = "../../../stridepack-cli/src/number.rs"]
-mod number;
 #[path = "../../../stridepack-cli/src/python_literal.rs"]
 mod python_literal;
 #[path = "../../../stridepack-cli/src/type_argument.rs"]
@@ -31,9 +33,10 @@ use stridepack::Options;
 use stridepack::internal::is_selection;
 use stridepack_fuzz::saved;
 
+use crate::caster::Caster;
+use crate::dtype::{Dtype, parse_number};
 use crate::items::{Items, Placement};
 use crate::npy::Header;
-use crate::number::{Caster, Number};
 
 #[derive(Parser)]
 struct Defaults {
@@ -57,7 +60,7 @@ fn check_written(header: &Header) {
 }
 
 fn array_bytes(Header { dtype, shape, .. }: &Header) -> u64 {
-    let size = dtype.num_bytes().map_or(u64::MAX, |size| size as u64);
+    let size = dtype.size().unwrap_or(u64::MAX);
     shape.iter().fold(size, |product, &length| product.saturating_mul(length))
 }
 
@@ -70,11 +73,11 @@ fn check_selection(text: &str, path: &Path, header: &Header) {
 }
 
 fn check_cast(text: &str, header: &Header) {
-    let Ok(to) = text.parse::<Number>() else { return };
-    assert!(to.to_string().parse::<Number>().is_ok_and(|named| named.element == to.element));
-    assert!(Number::of_dtype(&to.dtype()).is_none_or(|coded| coded == to));
-    let Some(from) = Number::of_dtype(&header.dtype) else { return };
-    if let Some(mut caster) = Caster::new(from, to, Options::default()) {
+    let Ok(to) = parse_number(text) else { return };
+    assert!(parse_number(to.element.name()).is_ok_and(|named| named.element == to.element));
+    assert!(Dtype::of_number(to).expect("it can be saved").number().is_none_or(|coded| coded == to));
+    let Some(from) = header.dtype.number().filter(|number| number.is_castable()) else { return };
+    if let Some(mut caster) = Caster::new(from, to, true, Options::default()) {
         let cast = caster.cast(&vec![0x81; 3 * from.element.size()]);
         assert!(cast.ok().is_none_or(|bytes| bytes.len() == 3 * to.element.size()));
     }

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 
 use super::cause::Cause;
 use super::enumerators::EnumeratorChanges;
-use super::shape::{Detail, NumberFamily, Shape};
+use super::shape::{Detail, FlatNumbers, NumberFamily};
 use super::wording::BuildPair;
 use crate::layout::Layout;
-use crate::model::{AlignmentSource, Class, FlatMember, Kind, Language, Target, Type};
+use crate::model::{AlignmentSource, Class, FlatMember, Kind, Language, Platform, Type};
 
 /// What counts as a difference. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ pub struct Comparer {
     pub builds: BuildPair,
     pub scrutiny: Scrutiny,
     /// Given where some number is not in its target's byte order, so that the order of each must be compared.
-    pub targets: Option<[Target; 2]>,
+    pub targets: Option<[Platform; 2]>,
     /// The results so far, so that a type that is used twice is compared once.
     known: HashMap<[*const Type; 2], Rc<[Cause]>>,
 }
@@ -128,12 +128,12 @@ impl Comparer {
     }
 
     fn is_same_shape(&self, types: [&Type; 2]) -> bool {
-        let [first, second] = [0, 1].map(|side| Shape::of(types[side], self.detail(side)));
+        let [first, second] = [0, 1].map(|side| FlatNumbers::of(types[side], self.detail(side)));
         types[0].size == types[1].size && first.is_some() && first == second
     }
 
-    pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<Shape> {
-        Shape::of_fields(fields, self.detail(side))
+    pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<FlatNumbers> {
+        FlatNumbers::of_fields(fields, self.detail(side))
     }
 
     /// For two numbers.

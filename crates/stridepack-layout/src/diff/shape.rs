@@ -1,6 +1,6 @@
 //! Flattens a type into its numbers and their offsets, so that types can be compared regardless of grouping and names.
 
-use crate::model::{Class, FlatMember, Float, Kind, Member, RecordKind, Role, Target, Type};
+use crate::model::{Class, FlatMember, Float, Kind, Member, Platform, RecordKind, Role, Type};
 
 /// Flattening gives up after this many steps, and the two types are then taken to differ.
 const MAX_STEPS: u32 = 1 << 18;
@@ -26,13 +26,13 @@ struct Run {
 
 /// A type's numbers, in order of offset.
 #[derive(PartialEq, Eq)]
-pub struct Shape(Vec<Run>);
+pub struct FlatNumbers(Vec<Run>);
 
 /// What is part of a shape.
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
     /// Given where each number's byte order is.
-    pub target: Option<Target>,
+    pub target: Option<Platform>,
     /// Rust has no `long double`, so beside Rust one counts as the `u128` that stores it.
     pub is_beside_rust: bool,
 }
@@ -53,7 +53,7 @@ impl NumberFamily {
     }
 }
 
-impl Shape {
+impl FlatNumbers {
     pub fn of(ty: &Type, detail: Detail) -> Option<Self> {
         let mut flattener = Flattener { detail, runs: Vec::new(), steps: 0 };
         flattener.add(ty, 0).map(|()| flattener.finish())
@@ -77,7 +77,8 @@ impl Shape {
 
 /// Whether the type has any number that is not exactly one byte, so that byte order matters.
 pub fn has_wide_numbers(ty: &Type) -> bool {
-    Shape::of(ty.innermost(), Detail::default()).is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
+    FlatNumbers::of(ty.innermost(), Detail::default())
+        .is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
 }
 
 impl Run {
@@ -134,13 +135,13 @@ impl Flattener {
         self.runs.extend((width > 0).then_some(Run { start, width, count, family, is_big_endian }));
     }
 
-    fn finish(mut self) -> Shape {
+    fn finish(mut self) -> FlatNumbers {
         self.runs.sort_by_key(|run| (run.start, run.width, run.count, run.family == NumberFamily::Integer));
         self.runs.dedup_by(|next, run| {
             let goes_on = Run { count: run.count, ..*next } == Run { start: run.end(), ..*run };
             run.count += if goes_on { next.count } else { 0 };
             goes_on
         });
-        Shape(self.runs)
+        FlatNumbers(self.runs)
     }
 }

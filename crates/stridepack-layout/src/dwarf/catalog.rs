@@ -11,7 +11,7 @@ use super::units::Units;
 use super::{EntryRef, ReadResult};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Provenance};
-use crate::model::{Kind, Language, RecordKind, Target, TypeRef};
+use crate::model::{Kind, Language, Platform, RecordKind, TypeRef};
 
 /// The name prefix of a probe: a struct `{ T *type; char align[alignof(T)]; }` that is added to a source, so that the
 /// DWARF reveals the alignment of `T`. A probe with only the first member says that `T` is in reversed byte order.
@@ -89,7 +89,7 @@ struct TypeSearch<'a, 'b> {
     has_probes: bool,
     waiting: Vec<usize>,
     imported: HashSet<usize>,
-    seen: HashSet<(TypeRef, Target, Option<usize>)>,
+    seen: HashSet<(TypeRef, Platform, Option<usize>)>,
     found: Vec<Layout>,
     has_types: bool,
 }

@@ -5,7 +5,7 @@ use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, Operation, UnitOffset};
 use super::unit::Unit;
 use super::{EntryRef, ReadResult, Slice};
 use crate::error::FormatError;
-use crate::model::{MAX_SIZE, SourceLocation, Target};
+use crate::model::{MAX_SIZE, Platform, SourceLocation};
 use crate::name::printable;
 
 /// Attributes that change where a value lies or what its bytes mean, and that we do not interpret. They describe Ada's,
@@ -107,7 +107,7 @@ impl Entry<'_> {
         self.bit_size.map_or(self.size.in_bits(), Value::Fixed)
     }
 
-    pub fn is_reversed_on(&self, target: Target) -> bool {
+    pub fn is_reversed_on(&self, target: Platform) -> bool {
         self.is_big_endian == Some(!target.big_endian)
     }
 

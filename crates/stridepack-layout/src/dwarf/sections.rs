@@ -13,7 +13,7 @@ use object::{Architecture, Object, ObjectSection, ObjectSymbol, RelocationKind, 
 
 use super::{ReadResult, Slice};
 use crate::error::{Error, FormatError, Result};
-use crate::model::{Machine, Target};
+use crate::model::{Machine, Platform};
 
 /// The debug sections that describe types, or lead to the files that do.
 const NEEDED_SECTIONS: [&str; 10] =
@@ -70,7 +70,7 @@ enum Contents {
 }
 
 pub struct Sections {
-    pub target: Target,
+    pub target: Platform,
     by_name: HashMap<&'static str, Contents>,
 }
 
@@ -119,7 +119,7 @@ impl Sections {
             pieces.push((section, name, start));
         }
         source.release();
-        let target = Target { machine: machine(file.architecture()), big_endian: !file.is_little_endian() };
+        let target = Platform { machine: machine(file.architecture()), big_endian: !file.is_little_endian() };
         // A program linked with `--emit-relocs` lists relocations that have been applied.
         if file.kind() == object::ObjectKind::Relocatable {
             let starts = pieces.iter().map(|(section, _, start)| (section.index(), *start as u64)).collect();

@@ -10,7 +10,7 @@ use gimli::{AttributeValue, DwLang, DwTag, Dwarf};
 use super::units::Units;
 use super::{ReadResult, Slice};
 use crate::error::FormatError;
-use crate::model::{Language, SourceLocation, Target};
+use crate::model::{Language, Platform, SourceLocation};
 use crate::name::printable;
 
 pub struct Unit<'a> {
@@ -18,7 +18,7 @@ pub struct Unit<'a> {
     pub units: &'a Units<'a>,
     pub dwarf: &'a Dwarf<Slice<'a>>,
     pub inner: gimli::Unit<Slice<'a>>,
-    pub target: Target,
+    pub target: Platform,
     pub language: Language,
     /// The first index of an array that states none.
     pub default_lower_bound: u64,

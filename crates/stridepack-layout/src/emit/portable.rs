@@ -6,7 +6,7 @@ use super::Format;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::leave_out::{LeaveOut, OmissionLog, joined};
-use crate::model::{Class, Float, Kind, Machine, RecordKind, Role, Target, Type, byte_order};
+use crate::model::{Class, Float, Kind, Machine, Platform, RecordKind, Role, Type, byte_order};
 
 const IS_BIG_ENDIAN: bool = matches!(Architecture::NATIVE.byte_order, ByteOrder::Big);
 
@@ -25,7 +25,7 @@ pub struct PortableMember {
 struct Reducer<'a> {
     omissions: OmissionLog<'a>,
     format: Format,
-    target: Target,
+    target: Platform,
 }
 
 impl PortableType {

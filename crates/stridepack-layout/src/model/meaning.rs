@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Class, Kind, Role, Target, Type};
+use super::{Class, Kind, Platform, Role, Type};
 use crate::error::FormatError;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -78,7 +78,7 @@ impl Type {
     }
 
     /// The byte order of a number, or of an array's numbers.
-    pub fn is_big_endian_on(&self, target: Target) -> bool {
+    pub fn is_big_endian_on(&self, target: Platform) -> bool {
         target.big_endian != self.innermost().meaning.is_reversed
     }
 }

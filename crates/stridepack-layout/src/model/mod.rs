@@ -20,7 +20,7 @@ pub use self::meaning::{Enumerator, Holds, Meaning, byte_order};
 pub use self::member::{Declared, Member, Role};
 pub use self::padding::{Gap, gaps_between};
 pub use self::record::{StatedAlignment, record};
-pub use self::target::{Language, Machine, Target};
+pub use self::target::{Language, Machine, Platform};
 use crate::error::FormatError;
 use crate::stack::with_stack_for_depth;
 

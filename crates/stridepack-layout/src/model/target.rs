@@ -28,7 +28,7 @@ pub enum Machine {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct Platform {
     pub machine: Machine,
     pub big_endian: bool,
 }
@@ -78,7 +78,7 @@ impl Machine {
     }
 }
 
-impl Target {
+impl Platform {
     pub fn byte_order(self) -> &'static str {
         super::byte_order(self.big_endian)
     }

@@ -94,7 +94,9 @@ fn alignment_source(whole: &Type) -> String {
     let (mut ty, mut path) = (whole, Vec::new());
     while ty.align.origin == AlignmentSource::Content {
         ty = match &ty.kind {
-            Kind::Alias(inner) if inner.align.origin == AlignmentSource::Target && inner.is_vector() => break,
+            Kind::Alias(inner) if inner.align.origin == AlignmentSource::Target && inner.is_vector() => {
+                break;
+            }
             Kind::Alias(inner) | Kind::Array { element: inner, .. } => inner,
             Kind::Record { members, .. } => {
                 let Some(member) = members.iter().find(|member| member.align == ty.align.bytes) else {

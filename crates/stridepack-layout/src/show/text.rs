@@ -3,12 +3,12 @@
 use super::{CacheLine, alignment_source, counted, order, table};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::model::{FlatMember, Gap, Kind, Member, RecordKind, Role, Target, Type, byte_order};
+use crate::model::{FlatMember, Gap, Kind, Member, Platform, RecordKind, Role, Type, byte_order};
 use crate::stack::with_large_stack;
 
 struct Rows {
     line: CacheLine,
-    target: Target,
+    target: Platform,
     /// Whether named members are opened too.
     expands: bool,
     rows: Vec<[String; 5]>,

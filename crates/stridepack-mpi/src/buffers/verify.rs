@@ -6,7 +6,7 @@ use stridepack_host::Buffer;
 
 use crate::profile::notation;
 use crate::settings::print_error;
-use crate::types::{Layout, pack_by_host};
+use crate::types::{TypeLayout, pack_by_host};
 
 /// This many differences are printed. Later ones are only counted.
 const MAX_PRINTED: u64 = 20;
@@ -17,7 +17,7 @@ static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
 /// `ours` is what we packed from the items, whose datatype must still be alive.
 #[cold]
-pub fn compare(layout: &Layout, items: Buffer, ours: &[u8]) {
+pub fn compare(layout: &TypeLayout, items: Buffer, ours: &[u8]) {
     let len = ours.len();
     let mut theirs = Vec::new();
     let is_allocated = theirs.try_reserve_exact(len).is_ok();

@@ -14,7 +14,7 @@ use super::estimate::{self, Call, estimate};
 use super::table::{HostCosts, Route};
 use crate::settings::SETTINGS;
 use crate::state::paths::Path;
-use crate::types::{CONSTRUCTOR_ENTRIES, Layout, Runs, UnreadType};
+use crate::types::{CONSTRUCTOR_ENTRIES, Runs, TypeLayout, UnreadType};
 
 /// An unread type is assumed to consist of struct members of this many bytes.
 const SHORTEST_LIKELY_RUN: f32 = 8.0;
@@ -110,7 +110,7 @@ pub fn is_worth_reading(
 
 /// Counts the time that reading a layout took as wasted, until its converted calls [`repay`] it. A time of zero
 /// means that it had been read before.
-pub fn spend_on_reading(layout: &Layout, measured: Duration) {
+pub fn spend_on_reading(layout: &TypeLayout, measured: Duration) {
     if measured.is_zero() {
         return;
     }
@@ -125,7 +125,7 @@ pub fn spend_on_reading(layout: &Layout, measured: Duration) {
 
 /// Sets the `gain` of a converted call against the time spent on reading its layout.
 #[inline(always)]
-pub fn repay(layout: &Layout, gain: f32) {
+pub fn repay(layout: &TypeLayout, gain: f32) {
     let repaid = gain.min(layout.history.unrepaid_read_time.get());
     if repaid > 0.0 {
         layout.history.unrepaid_read_time.add(-repaid);

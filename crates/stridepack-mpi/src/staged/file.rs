@@ -11,7 +11,7 @@ use stridepack_host::{
     Address, Buffer, Code, ErrorScope, Handle, Handles, Host, SUCCESS, Status, StatusStorage, Statuses,
 };
 
-use super::file_view::View;
+use super::file_view::FileView;
 use super::requests::{self, Counterpart, Delivery, ReceiveSlot, Work};
 use crate::buffers::StagingBuffer;
 use crate::cost::{DataAccess, Route, Transfer};
@@ -47,7 +47,7 @@ struct Staged<'a> {
 }
 
 struct Read {
-    view: View,
+    view: FileView,
     /// Where the read starts. It is unknown for the shared file pointer, which any rank may move.
     offset: Option<i64>,
     len: usize,
@@ -86,7 +86,7 @@ impl<'a> Staged<'a> {
         usage.obstacle = if ends_at == EndsAt::Return { None } else { requests::obstacle(host, reads) };
         let mut blocks = [usage.only_items(buffer)?];
         let (placement, _) = usage.approve(&mut blocks)?;
-        let (len, view) = (blocks[0].len, View::of(host, files, file)?);
+        let (len, view) = (blocks[0].len, FileView::of(host, files, file)?);
         if !view.is_native {
             return Err(decline(&blocks, Reason::Representation));
         }

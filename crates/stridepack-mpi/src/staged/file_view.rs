@@ -13,7 +13,7 @@ use stridepack_host::{Code, Handle, Host, SUCCESS, StatusStorage, address_of, as
 use crate::types::{Description, OwnedType};
 
 /// A file as its current view shows it. Offsets count etypes, the view's unit.
-pub struct View {
+pub struct FileView {
     host: &'static Host,
     files: &'static FileFunctions,
     file: Handle,
@@ -25,7 +25,7 @@ pub struct View {
     pub is_native: bool,
 }
 
-impl View {
+impl FileView {
     /// An error means that the host has rejected the file, and has called the error handler.
     pub fn of(host: &'static Host, files: &'static FileFunctions, file: Handle) -> Result<Self, Code> {
         let (mut etype, mut filetype) = (Handle::default(), Handle::default());

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use foldhash::HashMap;
 use stridepack_host::Host;
 
-use super::layout::Layout;
+use super::layout::TypeLayout;
 use super::read::Description;
 use crate::sync::lock;
 
@@ -18,24 +18,24 @@ const MAX_ENTRIES: u64 = 1 << 20;
 /// old one moves the layout back to the young.
 #[derive(Default)]
 struct Cache {
-    young: HashMap<u64, Arc<Layout>>,
+    young: HashMap<u64, Arc<TypeLayout>>,
     young_entries: u64,
-    old: HashMap<u64, Arc<Layout>>,
+    old: HashMap<u64, Arc<TypeLayout>>,
 }
 
 static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
-pub fn layout_of(host: &'static Host, description: Description) -> Arc<Layout> {
+pub fn layout_of(host: &'static Host, description: Description) -> Arc<TypeLayout> {
     let (hash, entries) = (description.hash, description.entries);
     let (young, old) = {
         let mut cache = lock(&CACHE);
         (cache.young.get(&hash).cloned(), cache.old.remove(&hash))
     };
-    let is_same = |layout: &Arc<Layout>| layout.description.is_same(&description);
+    let is_same = |layout: &Arc<TypeLayout>| layout.description.is_same(&description);
     if let Some(layout) = young.filter(is_same) {
         return layout;
     }
-    let layout = old.filter(is_same).unwrap_or_else(|| Arc::new(Layout::new(host, description)));
+    let layout = old.filter(is_same).unwrap_or_else(|| Arc::new(TypeLayout::new(host, description)));
     if entries <= MAX_ENTRIES {
         let mut cache = lock(&CACHE);
         if cache.young.len() >= MAX_LAYOUTS || cache.young_entries + entries > MAX_ENTRIES {

@@ -5,11 +5,11 @@ use std::ffi::c_int;
 use stridepack_host::{Address, Buffer, SUCCESS, address_of};
 use stridepack_stack::with_room_for;
 
-use super::layout::Layout;
+use super::layout::TypeLayout;
 use super::owned::OwnedType;
 
 /// The datatype must be alive, which a handle of the program's is sure to be only until its call reaches the host.
-pub fn pack_by_host(layout: &Layout, items: Buffer, packed: &mut [u8]) -> Option<()> {
+pub fn pack_by_host(layout: &TypeLayout, items: Buffer, packed: &mut [u8]) -> Option<()> {
     let (host, levels) = (layout.host, layout.levels());
     let (count, len) = (c_int::try_from(items.count()).ok()?, c_int::try_from(packed.len()).ok()?);
     let packed = address_of(packed);

@@ -17,7 +17,7 @@ use super::sizes::TypeSizes;
 use crate::profile::{TypeStats, notation};
 use crate::settings::SETTINGS;
 
-pub struct Layout {
+pub struct TypeLayout {
     pub host: &'static Host,
     pub sizes: TypeSizes,
     /// The runs of one item: when it is alone, and when it is one of several, which may interleave.
@@ -35,7 +35,7 @@ pub struct Layout {
     dense_types: [OnceBox<Option<OwnedType>>; 3],
 }
 
-impl Layout {
+impl TypeLayout {
     pub(super) fn new(host: &'static Host, description: Description) -> Self {
         let decoded = description.decoded.as_ref();
         let signature = decoded.ok().and_then(|decoded| decoded.signature.as_ref());

@@ -16,7 +16,7 @@ mod unread;
 
 pub use self::history::Timing;
 pub use self::host_pack::pack_by_host;
-pub use self::layout::Layout;
+pub use self::layout::TypeLayout;
 pub use self::owned::{Guard, OwnedType};
 pub use self::read::{CONSTRUCTOR_ENTRIES, Description};
 pub use self::recent::HeldLayout;

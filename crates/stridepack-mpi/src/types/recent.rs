@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::layout::Layout;
+use super::layout::TypeLayout;
 use crate::state::fast_path::{hash, slot};
 
 /// A larger description is not cached, since an idle thread would keep it after the program has freed its type.
@@ -23,7 +23,7 @@ static EPOCH: AtomicU64 = AtomicU64::new(1);
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Tag(usize, u64);
 
-struct Slot(Cell<Tag>, Cell<Option<Arc<Layout>>>);
+struct Slot(Cell<Tag>, Cell<Option<Arc<TypeLayout>>>);
 
 thread_local! {
     static RECENT: [Slot; 32] = const { [const { Slot(Cell::new(Tag(0, 0)), Cell::new(None)) }; 32] };
@@ -31,7 +31,7 @@ thread_local! {
 
 /// A layout that stays valid even if the program frees its type.
 pub struct HeldLayout {
-    layout: ManuallyDrop<Arc<Layout>>,
+    layout: ManuallyDrop<Arc<TypeLayout>>,
     tag: Tag,
 }
 
@@ -54,7 +54,7 @@ pub(super) fn clear() {
 }
 
 impl HeldLayout {
-    pub(super) fn new(layout: Arc<Layout>, tag: Tag) -> Self {
+    pub(super) fn new(layout: Arc<TypeLayout>, tag: Tag) -> Self {
         let tag = if layout.entries() <= MAX_ENTRIES { tag } else { Tag::default() };
         Self { layout: ManuallyDrop::new(layout), tag }
     }
@@ -76,10 +76,10 @@ impl Clone for HeldLayout {
 }
 
 impl Deref for HeldLayout {
-    type Target = Layout;
+    type Target = TypeLayout;
 
     #[inline(always)]
-    fn deref(&self) -> &Layout {
+    fn deref(&self) -> &TypeLayout {
         &self.layout
     }
 }

@@ -13,7 +13,7 @@ use stridepack_host::functions::do_not_copy;
 use stridepack_host::{Address, Code, ErrorScope, Handle, Host, SUCCESS};
 
 use super::cache;
-use super::layout::Layout;
+use super::layout::TypeLayout;
 use super::owned::OwnedType;
 use super::read::Description;
 use super::recent::{self, HeldLayout, Tag};
@@ -27,7 +27,7 @@ enum Entry {
     /// touch the attribute meanwhile.
     Changing,
     Known {
-        layout: Arc<Layout>,
+        layout: Arc<TypeLayout>,
         /// If not, it was read only for the report.
         is_wanted: bool,
     },

@@ -3,14 +3,14 @@
 use numpy::npyffi::{NPY_CASTING, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use smallvec::SmallVec;
-use stridepack::internal::take_out_of_range;
-use stridepack::{ByteOrder, Class, Committed, Error, Predefined};
+use stridepack::internal::{Action, Buffer, Element, Lengths, Move, Number, Operand, Side, View};
+use stridepack::{Class, Error, Predefined};
 
-use super::cache::{Axis, Elements, Shape, TypePair};
-use super::plain::{Array, empty, number_of};
+use super::errstate::{self, UNDERFLOW};
+use super::plain::{Array, empty};
 use crate::allocation::Sequence;
-use crate::region::Region;
+use crate::element::{Held, number_of};
+use crate::error::OrRaise;
 use crate::transfer::release_gil_if_large;
 
 /// A smaller copy does not repay building its datatypes, so NumPy does it the first time that its shape is seen.
@@ -21,92 +21,131 @@ const MIN_BYTES_FOR_NEW_SHAPE: usize = 256 << 10;
 const BLOCK_BYTES: usize = 16 << 10;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
+/// A larger cast may be shared among threads, whose floating-point flags we do not see.
+const MAX_BYTES_ON_ONE_THREAD: usize = 1 << 20;
+
 /// A copy between two arrays that the engine can make.
-struct Plan {
-    elements: Elements,
-    /// The byte orders of the source and the target, if it is a cast.
-    orders: Option<[ByteOrder; 2]>,
-    /// The target's, with the source's strides broadcast to them.
-    axes: SmallVec<[Axis; 4]>,
+struct ArrayCopy<'a> {
+    /// The addresses of the source and the target. Views are built from these only where they are used, since copying
+    /// one that is fresh stalls the CPU.
+    addresses: [usize; 2],
+    lengths: &'a [i64],
+    target_strides: &'a [i64],
+    held: [Held; 2],
+    /// The source's strides, broadcast to the target's shape.
+    strides: Lengths,
+    action: Action,
     /// One side holds a tensor's `bfloat16`, which NumPy cannot cast.
     is_beyond_numpy: bool,
 }
 
-impl Plan {
-    #[inline]
-    fn of(target: &Array, source: &Array, casting: &str) -> Option<Self> {
-        let (casting, dtypes) = (casting_named(casting)?, [&source.dtype, &target.dtype]);
-        let (mut orders, mut is_beyond_numpy) = (None, false);
-        let elements = match if source.dtype.is(&target.dtype) { [None; 2] } else { dtypes.map(number_of) } {
+impl<'a> ArrayCopy<'a> {
+    #[inline(always)]
+    fn of(target: &Array<'a, '_>, source: &Array<'a, '_>, casting: &str) -> PyResult<Option<Self>> {
+        let (Some(casting), dtypes) = (casting_named(casting), [&source.dtype, &target.dtype]) else {
+            return Ok(None);
+        };
+        let castable = |dtype| number_of(dtype).filter(|number| number.is_castable());
+        let (mut action, mut is_beyond_numpy) = (Action::COPY, false);
+        let held = match if source.dtype.is(&target.dtype) {
+            [None; 2]
+        } else {
+            [castable(dtypes[0]), castable(dtypes[1])]
+        } {
             [Some(from), Some(to)] => {
-                let is_ours = |number, dtype: &Bound<PyArrayDescr>| {
-                    number == Predefined::Bfloat16 && dtype.char() == b'V'
+                let is_ours = |number: Number, dtype: &Bound<PyArrayDescr>| {
+                    number.element == Predefined::Bfloat16 && dtype.char() == b'V'
                 };
-                is_beyond_numpy = is_ours(from.0, dtypes[0]) || is_ours(to.0, dtypes[1]);
+                is_beyond_numpy = is_ours(from, dtypes[0]) || is_ours(to, dtypes[1]);
                 let is_allowed = match is_beyond_numpy {
-                    true => from == to || can_cast_bfloat16(from.0, to.0, casting),
+                    true => from == to || can_cast_bfloat16(from.element, to.element, casting),
                     false => can_cast(dtypes, casting),
                 };
                 // NumPy warns of an imaginary part that is dropped.
-                let is_real = !matches!(to.0.class(), Class::Complex | Class::Logical);
-                (is_allowed && !(from.0.class() == Class::Complex && is_real)).then_some(())?;
-                orders = Some([from.1, to.1]);
-                Elements::Numbers([from.0, to.0])
+                let is_real = !matches!(to.element.class(), Class::Complex | Class::Logical);
+                if !is_allowed || (from.is_complex() && is_real) {
+                    return Ok(None);
+                }
+                action = if from == to { Action::COPY } else { Action::Cast };
+                [Held::Plain(Element::Number(from)), Held::Plain(Element::Number(to))]
             }
-            [None, None] if source.dtype.is_equiv_to(&target.dtype) => Elements::copied(&target.dtype),
-            _ => return None,
+            [None, None] if source.dtype.is_equiv_to(&target.dtype) => {
+                [Held::copied(&target.dtype)?, Held::copied(&target.dtype)?]
+            }
+            _ => return Ok(None),
         };
-        let (target, source) = (target.object, source.object);
-        let (missing, mut axes) = (target.ndim().checked_sub(source.ndim())?, SmallVec::new());
-        for (axis, (&length, &stride)) in target.shape().iter().zip(target.strides()).enumerate() {
-            let from =
-                match axis.checked_sub(missing).map(|axis| (source.shape()[axis], source.strides()[axis])) {
-                    None | Some((1, _)) => 0,
-                    Some((same, from)) if same == length => from,
-                    Some(_) => return None,
-                };
-            axes.push((length as i64, [from as i64, stride as i64]));
+        let (from, to) = (source.raw(), target.raw());
+        let Some(missing) = to.lengths.len().checked_sub(from.lengths.len()) else { return Ok(None) };
+        let mut strides = Lengths::from_elem(0, missing);
+        for ((&length, &stride), &wanted) in from.lengths.iter().zip(from.strides).zip(&to.lengths[missing..])
+        {
+            if length != 1 && length != wanted {
+                return Ok(None);
+            }
+            strides.push(if length == 1 { 0 } else { stride });
         }
-        Some(Self { elements, orders, axes, is_beyond_numpy })
+        let addresses = [from.first.expose_provenance(), to.first.expose_provenance()];
+        let (lengths, target_strides) = (to.lengths, to.strides);
+        Ok(Some(Self { addresses, lengths, target_strides, held, strides, action, is_beyond_numpy }))
     }
 
-    /// The shape of an item that has these axes. They are sorted so that the target is written in order.
-    #[inline]
-    fn item(&self, axes: &[Axis], extents: [i64; 2]) -> Shape {
-        let mut axes: SmallVec<[Axis; 4]> = SmallVec::from_slice(axes);
-        axes.sort_by_key(|&(_, [_, stride])| std::cmp::Reverse(stride.unsigned_abs()));
-        Shape { elements: self.elements, axes, extents }
+    #[inline(always)]
+    fn views(&self) -> [View<'_>; 2] {
+        let first = |side: usize| std::ptr::with_exposed_provenance_mut(self.addresses[side]);
+        [
+            View::new(first(0), self.held[0].element(), self.lengths, &self.strides),
+            View::new(first(1), self.held[1].element(), self.lengths, self.target_strides),
+        ]
     }
 
-    /// False where NumPy must do it, or do it again.
-    #[inline]
-    fn run(
-        &self,
-        [reader, writer]: &[Committed; 2],
-        count: usize,
-        from: Region,
-        to: Region,
-    ) -> stridepack::Result<bool> {
-        let outcome = match self.orders {
-            None => match reader.copy(count, from.source(), writer, count, to.target()) {
-                Err(Error::SourceOverlapsTarget) => writer
-                    .unpack(count, &reader.pack_to_vec(count, from.source())?, to.target())
-                    .map(|_| true),
-                outcome => outcome.map(|_| true),
-            },
-            // For a value out of range NumPy has a warning, and a result that depends on the CPU.
-            Some(orders) => {
-                take_out_of_range();
-                let outcome = reader.cast_in_orders(orders, count, from.source(), writer, count, to.target());
-                outcome.map(|_| !take_out_of_range() || self.is_beyond_numpy)
-            }
-        };
-        match outcome {
+    /// Returns false if NumPy must do the copy, or do it again.
+    ///
+    /// # Safety
+    /// The two sides are parts of this copy's views, whose arrays are alive.
+    #[inline(always)]
+    unsafe fn run(&self, from: Side, to: Side) -> stridepack::Result<bool> {
+        // SAFETY: so they can be read and written. Like NumPy, we leave it to the program not to change them meanwhile.
+        match unsafe { Move::new(from, self.action, to).run() } {
             // The result depends on the order of the writes, so let NumPy choose it.
-            Err(Error::Overlap { .. } | Error::SourceOverlapsTarget) => Ok(false),
-            outcome => outcome,
+            Err(Error::Overlap { .. }) => Ok(false),
+            // For a value out of range NumPy has a warning, and a result that depends on the CPU.
+            outcome => outcome.map(|moved| !moved.was_out_of_range || self.is_beyond_numpy),
         }
     }
+
+    /// The floating-point number that it casts to, if a wider one may underflow on the way.
+    #[inline(always)]
+    fn narrows_to(&self) -> Option<Number> {
+        let [Held::Plain(Element::Number(from)), Held::Plain(Element::Number(to))] = self.held else {
+            return None;
+        };
+        let part = |number: Number| match number.element.class() {
+            Class::Float => Some(number.size()),
+            Class::Complex => Some(number.size() / 2),
+            _ => None,
+        };
+        (part(to)? < part(from)?).then_some(to)
+    }
+}
+
+/// Runs some copies, which move `bytes` in all. Returns false if NumPy must do them again, as it must where `errstate` asks
+/// to be told of an underflow.
+#[inline(always)]
+fn run_watched(
+    py: Python<'_>,
+    copies: &[ArrayCopy],
+    bytes: usize,
+    work: impl FnOnce() -> stridepack::Result<bool> + Send,
+) -> PyResult<bool> {
+    let Some(narrowest) = copies.iter().filter_map(ArrayCopy::narrows_to).map(Number::size).min() else {
+        return release_gil_if_large(py, bytes, work);
+    };
+    errstate::take_flags(py);
+    let is_done = release_gil_if_large(py, bytes, work)?;
+    // Half precision may be rounded in software, which raises no flag.
+    let may_have_underflowed =
+        errstate::take_flags(py) & UNDERFLOW != 0 || narrowest == 2 || bytes > MAX_BYTES_ON_ONE_THREAD;
+    Ok(is_done && !(may_have_underflowed && errstate::is_reported(py, "under")?))
 }
 
 #[inline]
@@ -148,14 +187,18 @@ fn can_cast_bfloat16(from: Predefined, to: Predefined, casting: NPY_CASTING) -> 
 pub fn copy_array(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>, casting: &str) -> PyResult<bool> {
     let (Some(target), Some(source)) = (Array::writable(target), Array::of(source)) else { return Ok(false) };
     let bytes = target.bytes();
-    let Some(plan) = Plan::of(&target, &source, casting).filter(|_| bytes > 0) else { return Ok(false) };
-    let builds_at_once = bytes >= MIN_BYTES_FOR_NEW_SHAPE || plan.is_beyond_numpy;
-    let Some(types) = plan.item(&plan.axes, [0; 2]).types_if_worthwhile(&target.dtype, builds_at_once)?
-    else {
+    let Some(copy) = ArrayCopy::of(&target, &source, casting)?.filter(|_| bytes > 0) else {
         return Ok(false);
     };
-    let (from, to) = (source.unbounded(), target.unbounded());
-    release_gil_if_large(target.object.py(), bytes, move || plan.run(&types, 1, from, to))
+    let [from, to] = copy.views();
+    let is_new = bytes < MIN_BYTES_FOR_NEW_SHAPE && !from.was_seen_with(&to);
+    // NumPy could not redo a cast that had overwritten its source.
+    if !copy.is_beyond_numpy && (is_new || (copy.action == Action::Cast && from.may_overlap(&to))) {
+        return Ok(false);
+    }
+    // SAFETY: these are its views.
+    let work = || unsafe { copy.run(Side::View(&from), Side::View(&to)) };
+    run_watched(target.object.py(), std::slice::from_ref(&copy), bytes, work)
 }
 
 /// `numpy.ascontiguousarray`, for a plain array that is not contiguous already, or is to be cast.
@@ -188,30 +231,39 @@ pub fn copy_side_by_side(
     pairs: Sequence<(Bound<'_, PyAny>, Bound<'_, PyAny>)>,
     casting: &str,
 ) -> PyResult<bool> {
-    let (mut parts, mut rows, mut bytes) = (Vec::<(Plan, TypePair, [Region; 2])>::new(), None, 0);
+    let (mut copies, mut rows, mut bytes) = (Vec::new(), None, 0);
     for (target, source) in &pairs.0 {
         let (Some(target), Some(source)) = (Array::writable(target), Array::of(source)) else {
             return Ok(false);
         };
-        let Some(plan) = Plan::of(&target, &source, casting) else { return Ok(false) };
-        let Some((&(length, strides), row)) = plan.axes.split_first() else { return Ok(false) };
-        if *rows.get_or_insert(length) != length {
+        let Some(copy) = ArrayCopy::of(&target, &source, casting)? else { return Ok(false) };
+        if target.object.shape().first().is_none_or(|length| rows.get_or_insert(*length) != length) {
             return Ok(false);
         }
-        if target.bytes() > 0 {
-            bytes += target.bytes();
-            let types = plan.item(row, strides).types(&target.dtype)?;
-            parts.push((plan, types, [source.unbounded(), target.unbounded()]));
-        }
+        bytes += target.bytes();
+        copies.extend((target.bytes() > 0).then_some(copy));
     }
-    let Some(rows) = rows.filter(|_| bytes > 0).map(|rows| rows as usize) else { return Ok(true) };
-    let block = BLOCK_BYTES.max(parts.len() * MIN_BYTES_PER_CALL).div_ceil(bytes / rows);
-    release_gil_if_large(py, bytes, move || {
+    let Some(rows) = rows.filter(|_| bytes > 0) else { return Ok(true) };
+    let with_types = |[from, to]: [View; 2]| Ok([from.row_type()?, to.row_type()?]);
+    let types =
+        copies.iter().map(|copy| with_types(copy.views())).collect::<Result<Vec<_>, Error>>().or_raise()?;
+    let block = BLOCK_BYTES.max(copies.len() * MIN_BYTES_PER_CALL).div_ceil(bytes / rows);
+    run_watched(py, &copies, bytes, || {
         for first in (0..rows).step_by(block) {
-            for (plan, types, regions) in &parts {
-                let [from, to] =
-                    [0, 1].map(|side| regions[side].with_origin(first as i64 * plan.axes[0].1[side]));
-                if !plan.run(types, block.min(rows - first), from, to)? {
+            for (copy, types) in copies.iter().zip(&types) {
+                let views = copy.views();
+                let [from, to] = [0, 1].map(|side| {
+                    let View { first: origin, element, strides, .. } = views[side];
+                    let buffer =
+                        Buffer::unbounded(origin.wrapping_offset(first as isize * strides[0] as isize));
+                    let is_swapped = matches!(element, Element::Number(number) if number.is_swapped);
+                    Side::Items(Operand {
+                        is_swapped,
+                        ..Operand::new(&types[side], block.min(rows - first), buffer)
+                    })
+                });
+                // SAFETY: these are some rows of its views.
+                if !unsafe { copy.run(from, to) }? {
                     return Ok(false);
                 }
             }

@@ -5,10 +5,13 @@
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
-use stridepack::{Architecture, Class, Error, Op};
+use stridepack::internal::{Action, Buffer, Element, Move, Operand, Overlap, Packed, Side, View};
+use stridepack::{Class, Committed, Error, Indices, Op};
 
-use super::cache::{Elements, Shape, TypePair};
-use super::plain::{Array, empty, number_of};
+use super::errstate::{self, INVALID, OVERFLOW};
+use super::plain::{Array, empty};
+use crate::element::number_of;
+use crate::error::OrRaise;
 use crate::transfer::release_gil_if_large;
 
 /// Along a later axis, each of the earlier axes' entries takes a call. NumPy is quicker unless such a call has this many
@@ -16,18 +19,21 @@ use crate::transfer::release_gil_if_large;
 const MIN_INDICES_PER_CALL: usize = 64;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
-/// The type of one row, as the first of a pair. `axes` are the lengths and strides from the indexed axis on.
-fn row_type(array: &Array, elements: Elements, axes: &[(usize, isize)]) -> PyResult<TypePair> {
-    let row = axes[1..].iter().map(|&(length, stride)| (length as i64, [stride as i64; 2]));
-    Shape { elements, axes: row.collect(), extents: [axes[0].1 as i64; 2] }.types(&array.dtype)
+/// The rows of a view that `indices` names. `row` is the view's own `row_type`.
+fn rows_at<'a>(view: &View, row: &'a Committed, indices: Indices<'a>, offset: i64) -> Side<'a> {
+    let buffer = Buffer::unbounded(view.first.wrapping_offset(offset as isize));
+    Side::Items(Operand { indices: Some(indices), ..Operand::new(row, view.lengths[0] as usize, buffer) })
 }
 
-fn axes_of(array: &Array) -> SmallVec<[(usize, isize); 4]> {
-    array.object.shape().iter().copied().zip(array.object.strides().iter().copied()).collect()
-}
-
-fn unless_left_to_numpy(outcome: stridepack::Result<usize>) -> stridepack::Result<bool> {
-    match outcome {
+/// Returns false if the job is NumPy's, having written nothing.
+///
+/// # Safety
+/// As for [`Move::run`]. The target shares no memory with the source or the indices.
+unsafe fn run(from: Side, op: Op, to: Side) -> stridepack::Result<bool> {
+    let mut job = Move::new(from, Action::Combine(op), to);
+    job.overlap = Overlap::RuledOut;
+    // SAFETY: those are this function's own conditions.
+    match unsafe { job.run() } {
         Err(Error::IndexOutOfRange { .. } | Error::Overlap { .. }) => Ok(false),
         outcome => outcome.map(|_| true),
     }
@@ -51,29 +57,30 @@ pub fn take_rows<'py>(
         (Some(indices), Ok("clip")) => indices.clipping(),
         _ => return Ok(None),
     };
-    let (mut axes, item_size) = (axes_of(&table), table.dtype.itemsize());
-    let (rank, index_count) = (axes.len() as isize, index_array.object.len());
+    let (mut view, item_size) = (table.raw(), table.dtype.itemsize());
+    let (rank, index_count) = (view.lengths.len() as isize, index_array.object.len());
+    let flat = [[table.object.len() as i64], [item_size as i64]];
     let axis = match axis.map(|axis| axis.extract::<isize>()) {
         _ if table.bytes() == 0 || index_count == 0 || index_array.object.ndim() == 0 => return Ok(None),
         Some(Ok(axis)) if (-rank..rank).contains(&axis) => axis.rem_euclid(rank) as usize,
         None if rank == 1 => 0,
         None if table.object.is_c_contiguous() => {
-            axes = SmallVec::from_slice(&[(table.object.len(), item_size as isize)]);
+            (view.lengths, view.strides) = (&flat[0], &flat[1]);
             0
         }
         _ => return Ok(None),
     };
-    let (outer, inner) = axes.split_at(axis);
-    let lengths = |axes: &[(usize, isize)]| axes.iter().map(|axis| axis.0).collect::<SmallVec<[_; 4]>>();
-    let (calls, row_size) =
-        (lengths(outer).iter().product(), item_size * lengths(&inner[1..]).iter().product::<usize>());
+    let inner = View { lengths: &view.lengths[axis..], strides: &view.strides[axis..], ..view };
+    let [before, after] =
+        [&view.lengths[..axis], &inner.lengths[1..]].map(|lengths| lengths.iter().map(|&it| it as usize));
+    let (calls, row_size) = (before.clone().product(), item_size * after.clone().product::<usize>());
     let call_size = index_count.saturating_mul(row_size);
     if calls > 1 && index_count < MIN_INDICES_PER_CALL && call_size < MIN_BYTES_PER_CALL {
         return Ok(None);
     }
 
-    let mut shape = lengths(outer);
-    shape.extend(index_array.object.shape().iter().copied().chain(lengths(&inner[1..])));
+    let shape: SmallVec<[_; 4]> =
+        before.chain(index_array.object.shape().iter().copied()).chain(after).collect();
     let result = out.cloned().map_or_else(|| empty(&shape, &table.dtype), Ok)?;
     let fits = |out: &Array| {
         out.object.shape() == &shape[..]
@@ -83,17 +90,17 @@ pub fn take_rows<'py>(
     let Some(packed) = Array::writable(&result).filter(fits).and_then(|out| out.packed()) else {
         return Ok(None);
     };
-    let (types, memory) = (row_type(&table, Elements::Bytes(item_size), inner)?, table.unbounded());
+    let row = inner.row_type().or_raise()?;
     let is_done = release_gil_if_large(result.py(), calls * call_size, move || {
         // The first call checks the indices for all of them.
         (0..calls).try_fold(true, |is_done, call| {
-            let step = |(rest, offset): (usize, isize), &(length, stride): &(usize, isize)| {
-                (rest / length, offset + (rest % length) as isize * stride)
+            let step = |(rest, offset): (i64, i64), axis: usize| {
+                (rest / view.lengths[axis], offset + rest % view.lengths[axis] * view.strides[axis])
             };
-            let from = memory.with_origin(outer.iter().rfold((call, 0), step).1 as i64);
-            let to = packed.with_origin((call * call_size) as i64);
-            Ok(is_done
-                && unless_left_to_numpy(types[0].pack_at(inner[0].0, from.source(), indices, to.target()))?)
+            let from = rows_at(&inner, &row, indices, (0..axis).rfold((call as i64, 0), step).1);
+            let to = Side::Packed(Packed::whole(packed.with_origin((call * call_size) as i64)));
+            // SAFETY: the rows are the table's own, and the result was checked to be apart.
+            Ok(is_done && unsafe { run(from, Op::Replace, to) }?)
         })
     })?;
     Ok(is_done.then_some(result))
@@ -112,14 +119,19 @@ pub fn add_rows(
     else {
         return Ok(false);
     };
-    let (Some((number, order)), Some(indices), Some(packed)) =
+    let (Some(number), Some(indices), Some(packed)) =
         (number_of(&table.dtype), index_array.indices(), values.packed())
     else {
         return Ok(false);
     };
-    let is_ours = number.class() != Class::Logical
-        && order == Architecture::NATIVE.byte_order
-        && number_of(&values.dtype) == Some((number, order))
+    let py = table.object.py();
+    // Half precision is added in single, where its overflow raises no flag.
+    let is_half = (number.element.class(), number.size()) == (Class::Float, 2);
+    let is_ours = number.is_castable()
+        && number.element.class() != Class::Logical
+        && !number.is_swapped
+        && number_of(&values.dtype) == Some(number)
+        && !(is_half && (errstate::is_reported(py, "over")? || errstate::is_reported(py, "invalid")?))
         && table.object.ndim() > 0
         && !(table.may_share_memory(&values) || table.may_share_memory(&index_array));
     let indices =
@@ -128,16 +140,17 @@ pub fn add_rows(
             Some(each) if each == index_array.object.shape() => indices.allowing_negative(),
             _ => return Ok(false),
         };
-    let axes = axes_of(&table);
-    let (types, memory) = (row_type(&table, Elements::Numbers([number; 2]), &axes)?, table.unbounded());
-    let bytes = index_array.object.len().saturating_mul(types[0].datatype().size() as usize);
-    release_gil_if_large(table.object.py(), bytes, move || {
-        unless_left_to_numpy(types[0].accumulate_at(
-            Op::Sum,
-            axes[0].0,
-            packed.source(),
-            indices,
-            memory.target(),
-        ))
-    })
+    let view = table.view(Element::Number(number));
+    let row = view.row_type().or_raise()?;
+    let bytes = index_array.object.len().saturating_mul(row.datatype().size() as usize);
+    let (from, to) = (Side::Packed(Packed::whole(packed)), rows_at(&view, &row, indices, 0));
+    errstate::take_flags(py);
+    // SAFETY: the rows are the table's own, and it was checked to be apart from the other two arrays.
+    let is_done = release_gil_if_large(py, bytes, || unsafe { run(from, Op::Sum, to) })?;
+    let flags = errstate::take_flags(py);
+    if flags & (OVERFLOW | INVALID) != 0 {
+        py.import("stridepack._arrays")?
+            .call_method1("report_sum", (flags & OVERFLOW != 0, flags & INVALID != 0))?;
+    }
+    Ok(is_done)
 }

@@ -6,11 +6,12 @@
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use smallvec::smallvec;
+use stridepack::Target;
+use stridepack::internal::{Element, View};
 
-use super::cache::{Elements, Shape};
 use super::plain::Array;
 use crate::allocation::Sequence;
+use crate::error::OrRaise;
 use crate::transfer::release_gil_if_large;
 
 const LINE: usize = 64;
@@ -28,12 +29,12 @@ pub fn interleave_arrays(
     piece: usize,
 ) -> PyResult<bool> {
     let (Some(target), count @ 1..) = (Array::writable(target), sources.0.len()) else { return Ok(false) };
-    let (bytes, to) = (target.bytes(), target.packed());
+    let (bytes, to) = (target.bytes(), target.packed().map(|_| target.raw()));
     let region = |source| {
         let fits = |it: &Array| {
             it.dtype.is_equiv_to(&target.dtype) && it.object.len() * count == target.object.len()
         };
-        Array::of(source).filter(fits)?.packed()
+        Array::of(source).filter(|it| fits(it) && it.packed().is_some()).map(|it| it.raw())
     };
     let (Some(from), Some(to)) = (sources.0.iter().map(region).collect::<Option<Vec<_>>>(), to) else {
         return Ok(false);
@@ -45,8 +46,9 @@ pub fn interleave_arrays(
     let block = ((MATRIX_BYTES / count).max(MIN_ROW_BYTES) / piece).next_multiple_of(LINE).clamp(1, pieces);
     // An odd number of lines keeps the rows in different sets of the cache.
     let pitch = ((block * piece).div_ceil(LINE) | 1) * LINE;
-    let axes = smallvec![(block as i64, [piece as i64; 2]), (count as i64, [pitch as i64; 2])];
-    let types = Shape { elements: Elements::Bytes(piece), axes, extents: [0; 2] }.types(&target.dtype)?;
+    let (lengths, strides) = ([block as i64, count as i64], [piece as i64, pitch as i64]);
+    let columns =
+        View::new(std::ptr::null_mut(), Element::Bytes(piece), &lengths, &strides).committed().or_raise()?;
 
     let mut buffer = Vec::<u8>::new();
     buffer.try_reserve_exact(count * pitch + LINE).map_err(|_| PyMemoryError::new_err(()))?;
@@ -56,10 +58,19 @@ pub fn interleave_arrays(
         let matrix = &mut buffer[aligned..];
         // The last block moves back to fit.
         for first in (0..pieces).step_by(block).map(|first| first.min(pieces - block)) {
-            for (row, source) in matrix.chunks_mut(pitch).zip(&from) {
-                source.read(first * piece, &mut row[..block * piece]);
+            // SAFETY: every array is contiguous and alive. Each source has `pieces` pieces, and the target has them all.
+            unsafe {
+                for (row, source) in matrix.chunks_mut(pitch).zip(&from) {
+                    std::ptr::copy_nonoverlapping(
+                        source.first.add(first * piece),
+                        row.as_mut_ptr(),
+                        block * piece,
+                    );
+                }
+                let rest =
+                    Target::from_raw_parts({ to }.first, bytes).with_origin((first * piece * count) as i64);
+                columns.pack(1, &*matrix, rest)?;
             }
-            types[0].pack(1, &*matrix, to.with_origin((first * piece * count) as i64).target())?;
         }
         Ok(true)
     })

@@ -9,7 +9,7 @@ use bytemuck::{NoUninit, Pod, Zeroable};
 use super::{AnnotatedPtr, AnnotatedSlice, AnnotatedSliceMut};
 use crate::error::{Error, Result};
 use crate::memory::{Source, Target};
-use crate::pages::prefer_huge_pages;
+use crate::sys::pages::prefer_huge_pages;
 
 /// A fixed number of plain values that start on a multiple of `ALIGN`, a power of two. It dereferences to a slice.
 pub struct AlignedBuffer<T: Copy, const ALIGN: usize> {

@@ -22,7 +22,7 @@ mod tuner;
 
 pub(crate) use self::executor::Executor;
 pub(crate) use self::kernel::Trips;
-pub use self::kernels::take_out_of_range;
+pub(crate) use self::kernels::take_out_of_range;
 pub(crate) use self::kernels::{
     Caster, Elementwise, Rows, first_out_of_range, list_offsets, note_out_of_range, row_function,
 };

@@ -10,7 +10,7 @@ use super::kernel::Runnable;
 use super::task::{Conditions, Task};
 use super::tuner::Tuner;
 use crate::config::Backend;
-use crate::nest::Shape;
+use crate::nest::NestKind;
 
 /// One way to run some kind of nest.
 pub(super) struct Solver {
@@ -53,7 +53,7 @@ impl Search {
 
     /// As [`executor`](Self::executor), for a part of the nest being solved. Equal parts may get the same one.
     pub fn shared_executor(&mut self, task: Task) -> Arc<Executor> {
-        if !matches!(task.nest.shape, Shape::Sequence(_)) {
+        if !matches!(task.nest.shape, NestKind::Sequence(_)) {
             return Arc::new(self.executor(task));
         }
         let key = (Arc::as_ptr(&task.nest).addr(), task.conditions, task.may_generate);

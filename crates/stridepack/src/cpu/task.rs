@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::hardware::CACHE_LINE;
 use crate::machine::{Machine, Settings, WorkingSet};
 use crate::nest::{Loop, Nest, Permutation, Segment};
+use crate::sys::hardware::CACHE_LINE;
 
 /// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
 pub(super) const LONGEST_MULTI_STREAM_TRIP: u64 = 128;

@@ -7,8 +7,8 @@ use std::mem::MaybeUninit;
 
 use super::kernels::{ByLength, Copier, Streamed, Vector};
 use super::tiles::Place;
-use crate::hardware::CACHE_LINE;
 use crate::nest::Pointers;
+use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use crate::hardware::CACHE_LINE;
 use crate::machine::Blocking;
 use crate::nest::{Permutation, Pointers};
+use crate::sys::hardware::CACHE_LINE;
 
 /// These size the lists and the buffer, which are on the stack.
 const MOST_ROWS: usize = 128;

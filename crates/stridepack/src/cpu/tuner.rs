@@ -18,7 +18,7 @@ use super::task::Task;
 use super::trial::Trial;
 use crate::config::{Backend, Tuning};
 use crate::dump::{self, Topic};
-use crate::nest::{Nest, Pointers, Shape};
+use crate::nest::{Nest, NestKind, Pointers};
 
 pub(super) struct Tuner {
     task: Task,
@@ -91,7 +91,7 @@ impl Tuner {
         let is_due = match &nest.shape {
             _ if self.task.conditions.settings.backend == Backend::Jit => true,
             // Its tables are remade for each type, so what other types have spent does not count.
-            Shape::Ragged(ragged) => {
+            NestKind::Ragged(ragged) => {
                 total >= machine.generate_after + machine.generate_per_block * ragged.blocks()
             }
             _ if total >= machine.generate_after => true,
@@ -184,8 +184,8 @@ fn estimated_nanoseconds(nest: &Nest, trips: usize) -> u64 {
         _ if let Some((matrix, _)) = nest.as_transposes() => {
             return matrix.size() * trips as u64 / TRANSPOSED_BYTES_PER_NANOSECOND;
         }
-        Shape::Loop(each) => (each.body.runs * trips as u64, each.body.size * trips as u64),
-        Shape::Ragged(_) => (RUNS_PER_RAGGED_BLOCK * nest.runs, nest.size),
+        NestKind::Loop(each) => (each.body.runs * trips as u64, each.body.size * trips as u64),
+        NestKind::Ragged(_) => (RUNS_PER_RAGGED_BLOCK * nest.runs, nest.size),
         _ => (nest.runs, nest.size),
     };
     CALL + runs / RUNS_PER_NANOSECOND + size / BYTES_PER_NANOSECOND

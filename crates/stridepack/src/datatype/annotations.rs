@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use super::{Datatype, Kind, Predefined};
-use crate::digest::Digest;
-use crate::fork_safe::{ForkSafeGuard, ForkSafeMutex};
+use super::{Datatype, Kind, Predefined, StatedArray};
+use crate::datatype::digest::Digest;
+use crate::sys::fork_safe::{ForkSafeGuard, ForkSafeMutex};
 
 /// The mutable and lazily computed data of a type. It is allocated at first use.
 #[derive(Default)]
 pub(crate) struct Extras {
     annotations: ForkSafeMutex<Annotations>,
     pub digest: OnceBox<Digest>,
+    pub array: OnceBox<Option<StatedArray>>,
     pub description: OnceBox<Vec<u8>>,
 }
 

@@ -33,7 +33,7 @@ impl Distribution {
 /// The chosen indices of one dimension: `blocks` blocks of `block` indices, one every `period` from
 /// `first`, and then a shorter block of `tail`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Axis {
+pub(crate) struct ChosenIndices {
     pub size: i64,
     pub first: i64,
     pub block: i64,
@@ -42,7 +42,7 @@ pub(crate) struct Axis {
     pub tail: i64,
 }
 
-impl Axis {
+impl ChosenIndices {
     fn range(size: i64, first: i64, len: i64) -> Self {
         Self { size, first, block: len, period: 0, blocks: 1, tail: 0 }
     }
@@ -66,7 +66,7 @@ impl Axis {
 }
 
 /// The bounds of the selection, given its axes from the fastest to the slowest.
-pub(super) fn bounds(axes: &[Axis], element: &Bounds) -> Result<Bounds> {
+pub(super) fn bounds(axes: &[ChosenIndices], element: &Bounds) -> Result<Bounds> {
     let (mut inner, mut step) = (element.without_markers(), i128::from(element.extent()));
     for axis in axes {
         let bytes = |index: i64| i128::from(index) * step;
@@ -111,8 +111,8 @@ impl Subarray {
         Ok(())
     }
 
-    pub fn axes(&self) -> Vec<Axis> {
-        let axis = |i: usize| Axis::range(self.sizes[i], self.starts[i], self.subsizes[i]);
+    pub fn axes(&self) -> Vec<ChosenIndices> {
+        let axis = |i: usize| ChosenIndices::range(self.sizes[i], self.starts[i], self.subsizes[i]);
         fastest_first((0..self.sizes.len()).map(axis).collect(), self.order)
     }
 }
@@ -176,7 +176,7 @@ impl Darray {
         Err(Error::argument(argument, Some(i), reason))
     }
 
-    pub fn axes(&self) -> Vec<Axis> {
+    pub fn axes(&self) -> Vec<ChosenIndices> {
         // The process grid is row-major whatever the array's order.
         let mut later_processes = self.size;
         let axis = |i: usize| {
@@ -188,9 +188,15 @@ impl Darray {
                 (Distribution::Cyclic, Distribution::DEFAULT_ARG) => 1,
                 (_, darg) => darg,
             };
-            Axis::dealt(gsize, block, self.rank / later_processes % processes, processes)
+            ChosenIndices::dealt(gsize, block, self.rank / later_processes % processes, processes)
         };
         fastest_first((0..self.gsizes.len()).map(axis).collect(), self.order)
+    }
+
+    /// How many indices of each dimension this rank has.
+    pub(super) fn chosen_lengths(&self) -> Vec<i64> {
+        let in_order = fastest_first(self.axes(), self.order);
+        in_order.iter().map(|axis| axis.blocks * axis.block + axis.tail).collect()
     }
 }
 
@@ -198,7 +204,7 @@ fn even_block(size: i64, processes: i64) -> i64 {
     (size as u64).div_ceil(processes as u64) as i64
 }
 
-fn fastest_first(mut axes: Vec<Axis>, order: Order) -> Vec<Axis> {
+fn fastest_first(mut axes: Vec<ChosenIndices>, order: Order) -> Vec<ChosenIndices> {
     if order == Order::C {
         axes.reverse();
     }

@@ -3,7 +3,7 @@
 use stridepack_stack::with_room_for;
 
 use super::{Constructor, Datatype, Kind, Predefined};
-use crate::digest::Digest;
+use crate::datatype::digest::Digest;
 use crate::error::{Error, Result};
 
 /// How the signature of some items compares with that of others. See [`Datatype::compare_signatures`].

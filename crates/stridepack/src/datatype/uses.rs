@@ -31,6 +31,11 @@ impl Uses {
     }
 }
 
+/// Whether some of a type's data is of this predefined type.
+pub fn holds(datatype: &Datatype, element: Predefined) -> bool {
+    datatype.uses().contains(element)
+}
+
 impl Datatype {
     pub(crate) fn uses(&self) -> Uses {
         match self.kind() {

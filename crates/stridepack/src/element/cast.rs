@@ -2,9 +2,10 @@
 //!
 //! The rule is written for clarity. The reference back end uses it, and the kernels are tested against it.
 
-use super::architecture::{Architecture, ByteOrder};
-use super::predefined::{Class, Predefined};
-use crate::number::{FloatFormat, sign_extend};
+use super::architecture::ByteOrder;
+use super::float::{FloatFormat, sign_extend};
+use super::number::Number;
+use super::predefined::Class;
 
 /// A real number, or one part of a complex number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,19 +116,22 @@ impl Scalar {
     }
 }
 
-/// The elements on one side of a cast.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Numeric {
-    pub scalar: Scalar,
-    pub is_complex: bool,
-    /// Its byte order is not this machine's.
-    pub is_swapped: bool,
-}
+impl Number {
+    /// Whether it is an integer of up to 64 bits, a one-byte `bool`, or a real or complex number of up to double precision.
+    #[inline]
+    pub fn is_castable(self) -> bool {
+        self.try_scalar().is_some()
+    }
 
-impl Numeric {
-    /// `None` for a type that cannot be cast.
-    pub fn of(element: Predefined, order: ByteOrder) -> Option<Self> {
-        let scalar = match (element.class(), element.size()) {
+    /// Each part of a number that can be cast.
+    #[inline]
+    pub(crate) fn scalar(self) -> Scalar {
+        self.try_scalar().expect("a cast checks its numbers first")
+    }
+
+    #[inline]
+    fn try_scalar(self) -> Option<Scalar> {
+        Some(match (self.element.class(), self.size()) {
             (Class::Logical, 1) => Scalar::Bool,
             (Class::Signed, 1) => Scalar::I8,
             (Class::Signed, 2) => Scalar::I16,
@@ -142,34 +146,17 @@ impl Numeric {
             (Class::Float, 4) | (Class::Complex, 8) => Scalar::F32,
             (Class::Float, 8) | (Class::Complex, 16) => Scalar::F64,
             _ => return None,
-        };
-        let is_swapped = order != Architecture::NATIVE.byte_order && scalar.size() > 1;
-        Some(Self { scalar, is_complex: element.class() == Class::Complex, is_swapped })
-    }
-
-    /// How many scalars are in one.
-    #[inline]
-    pub fn parts(self) -> usize {
-        1 + usize::from(self.is_complex)
-    }
-
-    #[inline]
-    pub fn size(self) -> usize {
-        self.scalar.size() * self.parts()
-    }
-
-    fn is_big_endian(self) -> bool {
-        self.is_swapped != cfg!(target_endian = "big")
+        })
     }
 
     fn read(self, part: &[u8]) -> u128 {
         let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
-        if self.is_big_endian() { part.iter().fold(0, push) } else { part.iter().rfold(0, push) }
+        if self.order() == ByteOrder::Big { part.iter().fold(0, push) } else { part.iter().rfold(0, push) }
     }
 
     fn write(self, bits: u128, part: &mut [u8]) {
         part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
-        if self.is_big_endian() {
+        if self.order() == ByteOrder::Big {
             part.reverse();
         }
     }
@@ -177,8 +164,8 @@ impl Numeric {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cast {
-    pub from: Numeric,
-    pub to: Numeric,
+    pub from: Number,
+    pub to: Number,
 }
 
 impl Cast {
@@ -186,13 +173,13 @@ impl Cast {
     pub fn one(self, bytes: &[u8], out: &mut [u8]) -> bool {
         let Self { from, to } = self;
         let mut parts =
-            bytes.chunks(from.scalar.size()).map(|part| from.scalar.cast(from.read(part), to.scalar));
-        if from.is_complex && to.scalar == Scalar::Bool {
+            bytes.chunks(from.scalar().size()).map(|part| from.scalar().cast(from.read(part), to.scalar()));
+        if from.is_complex() && to.scalar() == Scalar::Bool {
             to.write(parts.any(|(truth, _)| truth != 0).into(), out);
             return false;
         }
         // A real number has no imaginary part to give, or to take.
-        out.chunks_mut(to.scalar.size()).fold(false, |is_out_of_range, part| {
+        out.chunks_mut(to.scalar().size()).fold(false, |is_out_of_range, part| {
             let (bits, overflows) = parts.next().unwrap_or((0, false));
             to.write(bits, part);
             is_out_of_range || overflows

@@ -1,7 +1,7 @@
 //! The format of a number in memory or in a packed stream, and conversion between two such formats.
 
 use super::architecture::{ByteOrder, LongDouble};
-use crate::number::{FloatFormat, sign_extend};
+use crate::element::float::{FloatFormat, sign_extend};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {

@@ -3,13 +3,16 @@
 mod action;
 mod architecture;
 mod cast;
+pub(crate) mod float;
 mod format;
 mod handles;
+mod number;
 mod op;
 mod predefined;
 
 pub(crate) use self::action::{Action, Rule};
 pub use self::architecture::{Architecture, ByteOrder, LongDouble};
-pub(crate) use self::cast::{Cast, Numeric, Scalar};
+pub(crate) use self::cast::{Cast, Scalar};
+pub use self::number::Number;
 pub use self::op::Op;
 pub use self::predefined::{Class, Language, Predefined};

@@ -220,14 +220,32 @@ impl Predefined {
     }
 
     /// The type of a class with this many bytes, as `MPI_Type_match_size` finds it: of fixed width where there is one.
-    pub fn matching(class: Class, size: usize) -> Option<Self> {
-        let fixed_first = Self::ALL[Self::Int8 as usize..].iter().chain(Self::ALL);
-        fixed_first.copied().find(|each| class != Class::Pair && (each.class(), each.size()) == (class, size))
+    pub const fn matching(class: Class, size: usize) -> Option<Self> {
+        let mut i = 0;
+        while i < SCALARS.len() {
+            let each = Self::ALL[(Self::Int8 as usize + i) % SCALARS.len()];
+            if each.class() as u8 == class as u8 && each.size() == size {
+                return Some(each);
+            }
+            i += 1;
+        }
+        None
     }
 
     /// The one type that stands for all that match this one.
+    #[inline]
     pub(crate) fn canonical(self) -> Self {
-        Self::matching(self.class(), self.size()).unwrap_or(self)
+        const CANONICAL: [Predefined; Predefined::ALL.len()] = {
+            let (mut table, mut i) = ([Predefined::Byte; Predefined::ALL.len()], 0);
+            while i < table.len() {
+                let own = Predefined::ALL[i];
+                table[i] =
+                    if let Some(found) = Predefined::matching(own.class(), own.size()) { found } else { own };
+                i += 1;
+            }
+            table
+        };
+        CANONICAL[self as usize]
     }
 
     /// Its name in the notation.

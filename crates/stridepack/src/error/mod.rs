@@ -62,16 +62,31 @@ pub enum Error {
     #[non_exhaustive]
     Overlap { count: usize },
 
-    /// A copy's source and target share a byte.
-    #[error(
-        "the source and the target of the copy share a byte; check their origins, or pack and then unpack"
-    )]
+    /// The source and the target share a byte, and neither is a view.
+    #[error("the source and the target overlap; check their origins, or go by way of a separate buffer")]
     SourceOverlapsTarget,
 
     /// A copy's source and target have different elements.
     #[error("element {element} is {} in the source but {} in the target; use types whose elements match in class and size", .from.name(), .to.name())]
     #[non_exhaustive]
     SignatureMismatch { element: u64, from: Predefined, to: Predefined },
+
+    /// A buffer holds other numbers or fields than the type, or than the other buffer.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    ElementMismatch { reason: String },
+
+    /// An array has another shape or order than the type, or than the other array.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    ShapeMismatch { reason: String },
+
+    /// A call has left out its count, and its buffer is exactly several items.
+    #[error(
+        "there is room for exactly {items} items, but no count was given; give {items} for all, or 1 for the first"
+    )]
+    #[non_exhaustive]
+    CountNeeded { items: u64 },
 
     /// A copy's source is longer than its target.
     #[error("the source has {size} bytes of data but the target takes {room}; raise the target's count")]

@@ -12,7 +12,7 @@ use super::buffer::Buffer;
 use super::context::Current;
 use super::driver::{Driver, Handle};
 use super::module::Module;
-use super::ptx::{self, Body, Grid, Move, Variant};
+use super::ptx::{self, Body, Grid, KernelMove, Variant};
 use crate::dump::{self, Topic};
 use crate::error::Result;
 use crate::plan::Table;
@@ -86,7 +86,7 @@ impl Cache {
         &mut self,
         current: &Current,
         key: &Key,
-        moves: &[Move],
+        moves: &[KernelMove],
         is_captured: bool,
     ) -> Result<Arc<Prepared>> {
         self.clock += 1;
@@ -122,7 +122,7 @@ impl Cache {
     }
 
     #[cold]
-    fn build(&mut self, current: &Current, key: &Key, moves: &[Move]) -> Result<Prepared> {
+    fn build(&mut self, current: &Current, key: &Key, moves: &[KernelMove]) -> Result<Prepared> {
         let bodies: Vec<Body> =
             moves.iter().zip(key).map(|(job, (_, variant))| Body::of(job, *variant)).collect();
         let (mut kernels, mut rest) = (Vec::new(), &bodies[..]);

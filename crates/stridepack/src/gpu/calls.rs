@@ -4,31 +4,17 @@ use std::ops::Range;
 
 use super::launch::CheckedMove;
 use super::memory::{Source, Target};
-use super::ptx::{self, Body, Move, Scalar, Variant};
+use super::ptx::{self, Body, KernelMove, Scalar, Variant};
 use super::stream::Stream;
 use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::{Error, Result};
-use crate::memory;
 use crate::nest::Direction;
-use crate::ops::{Operand, Request, check_copy};
+use crate::ops::{Action, Move, Operand, Overlap, Packed, Request, Side, check_copy};
 
 /// One pack or unpack of a batch.
 #[derive(Clone, Copy, Debug)]
-pub struct Region<'a> {
-    datatype: &'a Committed,
-    count: usize,
-    direction: Direction,
-    memory: memory::Region,
-    packed: memory::Region,
-    op: Op,
-    offset: Option<usize>,
-}
-
-// SAFETY: its memory is only addresses, as in a `Source` or a `Target`.
-unsafe impl Send for Region<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Region<'_> {}
+pub struct Region<'a>(Move<'a>);
 
 impl<'a> Region<'a> {
     /// As [`Committed::pack`].
@@ -38,8 +24,7 @@ impl<'a> Region<'a> {
         memory: impl Into<Source>,
         packed: impl Into<Target>,
     ) -> Self {
-        let (memory, packed) = (memory.into().0, packed.into().0);
-        Self { datatype, count, direction: Direction::Pack, memory, packed, op: Op::Replace, offset: None }
+        Self(Move::pack(Operand::new(datatype, count, memory.into().0), Packed::whole(packed.into().0)))
     }
 
     /// As [`Committed::unpack`].
@@ -61,44 +46,75 @@ impl<'a> Region<'a> {
         packed: impl Into<Source>,
         memory: impl Into<Target>,
     ) -> Self {
-        let (memory, packed) = (memory.into().0, packed.into().0);
-        Self { datatype, count, direction: Direction::Unpack, memory, packed, op, offset: None }
+        Self(Move::unpack(Packed::whole(packed.into().0), op, Operand::new(datatype, count, memory.into().0)))
     }
 
     /// Makes all of the packed memory the range of the stream that starts at `offset`.
     #[must_use]
-    pub fn range_from(self, offset: usize) -> Self {
-        Self { offset: Some(offset), ..self }
+    pub fn range_from(mut self, offset: usize) -> Self {
+        if let (Side::Packed(packed), _) | (_, Side::Packed(packed)) = (&mut self.0.from, &mut self.0.to) {
+            packed.offset = Some(offset);
+        }
+        self
     }
+}
 
-    fn check(&self) -> Result<CheckedMove<'a>> {
-        let Self { datatype: committed, count, direction, memory, packed, op, offset } = *self;
-        let unsupported = |what: String| Err(Error::NotOnGpu { what });
-        let program = match op {
-            Op::Replace | Op::NoOp | Op::Sum => committed.combining(op)?,
-            _ => return unsupported(format!("the operation {op}")),
-        };
-        if op == Op::Sum
-            && let Some(element) = program.datatype.uses().iter().find(|&used| Scalar::of(used).is_none())
-        {
-            return unsupported(format!("a sum of {}", element.canonical().name()));
+fn check<'a>(job: &Move<'a>) -> Result<CheckedMove<'a>> {
+    let unsupported = |what: &str| Err(Error::NotOnGpu { what: what.into() });
+    let (direction, items, packed, op) = match (job.from, job.action, job.to) {
+        (_, Action::Cast, _) => return unsupported("a cast"),
+        (Side::Items(items), _, Side::Packed(packed)) => (Direction::Pack, items, packed, Op::Replace),
+        (Side::Packed(packed), Action::Combine(op), Side::Items(items)) => {
+            (Direction::Unpack, items, packed, op)
         }
-        let request =
-            Request { program, offset, ..Request::new(committed, direction, count, memory, packed) };
-        let mut problem = request.check()?;
-        if op == Op::NoOp {
-            problem.window = 0..0;
+        (Side::Items(from), Action::COPY, Side::Items(to)) => {
+            let job = KernelMove { problem: check_copy(&from, &to)? };
+            return Ok(CheckedMove { job, reaches: [addresses(&from)?, addresses(&to)?] });
         }
-        let (items, stream) =
-            (addresses(&Operand { committed, count, memory })?, packed.origin.addr() as u64);
-        let reaches = direction.sides(items, stream..stream.wrapping_add(problem.window.len() as u64)).into();
-        Ok(CheckedMove { job: Move { problem }, reaches })
+        _ => return unsupported("a copy that does not only replace"),
+    };
+    let Operand { committed, count, .. } = items;
+    let program = match op {
+        _ if items.indices.is_some() => return unsupported("a call with indices"),
+        _ if packed.converter.is_some() => return unsupported("external32"),
+        Op::Replace | Op::NoOp | Op::Sum => committed.combining(op)?,
+        _ => return unsupported(&format!("the operation {op}")),
+    };
+    if op == Op::Sum
+        && let Some(element) = program.datatype.uses().iter().find(|&used| Scalar::of(used).is_none())
+    {
+        return unsupported(&format!("a sum of {}", element.canonical().name()));
     }
+    // A kernel cannot read its source first.
+    let overlap = if job.overlap == Overlap::ReadFirst { Overlap::Refused } else { job.overlap };
+    // SAFETY: there is no converter, so no memory is read.
+    unsafe { Move { overlap, ..*job }.check() }?;
+    let plain = Request::new(committed, direction, count, items.buffer.region, packed.buffer.region);
+    let mut problem = Request { program, offset: packed.offset, ..plain }.check()?;
+    if op == Op::NoOp {
+        problem.window = 0..0;
+    }
+    let start = packed.buffer.region.origin.addr() as u64;
+    let stream = start..start.wrapping_add(problem.window.len() as u64);
+    Ok(CheckedMove {
+        job: KernelMove { problem },
+        reaches: direction.sides(addresses(&items)?, stream).into(),
+    })
+}
+
+/// Queues moves that a language binding has described.
+///
+/// # Safety
+/// As for [`Stream::run_batch`].
+#[doc(hidden)]
+pub unsafe fn launch_moves(stream: Stream, moves: &[Move]) -> Result<()> {
+    // SAFETY: the caller keeps the moves' memory for the GPU.
+    unsafe { stream.launch(moves.iter().map(check).collect::<Result<Vec<_>>>()?) }
 }
 
 /// From the address of some items' lowest byte to just past their highest.
 fn addresses(items: &Operand) -> Result<Range<u64>> {
-    let at = |offset| (items.memory.origin.addr() as u64).wrapping_add_signed(offset);
+    let at = |offset| (items.buffer.region.origin.addr() as u64).wrapping_add_signed(offset);
     items.committed.reach(items.count).map(|reach| at(reach.start)..at(reach.end))
 }
 
@@ -136,14 +152,14 @@ impl Stream {
     /// Moves one region, which may be a range or a sum.
     pub unsafe fn run(self, region: Region) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch([region.check()?]) }
+        unsafe { self.launch([check(&region.0)?]) }
     }
 
     /// Moves several regions at once, such as the 26 of a halo. No byte that one writes may be another's, which is not
     /// checked. Past about a hundred regions it takes more than one launch.
     pub unsafe fn run_batch(self, regions: &[Region]) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch(regions.iter().map(Region::check).collect::<Result<Vec<_>>>()?) }
+        unsafe { self.launch(regions.iter().map(|region| check(&region.0)).collect::<Result<Vec<_>>>()?) }
     }
 
     /// As [`Committed::copy`]. The two may interleave in the same memory, but share no byte.
@@ -156,11 +172,10 @@ impl Stream {
         to_count: usize,
         to: impl Into<Target>,
     ) -> Result<()> {
-        let from = Operand { committed: from_type, count: from_count, memory: from.into().0 };
-        let to = Operand { committed: to_type, count: to_count, memory: to.into().0 };
-        let job = Move { problem: check_copy(&from, &to)? };
+        let from = Side::Items(Operand::new(from_type, from_count, from.into().0));
+        let to = Side::Items(Operand::new(to_type, to_count, to.into().0));
         // SAFETY: the caller's duty.
-        unsafe { self.launch([CheckedMove { job, reaches: [addresses(&from)?, addresses(&to)?] }]) }
+        unsafe { self.launch([check(&Move::new(from, Action::COPY, to))?]) }
     }
 }
 
@@ -170,7 +185,7 @@ impl Committed {
     pub fn ptx(&self, count: usize) -> Result<String> {
         let anywhere = std::ptr::null_mut();
         let CheckedMove { job, .. } =
-            Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).check()?;
+            check(&Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).0)?;
         let bodies = Vec::from_iter((job.bytes() > 0).then(|| Body::of(&job, Variant::of(&job))));
         Ok(ptx::module(&bodies))
     }

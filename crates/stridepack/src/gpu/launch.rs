@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cache::{Cache, lock};
 use super::pointers::Checker;
-use super::ptx::{Move, Variant};
+use super::ptx::{KernelMove, Variant};
 use super::stream::Stream;
 use crate::error::{Error, Result};
 
@@ -12,7 +12,7 @@ const MOST_BLOCKS: u64 = i32::MAX as u64;
 
 /// A move whose arguments are in order, with the addresses that it touches on each side.
 pub struct CheckedMove<'a> {
-    pub job: Move<'a>,
+    pub job: KernelMove<'a>,
     pub reaches: [Range<u64>; 2],
 }
 

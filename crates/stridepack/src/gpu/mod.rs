@@ -33,7 +33,7 @@ mod ptx;
 mod stream;
 
 pub use self::buffer::Buffer;
-pub use self::calls::Region;
+pub use self::calls::{Region, launch_moves};
 pub use self::context::start;
 pub use self::memory::{Source, Target};
 pub use self::pointers::device_of;

@@ -7,7 +7,7 @@
 use super::detect::{Cpu, Vendor};
 use super::table::{Blocking, Machine, TileStore, Tiling};
 use crate::config::Isa;
-use crate::hardware::CACHE_LINE;
+use crate::sys::hardware::CACHE_LINE;
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::direction::Direction;
 use super::reorder::Reordering;
 use super::tree::{Addressing, BlockStarts, Loop, Nest, Part, Ragged};
-use crate::plan::{Copies, NodeId, Plan, Shape, Table};
+use crate::plan::{Copies, NodeId, NodeKind, Plan, Table};
 
 pub(crate) struct NestBuilder<'a> {
     plan: &'a Plan,
@@ -24,13 +24,17 @@ impl<'a> NestBuilder<'a> {
 
     pub fn node(&mut self, node: NodeId) -> Arc<Nest> {
         match &self.plan[node].shape {
-            Shape::Run { action, .. } => Nest::run(self.plan[node].size, self.direction.action(*action)),
-            &Shape::Loop { count, stride, body } => self.reordered_loop(Copies { count, stride, node: body }),
-            Shape::Table { offsets, body } => {
+            NodeKind::Run { action, .. } => Nest::run(self.plan[node].size, self.direction.action(*action)),
+            &NodeKind::Loop { count, stride, body } => {
+                self.reordered_loop(Copies { count, stride, node: body })
+            }
+            NodeKind::Table { offsets, body } => {
                 Nest::plain_loop(self.looped(offsets.len() as u64, Addressing::Table(offsets.clone()), *body))
             }
-            Shape::Ragged { offsets, before, stride, body } => self.ragged(offsets, before, *stride, *body),
-            Shape::Sequence(parts) => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
+                self.ragged(offsets, before, *stride, *body)
+            }
+            NodeKind::Sequence(parts) => {
                 if let Some(known) = self.sequences.get(&node) {
                     return known.clone();
                 }

@@ -17,4 +17,4 @@ pub(crate) use self::direction::{Direction, Pointers};
 pub(crate) use self::paired::paired;
 pub(crate) use self::permutation::Permutation;
 pub(crate) use self::reorder::{Reordering, is_interleaved};
-pub(crate) use self::tree::{Addressing, Loop, Nest, Part, Ragged, Segment, Shape, Transpose, hash};
+pub(crate) use self::tree::{Addressing, Loop, Nest, NestKind, Part, Ragged, Segment, Transpose, hash};

@@ -9,9 +9,9 @@ use super::builder::NestBuilder;
 use super::direction::Direction;
 use super::reorder::Reordering;
 use super::tree::{Addressing, Loop, Nest, Part};
-use crate::arithmetic::gcd;
 use crate::element::Action;
-use crate::plan::{Copies, NodeId, Plan, Shape};
+use crate::plan::gcd;
+use crate::plan::{Copies, NodeId, NodeKind, Plan};
 
 /// Pieces are lined up run by run only if they have this few runs between them, which bounds the nest's size.
 const FEW_RUNS: u64 = 64;
@@ -58,7 +58,7 @@ impl Aligner {
     }
 
     fn sequences(&mut self, from: Piece, to: Piece) -> Option<Arc<Nest>> {
-        let (Shape::Sequence(ours), Shape::Sequence(theirs)) = (from.only()?, to.only()?) else {
+        let (NodeKind::Sequence(ours), NodeKind::Sequence(theirs)) = (from.only()?, to.only()?) else {
             return None;
         };
         ours.iter().map(|part| part.packed).eq(theirs.iter().map(|part| part.packed)).then_some(())?;
@@ -107,12 +107,12 @@ impl<'a> Piece<'a> {
     }
 
     /// The node's shape, if there is only one copy.
-    fn only(self) -> Option<&'a Shape> {
+    fn only(self) -> Option<&'a NodeKind> {
         (self.count == 1).then(|| &self.plan[self.node].shape)
     }
 
     fn is_run(self) -> bool {
-        matches!(self.only(), Some(Shape::Run { .. })) || self.plan.is_dense(self.stride, self.node)
+        matches!(self.only(), Some(NodeKind::Run { .. })) || self.plan.is_dense(self.stride, self.node)
     }
 
     fn size(self) -> u64 {
@@ -126,7 +126,7 @@ impl<'a> Piece<'a> {
     fn trip_size(self) -> Option<u64> {
         match self.only() {
             None => Some(self.plan[self.node].size),
-            Some(Shape::Table { body, .. }) => Some(self.plan[*body].size),
+            Some(NodeKind::Table { body, .. }) => Some(self.plan[*body].size),
             Some(_) => None,
         }
     }
@@ -134,7 +134,7 @@ impl<'a> Piece<'a> {
     /// Where each group of `trips` lies, and one such group.
     fn grouped(self, trips: u64) -> Option<(Addressing, Self)> {
         match self.only() {
-            Some(Shape::Table { offsets, body }) => {
+            Some(NodeKind::Table { offsets, body }) => {
                 (trips == 1).then(|| (Addressing::Table(offsets.clone()), self.one(*body)))
             }
             _ => Some((Addressing::Stride(self.stride * trips as i64), Self { count: trips, ..self })),

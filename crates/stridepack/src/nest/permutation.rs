@@ -6,7 +6,7 @@
 
 use super::tree::{Axis, Nest};
 use crate::element::Action;
-use crate::hardware::CACHE_LINE;
+use crate::sys::hardware::CACHE_LINE;
 
 /// Element `(row, column)` of a matrix goes from `rows[row] + column × steps[0]` to `columns[column] + row × steps[1]`.
 #[derive(Clone, Debug)]

@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use super::tree::{Addressing, Axis, Loop, Nest, Part, Shape, Transpose};
-use crate::hardware::CACHE_LINE;
+use super::tree::{Addressing, Axis, Loop, Nest, NestKind, Part, Transpose};
 use crate::machine::Machine;
 use crate::plan::{NodeId, Plan};
+use crate::sys::hardware::CACHE_LINE;
 
 /// The reorderings that a back end wants.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Reordering {
     /// Moves `outer` inside the innermost loop of `body`, if that pays. At most one sequence is entered.
     fn sink(self, outer: Axis, body: &Arc<Nest>, may_split: bool) -> Option<Arc<Nest>> {
         match &body.shape {
-            Shape::Loop(inner) => {
+            NestKind::Loop(inner) => {
                 if let Some(transposed) = self.transposed(outer, body) {
                     return Some(transposed);
                 }
@@ -77,7 +77,7 @@ impl Reordering {
                 let is_innermost = body.runs > machine.record_runs && inner.body.runs <= machine.record_runs;
                 tiled(outer, outer.shorter_than(inner).filter(|_| is_innermost)?, inner, machine)
             }
-            Shape::Sequence(parts) if may_split => {
+            NestKind::Sequence(parts) if may_split => {
                 self.cpu
                     .filter(|cpu| body.runs > cpu.record_runs && parts.len() as u64 <= cpu.most_streams)?;
                 let sunk: Vec<_> = parts.iter().map(|part| self.sink(outer, &part.nest, false)).collect();
@@ -97,7 +97,7 @@ impl Reordering {
     /// the densest loop on each side, inside the others.
     fn transposed(self, outer: Axis, mut body: &Nest) -> Option<Arc<Nest>> {
         let mut axes = vec![outer];
-        while let Shape::Loop(inner) = &body.shape {
+        while let NestKind::Loop(inner) = &body.shape {
             axes.push(Axis::of(inner)?);
             body = &inner.body;
         }
@@ -161,7 +161,7 @@ fn tiled(outer: Axis, stride: u64, inner: &Loop, machine: &Machine) -> Option<Ar
 
 /// One loop in place of two that visit the same records.
 fn fuse(first: &Part, second: &Part, machine: &Machine) -> Option<Arc<Nest>> {
-    let (Shape::Loop(a), Shape::Loop(b)) = (&first.nest.shape, &second.nest.shape) else { return None };
+    let (NestKind::Loop(a), NestKind::Loop(b)) = (&first.nest.shape, &second.nest.shape) else { return None };
     let (from, to) = (second.from - first.from, second.to - first.to);
     let same_records = |distance: i64, addressing: &Addressing| {
         distance.unsigned_abs() < addressing.stride().map_or(machine.fused_table_distance, i64::unsigned_abs)

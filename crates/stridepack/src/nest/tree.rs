@@ -102,7 +102,7 @@ pub(crate) struct Segment {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Shape {
+pub(crate) enum NestKind {
     Run(Action),
     Loop(Loop),
     Ragged(Ragged),
@@ -112,7 +112,7 @@ pub(crate) enum Shape {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nest {
-    pub shape: Shape,
+    pub shape: NestKind,
     pub size: u64,
     pub runs: u64,
     /// Every run is a plain copy.
@@ -125,7 +125,7 @@ pub(crate) struct Nest {
 
 impl Nest {
     pub fn run(len: u64, action: Action) -> Arc<Self> {
-        Self::new(Shape::Run(action), len, 1, (len, action))
+        Self::new(NestKind::Run(action), len, 1, (len, action))
     }
 
     /// The loop just as it is given.
@@ -133,19 +133,19 @@ impl Nest {
         let (size, runs) =
             (each.body.size.saturating_mul(each.count), each.body.runs.saturating_mul(each.count));
         let shape_hash = (each.count, each.from.stride(), each.to.stride(), each.body.shape_hash);
-        Self::new(Shape::Loop(each), size, runs, shape_hash)
+        Self::new(NestKind::Loop(each), size, runs, shape_hash)
     }
 
     pub fn ragged(ragged: Ragged) -> Arc<Self> {
         let (trips, body) = (ragged.before.max() as u64, &ragged.body);
         let runs = if ragged.fused().is_some() { ragged.blocks() } else { trips * body.runs };
         let (size, shape_hash) = (trips * body.size, (trips, runs, body.shape_hash));
-        Self::new(Shape::Ragged(ragged), size, runs, shape_hash)
+        Self::new(NestKind::Ragged(ragged), size, runs, shape_hash)
     }
 
     pub(super) fn transpose(transpose: Transpose) -> Arc<Self> {
         Self::new(
-            Shape::Transpose(transpose),
+            NestKind::Transpose(transpose),
             transpose.size(),
             transpose.rows * transpose.columns,
             transpose,
@@ -158,14 +158,14 @@ impl Nest {
         let shape_hash = parts
             .iter()
             .fold(0, |shape_hash, part| hash((shape_hash, part.from, part.to, part.nest.shape_hash)));
-        Self::new(Shape::Sequence(parts), size, runs, shape_hash)
+        Self::new(NestKind::Sequence(parts), size, runs, shape_hash)
     }
 
-    fn new(shape: Shape, size: u64, runs: u64, shape_hash: impl Hash) -> Arc<Self> {
+    fn new(shape: NestKind, size: u64, runs: u64, shape_hash: impl Hash) -> Arc<Self> {
         let is_plain = match &shape {
-            Shape::Run(action) | Shape::Transpose(Transpose { action, .. }) => *action == Action::Copy,
-            Shape::Loop(Loop { body, .. }) | Shape::Ragged(Ragged { body, .. }) => body.is_plain,
-            Shape::Sequence(parts) => parts.iter().all(|part| part.nest.is_plain),
+            NestKind::Run(action) | NestKind::Transpose(Transpose { action, .. }) => *action == Action::Copy,
+            NestKind::Loop(Loop { body, .. }) | NestKind::Ragged(Ragged { body, .. }) => body.is_plain,
+            NestKind::Sequence(parts) => parts.iter().all(|part| part.nest.is_plain),
         };
         Arc::new(Self { shape, size, runs, is_plain, shape_hash: hash(shape_hash), original: None })
     }
@@ -182,7 +182,7 @@ impl Nest {
         loop {
             let (axis, body) = match (&nest.original, &nest.shape) {
                 (Some((outer, body)), _) => (*outer, body),
-                (_, Shape::Loop(each)) if let Some(axis) = Axis::of(each) => (axis, &each.body),
+                (_, NestKind::Loop(each)) if let Some(axis) = Axis::of(each) => (axis, &each.body),
                 _ => return (axes, nest),
             };
             axes.push(axis);
@@ -192,14 +192,14 @@ impl Nest {
 
     /// The action, if this is one run.
     pub fn run_action(&self) -> Option<Action> {
-        if let Shape::Run(action) = self.shape { Some(action) } else { None }
+        if let NestKind::Run(action) = self.shape { Some(action) } else { None }
     }
 
     /// Whether it is the nest of a cast, which is always loops over one run.
     pub fn casts(&self) -> bool {
         match &self.shape {
-            Shape::Loop(each) => each.body.casts(),
-            _ => matches!(self.shape, Shape::Run(Action::Cast(_))),
+            NestKind::Loop(each) => each.body.casts(),
+            _ => matches!(self.shape, NestKind::Run(Action::Cast(_))),
         }
     }
 
@@ -212,8 +212,8 @@ impl Nest {
     /// How many trips the outermost loop makes. The blocks of a ragged list count as its trips.
     pub fn trips(&self) -> usize {
         match &self.shape {
-            Shape::Loop(each) => each.count as usize,
-            Shape::Ragged(ragged) => ragged.blocks() as usize,
+            NestKind::Loop(each) => each.count as usize,
+            NestKind::Ragged(ragged) => ragged.blocks() as usize,
             _ => 1,
         }
     }
@@ -222,9 +222,9 @@ impl Nest {
     #[inline]
     pub fn as_transposes(&self) -> Option<(Transpose, [i64; 2])> {
         match &self.shape {
-            Shape::Transpose(matrix) => Some((*matrix, [0, 0])),
-            Shape::Loop(each) => match each.body.shape {
-                Shape::Transpose(matrix) => Some((matrix, [each.from.stride()?, each.to.stride()?])),
+            NestKind::Transpose(matrix) => Some((*matrix, [0, 0])),
+            NestKind::Loop(each) => match each.body.shape {
+                NestKind::Transpose(matrix) => Some((matrix, [each.from.stride()?, each.to.stride()?])),
                 _ => None,
             },
             _ => None,
@@ -240,13 +240,13 @@ impl Nest {
 
     fn push_segments(&self, from: i64, to: i64, segments: &mut Vec<Segment>) {
         match &self.shape {
-            &Shape::Run(action) => segments.push(Segment { from, to, len: self.size as i64, action }),
-            Shape::Loop(each) => {
+            &NestKind::Run(action) => segments.push(Segment { from, to, len: self.size as i64, action }),
+            NestKind::Loop(each) => {
                 (0..each.count).for_each(|i| {
                     each.body.push_segments(from + each.from.at(i), to + each.to.at(i), segments)
                 });
             }
-            Shape::Ragged(ragged) => {
+            NestKind::Ragged(ragged) => {
                 for (start, end, trips) in ragged.each_block() {
                     let (from, to, body) = (from + start, to + end, &ragged.body);
                     if let Some(action) = ragged.fused() {
@@ -262,12 +262,12 @@ impl Nest {
                     }
                 }
             }
-            Shape::Transpose(matrix) => segments.extend(matrix.segments().map(|run| Segment {
+            NestKind::Transpose(matrix) => segments.extend(matrix.segments().map(|run| Segment {
                 from: from + run.from,
                 to: to + run.to,
                 ..run
             })),
-            Shape::Sequence(parts) => parts
+            NestKind::Sequence(parts) => parts
                 .iter()
                 .for_each(|part| part.nest.push_segments(from + part.from, to + part.to, segments)),
         }
@@ -325,11 +325,11 @@ impl Ragged {
 impl fmt::Display for Nest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match &self.shape {
-            Shape::Run(_) => "run",
-            Shape::Loop(_) => "loop",
-            Shape::Ragged(_) => "ragged list",
-            Shape::Transpose(_) => "transpose",
-            Shape::Sequence(_) => "sequence",
+            NestKind::Run(_) => "run",
+            NestKind::Loop(_) => "loop",
+            NestKind::Ragged(_) => "ragged list",
+            NestKind::Transpose(_) => "transpose",
+            NestKind::Sequence(_) => "sequence",
         };
         write!(f, "{kind} {:04x} ({} bytes in {} runs)", self.shape_hash as u16, self.size, self.runs)
     }

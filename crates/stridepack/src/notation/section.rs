@@ -1,7 +1,7 @@
 //! Arrays and sections in Fortran's own spelling: `real8(0:65, 0:65, 0:65)(1, 1:64, 1:64)`.
 
 use super::scan::Scanner;
-use super::slice::{PackedShape, Selection, View, build};
+use super::slice::{ArrayPart, PackedShape, Selection, build};
 use crate::datatype::{Datatype, Order, check_shape};
 use crate::error::{Result, fit};
 use crate::limits::MAX_DIMENSIONS;
@@ -68,7 +68,7 @@ pub(super) fn array(
     let shape = shape.and_then(|shape| check_shape("shape", &shape).map(|()| shape));
     let shape = shape.map_err(|cause| scanner.locate(scanner.since(start), cause))?;
 
-    let mut view = View::whole(&shape);
+    let mut part = ArrayPart::whole(&shape);
     if scanner.sees("(") {
         let (open, subscripts) = (scanner.position(), entries(scanner)?);
         if subscripts.len() != shape.len() {
@@ -76,15 +76,15 @@ pub(super) fn array(
                 format!("{} subscripts for {} dimensions; give one for each", subscripts.len(), shape.len());
             return Err(scanner.error(scanner.since(open), message));
         }
-        view.axes.retain(|&dimension| subscripts[dimension].range.is_some());
-        for ((selection, subscript), &bounds) in view.selections.iter_mut().zip(&subscripts).zip(&bounds) {
+        part.axes.retain(|&dimension| subscripts[dimension].range.is_some());
+        for ((selection, subscript), &bounds) in part.selections.iter_mut().zip(&subscripts).zip(&bounds) {
             *selection =
                 select(subscript, bounds).map_err(|fault| scanner.error(subscript.span.clone(), fault))?;
         }
     }
-    let datatype = build(&shape, &view, Order::Fortran, item)
+    let datatype = build(&shape, &part, Order::Fortran, item)
         .map_err(|cause| scanner.locate(scanner.since(start), cause))?;
-    Ok((datatype, (view.shape(), Order::Fortran)))
+    Ok((datatype, (part.shape(), Order::Fortran)))
 }
 
 /// Fortran's rules: a range includes both its ends, which default to the bounds, and no index chosen may pass those.

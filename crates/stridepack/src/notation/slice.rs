@@ -2,7 +2,7 @@
 
 use super::parse::{ORDERS, keyword};
 use super::scan::Scanner;
-use crate::datatype::{Datatype, Order, check_shape};
+use crate::datatype::{Datatype, Order, StatedArray, check_shape, state_array};
 use crate::error::{Result, fit};
 use crate::limits::MAX_DIMENSIONS;
 
@@ -23,10 +23,10 @@ impl Selection {
 }
 
 /// A part of an array.
-pub(super) struct View {
+pub(super) struct ArrayPart {
     /// One for each dimension of the array.
     pub selections: Vec<Selection>,
-    /// The dimension that each of the view's axes runs along. A single index leaves its dimension out.
+    /// The dimension that each of the part's axes runs along. A single index leaves its dimension out.
     pub axes: Vec<usize>,
 }
 
@@ -38,7 +38,7 @@ enum Subscript {
 
 const EVERYTHING: Subscript = Subscript::Slice { start: None, stop: None, step: 1 };
 
-impl View {
+impl ArrayPart {
     pub fn whole(shape: &[i64]) -> Self {
         let selections = shape.iter().map(|&len| Selection { start: 0, len, step: 1 }).collect();
         Self { selections, axes: (0..shape.len()).collect() }
@@ -80,14 +80,14 @@ pub fn select_from_array(
         stored.reverse();
         axes.reverse();
     }
-    let (mut view, mut scanner) = (View { axes, ..View::whole(&stored) }, Scanner::new(selection));
+    let (mut part, mut scanner) = (ArrayPart { axes, ..ArrayPart::whole(&stored) }, Scanner::new(selection));
     while scanner.sees("[") || scanner.sees(".") {
-        view.narrow(&mut scanner)?;
+        part.narrow(&mut scanner)?;
     }
     if !scanner.is_done() {
         return Err(scanner.expected("subscripts in brackets, `.T` or `.transpose(…)`"));
     }
-    Ok((build(&stored, &view, Order::C, item)?, view.shape()))
+    Ok((build(&stored, &part, Order::C, item)?, part.shape()))
 }
 
 /// The lengths of an array's axes, and the order in which its entries are packed.
@@ -106,11 +106,11 @@ pub(super) fn array(scanner: &mut Scanner, item: Datatype) -> Result<(Datatype, 
         Ok(())
     })?;
     check_shape("shape", &shape).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
-    let mut view = View::whole(&shape);
-    view.narrow(scanner)?;
+    let mut part = ArrayPart::whole(&shape);
+    part.narrow(scanner)?;
     let datatype =
-        build(&shape, &view, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
-    Ok((datatype, (view.shape(), order)))
+        build(&shape, &part, order, item).map_err(|cause| scanner.locate(scanner.since(start), cause))?;
+    Ok((datatype, (part.shape(), order)))
 }
 
 /// Reads `T` or `transpose(…)`, and gives the old axis for each new one.
@@ -162,8 +162,8 @@ fn bracketed(scanner: &mut Scanner, mut entry: impl FnMut(&mut Scanner) -> Resul
     Err(scanner.error_here(format!("an array has at most {MAX_DIMENSIONS} dimensions")))
 }
 
-/// Narrows the view by subscripts in brackets, if they come next.
-fn subscripts(scanner: &mut Scanner, view: &mut View) -> Result<()> {
+/// Narrows the part by subscripts in brackets, if they come next.
+fn subscripts(scanner: &mut Scanner, part: &mut ArrayPart) -> Result<()> {
     let (open, mut given) = (scanner.position(), Vec::new());
     bracketed(scanner, |scanner| {
         let start = scanner.position();
@@ -176,18 +176,18 @@ fn subscripts(scanner: &mut Scanner, view: &mut View) -> Result<()> {
         given.remove(at);
     }
     let gap = ellipsis.unwrap_or(given.len());
-    let Some(missing) = view.axes.len().checked_sub(given.len()) else {
-        let message = format!("{} subscripts for {} dimensions; remove some", given.len(), view.axes.len());
+    let Some(missing) = part.axes.len().checked_sub(given.len()) else {
+        let message = format!("{} subscripts for {} dimensions; remove some", given.len(), part.axes.len());
         return Err(scanner.error(scanner.since(open), message));
     };
     given.splice(gap..gap, (0..missing).map(|_| (EVERYTHING, open..open)));
-    for ((subscript, span), dimension) in given.into_iter().zip(std::mem::take(&mut view.axes)) {
+    for ((subscript, span), dimension) in given.into_iter().zip(std::mem::take(&mut part.axes)) {
         if !matches!(subscript, Subscript::Index(_)) {
-            view.axes.push(dimension);
+            part.axes.push(dimension);
         }
-        let outer = view.selections[dimension];
+        let outer = part.selections[dimension];
         let inner = select(subscript, outer.len).map_err(|message| scanner.error(span, message))?;
-        view.selections[dimension] = outer.narrowed(inner);
+        part.selections[dimension] = outer.narrowed(inner);
     }
     Ok(())
 }
@@ -235,7 +235,7 @@ fn select(subscript: Subscript, size: i64) -> Result<Selection, String> {
 
 pub(super) fn build(
     shape: &[i64],
-    View { selections, axes }: &View,
+    ArrayPart { selections, axes }: &ArrayPart,
     order: Order,
     item: Datatype,
 ) -> Result<Datatype> {
@@ -243,7 +243,7 @@ pub(super) fn build(
         let (starts, lens): (Vec<_>, Vec<_>) = selections.iter().map(|each| (each.start, each.len)).unzip();
         return Datatype::subarray(shape, &lens, &starts, order, item);
     }
-    // The view's axes change places among themselves, and the dimensions that it has left out stay where they are.
+    // The part's axes change places among themselves, and the dimensions that it has left out stay where they are.
     let mut in_memory: Vec<_> = (0..shape.len()).collect();
     let mut in_stream = in_memory.clone();
     for (&place, &axis) in in_memory.iter().filter(|place| axes.contains(place)).zip(axes) {
@@ -258,11 +258,14 @@ pub(super) fn build(
         pitches[dimension] = i128::from(extent);
         extent = fit(pitches[dimension] * i128::from(shape[dimension]), "extent")?;
     }
+    let selected = selections.iter().map(|each| each.len).collect();
+    let array = StatedArray { shape: shape.into(), order, entry_extent: item.extent(), selected };
     let (mut offset, mut chosen) = (0, item);
     for dimension in in_stream {
         let (Selection { start, len, step }, pitch) = (selections[dimension], pitches[dimension]);
         chosen = Datatype::hvector(len, 1, (pitch * i128::from(step)) as i64, chosen)?;
         offset += pitch * i128::from(start);
     }
-    Datatype::resized(0, extent, Datatype::hindexed_block(1, [fit(offset, "extent")?], chosen)?)
+    let placed = Datatype::hindexed_block(1, [fit(offset, "extent")?], chosen)?;
+    Ok(state_array(Datatype::resized(0, extent, placed)?, array))
 }

@@ -1,11 +1,11 @@
 //! Unpacking that combines each value with the one in memory.
 
-use super::request::Request;
+use super::moves::Move;
+use super::sides::{Operand, Packed};
 use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::Result;
 use crate::memory::{Source, Target};
-use crate::nest::Direction;
 
 impl Committed {
     /// As [`unpack`](Self::unpack), but combines each element with the one in `memory`.
@@ -18,11 +18,13 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        combine(op, Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region))
+        let items = Operand::new(self, count, memory.into().buffer());
+        Move::unpack(Packed::whole(packed.into().buffer()), op, items).run_borrowed()
     }
 
     /// As [`unpack_range`](Self::unpack_range), but combines. Unless it replaces, the range must start and end
     /// between elements.
+    #[inline]
     pub fn accumulate_range<'a>(
         &self,
         op: Op,
@@ -31,13 +33,7 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        let whole = Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region);
-        combine(op, Request { offset: Some(offset), ..whole }).map(drop)
+        let items = Operand::new(self, count, memory.into().buffer());
+        Move::unpack(Packed::range(packed.into().buffer(), offset), op, items).run_borrowed().map(drop)
     }
-}
-
-#[inline(always)]
-fn combine(op: Op, unpack: Request) -> Result<usize> {
-    let request = Request { program: unpack.committed.combining(op)?, ..unpack };
-    if op == Op::NoOp { Ok(request.check()?.window.len()) } else { request.run() }
 }

@@ -1,10 +1,10 @@
 //! From one layout straight into another, changing the type of the numbers on the way.
 
-use super::copy::{check_apart, state};
-use super::sharing::Operand;
+use super::moves::Move;
+use super::sides::{Action, Operand, Side};
 use crate::committed::Committed;
-use crate::element::{Architecture, ByteOrder, Cast, Numeric};
-use crate::error::{Error, Result};
+use crate::element::{Architecture, ByteOrder};
+use crate::error::Result;
 use crate::memory::{Source, Target};
 
 impl Committed {
@@ -53,35 +53,15 @@ impl Committed {
         to_count: usize,
         to: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        let from = Operand { committed: self, count, memory: from.into().region };
-        cast(orders, &from, &Operand { committed: to_type, count: to_count, memory: to.into().region })
+        let [from, to] = [
+            (self, count, from.into().buffer(), orders[0]),
+            (to_type, to_count, to.into().buffer(), orders[1]),
+        ]
+        .map(|(committed, count, buffer, order)| {
+            let is_swapped = order != Architecture::NATIVE.byte_order;
+            Side::Items(Operand { is_swapped, ..Operand::new(committed, count, buffer) })
+        });
+        Move::new(from, Action::Cast, to).run_borrowed()?;
+        Ok(count * self.datatype().elements() as usize)
     }
-
-    /// The one kind of number that the type holds, or `None` if it has no data.
-    fn numeric(&self, order: ByteOrder, side: &'static str) -> Result<Option<Numeric>> {
-        let mut elements = self.datatype().uses().iter();
-        let Some(element) = elements.next() else { return Ok(None) };
-        let numeric = Numeric::of(element, order).ok_or(Error::NotCastable { side, element })?;
-        match elements.find(|&other| Numeric::of(other, order) != Some(numeric)) {
-            Some(other) => Err(Error::MixedCast { side, element, other }),
-            None => Ok(Some(numeric)),
-        }
-    }
-}
-
-fn cast(orders: [ByteOrder; 2], from: &Operand, to: &Operand) -> Result<usize> {
-    let plain = state(from, to)?;
-    let numerics = (from.committed.numeric(orders[0], "source")?, to.committed.numeric(orders[1], "target")?);
-    // Neither overflows, since the bytes did not.
-    let [elements, room] = [from, to].map(|side| side.committed.datatype().elements() as usize * side.count);
-    if elements > room {
-        return Err(Error::CastTruncated { elements, room });
-    }
-    let (Some(read), Some(written), 1..) = (numerics.0, numerics.1, elements) else { return Ok(0) };
-    let pairings = &from.committed.lazy().pairings;
-    let pairing = pairings.find(&plain, (read != written).then_some(Cast { from: read, to: written }))?;
-    check_apart(from, to, &pairing)?;
-    // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
-    unsafe { pairing.run(&plain) };
-    Ok(elements)
 }

@@ -1,89 +1,36 @@
 //! Packing into, and unpacking from, another machine's representation.
 
-use std::ops::ControlFlow::{Break, Continue};
-use std::sync::Arc;
-
-use super::request::Request;
-use crate::committed::Committed;
-use crate::element::{Action, Architecture, Rule};
-use crate::error::{Error, Result, check_architecture};
-use crate::memory::{Region, Source, Target};
-use crate::nest::Direction;
-use crate::planner::{Problem, Program};
-
-/// A committed type whose packed stream is in another [`Architecture`]'s representation.
-///
-/// Bytes are swapped as they move. An integer that does not fit its narrower form is an error, with nothing
-/// written; a `long_double` is rounded to the nearest.
-///
-/// ```
-/// let long = stridepack::Datatype::parse("long")?.commit()?.external32()?;
-/// let mut packed = [0_u8; 4];
-/// long.pack(1, &[-2_i64], &mut packed)?;
-/// assert_eq!(packed, [0xff, 0xff, 0xff, 0xfe]);
-/// assert!(long.pack(1, &[1_i64 << 40], &mut packed).is_err());
-/// # Ok::<(), stridepack::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Converter {
-    committed: Committed,
-    program: Arc<Program>,
-}
-
-impl Committed {
-    /// The converter for MPI's portable representation. It is made once.
-    pub fn external32(&self) -> Result<Converter> {
-        let make = || self.converter(Architecture::EXTERNAL32).map(|converter| Box::new(converter.program));
-        Ok(Converter {
-            committed: self.clone(),
-            program: self.lazy().external32.get_or_try_init(make)?.clone(),
-        })
-    }
-
-    /// A converter for the streams that a peer packs and unpacks natively. Reuse it: its compiled code is
-    /// cached in it.
-    pub fn converter(&self, peer: Architecture) -> Result<Converter> {
-        check_architecture(&peer)?;
-        if peer.long_double.size() > Architecture::NATIVE.long_double.size() {
-            // The stream can be up to twice as long.
-            self.packed_size(2)?;
-        }
-        Ok(Converter { committed: self.clone(), program: Arc::new(self.program(Rule::Convert(peer))) })
-    }
-}
+use super::converter::Converter;
+use super::moves::Move;
+use super::sides::{Operand, Packed};
+use crate::element::Op;
+use crate::error::Result;
+use crate::memory::{Buffer, Source, Target};
 
 impl Converter {
-    /// The bytes that `count` items pack to.
-    pub fn packed_size(&self, count: usize) -> Result<usize> {
-        self.program.packed_size(count)
-    }
-
-    /// The last place, at or before `offset`, at which a range of the stream may start or end.
-    pub fn boundary_before(&self, offset: usize) -> usize {
-        self.program.element_start(offset)
-    }
-
-    /// As [`Committed::pack`].
+    /// As [`Committed::pack`](crate::Committed::pack).
     pub fn pack<'a>(
         &self,
         count: usize,
         memory: impl Into<Source<'a>>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.run(Direction::Pack, count, memory.into().region, None, packed.into().region)
+        Move::pack(self.items(count, memory.into().buffer()), self.stream(None, packed.into().buffer()))
+            .run_borrowed()
     }
 
-    /// As [`Committed::unpack`].
+    /// As [`Committed::unpack`](crate::Committed::unpack).
     pub fn unpack<'a>(
         &self,
         count: usize,
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.run(Direction::Unpack, count, memory.into().region, None, packed.into().region)
+        let packed = self.stream(None, packed.into().buffer());
+        Move::unpack(packed, Op::Replace, self.items(count, memory.into().buffer())).run_borrowed()
     }
 
-    /// As [`Committed::pack_range`], for a range that starts and ends between numbers.
+    /// As [`Committed::pack_range`](crate::Committed::pack_range), for a range that starts and ends between numbers.
     pub fn pack_range<'a>(
         &self,
         count: usize,
@@ -91,10 +38,15 @@ impl Converter {
         offset: usize,
         packed: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.run(Direction::Pack, count, memory.into().region, Some(offset), packed.into().region).map(drop)
+        Move::pack(
+            self.items(count, memory.into().buffer()),
+            self.stream(Some(offset), packed.into().buffer()),
+        )
+        .run_borrowed()
+        .map(drop)
     }
 
-    /// As [`Committed::unpack_range`], for a range that starts and ends between numbers.
+    /// As [`Committed::unpack_range`](crate::Committed::unpack_range), for a range that starts and ends between numbers.
     pub fn unpack_range<'a>(
         &self,
         count: usize,
@@ -102,56 +54,17 @@ impl Converter {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        self.run(Direction::Unpack, count, memory.into().region, Some(offset), packed.into().region).map(drop)
+        let packed = self.stream(Some(offset), packed.into().buffer());
+        Move::unpack(packed, Op::Replace, self.items(count, memory.into().buffer())).run_borrowed().map(drop)
     }
 
     #[inline(always)]
-    fn run(
-        &self,
-        direction: Direction,
-        count: usize,
-        memory: Region,
-        offset: Option<usize>,
-        packed: Region,
-    ) -> Result<usize> {
-        let plain = Request::new(&self.committed, direction, count, memory, packed);
-        let request = Request { program: &self.program, offset, ..plain };
-        if !self.program.conversions.is_empty() {
-            check_values(&request.check()?)?;
-        }
-        request.run()
+    fn items<'a>(&'a self, count: usize, buffer: Buffer<'a>) -> Operand<'a> {
+        Operand::new(&self.committed, count, buffer)
     }
-}
 
-/// Reads every integer that is about to be narrowed, so that one that does not fit stops the call before it has
-/// written anything.
-fn check_values(problem: &Problem) -> Result<()> {
-    let ((direction, items), window) = (problem.subject(), &problem.window);
-    let narrowing = |action: Action| match direction.action(action) {
-        Action::Convert { from, to } if from.narrows_to(to) => Some((from, to)),
-        _ => None,
-    };
-    let may_narrow = items.program.conversions.iter().any(|&action| narrowing(action).is_some());
-    let Some(copies) = items.copies().filter(|_| may_narrow && !window.is_empty()) else { return Ok(()) };
-    let mut done = 0;
-    let mut check_run = |displacement, len, action| {
-        if let Some((from, to)) = narrowing(action) {
-            let number = direction.advance(problem.pointers, displacement, done).from;
-            // SAFETY: the run is one number of a checked problem, on the side that it reads.
-            if !from.fits(unsafe { std::slice::from_raw_parts(number, from.size.into()) }, to) {
-                return Break(Err(Error::DoesNotFit { displacement, size: to.size.into() }));
-            }
-        }
-        done += len;
-        if done >= window.len() as u64 { Break(Ok(())) } else { Continue(()) }
-    };
-    let outcome =
-        items.program.plan.each_run(copies, items.program.start, window.start as u64, &mut check_run);
-    outcome.break_value().unwrap_or(Ok(()))
-}
-
-impl std::fmt::Debug for Converter {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Converter").field(self.committed.datatype()).finish()
+    #[inline(always)]
+    fn stream<'a>(&'a self, offset: Option<usize>, buffer: Buffer<'a>) -> Packed<'a> {
+        Packed { buffer, offset, converter: Some(self) }
     }
 }

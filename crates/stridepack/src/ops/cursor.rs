@@ -7,9 +7,11 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::agreement::{self, SOURCE, TARGET};
+use super::sides::Operand;
 use crate::committed::Committed;
 use crate::error::{Error, Result};
-use crate::memory::{Region, Source, Target};
+use crate::memory::{Buffer, Region, Source, Target};
 use crate::nest::Direction;
 use crate::planner::{Bookmark, Items, Problem, StagingBuffer};
 
@@ -46,6 +48,7 @@ impl Committed {
     #[inline]
     pub fn packer<'a>(&self, count: usize, memory: impl Into<Source<'a>>) -> Result<Packer<'a>> {
         let memory = memory.into();
+        agreement::check_items(Operand::new(self, count, memory.buffer()), SOURCE)?;
         let size = self.check_items(count, &memory.region, false)?;
         Ok(Packer { state: CursorState::new(self, count, size), memory })
     }
@@ -54,6 +57,7 @@ impl Committed {
     #[inline]
     pub fn unpacker<'a>(&self, count: usize, memory: impl Into<Target<'a>>) -> Result<Unpacker<'a>> {
         let memory = memory.into();
+        agreement::check_items(Operand::new(self, count, memory.buffer()), TARGET)?;
         let size = self.check_items(count, &memory.region, true)?;
         Ok(Unpacker { state: CursorState::new(self, count, size), memory })
     }
@@ -87,6 +91,14 @@ impl CursorState {
         };
     }
 
+    #[inline(always)]
+    fn fragment(&self, fragment: Buffer, name: &'static str) -> Region {
+        match agreement::check_fragment(&self.committed, self.count, fragment.element, name) {
+            Ok(()) => fragment.region,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
     /// Moves the buffered part of the stream between the buffer and memory.
     fn transfer_buffer(&mut self, direction: Direction, memory: Region) {
         let buffer = &mut self.buffer[..self.buffered.len()];
@@ -103,9 +115,13 @@ impl CursorState {
 
 impl Packer<'_> {
     /// Packs as much of what is left as fits, and returns how many bytes that was.
+    ///
+    /// # Panics
+    /// If `packed` is a slice of other numbers than the type's.
     #[inline]
     pub fn pack<'b>(&mut self, packed: impl Into<Target<'b>>) -> usize {
-        let (state, packed) = (&mut self.state, packed.into().region);
+        let packed = self.state.fragment(packed.into().buffer(), TARGET);
+        let state = &mut self.state;
         let len = packed.room().min(state.size - state.position);
         if len >= state.buffer.len() {
             state.transfer(Direction::Pack, self.memory.region, state.position, packed);
@@ -132,9 +148,12 @@ impl Packer<'_> {
 
 impl Unpacker<'_> {
     /// Unpacks as much of `packed` as the stream has left, and returns how many bytes that was.
+    ///
+    /// # Panics
+    /// If `packed` is a slice of other numbers than the type's.
     #[inline]
     pub fn unpack<'b>(&mut self, packed: impl Into<Source<'b>>) -> usize {
-        let packed = packed.into().region;
+        let packed = self.state.fragment(packed.into().buffer(), SOURCE);
         let len = packed.room().min(self.remaining());
         if len >= self.state.buffer.len() {
             self.flush();

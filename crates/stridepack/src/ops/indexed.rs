@@ -1,20 +1,18 @@
 //! Gathering and scattering by indices that are given with the call.
 
+use super::moves::Move;
+use super::sides::{Operand, Packed};
 use crate::committed::Committed;
-use crate::cpu::first_out_of_range;
 use crate::element::Op;
-use crate::error::{Error, Result};
-use crate::indices::Indices;
-use crate::memory::{Region, Source, Target};
-use crate::nest::Direction;
-use crate::planner::{Items, run_indexed};
+use crate::error::Result;
+use crate::memory::{Indices, Source, Target};
 
 impl Committed {
     /// Packs the items that `indices` names, among the `count` in `memory`, and returns the bytes written.
     ///
     /// Nothing is built for the indices, so they may be new at each call. For a list that is used many times, an
     /// [`indexed_block`](crate::Datatype::indexed_block) type needs no check of their range. An index outside the items
-    /// is [`Error::IndexOutOfRange`].
+    /// is [`Error::IndexOutOfRange`](crate::Error::IndexOutOfRange).
     ///
     /// ```
     /// use stridepack::{Datatype, Op};
@@ -34,14 +32,9 @@ impl Committed {
         indices: impl Into<Indices<'a>>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.move_at(
-            Direction::Pack,
-            Op::Replace,
-            count,
-            memory.into().region,
-            indices.into(),
-            packed.into().region,
-        )
+        let items =
+            Operand { indices: Some(indices.into()), ..Operand::new(self, count, memory.into().buffer()) };
+        Move::pack(items, Packed::whole(packed.into().buffer())).run_borrowed()
     }
 
     /// The reverse of [`pack_at`](Self::pack_at). Where an index comes more than once, its last item stays.
@@ -65,41 +58,8 @@ impl Committed {
         indices: impl Into<Indices<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<usize> {
-        self.move_at(Direction::Unpack, op, count, memory.into().region, indices.into(), packed.into().region)
-    }
-
-    fn move_at(
-        &self,
-        direction: Direction,
-        op: Op,
-        count: usize,
-        memory: Region,
-        indices: Indices,
-        packed: Region,
-    ) -> Result<usize> {
-        let (program, unpacks) = (self.combining(op)?, direction == Direction::Unpack);
-        let packed_items =
-            if unpacks && indices.shares_one_item { indices.len().min(1) } else { indices.len() };
-        let size = self.packed_size(packed_items)?;
-        if size > packed.room() {
-            return Err(Error::BufferTooSmall {
-                count: packed_items,
-                needed: size,
-                available: packed.room(),
-            });
-        }
-        self.check_items(count, &memory, unpacks)?;
-        // Only items without data can be more than this.
-        let named = count.min(isize::MAX as usize) as u64;
-        if let Some(position) = first_out_of_range(indices, named, program.settings.isa) {
-            return Err(Error::IndexOutOfRange { position, index: indices.get(position), count });
-        }
-        if op != Op::NoOp {
-            let origins = direction.pointers(memory.origin, packed.origin);
-            // SAFETY: the items, the indices and the packed bytes were all checked. One side is borrowed exclusively,
-            // so the two are apart.
-            unsafe { run_indexed(direction, Items { program, count }, indices, origins) };
-        }
-        Ok(size)
+        let items =
+            Operand { indices: Some(indices.into()), ..Operand::new(self, count, memory.into().buffer()) };
+        Move::unpack(Packed::whole(packed.into().buffer()), op, items).run_borrowed()
     }
 }

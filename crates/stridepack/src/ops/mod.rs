@@ -1,19 +1,26 @@
-//! What users call. Each operation checks its arguments, states a problem, and gives that to the planner.
+//! What users call. Each public call states a [`Move`], which is checked here and becomes a problem for the planner.
 
 mod accumulate;
+mod agreement;
 mod cast;
 mod convert;
+mod converter;
 mod copy;
 mod cursor;
 mod indexed;
+mod items;
+mod moves;
+mod overlap;
 mod pack;
 mod request;
 mod segments;
-mod sharing;
+mod sides;
+mod stream;
 
-pub use self::convert::Converter;
-pub(crate) use self::copy::check_copy;
+pub use self::converter::Converter;
 pub use self::cursor::{Packer, Unpacker};
+pub(crate) use self::items::check_copy;
+pub use self::moves::Move;
 pub(crate) use self::request::Request;
-pub use self::segments::{Segment, Segments};
-pub(crate) use self::sharing::Operand;
+pub use self::segments::{Segment, Segments, strides_of};
+pub use self::sides::{Action, Moved, Operand, Overlap, Packed, Side};

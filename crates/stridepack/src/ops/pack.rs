@@ -1,10 +1,11 @@
 //! Pack and unpack, of whole items or of a range of their stream.
 
-use super::request::Request;
+use super::moves::Move;
+use super::sides::{Operand, Packed};
 use crate::committed::Committed;
+use crate::element::Op;
 use crate::error::{Error, Result};
 use crate::memory::{Source, Target};
-use crate::nest::Direction;
 use crate::planner::Hints;
 
 impl Committed {
@@ -18,7 +19,7 @@ impl Committed {
     ) -> Result<usize> {
         let (memory, packed) = (memory.into(), packed.into());
         let (prefetch, streaming) = (memory.prefetched, packed.streaming);
-        // Alignment matters only to streaming stores, and any hint costs a small message its short way.
+        // Alignment matters only to streaming stores, and any hint disables the fast path for one item.
         let is_large =
             || self.0.bytes.size.saturating_mul(count) as u64 >= self.0.bytes.settings.machine.streamed_from;
         let hints = Hints {
@@ -26,7 +27,11 @@ impl Committed {
             streaming,
             is_line_aligned: packed.is_line_aligned && (streaming || is_large()),
         };
-        Request { hints, ..Request::new(self, Direction::Pack, count, memory.region, packed.region) }.run()
+        Move {
+            hints,
+            ..Move::pack(Operand::new(self, count, memory.buffer()), Packed::whole(packed.buffer()))
+        }
+        .run_borrowed()
     }
 
     /// Scatters `count` items from the start of `packed` into `memory`, and returns the bytes read.
@@ -42,7 +47,8 @@ impl Committed {
         let (memory, packed) = (memory.into(), packed.into());
         let hints =
             Hints { prefetch: packed.prefetched, streaming: memory.streaming, is_line_aligned: false };
-        Request { hints, ..Request::new(self, Direction::Unpack, count, memory.region, packed.region) }.run()
+        let items = Operand::new(self, count, memory.buffer());
+        Move { hints, ..Move::unpack(Packed::whole(packed.buffer()), Op::Replace, items) }.run_borrowed()
     }
 
     /// As [`pack`](Self::pack), into a new vector.
@@ -69,8 +75,8 @@ impl Committed {
         offset: usize,
         packed: impl Into<Target<'a>>,
     ) -> Result<()> {
-        let whole = Request::new(self, Direction::Pack, count, memory.into().region, packed.into().region);
-        Request { offset: Some(offset), ..whole }.run().map(drop)
+        let items = Operand::new(self, count, memory.into().buffer());
+        Move::pack(items, Packed::range(packed.into().buffer(), offset)).run_borrowed().map(drop)
     }
 
     /// Scatters all of `packed`, which is the stream of `count` items from byte `offset` on.
@@ -82,8 +88,7 @@ impl Committed {
         packed: impl Into<Source<'a>>,
         memory: impl Into<Target<'a>>,
     ) -> Result<()> {
-        let whole = Request::new(self, Direction::Unpack, count, memory.into().region, packed.into().region);
-        Request { offset: Some(offset), ..whole }.run().map(drop)
+        self.accumulate_range(Op::Replace, count, offset, packed, memory)
     }
 }
 
@@ -92,6 +97,7 @@ mod tests {
     use super::*;
     use crate::config::Options;
     use crate::datatype::Datatype;
+    use crate::nest::Direction;
     use crate::planner::{Items, explain};
 
     #[test]

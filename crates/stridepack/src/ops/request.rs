@@ -74,8 +74,7 @@ impl<'a> Request<'a> {
         if self.offset.is_some() {
             return self.run_checked();
         }
-        // The rest is kept out of the small message's way. Without `black_box`, the compiler would store the
-        // arguments for this call before it tries the short way.
+        // Without `black_box`, the compiler would store the arguments for this call before it tries the fast path.
         cold_path();
         let (memory, packed) = (black_box(self.memory), black_box(self.packed));
         let Self { committed, program, direction, count, hints, .. } = self;
@@ -85,7 +84,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The short way, for a small message: one whole item, whose executor exists. Only the buffers need checking.
+    /// The fast path, for a small message: one whole item, whose executor exists. Only the buffers need checking.
     #[inline(always)]
     fn run_if_warm(&self) -> Option<usize> {
         let Self { committed, program, direction, memory, packed, .. } = *self;

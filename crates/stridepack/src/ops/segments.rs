@@ -3,9 +3,12 @@
 use std::io::IoSlice;
 use std::ops::ControlFlow::{Break, Continue};
 
+use super::agreement::{SOURCE, check_items};
+use super::sides::Operand;
 use crate::committed::Committed;
 use crate::error::{Error, Result};
 use crate::memory::Source;
+use crate::plan::Strides;
 use crate::planner::Items;
 
 /// How many segments are found for each seek.
@@ -55,7 +58,9 @@ impl Committed {
         memory: impl Into<Source<'a>>,
         offset: usize,
     ) -> Result<impl Iterator<Item = IoSlice<'a>>> {
-        let memory = memory.into().region;
+        let buffer = memory.into().buffer();
+        let memory = buffer.region;
+        check_items(Operand::new(self, count, buffer), SOURCE)?;
         self.check_items(count, &memory, false)?;
         Ok(self.segments(count, offset)?.map(move |segment| {
             // SAFETY: the items were checked against the memory, whose bytes can be read for `'a`.
@@ -104,3 +109,9 @@ impl Iterator for Segments<'_> {
 }
 
 impl std::iter::FusedIterator for Segments<'_> {}
+
+/// The displacement of the first byte that some items pack and the loops from there, if they are only strided loops.
+pub fn strides_of(committed: &Committed, count: usize) -> Option<(i64, Strides)> {
+    let program = &committed.0.bytes;
+    Some((program.start, program.plan.strides(Items { program, count }.copies()?)?))
+}

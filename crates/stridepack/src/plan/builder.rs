@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Node, NodeId, Placed, Plan, Shape, Table};
+use super::{Node, NodeId, NodeKind, Placed, Plan, Table};
 use crate::element::Action;
 
 /// Up to this many nodes, a search through them is cheaper than a hash table.
@@ -11,13 +11,13 @@ const FEW_NODES: usize = 16;
 #[derive(Default)]
 pub(super) struct Builder {
     pub plan: Plan,
-    later_nodes: HashMap<Shape, NodeId>,
+    later_nodes: HashMap<NodeKind, NodeId>,
     tables: HashSet<Table>,
 }
 
 impl Builder {
     pub fn run(&mut self, len: u64, action: Action) -> Placed {
-        self.place(0, Shape::Run { len, action })
+        self.place(0, NodeKind::Run { len, action })
     }
 
     pub fn share(&mut self, table: Table) -> Table {
@@ -29,7 +29,7 @@ impl Builder {
     }
 
     /// Adds the shape just as it is; the passes are the way to a canonical one.
-    pub fn place(&mut self, offset: i64, shape: Shape) -> Placed {
+    pub fn place(&mut self, offset: i64, shape: NodeKind) -> Placed {
         let nodes = &self.plan.nodes;
         let early =
             nodes.iter().take(FEW_NODES).position(|node| node.shape == shape).map(|at| NodeId(at as u32));
@@ -45,38 +45,40 @@ impl Builder {
         Placed { offset, node }
     }
 
-    fn measure(&self, shape: Shape) -> Node {
+    fn measure(&self, shape: NodeKind) -> Node {
         let plan = &self.plan;
         let copies = |body: NodeId, count: u64, lowest: i64, highest: i64| {
             let body = &plan[body];
             (body.size * count, body.low + lowest, body.high + highest, body.runs * count)
         };
         let (size, low, high, runs) = match &shape {
-            Shape::Run { len, action } => (action.single_element_size().unwrap_or(*len), 0, *len as i64, 1),
-            Shape::Loop { count, stride, body } => {
+            NodeKind::Run { len, action } => {
+                (action.single_element_size().unwrap_or(*len), 0, *len as i64, 1)
+            }
+            NodeKind::Loop { count, stride, body } => {
                 let reach = stride * (*count as i64 - 1);
                 copies(*body, *count, reach.min(0), reach.max(0))
             }
-            Shape::Table { offsets, body } => {
+            NodeKind::Table { offsets, body } => {
                 copies(*body, offsets.len() as u64, offsets.min(), offsets.max())
             }
-            Shape::Ragged { offsets, before, stride, body } => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
                 let (lowest, highest) = offsets.reach_of_loops(before, *stride);
                 let (size, low, high, runs) = copies(*body, before.max() as u64, lowest, highest);
                 (size, low, high, if plan.is_dense(*stride, *body) { offsets.len() as u64 } else { runs })
             }
-            Shape::Sequence(parts) => parts.iter().fold((0, 0, 0, 0), |(size, low, high, runs), part| {
+            NodeKind::Sequence(parts) => parts.iter().fold((0, 0, 0, 0), |(size, low, high, runs), part| {
                 let node = &plan[part.node];
                 let (start, end) = (part.offset + node.low, part.offset + node.high);
                 (size + node.size, start.min(low), end.max(high), runs + node.runs)
             }),
         };
         let below = match &shape {
-            Shape::Run { .. } => 0,
-            Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
+            NodeKind::Run { .. } => 0,
+            NodeKind::Loop { body, .. } | NodeKind::Table { body, .. } | NodeKind::Ragged { body, .. } => {
                 plan[*body].depth
             }
-            Shape::Sequence(parts) => parts.iter().map(|part| plan[part.node].depth).max().unwrap_or(0),
+            NodeKind::Sequence(parts) => parts.iter().map(|part| plan[part.node].depth).max().unwrap_or(0),
         };
         Node { shape, size, low, high, runs, depth: 1 + below }
     }

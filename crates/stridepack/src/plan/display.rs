@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use stridepack_stack::with_room_for;
 
-use super::{NodeId, Plan, Shape};
+use super::{NodeId, NodeKind, Plan};
 use crate::datatype::Datatype;
 use crate::element::Rule;
 
@@ -25,16 +25,18 @@ impl Plan {
     fn write(&self, f: &mut Formatter<'_>, node: NodeId, written: &mut usize) -> fmt::Result {
         *written += 1;
         let body = match &self[node].shape {
-            Shape::Run { len, .. } => return write!(f, "run {len}"),
-            Shape::Loop { count, stride, body } => write!(f, "loop {count} stride {stride}").map(|()| body),
-            Shape::Table { offsets, body } => {
+            NodeKind::Run { len, .. } => return write!(f, "run {len}"),
+            NodeKind::Loop { count, stride, body } => {
+                write!(f, "loop {count} stride {stride}").map(|()| body)
+            }
+            NodeKind::Table { offsets, body } => {
                 write!(f, "table {} i{}", offsets.len(), 8 * offsets.width()).map(|()| body)
             }
-            Shape::Ragged { offsets, before, stride, body } => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
                 let (blocks, bits) = (offsets.len(), 8 * offsets.width());
                 write!(f, "ragged {blocks} i{bits} of {} stride {stride}", before.max()).map(|()| body)
             }
-            Shape::Sequence(parts) => {
+            NodeKind::Sequence(parts) => {
                 for (i, part) in parts.iter().enumerate() {
                     f.write_str(if i == 0 { "seq { " } else { "; " })?;
                     if *written >= MOST_NODES {

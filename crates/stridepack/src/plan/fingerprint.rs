@@ -1,8 +1,8 @@
 //! The digest of a type map, from a plan that keeps its elements.
 
-use super::{NodeId, Plan, Shape};
+use super::{NodeId, NodeKind, Plan};
 use crate::datatype::Datatype;
-use crate::digest::Digest;
+use crate::datatype::digest::Digest;
 use crate::element::{Action, Op, Rule};
 
 impl Datatype {
@@ -16,20 +16,22 @@ impl Datatype {
         for shape in plan.shapes() {
             let of = |node: &NodeId| digests[node.index()];
             let digest = match shape {
-                Shape::Run { len, action: Action::Combine { value, .. } } => {
+                NodeKind::Run { len, action: Action::Combine { value, .. } } => {
                     Digest::of(*value).repeated(len / value.size() as u64, value.size() as i64)
                 }
-                Shape::Run { .. } => unreachable!("the rule gives every run its element"),
-                Shape::Loop { count, stride, body } => of(body).repeated(*count, *stride),
-                Shape::Table { offsets, body } => {
+                NodeKind::Run { .. } => unreachable!("the rule gives every run its element"),
+                NodeKind::Loop { count, stride, body } => of(body).repeated(*count, *stride),
+                NodeKind::Table { offsets, body } => {
                     chain(offsets.iter().map(|offset| of(body).shifted(offset)))
                 }
-                Shape::Ragged { offsets, before, stride, body } => {
+                NodeKind::Ragged { offsets, before, stride, body } => {
                     let block =
                         |i: usize| of(body).repeated((before.get(i + 1) - before.get(i)) as u64, *stride);
                     chain(offsets.iter().enumerate().map(|(i, offset)| block(i).shifted(offset)))
                 }
-                Shape::Sequence(parts) => chain(parts.iter().map(|part| of(&part.node).shifted(part.offset))),
+                NodeKind::Sequence(parts) => {
+                    chain(parts.iter().map(|part| of(&part.node).shifted(part.offset)))
+                }
             };
             digests.push(digest);
         }

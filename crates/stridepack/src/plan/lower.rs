@@ -8,7 +8,7 @@ use stridepack_stack::with_room_for;
 use super::builder::Builder;
 use super::passes::Blocks;
 use super::{Placed, Plan};
-use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind, Lengths};
+use crate::datatype::{ChosenIndices, Constructor, Datatype, Derived, Kind, Lengths};
 use crate::element::{Predefined, Rule};
 
 impl Plan {
@@ -88,7 +88,7 @@ impl Lowering {
         }
     }
 
-    fn array(&mut self, axes: &[Axis], mut step: i64, mut inner: Placed) -> Option<Placed> {
+    fn array(&mut self, axes: &[ChosenIndices], mut step: i64, mut inner: Placed) -> Option<Placed> {
         let builder = &mut self.builder;
         for axis in axes {
             let blocks = (axis.blocks > 0).then(|| {

@@ -6,6 +6,7 @@
 mod builder;
 mod display;
 mod fingerprint;
+mod gcd;
 mod lower;
 mod overlap;
 mod passes;
@@ -17,6 +18,7 @@ mod verify;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use self::gcd::gcd;
 pub(crate) use self::overlap::Effort;
 pub(crate) use self::table::{LOOKAHEAD, Table};
 use crate::element::Action;
@@ -83,7 +85,7 @@ pub(crate) struct Part {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Shape {
+pub(crate) enum NodeKind {
     /// `len` bytes of memory.
     Run {
         len: u64,
@@ -111,7 +113,7 @@ pub(crate) enum Shape {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Node {
-    pub shape: Shape,
+    pub shape: NodeKind,
     /// Packed bytes.
     pub size: u64,
     /// Every byte lies in `low..high`.
@@ -152,7 +154,7 @@ impl Plan {
     #[inline(always)]
     pub fn merged(&self, copies: Copies) -> Copies {
         match self[copies.node].shape {
-            Shape::Loop { count, stride, body }
+            NodeKind::Loop { count, stride, body }
                 if copies.count == 1 || stride.checked_mul(count as i64) == Some(copies.stride) =>
             {
                 Copies { count: count * copies.count, stride, node: body }
@@ -170,8 +172,8 @@ impl Plan {
         let mut loops = Vec::from_iter((count > 1).then_some((count, stride)));
         loop {
             match self[node].shape {
-                Shape::Run { len, .. } => return Some(Strides { loops, run: len }),
-                Shape::Loop { count, stride, body } => {
+                NodeKind::Run { len, .. } => return Some(Strides { loops, run: len }),
+                NodeKind::Loop { count, stride, body } => {
                     loops.push((count, stride));
                     node = body;
                 }
@@ -181,7 +183,7 @@ impl Plan {
     }
 
     /// Every distinct node's shape, children first.
-    pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
+    pub fn shapes(&self) -> impl Iterator<Item = &NodeKind> {
         self.nodes.iter().map(|node| &node.shape)
     }
 
@@ -192,7 +194,7 @@ impl Plan {
 
     /// Whether trips of `stride` over `body` make one run.
     pub fn is_dense(&self, stride: i64, body: NodeId) -> bool {
-        matches!(self[body].shape, Shape::Run { len, action } if len as i64 == stride && action.single_element_size().is_none())
+        matches!(self[body].shape, NodeKind::Run { len, action } if len as i64 == stride && action.single_element_size().is_none())
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use stridepack_stack::with_room_for;
 
-use super::{Copies, NodeId, Plan, Shape};
+use super::{Copies, NodeId, NodeKind, Plan};
 use crate::element::Action;
 
 impl Plan {
@@ -28,17 +28,17 @@ impl Plan {
         visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match &self[node].shape {
-            Shape::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, *action),
-            Shape::Loop { count, stride, body } => {
+            NodeKind::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, *action),
+            NodeKind::Loop { count, stride, body } => {
                 self.each_run_of_trips(*count, *stride, *body, at, skip, visit)
             }
-            Shape::Table { offsets, body } => {
+            NodeKind::Table { offsets, body } => {
                 let (first, mut skip) = self.split(*body, skip);
                 (first as usize..offsets.len()).try_for_each(|i| {
                     self.each_run_of_body(*body, at + offsets.get(i), std::mem::take(&mut skip), visit)
                 })
             }
-            Shape::Ragged { offsets, before, stride, body } => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
                 let first = before.last_at_most(self.split(*body, skip).0 as i64);
                 let mut skip = skip - before.get(first) as u64 * self[*body].size;
                 (first..offsets.len()).try_for_each(|i| {
@@ -47,7 +47,7 @@ impl Plan {
                     self.each_run_of_trips(count, *stride, *body, at + offsets.get(i), skip, visit)
                 })
             }
-            Shape::Sequence(parts) => {
+            NodeKind::Sequence(parts) => {
                 parts[parts.partition_point(|part| part.packed <= skip) - 1..].iter().try_for_each(|part| {
                     self.each_run_of_body(
                         part.node,
@@ -69,7 +69,7 @@ impl Plan {
         skip: u64,
         visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        if let Shape::Run { len, action } = self[body].shape
+        if let NodeKind::Run { len, action } = self[body].shape
             && self.is_dense(stride, body)
         {
             return visit(at + skip as i64, count * len - skip, action);
@@ -90,7 +90,7 @@ impl Plan {
         visit: &mut impl FnMut(i64, u64, Action) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match self[node].shape {
-            Shape::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, action),
+            NodeKind::Run { action, .. } => visit(at + skip as i64, self[node].size - skip, action),
             _ => self.each_run_of_node(node, at, skip, visit),
         }
     }
@@ -99,11 +99,11 @@ impl Plan {
     pub fn depth_in_element(&self, mut node: NodeId, mut skip: u64) -> u64 {
         loop {
             (node, skip) = match &self[node].shape {
-                Shape::Run { action, .. } => return skip % action.unit(),
-                Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
-                    (*body, self.split(*body, skip).1)
-                }
-                Shape::Sequence(parts) => {
+                NodeKind::Run { action, .. } => return skip % action.unit(),
+                NodeKind::Loop { body, .. }
+                | NodeKind::Table { body, .. }
+                | NodeKind::Ragged { body, .. } => (*body, self.split(*body, skip).1),
+                NodeKind::Sequence(parts) => {
                     let part = parts[parts.partition_point(|part| part.packed <= skip) - 1];
                     (part.node, skip - part.packed)
                 }

@@ -1,6 +1,6 @@
 //! Facts about the contiguous segments of a plan, found without walking them.
 
-use super::{NodeId, Plan, Shape};
+use super::{NodeId, NodeKind, Plan};
 
 /// A node's runs once those that touch are joined, and the offset at which the last of them ends.
 #[derive(Clone, Copy)]
@@ -31,13 +31,13 @@ impl Plan {
         let mut bits: Vec<u64> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             bits.push(match &node.shape {
-                Shape::Run { len, .. } => *len,
-                Shape::Loop { stride, body, .. } => with(bits[body.index()], *stride),
-                Shape::Table { offsets, body } => offsets.iter().fold(bits[body.index()], with),
-                Shape::Ragged { offsets, stride, body, .. } => {
+                NodeKind::Run { len, .. } => *len,
+                NodeKind::Loop { stride, body, .. } => with(bits[body.index()], *stride),
+                NodeKind::Table { offsets, body } => offsets.iter().fold(bits[body.index()], with),
+                NodeKind::Ragged { offsets, stride, body, .. } => {
                     offsets.iter().fold(with(bits[body.index()], *stride), with)
                 }
-                Shape::Sequence(parts) => {
+                NodeKind::Sequence(parts) => {
                     parts.iter().fold(0, |all, part| with(all | bits[part.node.index()], part.offset))
                 }
             });
@@ -49,11 +49,11 @@ impl Plan {
         let mut holds: Vec<bool> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             holds.push(match &node.shape {
-                Shape::Run { .. } => node.size.is_multiple_of(unit),
-                Shape::Loop { body, .. } | Shape::Table { body, .. } | Shape::Ragged { body, .. } => {
-                    holds[body.index()]
-                }
-                Shape::Sequence(parts) => parts.iter().all(|part| holds[part.node.index()]),
+                NodeKind::Run { .. } => node.size.is_multiple_of(unit),
+                NodeKind::Loop { body, .. }
+                | NodeKind::Table { body, .. }
+                | NodeKind::Ragged { body, .. } => holds[body.index()],
+                NodeKind::Sequence(parts) => parts.iter().all(|part| holds[part.node.index()]),
             });
         }
         self.root.is_some_and(|root| holds[root.node.index()])
@@ -66,17 +66,17 @@ impl Plan {
         for node in &self.nodes {
             let of = |node: &NodeId| joined[node.index()];
             let next = match &node.shape {
-                Shape::Run { .. } => Joined { segments: 1, end: node.high },
-                Shape::Loop { count, stride, body } => of(body).repeated(*count, *stride),
-                Shape::Table { offsets, body } => {
+                NodeKind::Run { .. } => Joined { segments: 1, end: node.high },
+                NodeKind::Loop { count, stride, body } => of(body).repeated(*count, *stride),
+                NodeKind::Table { offsets, body } => {
                     Joined::chain(offsets.iter().map(|offset| (offset, of(body))))
                 }
-                Shape::Ragged { offsets, before, stride, body } => {
+                NodeKind::Ragged { offsets, before, stride, body } => {
                     let block =
                         |i: usize| of(body).repeated((before.get(i + 1) - before.get(i)) as u64, *stride);
                     Joined::chain(offsets.iter().enumerate().map(|(i, offset)| (offset, block(i))))
                 }
-                Shape::Sequence(parts) => {
+                NodeKind::Sequence(parts) => {
                     Joined::chain(parts.iter().map(|part| (part.offset, of(&part.node))))
                 }
             };

@@ -168,7 +168,7 @@ fn range_of<T: Copy + Ord + Into<i64>>(entries: &[T]) -> (i64, i64) {
 
 /// Faulting in small pages one by one would be half the cost of committing a long list.
 fn prefer_huge_pages<T>(entries: &mut [T]) {
-    crate::pages::prefer_huge_pages(entries.as_mut_ptr().cast(), size_of_val(entries));
+    crate::sys::pages::prefer_huge_pages(entries.as_mut_ptr().cast(), size_of_val(entries));
 }
 
 impl PartialEq for Table {

@@ -1,6 +1,6 @@
 //! Checks, in debug builds, that a plan is canonical and agrees with its type.
 
-use super::{Plan, Shape};
+use super::{NodeKind, Plan};
 use crate::datatype::Datatype;
 use crate::element::Rule;
 
@@ -17,13 +17,13 @@ impl Plan {
         assert_eq!(found, (datatype.size(), datatype.true_lb(), datatype.true_ub()), "{datatype}");
         for node in &self.nodes {
             let canonical = match &node.shape {
-                Shape::Run { len, action } => *len > 0 && node.size.is_multiple_of(action.unit()),
-                Shape::Loop { count, stride, body } => *count > 1 && !self.is_dense(*stride, *body),
-                Shape::Table { offsets, .. } => offsets.get(0) == 0,
-                Shape::Ragged { offsets, before, .. } => {
+                NodeKind::Run { len, action } => *len > 0 && node.size.is_multiple_of(action.unit()),
+                NodeKind::Loop { count, stride, body } => *count > 1 && !self.is_dense(*stride, *body),
+                NodeKind::Table { offsets, .. } => offsets.get(0) == 0,
+                NodeKind::Ragged { offsets, before, .. } => {
                     offsets.get(0) == 0 && (0..offsets.len()).all(|i| before.get(i) < before.get(i + 1))
                 }
-                Shape::Sequence(parts) => parts.len() > 1 && parts[0].offset == 0,
+                NodeKind::Sequence(parts) => parts.len() > 1 && parts[0].offset == 0,
             };
             assert!(canonical, "{node:?} in {datatype}");
         }

@@ -2,7 +2,7 @@
 
 use super::problem::Items;
 use crate::nest::is_interleaved;
-use crate::plan::{Copies, Shape};
+use crate::plan::{Copies, NodeKind};
 
 /// Neighbouring columns of a matrix, enough of them to use the whole of the cache lines that they lie in.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl Items<'_> {
     fn band(self) -> Option<Band> {
         let (plan, machine) = (&self.program.plan, self.program.settings.machine);
         let loops = plan.shapes().filter_map(|shape| match *shape {
-            Shape::Loop { count, stride, body } => Some(Copies { count, stride, node: body }),
+            NodeKind::Loop { count, stride, body } => Some(Copies { count, stride, node: body }),
             _ => None,
         });
         loops

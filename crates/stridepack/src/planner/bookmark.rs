@@ -12,7 +12,7 @@ use super::run::run;
 use crate::config::Backend;
 use crate::cpu::{Executor, Trips};
 use crate::nest::Pointers;
-use crate::plan::{Copies, NodeId, Plan, Shape, Table};
+use crate::plan::{Copies, NodeId, NodeKind, Plan, Table};
 
 /// It starts empty, and is set by the first piece that is short enough to gain from it.
 #[derive(Default)]
@@ -85,10 +85,10 @@ impl<'a> Bookmark<'a> {
                 let work @ Work::VariableLoop { .. } = context.work_of_loop(trips) else { return };
                 (Level::Loop { stride, body: node }, work, Place::of(plan, node, skip))
             }
-            Shape::Table { ref offsets, body } => {
+            NodeKind::Table { ref offsets, body } => {
                 (Level::Table { offsets, body }, Work::Entries(node), Place::of(plan, body, skip))
             }
-            Shape::Ragged { ref offsets, ref before, stride, body } => {
+            NodeKind::Ragged { ref offsets, ref before, stride, body } => {
                 let list = RaggedList { offsets, before, stride, body };
                 (Level::Ragged(list), Work::Entries(node), list.place_of(plan, skip))
             }
@@ -120,8 +120,8 @@ fn innermost(plan: &Plan, mut copies: Copies, Cut { mut skip, len }: Cut) -> Opt
         }
         (offset, skip) = (offset.wrapping_add(copies.stride.wrapping_mul(trip as i64)), within);
         copies = match plan[copies.node].shape {
-            Shape::Loop { count, stride, body } => Copies { count, stride, node: body },
-            Shape::Sequence(ref parts) => {
+            NodeKind::Loop { count, stride, body } => Copies { count, stride, node: body },
+            NodeKind::Sequence(ref parts) => {
                 let part = parts[parts.partition_point(|part| part.packed <= skip) - 1];
                 (offset, skip) = (offset.wrapping_add(part.offset), skip - part.packed);
                 (skip + len <= plan[part.node].size).then_some(Copies {

@@ -4,22 +4,17 @@
 //! at a time into a buffer that stays in the first cache, cast there, and unpacked. That keeps the generated code of both
 //! types, and is still one pass over memory.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::problem::{Items, Problem};
-use super::run::run;
-use super::staging::{STACK_BUFFER, StagingBuffer};
+use super::problem::Items;
+use super::staged::{self, Conversion};
 use super::threads;
 use crate::config::Backend;
 use crate::cpu::{self, Caster, Conditions, Executor, Task, note_out_of_range};
 use crate::element::Cast;
-use crate::hardware::CACHE_LINE;
 use crate::machine::WorkingSet;
-use crate::nest::{Direction, Pointers, cast_nest};
+use crate::nest::{Pointers, cast_nest};
 use crate::plan::Strides;
-
-const LINE: usize = CACHE_LINE as usize;
 
 pub(super) struct CastMethod {
     cast: Cast,
@@ -75,7 +70,7 @@ impl CastMethod {
                 let machine = from.program.settings.machine;
                 let share = |executor| threads::share_executor(executor, threads, machine, first_bytes);
                 let run_part = |bytes: Range<usize>| {
-                    self.run_buffered(from, to, origins, bytes.start / size..bytes.end / size)
+                    self.run_staged(from, to, origins, bytes.start / size..bytes.end / size)
                 };
                 if self.direct.as_ref().is_some_and(share)
                     || threads::share_window(from, 0..from.size(), threads, &run_part)
@@ -85,62 +80,24 @@ impl CastMethod {
             }
             match &self.direct {
                 Some(executor) => executor.run(first_bytes),
-                None => self.run_buffered(from, to, origins, 0..from.size() / size),
+                None => self.run_staged(from, to, origins, 0..from.size() / size),
             }
         }
     }
 
-    /// It is out of line so that only these casts pay for the stack.
-    #[inline(never)]
-    unsafe fn run_buffered(&self, from: Items, to: Items, origins: Pointers, elements: Range<usize>) {
-        let [from_size, to_size] = self.caster.sizes;
-        // The bytes of buffer that an element takes on each side.
-        let buffered = [0, 1].map(|side| if self.is_run[side] { 0 } else { self.caster.sizes[side] });
-        let per_element = (buffered[0] + buffered[1]).max(1);
-        // A transposing type needs enough columns to work on, even if they only fit the second cache.
-        let columns = (from.column_buffer_len() / from_size).max(to.column_buffer_len() / to_size);
-        let mut on_stack = [MaybeUninit::<u8>::uninit(); STACK_BUFFER + LINE];
-        let mut for_columns = StagingBuffer::new(columns * per_element);
-        let aligned = on_stack.as_ptr().addr().wrapping_neg() % LINE;
-        let (room, piece): (&mut [_], _) = match for_columns.len() > STACK_BUFFER {
-            true => (&mut for_columns, columns),
-            false => (&mut on_stack[aligned..], STACK_BUFFER / per_element / LINE * LINE),
-        };
-        let source_buffer = room.as_mut_ptr().cast::<u8>();
-        let target_buffer = source_buffer.wrapping_add(piece * buffered[0]);
-        for start in elements.clone().step_by(piece) {
-            let end = elements.end.min(start + piece);
-            let [read, written] = [from_size, to_size].map(|size| start * size..end * size);
-            let mut packed = (origins.offset(from.program.start, to.program.start))
-                .offset(read.start as i64, written.start as i64);
-            // SAFETY: the piece fits the buffers, and is whole elements of both streams; the rest is the caller's duty.
-            unsafe {
-                if !self.is_run[0] {
-                    packed.from = source_buffer;
-                    run(&Problem::new(
-                        Direction::Pack,
-                        from,
-                        Pointers { to: source_buffer, ..origins },
-                        read,
-                    ));
-                }
-                if !self.is_run[1] {
-                    packed.to = target_buffer;
-                }
-                match from.program.settings.backend {
-                    Backend::Reference => self.one_by_one(packed, end - start),
-                    _ => self.caster.run(packed, end - start),
-                }
-                if !self.is_run[1] {
-                    run(&Problem::new(
-                        Direction::Unpack,
-                        to,
-                        Pointers { from: target_buffer, ..origins },
-                        written,
-                    ));
-                }
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn run_staged(&self, from: Items, to: Items, origins: Pointers, elements: Range<usize>) {
+        // SAFETY: `staged::run` gives this `count` packed elements on each side.
+        let convert = |packed, count| unsafe {
+            match from.program.settings.backend {
+                Backend::Reference => self.one_by_one(packed, count),
+                _ => self.caster.run(packed, count),
             }
-        }
+        };
+        let conversion = Conversion { sizes: self.caster.sizes, is_run: self.is_run, convert: &convert };
+        // SAFETY: the caller vouches for the items.
+        unsafe { staged::run(from, to, origins, elements, Some(conversion)) };
         self.caster.finish();
     }
 

@@ -4,10 +4,10 @@ use super::cache::{Key, Work};
 use super::problem::{Hints, Items};
 use super::program::Program;
 use crate::cpu::{self, Conditions, Executor, Task, Trips};
-use crate::hardware::CACHE_LINE;
 use crate::machine::WorkingSet;
 use crate::nest::{Direction, Nest, NestBuilder, Pointers, is_interleaved};
-use crate::plan::{Copies, NodeId, Shape};
+use crate::plan::{Copies, NodeId, NodeKind};
+use crate::sys::hardware::CACHE_LINE;
 
 /// What all the tasks of one problem share.
 ///
@@ -77,7 +77,7 @@ impl<'a> Context<'a> {
         let Program { plan, settings, datatype, .. } = self.program;
         let mut builder = NestBuilder::new(plan, self.direction, cpu::reordering(settings.machine));
         let nest = match work {
-            Work::Entries(node) if let Shape::Run { action, .. } = plan[node].shape => {
+            Work::Entries(node) if let NodeKind::Run { action, .. } = plan[node].shape => {
                 Nest::run(action.unit(), self.direction.action(action))
             }
             Work::Node(node) | Work::Entries(node) => builder.node(node),

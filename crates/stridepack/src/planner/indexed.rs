@@ -13,10 +13,10 @@ use super::problem::{Hints, Items};
 use super::reference;
 use crate::config::Backend;
 use crate::cpu::{Rows, list_offsets, row_function};
-use crate::hardware::CACHE_LINE;
-use crate::indices::Indices;
+use crate::memory::indices::Indices;
 use crate::nest::{Direction, Pointers};
-use crate::plan::Shape;
+use crate::plan::NodeKind;
+use crate::sys::hardware::CACHE_LINE;
 
 /// These size the list of offsets, which is on the stack.
 const BATCH: usize = 512;
@@ -50,7 +50,7 @@ pub(crate) unsafe fn run_indexed(direction: Direction, items: Items, indices: In
         if settings.backend == Backend::Reference {
             let move_item = |item| reference::run(direction, one, item, 0..len);
             each_batch(origins, &|pointers, rows| rows.each(direction, pointers, move_item));
-        } else if let Shape::Run { action, .. } = node.shape
+        } else if let NodeKind::Run { action, .. } = node.shape
             && let Some(function) = row_function(action, len, direction, streams, settings.isa)
         {
             each_batch(first_bytes, &|pointers, rows| function(pointers, rows));

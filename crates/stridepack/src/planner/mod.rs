@@ -17,13 +17,14 @@ mod program;
 mod range;
 pub(crate) mod reference;
 mod run;
+mod staged;
 mod staging;
 mod threads;
 
 pub(crate) use self::bookmark::Bookmark;
 pub(crate) use self::indexed::run_indexed;
 pub(crate) use self::pairing::{Pairing, Pairings};
-pub(crate) use self::problem::{Hints, Items, Problem, Side};
+pub(crate) use self::problem::{Endpoint, Hints, Items, Problem};
 pub(crate) use self::program::Program;
 pub(crate) use self::run::{explain, run};
 pub(crate) use self::staging::StagingBuffer;

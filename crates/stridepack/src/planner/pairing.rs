@@ -1,26 +1,27 @@
 //! How to copy from some items of one type to some of another. It is worked out once, and kept for the next copy.
 
-use std::mem::MaybeUninit;
+use std::num::NonZero;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 
+use foldhash::fast::FixedState;
+use lru::LruCache;
 use stridepack_stack::with_room_for;
 
 use super::cast::CastMethod;
 use super::problem::{Items, Problem};
 use super::run::run;
-use super::staging::{STACK_BUFFER, StagingBuffer};
-use super::threads;
+use super::{staged, threads};
 use crate::config::Backend;
 use crate::cpu::{self, Conditions, Executor, Task};
 use crate::datatype::Signatures;
 use crate::element::{Cast, Op, Rule};
 use crate::error::{Error, Result};
 use crate::machine::WorkingSet;
-use crate::nest::{Direction, Pointers};
+use crate::nest::Direction;
 
-const MOST_PAIRINGS: usize = 32;
+const MOST_PAIRINGS: NonZero<usize> = NonZero::new(32).unwrap();
 
 /// An empty slot of `apart_at`. Origins that really are this far apart are checked each time.
 const UNKNOWN: i64 = i64::MIN;
@@ -28,7 +29,7 @@ const UNKNOWN: i64 = i64::MIN;
 /// A source type's latest pairings. Other types come and go, so unlike its executors, these must be evicted.
 /// Nothing waits for the lock: a thread that finds it busy works the pairing out for itself.
 #[derive(Default)]
-pub(crate) struct Pairings(RwLock<Vec<(Key, Arc<Pairing>)>>);
+pub(crate) struct Pairings(RwLock<Option<LruCache<Key, Arc<Pairing>, FixedState>>>);
 
 /// The id of the target's program, both counts, and the cast if there is one.
 type Key = (u64, usize, usize, Option<Cast>);
@@ -63,9 +64,8 @@ impl Pairings {
     pub fn find(&self, plain: &Problem, cast: Option<Cast>) -> Result<Arc<Pairing>> {
         let (from, to) = both_sides(plain);
         let key = (to.program.id(), from.count, to.count, cast);
-        let known =
-            |recent: &[(Key, Arc<Pairing>)]| Some(recent.iter().rfind(|entry| entry.0 == key)?.1.clone());
-        if let Some(pairing) = self.0.try_read().ok().and_then(|recent| known(&recent)) {
+        if let Some(pairing) = self.0.try_read().ok().and_then(|recent| recent.as_ref()?.peek(&key).cloned())
+        {
             return Ok(pairing);
         }
         let depth = from.program.plan.depth().max(to.program.plan.depth());
@@ -75,10 +75,8 @@ impl Pairings {
         })?;
         let pairing = Arc::new(Pairing { method, depth, apart_at: [const { AtomicI64::new(UNKNOWN) }; 4] });
         if let Ok(mut recent) = self.0.try_write() {
-            if recent.len() == MOST_PAIRINGS {
-                recent.remove(0);
-            }
-            recent.push((key, pairing.clone()));
+            let new = || LruCache::with_hasher(MOST_PAIRINGS, FixedState::default());
+            recent.get_or_insert_with(new).put(key, pairing.clone());
         }
         Ok(pairing)
     }
@@ -175,30 +173,9 @@ impl Pairing {
                     let shifted = origins.offset(source.start.wrapping_sub(target.start), 0);
                     part(Direction::Copy, Items { count: from.count, ..to }, shifted)
                 }
-                _ => return run_buffered(copy),
+                _ => return staged::run(from, to, origins, copy.window.clone(), None),
             };
             run(&reduced);
-        }
-    }
-}
-
-/// It is out of line so that only these copies pay for the stack.
-#[inline(never)]
-unsafe fn run_buffered(copy: &Problem) {
-    let ((from, to), origins, size) = (both_sides(copy), copy.pointers, copy.window.end);
-    let mut on_stack = [MaybeUninit::<u8>::uninit(); STACK_BUFFER];
-    // A transposing type needs enough columns to work on, even if they only fit the second cache.
-    let [from_columns, to_columns] = [from, to].map(Items::column_buffer_len);
-    let mut for_columns = StagingBuffer::new(from_columns.max(to_columns));
-    let room: &mut [_] = if for_columns.len() > STACK_BUFFER { &mut for_columns } else { &mut on_stack };
-    let (buffer, mut start) = (room.as_mut_ptr().cast::<u8>(), 0);
-    while start < size {
-        let window = start..to.program.element_start(size.min(start + room.len()));
-        start = window.end;
-        // SAFETY: the window fits the buffer and lies between elements; the rest is the caller's duty.
-        unsafe {
-            run(&Problem::new(Direction::Pack, from, Pointers { to: buffer, ..origins }, window.clone()));
-            run(&Problem::new(Direction::Unpack, to, Pointers { from: buffer, ..origins }, window));
         }
     }
 }

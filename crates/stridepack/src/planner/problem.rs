@@ -12,8 +12,8 @@ use crate::plan::Copies;
 /// What is done to each element is the rule of the items' program; where both sides are items, the target's.
 #[derive(Clone)]
 pub(crate) struct Problem<'a> {
-    pub from: Side<'a>,
-    pub to: Side<'a>,
+    pub from: Endpoint<'a>,
+    pub to: Endpoint<'a>,
     /// For items, their origin. For packed bytes, the start of the window.
     pub pointers: Pointers,
     /// The bytes of the stream to move.
@@ -22,7 +22,7 @@ pub(crate) struct Problem<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Side<'a> {
+pub(crate) enum Endpoint<'a> {
     /// The stream itself.
     Packed,
     Items(Items<'a>),
@@ -46,7 +46,7 @@ pub(crate) struct Hints {
     pub is_line_aligned: bool,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Endpoint<'a> {
     #[inline(always)]
     pub fn items(self) -> Option<Items<'a>> {
         match self {
@@ -75,7 +75,7 @@ impl<'a> Problem<'a> {
     /// A move between some items and their stream or, for [`Direction::Copy`], other items that lie alike.
     #[inline(always)]
     pub fn new(direction: Direction, items: Items<'a>, pointers: Pointers, window: Range<usize>) -> Self {
-        let (from, to) = direction.sides(Side::Items(items), Side::Packed);
+        let (from, to) = direction.sides(Endpoint::Items(items), Endpoint::Packed);
         Self { from, to, pointers, window, hints: Hints::default() }
     }
 
@@ -83,10 +83,10 @@ impl<'a> Problem<'a> {
     #[inline(always)]
     pub fn subject(&self) -> (Direction, Items<'a>) {
         match (self.from, self.to) {
-            (Side::Items(items), Side::Packed) => (Direction::Pack, items),
-            (Side::Packed, Side::Items(items)) => (Direction::Unpack, items),
-            (Side::Items(_), Side::Items(items)) => (Direction::Copy, items),
-            (Side::Packed, Side::Packed) => unreachable!("a problem has items on some side"),
+            (Endpoint::Items(items), Endpoint::Packed) => (Direction::Pack, items),
+            (Endpoint::Packed, Endpoint::Items(items)) => (Direction::Unpack, items),
+            (Endpoint::Items(_), Endpoint::Items(items)) => (Direction::Copy, items),
+            (Endpoint::Packed, Endpoint::Packed) => unreachable!("a problem has items on some side"),
         }
     }
 
@@ -98,7 +98,7 @@ impl<'a> Problem<'a> {
             (self.window.start == 0 && count > 0 && count * items.program.size == self.window.end)
                 .then(|| Items { count, ..items }.copies())?
         };
-        if let (Side::Items(from), Side::Items(to)) = (self.from, self.to) {
+        if let (Endpoint::Items(from), Endpoint::Items(to)) = (self.from, self.to) {
             return paired([(&from.program.plan, whole(from)?), (&to.program.plan, whole(to)?)], reordering);
         }
         let (direction, items) = self.subject();

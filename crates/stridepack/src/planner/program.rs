@@ -12,10 +12,10 @@ use crate::datatype::Datatype;
 use crate::dump::{self, Topic};
 use crate::element::{Action, Rule};
 use crate::error::{Error, Result};
-use crate::hardware::CACHE_LINE;
 use crate::machine::Settings;
 use crate::nest::Direction;
-use crate::plan::{Plan, Shape};
+use crate::plan::{NodeKind, Plan};
+use crate::sys::hardware::CACHE_LINE;
 
 pub(crate) struct Program {
     /// The bytes that one item packs to.
@@ -46,7 +46,7 @@ impl Program {
             (node.size as usize, root.offset, by_runs.min(node.span().max(extent.unsigned_abs())))
         });
         let conversions = plan.shapes().filter_map(|shape| match *shape {
-            Shape::Run { action: action @ Action::Convert { .. }, .. } => Some(action),
+            NodeKind::Run { action: action @ Action::Convert { .. }, .. } => Some(action),
             _ => None,
         });
         Self {

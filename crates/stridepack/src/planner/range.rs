@@ -10,7 +10,7 @@ use super::context::Context;
 use crate::cpu::{Executor, Trips};
 use crate::element::Action;
 use crate::nest::Pointers;
-use crate::plan::{Copies, NodeId, Plan, Shape, Table};
+use crate::plan::{Copies, NodeId, NodeKind, Plan, Table};
 
 /// Bytes `skip..skip + len` of a node's stream. It is never empty.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Place {
     }
 }
 
-/// The fields of a [`Shape::Ragged`].
+/// The fields of a [`NodeKind::Ragged`].
 #[derive(Clone, Copy)]
 pub(super) struct RaggedList<'a> {
     pub offsets: &'a Table,
@@ -98,7 +98,7 @@ impl<'a> RangeWalker<'a> {
         // SAFETY: the cut is the caller's.
         unsafe {
             match self.plan[node].shape {
-                Shape::Run { action: Action::Copy, .. } if is_short => copy(cut, pointers),
+                NodeKind::Run { action: Action::Copy, .. } if is_short => copy(cut, pointers),
                 _ => self.any_node(node, cut, pointers),
             }
         }
@@ -111,20 +111,20 @@ impl<'a> RangeWalker<'a> {
         unsafe {
             match plan[node].shape {
                 _ if cut.len == plan[node].size => context.executor(Work::Node(node)).run(pointers),
-                Shape::Run { action, .. } => {
+                NodeKind::Run { action, .. } => {
                     let elements = if action == Action::Copy { cut.len } else { cut.len / action.unit() };
                     let start = context.advance(pointers, cut.skip as i64, cut.skip);
                     entries().run_trips(start, Trips::count(elements as usize));
                 }
-                Shape::Loop { stride, body, .. } => self.copies(stride, body, cut, pointers),
-                Shape::Table { ref offsets, body } => {
+                NodeKind::Loop { stride, body, .. } => self.copies(stride, body, cut, pointers),
+                NodeKind::Table { ref offsets, body } => {
                     self.table(offsets, body, Place::of(plan, body, cut.skip), cut.len, pointers, entries);
                 }
-                Shape::Ragged { ref offsets, ref before, stride, body } => {
+                NodeKind::Ragged { ref offsets, ref before, stride, body } => {
                     let list = RaggedList { offsets, before, stride, body };
                     self.ragged(list, list.place_of(plan, cut.skip), cut.len, pointers, entries);
                 }
-                Shape::Sequence(ref parts) => {
+                NodeKind::Sequence(ref parts) => {
                     let first = parts.partition_point(|part| part.packed <= cut.skip) - 1;
                     let end = cut.skip + cut.len;
                     for part in parts[first..].iter().take_while(|part| part.packed < end) {
@@ -236,7 +236,7 @@ impl<'a> RangeWalker<'a> {
         let (context, size, mut first) = (self.context, self.plan[body].size, start.trip as usize);
         let start_of = |block: usize| before.get(block) as u64 * size;
         let is_plain = self.plan.is_dense(stride, body)
-            && matches!(self.plan[body].shape, Shape::Run { action: Action::Copy, .. });
+            && matches!(self.plan[body].shape, NodeKind::Run { action: Action::Copy, .. });
         // SAFETY: it is given only the two ends of the caller's cut.
         let run_edge = |block: usize, part: Cut| unsafe {
             let block = context.advance(pointers, offsets.get(block), start_of(block));

@@ -9,7 +9,7 @@ use stridepack_stack::with_room_for;
 use super::problem::Items;
 use crate::config::Isa;
 use crate::cpu::Elementwise;
-use crate::datatype::{Axis, Constructor, Datatype, Derived, Kind};
+use crate::datatype::{ChosenIndices, Constructor, Datatype, Derived, Kind};
 use crate::element::{Action, Predefined, Rule};
 use crate::nest::{Direction, Pointers};
 
@@ -128,8 +128,8 @@ impl Walk<'_> {
         }
     }
 
-    fn array(&mut self, mut axes: &[Axis], item: &Datatype, mut at: i64) {
-        let chosen = |axis: &Axis| axis.blocks * axis.block + axis.tail;
+    fn array(&mut self, mut axes: &[ChosenIndices], item: &Datatype, mut at: i64) {
+        let chosen = |axis: &ChosenIndices| axis.blocks * axis.block + axis.tail;
         while let Some((slowest, faster)) = axes.split_last() {
             let pitch = faster.iter().fold(item.extent(), |pitch, axis| pitch * axis.size);
             let place = move |nth: i64| {

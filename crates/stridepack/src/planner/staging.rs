@@ -8,14 +8,11 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
-use crate::hardware::CACHE_LINE;
+use crate::sys::hardware::CACHE_LINE;
 
 /// A large allocation starts 16 bytes into a page, and on Zen 3 `memcpy` from the start of a page to there is several
 /// times slower. So the buffer starts on a cache line.
 const ALIGN: usize = CACHE_LINE as usize;
-
-/// The bytes on the stack through which layouts pass that need no whole columns. They stay in the first cache.
-pub(super) const STACK_BUFFER: usize = 16 << 10;
 
 thread_local! {
     static SPARE: Cell<Vec<MaybeUninit<u8>>> = const { Cell::new(Vec::new()) };

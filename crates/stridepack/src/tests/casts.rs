@@ -7,9 +7,10 @@ use super::permutations::{STORES, settings, shape, view};
 use super::random_types::seeds;
 use crate::ByteOrder::{self, Big, Little};
 use crate::Predefined::{self, *};
-use crate::element::{Cast, Numeric};
-use crate::internal::take_out_of_range;
+use crate::element::{Cast, Number};
 use crate::machine::Settings;
+use crate::memory::{Source, Target};
+use crate::ops::{Action, Move, Operand, Side};
 use crate::{Committed, Datatype, Error, Options};
 
 const NUMBERS: [Predefined; 16] = [
@@ -33,11 +34,21 @@ const NUMBERS: [Predefined; 16] = [
 
 /// What a stream becomes, and whether some value was out of range.
 fn by_the_rule(elements: [Predefined; 2], orders: [ByteOrder; 2], stream: &[u8]) -> (Vec<u8>, bool) {
-    let [from, to] = [0, 1].map(|side| Numeric::of(elements[side], orders[side]).unwrap());
+    let [from, to] = [0, 1].map(|side| Number::new(elements[side], orders[side]));
     let mut result = vec![0; stream.len() / from.size() * to.size()];
     let pairs = stream.chunks(from.size()).zip(result.chunks_mut(to.size()));
     let is_out_of_range = pairs.fold(false, |found, (bytes, out)| Cast { from, to }.one(bytes, out) || found);
     (result, is_out_of_range)
+}
+
+/// Casts, and says whether some value was out of range.
+fn cast(types: [&Committed; 2], orders: [ByteOrder; 2], count: usize, from: Source, to: Target) -> bool {
+    let [from, to] = [(0, from.buffer()), (1, to.buffer())].map(|(side, buffer)| {
+        let is_swapped = Number::new(Float32, orders[side]).is_swapped;
+        Side::Items(Operand { is_swapped, ..Operand::new(types[side], count, buffer) })
+    });
+    // SAFETY: both are borrowed.
+    unsafe { Move::new(from, Action::Cast, to).run() }.unwrap().was_out_of_range
 }
 
 fn check_dense(elements: [Predefined; 2], orders: [ByteOrder; 2], stream: &[u8], all: &[Settings]) {
@@ -45,16 +56,16 @@ fn check_dense(elements: [Predefined; 2], orders: [ByteOrder; 2], stream: &[u8],
     for &settings in all {
         let [from, to] = elements.map(|element| Committed::new(&element.into(), settings, false));
         let mut result = vec![0_u8; wanted.0.len()];
-        assert_eq!(from.cast_in_orders(orders, count, stream, &to, count, &mut result), Ok(count));
+        let was_out_of_range = cast([&from, &to], orders, count, stream.into(), (&mut result).into());
         let wrong = result.iter().zip(&wanted.0).position(|(a, b)| a != b).map(|at| at / elements[1].size());
         let value = wrong.map(|at| &stream[at * elements[0].size()..][..elements[0].size()]);
-        assert_eq!((value, take_out_of_range()), (None, wanted.1), "{elements:?} {orders:?} {settings:?}");
+        assert_eq!((value, was_out_of_range), (None, wanted.1), "{elements:?} {orders:?} {settings:?}");
     }
 }
 
 /// Little-endian values on and beside every limit of every type, and every tie in rounding.
 fn edges(element: Predefined) -> Vec<u8> {
-    let scalar = Numeric::of(element, Little).unwrap().scalar.size();
+    let scalar = Number::native(element).scalar().size();
     let ties = [0, 8, 11, 24].map(|digits| if digits == 0 { 0.0 } else { 0.5_f64.powi(digits) });
     let powers =
         [-149, -133, -126, -25, -24, -15, -14, -1, 0, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64, 127, 128];
@@ -146,13 +157,13 @@ fn check(types: [Datatype; 2], orders: [ByteOrder; 2], seed: u64, all: &[Setting
     for (at, &byte) in to.elements.iter().cloned().flatten().zip(&stream) {
         to.target.bytes_mut(at..at + 1)[0] = byte;
     }
-    let wanted = (Ok(from.elements.len()), is_out_of_range, to.target.snapshot());
+    let wanted = (is_out_of_range, to.target.snapshot());
     for &settings in all {
         let [reader, writer] = [&from, &to].map(|it| Committed::new(&it.datatype, settings, false));
         to.target.restore(&to.untouched);
-        let outcome = reader.cast_in_orders(orders, 1, from.source(), &writer, 1, to.sink());
+        let was_out_of_range = cast([&reader, &writer], orders, 1, from.source(), to.sink());
         assert!(
-            (outcome, take_out_of_range(), to.target.snapshot()) == wanted,
+            (was_out_of_range, to.target.snapshot()) == wanted,
             "{} to {} in {orders:?} with {settings:?}",
             from.datatype,
             to.datatype
@@ -203,7 +214,7 @@ fn casts_through_permutations_follow_both_type_maps() {
 #[test]
 fn a_cast_that_is_refused_names_the_cause_and_writes_nothing() {
     let commit = |text| Datatype::parse(text).unwrap().commit_with(Options::default());
-    let (source, mut target) = ([1_u64; 8], [0_u64; 8]);
+    let (source, mut target) = ([1_u8; 64], [0_u8; 64]);
     for (from, to, cause) in [
         ("long_double", "float64", "the source holds long_double, which cannot be cast"),
         ("int8", "char", "the target holds char, which cannot be cast"),
@@ -213,7 +224,7 @@ fn a_cast_that_is_refused_names_the_cause_and_writes_nothing() {
         ("int16[2]", "hvector(2, 1, 2, float32)", "overlap"),
     ] {
         let error = commit(from).cast(1, &source, &commit(to), 1, &mut target).unwrap_err();
-        assert!(error.to_string().contains(cause) && target == [0; 8], "{error}");
+        assert!(error.to_string().contains(cause) && target == [0; 64], "{error}");
     }
     let origin = target.as_mut_ptr().cast::<u8>();
     // SAFETY: both lie in the array, and a cast checks for itself that they are apart.

@@ -229,7 +229,7 @@ fn short_ragged_lists_move_as_the_reference_does() {
 
 #[test]
 fn one_transposing_type_serves_many_counts() {
-    let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, float32))".parse().unwrap();
+    let datatype: Datatype = "resized(0, 4, vector(50, 1, 70, uint32))".parse().unwrap();
     let matrix: Vec<u32> = (0..50 * 70).collect();
     for settings in all_settings(0) {
         let committed = Committed::new(&datatype, settings, false);

@@ -127,9 +127,9 @@ fn permutations_sum_and_swap_each_element_once() {
         let [reader, writer] = [&from, &to].map(|it| Committed::new(&it.datatype, settings, false));
         let (added, case) = (words(&from.stream), format!("{} to {}", from.datatype, to.datatype));
 
-        let mut external = vec![0_u32; added.len()];
+        let mut external = vec![0_u8; 4 * added.len()];
         reader.external32().unwrap().pack(1, from.source(), &mut external).unwrap();
-        assert!(external.iter().map(|&word| u32::from_be(word)).eq(added.iter().copied()), "{case}");
+        assert!(words(&external).into_iter().map(u32::from_be).eq(added.iter().copied()), "{case}");
 
         let sums: Vec<_> =
             words(&to.stream).iter().zip(&added).map(|(old, new)| old.wrapping_add(*new)).collect();

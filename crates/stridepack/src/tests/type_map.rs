@@ -1,8 +1,11 @@
 //! What a type says of itself, against its type map written out element by element.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::random_types::{case, seeds};
+use crate::datatype::fold;
+use crate::element::Number;
 use crate::planner::reference;
 use crate::{Datatype, Options};
 
@@ -48,6 +51,27 @@ fn sizes_bounds_and_flags_match_the_type_map() {
             );
             assert_eq!(committed.overlaps(count), Some(overlaps(elements)), "{count} of {datatype}");
         }
+    }
+}
+
+#[test]
+fn folded_runs_have_the_numbers_of_the_type_map_at_the_same_places_in_an_element() {
+    for seed in seeds(1500) {
+        let ((datatype, count), mut rng) = (case(seed), fastrand::Rng::with_seed(seed));
+        let (size, origin, is_packed) = (rng.i64(1..100), rng.i64(-50..50), rng.bool());
+        let places = |number: Number, start: i64, len: usize| {
+            (0..len).step_by(number.size()).map(move |at| (number, (start + at as i64).rem_euclid(size)))
+        };
+        let (mut wanted, mut packed) = (HashSet::new(), 0);
+        for (element, at) in type_map(&datatype, count) {
+            let start = origin + if is_packed { packed } else { at };
+            wanted.extend(places(Number::native(element).stored(), start, element.size()));
+            packed += element.size() as i64;
+        }
+        let runs = fold(&datatype, count as u64, origin, size as u64, is_packed);
+        let found: HashSet<_> =
+            runs.iter().flat_map(|run| places(run.number, run.start as i64, run.len as usize)).collect();
+        assert!(found == wanted, "{count} of {datatype} from {origin} in {size}, packed: {is_packed}");
     }
 }
 

@@ -6,7 +6,6 @@ mod grid;
 mod mpi;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-mod packed;
 mod records;
 mod selection;
 mod traits;

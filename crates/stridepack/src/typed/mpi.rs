@@ -10,10 +10,10 @@ use mpi::ffi::{self, MPI_Aint, MPI_Datatype};
 use mpi::raw::{AsRaw, FromRaw};
 
 use super::{Selection, Unpack, signed};
+use crate::datatype::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatype};
 use crate::datatype::{Combiner, Order};
 use crate::element::{Class, Predefined};
 use crate::error::{Error, Result};
-use crate::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatype};
 
 /// A [`Selection`] with its MPI datatype, to send or receive in place. Drop it before MPI is finalised.
 pub struct MpiSelection<T, D = T> {

@@ -4,13 +4,14 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use ndarray::{ArrayRef, Dimension};
+use smallvec::SmallVec;
 
-use super::packed::{checked_source, checked_target};
 use super::{Invariant, Pack, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
-use crate::memory::{Source, Target};
+use crate::memory::{Element, Record, Source, Target};
+use crate::view::{Lengths, View};
 
 /// Packs and unpacks every array or view with one shape and set of strides, in the order of its `iter`.
 ///
@@ -26,18 +27,25 @@ use crate::memory::{Source, Target};
 /// ```
 pub struct Strided<T> {
     committed: Committed,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
+    shape: SmallVec<[usize; 4]>,
+    strides: SmallVec<[isize; 4]>,
     element: Invariant<T>,
 }
 
 impl<T: Pack> Strided<T> {
-    /// Builds the datatype for every array with this one's shape and strides.
+    /// For every array with this one's shape and strides. Each thread caches the types of its latest arrays of numbers.
     pub fn of<D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self> {
-        let (shape, strides) = (array.shape().to_vec(), array.strides().to_vec());
-        let bytes = |stride: isize| (stride as i64).wrapping_mul(size_of::<T>() as i64);
-        let axes = shape.iter().zip(&strides).map(|(&length, &stride)| (length as i64, bytes(stride)));
-        let committed = Datatype::strided(&axes.collect::<Vec<_>>(), T::datatype()?)?.commit()?;
+        let (shape, strides) = (SmallVec::from_slice(array.shape()), SmallVec::from_slice(array.strides()));
+        let lengths: Lengths = shape.iter().map(|&length| length as i64).collect();
+        let bytes: Lengths =
+            strides.iter().map(|&stride| (stride as i64).wrapping_mul(size_of::<T>() as i64)).collect();
+        let record = Record::of(T::datatype()?);
+        let view = View::new(std::ptr::null_mut(), record.element(), &lengths, &bytes);
+        // A record is new at each call, so its layout would never be found in the cache again.
+        let committed = match view.element {
+            Element::Record(_) => view.datatype()?.commit()?,
+            _ => view.committed()?,
+        };
         Ok(Self { committed, shape, strides, element: PhantomData })
     }
 
@@ -46,15 +54,14 @@ impl<T: Pack> Strided<T> {
         self.committed.datatype()
     }
 
-    /// Packs the array into the start of `packed`, and returns the bytes written. Nothing is converted: a slice of
-    /// other numbers gets the raw bytes, with a warning on standard error. [`cast`](Self::cast) converts.
+    /// Packs the array into the start of `packed`, and returns the bytes written. That is a slice of the array's own
+    /// numbers, or of `u8`. [`cast`](Self::cast) converts.
     pub fn pack<'a, D: Dimension>(
         &self,
         array: &'a ArrayRef<T, D>,
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
         self.check(array)?;
-        let packed = checked_target(&self.committed, packed);
         // SAFETY: the type names the data of the array's own elements, which are borrowed.
         self.committed.pack(1, unsafe { Source::from_raw(array.as_ptr().cast()) }, packed)
     }
@@ -69,7 +76,6 @@ impl<T: Pack> Strided<T> {
         T: Unpack,
     {
         self.check(array)?;
-        let packed = checked_source(&self.committed, packed);
         // SAFETY: as in `pack`; they are borrowed exclusively, and take any bytes.
         self.committed.unpack(1, packed, unsafe { Target::from_raw(array.as_mut_ptr().cast()) })
     }

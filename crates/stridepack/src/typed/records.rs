@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::packed::{checked_source, checked_target};
 use super::{Pack, Part, Selection, Unpack, signed};
 use crate::datatype::{Contents, Datatype, Order};
 use crate::error::{Error, Result};
@@ -74,11 +73,7 @@ impl<T, D> Records<T, D> {
     /// Packs every record into the start of `packed`, and returns the bytes written.
     #[inline]
     pub fn pack<'a>(&self, records: &'a [T], packed: impl Into<Target<'a>>) -> Result<usize> {
-        self.one.committed.pack(
-            records.len(),
-            self.one.source(records),
-            checked_target(&self.one.committed, packed),
-        )
+        self.one.committed.pack(records.len(), self.one.source(records), packed)
     }
 
     /// As [`pack`](Self::pack), into a new vector.
@@ -92,11 +87,7 @@ impl<T, D> Records<T, D> {
     where
         D: Unpack,
     {
-        self.one.committed.unpack(
-            records.len(),
-            checked_source(&self.one.committed, packed),
-            self.one.target(records),
-        )
+        self.one.committed.unpack(records.len(), packed, self.one.target(records))
     }
 
     /// The first `len` records.

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::packed::{checked_source, checked_target};
 use super::{Invariant, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
@@ -64,7 +63,7 @@ impl<T, D> Selection<T, D> {
     /// Packs the selection into the start of `packed`, and returns the bytes written.
     #[inline]
     pub fn pack<'a>(&self, records: &'a [T], packed: impl Into<Target<'a>>) -> Result<usize> {
-        self.committed.pack(self.count, self.source(records), checked_target(&self.committed, packed))
+        self.committed.pack(self.count, self.source(records), packed)
     }
 
     /// As [`pack`](Self::pack), into a new vector.
@@ -78,7 +77,7 @@ impl<T, D> Selection<T, D> {
     where
         D: Unpack,
     {
-        self.committed.unpack(self.count, checked_source(&self.committed, packed), self.target(records))
+        self.committed.unpack(self.count, packed, self.target(records))
     }
 
     /// Copies the selection into a selection of another slice, as [`Committed::copy`] does.

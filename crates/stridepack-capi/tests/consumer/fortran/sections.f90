@@ -25,6 +25,8 @@ program sections
   call refusals()
   call kept_types()
   call components()
+  call components_of_arrays()
+  call assumed_size(a)
   call lifetimes()
   print '(a)', 'Fortran: passed'
 
@@ -66,11 +68,11 @@ contains
     call check(all(a == wanted), 'unpack')
     call spk_pack(a(2, 3, 4), one)
     call spk_pack(a(:, :, 3:2), buffer(1:0))
-    call spk_pack(a(:, 0, 4:2), buffer(5:1))
+    call spk_pack(a(:, 0, 5:2), buffer(5:1))
     i = 3
     allocate (none(i:i - 3))
     call spk_pack(none, buffer)
-    call spk_copy(buffer(i:i - 2), a(i:i - 2, 1, 1))
+    call spk_copy(a(i:i - 2, :, 1), a(i:i - 2, :, 2))
     call check(one == a(2, 3, 4), 'a scalar, and empty sections')
     deep = reshape([(i, i=1, size(deep))], shape(deep))
     call spk_pack(deep(:, 2:1:-1, :, :, :, :, :, :, 1:1, 1:3:2), flat)
@@ -118,7 +120,11 @@ contains
     call spk_pack(numbers(4:1:-2), two_numbers)
     call spk_pack(flags(4:1:-2), two_flags)
     call spk_pack(words(4:1:-2), two_words)
-    call spk_pack(records(4:1:-2), two_records)
+    call spk_copy(records(4:1:-2), two_records, ierror=ierror)
+    call refused(spk_err_signature, 'as_bytes')
+    call spk_pack(records(4:1:-2), two_records, ierror)
+    call refused(spk_err_signature, 'as_bytes')
+    call spk_pack(records(4:1:-2), two_records, as_bytes=.true.)
     call check(all(two_shorts == [4, 2]) .and. all(two_numbers == numbers(4:1:-2)), 'integers and complex numbers')
     call check(two_flags(1) .and. .not. two_flags(2) .and. all(two_words == ['ten', 'two']), 'logicals and characters')
     call check(all(two_records%id == [-4, -2]) .and. two_records(2)%x(3) == 2, 'derived types')
@@ -126,7 +132,7 @@ contains
     call check(all(records%id == [-1, 7, 8, -4]) .and. all(records%x(1) == [1, 2, 3, 4]), 'a component of a section')
     call spk_pack(records(::2)%flag, two_shorts)
     call spk_copy(flags, integers, ierror=ierror)
-    call refused(spk_err_signature, 'logical4')
+    call refused(spk_err_signature, 'holds logical')
     call check(all(two_shorts == 0), 'a narrow component')
   end subroutine
 
@@ -162,7 +168,7 @@ contains
     call spk_unpack(buffer, a(1, :, :), ierror=ierror)
     call refused(spk_err_buffer, 'needs 30')
     call spk_pack(a(1, :, :), integers, ierror)
-    call refused(spk_err_signature, 'holds real8 but the target integer8')
+    call refused(spk_err_signature, 'holds integer8 where the type has real8')
     call spk_pack(a(1, :, 1), buffer(::2), ierror)
     call refused(spk_err_argument, 'not contiguous')
     call spk_copy(a(1, :, :), b, ierror=ierror)
@@ -209,10 +215,12 @@ contains
     call spk_type_struct([1, 1], [0_int64, 32_int64], [listed, spk_real8], listed)
     call check(listed%notation() == 'struct([1, 1], [0, 32], [contiguous(2, vector(2, 1, 3, integer4)), real8])', 'struct')
 
-    call faces(1)%pack(a(:, :, :4), buffer, ierror=ierror)
+    call faces(1)%pack(a(:, 1, 1), buffer, ierror=ierror)
     call refused(spk_err_buffer, 'touch bytes')
+    call faces(2)%pack(reshape(a, [6, 7, 5]), buffer, ierror=ierror)
+    call refused(spk_err_argument, 'has the shape [6, 7, 5]')
     call faces(1)%pack(a, singles, ierror=ierror)
-    call refused(spk_err_signature, '`buffer` holds real4')
+    call refused(spk_err_signature, 'the target holds real4')
     call faces(1)%pack(a(::2, :, :), buffer, ierror=ierror)
     call refused(spk_err_argument, 'not contiguous')
     call never_made%pack(a, buffer, ierror=ierror)
@@ -229,7 +237,7 @@ contains
   subroutine components()
     type(particle) :: p(5), q(5)
     type(spk_datatype) :: moving, leaving
-    integer(int8) :: bytes(56)
+    integer(int8) :: bytes(64)
     integer :: i
     p = [(particle([i, 2*i, 3*i], 1_int16, i), i=1, 5)]
     q = particle(0, 9_int16, 0)
@@ -240,6 +248,41 @@ contains
     call check(all(q%id == [5, 2, 0, 0, 0]) .and. all(q(1)%x == p(5)%x) .and. all(q%flag == 9), 'components')
     call spk_type_components(p(1), moving, p(1)%id, p(2)%x, ierror=ierror)
     call refused(spk_err_argument, 'does not lie in')
+  end subroutine
+
+  ! gfortran passes these as copies, and to a bind(c) procedure it would pass some with the wrong address.
+  subroutine components_of_arrays()
+    ! Saved, and set by components, so that valgrind finds its padding defined when the library searches it.
+    type(particle), target, save :: p(6)
+    real(real64), pointer :: first(:)
+    type(spk_datatype) :: ids, whole_ids
+    integer :: i, found(6)
+    do i = 1, 6
+      p(i)%x = [i, 10*i, 100*i]
+      p(i)%id = -7*i
+    end do
+    first => p%x(1)
+    call spk_unpack([-1.0_real64, -2.0_real64, -3.0_real64], first(2:6:2))
+    call check(all(p%x(1) == [1, -1, 3, -2, 5, -3]) .and. all(p%x(2) == [(10*i, i=1, 6)]), 'a section of a pointer')
+    call spk_type_section(p, p(5:1:-2)%id, ids)
+    call ids%pack(p, found)
+    call check(all(found(:3) == [-35, -21, -7]), 'the type of a component')
+    call spk_type_components(p(1), whole_ids, p(1)%id)
+    call whole_ids%pack(p, found, ierror=ierror)
+    call refused(spk_err_argument, 'exactly 6 items')
+    p%id = 0
+    call spk_type_section(p, p(2:3)%id, ids, ierror)
+    p%id = [(i, i=1, 6)]
+    if (ierror == spk_ok) call ids%pack(p, found)
+    call check(ierror /= spk_ok .or. all(found(:2) == [2, 3]), 'a component whose values do not show its place')
+  end subroutine
+
+  subroutine assumed_size(legacy)
+    real(real64) :: legacy(7, *), buffer(14)
+    call spk_pack(legacy, buffer, ierror)
+    call refused(spk_err_argument, 'assumed-size array, or an empty section')
+    call spk_pack(legacy(:, :2), buffer)
+    call check(all(buffer == [legacy(:, :2)]), 'a section of an assumed-size array')
   end subroutine
 
   ! Under valgrind, this also shows that each type is freed exactly once.

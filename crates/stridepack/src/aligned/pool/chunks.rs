@@ -7,7 +7,7 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::pages::{HUGE_PAGE, prefer_huge_pages};
+use crate::sys::pages::{HUGE_PAGE, prefer_huge_pages};
 
 /// Smaller slots gain nothing from huge pages: MPI copies such messages instead of pinning them.
 const MIN_HUGE_PAGE_SLOT: usize = 8 << 10;

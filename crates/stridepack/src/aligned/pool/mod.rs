@@ -12,7 +12,7 @@ use std::sync::Arc;
 use self::chunks::{Chunk, ChunkAllocator};
 use super::alignment::{Align, Alignment, Unit};
 use crate::error::{Error, Result};
-use crate::fork_safe::ForkSafeMutex;
+use crate::sys::fork_safe::ForkSafeMutex;
 
 /// Size classes between one power of two and the next. With four, at most a fifth of a large slot is unused.
 const CLASSES_PER_DOUBLING: usize = 4;

@@ -2,32 +2,26 @@
 //!
 //! Nothing here waits for a lock, so a child of `fork` cannot hang on one that another thread held.
 
+use std::num::NonZero;
 use std::sync::{Arc, Mutex};
+
+use foldhash::fast::FixedState;
+use lru::LruCache;
 
 use super::code::Code;
 use super::routine::Routine;
 use super::x86_64;
-use crate::nest::hash;
 
-const MOST_ROUTINES: usize = 512;
+const MOST_ROUTINES: NonZero<usize> = NonZero::new(512).unwrap();
 
-/// The most recently used is last. A kernel holds its own reference, so eviction never frees code in use.
-static ROUTINES: Mutex<Vec<CachedCode>> = Mutex::new(Vec::new());
-
-struct CachedCode {
-    hash: u64,
-    routine: Routine,
-    code: Arc<Code>,
-}
+/// A kernel holds its own reference, so eviction never frees code in use.
+static ROUTINES: Mutex<Option<LruCache<Routine, Arc<Code>, FixedState>>> = Mutex::new(None);
 
 pub(super) fn code_for(routine: &Routine) -> Option<Arc<Code>> {
-    let hash = hash(routine);
-    if let Ok(mut routines) = ROUTINES.try_lock()
-        && let Some(at) =
-            routines.iter().rposition(|cached| cached.hash == hash && cached.routine == *routine)
+    if let Some(code) =
+        ROUTINES.try_lock().ok().and_then(|mut routines| routines.as_mut()?.get(routine).cloned())
     {
-        routines[at..].rotate_left(1);
-        return routines.last().map(|cached| cached.code.clone());
+        return Some(code);
     }
     if !Code::is_available() || !x86_64::has_encoder() {
         return None;
@@ -36,10 +30,8 @@ pub(super) fn code_for(routine: &Routine) -> Option<Arc<Code>> {
     debug_assert!(assembly.is_ok(), "{:?} in {routine:?}", assembly.as_ref().err());
     let code = Arc::new(Code::new(assembly.ok()?)?);
     if let Ok(mut routines) = ROUTINES.try_lock() {
-        if routines.len() == MOST_ROUTINES {
-            routines.remove(0);
-        }
-        routines.push(CachedCode { hash, routine: routine.clone(), code: code.clone() });
+        let new = || LruCache::with_hasher(MOST_ROUTINES, FixedState::default());
+        routines.get_or_insert_with(new).put(routine.clone(), code.clone());
     }
     Some(code)
 }

@@ -12,8 +12,8 @@ use memmap2::{Mmap, MmapMut};
 use super::x86_64::{Assembly, Techniques};
 use crate::cpu::kernel::Entry;
 use crate::dump::{self, Topic};
-use crate::hardware::PAGE;
 use crate::nest::hash;
+use crate::sys::hardware::PAGE;
 
 /// Past this many pages of live code, further types stay on precompiled kernels.
 const MOST_LIVE_PAGES: usize = 16 << 10;

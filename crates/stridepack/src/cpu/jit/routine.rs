@@ -9,10 +9,10 @@ use super::x86_64::can_encode;
 use crate::config::Isa;
 use crate::cpu::task::Conditions;
 use crate::element::Action;
-use crate::hardware::CACHE_LINE;
 use crate::machine::Machine;
-use crate::nest::{Addressing, Nest, Segment, Shape};
+use crate::nest::{Addressing, Nest, NestKind, Segment};
 use crate::plan::Table;
+use crate::sys::hardware::CACHE_LINE;
 
 /// Offsets in a block stay below this, so that they fit an instruction's 32-bit displacement even when unrolled.
 pub(super) const NEAR: u64 = 1 << 29;
@@ -84,15 +84,15 @@ pub(super) fn is_suitable(nest: &Nest, conditions: &Conditions) -> bool {
     let mut fits = |nest: &Nest| charge(nest, &inner, &mut budget).is_some();
     match &nest.shape {
         _ if conditions.permutation(nest).is_some() => false,
-        Shape::Run(_) => {
+        NestKind::Run(_) => {
             !conditions.has_variable_count && nest.size <= machine.longest_unaligned_run && fits(nest)
         }
-        Shape::Loop(each) => !conditions.wants_several_streams(each) && fits(&each.body),
-        Shape::Ragged(list) => {
+        NestKind::Loop(each) => !conditions.wants_several_streams(each) && fits(&each.body),
+        NestKind::Ragged(list) => {
             !conditions.has_variable_count && ragged::is_short(list, machine) && fits(&list.body)
         }
-        Shape::Transpose(_) => false,
-        Shape::Sequence(_) => fits(nest),
+        NestKind::Transpose(_) => false,
+        NestKind::Sequence(_) => fits(nest),
     }
 }
 
@@ -105,12 +105,14 @@ fn moves(nest: &Nest) -> u64 {
 fn charge(nest: &Nest, conditions: &Conditions, budget: &mut u64) -> Option<()> {
     let machine = conditions.settings.machine;
     match &nest.shape {
-        Shape::Run(_) if nest.size > machine.longest_generated_run || conditions.streams_run(nest.size) => {
+        NestKind::Run(_)
+            if nest.size > machine.longest_generated_run || conditions.streams_run(nest.size) =>
+        {
             None
         }
-        Shape::Transpose(_) => None,
+        NestKind::Transpose(_) => None,
         _ if conditions.permutation(nest).is_some() => None,
-        Shape::Loop(each) if conditions.wants_several_streams(each) => None,
+        NestKind::Loop(each) if conditions.wants_several_streams(each) => None,
         _ if moves(nest) <= machine.block_moves || nest.run_action().is_some() => {
             let is_encodable = |run: &Segment| {
                 run.action == Action::Copy
@@ -121,12 +123,12 @@ fn charge(nest: &Nest, conditions: &Conditions, budget: &mut u64) -> Option<()> 
             (nest.is_plain || nest.segments().iter().all(is_encodable)).then_some(())?;
             budget.checked_sub(moves(nest).min(machine.block_moves)).map(|left| *budget = left)
         }
-        Shape::Loop(each) => {
+        NestKind::Loop(each) => {
             *budget = budget.checked_sub(machine.block_moves)?;
             charge(&each.body, conditions, budget)
         }
-        Shape::Sequence(parts) => parts.iter().try_for_each(|part| charge(&part.nest, conditions, budget)),
-        Shape::Run(_) | Shape::Ragged(_) => None,
+        NestKind::Sequence(parts) => parts.iter().try_for_each(|part| charge(&part.nest, conditions, budget)),
+        NestKind::Run(_) | NestKind::Ragged(_) => None,
     }
 }
 
@@ -136,10 +138,10 @@ impl Routine {
         let mut lowering = Lowering { machine: conditions.settings.machine, tables: Vec::new() };
         let mut steps = Vec::new();
         match &nest.shape {
-            Shape::Loop(each) if conditions.has_variable_count => {
+            NestKind::Loop(each) if conditions.has_variable_count => {
                 steps.push(lowering.loop_step([0, 0], None, [&each.from, &each.to], &each.body))
             }
-            Shape::Ragged(each) => lowering.nest(&ragged::as_tables(each), [0, 0], &mut steps),
+            NestKind::Ragged(each) => lowering.nest(&ragged::as_tables(each), [0, 0], &mut steps),
             _ => lowering.nest(nest, [0, 0], &mut steps),
         }
         (Self { steps, has_tables: !lowering.tables.is_empty(), conditions }, lowering.tables)
@@ -156,10 +158,10 @@ impl Lowering {
         let is_small = moves(nest) <= self.machine.block_moves
             && nest.size / nest.runs <= self.machine.longest_unaligned_run;
         match &nest.shape {
-            Shape::Loop(each) if !is_small => {
+            NestKind::Loop(each) if !is_small => {
                 steps.push(self.loop_step([from, to], Some(each.count), [&each.from, &each.to], &each.body))
             }
-            Shape::Sequence(parts) if !is_small => {
+            NestKind::Sequence(parts) if !is_small => {
                 parts.iter().for_each(|part| self.nest(&part.nest, [from + part.from, to + part.to], steps));
             }
             _ => nest.segments().into_iter().for_each(|run| {

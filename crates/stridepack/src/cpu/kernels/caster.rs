@@ -16,8 +16,8 @@ use super::copiers::{Copier, Streamed};
 use super::vector::Vector;
 use crate::config::Isa;
 use crate::element::{Cast, Scalar};
-use crate::hardware::CACHE_LINE;
 use crate::nest::Pointers;
+use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 
@@ -37,7 +37,7 @@ thread_local! {
 /// Whether a cast by this thread has met a value outside the range of its new type since it last asked. Like the CPU's
 /// own floating-point flags, it is set by any cast and cleared by asking.
 #[inline]
-pub fn take_out_of_range() -> bool {
+pub(crate) fn take_out_of_range() -> bool {
     WAS_OUT_OF_RANGE.replace(false)
 }
 
@@ -241,23 +241,23 @@ macro_rules! for_width {
 fn chain(Cast { from, to }: Cast) -> Vec<(Compile, usize)> {
     let mut steps = Vec::new();
     // A complex number is true if either part is, so both are cast.
-    let tests_both_parts = from.is_complex && to.scalar == Scalar::Bool;
+    let tests_both_parts = from.is_complex() && to.scalar() == Scalar::Bool;
     let parts = if tests_both_parts { 2 } else { from.parts().min(to.parts()) };
     if from.is_swapped {
-        steps.push((for_width!(Swap, from.scalar), from.parts()));
+        steps.push((for_width!(Swap, from.scalar()), from.parts()));
     }
     if parts < from.parts() {
-        steps.push((for_width!(RealPart, from.scalar), 1));
+        steps.push((for_width!(RealPart, from.scalar()), 1));
     }
-    steps.extend(scalar_chain(from.scalar, to.scalar).into_iter().map(|compile| (compile, parts)));
+    steps.extend(scalar_chain(from.scalar(), to.scalar()).into_iter().map(|compile| (compile, parts)));
     if tests_both_parts {
         steps.push((compile::<Plain<u16, Flag>>, 1));
     }
     if parts < to.parts() {
-        steps.push((for_width!(ToComplex, to.scalar), 1));
+        steps.push((for_width!(ToComplex, to.scalar()), 1));
     }
     if to.is_swapped {
-        steps.push((for_width!(Swap, to.scalar), to.parts()));
+        steps.push((for_width!(Swap, to.scalar()), to.parts()));
     }
     assert!(!steps.is_empty(), "a cast between equal types is a copy");
     steps

@@ -3,8 +3,8 @@
 use std::mem::MaybeUninit;
 
 use super::vector::Vector;
-use crate::hardware::CACHE_LINE;
 use crate::nest::Pointers;
+use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 

@@ -4,8 +4,8 @@ use std::mem::MaybeUninit;
 
 use super::arch::{for_isa, prefetch};
 use crate::config::Isa;
-use crate::hardware::CACHE_LINE;
-use crate::indices::{Indices, Outside, with_slice};
+use crate::memory::indices::{Indices, Outside, with_slice};
+use crate::sys::hardware::CACHE_LINE;
 
 trait Index: Copy + 'static {
     const IS_SIGNED: bool;

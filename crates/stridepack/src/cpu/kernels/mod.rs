@@ -17,8 +17,7 @@ mod transpose;
 mod vector;
 
 pub(super) use self::arch::{for_isa, prefetch, vectors};
-pub use self::caster::take_out_of_range;
-pub(crate) use self::caster::{Caster, note_out_of_range};
+pub(crate) use self::caster::{Caster, note_out_of_range, take_out_of_range};
 pub(super) use self::copiers::{ByLength, Copier, Exact, LONGEST_FIXED, Memcpy, Pair, Streamed, VectorLoop};
 pub(crate) use self::elementwise::Elementwise;
 pub(super) use self::elementwise::Runs;

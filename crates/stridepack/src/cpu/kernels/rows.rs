@@ -8,8 +8,8 @@ use super::copiers::{ByLength, Copier, Exact, Pair, Streamed};
 use super::vector::Vector;
 use crate::config::Isa;
 use crate::element::{Action, Class, Op};
-use crate::hardware::CACHE_LINE;
 use crate::nest::{Direction, Pointers};
+use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 

@@ -5,8 +5,8 @@ use super::copiers::{ByLength, Copier, Streamed};
 use super::vector::{LANE, Vector, transpose_lanes};
 use crate::config::Isa;
 use crate::element::Action;
-use crate::hardware::CACHE_LINE;
 use crate::nest::{Pointers, Transpose};
+use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 

@@ -11,12 +11,12 @@ use crate::cpu::kernels::{
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
 use crate::element::Action;
-use crate::nest::{Addressing, Loop, Pointers, Shape};
+use crate::nest::{Addressing, Loop, NestKind, Pointers};
 
 pub(super) const SOLVER: Solver = Solver { name: "blocks", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
-    let Shape::Loop(each) = &task.nest.shape else { return None };
+    let NestKind::Loop(each) = &task.nest.shape else { return None };
     (each.body.run_action()? == Action::Copy).then_some(())?;
     let (settings, len) = (&task.conditions.settings, each.body.size);
     let with_copier = match len {

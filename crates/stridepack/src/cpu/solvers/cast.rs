@@ -7,13 +7,13 @@ use crate::cpu::kernels::{Caster, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
 use crate::machine::WorkingSet;
-use crate::nest::{Pointers, Shape};
+use crate::nest::{NestKind, Pointers};
 
 pub(super) const SOLVER: Solver = Solver { name: "cast", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     let (run, strides) = match &task.nest.shape {
-        Shape::Loop(each) => (&each.body, [each.from.stride()?, each.to.stride()?]),
+        NestKind::Loop(each) => (&each.body, [each.from.stride()?, each.to.stride()?]),
         _ => (&task.nest, [0; 2]),
     };
     let (action, isa) = (run.run_action()?, task.conditions.settings.isa);

@@ -6,7 +6,7 @@ use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Cursor, Elementwise, Offsets, Runs, Vector, each_block};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::nest::{Addressing, Pointers, Ragged, Shape};
+use crate::nest::{Addressing, NestKind, Pointers, Ragged};
 
 pub(super) const SOLVER: Solver = Solver { name: "elements", solve };
 
@@ -14,16 +14,16 @@ fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     let (nest, isa) = (&task.nest, task.conditions.settings.isa);
     let (action, len, placement) = match &nest.shape {
         _ if nest.is_plain || nest.casts() => return None,
-        Shape::Run(action) => (*action, nest.size, Placement::Consecutive),
-        Shape::Loop(each) => {
+        NestKind::Run(action) => (*action, nest.size, Placement::Consecutive),
+        NestKind::Loop(each) => {
             let placement = match (each.from.stride(), each.to.stride()) {
                 (Some(from), Some(to)) => Placement::Strided([from, to]),
                 _ => Placement::Indexed(each.from.clone(), each.to.clone()),
             };
             (each.body.run_action()?, each.body.size, placement)
         }
-        Shape::Ragged(ragged) => (ragged.fused()?, ragged.body.size, Placement::Ragged(ragged.clone())),
-        Shape::Transpose(_) | Shape::Sequence(_) => return None,
+        NestKind::Ragged(ragged) => (ragged.fused()?, ragged.body.size, Placement::Ragged(ragged.clone())),
+        NestKind::Transpose(_) | NestKind::Sequence(_) => return None,
     };
     Some(Runnable::new(
         Elements { function: Elementwise::new(action, isa), len: len as usize, placement },

@@ -9,12 +9,12 @@ use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::Vector;
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::nest::{Addressing, Loop, Nest, Pointers, Segment, Shape};
+use crate::nest::{Addressing, Loop, Nest, NestKind, Pointers, Segment};
 
 pub(super) const SOLVER: Solver = Solver { name: "fields", solve };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
-    let Shape::Loop(each) = &task.nest.shape else { return None };
+    let NestKind::Loop(each) = &task.nest.shape else { return None };
     let (machine, &Nest { runs, size, .. }) = (task.machine(), &*each.body);
     let has_short_fields =
         size / runs < machine.least_streamed_run && !task.conditions.streams_run(size / runs);

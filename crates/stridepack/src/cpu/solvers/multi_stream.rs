@@ -12,9 +12,9 @@ use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Copier, Streamed, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::{LONGEST_MULTI_STREAM_TRIP, Task};
-use crate::hardware::CACHE_LINE;
 use crate::machine::WorkingSet;
-use crate::nest::{Pointers, Shape};
+use crate::nest::{NestKind, Pointers};
+use crate::sys::hardware::CACHE_LINE;
 
 pub(super) const SOLVER: Solver = Solver { name: "multi-stream", solve };
 
@@ -24,7 +24,7 @@ const LINE: usize = CACHE_LINE as usize;
 const LONGEST_BUFFERED_TURN: usize = 4 * LINE;
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
-    let Shape::Loop(each) = &task.nest.shape else { return None };
+    let NestKind::Loop(each) = &task.nest.shape else { return None };
     task.conditions.wants_several_streams(each).then_some(())?;
     let mut one_turn = task.variable_loop(each.clone());
     one_turn.conditions.working_set = WorkingSet::Spilled;

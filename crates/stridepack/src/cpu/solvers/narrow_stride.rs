@@ -12,12 +12,12 @@ use crate::cpu::kernels::{Copier, Exact, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
 use crate::element::Action;
-use crate::nest::{Addressing, Pointers, Shape};
+use crate::nest::{Addressing, NestKind, Pointers};
 
 pub(super) const SOLVER: Solver = Solver { name: "narrow stride", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
-    let Shape::Loop(each) = &task.nest.shape else { return None };
+    let NestKind::Loop(each) = &task.nest.shape else { return None };
     let is_gather =
         each.body.run_action()? == Action::Copy && each.to == Addressing::Stride(each.body.size as i64);
     let stride = each.from.stride().filter(|_| is_gather)?;

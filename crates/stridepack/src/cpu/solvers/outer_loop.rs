@@ -8,12 +8,12 @@ use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Cursor, Offsets, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::nest::{Addressing, Pointers, Shape};
+use crate::nest::{Addressing, NestKind, Pointers};
 
 pub(super) const SOLVER: Solver = Solver { name: "outer loop", solve };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
-    let Shape::Loop(each) = &task.nest.shape else { return None };
+    let NestKind::Loop(each) = &task.nest.shape else { return None };
     let body = search.shared_executor(task.part(&each.body));
     let kernel = OuterLoop { from: each.from.clone(), to: each.to.clone(), body };
     Some(Runnable::new(kernel, task.conditions.settings.isa))

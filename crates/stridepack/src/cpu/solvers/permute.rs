@@ -16,9 +16,9 @@ use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::{Conditions, Task};
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
 use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
-use crate::hardware::CACHE_LINE;
 use crate::machine::{Blocking, TileStore, WorkingSet};
 use crate::nest::{Permutation, Pointers};
+use crate::sys::hardware::CACHE_LINE;
 
 pub(super) const SOLVER: Solver = Solver { name: "permute", solve };
 

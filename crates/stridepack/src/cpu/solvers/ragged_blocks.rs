@@ -8,12 +8,12 @@ use crate::cpu::kernels::{ByLength, Copier, Streamed, Vector, each_block};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
 use crate::element::Action;
-use crate::nest::{Pointers, Ragged, Shape};
+use crate::nest::{NestKind, Pointers, Ragged};
 
 pub(super) const SOLVER: Solver = Solver { name: "ragged blocks", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
-    let Shape::Ragged(list) = &task.nest.shape else { return None };
+    let NestKind::Ragged(list) = &task.nest.shape else { return None };
     (list.fused()? == Action::Copy).then_some(())?;
     let (list, isa) = (list.clone(), task.conditions.settings.isa);
     Some(if task.conditions.streams_run(task.nest.size / task.nest.runs) {

@@ -7,12 +7,12 @@ use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Vector, each_block};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::nest::{Addressing, Loop, Pointers, Ragged, Shape};
+use crate::nest::{Addressing, Loop, NestKind, Pointers, Ragged};
 
 pub(super) const SOLVER: Solver = Solver { name: "ragged loops", solve };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
-    let Shape::Ragged(list) = &task.nest.shape else { return None };
+    let NestKind::Ragged(list) = &task.nest.shape else { return None };
     let (from, to) = (Addressing::Stride(list.from.stride), Addressing::Stride(list.to.stride));
     let block = search.executor(task.variable_loop(Loop { count: 1, from, to, body: list.body.clone() }));
     Some(Runnable::new(RaggedLoops { list: list.clone(), block }, task.conditions.settings.isa))

@@ -9,12 +9,12 @@ use crate::cpu::kernels::{ByLength, Copier, Vector};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
 use crate::element::Action;
-use crate::nest::{Part, Pointers, Shape};
+use crate::nest::{NestKind, Part, Pointers};
 
 pub(super) const SOLVER: Solver = Solver { name: "sequence", solve };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
-    let Shape::Sequence(parts) = &task.nest.shape else { return None };
+    let NestKind::Sequence(parts) = &task.nest.shape else { return None };
     let step = |Part { from, to, nest }: &Part| {
         let work = match nest.run_action() {
             Some(Action::Copy) if !task.conditions.streams_run(nest.size) => Work::Copy(nest.size as usize),

@@ -12,9 +12,9 @@ use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Batch, BatchFunction, Vector, column_writer, least_side, turner};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::hardware::CACHE_LINE;
 use crate::machine::{Machine, TileStore, Tiling, WorkingSet};
 use crate::nest::{Pointers, Transpose};
+use crate::sys::hardware::CACHE_LINE;
 
 pub(super) const SOLVER: Solver = Solver { name: "transpose", solve };
 

@@ -2,7 +2,7 @@
 
 use super::code::{Argument, Bits, Code, Register, THREADS, value};
 use super::locator::{Found, Locator};
-use super::moves::{Move, Variant};
+use super::moves::{KernelMove, Variant};
 use super::values::{Access, Combine, Scalars, Space, Value};
 
 /// Narrower units are joined, so that a warp's access to packed bytes fills a 128-byte line.
@@ -35,7 +35,7 @@ struct Writer<'a> {
 }
 
 /// Gives the bytes that a block moves.
-pub fn write(code: &mut Code, job: &Move, variant: Variant) -> u64 {
+pub fn write(code: &mut Code, job: &KernelMove, variant: Variant) -> u64 {
     let (bits, combine) = (if variant.is_wide { Bits::B64 } else { Bits::B32 }, job.combine());
     let [unit, width, group] = [variant.unit, variant.width, variant.group].map(u64::from);
     let [from, to] = [(0, Argument::From, Space::Source), (1, Argument::To, Space::Target)].map(

@@ -16,5 +16,5 @@ mod values;
 
 pub(super) use self::code::THREADS;
 pub(super) use self::module::{Body, Grid, KERNEL, module};
-pub(super) use self::moves::{Move, Variant};
+pub(super) use self::moves::{KernelMove, Variant};
 pub(super) use self::values::Scalar;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::code::{self, Argument, Code, Registers, THREADS};
 use super::gather;
-use super::moves::{Move, Variant};
+use super::moves::{KernelMove, Variant};
 use super::tiles::Tiles;
 use super::values::Combine;
 use crate::plan::Table;
@@ -30,7 +30,7 @@ pub(crate) enum Grid {
 
 impl Variant {
     /// The one for a move whose window is not empty.
-    pub fn of(job: &Move) -> Self {
+    pub fn of(job: &KernelMove) -> Self {
         const WIDEST: u64 = 16;
         let (window, [from, to]) = (&job.problem.window, job.addresses());
         let (sides, len) = (job.sides(), job.bytes());
@@ -70,7 +70,7 @@ impl Grid {
 }
 
 impl Body {
-    pub fn of(job: &Move, variant: Variant) -> Self {
+    pub fn of(job: &KernelMove, variant: Variant) -> Self {
         let mut code = Code::default();
         let tiles = variant.tiled.and_then(|_| Tiles::of(job, variant.unit.into()));
         let (grid, shared_bytes) = match tiles {

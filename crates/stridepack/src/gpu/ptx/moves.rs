@@ -6,7 +6,7 @@ use crate::element::Rule;
 use crate::planner::{Items, Problem};
 
 /// What one region of a launch moves. Its rule is a plain copy or a sum, and its pointers are a kernel's addresses.
-pub(crate) struct Move<'a> {
+pub(crate) struct KernelMove<'a> {
     pub problem: Problem<'a>,
 }
 
@@ -27,7 +27,7 @@ pub(crate) struct Variant {
     pub(super) tiled: Option<[usize; 2]>,
 }
 
-impl<'a> Move<'a> {
+impl<'a> KernelMove<'a> {
     pub fn bytes(&self) -> u64 {
         self.problem.window.len() as u64
     }

@@ -4,9 +4,9 @@
 use stridepack_stack::with_room_for;
 
 use super::code::{Argument, Bits, Code, NARROW, Register, THREADS, emit, value};
-use super::moves::{Move, Variant};
+use super::moves::{KernelMove, Variant};
 use super::values::{Access, Combine, Space};
-use crate::nest::{Reordering, Shape, Transpose};
+use crate::nest::{NestKind, Reordering, Transpose};
 use crate::plan;
 use crate::planner::Items;
 
@@ -27,7 +27,7 @@ fn can_transpose(matrix: &Transpose) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct TileAxis {
     count: u64,
     /// In the source, and in the target.
     strides: [i64; 2],
@@ -38,22 +38,22 @@ struct Axis {
 pub struct Tiles {
     element: u64,
     /// First the one along which the source is dense, then that along which the target is, then any others.
-    axes: Vec<Axis>,
+    axes: Vec<TileAxis>,
 }
 
 /// How many loops some items have, if they are nothing but strided loops over one run.
 fn strided_loops(items: Items) -> Option<usize> {
     let (plan, mut loops) = (&items.program.plan, usize::from(items.count > 1));
     let mut node = plan.root?.node;
-    while let plan::Shape::Loop { body, .. } = plan[node].shape {
+    while let plan::NodeKind::Loop { body, .. } = plan[node].shape {
         (node, loops) = (body, loops + 1);
     }
-    matches!(plan[node].shape, plan::Shape::Run { .. }).then_some(loops)
+    matches!(plan[node].shape, plan::NodeKind::Run { .. }).then_some(loops)
 }
 
 impl Tiles {
     /// `None` unless the move's nest is a transpose, perhaps inside strided loops.
-    pub fn of(job: &Move, unit: u64) -> Option<Self> {
+    pub fn of(job: &KernelMove, unit: u64) -> Option<Self> {
         // Every launch asks, so no nest is built where it could not be one.
         let loops = job
             .sides()
@@ -66,23 +66,25 @@ impl Tiles {
         let (matrix, outer) = with_room_for(2 * loops, || {
             let (nest, mut outer) = (job.problem.nest(REORDERING)?, Vec::new());
             let mut level = &nest;
-            while let Shape::Loop(each) = &level.shape {
-                outer.push(Axis {
+            while let NestKind::Loop(each) = &level.shape {
+                outer.push(TileAxis {
                     count: each.count,
                     strides: [each.from.stride()?, each.to.stride()?],
                     tile: 1,
                 });
                 level = &each.body;
             }
-            if let Shape::Transpose(matrix) = level.shape { Some((matrix, outer)) } else { None }
+            if let NestKind::Transpose(matrix) = level.shape { Some((matrix, outer)) } else { None }
         })?;
         // A tile is as square as the matrix allows.
         let floor = |number: u64| 1 << number.ilog2();
         let room: u64 = floor((TILE_UNITS * unit).min(TILE_BYTES) / matrix.element);
         let height = matrix.rows.min(floor(room / matrix.columns.min(1 << room.ilog2().div_ceil(2))));
         let width = matrix.columns.min(floor(room / height));
-        let across = Axis { count: matrix.columns, strides: [matrix.steps[0], matrix.to_pitch], tile: width };
-        let down = Axis { count: matrix.rows, strides: [matrix.from_pitch, matrix.steps[1]], tile: height };
+        let across =
+            TileAxis { count: matrix.columns, strides: [matrix.steps[0], matrix.to_pitch], tile: width };
+        let down =
+            TileAxis { count: matrix.rows, strides: [matrix.from_pitch, matrix.steps[1]], tile: height };
         let axes = [across, down].into_iter().chain(outer.into_iter().rev()).collect();
         Some(Self { element: matrix.element, axes }).filter(|tiles| tiles.blocks() < NARROW)
     }

@@ -4,7 +4,7 @@
 //! leaves few multiples to try, and at most two where the loops nest cleanly.
 
 use super::Copies;
-use crate::plan::{NodeId, Plan, Shape};
+use crate::plan::{NodeId, NodeKind, Plan};
 
 const MOST_RUNS: usize = 64;
 
@@ -64,15 +64,15 @@ fn collect(
     nests: &mut Vec<StridedRun>,
 ) -> Option<()> {
     match &plan[node].shape {
-        Shape::Run { len, .. } if nests.len() < MOST_RUNS => {
+        NodeKind::Run { len, .. } if nests.len() < MOST_RUNS => {
             let loops = loops.iter().copied().filter(|&(_, last)| last > 0).collect();
             nests.push(StridedRun { offset, len: (*len).into(), loops });
             Some(())
         }
-        &Shape::Loop { count, stride, body } => {
+        &NodeKind::Loop { count, stride, body } => {
             collect_loop(plan, Copies { count, stride, node: body }, offset, loops, nests)
         }
-        Shape::Sequence(parts) => parts
+        NodeKind::Sequence(parts) => parts
             .iter()
             .try_for_each(|part| collect(plan, part.node, offset + i128::from(part.offset), loops, nests)),
         _ => None,

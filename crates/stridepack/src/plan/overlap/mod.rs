@@ -9,7 +9,7 @@ mod run_by_run;
 use foldhash::HashSet;
 use stridepack_stack::with_room_for;
 
-use super::{Copies, NodeId, Plan, Shape};
+use super::{Copies, NodeId, NodeKind, Plan};
 use crate::error::Result;
 
 /// How long the question may take.
@@ -57,12 +57,12 @@ impl Search<'_> {
     fn node(&mut self, node: NodeId) -> Result<bool> {
         let (plan, whole) = (self.plan, Copies { count: 1, stride: 0, node });
         match &plan[node].shape {
-            Shape::Run { .. } => Ok(false),
+            NodeKind::Run { .. } => Ok(false),
             _ if self.is_met_again(node) => Ok(false),
-            Shape::Loop { count, stride, body } => {
+            NodeKind::Loop { count, stride, body } => {
                 self.copies(Copies { count: *count, stride: *stride, node: *body })
             }
-            Shape::Table { offsets, body } => {
+            NodeKind::Table { offsets, body } => {
                 let (low, high) = (plan[*body].low, plan[*body].high);
                 if in_order(offsets.iter().map(|at| (at + low, at + high))) {
                     self.node(*body)
@@ -70,7 +70,7 @@ impl Search<'_> {
                     self.interleaved(whole)
                 }
             }
-            Shape::Ragged { offsets, before, stride, body } => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
                 let spans = offsets.iter().enumerate().map(|(i, at)| {
                     let reach = (before.get(i + 1) - before.get(i) - 1) * stride;
                     (at + reach.min(0) + plan[*body].low, at + reach.max(0) + plan[*body].high)
@@ -78,7 +78,7 @@ impl Search<'_> {
                 let apart = stride.unsigned_abs() >= plan[*body].span() && in_order(spans);
                 if apart { self.node(*body) } else { self.interleaved(whole) }
             }
-            Shape::Sequence(parts) => {
+            NodeKind::Sequence(parts) => {
                 let span = |part: &super::Part| {
                     (part.offset + plan[part.node].low, part.offset + plan[part.node].high)
                 };
@@ -94,7 +94,8 @@ impl Search<'_> {
 
     fn is_met_again(&mut self, node: NodeId) -> bool {
         // The outermost loops are met only once, so a plain nest of them is settled without allocating the set.
-        let is_outermost_loop = self.seen.is_empty() && matches!(self.plan[node].shape, Shape::Loop { .. });
+        let is_outermost_loop =
+            self.seen.is_empty() && matches!(self.plan[node].shape, NodeKind::Loop { .. });
         !is_outermost_loop && !self.seen.insert(node)
     }
 

@@ -6,7 +6,7 @@ use super::lists::Blocks;
 use super::recover_strides::{Entries, Stretch, stretches};
 use crate::element::Action;
 use crate::plan::builder::Builder;
-use crate::plan::{NodeId, Part, Placed, Shape};
+use crate::plan::{NodeId, NodeKind, Part, Placed};
 
 impl Entries for [Placed] {
     fn offset(&self, i: usize) -> i64 {
@@ -51,7 +51,7 @@ impl Builder {
             size += self.plan[placed.node].size;
             part
         });
-        let shape = Shape::Sequence(parts.collect());
+        let shape = NodeKind::Sequence(parts.collect());
         Some(self.place(first.offset, shape))
     }
 
@@ -75,7 +75,7 @@ impl Builder {
     /// The length and the action of a run that can be joined to another.
     fn fusable(&self, node: NodeId) -> Option<(u64, Action)> {
         match self.plan[node].shape {
-            Shape::Run { len, action } if action.single_element_size().is_none() => Some((len, action)),
+            NodeKind::Run { len, action } if action.single_element_size().is_none() => Some((len, action)),
             _ => None,
         }
     }
@@ -85,7 +85,7 @@ impl Builder {
         for part in parts {
             match &self.plan[part.node].shape {
                 // Long ones stay shared, or a type that uses a subtype twice would double at each level.
-                Shape::Sequence(inner) if inner.len() <= SHORT_LIST => {
+                NodeKind::Sequence(inner) if inner.len() <= SHORT_LIST => {
                     for inner in inner.clone().iter() {
                         self.append(
                             &mut fused,
@@ -116,7 +116,7 @@ impl Builder {
                 .then(|| self.run(len + more, action).shifted(first.offset));
         }
         [first.node, second.node].into_iter().find_map(|node| {
-            let Shape::Loop { stride, body, .. } = self.plan[node].shape else { return None };
+            let NodeKind::Loop { stride, body, .. } = self.plan[node].shape else { return None };
             let (before, after) =
                 (self.trips(first.node, stride, body)?, self.trips(second.node, stride, body)?);
             let carries_on = stride.checked_mul(before as i64) == Some(distance);
@@ -128,7 +128,7 @@ impl Builder {
     fn trips(&self, node: NodeId, step: i64, of: NodeId) -> Option<u64> {
         match self.plan[node].shape {
             _ if node == of => Some(1),
-            Shape::Loop { count, stride, body } if stride == step && body == of => Some(count),
+            NodeKind::Loop { count, stride, body } if stride == step && body == of => Some(count),
             _ => None,
         }
     }

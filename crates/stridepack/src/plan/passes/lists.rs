@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::SHORT_LIST;
 use super::recover_strides::{Entries, Stretch, stretches};
 use crate::plan::builder::Builder;
-use crate::plan::{Placed, Shape, Table};
+use crate::plan::{NodeKind, Placed, Table};
 
 /// Blocks as a constructor gave them, borrowed so that a long list is not copied.
 #[derive(Clone, Copy)]
@@ -130,11 +130,11 @@ impl Builder {
         };
         let (len, total, pieces) = (blocks.len(), pieces.iter().sum::<i64>(), pieces.iter().copied());
         let shape = if blocks.counts.len() == 1 {
-            Shape::Table { offsets: self.share(Table::build(2, len, offsets)), body }
+            NodeKind::Table { offsets: self.share(Table::build(2, len, offsets)), body }
         } else if total <= 2 * len as i64 {
             let each =
                 offsets.zip(pieces).flat_map(|(offset, count)| (0..count).map(move |i| offset + i * stride));
-            Shape::Table { offsets: self.share(Table::build(2, total as usize, each)), body }
+            NodeKind::Table { offsets: self.share(Table::build(2, total as usize, each)), body }
         } else {
             let sums = pieces.scan(0, |sum, count| {
                 *sum += count;
@@ -142,7 +142,7 @@ impl Builder {
             });
             // The ragged kernel is fastest with 32 bits in both its tables.
             let before = self.share(Table::build(4, len + 1, std::iter::once(0).chain(sums)));
-            Shape::Ragged { offsets: self.share(Table::build(4, len, offsets)), before, stride, body }
+            NodeKind::Ragged { offsets: self.share(Table::build(4, len, offsets)), before, stride, body }
         };
         self.place(piece.offset.wrapping_add(first), shape)
     }
@@ -151,7 +151,7 @@ impl Builder {
 fn common_divisor(counts: &[i64]) -> i64 {
     let mut common = 0;
     for &count in counts {
-        common = crate::arithmetic::gcd(count as u64, common);
+        common = crate::plan::gcd::gcd(count as u64, common);
         if common == 1 {
             break;
         }
@@ -215,7 +215,7 @@ mod tests {
         let plan = crate::plan::Plan::of(&notation.parse().unwrap(), crate::element::Rule::Bytes);
         let tables: Vec<_> = (plan.nodes.iter())
             .filter_map(|node| match &node.shape {
-                crate::plan::Shape::Table { offsets, .. } => Some(offsets.as_ptr()),
+                crate::plan::NodeKind::Table { offsets, .. } => Some(offsets.as_ptr()),
                 _ => None,
             })
             .collect();

@@ -4,21 +4,21 @@
 //! `12 × stride 32`.
 
 use crate::plan::builder::Builder;
-use crate::plan::{Placed, Shape};
+use crate::plan::{NodeKind, Placed};
 
 impl Builder {
     pub fn repeat(&mut self, count: u64, stride: i64, body: Placed) -> Placed {
         let shape = match self.plan[body.node].shape {
             _ if count == 1 => return body,
-            Shape::Run { len, action } if self.plan.is_dense(stride, body.node) => {
-                Shape::Run { len: len * count, action }
+            NodeKind::Run { len, action } if self.plan.is_dense(stride, body.node) => {
+                NodeKind::Run { len: len * count, action }
             }
-            Shape::Loop { count: trips, stride: step, body }
+            NodeKind::Loop { count: trips, stride: step, body }
                 if step.checked_mul(trips as i64) == Some(stride) =>
             {
-                Shape::Loop { count: count * trips, stride: step, body }
+                NodeKind::Loop { count: count * trips, stride: step, body }
             }
-            _ => Shape::Loop { count, stride, body: body.node },
+            _ => NodeKind::Loop { count, stride, body: body.node },
         };
         self.place(body.offset, shape)
     }

@@ -12,13 +12,13 @@ use std::ops::Range;
 
 use self::assemble::Sources;
 pub(super) use self::assemble::{Recipe, VECTOR, WIDE};
-use crate::arithmetic::gcd;
 use crate::config::Isa;
 use crate::cpu::task::Conditions;
 use crate::element::Action;
-use crate::hardware::{CACHE_LINE, PAGE};
 use crate::machine::{CodeStyle, Machine, WorkingSet};
 use crate::nest::Segment;
+use crate::plan::gcd;
+use crate::sys::hardware::{CACHE_LINE, PAGE};
 
 const LANE: i64 = 16;
 

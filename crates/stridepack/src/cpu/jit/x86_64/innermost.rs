@@ -11,10 +11,10 @@ use crate::config::Isa;
 use crate::cpu::jit::routine::{Advance, LoopStep, NEAR};
 use crate::cpu::jit::schedule::{Move, Schedule, VECTOR};
 use crate::element::Action;
-use crate::hardware::CACHE_LINE;
 use crate::machine::{CodeStyle, WorkingSet};
 use crate::nest::Segment;
 use crate::plan::LOOKAHEAD;
+use crate::sys::hardware::CACHE_LINE;
 
 /// The trips of one pass.
 struct Group {

@@ -11,7 +11,7 @@ pub use self::write::Found;
 use super::code::reciprocal;
 use super::values::Scalar;
 use crate::element::Action;
-use crate::plan::{Copies, NodeId, Part, Plan, Shape, Table};
+use crate::plan::{Copies, NodeId, NodeKind, Part, Plan, Table};
 
 /// Nodes past this many are walked through a table, so that no kernel is long or has many arguments.
 const MOST_NODES: usize = 24;
@@ -109,17 +109,17 @@ impl Chooser<'_> {
     fn choose(&mut self, node: NodeId) -> Locator {
         self.nodes += 1;
         match &self.plan[node].shape {
-            Shape::Run { .. } => Locator::Run,
+            NodeKind::Run { .. } => Locator::Run,
             _ if self.nodes > MOST_NODES => self.walk(node),
-            &Shape::Loop { stride, body, .. } => {
+            &NodeKind::Loop { stride, body, .. } => {
                 Locator::Loop { size: self.size(body), stride, body: Box::new(self.choose(body)) }
             }
-            Shape::Table { offsets, body } => Locator::Table {
+            NodeKind::Table { offsets, body } => Locator::Table {
                 size: self.size(*body),
                 offsets: offsets.clone(),
                 body: Box::new(self.choose(*body)),
             },
-            Shape::Ragged { offsets, before, stride, body } => Locator::Ragged {
+            NodeKind::Ragged { offsets, before, stride, body } => Locator::Ragged {
                 size: self.size(*body),
                 stride: *stride,
                 offsets: offsets.clone(),
@@ -127,14 +127,15 @@ impl Chooser<'_> {
                 guide: Guide::of(before),
                 body: Box::new(self.choose(*body)),
             },
-            Shape::Sequence(parts) => self.sequence(node, parts),
+            NodeKind::Sequence(parts) => self.sequence(node, parts),
         }
     }
 
     fn sequence(&mut self, node: NodeId, parts: &[Part]) -> Locator {
         let run = |part: &Part| {
             let gap = i32::try_from(part.offset.checked_sub(part.packed as i64)?).ok()?;
-            matches!(self.plan[part.node].shape, Shape::Run { .. }).then_some((part.packed / self.unit, gap))
+            matches!(self.plan[part.node].shape, NodeKind::Run { .. })
+                .then_some((part.packed / self.unit, gap))
         };
         if parts.len() <= FEW_PARTS
             && let Some(runs) = parts.iter().map(run).collect()
@@ -180,21 +181,21 @@ impl Chooser<'_> {
         }
         // Where each starts, its offset and stride, and its body.
         let loops: Vec<(u64, i64, i64, NodeId)> = match &self.plan[node].shape {
-            Shape::Run { action: Action::Combine { value, .. }, .. } => {
+            NodeKind::Run { action: Action::Combine { value, .. }, .. } => {
                 return [!Scalar::of(*value).map_or(0, |it| it as i64); 2];
             }
-            Shape::Run { .. } => return [!0; 2],
-            &Shape::Loop { stride, body, .. } => vec![(0, 0, stride, body)],
-            Shape::Table { offsets, body } => offsets
+            NodeKind::Run { .. } => return [!0; 2],
+            &NodeKind::Loop { stride, body, .. } => vec![(0, 0, stride, body)],
+            NodeKind::Table { offsets, body } => offsets
                 .iter()
                 .zip(0..)
                 .map(|(offset, trip)| (trip * self.size(*body), offset, 0, *body))
                 .collect(),
-            Shape::Ragged { offsets, before, stride, body } => {
+            NodeKind::Ragged { offsets, before, stride, body } => {
                 let starts = before.iter().map(|trips| trips as u64 * self.size(*body));
                 starts.zip(offsets.iter()).map(|(start, offset)| (start, offset, *stride, *body)).collect()
             }
-            Shape::Sequence(parts) => {
+            NodeKind::Sequence(parts) => {
                 parts.iter().map(|part| (part.packed / self.unit, part.offset, 0, part.node)).collect()
             }
         };

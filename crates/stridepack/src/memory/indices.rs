@@ -30,10 +30,10 @@ pub(crate) enum List<'a> {
 macro_rules! with_slice {
     ($list:expr, |$slice:ident| $body:expr) => {
         match $list {
-            $crate::indices::List::I32($slice) => $body,
-            $crate::indices::List::U32($slice) => $body,
-            $crate::indices::List::I64($slice) => $body,
-            $crate::indices::List::U64($slice) => $body,
+            $crate::memory::indices::List::I32($slice) => $body,
+            $crate::memory::indices::List::U32($slice) => $body,
+            $crate::memory::indices::List::I64($slice) => $body,
+            $crate::memory::indices::List::U64($slice) => $body,
         }
     };
 }
@@ -66,6 +66,10 @@ impl Indices<'_> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         with_slice!(self.list, |slice| slice.len())
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        with_slice!(self.list, |slice| bytemuck::cast_slice(slice))
     }
 
     pub(crate) fn get(&self, position: usize) -> i128 {

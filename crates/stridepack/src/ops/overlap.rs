@@ -1,24 +1,62 @@
-//! Settles whether the source and the target of a copy share a byte.
+//! Settles whether the source and the target of a move share memory.
 
-use crate::committed::Committed;
+use std::ops::Range;
+
+use super::request::Request;
+use super::sides::Operand;
 use crate::datatype::Datatype;
 use crate::element::Rule;
 use crate::error::{Error, Result, fit};
-use crate::memory::Region;
+use crate::memory::Indices;
+use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
 
-/// The source or the target of a copy.
-#[derive(Clone, Copy)]
-pub(crate) struct Operand<'a> {
-    pub committed: &'a Committed,
-    pub count: usize,
-    pub memory: Region,
+/// Room to read a source into before its target is written.
+pub(super) fn temporary(bytes: usize) -> Result<Vec<u8>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(bytes)
+        .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold an overlapping source" })?;
+    Ok(room)
+}
+
+/// Whether any of `len` bytes from `start` lie within a reach from `origin`.
+#[inline(always)]
+fn reaches(origin: *mut u8, reach: Range<i64>, start: usize, len: usize) -> bool {
+    let distance = start.wrapping_sub(origin.addr()) as i64;
+    distance < reach.end && reach.start < distance.saturating_add(len as i64) && len > 0 && !reach.is_empty()
+}
+
+/// Whether the first `len` bytes of a request's stream lie between its items' lowest byte and their highest.
+#[inline(always)]
+pub(super) fn reaches_stream(
+    &Request { committed, count, memory, packed, .. }: &Request,
+    len: usize,
+) -> bool {
+    let reach = if count == 1 { Ok(committed.0.low..committed.0.high) } else { committed.reach(count) };
+    reach.is_ok_and(|reach| reaches(memory.origin, reach, packed.origin.addr(), len.min(packed.room())))
+}
+
+/// Refuses a request whose target holds its source or its indices. Its stream has `len` bytes.
+pub(super) fn refuse_with_indices(request: &Request, len: usize, indices: Indices) -> Result<()> {
+    let (origin, written) = match request.direction {
+        Direction::Pack => (request.packed.origin, 0..len as i64),
+        _ => (request.memory.origin, request.committed.reach(request.count)?),
+    };
+    let list = indices.bytes();
+    if reaches(origin, written, list.as_ptr().addr(), list.len()) {
+        return Err(Error::argument(
+            "indices",
+            None,
+            "lie in the memory that is written; pass a copy of them".into(),
+        ));
+    }
+    if reaches_stream(request, len) { Err(Error::SourceOverlapsTarget) } else { Ok(()) }
 }
 
 /// From the source's origin to the target's. Origins may lie anywhere, so this may have wrapped.
 #[inline]
 pub(super) fn distance(from: &Operand, to: &Operand) -> i64 {
-    to.memory.origin.addr().wrapping_sub(from.memory.origin.addr()) as i64
+    to.buffer.region.origin.addr().wrapping_sub(from.buffer.region.origin.addr()) as i64
 }
 
 /// From the source's lowest byte to the target's, given the displacements of both. The two bytes are in memory, so

@@ -1,77 +1,28 @@
-//! The memory that a call reads and writes, with the bounds that it is checked against.
+//! Rust's own slices, as the memory that a call reads or writes.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
-use crate::element::Predefined;
-use crate::hardware::CACHE_LINE;
-
-/// A type's origin, and the displacements from it that may be touched.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Region {
-    pub origin: *mut u8,
-    start: i64,
-    end: i64,
-}
-
-impl Region {
-    #[inline]
-    pub fn new(start: *mut u8, len: usize) -> Self {
-        Self { origin: start, start: 0, end: len.min(isize::MAX as usize) as i64 }
-    }
-
-    #[inline]
-    pub fn unbounded(origin: *mut u8) -> Self {
-        // A null origin is only a base for absolute addresses, which need the provenance of their own objects.
-        Self {
-            origin: std::ptr::with_exposed_provenance_mut(origin.expose_provenance()),
-            start: i64::MIN,
-            end: i64::MAX,
-        }
-    }
-
-    /// The same memory with its origin `by` bytes further on.
-    #[inline]
-    pub fn moved(self, by: i64) -> Self {
-        match (self.start.checked_sub(by), self.end.checked_sub(by)) {
-            (Some(start), Some(end)) => Self { origin: self.origin.wrapping_offset(by as isize), start, end },
-            // Bounded memory can be moved until one end is at its limit, but never both.
-            _ if self.bounds() == (i64::MIN, i64::MAX) => {
-                Self { origin: self.origin.wrapping_offset(by as isize), ..self }
-            }
-            _ => Self { start: 0, end: 0, ..self },
-        }
-    }
-
-    #[inline(always)]
-    pub fn covers(&self, low: i64, high: i64) -> bool {
-        self.start <= low && high <= self.end
-    }
-
-    #[inline(always)]
-    pub fn bounds(&self) -> (i64, i64) {
-        (self.start, self.end)
-    }
-
-    /// The bytes from the origin on.
-    #[inline(always)]
-    pub fn room(&self) -> usize {
-        if self.start <= 0 { self.end.max(0) as usize } else { 0 }
-    }
-}
+use super::buffer::Buffer;
+use super::element::Element;
+use super::region::Region;
+use crate::element::Number;
+use crate::sys::hardware::CACHE_LINE;
 
 /// Memory to read: a slice, vector or array of plain data, by [`Into`].
 ///
 /// A type's displacements count from the origin, which is the start of the memory unless
 /// [`with_origin`](Self::with_origin) moves it. A packed stream begins at the origin.
+///
+/// A slice of numbers, or of arrays of them, must hold the numbers that the type has. A slice of `u8`, of `i8` or of
+/// structs is raw memory, and goes with any type.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) region: Region,
     pub(crate) prefetched: bool,
     /// What the slice that it came from holds, if that is numbers of more than a byte.
-    pub(crate) number: Option<Predefined>,
+    number: Option<Number>,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -83,22 +34,8 @@ pub struct Target<'a> {
     /// The origin is known to start a cache line.
     pub(crate) is_line_aligned: bool,
     /// As in a [`Source`].
-    pub(crate) number: Option<Predefined>,
+    number: Option<Number>,
     borrow: PhantomData<&'a mut [u8]>,
-}
-
-/// It compiles to a constant.
-#[inline(always)]
-fn number_of<T: 'static>() -> Option<Predefined> {
-    macro_rules! find {
-        ($($number:ty => $element:ident),*) => {
-            $(if TypeId::of::<T>() == TypeId::of::<$number>() { Some(Predefined::$element) } else)* { None }
-        };
-    }
-    find!(
-        i16 => Int16, i32 => Int32, i64 => Int64, isize => Int64, u16 => Uint16, u32 => Uint32, u64 => Uint64,
-        usize => Uint64, f32 => Float32, f64 => Float64, half::f16 => Float16, half::bf16 => Bfloat16
-    )
 }
 
 impl<'a> Source<'a> {
@@ -118,7 +55,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn new<T: NoUninit>(data: &'a [T]) -> Self {
         Self {
-            number: number_of::<T>(),
+            number: Number::of_rust::<T>(),
             ..Self::of(Region::new(data.as_ptr().cast_mut().cast(), size_of_val(data)))
         }
     }
@@ -176,7 +113,7 @@ impl<'a> Target<'a> {
     #[inline]
     pub fn new<T: Pod>(data: &'a mut [T]) -> Self {
         Self {
-            number: number_of::<T>(),
+            number: Number::of_rust::<T>(),
             ..Self::of(Region::new(data.as_mut_ptr().cast(), size_of_val(data)))
         }
     }
@@ -207,6 +144,19 @@ impl<'a> Target<'a> {
         Self { region: self.region.moved(bytes), is_line_aligned: false, ..self }
     }
 }
+
+macro_rules! buffers {
+    ($($memory:ident),*) => {$(
+        impl<'a> $memory<'a> {
+            #[inline(always)]
+            pub(crate) fn buffer(&self) -> Buffer<'a> {
+                Buffer::flat(self.region, self.number.map_or(Element::BYTE, Element::Number))
+            }
+        }
+    )*};
+}
+
+buffers!(Source, Target);
 
 // SAFETY: a source is a shared borrow of plain bytes.
 unsafe impl Send for Source<'_> {}

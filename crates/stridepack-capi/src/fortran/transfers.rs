@@ -1,0 +1,171 @@
+//! Moves array sections as they are passed.
+
+use std::ffi::c_int;
+
+use engine::internal::{Action, Element, Lengths, Move, Packed, Side, View};
+use engine::{Class, Error};
+
+use super::compiler::{Compiler, Content, Descriptor};
+use super::section::{Axes, Section, bad};
+use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_BUFFER, SPK_ERR_SIGNATURE, guard};
+use crate::transfer::operation;
+use crate::views::contiguous;
+
+/// In place of an operation.
+const PACK: c_int = 0;
+const CAST: c_int = 1;
+
+/// Checks two arrays whose elements the engine sees only as bytes.
+#[inline(never)]
+fn check_opaque(from: &Section, to: &Section, as_bytes: bool) -> Outcome {
+    let (is_alike, is_derived) = (from.content == to.content, from.content == Content::Derived);
+    let message = if !is_alike || from.view.element.size() != to.view.element.size() {
+        "the source and the target hold different types; use one type for both, or a buffer of one-byte integers"
+    } else if is_derived && !as_bytes {
+        "a derived type may have allocatable components, which a copy of its bytes would share; if this one has none, \
+         pass `as_bytes=.true.`"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(SPK_ERR_SIGNATURE, message))
+}
+
+#[inline(always)]
+fn is_opaque(section: &Section) -> bool {
+    matches!(section.content, Content::Derived | Content::UnknownKind)
+}
+
+/// Packs a section or, if `op` is an operation, unpacks it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_fortran_stream(
+    compiler: *const Compiler,
+    section: *const Descriptor,
+    section_rank: c_int,
+    buffer: *const Descriptor,
+    buffer_rank: c_int,
+    op: c_int,
+    as_bytes: bool,
+) -> c_int {
+    let [mut first, mut second] = [Axes::new(), Axes::new()];
+    // SAFETY: the compiler made the descriptors, so their elements can be read and written.
+    guard(|| unsafe {
+        let section = first.read(compiler, (section, section_rank), "section")?;
+        let buffer = second.read(compiler, (buffer, buffer_rank), "buffer")?;
+        if is_opaque(&buffer) {
+            check_opaque(&section, &buffer, as_bytes)?;
+        }
+        let (view, packed) =
+            (Side::View(&section.view), Side::Packed(Packed::whole(contiguous(&buffer.view, "buffer")?)));
+        let outcome = match op {
+            PACK => Move::new(view, Action::COPY, packed).run(),
+            _ => Move::new(packed, Action::Combine(operation(op)?), view).run(),
+        };
+        outcome.map(drop).map_err(|error| explained(error, &section, &buffer))
+    })
+}
+
+/// An error in Fortran's terms.
+#[cold]
+fn explained(error: Error, section: &Section, buffer: &Section) -> Failure {
+    match error {
+        Error::BufferTooSmall { needed, .. } => {
+            let (held, needed) = (buffer.view.elements(), needed.div_ceil(buffer.view.element.size().max(1)));
+            let message =
+                format!("`buffer` has {held} elements but the section needs {needed}; pass a longer one");
+            Failure::new(SPK_ERR_BUFFER, &message)
+        }
+        Error::UndefinedOp { .. } | Error::NotCastable { .. } if section.content == Content::UnknownKind => {
+            let message = "this compiler does not say which kind these numbers are, so they can only be copied; to \
+                           combine them, use a datatype such as 'real16' or 'long_double'";
+            Failure::new(SPK_ERR_SIGNATURE, message)
+        }
+        other => other.into(),
+    }
+}
+
+/// `to = reshape(from, shape(to), order=order)`, by an operation or as a cast. `order` is null if it is absent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_fortran_reshape(
+    compiler: *const Compiler,
+    from: *const Descriptor,
+    from_rank: c_int,
+    to: *const Descriptor,
+    to_rank: c_int,
+    op: c_int,
+    as_bytes: bool,
+    order: *const Descriptor,
+    order_rank: c_int,
+) -> c_int {
+    let [mut first, mut second, mut third] = [Axes::new(), Axes::new(), Axes::new()];
+    // SAFETY: the compiler made the descriptors, so their elements can be read and written.
+    guard(|| unsafe {
+        let (from, to) =
+            (first.read(compiler, (from, from_rank), "from")?, second.read(compiler, (to, to_rank), "to")?);
+        let action = if op == CAST { Action::Cast } else { Action::Combine(operation(op)?) };
+        if op != CAST && (is_opaque(&from) || is_opaque(&to)) {
+            check_opaque(&from, &to, as_bytes)?;
+        }
+        let (mut target, mut ordered) = (to.view, [Lengths::new(), Lengths::new()]);
+        if !order.is_null() {
+            read_order(&third.read(compiler, (order, order_rank), "order")?.view, &to.view, &mut ordered)?;
+            (target.lengths, target.strides) = (&ordered[0], &ordered[1]);
+        }
+        let mut job = Move::new(Side::View(&from.view), action, Side::View(&target));
+        // Between arrays of one rank, any other shape is far more likely a mistake than a wish to reshape.
+        job.reshapes = from.view.lengths.len() != to.view.lengths.len();
+        job.run().map(drop).map_err(|error| match error {
+            Error::ShapeMismatch { .. } => {
+                other_shape(&from.view, &to.view, (!order.is_null()).then_some(&target))
+            }
+            other => explained(other, &from, &to),
+        })
+    })
+}
+
+#[cold]
+fn other_shape(from: &View, to: &View, ordered: Option<&View>) -> Failure {
+    let need = match ordered {
+        _ if from.lengths.len() != to.lengths.len() => "their sizes must be equal".into(),
+        Some(ordered) => format!("with this `order`, `from` must have {:?}", ordered.lengths),
+        None => "they must be equal, unless `order` is given".into(),
+    };
+    let message = format!("`from` has the shape {:?} and `to` has {:?}; {need}", from.lengths, to.lengths);
+    Failure::new(SPK_ERR_ARGUMENT, &message)
+}
+
+/// Appends the lengths and the strides of `to`, from the dimension that `order` makes the fastest.
+///
+/// # Safety
+/// The elements of `order` can be read.
+#[inline(always)]
+unsafe fn read_order(order: &View, to: &View, [lengths, strides]: &mut [Lengths; 2]) -> Outcome {
+    let fault =
+        || bad("order", &format!("is not a permutation of 1 to {}, the rank of `to`", to.lengths.len()));
+    let is_integers =
+        matches!(order.element, Element::Number(number) if number.element.class() == Class::Signed);
+    if !is_integers || order.lengths != [to.lengths.len() as i64] {
+        return Err(fault());
+    }
+    let mut seen = 0_u64;
+    for index in 0..order.lengths[0] {
+        let entry = order.first.wrapping_offset((index * order.strides[0]) as isize);
+        // SAFETY: this is an element of `order`, which is an integer of that size.
+        let dimension = unsafe {
+            match order.element.size() {
+                1 => entry.cast::<i8>().read().into(),
+                2 => entry.cast::<i16>().read_unaligned().into(),
+                4 => entry.cast::<i32>().read_unaligned().into(),
+                8 => entry.cast::<i64>().read_unaligned(),
+                _ => 0,
+            }
+        };
+        let axis = dimension.wrapping_sub(1) as usize;
+        if axis >= to.lengths.len() || seen >> axis & 1 == 1 {
+            return Err(fault());
+        }
+        seen |= 1 << axis;
+        lengths.push(to.lengths[axis]);
+        strides.push(to.strides[axis]);
+    }
+    Ok(())
+}

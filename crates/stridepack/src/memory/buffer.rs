@@ -1,0 +1,79 @@
+//! Memory to which a datatype is applied, or which holds packed data, with what is known of its contents.
+
+use super::element::Element;
+use super::region::Region;
+use crate::datatype::{Datatype, Order, default_count};
+use crate::error::{Error, Result};
+
+/// It is only a description: running a `Move` on it is what is unsafe.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer<'a> {
+    pub(crate) region: Region,
+    pub(crate) element: Element<'a>,
+    /// The lengths of its axes, if they are known.
+    pub(crate) shape: &'a [i64],
+    /// `None` for a strided array, which goes only with the type that was made from its own strides.
+    pub(crate) order: Option<Order>,
+    /// The order in which its language lists an array's elements.
+    pub(crate) indexing: Order,
+}
+
+// SAFETY: it gives no access to the memory.
+unsafe impl Send for Buffer<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer<'_> {}
+
+impl<'a> Buffer<'a> {
+    #[inline(always)]
+    pub(crate) fn flat(region: Region, element: Element<'a>) -> Self {
+        Self { region, element, shape: &[], order: Some(Order::C), indexing: Order::C }
+    }
+
+    /// Raw memory.
+    #[inline(always)]
+    pub fn bytes(start: *mut u8, len: usize) -> Self {
+        Self::flat(Region::new(start, len), Element::BYTE)
+    }
+
+    /// Raw memory with no bounds.
+    #[inline(always)]
+    pub fn unbounded(origin: *mut u8) -> Self {
+        Self::flat(Region::unbounded(origin), Element::BYTE)
+    }
+
+    /// Moves the origin by `bytes`.
+    #[inline(always)]
+    #[must_use]
+    pub fn with_origin(self, bytes: i64) -> Self {
+        if bytes == 0 { self } else { Self { region: self.region.moved(bytes), ..self } }
+    }
+
+    /// The bytes from the origin on.
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        self.region.room()
+    }
+
+    /// The count for a call that has left it out. See [`default_count`].
+    #[inline]
+    pub fn default_count(&self, datatype: &Datatype) -> Result<usize> {
+        if self.order.is_some() { default_count(datatype, self.room() as u64) } else { Ok(1) }
+    }
+
+    /// How many items it holds, for a call with indices.
+    pub fn items(&self, datatype: &Datatype) -> Result<usize> {
+        if datatype.extent() <= 0 || self.order.is_none() {
+            let reason = "need the type of one row, with a positive extent, in contiguous memory".into();
+            return Err(Error::argument("indices", None, reason));
+        }
+        let spare = i128::from(self.region.bounds().1) - i128::from(datatype.true_ub());
+        Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
+    }
+
+    /// Its order, if it is contiguous and has several axes that are longer than 1.
+    #[inline(always)]
+    pub(crate) fn order_of_axes(&self) -> Option<Order> {
+        self.order
+            .filter(|_| self.shape.len() > 1 && self.shape.iter().filter(|&&length| length > 1).count() > 1)
+    }
+}

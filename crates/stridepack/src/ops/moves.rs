@@ -1,0 +1,199 @@
+//! The one call that every language makes.
+
+use super::sides::{Action, Moved, Operand, Overlap, Packed, Side};
+use super::stream::StreamMove;
+use super::{agreement, items};
+use crate::committed::Committed;
+use crate::element::Op;
+use crate::error::{Error, Result};
+use crate::memory::Buffer;
+use crate::nest::Direction;
+use crate::planner::Hints;
+use crate::view::{Layouts, View};
+
+/// Data to move, and what is done to each element. Pack, unpack, copy, cast and accumulate differ only in these.
+#[derive(Clone, Copy, Debug)]
+pub struct Move<'a> {
+    /// The side that is read.
+    pub from: Side<'a>,
+    /// The side that is written.
+    pub to: Side<'a>,
+    /// What is done to each element.
+    pub action: Action,
+    /// What happens if the two share memory.
+    pub overlap: Overlap,
+    /// Two views need only have equally many elements, and not one shape.
+    pub reshapes: bool,
+    pub(crate) hints: Hints,
+}
+
+impl<'a> Move<'a> {
+    /// A move that is refused if its sides overlap, unless one is a view.
+    #[inline(always)]
+    pub fn new(from: Side<'a>, action: Action, to: Side<'a>) -> Self {
+        Self { from, to, action, overlap: Overlap::Refused, reshapes: false, hints: Hints::default() }
+    }
+
+    /// A pack between a [`Source`](crate::Source) and a [`Target`](crate::Target), which cannot overlap.
+    #[inline(always)]
+    pub(crate) fn pack(from: Operand<'a>, to: Packed<'a>) -> Self {
+        Self { overlap: Overlap::RuledOut, ..Self::new(Side::Items(from), Action::COPY, Side::Packed(to)) }
+    }
+
+    /// Likewise for an unpack.
+    #[inline(always)]
+    pub(crate) fn unpack(from: Packed<'a>, op: Op, to: Operand<'a>) -> Self {
+        Self {
+            overlap: Overlap::RuledOut,
+            ..Self::new(Side::Packed(from), Action::Combine(op), Side::Items(to))
+        }
+    }
+
+    /// Checks everything, and then moves the data. After an error nothing has been written.
+    ///
+    /// # Safety
+    /// Every byte that the source names within its bounds can be read, and every such byte of the target can be written
+    /// with any value. No other thread uses them meanwhile. A view has no bounds but its lengths.
+    #[inline(always)]
+    pub unsafe fn run(self) -> Result<Moved> {
+        // SAFETY: that is `dispatch`'s own condition.
+        unsafe { self.dispatch(true) }
+    }
+
+    /// Runs a move whose buffers are those of a [`Source`](crate::Source) and a [`Target`](crate::Target), and returns the
+    /// bytes of the source's data.
+    #[inline(always)]
+    pub(super) fn run_borrowed(self) -> Result<usize> {
+        // SAFETY: those borrow their memory, or were made by a caller who vouched for it.
+        unsafe { self.run() }.map(|moved| moved.bytes)
+    }
+
+    /// Fails if [`run`](Self::run) would, unless only for want of memory. It writes nothing.
+    ///
+    /// # Safety
+    /// If there is a converter, the source can be read, since its values are checked.
+    #[inline]
+    pub unsafe fn check(self) -> Result<Moved> {
+        // SAFETY: nothing else touches the memory of a move that does not write.
+        unsafe { self.dispatch(false) }
+    }
+
+    /// It is inlined so that a caller whose sides are constants keeps only its own arm.
+    ///
+    /// # Safety
+    /// As for `run` if it `writes`, and otherwise as for `check`.
+    #[inline(always)]
+    unsafe fn dispatch(self, writes: bool) -> Result<Moved> {
+        let Self { action, overlap, hints, .. } = self;
+        let stream = |direction, items, packed| StreamMove {
+            direction,
+            items,
+            packed,
+            action,
+            overlap,
+            hints,
+            writes,
+        };
+        // SAFETY: each arm touches only the caller's two sides. A view's type names its elements and nothing else.
+        unsafe {
+            match (self.from, self.to) {
+                (Side::Items(from), Side::Packed(to)) => stream(Direction::Pack, from, to).run(),
+                (Side::Packed(from), Side::Items(to)) => stream(Direction::Unpack, to, from).run(),
+                (Side::Items(from), Side::Items(to)) => {
+                    agreement::check_copy(&from, action, &to)?;
+                    items::run(&from, action, &to, overlap, writes)
+                }
+                (Side::View(from), Side::Packed(to)) => {
+                    run_on_view(Direction::Pack, from, action, to, writes)
+                }
+                (Side::Packed(from), Side::View(to)) => {
+                    run_on_view(Direction::Unpack, to, action, from, writes)
+                }
+                (Side::View(from), Side::View(to)) => {
+                    run_between_views(from, action, to, self.reshapes, writes)
+                }
+                _ => Err(Error::argument(
+                    "to",
+                    None,
+                    "is not of a kind that this source can be moved to".into(),
+                )),
+            }
+        }
+    }
+}
+
+/// The one item that is all of a view's elements. Its type was made from their own, so they need no check against it.
+#[inline(always)]
+fn whole_item<'a>(view: &View, committed: &'a Committed) -> Result<Operand<'a>> {
+    if view.first.is_null() && committed.0.bytes.size > 0 {
+        return Err(Error::argument(
+            "view",
+            None,
+            "has a null address; allocate it, or associate it, first".into(),
+        ));
+    }
+    let buffer = Buffer { indexing: view.indexing, ..Buffer::unbounded(view.first) };
+    Ok(Operand { is_swapped: view.element.is_swapped(), ..Operand::new(committed, 1, buffer) })
+}
+
+/// # Safety
+/// As for [`Move::dispatch`].
+#[inline(always)]
+unsafe fn run_on_view(
+    direction: Direction,
+    view: &View,
+    action: Action,
+    packed: Packed,
+    writes: bool,
+) -> Result<Moved> {
+    let layouts = Layouts::of(view)?;
+    let (items, overlap) = (whole_item(view, &layouts.from.committed)?, Overlap::ReadFirst);
+    // SAFETY: the item is the view's elements.
+    unsafe { StreamMove { direction, items, packed, action, overlap, hints: Hints::default(), writes }.run() }
+}
+
+/// # Safety
+/// As for [`Move::dispatch`].
+#[inline(always)]
+unsafe fn run_between_views(
+    from: &View,
+    action: Action,
+    to: &View,
+    reshapes: bool,
+    writes: bool,
+) -> Result<Moved> {
+    let layouts = Layouts::between(from, to, reshapes)?;
+    let Layouts { from: reader, to: writer, are_alike, copy } = &*layouts;
+    let (source, target) = (whole_item(from, &reader.committed)?, whole_item(to, &writer.committed)?);
+    if action != Action::Cast && !are_alike {
+        return Err(agreement::unlike_views(from.element, to.element));
+    }
+    let distance = to.first.addr().wrapping_sub(from.first.addr()) as i64;
+    let is_apart = distance >= reader.reach.end.saturating_sub(writer.reach.start)
+        || distance <= reader.reach.start.saturating_sub(writer.reach.end);
+    // If one side is a single run, it is the other's stream, and the two types need not be paired.
+    let is_plain = *are_alike && is_apart && (action == Action::COPY || action == Action::Cast);
+    let stream = |direction, items, first: *mut u8| {
+        let packed = Packed::whole(Buffer::unbounded(first));
+        let (action, overlap, hints) = (Action::COPY, Overlap::RuledOut, Hints::default());
+        StreamMove { direction, items, packed, action, overlap, hints, writes }
+    };
+    // SAFETY: each item is its view's elements, and so is the run that stands for one.
+    unsafe {
+        if is_plain && writer.is_packed {
+            stream(Direction::Pack, source, to.first.wrapping_offset(writer.reach.start as isize)).run()
+        } else if is_plain && reader.is_packed {
+            stream(Direction::Unpack, target, from.first.wrapping_offset(reader.reach.start as isize)).run()
+        } else if let Some(pairing) = copy.get().filter(|_| action == Action::COPY && writes)
+            && (is_apart || pairing.is_known_apart(distance))
+        {
+            Ok(items::copy_again(&source, &target, pairing))
+        } else {
+            let moved = items::run(&source, action, &target, Overlap::ReadFirst, writes)?;
+            if action == Action::COPY && copy.get().is_none() {
+                _ = copy.set(items::pair(&source, &items::plain_copy(&source, &target, moved.bytes))?);
+            }
+            Ok(moved)
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Strided arrays that are described with each call. Every language turns its own arrays into these.
+
+mod cache;
+mod layouts;
+mod strided;
+
+pub(crate) use self::layouts::Layouts;
+pub use self::strided::{Lengths, View};
