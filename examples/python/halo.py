@@ -1,47 +1,26 @@
-"""A halo exchange that sends NumPy views which are not contiguous: mpiexec -n 2 python halo.py"""
-
-from typing import Any
+"""A halo exchange and a pencil transpose, each checked against the global array: mpiexec -n 2 python halo.py"""
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import NDArray
 
 import stridepack
 
-SIDE = 32
-world = MPI.COMM_WORLD
-comm = world.Create_cart(MPI.Compute_dims(world.size, 3)[::-1], periods=[True] * 3)
+N = 24
+comm = MPI.COMM_WORLD
+first, side = N * comm.rank, N * comm.size
+whole = np.arange(N * side * side, dtype=float).reshape(N, side, side)
 
+# The ranks divide the last axis, whose faces are the most scattered. Every axis is periodic.
+grid = np.zeros((N + 2, side + 2, N + 2))
+grid[1:-1, 1:-1, 1:-1] = whole[:, :, first : first + N]
+halo = stridepack.Exchange.halo(comm, grid, starts=(0, 0, first), ghosts=(1, 1, 1), periods=whole.shape)
+halo.run()
+assert np.array_equal(grid, np.pad(whole, 1, mode="wrap")[:, :, first : first + N + 2])
 
-def layer(grid: NDArray[Any], axis: int, index: int) -> NDArray[Any]:
-    """A view of one layer across an axis, without its edges."""
-    return grid[tuple(index if each == axis else slice(1, -1) for each in range(3))]
+# From those pencils along y to pencils along x, which divide y and are stored with z fastest.
+pencils = stridepack.shared_zeros(comm, (side, N, N)).transpose()
+has, wants = stridepack.Part(grid[1:-1, 1:-1, 1:-1], (0, 0, first)), stridepack.Part(pencils, (0, first, 0))
+stridepack.Exchange(comm, has, wants).run()
+assert np.array_equal(pencils, whole[:, first : first + N])
 
-
-def exchange_packed(grid: NDArray[Any]) -> None:
-    """stridepack packs each view, and MPI moves plain arrays."""
-    buffer = np.empty((SIDE, SIDE))
-    for axis in range(3):
-        face = stridepack.from_array(layer(grid, axis, 0))  # keep these, in a real time loop
-        for step, inner, ghost in [(-1, 1, -1), (1, -2, 0)]:
-            source, destination = comm.Shift(axis, step)
-            comm.Sendrecv_replace(face.pack(layer(grid, axis, inner), out=buffer), destination, source=source)
-            face.unpack(buffer, layer(grid, axis, ghost))
-
-
-def exchange_in_place(grid: NDArray[Any]) -> None:
-    """MPI gets each view where it lies, with a datatype that describes it."""
-    for axis in range(3):
-        for step, inner, ghost in [(-1, 1, -1), (1, -2, 0)]:
-            source, destination = comm.Shift(axis, step)
-            out, back = (stridepack.message(layer(grid, axis, at)) for at in (inner, ghost))
-            comm.Sendrecv(out, destination, recvbuf=back, source=source)
-
-
-first = np.zeros((SIDE + 2,) * 3)
-first[1:-1, 1:-1, 1:-1] = 1 + np.random.default_rng(comm.rank).random((SIDE,) * 3)
-second = first.copy()
-exchange_packed(first)
-exchange_in_place(second)
-assert np.array_equal(first, second) and np.count_nonzero(first) == SIDE**3 + 6 * SIDE**2
-print(f"rank {comm.rank}: the ghosts agree")
+print(f"rank {comm.rank}: the results agree")

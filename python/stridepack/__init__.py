@@ -29,6 +29,7 @@ from ._core import (
     vector,
 )
 from ._ctypes import from_ctypes
+from ._exchange import Exchange, Part, shared_zeros
 from ._gpu import pack_batch, unpack_batch
 from ._message import message
 from ._mpi4py import from_mpi4py
@@ -37,6 +38,8 @@ from ._numpy import from_array, from_dtype
 __all__ = [
     "Datatype",
     "Error",
+    "Exchange",
+    "Part",
     "__version__",
     "accelerator_path",
     "add_at",
@@ -59,6 +62,7 @@ __all__ = [
     "message",
     "pack_batch",
     "resized",
+    "shared_zeros",
     "stack",
     "struct",
     "subarray",

@@ -31,9 +31,12 @@ def test_mpi4py(host, tmp_path):
     os.symlink(Path(sp.__file__).parent, tmp_path / "stridepack")
     python = ["env", f"PYTHONPATH={tmp_path}", host.python, "-B", "-m", "mpi4py"]
     host.launch(tmp_path / "types", [[*python, ROOT / "python/tests/mpi4py_types.py"]])
-    example = ["env", "STRIDEPACK_MPI=force", COMMAND, "run", "--report", *python, ROOT / "examples/python/halo.py"]
-    output, report = host.launch(tmp_path / "halo", [example] * 2)
+    halo = ["env", "STRIDEPACK_MPI=force", COMMAND, "run", "--report", *python, ROOT / "python/tests/mpi4py_halo.py"]
+    output, report = host.launch(tmp_path / "halo", [halo] * 2)
     assert output.count("ghosts agree") == 2 and "forced: 12 handled" in report
+    host.launch(tmp_path / "exchange", [[*python, ROOT / "python/tests/mpi4py_exchange.py"]] * 2)
+    output, _ = host.launch(tmp_path / "example", [[*python, ROOT / "examples/python/halo.py"]] * 2)
+    assert output.count("results agree") == 2
 
 
 def test_an_emitted_dtype_reads_what_c_wrote(tmp_path):

@@ -12,11 +12,12 @@ module stridepack
   public :: spk_pack, spk_unpack, spk_copy, spk_cast, spk_last_error
   public :: spk_type_parse, spk_type_section, spk_type_components, spk_type_contiguous, spk_type_vector
   public :: spk_type_indexed, spk_type_indexed_block, spk_type_subarray, spk_type_struct, spk_type_resized
+  public :: spk_plan_halo, spk_plan_exchange, spk_shared_alloc, spk_shared_free
 
   ! The codes and the operations have the values of stridepack.h.
   integer, parameter, public :: spk_ok = 0, spk_err_argument = 1, spk_err_notation = 2, spk_err_overflow = 3, &
     spk_err_limit = 4, spk_err_buffer = 5, spk_err_overlap = 6, spk_err_memory = 7, spk_err_signature = 11, &
-    spk_err_op = 12
+    spk_err_op = 12, spk_err_callback = 15, spk_err_gpu_memory = 17
   integer, parameter, public :: spk_sum = 33, spk_min = 34, spk_max = 35, spk_prod = 36, spk_band = 40, &
     spk_bor = 41, spk_bxor = 42, spk_land = 48, spk_lor = 49, spk_lxor = 50, spk_replace = 60
 
@@ -42,7 +43,59 @@ module stridepack
     spk_integer4 = spk_datatype(721), spk_integer8 = spk_datatype(729), spk_real4 = spk_datatype(722), &
     spk_real8 = spk_datatype(730), spk_complex8 = spk_datatype(731), spk_complex16 = spk_datatype(739)
 
+  ! A planned exchange between MPI ranks. Each call takes the arrays, since a compiler may pass copies of them: one for
+  ! each halo, and otherwise each that the rank has followed by the one that it wants. Assignment does not copy a plan.
+  type, public :: spk_exchange
+    private
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: run => run_plan, start => start_plan, wait => wait_for_plan, free => free_plan
+    procedure :: describe => describe_plan
+  end type
+
   interface
+    subroutine c_give(compiler, array, array_rank) bind(c, name='spk_fortran_give')
+      import :: c_int, c_ptr
+      type(c_ptr), value :: compiler
+      type(*), dimension(..) :: array
+      integer(c_int), value :: array_rank
+    end subroutine
+
+    integer(c_int) function c_plan(comm, length, lists, as_bytes, plan) bind(c, name='spk_fortran_plan')
+      import :: c_bool, c_int, c_int64_t, c_ptr, c_size_t
+      type(*), intent(in) :: comm
+      integer(c_size_t), value :: length
+      integer(c_int64_t), intent(in) :: lists(*)
+      logical(c_bool), value :: as_bytes
+      type(c_ptr), intent(inout) :: plan
+    end function
+
+    integer(c_int) function c_exchange(plan, step, op) bind(c, name='spk_fortran_exchange')
+      import :: c_int, c_ptr
+      type(c_ptr), intent(inout) :: plan
+      integer(c_int), value :: step, op
+    end function
+
+    integer(c_int) function c_describe(plan, text, room, length) bind(c, name='spk_exchange_describe')
+      import :: c_int, c_char, c_size_t, c_ptr
+      type(c_ptr), value :: plan
+      character(kind=c_char), optional, intent(inout) :: text(*)
+      integer(c_size_t), value :: room
+      integer(c_size_t), intent(out) :: length
+    end function
+
+    integer(c_int) function c_shared_alloc(comm, bytes, memory) bind(c, name='spk_fortran_shared_alloc')
+      import :: c_int, c_int64_t, c_ptr
+      type(*), intent(in) :: comm
+      integer(c_int64_t), value :: bytes
+      type(c_ptr), intent(inout) :: memory
+    end function
+
+    subroutine spk_shared_free(memory) bind(c, name='spk_shared_free')
+      import :: c_ptr
+      type(c_ptr), value :: memory
+    end subroutine
+
     integer(c_int) function c_meet(sample, made) bind(c, name='spk_fortran_meet')
       import :: c_int, c_ptr
       type(*), dimension(..), intent(in) :: sample
@@ -179,6 +232,8 @@ module stridepack
   integer, parameter :: fortran_order = 1
   ! In place of an operation.
   integer(c_int), parameter :: packing = 0, casting = 1
+  ! What a call does with a plan.
+  integer(c_int), parameter :: running = 0, starting = 1, waiting = 2, freeing = 3
 
   ! What the library has learnt of this compiler's array descriptors. Threads that race to set it store equal results.
   type(c_ptr), volatile :: compiler = c_null_ptr
@@ -245,6 +300,147 @@ contains
                        order_rank=0_c_int)
     end if
   end function
+
+  ! Plans to fill the ghost cells of up to eight arrays, which have so many `ghosts` at both ends of each dimension. The
+  ! first element inside them has the global indices `starts`. `periods` has each dimension's global length if it is
+  ! periodic, and 0 if not. `comm` is a type(MPI_Comm), or an integer; all its ranks make the call.
+  subroutine spk_plan_halo(plan, comm, a, starts, ghosts, periods, a2, a3, a4, a5, a6, a7, a8, as_bytes, ierror)
+    type(spk_exchange), intent(inout) :: plan
+    type(*), intent(in) :: comm
+    type(*), dimension(..), intent(in), target :: a
+    integer, intent(in) :: starts(:), ghosts(:)
+    integer, optional, intent(in) :: periods(:)
+    type(*), dimension(..), optional, intent(in), target :: a2, a3, a4, a5, a6, a7, a8
+    logical, optional, intent(in) :: as_bytes
+    integer, optional, intent(out) :: ierror
+    if (.not. is_ready(ierror)) return
+    call give(a, a2, a3, a4, a5, a6, a7, a8)
+    call make_plan(plan, comm, [counted(periods), counted(starts), counted(ghosts)], as_bytes, ierror)
+  end subroutine
+
+  ! Plans to move up to four global arrays from the parts that the ranks have to the parts that they want. A side's lists
+  ! are in the order of its own dimensions: the global indices of its first element, the global axis along which each
+  ! runs and, if it is block-cyclic, the elements in a block and the ranks to which blocks are dealt.
+  subroutine spk_plan_exchange(plan, comm, has, has_starts, wants, wants_starts, periods, has_axes, wants_axes, &
+                               has_blocks, has_grid, wants_blocks, wants_grid, has2, wants2, has3, wants3, has4, wants4, &
+                               as_bytes, ierror)
+    type(spk_exchange), intent(inout) :: plan
+    type(*), intent(in) :: comm
+    type(*), dimension(..), intent(in), target :: has, wants
+    integer, intent(in) :: has_starts(:), wants_starts(:)
+    integer, optional, intent(in), dimension(:) :: periods, has_axes, wants_axes, has_blocks, has_grid, wants_blocks, &
+      wants_grid
+    type(*), dimension(..), optional, intent(in), target :: has2, wants2, has3, wants3, has4, wants4
+    logical, optional, intent(in) :: as_bytes
+    integer, optional, intent(out) :: ierror
+    if (.not. is_ready(ierror)) return
+    call give(has, wants, has2, wants2, has3, wants3, has4, wants4)
+    call make_plan(plan, comm, [counted(periods), &
+                                counted(has_starts), counted(has_axes, 1), counted(has_blocks), counted(has_grid), &
+                                counted(wants_starts), counted(wants_axes, 1), counted(wants_blocks), &
+                                counted(wants_grid)], as_bytes, ierror)
+  end subroutine
+
+  subroutine make_plan(plan, comm, lists, as_bytes, ierror)
+    type(spk_exchange), intent(inout) :: plan
+    type(*), intent(in) :: comm
+    integer(long), intent(in) :: lists(:)
+    logical, optional, intent(in) :: as_bytes
+    integer, optional, intent(out) :: ierror
+    call report(c_plan(comm, size(lists, kind=c_size_t), lists, is_true(as_bytes), plan%handle), ierror)
+  end subroutine
+
+  ! A list's length, and then its entries less `origin`. One that is absent is empty.
+  function counted(list, origin) result(words)
+    integer, optional, intent(in) :: list(:), origin
+    integer(long), allocatable :: words(:)
+    words = [0_long]
+    if (present(list)) words = [size(list, kind=long), int(list, long)]
+    if (present(origin)) words(2:) = words(2:) - origin
+  end function
+
+  ! Gives the library the arrays of its next call.
+  subroutine give(a, a2, a3, a4, a5, a6, a7, a8)
+    type(*), dimension(..), target :: a
+    type(*), dimension(..), optional, target :: a2, a3, a4, a5, a6, a7, a8
+    call give_one(a)
+    if (present(a2)) call give_one(a2)
+    if (present(a3)) call give_one(a3)
+    if (present(a4)) call give_one(a4)
+    if (present(a5)) call give_one(a5)
+    if (present(a6)) call give_one(a6)
+    if (present(a7)) call give_one(a7)
+    if (present(a8)) call give_one(a8)
+  end subroutine
+
+  subroutine give_one(array)
+    type(*), dimension(..), target :: array
+    call c_give(compiler, array, rank_of(array))
+  end subroutine
+
+  ! Fills the parts that the rank wants. With `backwards`, such as spk_sum, it combines each of their elements into the
+  ! rank that has it instead. The arrays have the shapes and strides of those that the plan was made with.
+  subroutine run_plan(self, a, a2, a3, a4, a5, a6, a7, a8, backwards, ierror)
+    class(spk_exchange), intent(inout) :: self
+    type(*), dimension(..), target :: a
+    type(*), dimension(..), optional, target :: a2, a3, a4, a5, a6, a7, a8
+    integer, optional, intent(in) :: backwards
+    integer, optional, intent(out) :: ierror
+    if (.not. is_ready(ierror)) return
+    call give(a, a2, a3, a4, a5, a6, a7, a8)
+    call report(c_exchange(self%handle, running, merge(operation(backwards), 0_c_int, present(backwards))), ierror)
+  end subroutine
+
+  ! Starts such a run. Until its wait, write nothing that it reads, and use nothing that it writes.
+  subroutine start_plan(self, a, a2, a3, a4, a5, a6, a7, a8, backwards, ierror)
+    class(spk_exchange), intent(inout) :: self
+    type(*), dimension(..), target :: a
+    type(*), dimension(..), optional, target :: a2, a3, a4, a5, a6, a7, a8
+    integer, optional, intent(in) :: backwards
+    integer, optional, intent(out) :: ierror
+    if (.not. is_ready(ierror)) return
+    call give(a, a2, a3, a4, a5, a6, a7, a8)
+    call report(c_exchange(self%handle, starting, merge(operation(backwards), 0_c_int, present(backwards))), ierror)
+  end subroutine
+
+  ! Ends the run that was started on these arrays.
+  subroutine wait_for_plan(self, a, a2, a3, a4, a5, a6, a7, a8, ierror)
+    class(spk_exchange), intent(inout) :: self
+    type(*), dimension(..), target :: a
+    type(*), dimension(..), optional, target :: a2, a3, a4, a5, a6, a7, a8
+    integer, optional, intent(out) :: ierror
+    if (.not. is_ready(ierror)) return
+    call give(a, a2, a3, a4, a5, a6, a7, a8)
+    call report(c_exchange(self%handle, waiting, 0_c_int), ierror)
+  end subroutine
+
+  subroutine free_plan(self, ierror)
+    class(spk_exchange), intent(inout) :: self
+    integer, optional, intent(out) :: ierror
+    call report(c_exchange(self%handle, freeing, 0_c_int), ierror)
+  end subroutine
+
+  ! This rank's peers, bytes and routes.
+  function describe_plan(self) result(text)
+    class(spk_exchange), intent(in) :: self
+    character(:), allocatable :: text
+    integer(c_size_t) :: length
+    call report(c_describe(self%handle, room=0_c_size_t, length=length))
+    allocate (character(length + 1) :: text)
+    call report(c_describe(self%handle, text, length + 1, length))
+    text = text(:length)
+  end function
+
+  ! Zeroed memory that the node's other ranks can read, for c_f_pointer. Every rank of `comm` calls this with its own size,
+  ! and later spk_shared_free(memory).
+  subroutine spk_shared_alloc(comm, bytes, memory, ierror)
+    type(*), intent(in) :: comm
+    integer(long), intent(in) :: bytes
+    type(c_ptr), intent(out) :: memory
+    integer, optional, intent(out) :: ierror
+    memory = c_null_ptr
+    call report(c_shared_alloc(comm, bytes, memory), ierror)
+  end subroutine
 
   ! The cause and the fix of this thread's last failure.
   function spk_last_error() result(message)

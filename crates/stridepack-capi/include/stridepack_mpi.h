@@ -1,5 +1,5 @@
-/* Builds the MPI datatype of a stridepack type, in the MPI that your program is compiled against. It is for C99 and
- * C++. SPDX-License-Identifier: MIT OR Apache-2.0 */
+/* stridepack's calls that take the handles of your program's MPI: the planned exchange, and MPI datatypes. It is for C99
+ * and C++. SPDX-License-Identifier: MIT OR Apache-2.0 */
 #ifndef STRIDEPACK_MPI_H
 #define STRIDEPACK_MPI_H
 
@@ -13,6 +13,72 @@
 #include <string.h>
 
 #include "stridepack.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A plan moves a global array from the parts that the ranks have to the parts that they want. Every rank of the
+ * communicator makes it, runs it and frees it, in the same order. If making it fails, every rank gets the same error. The
+ * arrays must outlive the plan; the views and the lists need not. */
+typedef struct spk_exchange spk_exchange;
+
+/* A view, and where it lies in the global array. Each list has an entry for each of the view's axes. */
+typedef struct spk_part {
+    const spk_view *view;
+    /* The global indices of its first element. */
+    const int64_t *starts;
+    /* Null, or the global axis along which each of its own runs. */
+    const int64_t *axes;
+    /* Both null, or for a block-cyclic part: the elements in a block, and the ranks to which blocks are dealt. */
+    const int64_t *blocks, *grid;
+} spk_part;
+
+/* A view's first element has the global indices `starts`. `periods` gives each axis's global length if it is periodic, and
+ * 0 if not; it may be null. The views may be boxes of one array, and may hold different numbers, which are cast. */
+int spk_exchange_create(MPI_Comm comm, const spk_view *has, const int64_t *has_starts, const spk_view *wants,
+                        const int64_t *wants_starts, const int64_t *periods, spk_exchange **out);
+
+/* Likewise for `count` arrays at once, whose parts may be block-cyclic. */
+int spk_exchange_create_parts(MPI_Comm comm, size_t count, const spk_part *has, const spk_part *wants,
+                              const int64_t *periods, spk_exchange **out);
+
+/* Fills the ghost cells of `count` arrays, which have so many `ghosts` at both ends of each axis. The first element inside
+ * them has the global indices `starts`. */
+int spk_exchange_create_halo(MPI_Comm comm, size_t count, const spk_view *arrays, const int64_t *starts,
+                             const int64_t *ghosts, const int64_t *periods, spk_exchange **out);
+
+/* On return, this rank may use both arrays. */
+int spk_exchange_run(spk_exchange *plan);
+
+/* Combines each element that is wanted into the rank that has it, in a repeatable order. SPK_SUM adds ghost cells into
+ * their owners, and SPK_REPLACE undoes a transpose. */
+int spk_exchange_run_backwards(spk_exchange *plan, int op);
+
+/* A run in two halves. Between them, write nothing that it reads, and use nothing that it writes. A start waits for no
+ * other rank, but a wait may need the others to reach theirs. */
+int spk_exchange_start(spk_exchange *plan);
+int spk_exchange_start_backwards(spk_exchange *plan, int op);
+int spk_exchange_wait(spk_exchange *plan);
+
+/* Later runs move these arrays, which have the layouts of those that the plan was made with: one view for each halo, and
+ * otherwise each that it has followed by the one that it wants. Other ranks need not call this. */
+int spk_exchange_set_arrays(spk_exchange *plan, size_t count, const spk_view *arrays);
+
+/* This rank's peers, bytes and routes, as text. The last three arguments are those of spk_type_notation. */
+int spk_exchange_describe(const spk_exchange *plan, char *buffer, size_t room, size_t *len);
+
+/* It ends any run that has started. `plan` may be null. */
+void spk_exchange_free(spk_exchange *plan);
+
+/* Zeroed memory that the node's other ranks can read, so that an exchange takes one copy. Every rank of the communicator
+ * calls each of these, and asks for its own size. */
+int spk_shared_alloc(MPI_Comm comm, size_t bytes, void **out);
+void spk_shared_free(void *memory);
+
+#ifdef __cplusplus
+}
+#endif
 
 /* These four are the calls of an spk_mpi_library. An element that is not listed is built from simpler ones. */
 static inline int spk_mpi_predefined(const char *name, size_t len, int32_t *out) {
@@ -116,6 +182,8 @@ static inline int spk_type_to_mpi(const spk_type *type, MPI_Datatype *out) {
 }
 
 #if defined(__cplusplus) && __cplusplus >= 201703L
+#include <algorithm>
+
 #include "stridepack.hpp"
 
 namespace stridepack {
@@ -147,6 +215,172 @@ public:
 
 private:
     MPI_Datatype handle_ = MPI_DATATYPE_NULL;
+};
+
+/// A view, and the global indices of its first element.
+class Part {
+public:
+    using List = Datatype::List;
+
+    template <class View> Part(View &&view, List starts) : is_const_(std::is_const_v<detail::ElementOf<View>>) {
+        const detail::Described described(view);
+        view_ = *described.get();
+        lengths_.assign(view_.lengths, view_.lengths + view_.rank);
+        strides_.assign(view_.strides, view_.strides + view_.rank);
+        starts_ = std::move(starts);
+    }
+
+    /// For a view that is stored with its axes in another order: the global axis along which each of its own runs. Its
+    /// other lists stay in its own order.
+    Part &along(List axes) {
+        axes_ = std::move(axes);
+        return *this;
+    }
+
+    /// Along each axis, `blocks` of so many elements are dealt to a `grid` of so many ranks.
+    Part &block_cyclic(List blocks, List grid) {
+        blocks_ = std::move(blocks), grid_ = std::move(grid);
+        return *this;
+    }
+
+private:
+    friend class Exchange;
+
+    /// Null if a list has the wrong length. The library then reports that on every rank, where a throw would hang the others.
+    const std::int64_t *starts_if_fits(const List &periods) const {
+        for (const List *list : {&axes_, &blocks_, &grid_, &periods}) {
+            if (!list->empty() && list->size() != view_.rank) return nullptr;
+        }
+        return starts_.size() == view_.rank ? starts_.data() : nullptr;
+    }
+
+    static const std::int64_t *or_null(const List &list) { return list.empty() ? nullptr : list.data(); }
+    spk_view view() const { return {view_.data, view_.element, view_.rank, lengths_.data(), strides_.data()}; }
+
+    spk_view view_;
+    List lengths_, strides_, starts_, axes_, blocks_, grid_;
+    bool is_const_;
+};
+
+/// An spk_exchange that frees itself. The arrays must outlive it.
+class Exchange {
+public:
+    using List = Datatype::List;
+
+    /// `periods` has each axis's global length if it is periodic, and 0 if not.
+    Exchange(MPI_Comm comm, const Part &has, const Part &wants, const List &periods = {})
+        : Exchange(comm, std::vector<Part>{has}, std::vector<Part>{wants}, periods) {}
+
+    /// For several arrays at once.
+    Exchange(MPI_Comm comm, const std::vector<Part> &has, const std::vector<Part> &wants, const List &periods = {}) {
+        std::vector<spk_view> views;
+        std::vector<spk_part> parts;
+        views.reserve(has.size() + wants.size());
+        for (const std::vector<Part> *side : {&has, &wants}) {
+            for (const Part &part : *side) {
+                is_const_[side == &wants] |= part.is_const_;
+                parts.push_back({&views.emplace_back(part.view()), part.starts_if_fits(periods), Part::or_null(part.axes_),
+                                 Part::or_null(part.blocks_), Part::or_null(part.grid_)});
+            }
+        }
+        spk_exchange *plan = nullptr;
+        const spk_part *wanted = has.size() == wants.size() ? parts.data() + has.size() : nullptr;
+        detail::check(spk_exchange_create_parts(comm, std::max(has.size(), wants.size()), parts.data(), wanted,
+                                                Part::or_null(periods), &plan));
+        plan_.reset(plan);
+    }
+
+    /// Fills the ghost cells of one view or more, which have so many `ghosts` at both ends of each axis. The first element
+    /// inside them has the global indices `starts`.
+    template <class View, class... Others>
+    static Exchange halo(MPI_Comm comm, View &&view, const List &starts, const List &ghosts, const List &periods = {},
+                         Others &&...others) {
+        static_assert(!(std::is_const_v<detail::ElementOf<View>> || ... || std::is_const_v<detail::ElementOf<Others>>),
+                      "the view is const");
+        const Part parts[] = {Part(view, starts), Part(others, starts)...};
+        std::vector<spk_view> views;
+        for (const Part &part : parts) views.push_back(part.view());
+        const std::int64_t *fitting = ghosts.size() == starts.size() ? parts[0].starts_if_fits(periods) : nullptr;
+        spk_exchange *plan = nullptr;
+        detail::check(spk_exchange_create_halo(comm, views.size(), views.data(), fitting, ghosts.data(),
+                                               Part::or_null(periods), &plan));
+        return Exchange(plan);
+    }
+
+    void run() { detail::check(spk_exchange_run(writing(1))); }
+    void start() { detail::check(spk_exchange_start(writing(1))); }
+    void wait() { detail::check(spk_exchange_wait(plan_.get())); }
+
+    /// Combines each element that is wanted into the rank that has it.
+    void run_backwards(Op op) { detail::check(spk_exchange_run_backwards(writing(0), static_cast<int>(op))); }
+    void start_backwards(Op op) { detail::check(spk_exchange_start_backwards(writing(0), static_cast<int>(op))); }
+
+    /// Later runs move these views, which have the layouts of the plan's own: one for each halo, and otherwise each that
+    /// it has followed by the one that it wants.
+    template <class... Views> void set_arrays(Views &&...views) {
+        set_described({std::is_const_v<detail::ElementOf<Views>>...}, detail::Described(views)...);
+    }
+
+    /// This rank's peers, bytes and routes.
+    std::string describe() const {
+        std::size_t len = 0;
+        detail::check(spk_exchange_describe(plan_.get(), nullptr, 0, &len));
+        std::string text(len, '\0');
+        detail::check(spk_exchange_describe(plan_.get(), text.data(), len + 1, nullptr));
+        return text;
+    }
+
+private:
+    struct Free {
+        void operator()(spk_exchange *plan) const { spk_exchange_free(plan); }
+    };
+
+    explicit Exchange(spk_exchange *halo) : plan_(halo), is_halo_(true) {}
+
+    template <class... Described> void set_described(std::initializer_list<bool> are_const, const Described &...described) {
+        const spk_view views[] = {*described.get()...};
+        detail::check(spk_exchange_set_arrays(plan_.get(), sizeof...(Described), views));
+        is_const_ = {};
+        std::size_t index = 0;
+        for (const bool is_const : are_const) is_const_[index++ % 2] |= is_const;
+        if (is_halo_) is_const_.fill(is_const_[0] || is_const_[1]);
+    }
+
+    spk_exchange *writing(std::size_t side) const {
+        if (is_const_[side]) throw Error(SPK_ERR_ARGUMENT, "this run would write to a view that is const");
+        return plan_.get();
+    }
+
+    std::unique_ptr<spk_exchange, Free> plan_;
+    /// Whether any view that it has is const, and any that it wants.
+    std::array<bool, 2> is_const_{};
+    bool is_halo_ = false;
+};
+
+/// Zeroed elements in memory that the node's other ranks can read, so that an exchange takes one copy. Every rank of the
+/// communicator makes one, with its own size.
+template <class T> class SharedArray {
+public:
+    SharedArray(MPI_Comm comm, std::size_t size) : size_(size) {
+        static_assert(detail::is_plain_data<T>, "its elements are never constructed, so they must be plain data");
+        void *memory = nullptr;
+        detail::check(spk_shared_alloc(comm, size <= SIZE_MAX / sizeof(T) ? size * sizeof(T) : SIZE_MAX, &memory));
+        memory_.reset(static_cast<T *>(memory));
+    }
+
+    T *data() const { return memory_.get(); }
+    std::size_t size() const { return size_; }
+    T *begin() const { return data(); }
+    T *end() const { return data() + size_; }
+    T &operator[](std::size_t index) const { return data()[index]; }
+
+private:
+    struct Free {
+        void operator()(T *memory) const { spk_shared_free(memory); }
+    };
+
+    std::unique_ptr<T, Free> memory_;
+    std::size_t size_;
 };
 
 } // namespace stridepack

@@ -17,6 +17,9 @@ mod constructors;
 mod convert;
 mod cursor;
 mod describe;
+/// cbindgen:ignore
+#[cfg(all(target_os = "linux", target_endian = "little"))]
+mod exchange;
 mod export;
 /// cbindgen:ignore
 mod fortran;

@@ -41,7 +41,7 @@ pub const SPK_ERR_DESCRIPTION: c_int = 14;
 pub const SPK_ERR_CALLBACK: c_int = 15;
 /// CUDA's driver is not loaded, or is too old.
 pub const SPK_ERR_NO_GPU: c_int = 16;
-/// The stream's GPU cannot reach a buffer: it is ordinary host memory, or another GPU's.
+/// A buffer is in the wrong memory: a stream's GPU cannot reach it, or an exchange was given a GPU's.
 pub const SPK_ERR_GPU_MEMORY: c_int = 17;
 /// CUDA's driver failed.
 pub const SPK_ERR_CUDA: c_int = 18;
@@ -71,9 +71,9 @@ pub extern "C" fn spk_error_string(code: c_int) -> *const c_char {
         SPK_ERR_OP => c"the operation is not defined for the type",
         SPK_ERR_CONVERSION => c"a value does not fit the other representation",
         SPK_ERR_DESCRIPTION => c"the bytes are not a packed description that this release can read",
-        SPK_ERR_CALLBACK => c"an attribute's callback failed",
+        SPK_ERR_CALLBACK => c"an attribute's callback failed, or a call into an MPI",
         SPK_ERR_NO_GPU => c"CUDA's driver is not loaded, or is too old",
-        SPK_ERR_GPU_MEMORY => c"the stream's GPU cannot reach a buffer",
+        SPK_ERR_GPU_MEMORY => c"a buffer is in memory that the call cannot reach",
         SPK_ERR_CUDA => c"CUDA's driver failed",
         SPK_ERR_INDEX => c"an index is outside the items",
         _ => c"not a stridepack status code",
@@ -100,6 +100,10 @@ impl Failure {
         // This fails only in a thread that is exiting, which can no longer read the message.
         let _ = LAST_ERROR.try_with(|last| last.replace(message));
         Self(code)
+    }
+
+    pub fn message(self) -> String {
+        LAST_ERROR.try_with(|last| last.borrow().to_string_lossy().into_owned()).unwrap_or_default()
     }
 
     #[cold]

@@ -46,7 +46,7 @@ pub struct spk_items {
 /// # Safety
 /// `view` is null, or its lists have `rank` entries and its handle is live.
 #[inline(always)]
-unsafe fn view_of<'a>(view: *const spk_view, name: &str) -> Outcome<View<'a>> {
+pub(crate) unsafe fn view_of<'a>(view: *const spk_view, name: &str) -> Outcome<View<'a>> {
     // SAFETY: each pointer is checked for null, and is otherwise as the caller says.
     unsafe {
         let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;

@@ -70,6 +70,7 @@ functions! {
 
 functions! {
     Functions {
+        finalized = c"PMPI_Finalized" (Int);
         error_class = c"PMPI_Error_class" (Code, Int);
         pack = c"PMPI_Pack" unsafe (Address, c_int, Handle, Address, c_int, Int, Handle);
         pack_size = c"PMPI_Pack_size" (c_int, Handle, Handle, Int);
@@ -81,6 +82,7 @@ functions! {
         type_extent = c"PMPI_Type_get_extent" (Handle, Long, Long);
         type_true_extent = c"PMPI_Type_get_true_extent" (Handle, Long, Long);
         type_contiguous = c"PMPI_Type_contiguous" (c_int, Handle, NewHandle);
+        type_hvector = c"PMPI_Type_create_hvector" (c_int, c_int, i64, Handle, NewHandle);
         type_struct = c"PMPI_Type_create_struct" unsafe (c_int, Address, Address, Address, NewHandle);
         type_hindexed = c"PMPI_Type_create_hindexed" unsafe (c_int, Address, Address, Handle, NewHandle);
         type_resized = c"PMPI_Type_create_resized" (Handle, i64, i64, NewHandle);
@@ -99,8 +101,11 @@ functions! {
         request_free = c"PMPI_Request_free" (&mut Handle);
         cancel = c"PMPI_Cancel" (&mut Handle);
         wait = c"PMPI_Wait" unsafe (&mut Handle, Address);
+        test = c"PMPI_Test" unsafe (&mut Handle, Int, Address);
+        isend = c"PMPI_Isend" unsafe (Address, c_int, Handle, c_int, c_int, Handle, NewHandle);
         irecv = c"PMPI_Irecv" unsafe (Address, c_int, Handle, c_int, c_int, Handle, NewHandle);
         iprobe = c"PMPI_Iprobe" unsafe (c_int, c_int, Handle, Int, Address);
+        bcast = c"PMPI_Bcast" unsafe (Address, c_int, Handle, c_int, Handle);
         allgather = c"PMPI_Allgather" unsafe (Address, c_int, Handle, Address, c_int, Handle, Handle);
 
         comm_idup = c"PMPI_Comm_idup" unsafe (Handle, Address, NewHandle);

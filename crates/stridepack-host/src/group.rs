@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
-use crate::arguments::{Code, Handle, address_of, ask, check};
+use crate::arguments::{Address, Code, Handle, address_of, ask, check};
 use crate::instance::Host;
 
 /// After this long, a waiting rank sleeps between its tests.
@@ -105,8 +105,19 @@ impl Group {
         Some(Self { comm: *copy, ..*self })
     }
 
-    /// The members that are on this node and give the same `colour`, in the same order.
-    pub fn split_by_node(&self, colour: c_int) -> Result<Self, Code> {
+    /// A copy on which errors are returned. Unlike a duplicate, it gets none of the program's attributes.
+    pub fn private_copy(&self) -> Result<Self, Code> {
+        let mut copy = Handle::default();
+        check((self.host.mpi.comm_split)(self.comm, 0, 0, &mut copy))?;
+        (self.host.mpi.set_handler)(copy, self.host.errors_return);
+        Ok(Self { comm: copy, ..*self })
+    }
+
+    /// The members that are on this node and give the same `number`, in the same order. A rank whose host has been told
+    /// not to use shared memory is alone.
+    pub fn split_by_node(&self, number: u16) -> Result<Self, Code> {
+        let alone = c_int::from(u16::MAX) + 1 + self.rank;
+        let colour = if self.host.quirks.uses_shared_memory { number.into() } else { alone };
         let (host, [mut node, mut part]) = (self.host, [Handle::default(); 2]);
         check((host.mpi.comm_split_type)(
             self.comm,
@@ -125,13 +136,20 @@ impl Group {
     }
 
     /// Every member's `words`, in the order of their ranks.
-    pub fn gather<const N: usize>(&self, mut words: [u64; N]) -> Result<Vec<[u64; N]>, Code> {
-        let mut all = vec![[0; N]; self.size as usize];
-        let (len, bytes) = (size_of_val(&words) as c_int, self.host.packed);
-        let (own, output) = (address_of(&mut words), address_of(&mut all[..]));
-        // SAFETY: the output has `len` bytes for each rank.
-        check(unsafe { (self.host.mpi.allgather)(own, len, bytes, output, len, bytes, self.comm) })
-            .map(|()| all)
+    pub fn gather<const N: usize>(&self, words: [u64; N]) -> Result<Vec<[u64; N]>, Code> {
+        self.gather_lists(&words).map(|all| all.as_chunks().0.to_vec())
+    }
+
+    /// Every member's list, one after another. All have one length.
+    pub fn gather_lists<T: bytemuck::Pod>(&self, own: &[T]) -> Result<Vec<T>, Code> {
+        let mut all = vec![T::zeroed(); own.len() * self.size as usize];
+        let (len, bytes) = (size_of_val(own) as c_int, self.host.packed);
+        let (own, output) = (Address(own.as_ptr().cast_mut().cast()), address_of(&mut all[..]));
+        if len > 0 {
+            // SAFETY: the output has `len` bytes for each rank, and the input is only read.
+            check(unsafe { (self.host.mpi.allgather)(own, len, bytes, output, len, bytes, self.comm) })?;
+        }
+        Ok(all)
     }
 
     /// Whether every member says yes.
@@ -142,7 +160,7 @@ impl Group {
     /// Waits until `is_ready`, which another process makes true. That process may first need a message of this one's to
     /// move, so the host is given turns meanwhile.
     #[inline]
-    pub fn wait_until(&self, is_ready: impl Fn() -> bool) {
+    pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
         const SPINS_PER_TURN: u64 = 32;
         const SPINS_BEFORE_YIELDING: u64 = 2048;
         for spins in (1u64..).take_while(|_| !is_ready()) {

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use once_cell::race::OnceBox;
 
 use crate::abi::{Abi, Constant};
-use crate::arguments::{Handle, Handles, List, Outputs, SUCCESS, address_of};
+use crate::arguments::{Handle, Handles, List, Outputs, SUCCESS, address_of, ask};
 use crate::functions::{FileFunctions, Functions, Inquiries, LargeCounts};
 use crate::identity::{Family, Identity};
 use crate::quirks::Quirks;
@@ -94,6 +94,24 @@ impl Host {
         // SAFETY: the lengths are those of the two arrays.
         let code = unsafe { (self.mpi.pack)(from, 4, self.packed, to, 256, &mut len, self.comm_self) };
         code == SUCCESS && packed.get(..len as usize) == Some(&data)
+    }
+
+    /// Whether `MPI_Finalize` has yet to end.
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        ask(|has_ended| (self.mpi.finalized)(has_ended)) == Ok(0)
+    }
+
+    /// The communicator that has this handle in Fortran.
+    pub fn comm_from_fortran(&self, number: c_int) -> Handle {
+        if !self.abi.wide_handles {
+            return Handle(self.key(Handle(number as usize)));
+        }
+        // SAFETY: both functions take an integer and give a handle.
+        let convert = [c"PMPI_Comm_f2c", c"PMPI_Comm_fromint"]
+            .into_iter()
+            .find_map(|name| unsafe { dynamic::function(name) });
+        convert.map_or(self.comm_null, |convert: extern "C" fn(c_int) -> Handle| convert(number))
     }
 
     /// A handle as a number that can be compared.

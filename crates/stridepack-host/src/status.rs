@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 
 use crate::abi::LARGEST_STATUS;
-use crate::arguments::{Address, Code, Handle, Handles, Outputs, SUCCESS, address_of};
+use crate::arguments::{Address, Code, Handle, Handles, Outputs, SUCCESS, address_of, check};
 use crate::instance::Host;
 
 /// Storage for one status of any ABI.
@@ -147,6 +147,16 @@ impl Host {
         // SAFETY: the status is ours.
         let code = unsafe { (self.mpi.request_status)(request, &mut done, address_of(&mut status)) };
         (done != 0 || code != SUCCESS).then_some(status)
+    }
+
+    /// Whether a request has ended, in which case it has been freed.
+    #[inline]
+    pub fn test(&self, request: &mut Handle) -> Result<bool, Code> {
+        let mut has_ended = 0;
+        // SAFETY: the host ignores this status.
+        let code =
+            unsafe { (self.mpi.test)(request, &mut has_ended, Address::from_number(self.abi.status_ignore)) };
+        check(code).map(|()| has_ended != 0)
     }
 
     /// Waits for a request, and returns its code and its status.

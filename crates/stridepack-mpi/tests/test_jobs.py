@@ -272,7 +272,11 @@ class Coverage(unittest.TestCase):
     def test_each_abi_has_a_host(self):
         self.assertEqual({host.abi for host in HOSTS}, {"Open MPI", "MPICH", "standard"})
 
-    @unittest.skipUnless("HALO_EXAMPLE" in os.environ, "scripts/test builds it, where mpicc and clang are on the path")
-    def test_the_example_of_the_mpi_crate(self):
-        output, _ = run(["mpiexec", "-n", "2", ROOT / os.environ["HALO_EXAMPLE"]])
+    @unittest.skipUnless(
+        "RUST_EXAMPLES" in os.environ, "scripts/test builds them, where mpicc and clang are on the path"
+    )
+    def test_the_examples_for_the_mpi_crate(self):
+        output, _ = run(["mpiexec", "-n", "2", ROOT / os.environ["RUST_EXAMPLES"] / "halo"])
         self.assertEqual(output.count("has 216 cells from rank"), 2, output)
+        output, _ = run(["mpiexec", "-n", "2", ROOT / os.environ["RUST_EXAMPLES"] / "exchange"])
+        self.assertEqual(output.count("results agree"), 2, output)

@@ -10,6 +10,7 @@ mod datatype;
 mod dlpack;
 mod element;
 mod error;
+mod exchange;
 mod foreign;
 mod gpu;
 mod index_list;
@@ -68,6 +69,8 @@ mod _core {
     use super::element::element;
     #[pymodule_export]
     use super::error::Error;
+    #[pymodule_export]
+    use super::exchange::{PythonPlan, SharedMemory};
     #[pymodule_export]
     use super::foreign::ForeignMemory;
     #[pymodule_export]

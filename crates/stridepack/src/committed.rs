@@ -62,6 +62,12 @@ impl Datatype {
     }
 }
 
+/// Commits one piece of a job that reads and writes `whole_bytes`. It prefetches and streams as that job should.
+pub fn commit_piece(piece: &Datatype, whole_bytes: u64) -> Result<Committed> {
+    let options = Options::from_env()?;
+    Ok(Committed::new(piece, Settings { whole_bytes, ..Settings::new(options) }, options.checked))
+}
+
 impl Committed {
     pub(crate) fn new(datatype: &Datatype, settings: Settings, checked: bool) -> Self {
         Self(Arc::new(Inner {

@@ -1,5 +1,6 @@
 //! Code that stridepack's own crates share. It is not part of the public interface, and may change in any release.
 
+pub use crate::committed::commit_piece;
 pub use crate::datatype::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatype};
 pub use crate::datatype::{StatedArray, default_count, holds, state_array};
 pub use crate::element::Number;
@@ -8,5 +9,6 @@ pub use crate::memory::{Buffer, Element, Field, Record};
 pub use crate::notation::{is_selection, parse_with_shape, select_from_array};
 pub use crate::ops::{Action, Move, Moved, Operand, Overlap, Packed, Side, strides_of};
 pub use crate::plan::Strides;
+pub use crate::sys::environment::{named, variable};
 pub use crate::sys::fork_safe::{ForkSafeGuard, ForkSafeMutex};
 pub use crate::view::{Lengths, View};

@@ -6,5 +6,7 @@ mod compiler;
 mod copied;
 mod datatypes;
 mod errors;
+#[cfg(all(target_os = "linux", target_endian = "little"))]
+mod exchange;
 mod section;
 mod transfers;

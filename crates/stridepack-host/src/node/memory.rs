@@ -7,39 +7,102 @@ use std::fs::{File, Permissions};
 use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 
-use memmap2::{Advice, MmapRaw};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+use rustix::param::page_size;
 use rustix::process::{Resource, getrlimit};
 
 use super::descriptor;
 use crate::arguments::Address;
 use crate::group::Group;
 
+/// The largest page size of any supported system.
+pub const LARGEST_PAGE: usize = 64 << 10;
+/// The size of a huge page, on most systems.
+pub const HUGE_PAGE: usize = 2 << 20;
+
 /// It starts as zeros, and takes pages only as they are used.
-pub struct SharedMemory(MmapRaw);
+pub struct SharedMemory {
+    /// The addresses that it holds. The file is mapped from their first multiple of a huge page.
+    reserved: Address,
+    reserved_len: usize,
+}
+
+// SAFETY: it is only a range of addresses, which any thread may use.
+unsafe impl Send for SharedMemory {}
+// SAFETY: as above.
+unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
     /// All the members of `node` call this with the same length. All get `None` if any of them fails.
     pub fn new(node: &Group, len: usize) -> Option<Self> {
         let own = (node.rank == 0).then(|| anonymous_file(len as u64)).flatten();
-        let mapping = MmapRaw::map_raw(&descriptor::broadcast(node, own.as_ref())?).ok();
-        let mapping = node.all_agree(mapping.is_some()).then_some(mapping)??;
-        // Otherwise every rank's core dump would hold all of it.
-        let _ = mapping.advise(Advice::DontDump);
-        Some(Self(mapping))
+        let memory = Self::map(&descriptor::broadcast(node, own.as_ref())?, len);
+        node.all_agree(memory.is_ok()).then_some(memory.ok())?
     }
 
+    fn map(file: &File, len: usize) -> Result<Self, Errno> {
+        let reserved_len = len + HUGE_PAGE;
+        // SAFETY: the system chooses the addresses, and the file replaces only some of those.
+        unsafe {
+            let reserved =
+                mmap_anonymous(std::ptr::null_mut(), reserved_len, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let memory = Self { reserved: Address(reserved.cast()), reserved_len };
+            let start = memory.start().0.cast();
+            mmap(
+                start,
+                len,
+                ProtFlags::READ | ProtFlags::WRITE,
+                MapFlags::SHARED | MapFlags::FIXED,
+                file,
+                0,
+            )?;
+            // Otherwise every rank's core dump would hold all of it.
+            _ = madvise(start, len, Advice::LinuxDontDump);
+            Ok(memory)
+        }
+    }
+
+    #[inline]
     pub fn start(&self) -> Address {
-        Address(self.0.as_mut_ptr())
+        Address(self.reserved.0.map_addr(|address| address.next_multiple_of(HUGE_PAGE)))
     }
 
     /// Gives pages to a range of bytes. Returns false if there is no memory for them, where touching them would have
     /// raised `SIGBUS`.
     pub fn populate(&self, bytes: Range<usize>) -> bool {
-        let outcome = self.0.advise_range(Advice::PopulateWrite, bytes.start, bytes.len());
+        let first = bytes.start / page_size() * page_size();
+        // SAFETY: the advice changes the contents of no page.
+        let outcome = unsafe {
+            madvise(self.start().0.wrapping_add(first).cast(), bytes.end - first, Advice::LinuxPopulateWrite)
+        };
         // Linux before 5.14 lacks the call, and gives pages when they are touched.
-        outcome.err().is_none_or(|error| Errno::from_io_error(&error) == Some(Errno::INVAL))
+        matches!(outcome, Ok(()) | Err(Errno::INVAL))
+    }
+
+    /// As `populate`, with huge pages where the system has them. Few systems give those to shared memory unless asked.
+    pub fn populate_with_huge_pages(&self, bytes: Range<usize>) -> bool {
+        /// Since Linux 6.1.
+        const MADV_COLLAPSE: i32 = 25;
+        // SAFETY: the advice changes the contents of no page.
+        let collapse = |start| unsafe {
+            libc::madvise(self.start().0.wrapping_add(start).cast(), HUGE_PAGE, MADV_COLLAPSE)
+        };
+        for start in (bytes.start.div_ceil(HUGE_PAGE)..bytes.end / HUGE_PAGE).map(|page| page * HUGE_PAGE) {
+            // A range is only collapsed if it has a page already.
+            if !self.populate(start..start + 1) || collapse(start) != 0 {
+                break;
+            }
+        }
+        self.populate(bytes)
+    }
+}
+
+impl Drop for SharedMemory {
+    fn drop(&mut self) {
+        // SAFETY: these are the addresses that `map` reserved.
+        _ = unsafe { munmap(self.reserved.0.cast(), self.reserved_len) };
     }
 }
 

@@ -4,5 +4,5 @@ mod descriptor;
 mod memory;
 mod placement;
 
-pub use self::memory::SharedMemory;
+pub use self::memory::{HUGE_PAGE, LARGEST_PAGE, SharedMemory};
 pub use self::placement::{count_on_node, guess_ranks};

@@ -5,14 +5,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use stridepack_host::node::SharedMemory;
+use stridepack_host::node::{LARGEST_PAGE, SharedMemory};
 use stridepack_host::{Address, Group};
 
 use super::ballots::BallotBox;
 use super::directory::{Directory, MAX_COMMUNICATORS};
 
-/// The largest page size.
-pub const PAGE: usize = 64 << 10;
+pub const PAGE: usize = LARGEST_PAGE;
 const DIRECTORY_BYTES: usize = size_of::<Directory>().next_multiple_of(PAGE);
 const HEADER_BYTES: usize = size_of::<Header>().next_multiple_of(PAGE);
 

@@ -1,6 +1,5 @@
 //! At `MPI_Init`: checks that every rank has the accelerator, and maps each node's memory.
 
-use std::ffi::c_int;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Release;
@@ -72,12 +71,7 @@ fn set_up(host: &'static Host, is_wrapped: bool) -> Result<String, &'static str>
         SETTINGS.shared_mib == 0,
     ];
     let everyone = call_the_roll(world, obstacles)?;
-    let alone = c_int::from(u16::MAX) + 1 + world.rank;
-    let ranks = everyone.split_by_node(if host.quirks.uses_shared_memory {
-        SETTINGS.node_number.into()
-    } else {
-        alone
-    });
+    let ranks = everyone.split_by_node(SETTINGS.node_number);
     everyone.free();
     let ranks = ranks.or(Err(FAILED))?;
     paths::set_near_ranks(ranks.translate(0..ranks.size, host.comm_world));

@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub tuning: Tuning,
     pub style: CodeStyle,
     pub threads: usize,
+    /// If the type is one piece of a larger job, the bytes that the whole job reads and writes; otherwise 0.
+    pub whole_bytes: u64,
 }
 
 impl Settings {
@@ -33,6 +35,7 @@ impl Settings {
             tuning: options.tuning,
             style: CodeStyle::Usual,
             threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },
+            whole_bytes: 0,
         }
     }
 

@@ -4,7 +4,7 @@ use super::cache::{Key, Work};
 use super::problem::{Hints, Items};
 use super::program::Program;
 use crate::cpu::{self, Conditions, Executor, Task, Trips};
-use crate::machine::WorkingSet;
+use crate::machine::{Settings, WorkingSet};
 use crate::nest::{Direction, Nest, NestBuilder, Pointers, is_interleaved};
 use crate::plan::{Copies, NodeId, NodeKind};
 use crate::sys::hardware::CACHE_LINE;
@@ -29,8 +29,10 @@ impl<'a> Context<'a> {
         let Items { program, count } = items;
         // Choose streaming stores by the bytes written. A packed piece may go to a small, reused buffer, so count only
         // the piece; unpacked pieces fill the whole target, so count all of it.
-        let written = if direction == Direction::Pack { len } else { items.size() };
-        let estimated = WorkingSet::of(written as u64, program.footprint(count), program.settings.machine);
+        let Settings { machine, whole_bytes, .. } = program.settings;
+        let written =
+            if direction == Direction::Pack { len as u64 } else { whole_bytes.max(items.size() as u64) };
+        let estimated = WorkingSet::of(written, whole_bytes.max(program.footprint(count)), machine);
         let working_set = match estimated {
             _ if hints.streaming => WorkingSet::Streamed,
             WorkingSet::Cached if hints.prefetch => WorkingSet::Spilled,
@@ -167,7 +169,6 @@ mod tests {
     use crate::config::Options;
     use crate::datatype::Datatype;
     use crate::element::Rule;
-    use crate::machine::Settings;
 
     #[test]
     fn a_count_is_split_into_few_wide_pieces() {

@@ -113,7 +113,8 @@ impl Method {
             Self::Alike
         } else if let Some(nest) = plain.nest(cpu::reordering(settings.machine)) {
             let footprint = source.footprint(from.count).max(target.footprint(from.size() / target.size));
-            let working_set = WorkingSet::of(from.size() as u64, footprint, settings.machine);
+            let written = target.settings.whole_bytes.max(from.size() as u64);
+            let working_set = WorkingSet::of(written, footprint.max(written), settings.machine);
             let conditions = Conditions::new(settings, working_set);
             let purpose = || format!("Copy of {:.8} to {:.8}", source.datatype, target.datatype);
             Self::Direct(cpu::solve(Task::new(nest, conditions), purpose))

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 
 /// `None` where the variable is unset or empty. `expected` describes its values, for the error.
-pub(crate) fn variable<T>(
+pub fn variable<T>(
     variable: &'static str,
     expected: &'static str,
     parse: impl Fn(&str) -> Option<T>,
@@ -18,6 +18,6 @@ pub(crate) fn variable<T>(
 }
 
 /// The choice with this name, in any letter case.
-pub(crate) fn named<T: Copy>(choices: &[(&str, T)], text: &str) -> Option<T> {
+pub fn named<T: Copy>(choices: &[(&str, T)], text: &str) -> Option<T> {
     choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, choice)| choice)
 }
