@@ -9,7 +9,7 @@ NumPy and mpi4py are imported only by the functions that need them.
 
 from pathlib import Path
 
-from ._arrays import add_at, ascontiguousarray, copyto, take
+from ._arrays import add_at, ascontiguousarray, copyto, scale, take
 from ._columns import concatenate, from_columns, stack, to_columns
 from ._core import (
     Datatype,
@@ -62,6 +62,7 @@ __all__ = [
     "message",
     "pack_batch",
     "resized",
+    "scale",
     "shared_zeros",
     "stack",
     "struct",

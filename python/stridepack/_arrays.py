@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from ._core import Error, add_rows, copy_array, take_rows, to_contiguous
+from ._core import Error, add_rows, copy_array, scale_array, take_rows, to_contiguous
 from ._tensors import as_array, as_dtype, bfloat16, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -40,6 +40,16 @@ def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True
         numpy.copyto(target, cast(source, "f4"), casting, as_array(where))
     else:
         _copy_to_bfloat16(target, source, casting, as_array(where))
+
+
+def scale(dst: Any, src: Any, alpha: complex, beta: complex = 0, *, conjugate: bool = False) -> None:
+    """Sets `dst` to `alpha * src + beta * dst` in one pass, first conjugating `src` if asked.
+
+    Both are arrays or CPU tensors with any strides, of one shape and one real or complex dtype, in single or double
+    precision. As in BLAS, a side whose factor is 0 may hold NaNs.
+    """
+    a, b = complex(alpha), complex(beta)
+    scale_array(as_array(dst, is_written=True), as_array(src), (a.real, a.imag, b.real, b.imag), conjugate)
 
 
 def _copy_to_bfloat16(target: Any, source: Any, casting: Casting, where: Any) -> None:

@@ -6,10 +6,10 @@
 use std::time::Instant;
 
 use hptt::{MemoryOrder, transpose_f32};
-use stridepack::{Datatype, Op, Predefined};
+use stridepack::{Datatype, Predefined, Scaling};
 
 const TURNS: usize = 3;
-const COLUMNS: [&str; 4] = ["x memcpy", "x HPTT", "first call", "sum x HPTT"];
+const COLUMNS: [&str; 4] = ["x memcpy", "x HPTT", "first call", "scaled x HPTT"];
 
 /// Floats that start on a cache line.
 fn aligned(room: &mut [f32], len: usize) -> &mut [f32] {
@@ -30,21 +30,21 @@ fn measure(shape: &[usize], axes: &[usize], rooms: &mut [Vec<f32>; 3]) -> stride
     let view: Vec<_> = axes.iter().map(|&axis| (shape[axis] as i64, stride(axis))).collect();
     let (view, float) = (Datatype::strided(&view, Predefined::Float32)?, Datatype::from(Predefined::Float32));
     let (view, float) = (view.commit()?, float.commit()?);
-    let by_hptt = |beta, target: &mut [f32]| {
-        transpose_f32(axes, 1.0, source, shape, beta, target, 1, MemoryOrder::RowMajor)
+    let by_hptt = |alpha, beta, target: &mut [f32]| {
+        transpose_f32(axes, alpha, source, shape, beta, target, 1, MemoryOrder::RowMajor)
             .expect("the case is valid")
     };
     let copies = [(); TURNS].map(|()| {
         [
             seconds(|| ours.copy_from_slice(source)),
-            seconds(|| by_hptt(0.0, theirs)),
+            seconds(|| by_hptt(1.0, 0.0, theirs)),
             seconds(|| _ = view.pack(1, &*source, &mut *ours).expect("the buffers fit")),
         ]
     });
     assert!(ours == theirs, "wrong values for {shape:?} {axes:?}");
     let sums = [(); TURNS].map(|()| {
-        let mut add = || view.accumulate_copy(Op::Sum, 1, &*source, &float, len, &mut *ours);
-        [seconds(|| by_hptt(1.0, theirs)), seconds(|| _ = add().expect("the buffers fit"))]
+        let mut add = || view.scale(Scaling::real(2.0, -0.5), 1, &*source, &float, len, &mut *ours);
+        [seconds(|| by_hptt(2.0, -0.5, theirs)), seconds(|| _ = add().expect("the buffers fit"))]
     });
     assert!(ours == theirs, "wrong sums for {shape:?} {axes:?}");
     let ([memcpy, hptt, pack], [hptt_sum, sum]) = (least(copies), least(sums));
@@ -56,7 +56,7 @@ fn least<const N: usize>(turns: [[f64; N]; TURNS]) -> [f64; N] {
 }
 
 fn print_row(title: &str, cells: [f64; 4]) {
-    println!("{title:36}{}", cells.map(|cell| format!("{cell:12.2}")).concat());
+    println!("{title:36}{}", cells.map(|cell| format!("{cell:14.2}")).concat());
 }
 
 fn main() -> stridepack::Result<()> {
@@ -67,10 +67,10 @@ fn main() -> stridepack::Result<()> {
     let cases: Vec<_> = lines.filter_map(|line| line.split_once('\t')).collect();
     let longest =
         cases.iter().map(|case| numbers(case.0).iter().product::<usize>()).max().expect("a case matches");
-    // Whole numbers, whose sums are exact.
-    let mut rooms = [(); 3].map(|()| (0..longest + 16).map(|i| (i % 1_000_003) as f32).collect());
+    // Small whole numbers, whose results are exact.
+    let mut rooms = [(); 3].map(|()| (0..longest + 16).map(|i| (i % 100_003) as f32).collect());
 
-    println!("{:36}{}", "", COLUMNS.map(|title| format!("{title:>12}")).concat());
+    println!("{:36}{}", "", COLUMNS.map(|title| format!("{title:>14}")).concat());
     let mut rows = Vec::new();
     for (shape, axes) in cases {
         rows.push(measure(&numbers(shape), &numbers(axes), &mut rooms)?);

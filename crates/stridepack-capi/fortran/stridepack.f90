@@ -9,7 +9,7 @@ module stridepack
   implicit none
   private
 
-  public :: spk_pack, spk_unpack, spk_copy, spk_cast, spk_last_error
+  public :: spk_pack, spk_unpack, spk_copy, spk_cast, spk_scale, spk_last_error
   public :: spk_type_parse, spk_type_section, spk_type_components, spk_type_contiguous, spk_type_vector
   public :: spk_type_indexed, spk_type_indexed_block, spk_type_subarray, spk_type_struct, spk_type_resized
   public :: spk_plan_halo, spk_plan_exchange, spk_shared_alloc, spk_shared_free
@@ -123,9 +123,10 @@ module stridepack
       logical(c_bool), value :: as_bytes
     end function
 
-    integer(c_int) function c_reshape(compiler, from, from_rank, to, to_rank, op, as_bytes, order, order_rank) &
-        bind(c, name='spk_fortran_reshape')
-      import :: c_bool, c_int, c_ptr
+    integer(c_int) function c_reshape(compiler, from, from_rank, to, to_rank, op, as_bytes, order, order_rank, &
+                                      factors) bind(c, name='spk_fortran_reshape')
+      import :: c_bool, c_double, c_int, c_ptr
+      real(c_double), optional, intent(in) :: factors(5)
       type(c_ptr), value :: compiler
       type(*), dimension(..) :: from, to
       integer(c_int), value :: from_rank, to_rank, op, order_rank
@@ -287,17 +288,39 @@ contains
     if (is_ready(ierror)) call report(reshaped(from, to, casting, .false._c_bool, order), ierror)
   end subroutine
 
-  integer(c_int) function reshaped(from, to, op, as_bytes, order) result(code)
+  ! to = alpha*reshape(from, shape(to), order=order) + beta*to, in one pass, for real or complex arrays of one kind. The
+  ! factors are numbers of any kind, and beta is 0 by default. A side whose factor is 0 may hold NaNs.
+  subroutine spk_scale(from, to, alpha, beta, order, conjugate, ierror)
+    type(*), dimension(..), intent(in), target :: from
+    type(*), dimension(..), intent(inout), target :: to
+    type(*), dimension(..), intent(in), target :: alpha
+    type(*), dimension(..), optional, intent(in), target :: beta
+    type(*), dimension(..), optional, intent(in) :: order
+    logical, optional, intent(in) :: conjugate
+    integer, optional, intent(out) :: ierror
+    complex(c_double) :: a, b
+    integer(c_int) :: code
+    if (.not. is_ready(ierror)) return
+    b = 0
+    code = reshaped(alpha, a, casting, .false._c_bool)
+    if (code == spk_ok .and. present(beta)) code = reshaped(beta, b, casting, .false._c_bool)
+    if (code == spk_ok) code = reshaped(from, to, operation(), .false._c_bool, order, &
+                                        [real(a), aimag(a), real(b), aimag(b), merge(1, 0, is_true(conjugate))*1.0_c_double])
+    call report(code, ierror)
+  end subroutine
+
+  integer(c_int) function reshaped(from, to, op, as_bytes, order, factors) result(code)
+    real(c_double), optional, intent(in) :: factors(5)
     type(*), dimension(..), target :: from, to
     integer(c_int), value :: op
     logical(c_bool), value :: as_bytes
     type(*), dimension(..), optional, intent(in) :: order
     if (present(order)) then
       code = c_reshape(compiler, from, rank_of(from), to, rank_of(to), op, as_bytes, order, &
-                       rank_of(order))
+                       rank_of(order), factors)
     else
       code = c_reshape(compiler, from, rank_of(from), to, rank_of(to), op, as_bytes, &
-                       order_rank=0_c_int)
+                       order_rank=0_c_int, factors=factors)
     end if
   end function
 

@@ -290,7 +290,7 @@
 // CUDA's driver is not loaded, or is too old.
 #define SPK_ERR_NO_GPU 16
 
-// The stream's GPU cannot reach a buffer: it is ordinary host memory, or another GPU's.
+// A buffer is in the wrong memory: a stream's GPU cannot reach it, or an exchange was given a GPU's.
 #define SPK_ERR_GPU_MEMORY 17
 
 // CUDA's driver failed.

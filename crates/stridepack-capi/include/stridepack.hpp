@@ -559,6 +559,14 @@ template <class From, class To> void cast(const From &from, To &&to) {
     detail::check(spk_view_cast(detail::Described(from).get(), detail::Described(to).get()));
 }
 
+/// `to = alpha * from + beta * to`, in one pass, for real or complex numbers. A side whose factor is 0 may hold NaNs.
+template <class From, class To>
+void scale(const From &from, To &&to, std::complex<double> alpha, std::complex<double> beta = 0.0, bool conjugate = false) {
+    static_assert(!std::is_const_v<detail::ElementOf<To>>, "the target is const");
+    const double first[] = {alpha.real(), alpha.imag()}, second[] = {beta.real(), beta.imag()};
+    detail::check(spk_view_scale(first, detail::Described(from).get(), conjugate, second, detail::Described(to).get()));
+}
+
 /// Gathers a view into the start of a buffer, with its last index fastest. The buffer holds the view's numbers, or bytes.
 template <class From, class Packed> void pack(const From &from, Packed &&packed) {
     detail::gather({detail::Described(from).get(), nullptr, nullptr, 0, nullptr}, packed);

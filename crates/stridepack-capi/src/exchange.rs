@@ -80,7 +80,7 @@ unsafe fn placed<'a>(part: &spk_part, name: &str) -> Outcome<Placed<'a>> {
         let view = view_of(part.view, name)?;
         let starts = starts_of(part.starts, view.lengths.len())?;
         let [axes, blocks, grid] = [part.axes, part.blocks, part.grid].map(|list| optional(list, &view));
-        Ok(Placed { view, starts, axes: axes?, blocks: blocks?, grid: grid? })
+        Ok(Placed { axes: axes?, blocks: blocks?, grid: grid?, ..Placed::new(view, starts) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use engine::Scaling;
 use engine::internal::{Action, Buffer, Move, Operand, Packed, Side, View};
 use engine::limits::MAX_DIMENSIONS;
 
@@ -107,6 +108,26 @@ pub unsafe extern "C" fn spk_view_copy(op: c_int, from: *const spk_view, to: *co
 pub unsafe extern "C" fn spk_view_cast(from: *const spk_view, to: *const spk_view) -> c_int {
     // SAFETY: the header requires valid views.
     guard(|| unsafe { between_views(Action::Cast, from, to) })
+}
+
+/// Sets each element of `to` to `alpha * from + beta * to`, in one pass. The two have one shape, and hold one kind of real
+/// or complex number, in single or double precision. Each factor is a real and an imaginary part. As in BLAS, a side whose
+/// factor is 0 may hold NaNs. Unless `conjugate` is 0, the source is conjugated first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_view_scale(
+    alpha: *const f64,
+    from: *const spk_view,
+    conjugate: c_int,
+    beta: *const f64,
+    to: *const spk_view,
+) -> c_int {
+    // SAFETY: the header requires two numbers for each factor, and valid views.
+    guard(|| unsafe {
+        let (&alpha, &beta) = (object(alpha.cast(), "alpha")?, object(beta.cast(), "beta")?);
+        let (from, to) = (view_of(from, "from")?, view_of(to, "to")?);
+        let job = Move::new(Side::View(&from), Action::Scale, Side::View(&to));
+        Ok(job.run_scaled(Scaling { alpha, beta, conjugates: conjugate != 0 }).map(drop)?)
+    })
 }
 
 /// # Safety

@@ -29,6 +29,8 @@ pub struct Placed<'a> {
     pub blocks: &'a [i64],
     /// The number of ranks to which the blocks are dealt.
     pub grid: &'a [i64],
+    /// How many elements of its first block are left out, as in a submatrix. Each is less than a block.
+    pub skips: &'a [i64],
 }
 
 /// One global array of a plan. `periods` is empty, or has each axis's length if it is periodic and 0 if not.
@@ -107,12 +109,12 @@ fn name_of(element: Element) -> Result<String> {
 impl<'a> Placed<'a> {
     /// A box, whose dimensions are in the order of the global axes.
     pub fn new(view: View<'a>, starts: &'a [i64]) -> Self {
-        Self { view, starts, axes: &[], blocks: &[], grid: &[] }
+        Self { view, starts, axes: &[], blocks: &[], grid: &[], skips: &[] }
     }
 
     /// In the order of the global axes.
     fn global_axes(&self) -> Result<Vec<Axis>> {
-        let Self { view: View { lengths, strides, .. }, starts, axes, blocks, grid } = *self;
+        let Self { view: View { lengths, strides, .. }, starts, axes, blocks, grid, skips } = *self;
         if lengths.len() > MAX_AXES {
             return Err(ErrorKind::Limit
                 .because(format!("it has more than {MAX_AXES} axes, which is the limit; merge some")));
@@ -137,7 +139,11 @@ impl<'a> Placed<'a> {
             };
             // The stride of a single element is arbitrary, and must not decide the order of the axes.
             let stride = if len > 1 { strides[dimension] } else { 0 };
-            *place = Some(Axis::whole(start, len, stride).dealt(block, ranks, 0));
+            *place = Some(Axis::whole(start, len, stride).dealt(
+                block,
+                ranks,
+                skips.get(dimension).copied().unwrap_or(0),
+            ));
         }
         Ok(ordered.into_iter().flatten().collect())
     }

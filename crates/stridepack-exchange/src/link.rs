@@ -2,13 +2,12 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use stridepack::Op;
 use stridepack_host::Group;
 
 use crate::arrays::LocalArrays;
 use crate::error::{ErrorKind, Result};
 use crate::geometry::{Flow, Share};
-use crate::pieces::{Cutter, Parcel, Piece, packed_side};
+use crate::pieces::{Cutter, Parcel, Piece, Update, packed_side};
 use crate::routes::{Choice, Estimate};
 use crate::shared::{Place, Region, place_of};
 use crate::transport::{Answer, Buffers, Label, Messages, Ring, TypedMessages};
@@ -23,7 +22,7 @@ pub struct Run<'a> {
     pub group: &'a Group,
     pub arrays: &'a LocalArrays,
     pub flow: Flow,
-    pub op: Op,
+    pub update: Update,
 }
 
 pub enum Channel {
@@ -96,6 +95,11 @@ impl Link {
         matches!(self.channel, Channel::Messages(_))
     }
 
+    /// The memory that its buffers take on this rank.
+    pub fn buffer_bytes(&self) -> usize {
+        self.buffers.count * self.buffers.capacity * if self.uses_messages() { 2 } else { 1 }
+    }
+
     pub fn bytes(&self, arrays: &LocalArrays, flow: Flow, direction: usize) -> u64 {
         bytes_of(arrays, &self.dealings[flow.sides()[direction]], flow)
     }
@@ -154,7 +158,7 @@ impl Link {
     ///
     /// # Safety
     /// The arrays stay valid until the run has ended.
-    pub unsafe fn begin(&mut self, Run { group, arrays, flow, .. }: Run, choice: Choice) -> Result<()> {
+    pub unsafe fn begin(&mut self, Run { group, arrays, flow, update }: Run, choice: Choice) -> Result<()> {
         for direction in [IN, OUT] {
             let is_straight = self.estimates[flow as usize][direction].is_straight_under(choice);
             let is_offered =
@@ -163,7 +167,7 @@ impl Link {
             self.stages[direction] = match &mut self.channel {
                 _ if moves.parcels[direction].is_empty() => Stage::Ended,
                 Channel::Ring(_) if is_offered => Stage::Offering,
-                Channel::Messages(_) if is_straight => {
+                Channel::Messages(_) if is_straight && update == Update::REPLACE => {
                     let typed = match &mut moves.typed[direction] {
                         Some(typed) => typed,
                         unmade => {
@@ -280,13 +284,13 @@ impl Link {
     /// # Safety
     /// As for [`send`](Self::send).
     #[inline]
-    pub unsafe fn receive(&mut self, run @ Run { group, arrays, flow, op }: Run) -> Result<bool> {
+    pub unsafe fn receive(&mut self, run @ Run { group, arrays, flow, update }: Run) -> Result<bool> {
         let moves = self.moves[flow as usize].as_mut().expect("the flow was prepared");
         let parcels = &moves.parcels[IN];
         let unpack = |index: usize, data: *mut u8| {
             let unpack = |len, piece: &Piece| {
                 // SAFETY: the peer has packed the same pieces there.
-                unsafe { piece.unpack(arrays, op, data.add(len)) }.map(|()| len + piece.packed_bytes)
+                unsafe { piece.unpack(arrays, update, data.add(len)) }.map(|()| len + piece.packed_bytes)
             };
             let next = if index + 1 == parcels.len() { Stage::Ended } else { Stage::Parcel(index + 1) };
             parcels[index].iter().try_fold(0, unpack).map(|_| next)
@@ -336,7 +340,7 @@ impl Link {
 /// # Safety
 /// `places` has the place of the peer's array for each of the dealings. It and this rank's arrays are valid.
 unsafe fn read_direct(
-    Run { arrays, flow, op, .. }: Run,
+    Run { arrays, flow, update, .. }: Run,
     dealings: &[(usize, Share)],
     copies: &mut Option<Vec<[Piece; 2]>>,
     places: *const Place,
@@ -353,7 +357,7 @@ unsafe fn read_direct(
     for [from, to] in copies {
         let index = dealings.partition_point(|&(array, _)| array < from.array);
         // SAFETY: the source was made from the peer's own strides, and its region stays mapped while we hold it.
-        unsafe { to.copy_from(arrays, op, from, from.origin_from(regions[index].at(places[index][1]))) }?;
+        unsafe { to.copy_from(arrays, update, from, from.origin_from(regions[index].at(places[index][1]))) }?;
     }
     Ok(Answer::Read)
 }

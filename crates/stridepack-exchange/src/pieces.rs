@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use stridepack::internal::{Action, Buffer, Move, Operand, Overlap, Packed, Side, commit_piece};
-use stridepack::{Committed, Datatype, Op};
+use stridepack::{Committed, Datatype, Op, Scaling};
 
 use crate::arrays::{LocalArray, LocalArrays};
 use crate::error::Result;
@@ -12,6 +12,13 @@ use crate::geometry::{Block, Flow, HAS, LocalIndices, Share, WANTS};
 
 /// The shares of one rank with another, each with the index of its array.
 pub type Dealings = [(usize, Share)];
+
+/// What is done to each element that is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Update {
+    Combine(Op),
+    Scale(Scaling),
+}
 
 /// The elements of a block on one side.
 pub struct Piece {
@@ -218,19 +225,19 @@ impl Piece {
     /// # Safety
     /// The arrays are valid, and `packed` holds the piece.
     #[inline]
-    pub unsafe fn unpack(&self, arrays: &LocalArrays, op: Op, packed: *mut u8) -> Result<()> {
+    pub unsafe fn unpack(&self, arrays: &LocalArrays, update: Update, packed: *mut u8) -> Result<()> {
         let (to, packed) =
             (self.items(arrays, self.origin(arrays)), Buffer::bytes(packed, self.packed_bytes));
         // SAFETY: the piece names only elements of its array.
         unsafe {
             match self.other_numbers(arrays, packed) {
                 Some(numbers) => run(numbers, Action::Cast, to),
-                None => run(Side::Packed(Packed::whole(packed)), Action::Combine(op), to),
+                None => update.run(Side::Packed(Packed::whole(packed)), to),
             }
         }
     }
 
-    /// Fills it from `source`, whose origin is given. If the array casts, `op` only replaces.
+    /// Fills it from `source`, whose origin is given. If the array casts, the `update` only replaces.
     ///
     /// # Safety
     /// The arrays are valid, and so is the source.
@@ -238,13 +245,34 @@ impl Piece {
     pub unsafe fn copy_from(
         &self,
         arrays: &LocalArrays,
-        op: Op,
+        update: Update,
         source: &Self,
         origin: *mut u8,
     ) -> Result<()> {
-        let action = if arrays.0[self.array].casts() { Action::Cast } else { Action::Combine(op) };
+        let (from, to) = (source.items(arrays, origin), self.items(arrays, self.origin(arrays)));
         // SAFETY: each piece names only elements of its array.
-        unsafe { run(source.items(arrays, origin), action, self.items(arrays, self.origin(arrays))) }
+        unsafe {
+            if arrays.0[self.array].casts() { run(from, Action::Cast, to) } else { update.run(from, to) }
+        }
+    }
+}
+
+impl Update {
+    pub const REPLACE: Self = Self::Combine(Op::Replace);
+
+    /// # Safety
+    /// As for [`run`].
+    #[inline(always)]
+    unsafe fn run(self, from: Side, to: Side) -> Result<()> {
+        // SAFETY: those are the same conditions.
+        unsafe {
+            match self {
+                Self::Combine(op) => run(from, Action::Combine(op), to),
+                Self::Scale(scaling) => {
+                    Ok(Move::new(from, Action::Scale, to).run_scaled(scaling).map(drop)?)
+                }
+            }
+        }
     }
 }
 

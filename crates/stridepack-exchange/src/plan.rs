@@ -3,20 +3,22 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use stridepack::Op;
 use stridepack::internal::View;
+use stridepack::{Op, Scaling};
 
 use crate::arrays::{Array, LocalArrays};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Flow, HAS, Share};
 use crate::link::{IN, Link, OUT, Run};
 use crate::negotiation::{Agreement, negotiate};
-use crate::pieces::{Cutter, Piece};
+use crate::pieces::{Cutter, Piece, Update};
 use crate::routes::Trial;
 use crate::team::{Communicator, Team};
 
-/// Where messages are under way, a rank's own copy stops after each piece of this size to move them on.
-const OWN_PIECE_BYTES: usize = 32 << 20;
+/// A rank's own copy is cut into pieces, between which its links move on. In step with the rings, it finds the lines that
+/// they have just touched still in the caches. Messages only need a push now and then.
+const OWN_PIECE_BESIDE_RINGS: usize = 128 << 10;
+const OWN_PIECE_BESIDE_MESSAGES: usize = 32 << 20;
 /// The size of a piece that is cast into a buffer and combined from there.
 const SCRATCH_BYTES: usize = 64 << 10;
 
@@ -25,7 +27,7 @@ enum State {
     /// The time is that spent in this run so far, if a trial wants it.
     Running {
         flow: Flow,
-        op: Op,
+        update: Update,
         time: Option<Duration>,
     },
     /// A run has failed, so the ranks are out of step.
@@ -40,6 +42,7 @@ pub struct Plan {
     /// By flow, once it has been prepared.
     own_copies: [Option<Vec<[Piece; 2]>>; 2],
     scratch: Vec<u8>,
+    own_piece_bytes: usize,
     trials: [Trial; 2],
     state: State,
     /// It is dropped after the links, whose requests are on its communicator.
@@ -56,8 +59,23 @@ impl Plan {
         // SAFETY: that is the same condition.
         let team = unsafe { Team::new(comm) }?;
         let Agreement { arrays, links, own, trials } = negotiate(&team, arrays, may_move)?;
+        let own_piece_bytes = match links.iter().any(Link::uses_messages) {
+            true => OWN_PIECE_BESIDE_MESSAGES,
+            false if links.is_empty() => usize::MAX,
+            false => OWN_PIECE_BESIDE_RINGS,
+        };
         let (own_copies, scratch) = Default::default();
-        let mut plan = Self { arrays, links, own, own_copies, scratch, trials, state: State::Idle, team };
+        let mut plan = Self {
+            arrays,
+            links,
+            own,
+            own_copies,
+            scratch,
+            own_piece_bytes,
+            trials,
+            state: State::Idle,
+            team,
+        };
         let prepared = plan.prepare(Flow::Forwards);
         plan.team.agree(prepared).map(|()| plan)
     }
@@ -70,11 +88,7 @@ impl Plan {
     fn prepare(&mut self, flow: Flow) -> Result<()> {
         let mut cutter = Cutter::new(flow);
         self.links.iter_mut().try_for_each(|link| link.prepare(&mut cutter, &self.arrays, flow))?;
-        let most = match self.is_staged(flow) {
-            true => SCRATCH_BYTES,
-            false if self.links.iter().any(Link::uses_messages) => OWN_PIECE_BYTES,
-            false => usize::MAX,
-        };
+        let most = if self.is_staged(flow) { SCRATCH_BYTES } else { self.own_piece_bytes };
         let copies = cutter.copies(&self.arrays, &self.own, most, true)?;
         if self.is_staged(flow) {
             self.scratch.resize(copies.iter().map(|[from, _]| from.packed_bytes).fold(0, usize::max), 0);
@@ -131,43 +145,55 @@ impl Plan {
     /// Until `wait` has returned, the arrays are valid; the program writes none of the source, and uses none of the
     /// elements that are written.
     pub unsafe fn start(&mut self, flow: Flow, op: Op) -> Result<()> {
-        self.check_idle()?;
-        self.check_mpi()?;
         let op = if flow == Flow::Forwards { Op::Replace } else { op };
         if op != Op::Replace {
             self.check_op(op)?;
         }
+        // SAFETY: that is the same condition.
+        unsafe { self.begin(flow, Update::Combine(op)) }
+    }
+
+    /// # Safety
+    /// As for `start`.
+    unsafe fn begin(&mut self, flow: Flow, update: Update) -> Result<()> {
+        self.check_idle()?;
+        self.check_mpi()?;
         if self.own_copies[flow as usize].is_none() {
             self.prepare(flow)?;
         }
         let began = self.trials[flow as usize].is_open().then(Instant::now);
         // SAFETY: that is the same condition.
-        let outcome = unsafe { self.send_and_copy(flow, op) };
-        self.state = State::Running { flow, op, time: began.map(|began| began.elapsed()) };
+        let outcome = unsafe { self.send_and_copy(flow, update) };
+        self.state = State::Running { flow, update, time: began.map(|began| began.elapsed()) };
         outcome.inspect_err(|error| self.state = State::Broken(error.clone()))
     }
 
     /// # Safety
     /// As for `start`.
-    unsafe fn send_and_copy(&mut self, flow: Flow, op: Op) -> Result<()> {
+    unsafe fn send_and_copy(&mut self, flow: Flow, update: Update) -> Result<()> {
         let (arrays, is_staged, choice) =
             (&self.arrays, self.is_staged(flow), self.trials[flow as usize].choice());
-        let run = Run { group: &self.team.0, arrays, flow, op };
+        let run = Run { group: &self.team.0, arrays, flow, update };
         // SAFETY: the caller vouches for the arrays, and the scratch buffer holds any of the pieces.
         unsafe {
             self.links.iter_mut().try_for_each(|link| link.begin(run, choice))?;
             self.links.iter_mut().try_for_each(|link| link.fill_buffers(run))?;
-            for [from, to] in self.own_copies[flow as usize].iter().flatten() {
+            let copies = self.own_copies[flow as usize].as_deref().unwrap_or_default();
+            for (index, [from, to]) in copies.iter().enumerate() {
                 if is_staged {
                     from.pack(arrays, self.scratch.as_mut_ptr())?;
-                    to.unpack(arrays, op, self.scratch.as_mut_ptr())?;
+                    to.unpack(arrays, update, self.scratch.as_mut_ptr())?;
                 } else {
-                    to.copy_from(arrays, op, from, from.origin(arrays))?;
+                    to.copy_from(arrays, update, from, from.origin(arrays))?;
                 }
-                if from.packed_bytes > OWN_PIECE_BYTES / 4 {
-                    self.links
-                        .iter_mut()
-                        .try_for_each(|link| link.send(run).and_then(|_| link.fill_buffers(run)))?;
+                if index + 1 < copies.len() && from.packed_bytes >= self.own_piece_bytes / 4 {
+                    match flow {
+                        Flow::Forwards => step(&mut self.links, run).map(drop)?,
+                        // Its own elements come first in each sum.
+                        Flow::Backwards => {
+                            self.links.iter_mut().try_for_each(|link| link.send(run).map(drop))?
+                        }
+                    }
                 }
             }
         }
@@ -179,10 +205,10 @@ impl Plan {
     /// # Safety
     /// As for `start`.
     pub unsafe fn wait(&mut self) -> Result<()> {
-        let State::Running { flow, op, time } = self.state else { return self.check_idle() };
+        let State::Running { flow, update, time } = self.state else { return self.check_idle() };
         self.check_mpi()?;
         let began = time.map(|_| Instant::now());
-        let run = Run { group: &self.team.0, arrays: &self.arrays, flow, op };
+        let run = Run { group: &self.team.0, arrays: &self.arrays, flow, update };
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.links.iter().all(|link| link.has_ended(OUT) && link.has_ended(IN)) {
             run.group.wait_until(|| {
@@ -207,6 +233,24 @@ impl Plan {
     pub unsafe fn run(&mut self, flow: Flow, op: Op) -> Result<()> {
         // SAFETY: that is the same condition.
         unsafe { self.start(flow, op).and_then(|()| self.wait()) }
+    }
+
+    /// Runs forwards, scaling what is had into what is wanted. Every rank gives the same factors.
+    ///
+    /// # Safety
+    /// As for `start`.
+    pub unsafe fn run_scaled(&mut self, scaling: Scaling) -> Result<()> {
+        assert!(
+            !self.arrays.0.iter().any(|array| array.casts() || array.is_in_place),
+            "a scaled run has two arrays of one type"
+        );
+        // SAFETY: that is the same condition.
+        unsafe { self.begin(Flow::Forwards, Update::Scale(scaling)).and_then(|()| self.wait()) }
+    }
+
+    /// The memory that its buffers take on this rank.
+    pub fn buffer_bytes(&self) -> usize {
+        self.links.iter().map(Link::buffer_bytes).sum()
     }
 
     /// Whether a run has started and not ended.

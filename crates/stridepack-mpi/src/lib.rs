@@ -7,6 +7,7 @@
 //!   host unchanged.
 //! - To **stage** a buffer is to have the host move a contiguous **staging buffer** in place of the scattered data.
 //! - To **share** a collective is to move its data through memory that the node's ranks all map, without the host.
+//! - To **serve** a call of ScaLAPACK's is to run a planned exchange in its place.
 //! - A **layout** is a datatype that has been read from the host. Handles with the same description share one.
 //! - A layout's **dense type** is a host datatype with the same type signature and no gaps. It describes a staging
 //!   buffer to a collective or a file call.
@@ -21,6 +22,8 @@
 #![cfg(all(target_os = "linux", target_endian = "little"))]
 
 mod calls;
+
+mod scalapack;
 
 mod staged;
 

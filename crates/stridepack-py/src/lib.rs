@@ -16,6 +16,7 @@ mod gpu;
 mod index_list;
 mod missing;
 mod mpi4py;
+mod scale;
 mod transfer;
 
 use std::ffi::OsString;
@@ -79,6 +80,8 @@ mod _core {
     use super::main;
     #[pymodule_export]
     use super::mpi4py::build_mpi4py;
+    #[pymodule_export]
+    use super::scale::scale_array;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -9,7 +9,7 @@ use once_cell::race::OnceBox;
 use crate::config::{Backend, Isa, Options};
 use crate::datatype::Datatype;
 use crate::dump::print_error;
-use crate::element::{Op, Rule};
+use crate::element::{Op, Rule, Scaling};
 use crate::error::{Error, Result};
 use crate::machine::Settings;
 use crate::memory::Region;
@@ -44,6 +44,7 @@ pub(crate) struct Inner {
 #[derive(Default)]
 pub(crate) struct LazyPrograms {
     combining: [OnceBox<Program>; Op::ALL.len()],
+    scaling: OnceBox<Program>,
     pub external32: OnceBox<Arc<Program>>,
     pub pairings: Pairings,
 }
@@ -185,6 +186,16 @@ impl Committed {
             match self.datatype().uses().iter().find(|&used| !op.is_defined_for(used)) {
                 Some(element) => Err(Error::UndefinedOp { op, element }),
                 None => Ok(Box::new(self.program(Rule::Combine(op)))),
+            }
+        })
+    }
+
+    /// The program that scales each element, unless some cannot be.
+    pub(crate) fn scaling(&self) -> Result<&Program> {
+        self.lazy().scaling.get_or_try_init(|| {
+            match self.datatype().uses().iter().all(|used| Scaling::COPY.is_defined_for(used)) {
+                true => Ok(Box::new(self.program(Rule::Scale))),
+                false => Err(Error::argument("to", None, "holds elements that cannot be scaled".into())),
             }
         })
     }

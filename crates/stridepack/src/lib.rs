@@ -67,7 +67,7 @@ pub use crate::config::{Backend, Isa, Options, Tuning};
 pub use crate::datatype::{
     AttributeKey, Builder, Combiner, Contents, Datatype, Distribution, Order, Signatures,
 };
-pub use crate::element::{Architecture, ByteOrder, Class, Language, LongDouble, Op, Predefined};
+pub use crate::element::{Architecture, ByteOrder, Class, Language, LongDouble, Op, Predefined, Scaling};
 pub use crate::error::{Error, NotationError, Result};
 pub use crate::memory::{Indices, Source, Target};
 pub use crate::ops::{Converter, Packer, Segment, Segments, Unpacker};

@@ -112,11 +112,10 @@ fn arrays_of<'a>(
             .collect());
     }
     let placed = |view, lists: &[&'a [i64]]| Placed {
-        view,
-        starts: lists[0],
         axes: lists[1],
         blocks: lists[2],
         grid: lists[3],
+        ..Placed::new(view, lists[0])
     };
     let (pairs, []) = arguments.as_chunks() else {
         return Err(

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use engine::internal::{Action, Element, Lengths, Move, Packed, Side, View};
-use engine::{Class, Error};
+use engine::{Class, Error, Scaling};
 
 use super::compiler::{Compiler, Content, Descriptor};
 use super::section::{Axes, Section, bad};
@@ -83,7 +83,8 @@ fn explained(error: Error, section: &Section, buffer: &Section) -> Failure {
     }
 }
 
-/// `to = reshape(from, shape(to), order=order)`, by an operation or as a cast. `order` is null if it is absent.
+/// `to = reshape(from, shape(to), order=order)`, by an operation or as a cast. `order` is null if it is absent, and so are
+/// `factors`: the parts of alpha and of beta, and then 1 if the source is conjugated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_reshape(
     compiler: *const Compiler,
@@ -95,6 +96,7 @@ pub unsafe extern "C" fn spk_fortran_reshape(
     as_bytes: bool,
     order: *const Descriptor,
     order_rank: c_int,
+    factors: *const [f64; 5],
 ) -> c_int {
     let [mut first, mut second, mut third] = [Axes::new(), Axes::new(), Axes::new()];
     // SAFETY: the compiler made the descriptors, so their elements can be read and written.
@@ -113,7 +115,13 @@ pub unsafe extern "C" fn spk_fortran_reshape(
         let mut job = Move::new(Side::View(&from.view), action, Side::View(&target));
         // Between arrays of one rank, any other shape is far more likely a mistake than a wish to reshape.
         job.reshapes = from.view.lengths.len() != to.view.lengths.len();
-        job.run().map(drop).map_err(|error| match error {
+        let outcome = match factors.as_ref() {
+            Some(&[a, b, c, d, conjugates]) => {
+                job.run_scaled(Scaling { alpha: [a, b], beta: [c, d], conjugates: conjugates != 0.0 })
+            }
+            None => job.run(),
+        };
+        outcome.map(drop).map_err(|error| match error {
             Error::ShapeMismatch { .. } => {
                 other_shape(&from.view, &to.view, (!order.is_null()).then_some(&target))
             }

@@ -170,6 +170,16 @@ struct Backwards {
     auto end() const { return std::make_reverse_iterator(first); }
 };
 
+static void scaling() {
+    using Complex = std::complex<float>;
+    const std::vector<Complex> from{{1, 2}, {3, 4}, {5, 6}, {7, 8}};
+    std::vector<Complex> to(4, 2);
+    sp::scale(sp::View<const Complex, 2>{from.data(), {2, 2}, {1, 2}}, sp::View<Complex, 2>{to.data(), {2, 2}, {2, 1}}, {0, 1}, 0.5, true);
+    assert((to == std::vector<Complex>{{3, 1}, {7, 5}, {5, 3}, {9, 7}}));
+    auto whole = numbered<int>(4);
+    refused(SPK_ERR_ARGUMENT, "can be scaled", [&] { sp::scale(whole, whole, 2); });
+}
+
 static void ranges() {
     double values[2][3] = {{1, 2, 3}, {4, 5, 6}}, packed[3] = {};
     refused(SPK_ERR_ARGUMENT, "not contiguous", [&] { sp::copy(Backwards{values[0]}, packed); });
@@ -244,7 +254,7 @@ static void kokkos_views() {
 #endif
 
 int main() {
-    datatypes(), structs(), views(), ranges();
+    datatypes(), structs(), views(), scaling(), ranges();
 #ifdef EIGEN
     eigen_expressions();
 #endif

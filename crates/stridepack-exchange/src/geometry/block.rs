@@ -38,12 +38,14 @@ impl Block {
             };
             let shortest_run = |&axis: &usize| strides.iter().map(|side| run_through(axis, side)).min();
             let longest = (0..lengths.len()).rev().filter(|&axis| lengths[axis] > 1).max_by_key(shortest_run);
-            let length = &mut lengths[longest.expect("there are several elements")];
-            let half = (*length + 1) / 2;
-            *length = if half > 2 * CUT_ALIGNMENT {
-                (half + CUT_ALIGNMENT - 1) / CUT_ALIGNMENT * CUT_ALIGNMENT
-            } else {
-                half
+            let axis = longest.expect("there are several elements");
+            let half = (lengths[axis] + 1) / 2;
+            let rounded = |unit: i64| (half + unit - 1) / unit * unit;
+            lengths[axis] = match self.0[axis].period() {
+                // Block-cyclic pieces that hold whole repeats lie alike, and so share their code.
+                Some(period) if period <= half && rounded(period) < lengths[axis] => rounded(period),
+                _ if half > 2 * CUT_ALIGNMENT => rounded(CUT_ALIGNMENT),
+                _ => half,
             };
         }
         let slices = |(list, length): (&Matches, i64)| {

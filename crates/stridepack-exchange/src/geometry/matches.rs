@@ -96,6 +96,11 @@ impl Matches {
         self.0.iter().map(|pattern| pattern.repeats * pattern.len_of_one()).sum()
     }
 
+    /// The elements in one repeat of its first pattern, if that repeats.
+    pub(super) fn period(&self) -> Option<i64> {
+        self.0.first().filter(|pattern| pattern.repeats > 1).map(Pattern::len_of_one)
+    }
+
     pub(super) fn longest_run(&self) -> i64 {
         self.0.iter().flat_map(|pattern| &pattern.runs).map(|run| run.len).max().unwrap_or(0)
     }

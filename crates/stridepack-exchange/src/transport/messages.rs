@@ -5,7 +5,7 @@ use std::ffi::c_int;
 
 use stridepack_host::{Address, Group, Handle};
 
-use super::Buffers;
+use super::buffers::Buffers;
 use crate::error::{ErrorKind, Result, mpi_call, mpi_failure};
 
 const TAG: c_int = 1;

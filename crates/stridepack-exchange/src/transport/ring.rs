@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use stridepack_host::node::{LARGEST_PAGE, SharedMemory};
 
-use super::Buffers;
+use super::buffers::Buffers;
 use crate::error::Result;
 use crate::geometry::Flow;
 use crate::team::Team;

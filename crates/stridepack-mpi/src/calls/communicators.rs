@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use stridepack_host::{Address, Code, Handle, Handles};
 
 use super::entry::{intercept, synchronising};
+use crate::scalapack;
 use crate::shared::{self, register_child};
 use crate::staged::requests;
 use crate::state::{self, fast_path};
@@ -17,7 +18,7 @@ macro_rules! constructors {
     ($($($name:ident)+: ($($word:ident),*);)*) => {
         intercept! { CONSTRUCTORS, alike, synchronising;
             $($($name)+: (parent: Handle, $($word: Word,)* child: Address)
-            unless false, next => register_child(next(parent, $($word,)* child), parent, Handles::new(child, 1), None);)*
+            unless scalapack::are_all_ranks_inside(), next => register_child(next(parent, $($word,)* child), parent, Handles::new(child, 1), None);)*
 
             MPI_Comm_create_group: (parent: Handle, group: Handle, tag: c_int, child: Address)
             unless false, next => register_child(next(parent, group, tag, child), parent, Handles::new(child, 1), Some(tag));
@@ -44,6 +45,7 @@ fn before_free(place: Handles, is_disconnect: bool) {
     if let Some((host, comm)) = state::converting().and_then(|host| Some((host, host.handle_in(place)?))) {
         requests::before_comm_free(host, comm, is_disconnect);
         shared::unregister(comm);
+        scalapack::forget_plans(host.key(comm));
         fast_path::forget_collectives();
     }
 }

@@ -5,7 +5,9 @@ use std::ffi::{c_char, c_int, c_void};
 use once_cell::race::OnceNonZeroUsize;
 use stridepack_host::dynamic;
 
-use super::{collective, communicators, completion, counted, file, lifecycle, point_to_point, synchronising};
+use super::{
+    collective, communicators, completion, counted, file, lifecycle, point_to_point, scalapack, synchronising,
+};
 use crate::loader::{self, Entry, Intercept};
 use crate::state::forcing;
 
@@ -31,7 +33,10 @@ fn intercepts() -> impl Iterator<Item = &'static Intercept> + Clone {
 }
 
 fn entry_at(address: usize) -> Option<&'static Entry> {
-    intercepts().flat_map(|each| [&each.mpi, &each.pmpi]).find(|entry| entry.address() == address)
+    intercepts()
+        .flat_map(|each| [&each.mpi, &each.pmpi])
+        .chain(scalapack::ENTRIES.iter().copied())
+        .find(|entry| entry.address() == address)
 }
 
 /// # Safety
@@ -45,7 +50,7 @@ unsafe fn attach(is_in_time: bool) {
     if has_libc_started && !cfg!(test) {
         dynamic::look_through(|address| entry_at(address).map(Entry::original));
         // SAFETY: the same condition.
-        unsafe { loader::attach(intercepts(), is_in_time) };
+        unsafe { loader::attach(intercepts(), scalapack::ENTRIES, is_in_time) };
     }
 }
 

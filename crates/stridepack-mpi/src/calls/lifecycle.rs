@@ -13,7 +13,7 @@ use crate::profile::{self, places};
 use crate::settings::{SETTINGS, print_error};
 use crate::staged::requests;
 use crate::types::{self, UnreadType};
-use crate::{loader, shared, state};
+use crate::{loader, scalapack, shared, state};
 
 intercept! { START_AND_END, alike, local;
     MPI_Init: (argc: Address, argv: Address) unless false, next => start(next(argc, argv));
@@ -63,6 +63,7 @@ fn at_finalize(host: &Host) {
 fn end(host: &'static Host) {
     let was_used = state::at_end().is_ok();
     state::close();
+    scalapack::forget_all_plans();
     shared::finish();
     requests::hand_over_freed(host);
     types::forget_all(host);

@@ -9,4 +9,5 @@ mod file;
 mod hooks;
 mod lifecycle;
 mod point_to_point;
+mod scalapack;
 mod synchronising;

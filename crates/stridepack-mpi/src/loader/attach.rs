@@ -1,6 +1,6 @@
-//! Redirects the host's functions to our entry points, as soon as the host is loaded.
+//! Redirects the host's functions, and ScaLAPACK's, to our entry points as soon as they are loaded.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -13,6 +13,10 @@ use super::intercept::{Entry, Intercept};
 use super::patch::overwrite;
 
 const FORTRAN_BINDINGS: [&str; 4] = ["libmpi_mpifh", "libmpi_usempif08", "libmpifort", "libmpichfort"];
+
+/// Libraries such as COSTA define the routines that we serve, but only ScaLAPACK itself has this one too.
+pub const SCALAPACK_MARKER: &CStr = c"numroc_";
+const SERVED_ROUTINE: &CStr = c"pdgemr2d_";
 
 static HAS_UNSEEN_ROUTE: AtomicBool = AtomicBool::new(false);
 
@@ -34,12 +38,16 @@ struct Redirection {
     entry: &'static Entry,
 }
 
-/// Attaches to the first MPI, if there is one, and to any Fortran bindings of it. `is_in_time` says that no code of the
-/// newly loaded objects has run yet, so that none can have copied the address of a host's function.
+/// Attaches to the first MPI, if there is one, to any Fortran bindings of it, and to the first ScaLAPACK. `is_in_time` says
+/// that no code of the newly loaded objects has run yet, so that none can have copied the address of a host's function.
 ///
 /// # Safety
 /// The loader is initialising an object. It then holds its lock, and has relocated everything that it lists.
-pub unsafe fn attach(intercepts: impl Iterator<Item = &'static Intercept> + Clone, is_in_time: bool) {
+pub unsafe fn attach(
+    intercepts: impl Iterator<Item = &'static Intercept> + Clone,
+    routines: &[&'static Entry],
+    is_in_time: bool,
+) {
     static SEEN: AtomicU64 = AtomicU64::new(0);
     let generation = objects::generation();
     if SEEN.swap(generation, Relaxed) == generation || !imports::CAN_BE_LISTED {
@@ -68,6 +76,39 @@ pub unsafe fn attach(intercepts: impl Iterator<Item = &'static Intercept> + Clon
             // SAFETY: as above.
             unsafe { redirect_fortran(&object, intercepts.clone(), mpis.len() == 1) };
         }
+        ControlFlow::Continue(())
+    });
+    // SAFETY: that is the same condition.
+    unsafe { attach_to_scalapack(routines) };
+}
+
+/// The path of the ScaLAPACK whose routines lead to us.
+pub fn scalapack_path() -> Option<CString> {
+    let ours = objects::span_around(sees_every_route as *const () as usize);
+    objects::find(|object| {
+        ours.contains(&object.export(SERVED_ROUTINE)?.address).then(|| object.path().into())
+    })
+}
+
+/// # Safety
+/// As for [`attach`].
+unsafe fn attach_to_scalapack(routines: &[&'static Entry]) {
+    // A program calls its own functions directly.
+    let is_library = |object: &Object| !object.path().is_empty() && object.export(SCALAPACK_MARKER).is_some();
+    let library = objects::find(|object| {
+        object.export(SERVED_ROUTINE).filter(|_| is_library(&object)).map(|_| object.span())
+    });
+    let Some(library) = library.filter(|_| scalapack_path().is_none()) else { return };
+    let redirection = |&entry: &&'static Entry| {
+        let definition = definition_in(&library, entry.name)?;
+        entry.forward_to(definition);
+        Some(Redirection { name: entry.name, definition, entry })
+    };
+    let mut redirections: Vec<_> = routines.iter().filter_map(redirection).collect();
+    redirections.sort_by_key(|redirection| redirection.name);
+    objects::each(|object| {
+        // SAFETY: the loader's lock keeps other threads out, and each entry passes its arguments on.
+        HAS_UNSEEN_ROUTE.fetch_or(!unsafe { redirect(&object, &redirections) }, Relaxed);
         ControlFlow::Continue(())
     });
 }

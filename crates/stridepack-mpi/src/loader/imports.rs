@@ -1,4 +1,4 @@
-//! An object's imports of MPI functions: the relocated slots, in its GOT or data, that hold their addresses.
+//! An object's imports of functions that we may intercept: the relocated slots, in its GOT or data, that hold their addresses.
 
 use std::ffi::CStr;
 
@@ -45,7 +45,8 @@ pub fn imports<'a>(object: &'a Object) -> impl Iterator<Item = Import<'a>> {
         let slot = object.base().wrapping_add(relocation.r_offset.get(NativeEndian) as usize);
         // SAFETY: the loader has written an address there.
         let read = || unsafe { std::ptr::with_exposed_provenance::<usize>(slot).read_unaligned() };
-        let is_mpi = [&b"MPI"[..], b"PMPI"].iter().any(|prefix| name.to_bytes().starts_with(prefix));
-        is_mpi.then(|| Import { name, slot, target: read() })
+        // MPI's names start with `MPI` or `PMPI`, and ScaLAPACK's with `p`, `P` or `Cp`.
+        matches!(name.to_bytes(), [b'M', b'P', b'I', ..] | [b'P' | b'p', ..] | [b'C', b'p', ..])
+            .then(|| Import { name, slot, target: read() })
     })
 }

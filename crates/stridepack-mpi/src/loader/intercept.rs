@@ -1,4 +1,4 @@
-//! An MPI function that we intercept.
+//! A function that we intercept.
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -26,7 +26,8 @@ pub struct Intercept {
 }
 
 impl Entry {
-    const fn new(name: &'static [u8], function: *const ()) -> Self {
+    /// `name` is terminated by a NUL.
+    pub const fn new(name: &'static [u8], function: *const ()) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name) else { panic!("a name ends with a zero") };
         Self { name, function, original: AtomicUsize::new(0) }
     }

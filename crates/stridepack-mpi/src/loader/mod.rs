@@ -12,5 +12,5 @@ mod patch;
 #[cfg(all(target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod unwinder;
 
-pub use self::attach::{attach, is_any_wrapped, sees_every_route};
+pub use self::attach::{SCALAPACK_MARKER, attach, is_any_wrapped, scalapack_path, sees_every_route};
 pub use self::intercept::{Entry, Intercept};

@@ -13,6 +13,7 @@ pub enum Role {
     FileRead,
     FileWrite,
     OneSided,
+    Scalapack,
 }
 
 /// Why a call was passed through.
@@ -43,6 +44,14 @@ pub enum Reason {
     BadArguments,
     Unreadable,
     NeverConverted,
+    NeedsAllRanks,
+    RanksUnlike,
+    UnknownBlacs,
+    SmallMatrix,
+    NewShape,
+    NoRoomForPlan,
+    OddMatrix,
+    OtherRank,
 }
 
 impl Role {
@@ -58,6 +67,7 @@ impl Role {
             Self::FileRead => "file read",
             Self::FileWrite => "file write",
             Self::OneSided => "one-sided",
+            Self::Scalapack => "ScaLAPACK",
         }
     }
 }
@@ -94,6 +104,16 @@ impl Reason {
             Self::BadArguments => "the arguments look wrong, so they are left for the MPI to judge",
             Self::Unreadable => "the type could not be read",
             Self::NeverConverted => "this kind of call is never converted",
+            Self::NeedsAllRanks => "--all-ranks would serve it",
+            Self::RanksUnlike => "some rank's calls of ScaLAPACK or MPI might not reach the accelerator",
+            Self::UnknownBlacs => "this ScaLAPACK's BLACS, or the width of its integers, is in doubt",
+            Self::SmallMatrix => "the matrix is small, or no data travels",
+            Self::NewShape => "the shape is new, and its calls would not yet repay a plan",
+            Self::NoRoomForPlan => "other grids' plans fill the memory; see STRIDEPACK_SHARED_MIB",
+            Self::OddMatrix => {
+                "the matrices overlap, are in a GPU's memory, or have a descriptor that is not understood"
+            }
+            Self::OtherRank => "the ranks' arguments do not fit together, or another rank could not serve it",
         }
     }
 }

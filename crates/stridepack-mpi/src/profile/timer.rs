@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::comparison::Operation;
 use super::outcome::{Reason, Role};
@@ -25,6 +25,8 @@ struct AttributedBuffer {
 pub struct Attribution {
     buffers: Vec<AttributedBuffer>,
     operations: Vec<Arc<Operation>>,
+    /// The time of the calls within this one that have been counted themselves, as ScaLAPACK's calls of MPI may be.
+    nested: Duration,
 }
 
 thread_local! {
@@ -57,9 +59,11 @@ impl Drop for CallTimer {
     #[cold]
     fn drop(&mut self) {
         let time = self.start.elapsed();
-        let Attribution { buffers, operations } =
+        let Attribution { buffers, operations, nested } =
             CURRENT.with(|current| current.replace(self.outer.take())).unwrap_or_default();
         Operation::divide(time, &operations);
+        Attribution::with_current(|outer| outer.nested += if buffers.is_empty() { nested } else { time });
+        let time = time.saturating_sub(nested);
         let weight = |buffer: &AttributedBuffer| buffer.bytes.max(1) as f64;
         let total: f64 = buffers.iter().map(weight).sum();
         for buffer in &buffers {

@@ -6,20 +6,21 @@ use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
+use stridepack_host::dynamic::Library;
 use stridepack_host::{Group, Host};
 
 use super::node::{NODE, Node};
 use super::{allocator, communicators};
 use crate::buffers::address_space_left;
 use crate::loader;
-use crate::settings::{Gpu, SETTINGS, print_error};
+use crate::settings::{Gpu, Mode, SETTINGS, print_error};
 use crate::state::{self, paths};
 
 /// How long a rank waits for the others to answer the roll call: a fixed time, and some more for each rank.
 const PATIENCE: Duration = Duration::from_secs(10);
 const PATIENCE_PER_RANK: Duration = Duration::from_millis(5);
 /// Ranks must agree on the layout of the shared memory, so all must have this release.
-const RELEASE: &str = concat!("stridepack ", env!("CARGO_PKG_VERSION"), ", shared memory 2");
+const RELEASE: &str = concat!("stridepack ", env!("CARGO_PKG_VERSION"), ", shared memory 3");
 /// Each rank maps the memory of all. Under `ulimit -v`, that takes at most the address space that is left divided by this.
 const ADDRESS_SPACE_DIVISOR: u64 = 32;
 /// So that every buffer's number fits a ballot.
@@ -35,6 +36,23 @@ const OBSTACLES: [&str; 4] = [
 
 /// The node's description for the report, or the reason why nothing is shared.
 static OUTCOME: OnceLock<Result<String, &'static str>> = OnceLock::new();
+
+/// What the roll call has shown, the same on every rank.
+#[derive(Clone, Copy)]
+pub struct Consensus {
+    /// Either every rank has one ScaLAPACK that leads to us, or all run one program, which may load it later.
+    pub has_one_scalapack: bool,
+    /// `STRIDEPACK_MPI` is `force` on some rank.
+    pub is_forced: bool,
+}
+
+static CONSENSUS: OnceLock<Consensus> = OnceLock::new();
+
+/// `None` unless every rank has the accelerator, and nothing stands in its way.
+#[inline]
+pub fn consensus() -> Option<Consensus> {
+    CONSENSUS.get().copied()
+}
 
 /// Starts sharing, if the user has said that all ranks have the accelerator. `is_wrapped` says that another library wraps
 /// some function whose calls we must see exactly once.
@@ -90,6 +108,10 @@ fn call_the_roll(world: Group, obstacles: [bool; OBSTACLES.len()]) -> Result<Gro
     };
     let release = FixedState::default().hash_one(RELEASE);
     let obstacle = obstacles.iter().position(|&holds| holds).unwrap_or(OBSTACLES.len());
+    let program = loader::scalapack_path()
+        .map(|path| Library::file_name(&path).to_vec())
+        .ok_or_else(|| std::env::current_exe().ok());
+    let (program, is_forced) = (FixedState::default().hash_one(program), SETTINGS.mode == Mode::Force);
     let answers = everyone.gather([release, obstacle as u64]).unwrap_or_default();
     if let Some(rank) = answers.iter().position(|&[other, _]| other != release) {
         stop(world, &format!("rank {rank} has none, or has another release of it"));
@@ -99,7 +121,15 @@ fn call_the_roll(world: Group, obstacles: [bool; OBSTACLES.len()]) -> Result<Gro
             everyone.free();
             Err(obstacle)
         }
-        None => Ok(everyone),
+        None => {
+            let answers = everyone.gather([program, is_forced.into()]).unwrap_or_default();
+            let has_one_scalapack = !answers.is_empty() && answers.iter().all(|&[other, _]| other == program);
+            CONSENSUS.get_or_init(|| Consensus {
+                has_one_scalapack,
+                is_forced: answers.iter().any(|&[_, forced]| forced == 1),
+            });
+            Ok(everyone)
+        }
     }
 }
 

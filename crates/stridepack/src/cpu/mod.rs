@@ -22,9 +22,9 @@ mod tuner;
 
 pub(crate) use self::executor::Executor;
 pub(crate) use self::kernel::Trips;
-pub(crate) use self::kernels::take_out_of_range;
 pub(crate) use self::kernels::{
-    Caster, Elementwise, Rows, first_out_of_range, list_offsets, note_out_of_range, row_function,
+    Caster, Elementwise, Rows, current_scaling, first_out_of_range, list_offsets, note_out_of_range,
+    row_function, set_scaling, take_out_of_range,
 };
 pub(crate) use self::solvers::{reordering, solve};
 pub(crate) use self::task::{Conditions, Task};

@@ -24,6 +24,10 @@ pub(crate) enum Action {
         op: Op,
         value: Predefined,
     },
+    /// Scales numbers, and those already in the place written, by the thread's current factors.
+    Scale {
+        value: Predefined,
+    },
     /// Changes the type of each number. No plan has this, only the nest of a cast, whose sizes are the source's.
     Cast(Cast),
 }
@@ -44,7 +48,7 @@ impl Action {
             Self::Copy => 1,
             Self::Swap { unit } => unit.into(),
             Self::Convert { to, .. } => to.size.into(),
-            Self::Combine { value, .. } => value.size() as u64,
+            Self::Combine { value, .. } | Self::Scale { value } => value.size() as u64,
             Self::Cast(cast) => cast.from.size() as u64,
         }
     }
@@ -87,6 +91,7 @@ pub(crate) enum Rule {
     Bytes,
     Convert(Architecture),
     Combine(Op),
+    Scale,
 }
 
 impl Rule {
@@ -108,6 +113,7 @@ impl Rule {
         let action = match self {
             Self::Bytes => Action::Copy,
             Self::Combine(op) => Action::Combine { op, value: scalar.canonical() },
+            Self::Scale => Action::Scale { value: scalar.canonical() },
             Self::Convert(peer) => match (Architecture::NATIVE.format(scalar), peer.format(scalar)) {
                 (from, to) if from == to || to.size == 1 => Action::Copy,
                 (from, to) if (from.kind, from.size) == (to.kind, to.size) => Action::Swap { unit: to.size },

@@ -9,6 +9,7 @@ mod handles;
 mod number;
 mod op;
 mod predefined;
+mod scaling;
 
 pub(crate) use self::action::{Action, Rule};
 pub use self::architecture::{Architecture, ByteOrder, LongDouble};
@@ -16,3 +17,4 @@ pub(crate) use self::cast::{Cast, Scalar};
 pub use self::number::Number;
 pub use self::op::Op;
 pub use self::predefined::{Class, Language, Predefined};
+pub use self::scaling::Scaling;

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use once_cell::race::OnceBox;
 
 use crate::error::{Error, Result};
@@ -66,6 +68,8 @@ functions! {
     launch c"cuLaunchKernel" (Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const u64, *const c_void);
 }
 
+static DRIVER: OnceBox<Driver> = OnceBox::new();
+
 impl Driver {
     /// The one that the process has loaded.
     #[inline]
@@ -73,9 +77,18 @@ impl Driver {
         Self::open(false)
     }
 
+    /// As `get`. A search takes tens of microseconds, so one that failed is not repeated until another library is loaded.
+    #[inline]
+    pub fn if_loaded() -> Option<&'static Self> {
+        static SEARCHED_AT: AtomicU64 = AtomicU64::new(0);
+        DRIVER.get().or_else(|| {
+            let loaded = Some(libraries_loaded()).filter(|&loaded| loaded != SEARCHED_AT.load(Relaxed))?;
+            Self::get().inspect_err(|_| SEARCHED_AT.store(loaded, Relaxed)).ok()
+        })
+    }
+
     #[inline]
     pub fn open(may_load: bool) -> Result<&'static Self> {
-        static DRIVER: OnceBox<Driver> = OnceBox::new();
         DRIVER.get_or_try_init(|| Self::bind(library(may_load)?).map(Box::new))
     }
 
@@ -139,6 +152,20 @@ fn library(may_load: bool) -> Result<*mut c_void> {
     }
 }
 
+/// How many libraries the process has ever loaded.
+#[cfg(target_os = "linux")]
+fn libraries_loaded() -> u64 {
+    extern "C" fn read(first: *mut libc::dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the place that it was given.
+        unsafe { count.cast::<u64>().write((*first).dlpi_adds) };
+        1
+    }
+    let mut count = 0_u64;
+    // SAFETY: the place outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
+    count
+}
+
 #[cfg(target_os = "linux")]
 fn symbol(library: *mut c_void, name: &CStr) -> Result<*mut c_void> {
     // SAFETY: the library is open, and the name terminated.
@@ -152,6 +179,11 @@ fn symbol(library: *mut c_void, name: &CStr) -> Result<*mut c_void> {
 #[cfg(not(target_os = "linux"))]
 fn library(_: bool) -> Result<*mut c_void> {
     Err(missing("the GPU back end needs Linux"))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn libraries_loaded() -> u64 {
+    0
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -54,7 +54,7 @@ impl Attributes {
 /// The GPU whose device or managed memory holds an address. It is `None` for host memory, pinned or not, and if the
 /// process has not started CUDA.
 pub fn device_of(address: *const u8) -> Option<u32> {
-    let found = Attributes::of(Driver::get().ok()?, address.addr() as u64, false).ok()?;
+    let found = Attributes::of(Driver::if_loaded()?, address.addr() as u64, false).ok()?;
     (found.kind == DEVICE_MEMORY || found.is_managed != 0).then_some(found.ordinal as u32)
 }
 

@@ -1,4 +1,4 @@
-//! A move from items of one type straight to items of another: a copy, with or without an operation, or a cast.
+//! A move from items of one type straight to items of another: a copy, with or without an operation, a cast or a scaling.
 
 use std::sync::Arc;
 
@@ -30,8 +30,8 @@ pub(super) unsafe fn run(
         Action::Combine(op) if op != Op::Replace && to.is_swapped => {
             Err(Error::UndefinedOp { op, element: Predefined::Byte })
         }
-        Action::Combine(op) => {
-            combine(op, from, to, writes).map(|bytes| Moved { bytes, was_out_of_range: false })
+        Action::Combine(_) | Action::Scale => {
+            combine(action, from, to, writes).map(|bytes| Moved { bytes, was_out_of_range: false })
         }
         Action::Cast => cast(from, to, writes),
     };
@@ -112,11 +112,11 @@ pub(crate) fn check_copy<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Pro
     Ok(plain)
 }
 
-fn combine(op: Op, from: &Operand, to: &Operand, writes: bool) -> Result<usize> {
+fn combine(action: Action, from: &Operand, to: &Operand, writes: bool) -> Result<usize> {
     let plain = state(from, to)?;
-    let (size, target) = (plain.window.len(), to.committed.combining(op)?);
+    let (size, target) = (plain.window.len(), action.program(to.committed)?);
     // One type in two separate places needs no pairing.
-    let is_one_type = op == Op::Replace && Arc::ptr_eq(&from.committed.0, &to.committed.0);
+    let is_one_type = action == Action::COPY && Arc::ptr_eq(&from.committed.0, &to.committed.0);
     if writes && is_one_type && from.count <= to.count && are_far_apart(from, to)? {
         let items = Items { program: target, count: from.count };
         // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
@@ -124,13 +124,14 @@ fn combine(op: Op, from: &Operand, to: &Operand, writes: bool) -> Result<usize> 
         return Ok(size);
     }
     let pairing = pair(from, &plain)?;
-    if size > 0 && op != Op::NoOp {
+    let changes_target = size > 0 && action != Action::Combine(Op::NoOp);
+    if changes_target {
         target.check_boundary(size)?;
         check_apart(from, to, &pairing)?;
     }
-    if size > 0 && op != Op::NoOp && writes {
+    if changes_target && writes {
         let copy = Problem { to: Endpoint::Items(Items { program: target, count: to.count }), ..plain };
-        let (pairing, copy) = in_one_pass(op, from, &copy).unwrap_or((pairing, copy));
+        let (pairing, copy) = in_one_pass(action, from, &copy).unwrap_or((pairing, copy));
         // SAFETY: both sides were checked, and are apart. The source's stream ends between elements of the target's.
         unsafe { pairing.run(&copy) };
     }
@@ -140,13 +141,17 @@ fn combine(op: Op, from: &Operand, to: &Operand, writes: bool) -> Result<usize> 
 /// A large copy that combines, restated with the operation's rule on both sides. Their plans can then be lined up as
 /// those of a plain copy are, where it would otherwise pass through a buffer.
 #[inline]
-fn in_one_pass<'a>(op: Op, from: &Operand<'a>, copy: &Problem<'a>) -> Option<(Arc<Pairing>, Problem<'a>)> {
+fn in_one_pass<'a>(
+    action: Action,
+    from: &Operand<'a>,
+    copy: &Problem<'a>,
+) -> Option<(Arc<Pairing>, Problem<'a>)> {
     let is_large = copy.window.len() as u64 >= from.committed.0.bytes.settings.machine.least_permuted;
     // The kernel for a pair reads it packed, without the gap that it may have in memory.
-    if !is_large || matches!(op, Op::Replace | Op::Minloc | Op::Maxloc) {
+    if !is_large || matches!(action, Action::Combine(Op::Replace | Op::Minloc | Op::Maxloc)) {
         return None;
     }
-    let source = Items { program: from.committed.combining(op).ok()?, count: from.count };
+    let source = Items { program: action.program(from.committed).ok()?, count: from.count };
     let copy = Problem { from: Endpoint::Items(source), ..copy.clone() };
     let pairing = pair(from, &copy).ok()?;
     (!pairing.is_buffered()).then_some((pairing, copy))

@@ -13,6 +13,7 @@ mod moves;
 mod overlap;
 mod pack;
 mod request;
+mod scale;
 mod segments;
 mod sides;
 mod stream;

@@ -3,7 +3,9 @@
 use super::converter::Converter;
 use crate::committed::Committed;
 use crate::element::Op;
+use crate::error::Result;
 use crate::memory::{Buffer, Indices};
+use crate::planner::Program;
 use crate::view::View;
 
 /// The source or the target of a move. At most one is packed.
@@ -50,6 +52,8 @@ pub enum Action {
     Combine(Op),
     /// It is converted to the target's number. Neither side is packed.
     Cast,
+    /// It is scaled, and so is the target's. [`Move::run_scaled`](super::Move::run_scaled) gives the factors.
+    Scale,
 }
 
 /// What happens if the source and the target share memory.
@@ -75,6 +79,16 @@ pub struct Moved {
 impl Action {
     /// A plain copy.
     pub const COPY: Self = Self::Combine(Op::Replace);
+
+    /// The program of a type whose elements are its targets. A cast has none of its own.
+    #[inline(always)]
+    pub(super) fn program(self, target: &Committed) -> Result<&Program> {
+        match self {
+            Self::Combine(op) => target.combining(op),
+            Self::Scale => target.scaling(),
+            Self::Cast => Ok(&target.0.bytes),
+        }
+    }
 }
 
 impl<'a> Packed<'a> {

@@ -30,17 +30,18 @@ impl StreamMove<'_> {
     pub unsafe fn run(self) -> Result<Moved> {
         let Self { direction, items, packed, overlap, hints, .. } = self;
         let Operand { committed, count, .. } = items;
-        let (op, program) = match (self.action, packed.converter) {
-            (Action::COPY, Some(converter)) => (Op::Replace, &*converter.program),
-            (Action::Combine(op), None) if direction == Direction::Unpack || op == Op::Replace => {
-                (op, committed.combining(op)?)
+        let program = match (self.action, packed.converter) {
+            (Action::COPY, Some(converter)) => &*converter.program,
+            (Action::COPY, None) => &committed.0.bytes,
+            (Action::Combine(_) | Action::Scale, None) if direction == Direction::Unpack => {
+                self.action.program(committed)?
             }
             _ => return Err(Error::argument("op", None, "cannot be applied to this packed data".into())),
         };
         agreement::check_stream(direction, items, packed)?;
         let plain = Request::new(committed, direction, count, items.buffer.region, packed.buffer.region);
         let request = Request { program, offset: packed.offset, hints, ..plain };
-        let writes = self.writes && op != Op::NoOp;
+        let writes = self.writes && self.action != Action::Combine(Op::NoOp);
         let bytes = if let Some(indices) = items.indices {
             // SAFETY: the caller vouches for both sides.
             unsafe { run_at(request, indices, overlap, writes) }?

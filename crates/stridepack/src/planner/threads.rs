@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::problem::Items;
-use crate::cpu::{Executor, note_out_of_range, take_out_of_range};
+use crate::cpu::{Executor, current_scaling, note_out_of_range, set_scaling, take_out_of_range};
 use crate::machine::Machine;
 use crate::nest::Pointers;
 
@@ -68,11 +68,12 @@ fn run_parts(threads: usize, parts: usize, work: &(dyn Fn(usize) + Sync)) {
             .take_while(|&index| index < parts)
             .for_each(work)
     };
-    let was_out_of_range = AtomicBool::new(false);
+    let (scaling, was_out_of_range) = (current_scaling(), AtomicBool::new(false));
     std::thread::scope(|scope| {
         for _ in 1..threads.min(parts) {
             // A thread that cannot be started leaves its parts to the others.
             let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+                set_scaling(scaling);
                 take_parts();
                 was_out_of_range.fetch_or(take_out_of_range(), Relaxed);
             });

@@ -97,6 +97,12 @@ impl Bench {
         unsafe { Source::from_raw(self.memory.origin()) }
     }
 
+    /// What has been written through `sink`.
+    pub fn written(&self) -> Source<'static> {
+        // SAFETY: as above.
+        unsafe { Source::from_raw(self.target.origin()) }
+    }
+
     pub fn sink(&self) -> Target<'static> {
         // SAFETY: as above, and nothing else borrows the target during a call.
         unsafe { Target::from_raw(self.target.origin()) }

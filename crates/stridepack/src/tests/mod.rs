@@ -10,5 +10,6 @@ mod guarded;
 mod indexed;
 mod permutations;
 mod random_types;
+mod scaling;
 mod signatures;
 mod type_map;

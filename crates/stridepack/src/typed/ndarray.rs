@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::{Invariant, Pack, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
+use crate::element::Scaling;
 use crate::error::{Error, Result};
 use crate::memory::{Element, Record, Source, Target};
 use crate::view::{Lengths, View};
@@ -87,6 +88,32 @@ impl<T: Pack> Strided<T> {
         target: &Strided<U>,
         to: &mut ArrayRef<U, D>,
     ) -> Result<()> {
+        let (from, to) = self.sides(from, target, to)?;
+        self.committed.cast(1, from, &target.committed, 1, to).map(drop)
+    }
+
+    /// [Scales](Committed::scale) the array into another with the same shape, whose strides are those of `target`.
+    pub fn scale<D: Dimension>(
+        &self,
+        scaling: Scaling,
+        from: &ArrayRef<T, D>,
+        target: &Self,
+        to: &mut ArrayRef<T, D>,
+    ) -> Result<()>
+    where
+        T: Unpack,
+    {
+        let (from, to) = self.sides(from, target, to)?;
+        self.committed.scale(scaling, 1, from, &target.committed, 1, to).map(drop)
+    }
+
+    /// The origins of two arrays, which are to be moved only by the types of `self` and `target`.
+    fn sides<'a, U: Pack + Unpack, D: Dimension>(
+        &self,
+        from: &'a ArrayRef<T, D>,
+        target: &Strided<U>,
+        to: &'a mut ArrayRef<U, D>,
+    ) -> Result<(Source<'a>, Target<'a>)> {
         self.check(from).and(target.check(to))?;
         if self.shape != target.shape {
             let reason =
@@ -94,9 +121,7 @@ impl<T: Pack> Strided<T> {
             return Err(Error::argument("to", None, reason));
         }
         // SAFETY: as in `pack` and `unpack`.
-        let (from, to) =
-            unsafe { (Source::from_raw(from.as_ptr().cast()), Target::from_raw(to.as_mut_ptr().cast())) };
-        self.committed.cast(1, from, &target.committed, 1, to).map(drop)
+        Ok(unsafe { (Source::from_raw(from.as_ptr().cast()), Target::from_raw(to.as_mut_ptr().cast())) })
     }
 
     fn check<D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<()> {

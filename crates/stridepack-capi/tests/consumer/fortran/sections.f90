@@ -22,6 +22,7 @@ program sections
   call permuting()
   call every_type()
   call sums_and_casts()
+  call scaling()
   call refusals()
   call kept_types()
   call components()
@@ -134,6 +135,22 @@ contains
     call spk_copy(flags, integers, ierror=ierror)
     call refused(spk_err_signature, 'holds logical')
     call check(all(two_shorts == 0), 'a narrow component')
+  end subroutine
+
+  subroutine scaling()
+    complex(real64) :: from(3, 4), to(4, 3), wanted(4, 3)
+    real(real32) :: line(5)
+    integer :: k, status
+    from = reshape([(cmplx(k, -2*k, real64), k=1, 12)], shape(from))
+    to = (1, 1)
+    wanted = (0.5, 2.0)*conjg(transpose(from)) - 3*to
+    call spk_scale(from, to, (0.5, 2.0), -3, order=[2, 1], conjugate=.true.)
+    call check(all(to == wanted), 'a scaled transpose')
+    line = [1, 2, 3, 4, 5]
+    call spk_scale(line(5:1:-1), line, 2.0_real64)
+    call check(all(line == [10, 8, 6, 4, 2]), 'scaling in place')
+    call spk_scale(line, line, [1.0, 2.0], ierror=status)
+    call check(status /= spk_ok .and. line(1) == 10, 'two factors')
   end subroutine
 
   subroutine sums_and_casts()

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 
 use super::arithmetic::{Binary128, ConstOp, Integer, Number, Operation, Real, X87};
+use super::scaler::{Scalable, scale};
 use crate::config::Isa;
 use crate::element::{Action, Architecture, Class, LongDouble, Op, Predefined};
 use crate::nest::Pointers;
@@ -19,6 +20,27 @@ pub(in crate::cpu) struct Runs {
     pub strides: [i64; 2],
 }
 
+impl Runs {
+    /// Visits each element, of `size` bytes on both sides.
+    ///
+    /// # Safety
+    /// The runs lie in the allocations of `pointers`.
+    #[inline(always)]
+    pub(super) unsafe fn for_each(&self, mut pointers: Pointers, size: usize, visit: impl Fn(Pointers)) {
+        let &Self { len, count, strides: [from, to] } = self;
+        if len <= size {
+            return (0..count as i64).for_each(|i| visit(pointers.offset(i * from, i * to)));
+        }
+        for _ in 0..count {
+            for at in (0..len / size).map(|i| i * size) {
+                // SAFETY: the element is in the run.
+                visit(unsafe { Pointers { from: pointers.from.add(at), to: pointers.to.add(at) } });
+            }
+            pointers = pointers.offset(from, to);
+        }
+    }
+}
+
 type Function = unsafe fn(Pointers, &Runs, &Action);
 
 /// An action with its function.
@@ -29,7 +51,7 @@ pub(crate) struct Elementwise {
 }
 
 impl Elementwise {
-    /// An action that combines must have an operation that is defined for its type.
+    /// An action that combines or scales must be defined for its type.
     pub fn new(action: Action, isa: Isa) -> Self {
         let function = match action {
             Action::Copy | Action::Swap { unit: 1 } => compile::<Swapped<u8>>(isa),
@@ -40,6 +62,12 @@ impl Elementwise {
             Action::Swap { .. } => unreachable!("only conversion gives a number another size"),
             Action::Convert { .. } => compile::<Converted>(Isa::Baseline),
             Action::Combine { op, value } => combining(op, value, isa),
+            Action::Scale { value } => match (value.class(), value.size()) {
+                (Class::Float, 4) => compile::<Scaled<f32>>(isa),
+                (Class::Float, _) => compile::<Scaled<f64>>(isa),
+                (_, 8) => compile::<Scaled<[f32; 2]>>(isa),
+                _ => compile::<Scaled<[f64; 2]>>(isa),
+            },
             Action::Cast(_) => unreachable!("a cast has a `Caster`"),
         };
         Self { action, function }
@@ -64,17 +92,23 @@ impl Elementwise {
 
 /// The function for runs of `E`, vectorised for AVX2 where the instruction set has it.
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn compile<E: ElementFunction>(isa: Isa) -> Function {
+fn compile<E: RunsFunction>(isa: Isa) -> Function {
     #[cfg(target_arch = "x86_64")]
     if isa >= Isa::Avx2 {
         #[target_feature(enable = "avx2")]
-        unsafe fn avx2<E: ElementFunction>(pointers: Pointers, runs: &Runs, action: &Action) {
+        unsafe fn avx2<E: RunsFunction>(pointers: Pointers, runs: &Runs, action: &Action) {
             // SAFETY: the caller's duties are the same.
             unsafe { E::runs(pointers, runs, action) }
         }
         return avx2::<E>;
     }
     E::runs
+}
+
+trait RunsFunction {
+    /// # Safety
+    /// Both ends are valid for each of the runs, and are apart.
+    unsafe fn runs(pointers: Pointers, runs: &Runs, action: &Action);
 }
 
 trait ElementFunction {
@@ -84,32 +118,23 @@ trait ElementFunction {
     /// # Safety
     /// Both ends are valid for one element of the action, and are apart.
     unsafe fn one(pointers: Pointers, action: &Action);
+}
 
-    /// # Safety
-    /// As for `one`, for every element of the runs.
+impl<E: ElementFunction> RunsFunction for E {
     #[inline(always)]
-    unsafe fn runs(
-        mut pointers: Pointers,
-        &Runs { len, count, strides: [from, to] }: &Runs,
-        action: &Action,
-    ) {
+    unsafe fn runs(pointers: Pointers, runs: &Runs, action: &Action) {
         // SAFETY: these are the elements that the caller vouches for.
-        unsafe {
-            match Self::SIZE.filter(|&size| len > size) {
-                None => (0..count as i64).for_each(|i| Self::one(pointers.offset(i * from, i * to), action)),
-                Some(size) => {
-                    for _ in 0..count {
-                        for at in (0..len / size).map(|i| i * size) {
-                            Self::one(
-                                Pointers { from: pointers.from.add(at), to: pointers.to.add(at) },
-                                action,
-                            );
-                        }
-                        pointers = pointers.offset(from, to);
-                    }
-                }
-            }
-        }
+        unsafe { runs.for_each(pointers, E::SIZE.unwrap_or(usize::MAX), |at| E::one(at, action)) }
+    }
+}
+
+struct Scaled<T>(PhantomData<T>);
+
+impl<T: Scalable> RunsFunction for Scaled<T> {
+    #[inline(always)]
+    unsafe fn runs(pointers: Pointers, runs: &Runs, _: &Action) {
+        // SAFETY: those are the same conditions.
+        unsafe { scale::<T>(pointers, runs) }
     }
 }
 

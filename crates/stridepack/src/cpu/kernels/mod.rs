@@ -10,6 +10,7 @@ mod index_scan;
 mod offsets;
 mod ragged;
 mod rows;
+mod scaler;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -25,6 +26,7 @@ pub(crate) use self::index_scan::{first_out_of_range, list_offsets};
 pub(super) use self::offsets::{Cursor, Indexed, Offsets, Strided};
 pub(super) use self::ragged::each_block;
 pub(crate) use self::rows::{Rows, row_function};
+pub(crate) use self::scaler::{current_scaling, set_scaling};
 pub(super) use self::tile::{Tile, TileFunction, tile_function};
 pub(super) use self::transpose::{Batch, BatchFunction, can_transpose, column_writer, least_side, turner};
 pub(super) use self::vector::Vector;

@@ -228,7 +228,14 @@ impl Permute {
     #[inline(always)]
     unsafe fn write_columns<V: Vector>(&self, tile: &Place, turned: Turned) {
         let (element, step) = (self.written(), self.tiles.permutation.steps[1]);
-        let len = turned.len;
+        let (len, columns) = (turned.len, tile.columns());
+        if let (Some(finish), [first, second, ..], true) = (&self.finish, columns, step == element as i64)
+            && columns.windows(2).all(|pair| pair[1] - pair[0] == second - first)
+        {
+            let runs = Runs { len, count: tile.width, strides: [turned.pitch as i64, second - first] };
+            // SAFETY: these are the columns of the caller's tile.
+            return unsafe { finish.run_all(turned.column(tile, 0), &runs) };
+        }
         let runs = match step == element as i64 {
             true => Runs { len, count: 1, strides: [0; 2] },
             false => Runs { len: element, count: tile.height, strides: [element as i64, step] },

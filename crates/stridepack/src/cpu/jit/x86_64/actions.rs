@@ -14,7 +14,7 @@ pub(in crate::cpu::jit) fn can_encode(action: Action) -> bool {
         Action::Copy | Action::Swap { .. } => true,
         Action::Convert { .. } => false,
         Action::Combine { op, value } => combining(op, value).is_some(),
-        Action::Cast(_) => false,
+        Action::Scale { .. } | Action::Cast(_) => false,
     }
 }
 

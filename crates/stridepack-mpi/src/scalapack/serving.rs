@@ -1,0 +1,189 @@
+//! Decides whether a call is served, and runs it.
+
+use std::hash::{BuildHasher, Hash};
+use std::time::Instant;
+
+use foldhash::quality::FixedState;
+use stridepack::Scaling;
+use stridepack_exchange::internal::{Array, Communicator, Flow, Plan};
+use stridepack_host::{Group, Handle, Host};
+
+use super::arguments::{Arguments, Call, Operand, Routine};
+use super::library::Scalapack;
+use super::plans::{Plans, Shape, is_memory_full};
+use crate::profile::{Attribution, Reason, Role, TypeStats, note_missed_sharing};
+use crate::settings::{SETTINGS, print_error};
+use crate::shared::{self, Consensus};
+use crate::state;
+use crate::sync::lock;
+
+/// With fewer bytes for each rank, gathering the ballots would slow a call that is not served by over 3%.
+const LEAST_BYTES: u64 = 32 << 10;
+/// Making a plan takes about as long as the real routine does for this many bytes on each rank, and more for each peer.
+const PLAN_COST: u64 = 512 << 10;
+const PLAN_COST_PER_PEER: u64 = 128 << 10;
+/// Likewise for the grid that a redistribution makes for itself.
+const GRID_COST: u64 = 32 << 10;
+/// The share of the real routine's time that serving usually saves, for the profile.
+const USUAL_GAIN: f32 = 0.7;
+
+/// A ballot's flags.
+const REFUSES: u64 = 1;
+const IS_BASELINE: u64 = 2;
+const IS_FULL: u64 = 4;
+
+/// Serves a call, or leaves it to the `original` routine.
+///
+/// # Safety
+/// The arguments are as the routine requires.
+pub unsafe fn serve_or(routine: &Routine, arguments: &Arguments, original: impl FnOnce()) {
+    let library = Scalapack::get().ok_or(Reason::UnknownBlacs);
+    // SAFETY: that is the same condition.
+    let call = library.and_then(|library| Ok((library, unsafe { Call::read(library, routine, arguments) }?)));
+    let ranks = call
+        .as_ref()
+        .ok()
+        .and_then(|(library, call)| library.grid(call.context))
+        .map(|grid| grid.ranks.iter().product::<i64>() as u64);
+    let bytes = call.as_ref().ok().zip(ranks).map_or(0, |((_, call), ranks)| call.bytes().div_ceil(ranks));
+    let stats = SETTINGS
+        .counts_calls
+        .then(|| TypeStats::named(describe(routine, call.as_ref().ok().map(|(_, call)| call)), 0));
+    let start = stats.as_ref().map(|_| Instant::now());
+    let outcome = call.and_then(|(library, call)| {
+        let (ranks, host) = ranks.zip(state::converting()).ok_or(Reason::BadArguments)?;
+        let work = if bytes > 0 && call.makes_a_grid() { bytes + GRID_COST } else { bytes };
+        let consensus = check_worth(&call, work)?;
+        let is_baseline = stats
+            .as_ref()
+            .is_some_and(|stats| Attribution::begin_operation(stats, Role::Scalapack, bytes as usize));
+        let cost = if consensus.is_forced { 0 } else { PLAN_COST + PLAN_COST_PER_PEER * (ranks - 1) };
+        // SAFETY: this rank is in the call's grid, and the caller vouches for the arguments.
+        unsafe {
+            vote_and_run(
+                group_of(host, library.communicator(call.context), ranks)?,
+                &call,
+                [work, cost],
+                is_baseline,
+            )
+        }
+    });
+    if outcome.is_err() {
+        original();
+    }
+    let Some((stats, start)) = stats.zip(start) else { return };
+    let (time, bytes) = (start.elapsed().as_nanos() as f32, bytes as usize);
+    match outcome {
+        Ok(()) => {
+            Attribution::converted(&stats, Role::Scalapack, bytes, time * USUAL_GAIN / (1.0 - USUAL_GAIN));
+            stats.moved(Role::Scalapack, bytes, start.elapsed());
+        }
+        Err(reason) => Attribution::passed(&stats, Role::Scalapack, reason, bytes),
+    }
+    if outcome == Err(Reason::NeedsAllRanks) {
+        note_missed_sharing(time, time * USUAL_GAIN);
+    }
+}
+
+/// Its line in the report.
+#[cold]
+fn describe(routine: &Routine, call: Option<&Call>) -> String {
+    let name = routine.name.trim_start_matches('C').trim_end_matches('_').to_ascii_lowercase();
+    call.map_or_else(
+        || name.clone(),
+        |Call { shape: [rows, columns], .. }| format!("{name} of {rows} x {columns}"),
+    )
+}
+
+/// The choice that needs no other rank's arguments. `bytes` is the mean for a rank.
+fn check_worth(call: &Call, bytes: u64) -> Result<Consensus, Reason> {
+    let consensus = shared::consensus();
+    let least = if consensus.is_some_and(|it| it.is_forced) { 1 } else { LEAST_BYTES };
+    match consensus {
+        _ if bytes < least || call.scaling.alpha == [0.0; 2] => Err(Reason::SmallMatrix),
+        Some(consensus) if consensus.has_one_scalapack => Ok(consensus),
+        _ if SETTINGS.all_ranks => Err(Reason::RanksUnlike),
+        _ => Err(Reason::NeedsAllRanks),
+    }
+}
+
+fn group_of(host: &'static Host, comm: Handle, ranks: u64) -> Result<Group, Reason> {
+    let comm = Some(Handle(host.key(comm))).filter(|&comm| !host.is_null_comm(comm));
+    let group = comm.and_then(|comm| Group::of(host, comm).ok());
+    group.filter(|group| !group.is_inter && group.size as u64 == ranks).ok_or(Reason::UnknownBlacs)
+}
+
+fn hash(seed: u64, value: impl Hash) -> u64 {
+    FixedState::with_seed(seed).hash_one(value)
+}
+
+/// A plan is made once the calls with its shape have moved `cost` bytes for each rank.
+///
+/// # Safety
+/// The call's arguments are as its routine requires, and all the group's ranks are making it.
+unsafe fn vote_and_run(
+    group: Group,
+    call: &Call,
+    [bytes, cost]: [u64; 2],
+    is_baseline: bool,
+) -> Result<(), Reason> {
+    // SAFETY: that is the same condition.
+    let operands = unsafe { call.operands() };
+    let Scaling { alpha, beta, conjugates } = call.scaling;
+    let common = (call.number, call.shape, call.transposes);
+    let own = (common, operands.as_ref().map(|sides| sides.each_ref().map(|side| side.matrix)));
+    let flags = [(operands.is_none(), REFUSES), (is_baseline, IS_BASELINE), (is_memory_full(), IS_FULL)];
+    let flags = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum();
+    // Adding zero makes the two zeros alike.
+    let factors = [alpha, beta].map(|factor| factor.map(|part| (part + 0.0).to_bits()));
+    let ballot = [hash(0, own), hash(1, own), hash(2, (common, factors, conjugates)), flags];
+    let ballots = group.gather(ballot).or(Err(Reason::UnknownBlacs))?;
+
+    let operands = operands.ok_or(Reason::OddMatrix)?;
+    let flags = ballots
+        .iter()
+        .fold(0, |all, &[_, _, common, flags]| all | flags | if common == ballot[2] { 0 } else { REFUSES });
+    if flags & REFUSES != 0 {
+        return Err(Reason::OtherRank);
+    } else if flags & IS_BASELINE != 0 {
+        return Err(Reason::Baseline);
+    }
+    let shape: Shape = [0, 1].map(|half| ballots.iter().fold(0, |all, ballot| hash(all, ballot[half])));
+    let plans = Plans::of(group.comm.0);
+    let mut plans = lock(&plans);
+    if !plans.has(shape) {
+        if plans.count(shape, bytes) < cost {
+            return Err(Reason::NewShape);
+        } else if flags & IS_FULL != 0 && !plans.evict() {
+            return Err(Reason::NoRoomForPlan);
+        }
+        // Periods make a missing element an error, where an edge would hide it.
+        let array =
+            Array::Parts { has: operands[0].placed(), wants: operands[1].placed(), periods: &call.shape };
+        // SAFETY: BLACS gave the communicator.
+        plans.insert(shape, unsafe { Plan::new(Communicator::C(group.comm), Ok(&[array]), true) }.ok());
+    }
+    let plan = plans.get(shape).ok_or(Reason::OtherRank)?;
+    // SAFETY: the routine may read the one and write the other.
+    if let Err(error) = unsafe { run(plan, &operands, call.scaling) } {
+        // The other ranks cannot be told, and ScaLAPACK too stops the job on any error.
+        print_error(&format!("stridepack[{}]: a call of ScaLAPACK's failed: {error}\n", group.host.rank));
+        (group.host.mpi.abort)(group.comm, 1);
+        std::process::abort();
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The source can be read, and the target written.
+unsafe fn run(plan: &mut Plan, operands: &[Operand; 2], scaling: Scaling) -> stridepack_exchange::Result<()> {
+    plan.set_arrays(&operands.each_ref().map(Operand::view))?;
+    // SAFETY: that is the same condition.
+    unsafe {
+        if scaling == Scaling::COPY {
+            plan.run(Flow::Forwards, stridepack::Op::Replace)
+        } else {
+            plan.run_scaled(scaling)
+        }
+    }
+}
