@@ -24,8 +24,10 @@ const PLAN_COST: u64 = 512 << 10;
 const PLAN_COST_PER_PEER: u64 = 128 << 10;
 /// Likewise for the grid that a redistribution makes for itself.
 const GRID_COST: u64 = 32 << 10;
-/// The share of the real routine's time that serving usually saves, for the profile.
-const USUAL_GAIN: f32 = 0.7;
+/// For the profile: the real routine's usual nanoseconds for each byte, and the share of them that serving saves. A call's
+/// own time would mislead, since it may be spent waiting for another rank.
+const USUAL_TIME: f32 = 1.2;
+const USUAL_GAIN: f32 = 0.75;
 
 /// A ballot's flags.
 const REFUSES: u64 = 1;
@@ -72,10 +74,10 @@ pub unsafe fn serve_or(routine: &Routine, arguments: &Arguments, original: impl 
         original();
     }
     let Some((stats, start)) = stats.zip(start) else { return };
-    let (time, bytes) = (start.elapsed().as_nanos() as f32, bytes as usize);
+    let (time, bytes) = (bytes as f32 * USUAL_TIME, bytes as usize);
     match outcome {
         Ok(()) => {
-            Attribution::converted(&stats, Role::Scalapack, bytes, time * USUAL_GAIN / (1.0 - USUAL_GAIN));
+            Attribution::converted(&stats, Role::Scalapack, bytes, time * USUAL_GAIN);
             stats.moved(Role::Scalapack, bytes, start.elapsed());
         }
         Err(reason) => Attribution::passed(&stats, Role::Scalapack, reason, bytes),

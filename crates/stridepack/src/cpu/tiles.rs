@@ -11,7 +11,7 @@ use crate::nest::{Permutation, Pointers};
 use crate::sys::hardware::CACHE_LINE;
 
 /// These size the lists and the buffer, which are on the stack.
-const MOST_ROWS: usize = 128;
+const MOST_ROWS: usize = 256;
 pub(super) const MOST_COLUMNS: usize = 128;
 pub(super) const MOST_TILE_BYTES: usize = 12 << 10;
 /// A tile that is cast shares the buffer with its result.

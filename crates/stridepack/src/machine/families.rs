@@ -111,7 +111,13 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         long_target_run: 2 * KIB,
         widest_unstreamed_pitch: 0,
         least_streamed_odd_element: 1,
-        blockings: &const { stored_each_way(ZEN_TILE) },
+        blockings: &const {
+            let [streamed, direct, buffered] = stored_each_way(ZEN_TILE);
+            // Set by `scripts/bench hptt`. A target that is read gains 40% from long columns, if there are only eight.
+            let tall =
+                Blocking { column_bytes: KIB, rows: [16, 256], row_bytes: 32, least_columns: 8, ..buffered };
+            [streamed, direct, buffered, tall]
+        },
 
         // Set by `arrays.py`.
         least_cast_run: 32,

@@ -86,7 +86,8 @@ pub(crate) struct Machine {
     pub widest_unstreamed_pitch: u64,
     /// So are narrower elements, where the columns start at different places in their cache lines.
     pub least_streamed_odd_element: u64,
-    /// The blockings that a trial compares. The estimate is the first with the kind of store that suits the target.
+    /// The blockings that a trial compares. The estimate is the first with the kind of store that suits the target, or the
+    /// last if the target is combined or scaled.
     pub blockings: &'static [Blocking],
 
     // Casts.

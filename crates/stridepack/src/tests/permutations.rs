@@ -168,7 +168,8 @@ fn a_trial_times_every_blocking_and_the_plain_loops() {
         }
         let explained = committed.explain(1).unwrap();
         assert!(
-            explained.starts_with("permute: ") && explained.ends_with("chosen by timing 4 kernels"),
+            explained.starts_with("permute: ")
+                && explained.ends_with(&format!("chosen by timing {} kernels", machine.blockings.len() + 1)),
             "{explained}"
         );
     }

@@ -16,6 +16,7 @@ use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::{Conditions, Task};
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
 use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
+use crate::element::Action;
 use crate::machine::{Blocking, TileStore, WorkingSet};
 use crate::nest::{Permutation, Pointers};
 use crate::sys::hardware::CACHE_LINE;
@@ -41,8 +42,9 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     ];
     let (store, _) =
         preferred.into_iter().find(|&(store, suits)| suits && can_store(store, task, &permutation))?;
-    let blocking =
-        machine.blockings.iter().find(|it| it.store == store).expect("a table has each way to store");
+    let mut suited = machine.blockings.iter().filter(|it| it.store == store);
+    let reads_target = matches!(permutation.action, Action::Combine { .. } | Action::Scale { .. });
+    let blocking = if reads_target { suited.next_back() } else { suited.next() }.expect("a table has each way to store");
     Some(Permute::new(task, search.solvers(), permutation, *blocking).runnable())
 }
 
