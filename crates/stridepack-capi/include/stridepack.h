@@ -982,6 +982,15 @@ int spk_view_copy(int op,
 // As `spk_view_copy`, but converts each number as `spk_cast` does.
 int spk_view_cast(const struct spk_view *from, const struct spk_view *to);
 
+// Sets each element of `to` to `alpha * from + beta * to`, in one pass. The two have one shape, and hold one kind of real
+// or complex number, in single or double precision. Each factor is a real and an imaginary part. As in BLAS, a side whose
+// factor is 0 may hold NaNs. Unless `conjugate` is 0, the source is conjugated first.
+int spk_view_scale(const double *alpha,
+                   const struct spk_view *from,
+                   int conjugate,
+                   const double *beta,
+                   const struct spk_view *to);
+
 // As `spk_pack`, for all the elements of a view.
 int spk_view_pack(const struct spk_view *from, void *packed, size_t packed_len);
 
