@@ -5,8 +5,9 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use stridepack::internal::{Element, Number, View};
 use stridepack::{Class, Datatype, Predefined, Scaling};
 use stridepack_exchange::internal::Placed;
+use stridepack_host::{Group, Handle, Host};
 
-use super::library::Scalapack;
+use super::library::{Grid, Scalapack};
 use super::matrix::{Distribution, LocalMatrix, Replicas};
 use crate::profile::Reason;
 
@@ -47,7 +48,8 @@ pub struct Call<'a> {
     pub transposes: bool,
     pub scaling: Scaling,
     /// Every rank of this context makes the call.
-    pub context: i64,
+    context: i64,
+    grid: Grid,
     /// For the source and the target: the array, the first row and column, and the descriptor.
     matrices: [&'a [usize]; 2],
 }
@@ -61,74 +63,93 @@ pub struct Operand {
     lists: [[i64; 2]; 7],
 }
 
+impl Form {
+    fn redistributes(self) -> bool {
+        matches!(self, Self::Redistribute | Self::RedistributeFromC)
+    }
+
+    /// # Safety
+    /// The word is one of the call's integer arguments.
+    #[inline]
+    unsafe fn integer(self, library: &Scalapack, word: usize) -> i64 {
+        match self {
+            Self::RedistributeFromC => library.value(word as i64),
+            // SAFETY: in the other forms it is the integer's address.
+            _ => unsafe { library.read(word, 0) },
+        }
+    }
+
+    /// What a routine of PBLAS does to its source, in the letters of `p?geadd`.
+    ///
+    /// # Safety
+    /// The arguments are of this form.
+    #[inline]
+    unsafe fn letter(self, arguments: &Arguments) -> u8 {
+        match self {
+            // SAFETY: its first argument is a string.
+            Self::Add => unsafe { with_exposed_provenance::<u8>(arguments[0]).read() }.to_ascii_uppercase(),
+            Self::ConjugateTranspose => b'C',
+            _ => b'T',
+        }
+    }
+}
+
 impl<'a> Call<'a> {
     /// # Safety
     /// The arguments are as the routine requires.
     #[inline]
-    pub unsafe fn read(
-        library: &'a Scalapack,
-        routine: &Routine,
-        arguments: &'a Arguments,
-    ) -> Result<Self, Reason> {
+    pub unsafe fn read(routine: &Routine, arguments: &'a Arguments) -> Result<Self, Reason> {
+        let library = Scalapack::get().ok_or(Reason::UnknownBlacs)?;
         let (form, words) = (routine.form, &arguments[usize::from(routine.form == Form::Add)..]);
         let number = if routine.number == Predefined::Int32 && library.is_wide {
             Predefined::Int64
         } else {
             routine.number
         };
-        let (shape, scaling, matrices) = ([0; 2], Scaling::COPY, [&words[2..6], &words[6..10]]);
-        let mut call =
-            Self { library, form, number, shape, transposes: false, scaling, context: 0, matrices };
         // SAFETY: these are the places of the arguments in each form.
         unsafe {
-            call.shape = [call.integer(words[0]), call.integer(words[1])];
-            let letter = match form {
+            let integer = |place: usize| form.integer(library, words[place]);
+            let (letter, context, matrices) = match form {
                 Form::Redistribute | Form::RedistributeFromC => {
-                    return Ok(Self { context: call.integer(words[10]), ..call });
+                    (b'N', integer(10), [&words[2..6], &words[6..10]])
                 }
-                Form::Transpose => b'T',
-                Form::ConjugateTranspose => b'C',
-                Form::Add => with_exposed_provenance::<u8>(arguments[0]).read().to_ascii_uppercase(),
+                _ => (form.letter(arguments), library.read(words[6], 1), [&words[3..7], &words[8..12]]),
             };
-            if !b"NTC".contains(&letter) {
-                return Err(Reason::BadArguments);
-            }
+            let grid =
+                library.grid(context).filter(|_| b"NTC".contains(&letter)).ok_or(Reason::BadArguments)?;
             let conjugates = letter == b'C' && number.class() == Class::Complex;
-            let scaling =
-                Scaling { alpha: factor(number, words[2]), beta: factor(number, words[7]), conjugates };
-            let (context, matrices) = (library.read(words[6], 1), [&words[3..7], &words[8..12]]);
-            Ok(Self { transposes: letter != b'N', scaling, context, matrices, ..call })
-        }
-    }
-
-    /// # Safety
-    /// The word is one of the call's integer arguments.
-    #[inline]
-    unsafe fn integer(&self, word: usize) -> i64 {
-        if self.form == Form::RedistributeFromC {
-            self.library.value(word as i64)
-        } else {
-            // SAFETY: in the other forms it is the integer's address.
-            unsafe { self.library.read(word, 0) }
+            let scaling = match form.redistributes() {
+                true => Scaling::COPY,
+                false => {
+                    Scaling { alpha: factor(number, words[2]), beta: factor(number, words[7]), conjugates }
+                }
+            };
+            let (shape, transposes) = ([integer(0), integer(1)], letter != b'N');
+            Ok(Self { library, form, number, shape, transposes, scaling, context, grid, matrices })
         }
     }
 
     /// Whether the real routine makes and frees a grid, as a redistribution does unless its context is one row.
     #[inline]
     pub fn makes_a_grid(&self) -> bool {
-        self.redistributes() && self.library.grid(self.context).is_some_and(|grid| grid.ranks[0] > 1)
+        self.form.redistributes() && self.grid.ranks[0] > 1
     }
 
-    fn redistributes(&self) -> bool {
-        matches!(self.form, Form::Redistribute | Form::RedistributeFromC)
-    }
-
-    /// The bytes of the whole submatrix.
+    /// The mean of the submatrix's bytes.
     #[inline]
-    pub fn bytes(&self) -> u64 {
-        self.shape
-            .iter()
-            .fold(self.number.size() as u64, |bytes, &len| bytes.saturating_mul(len.max(0) as u64))
+    pub fn bytes_per_rank(&self) -> u64 {
+        let bytes =
+            self.shape.iter().fold(self.number.size() as i64, |bytes, &len| bytes.saturating_mul(len.max(0)));
+        (bytes as u64).div_ceil(self.grid.size() as u64)
+    }
+
+    /// The ranks that make the call. `None` if BLACS gives a communicator that cannot be theirs.
+    pub fn group(&self, host: &'static Host) -> Option<Group> {
+        // SAFETY: this rank is in the context.
+        let comm = Handle(host.key(unsafe { self.library.communicator(self.context) }));
+        let group =
+            Some(comm).filter(|&comm| !host.is_null_comm(comm)).and_then(|comm| Group::of(host, comm).ok());
+        group.filter(|group| !group.is_inter && i64::from(group.size) == self.grid.size())
     }
 
     /// This rank's source and target. `None` unless the real routine would accept them, and they lie apart in the CPU's
@@ -163,7 +184,7 @@ impl<'a> Call<'a> {
         };
         // SAFETY: a descriptor starts with its kind and its context, and then has as many entries as its kind says.
         let entry = |index| unsafe { self.library.read(descriptor, index) };
-        let (redistributes, is_turned) = (self.redistributes(), self.transposes && side == 0);
+        let (redistributes, is_turned) = (self.form.redistributes(), self.transposes && side == 0);
         let replicas =
             if redistributes { Replicas::Refused } else { [Replicas::Read, Replicas::Written][side] };
         let (matrix, index) = match (self.library.grid(entry(1)), entry(0)) {
@@ -182,7 +203,8 @@ impl<'a> Call<'a> {
                     source: entry(6 + more + axis),
                 });
                 // SAFETY: these are integer arguments.
-                let offsets = [row, column].map(|word| unsafe { self.integer(word) }.saturating_sub(1));
+                let offsets = [row, column]
+                    .map(|word| unsafe { self.form.integer(self.library, word) }.saturating_sub(1));
                 let shape = if is_turned { [self.shape[1], self.shape[0]] } else { self.shape };
                 LocalMatrix::new((distributions, entry(8 + more)), [offsets, shape], grid, replicas)?
             }

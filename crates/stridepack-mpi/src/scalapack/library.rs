@@ -34,6 +34,12 @@ pub struct Grid {
     pub place: [i64; 2],
 }
 
+impl Grid {
+    pub fn size(&self) -> i64 {
+        self.ranks[0] * self.ranks[1]
+    }
+}
+
 impl Scalapack {
     /// `None` if anything about it is in doubt.
     #[inline]

@@ -6,23 +6,21 @@ use std::time::Instant;
 use foldhash::quality::FixedState;
 use stridepack::Scaling;
 use stridepack_exchange::internal::{Array, Communicator, Flow, Plan};
-use stridepack_host::{Group, Handle, Host};
+use stridepack_host::Group;
 
 use super::arguments::{Arguments, Call, Operand, Routine};
-use super::library::Scalapack;
 use super::plans::{Plans, Shape, is_memory_full};
 use crate::profile::{Attribution, Reason, Role, TypeStats, note_missed_sharing};
 use crate::settings::{SETTINGS, print_error};
-use crate::shared::{self, Consensus};
-use crate::state;
 use crate::sync::lock;
+use crate::{shared, state};
 
 /// With fewer bytes for each rank, gathering the ballots would slow a call that is not served by over 3%.
 const LEAST_BYTES: u64 = 32 << 10;
 /// Making a plan takes about as long as the real routine does for this many bytes on each rank, and more for each peer.
 const PLAN_COST: u64 = 512 << 10;
 const PLAN_COST_PER_PEER: u64 = 128 << 10;
-/// Likewise for the grid that a redistribution makes for itself.
+/// The real redistribution takes as long as for this many bytes to make a grid of its own.
 const GRID_COST: u64 = 32 << 10;
 /// For the profile: the real routine's usual nanoseconds for each byte, and the share of them that serving saves. A call's
 /// own time would mislead, since it may be spent waiting for another rank.
@@ -39,41 +37,18 @@ const IS_FULL: u64 = 4;
 /// # Safety
 /// The arguments are as the routine requires.
 pub unsafe fn serve_or(routine: &Routine, arguments: &Arguments, original: impl FnOnce()) {
-    let library = Scalapack::get().ok_or(Reason::UnknownBlacs);
     // SAFETY: that is the same condition.
-    let call = library.and_then(|library| Ok((library, unsafe { Call::read(library, routine, arguments) }?)));
-    let ranks = call
-        .as_ref()
-        .ok()
-        .and_then(|(library, call)| library.grid(call.context))
-        .map(|grid| grid.ranks.iter().product::<i64>() as u64);
-    let bytes = call.as_ref().ok().zip(ranks).map_or(0, |((_, call), ranks)| call.bytes().div_ceil(ranks));
-    let stats = SETTINGS
-        .counts_calls
-        .then(|| TypeStats::named(describe(routine, call.as_ref().ok().map(|(_, call)| call)), 0));
-    let start = stats.as_ref().map(|_| Instant::now());
-    let outcome = call.and_then(|(library, call)| {
-        let (ranks, host) = ranks.zip(state::converting()).ok_or(Reason::BadArguments)?;
-        let work = if bytes > 0 && call.makes_a_grid() { bytes + GRID_COST } else { bytes };
-        let consensus = check_worth(&call, work)?;
-        let is_baseline = stats
-            .as_ref()
-            .is_some_and(|stats| Attribution::begin_operation(stats, Role::Scalapack, bytes as usize));
-        let cost = if consensus.is_forced { 0 } else { PLAN_COST + PLAN_COST_PER_PEER * (ranks - 1) };
-        // SAFETY: this rank is in the call's grid, and the caller vouches for the arguments.
-        unsafe {
-            vote_and_run(
-                group_of(host, library.communicator(call.context), ranks)?,
-                &call,
-                [work, cost],
-                is_baseline,
-            )
-        }
-    });
+    let call = unsafe { Call::read(routine, arguments) };
+    let bytes = call.as_ref().map_or(0, Call::bytes_per_rank);
+    let named = || (TypeStats::named(describe(routine, call.as_ref().ok()), 0), Instant::now());
+    let counting = SETTINGS.counts_calls.then(named);
+    let stats = counting.as_ref().map(|(stats, _)| &**stats);
+    // SAFETY: as above.
+    let outcome = call.and_then(|call| unsafe { serve(&call, stats) });
     if outcome.is_err() {
         original();
     }
-    let Some((stats, start)) = stats.zip(start) else { return };
+    let Some((stats, start)) = counting else { return };
     let (time, bytes) = (bytes as f32 * USUAL_TIME, bytes as usize);
     match outcome {
         Ok(()) => {
@@ -97,22 +72,26 @@ fn describe(routine: &Routine, call: Option<&Call>) -> String {
     )
 }
 
-/// The choice that needs no other rank's arguments. `bytes` is the mean for a rank.
-fn check_worth(call: &Call, bytes: u64) -> Result<Consensus, Reason> {
-    let consensus = shared::consensus();
-    let least = if consensus.is_some_and(|it| it.is_forced) { 1 } else { LEAST_BYTES };
-    match consensus {
-        _ if bytes < least || call.scaling.alpha == [0.0; 2] => Err(Reason::SmallMatrix),
-        Some(consensus) if consensus.has_one_scalapack => Ok(consensus),
-        _ if SETTINGS.all_ranks => Err(Reason::RanksUnlike),
-        _ => Err(Reason::NeedsAllRanks),
+/// The steps that need no other rank's arguments, and then the vote.
+///
+/// # Safety
+/// The call's arguments are as its routine requires.
+#[inline]
+unsafe fn serve(call: &Call, stats: Option<&TypeStats>) -> Result<(), Reason> {
+    let (bytes, consensus) = (call.bytes_per_rank(), shared::consensus());
+    let is_forced = consensus.is_some_and(|it| it.is_forced);
+    let work = if call.makes_a_grid() { bytes + GRID_COST } else { bytes };
+    if bytes == 0 || (work < LEAST_BYTES && !is_forced) || call.scaling.alpha == [0.0; 2] {
+        return Err(Reason::SmallMatrix);
+    } else if !consensus.is_some_and(|it| it.has_one_scalapack) {
+        return Err(if SETTINGS.all_ranks { Reason::RanksUnlike } else { Reason::NeedsAllRanks });
     }
-}
-
-fn group_of(host: &'static Host, comm: Handle, ranks: u64) -> Result<Group, Reason> {
-    let comm = Some(Handle(host.key(comm))).filter(|&comm| !host.is_null_comm(comm));
-    let group = comm.and_then(|comm| Group::of(host, comm).ok());
-    group.filter(|group| !group.is_inter && group.size as u64 == ranks).ok_or(Reason::UnknownBlacs)
+    let group = state::converting().and_then(|host| call.group(host)).ok_or(Reason::UnknownBlacs)?;
+    let is_baseline =
+        stats.is_some_and(|stats| Attribution::begin_operation(stats, Role::Scalapack, bytes as usize));
+    let cost = if is_forced { 0 } else { PLAN_COST + PLAN_COST_PER_PEER * (group.size as u64 - 1) };
+    // SAFETY: that is the same condition, and every rank of the grid makes the call.
+    unsafe { vote_and_run(group, call, [work, cost], is_baseline) }
 }
 
 fn hash(seed: u64, value: impl Hash) -> u64 {

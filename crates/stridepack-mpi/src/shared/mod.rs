@@ -16,4 +16,4 @@ mod startup;
 
 pub use self::collective::{NotShared, Turn};
 pub use self::communicators::{after_collective, ballot_box, register_child, unregister};
-pub use self::startup::{Consensus, consensus, finish, start, summary};
+pub use self::startup::{consensus, finish, start, summary};

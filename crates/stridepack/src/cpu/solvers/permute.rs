@@ -44,7 +44,8 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
         preferred.into_iter().find(|&(store, suits)| suits && can_store(store, task, &permutation))?;
     let mut suited = machine.blockings.iter().filter(|it| it.store == store);
     let reads_target = matches!(permutation.action, Action::Combine { .. } | Action::Scale { .. });
-    let blocking = if reads_target { suited.next_back() } else { suited.next() }.expect("a table has each way to store");
+    let blocking =
+        if reads_target { suited.next_back() } else { suited.next() }.expect("a table has each way to store");
     Some(Permute::new(task, search.solvers(), permutation, *blocking).runnable())
 }
 
