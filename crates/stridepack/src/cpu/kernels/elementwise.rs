@@ -7,39 +7,11 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 
 use super::arithmetic::{Binary128, ConstOp, Integer, Number, Operation, Real, X87};
+use super::runs::Runs;
 use super::scaler::{Scalable, scale};
 use crate::config::Isa;
 use crate::element::{Action, Architecture, Class, LongDouble, Op, Predefined};
 use crate::nest::Pointers;
-
-/// `count` runs of `len` packed bytes, a stride apart on each side.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) struct Runs {
-    pub len: usize,
-    pub count: usize,
-    pub strides: [i64; 2],
-}
-
-impl Runs {
-    /// Visits each element, of `size` bytes on both sides.
-    ///
-    /// # Safety
-    /// The runs lie in the allocations of `pointers`.
-    #[inline(always)]
-    pub(super) unsafe fn for_each(&self, mut pointers: Pointers, size: usize, visit: impl Fn(Pointers)) {
-        let &Self { len, count, strides: [from, to] } = self;
-        if len <= size {
-            return (0..count as i64).for_each(|i| visit(pointers.offset(i * from, i * to)));
-        }
-        for _ in 0..count {
-            for at in (0..len / size).map(|i| i * size) {
-                // SAFETY: the element is in the run.
-                visit(unsafe { Pointers { from: pointers.from.add(at), to: pointers.to.add(at) } });
-            }
-            pointers = pointers.offset(from, to);
-        }
-    }
-}
 
 type Function = unsafe fn(Pointers, &Runs, &Action);
 

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::arithmetic::Number;
-use super::elementwise::Runs;
+use super::runs::Runs;
 use crate::element::Scaling;
 use crate::nest::Pointers;
 
