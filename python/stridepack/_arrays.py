@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from ._core import Error, add_rows, copy_array, scale_array, take_rows, to_contiguous
+from ._core import Error, add_rows, copy_array, copy_masked, scale_array, take_rows, to_contiguous
 from ._tensors import as_array, as_dtype, bfloat16, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -19,13 +19,21 @@ Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True) -> None:
     """Like `numpy.copyto`, and for CPU tensors too. It casts and swaps bytes in the same pass."""
-    if where is True and copy_array(dst, src, casting):
+    if copy_array(dst, src, casting) if where is True else copy_masked(dst, src, casting, where):
         return
     target, source = as_array(dst, is_written=True), as_array(src)
     has_tensor = target is not dst or source is not src
     if has_tensor and where is True and copy_array(target, source, casting):
         return
     import numpy
+
+    if where is not True and is_plain(target):
+        where, spread = as_array(where), source
+        if isinstance(source, int | float | complex | numpy.generic):
+            spread = numpy.empty((), target.dtype)
+            numpy.copyto(spread, source, casting)
+        if copy_masked(target, spread, casting, where):
+            return
 
     # NumPy's own copy between overlapping views is wrong for some strides.
     if (
@@ -111,8 +119,8 @@ def _as_indices(indices: Any) -> Any:
     array = numpy.asarray(indices)
     if array.dtype.kind not in "iu":
         return None
-    is_ready = array.itemsize >= 4 and array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned
-    return array if is_ready else array.astype(f"{array.dtype.kind}{max(array.itemsize, 4)}", order="C")
+    is_ready = array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned
+    return array if is_ready else array.astype(array.dtype.newbyteorder("="), order="C")
 
 
 def required_indices(indices: Any) -> Any:

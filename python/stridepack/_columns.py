@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Casting, copyto, is_plain
-from ._core import Error, copy_side_by_side, interleave_arrays
+from ._core import Error, copy_side_by_side, fill_fields, stack_last
 from ._tensors import as_array, as_dtype, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ def from_columns(
     Without `dtype` or `out`, the fields are packed, and a column's axes after the first make its field an array. Fields
     that have no column are zero in a new array, and are left unchanged in `out`.
     """
+    if out is not None and dtype is None and fill_fields(out, columns):
+        return out
     import numpy
 
     arrays = {name: numpy.asanyarray(as_array(column)) for name, column in columns.items()}
@@ -62,6 +64,8 @@ def from_columns(
         raise Error("a column is masked or is a bfloat16 tensor, which a field cannot hold; pass plain arrays")
     if out is None:
         out = _new_records(arrays, dtype)
+        if fill_fields(out, arrays):
+            return out
     elif dtype is not None:
         raise TypeError("`dtype` and `out` were both given; pass only one")
     pairs = []
@@ -107,6 +111,8 @@ def stack(
     arrays: Any, axis: int = 0, out: Any = None, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
 ) -> Any:
     """Like `numpy.stack`. Given CPU tensors, it returns one."""
+    if dtype is None and casting == "same_kind" and (result := stack_last(arrays, axis, out)) is not None:
+        return result
     return _join("stack", arrays, axis, out, dtype, casting)
 
 
@@ -173,8 +179,11 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
     takes_turns = rows > 1 and out.nbytes <= rows * len(parts) * _MAX_INTERLEAVED_BYTES
     if len(parts) < 4 and out.itemsize >= 8 and out.size == rows * len(parts) and out.nbytes < _CACHED_BYTES:
         return None
-    if takes_turns and not out.dtype.names and interleave_arrays(out, parts, parts[0].nbytes // rows):
-        return out
+    is_interleaved = takes_turns and out.size == rows * len(parts) and out.flags.c_contiguous
+    if is_interleaved and all(part.flags.c_contiguous for part in parts):
+        planes = [part.reshape(-1) for part in parts]
+        if stack_last(planes, -1, out.reshape(rows, -1)) is not None:
+            return out
     pairs, start = [], 0
     for part in parts:
         pairs.append((out[(*leading, slice(start, start + part.shape[axis]))], part))

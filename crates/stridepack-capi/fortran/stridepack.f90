@@ -9,7 +9,7 @@ module stridepack
   implicit none
   private
 
-  public :: spk_pack, spk_unpack, spk_copy, spk_cast, spk_scale, spk_last_error
+  public :: spk_pack, spk_unpack, spk_copy, spk_cast, spk_scale, spk_set_threads, spk_last_error
   public :: spk_type_parse, spk_type_section, spk_type_components, spk_type_contiguous, spk_type_vector
   public :: spk_type_indexed, spk_type_indexed_block, spk_type_subarray, spk_type_struct, spk_type_resized
   public :: spk_plan_halo, spk_plan_exchange, spk_shared_alloc, spk_shared_free
@@ -54,6 +54,11 @@ module stridepack
   end type
 
   interface
+    integer(c_int) function c_set_threads(threads) bind(c, name='spk_set_threads')
+      import :: c_int
+      integer(c_int), value :: threads
+    end function
+
     subroutine c_give(compiler, array, array_rank) bind(c, name='spk_fortran_give')
       import :: c_int, c_ptr
       type(c_ptr), value :: compiler
@@ -286,6 +291,13 @@ contains
     type(*), dimension(..), optional, intent(in) :: order
     integer, optional, intent(out) :: ierror
     if (is_ready(ierror)) call report(reshaped(from, to, casting, .false._c_bool, order), ierror)
+  end subroutine
+
+  ! Sets the most threads for one large call, in place of STRIDEPACK_THREADS, for the whole process.
+  subroutine spk_set_threads(threads, ierror)
+    integer, intent(in) :: threads
+    integer, optional, intent(out) :: ierror
+    call report(c_set_threads(int(max(0, min(threads, 2**30)), c_int)), ierror)
   end subroutine
 
   ! to = alpha*reshape(from, shape(to), order=order) + beta*to, in one pass, for real or complex arrays of one kind. The

@@ -979,6 +979,7 @@ int spk_view_copy(int op,
                   const struct spk_view *from,
                   const struct spk_view *to);
 
+int spk_set_threads(int threads);
 // As `spk_view_copy`, but converts each number as `spk_cast` does.
 int spk_view_cast(const struct spk_view *from, const struct spk_view *to);
 

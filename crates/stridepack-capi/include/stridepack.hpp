@@ -550,6 +550,9 @@ template <class From, class To> void accumulate(Op op, const From &from, To &&to
     detail::check(spk_view_copy(static_cast<int>(op), detail::Described(from).get(), detail::Described(to).get()));
 }
 
+/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+inline void set_threads(int threads) { detail::check(spk_set_threads(threads)); }
+
 /// Copies a view into another of the same shape, and so changes its layout.
 template <class From, class To> void copy(const From &from, To &&to) { stridepack::accumulate(Op::replace, from, to); }
 

@@ -18,14 +18,17 @@ pub(crate) unsafe fn index_list<'a>(
     unsafe {
         let datatype = spk_type::committed(index_type)?.inner.datatype();
         Ok(match datatype.as_predefined().map(|integer| (integer.class(), integer.size())) {
+            Some((Class::Signed, 1)) => array::<i8>(start.cast(), len, "indices")?.into(),
+            Some((Class::Unsigned, 1)) => array::<u8>(start.cast(), len, "indices")?.into(),
+            Some((Class::Signed, 2)) => array::<i16>(start.cast(), len, "indices")?.into(),
+            Some((Class::Unsigned, 2)) => array::<u16>(start.cast(), len, "indices")?.into(),
             Some((Class::Signed, 4)) => array::<i32>(start.cast(), len, "indices")?.into(),
             Some((Class::Signed, 8)) => array::<i64>(start.cast(), len, "indices")?.into(),
             Some((Class::Unsigned, 4)) => array::<u32>(start.cast(), len, "indices")?.into(),
             Some((Class::Unsigned, 8)) => array::<u64>(start.cast(), len, "indices")?.into(),
             _ => {
-                let message = format!(
-                    "`index_type` is {datatype:.2}; use an integer of 32 or 64 bits, such as SPK_INT"
-                );
+                let message =
+                    format!("`index_type` is {datatype:.2}; use an integer of 8 to 64 bits, such as SPK_INT");
                 return Err(Failure::new(SPK_ERR_ARGUMENT, &message));
             }
         })
@@ -33,7 +36,7 @@ pub(crate) unsafe fn index_list<'a>(
 }
 
 /// Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
-/// indices are of `index_type`, a predefined integer of 32 or 64 bits. They are read in place, so they may be new at
+/// indices are of `index_type`, a predefined integer of 8 to 64 bits. They are read in place, so they may be new at
 /// each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_pack_at(

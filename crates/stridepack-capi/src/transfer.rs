@@ -348,3 +348,9 @@ pub unsafe extern "C" fn spk_iov(
         Ok(())
     })
 }
+
+/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+#[unsafe(no_mangle)]
+pub extern "C" fn spk_set_threads(threads: c_int) -> c_int {
+    guard(|| Ok(engine::set_threads(threads.max(0) as usize)?))
+}

@@ -106,7 +106,7 @@ impl Held {
 
 /// A numeric dtype may have fields too, but they are only views of its bytes.
 #[inline]
-fn is_record(dtype: &Bound<PyArrayDescr>) -> bool {
+pub fn is_record(dtype: &Bound<PyArrayDescr>) -> bool {
     dtype.kind() == b'V' && dtype.has_fields()
 }
 

@@ -24,10 +24,18 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
+use crate::error::OrRaise;
+
 /// Runs the `stridepack` command, and gives its exit status.
 #[pyfunction]
 fn main(py: Python<'_>, words: Vec<OsString>, install_dir: PathBuf) -> u8 {
     py.detach(|| stridepack_cli::main(words, Some(&install_dir)))
+}
+
+/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+#[pyfunction]
+fn set_threads(threads: usize) -> PyResult<()> {
+    stridepack::set_threads(threads).or_raise()
 }
 
 /// Runs before each `os.fork`, and initialises the statics that PyO3 and rust-numpy set up at first use. A thread lets
@@ -55,7 +63,8 @@ mod _core {
 
     #[pymodule_export]
     use super::arrays::{
-        add_rows, copy_array, copy_side_by_side, interleave_arrays, take_rows, to_contiguous,
+        add_rows, copy_array, copy_masked, copy_side_by_side, fill_fields, stack_last, take_rows,
+        to_contiguous,
     };
     #[pymodule_export]
     use super::batch::run_batch;
@@ -77,11 +86,11 @@ mod _core {
     #[pymodule_export]
     use super::gpu::{CudaStream, device_of};
     #[pymodule_export]
-    use super::main;
-    #[pymodule_export]
     use super::mpi4py::build_mpi4py;
     #[pymodule_export]
     use super::scale::scale_array;
+    #[pymodule_export]
+    use super::{main, set_threads};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use stridepack::internal::{Action, Buffer, Move, Operand, Overlap, Packed, Side};
+use stridepack::internal::{Action, Buffer, Move, Operand, Overlap, Packed, Side, prefer_huge_pages};
 use stridepack::{Converter, Op};
 
 use crate::buffer::Memory;
@@ -252,7 +252,9 @@ impl<'a> Transfer<'a> {
         // SAFETY: the thread is attached. The program sees the new bytes only if the pack has written them all.
         unsafe {
             let new = ffi::PyByteArray_FromStringAndSize(std::ptr::null(), len);
-            Ok(Bound::from_owned_ptr_or_err(py, new)?.cast_into_unchecked())
+            let new: Bound<PyByteArray> = Bound::from_owned_ptr_or_err(py, new)?.cast_into_unchecked();
+            prefer_huge_pages(new.data(), size);
+            Ok(new)
         }
     }
 

@@ -54,7 +54,7 @@ impl Datatype {
     ///
     /// It fails only where a `STRIDEPACK_` variable has a bad value.
     pub fn commit(&self) -> Result<Committed> {
-        Options::from_env().map(|options| self.commit_with(options))
+        commit_piece(self, 0)
     }
 
     /// As [`commit`](Self::commit), ignoring the environment.
@@ -65,8 +65,7 @@ impl Datatype {
 
 /// Commits one piece of a job that reads and writes `whole_bytes`. It prefetches and streams as that job should.
 pub fn commit_piece(piece: &Datatype, whole_bytes: u64) -> Result<Committed> {
-    let options = Options::from_env()?;
-    Ok(Committed::new(piece, Settings { whole_bytes, ..Settings::new(options) }, options.checked))
+    Ok(Committed::new(piece, Settings { whole_bytes, ..Settings::from_env()? }, Options::from_env()?.checked))
 }
 
 impl Committed {

@@ -1,11 +1,13 @@
 //! The choices that a user can make about how data is moved, and their defaults from the environment.
 
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceBox;
 
 use crate::dump;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sys::environment::{named, variable};
 
 /// Which code moves the data. Every back end gives the same bytes.
@@ -77,11 +79,34 @@ impl Default for Options {
     }
 }
 
+/// It is 0 until the environment has been read or the program has set it.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+///
+/// It holds at once for every type, except one that was [committed with its own options](crate::Datatype::commit_with).
+pub fn set_threads(threads: usize) -> Result<()> {
+    if threads == 0 {
+        return Err(Error::argument("threads", None, "is not positive; pass a number from 1 up".into()));
+    }
+    THREADS.store(threads, Relaxed);
+    Ok(())
+}
+
+#[inline(always)]
+pub(crate) fn process_threads() -> usize {
+    THREADS.load(Relaxed)
+}
+
 impl Options {
-    /// The defaults as the environment changes them. The variables are read once in a process.
+    /// The defaults as the environment and [`set_threads`] change them. The variables are read once in a process.
     pub fn from_env() -> Result<Self> {
         static READ: OnceBox<Result<Options>> = OnceBox::new();
-        READ.get_or_init(|| Box::new(Self::read_env())).clone()
+        let read = READ.get_or_init(|| {
+            let record = |read: &Self| _ = THREADS.compare_exchange(0, read.threads, Relaxed, Relaxed);
+            Box::new(Self::read_env().inspect(record))
+        });
+        read.clone().map(|read| Self { threads: process_threads(), ..read })
     }
 
     fn read_env() -> Result<Self> {

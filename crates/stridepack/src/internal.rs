@@ -7,8 +7,12 @@ pub use crate::element::Number;
 pub use crate::element::float::{FloatFormat, sign_extend};
 pub use crate::memory::{Buffer, Element, Field, Record};
 pub use crate::notation::{is_selection, parse_with_shape, select_from_array};
-pub use crate::ops::{Action, Move, Moved, Operand, Overlap, Packed, Side, strides_of};
+pub use crate::ops::{
+    Action, Move, Moved, Operand, Overlap, Packed, Side, copy_where, interleave, strides_of,
+};
 pub use crate::plan::Strides;
+pub use crate::planner::{FieldPair, RecordCast};
 pub use crate::sys::environment::{named, variable};
 pub use crate::sys::fork_safe::{ForkSafeGuard, ForkSafeMutex};
+pub use crate::sys::pages::prefer_huge_pages;
 pub use crate::view::{Lengths, View};

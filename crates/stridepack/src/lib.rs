@@ -63,7 +63,7 @@ pub use crate::aligned::{
     DeviceAccessible, Host, HostAccessible, Managed, Packet, Pinned, Pool, Space,
 };
 pub use crate::committed::Committed;
-pub use crate::config::{Backend, Isa, Options, Tuning};
+pub use crate::config::{Backend, Isa, Options, Tuning, set_threads};
 pub use crate::datatype::{
     AttributeKey, Builder, Combiner, Contents, Datatype, Distribution, Order, Signatures,
 };

@@ -3,6 +3,7 @@
 mod matching;
 mod number;
 
+use stridepack::internal::{FieldPair, RecordCast};
 use stridepack::{AlignedBuffer, Architecture, ByteOrder, Committed, Converter, Datatype, Predefined};
 
 use self::matching::{Action, Step};
@@ -24,7 +25,9 @@ pub struct Conversion {
     types: [Committed; 2],
     /// Swaps bytes, if the two builds differ in byte order.
     swapper: Option<Converter>,
-    /// The steps for bit-fields and widened numbers, which are converted one at a time.
+    /// Widens the integers and floats that are whole bytes.
+    widening: Option<RecordCast>,
+    /// The steps for bit-fields and other widened numbers, which are converted one at a time.
     rewrites: Vec<Step>,
     /// How deeply the source type, and so `rewrites`, may nest.
     depth: u32,
@@ -48,11 +51,23 @@ impl Conversion {
         opposite.byte_order =
             if opposite.byte_order == ByteOrder::Big { ByteOrder::Little } else { ByteOrder::Big };
         let swapper = swaps.then(|| types[0].converter(opposite));
+        let (mut widened, mut rewrites) = (Vec::new(), rewrites(steps));
+        let is_inside = |field: &FieldPair| {
+            (0..2).all(|side| {
+                field.offsets[side] as u64 + (field.count * field.numbers[side].size()) as u64 <= sizes[side]
+            })
+        };
+        rewrites.retain(|step| {
+            field_pair(step, [0, 0]).filter(is_inside).map(|field| widened.push(field)).is_none()
+        });
+        let widening =
+            (!widened.is_empty()).then(|| RecordCast::new(&widened, sizes.map(|size| size as i64)));
         Ok(Self {
+            widening: widening.transpose()?,
             sizes: sizes.map(|size| size as usize),
             swapper: swapper.transpose()?,
             types,
-            rewrites: rewrites(steps),
+            rewrites,
             depth: from.ty.complexity.depth,
         })
     }
@@ -91,6 +106,10 @@ impl Conversion {
                     writer.unpack(count, &swapped, &mut *to)?
                 }
             };
+            if let Some(widening) = &self.widening {
+                // SAFETY: each field was checked to lie within its record, and both slices hold `count` records.
+                unsafe { widening.run(from.as_ptr(), to.as_mut_ptr(), count) }?;
+            }
             if !self.rewrites.is_empty() {
                 let records = from.chunks(from_size).zip(to.chunks_mut(to_size));
                 with_stack_for_depth(self.depth, || {
@@ -132,6 +151,23 @@ fn rewrites(steps: Vec<Step>) -> Vec<Step> {
         }
     };
     steps.into_iter().filter_map(keep).collect()
+}
+
+/// A step as consecutive numbers, if it is only that.
+fn field_pair(step: &Step, start: [u64; 2]) -> Option<FieldPair> {
+    let offsets = [0, 1].map(|side| start[side] + step.offsets[side]);
+    match &step.action {
+        Action::Rewrite([from, to]) => {
+            Some(FieldPair { offsets: offsets.map(|at| at as i64), numbers: from.as_cast_to(to)?, count: 1 })
+        }
+        Action::Each { count, strides, steps } => {
+            let [only] = &steps[..] else { return None };
+            let inner = field_pair(only, offsets)?;
+            let is_dense = inner.numbers.map(|number| (number.size() * inner.count) as u64) == *strides;
+            is_dense.then_some(FieldPair { count: inner.count * *count as usize, ..inner })
+        }
+        Action::Copy { .. } => None,
+    }
 }
 
 fn rewrite(steps: &[Step], from: &[u8], to: &mut [u8]) {

@@ -1,6 +1,7 @@
 //! Reads and writes the numbers that the engine cannot simply move: bit-fields, and numbers that are widened.
 
-use stridepack::internal::{FloatFormat, sign_extend};
+use stridepack::ByteOrder;
+use stridepack::internal::{self, FloatFormat, sign_extend};
 
 use crate::model::{Class, Float};
 
@@ -84,6 +85,22 @@ impl Number {
     pub fn is_copied_to(&self, to: &Self) -> bool {
         let is_same_format = self.kind == to.kind || !matches!(self.kind, NumberKind::Real(_));
         self.bits == to.bits && self.bits.is_power_of_two() && is_same_format
+    }
+
+    /// Both as the engine's numbers, if its cast gives what [`converted`](Self::converted) would.
+    pub fn as_cast_to(&self, to: &Self) -> Option<[internal::Number; 2]> {
+        let kind = match (self.kind, to.kind) {
+            (NumberKind::Real(FloatFormat::Single), NumberKind::Real(FloatFormat::Double)) => b'f',
+            (NumberKind::Real(_) | NumberKind::DoubleDouble, _) => return None,
+            (from, _) if from.is_signed() == Some(true) => b'i',
+            _ => b'u',
+        };
+        let number = |it: &Self| {
+            (it.shift == 0 && it.bits.is_multiple_of(8)).then_some(())?;
+            let order = if it.big_endian { ByteOrder::Big } else { ByteOrder::Little };
+            Some(internal::Number::new(internal::Number::of_kind(kind, it.bits as usize / 8)?.element, order))
+        };
+        Some([number(self)?, number(to)?])
     }
 
     /// Calls `visit` for each byte that the number touches. The arguments are the byte's index, the shift of the

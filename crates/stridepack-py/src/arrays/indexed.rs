@@ -14,10 +14,13 @@ use crate::element::number_of;
 use crate::error::OrRaise;
 use crate::transfer::release_gil_if_large;
 
-/// Along a later axis, each of the earlier axes' entries takes a call. NumPy is quicker unless such a call has this many
-/// indices or this many bytes.
+/// Along a later axis, each of the earlier axes' entries takes a call. Unless such a call has this many indices or this many
+/// bytes, the indices become part of one datatype instead.
 const MIN_INDICES_PER_CALL: usize = 64;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
+
+/// NumPy has taken fewer rows before that datatype could be built.
+const MIN_ROWS_FOR_A_TYPE: usize = 512;
 
 /// The rows of a view that `indices` names. `row` is the view's own `row_type`.
 fn rows_at<'a>(view: &View, row: &'a Committed, indices: Indices<'a>, offset: i64) -> Side<'a> {
@@ -75,7 +78,8 @@ pub fn take_rows<'py>(
         [&view.lengths[..axis], &inner.lengths[1..]].map(|lengths| lengths.iter().map(|&it| it as usize));
     let (calls, row_size) = (before.clone().product(), item_size * after.clone().product::<usize>());
     let call_size = index_count.saturating_mul(row_size);
-    if calls > 1 && index_count < MIN_INDICES_PER_CALL && call_size < MIN_BYTES_PER_CALL {
+    let has_short_calls = calls > 1 && index_count < MIN_INDICES_PER_CALL && call_size < MIN_BYTES_PER_CALL;
+    if has_short_calls && calls * index_count < MIN_ROWS_FOR_A_TYPE {
         return Ok(None);
     }
 
@@ -90,6 +94,13 @@ pub fn take_rows<'py>(
     let Some(packed) = Array::writable(&result).filter(fits).and_then(|out| out.packed()) else {
         return Ok(None);
     };
+    if has_short_calls {
+        let Some(chosen) = view.type_at(axis, indices).transpose().or_raise()? else { return Ok(None) };
+        let from = Side::Items(Operand::new(&chosen, 1, Buffer::unbounded(view.first)));
+        // SAFETY: the type names elements of the table, and the result was checked to be apart.
+        let work = move || unsafe { run(from, Op::Replace, Side::Packed(Packed::whole(packed))) };
+        return Ok(release_gil_if_large(result.py(), calls * call_size, work)?.then_some(result));
+    }
     let row = inner.row_type().or_raise()?;
     let is_done = release_gil_if_large(result.py(), calls * call_size, move || {
         // The first call checks the indices for all of them.

@@ -4,11 +4,13 @@
 mod copy;
 mod errstate;
 mod indexed;
-mod interleave;
+mod join;
 mod plain;
+mod records;
+mod whole;
 
-pub use self::copy::{copy_array, copy_side_by_side, to_contiguous};
 pub use self::errstate::take_flags;
 pub use self::indexed::{add_rows, take_rows};
-pub use self::interleave::interleave_arrays;
+pub use self::join::{copy_side_by_side, fill_fields, stack_last};
 pub use self::plain::{Array, is_plain};
+pub use self::whole::{copy_array, copy_masked, to_contiguous};

@@ -23,14 +23,17 @@ pub fn is_plain(array: &Bound<PyUntypedArray>) -> bool {
 /// A plain array that holds no Python objects.
 pub struct Array<'a, 'py> {
     pub object: &'a Bound<'py, PyUntypedArray>,
+    /// The object's own, or that of one of its fields.
     pub dtype: Bound<'py, PyArrayDescr>,
+    /// Where that field lies in each record.
+    offset: usize,
 }
 
 impl<'a, 'py> Array<'a, 'py> {
     #[inline]
     pub fn of(object: &'a Bound<'py, PyAny>) -> Option<Self> {
         let object = as_array(object).filter(|array| is_plain(array))?;
-        Some(Self { object, dtype: object.dtype() }).filter(|array| !array.dtype.has_object())
+        Some(Self { object, dtype: object.dtype(), offset: 0 }).filter(|array| !array.dtype.has_object())
     }
 
     #[inline]
@@ -40,10 +43,16 @@ impl<'a, 'py> Array<'a, 'py> {
             .filter(|array| unsafe { (*array.object.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE != 0)
     }
 
+    /// One field of each of its records, unless that is an array or is empty. `entry` is its own in `dtype.fields`.
+    pub fn field(&self, entry: &Bound<'py, PyAny>) -> Option<Self> {
+        let (dtype, offset): (Bound<PyArrayDescr>, _) = entry.extract().ok()?;
+        (!dtype.has_subarray() && dtype.itemsize() > 0).then_some(Self { dtype, offset, ..*self })
+    }
+
     #[inline]
     fn start(&self) -> *mut u8 {
         // SAFETY: the array is alive.
-        unsafe { (*self.object.as_array_ptr()).fields.data.cast() }
+        unsafe { (*self.object.as_array_ptr()).fields.data.cast::<u8>().wrapping_add(self.offset) }
     }
 
     /// The bytes in all its elements.
@@ -74,7 +83,7 @@ impl<'a, 'py> Array<'a, 'py> {
         self.raw().may_overlap(&other.raw())
     }
 
-    /// Its elements, if they are contiguous and aligned integers of 32 or 64 bits.
+    /// Its elements, if they are contiguous and aligned integers.
     ///
     /// It is left to the program not to change them meanwhile.
     pub fn indices(&self) -> Option<Indices<'a>> {
@@ -86,6 +95,10 @@ impl<'a, 'py> Array<'a, 'py> {
             number_of(&self.dtype).filter(|number| !number.is_swapped && self.object.is_c_contiguous())?;
         let (start, len) = (self.start(), self.object.len());
         let indices: Indices = match (number.element.class(), number.size()) {
+            (Class::Signed, 1) => list::<i8>(start, len)?.into(),
+            (Class::Unsigned, 1) => list::<u8>(start, len)?.into(),
+            (Class::Signed, 2) => list::<i16>(start, len)?.into(),
+            (Class::Unsigned, 2) => list::<u16>(start, len)?.into(),
             (Class::Signed, 4) => list::<i32>(start, len)?.into(),
             (Class::Signed, 8) => list::<i64>(start, len)?.into(),
             (Class::Unsigned, 4) => list::<u32>(start, len)?.into(),

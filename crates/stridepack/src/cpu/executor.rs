@@ -5,8 +5,11 @@ use std::hint::cold_path;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::kernel::{Explanation, Runnable, Trips, call};
+use super::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips, call};
+use super::kernels::Vector;
+use super::task::Task;
 use super::tuner::Tuner;
+use crate::config::Isa;
 use crate::nest::Pointers;
 
 /// It displays as the tree of kernels now in use.
@@ -20,12 +23,13 @@ pub(crate) struct Executor {
     pub(super) solver: &'static str,
     /// `None` where the solver's kernel is the only one.
     tuner: Option<Tuner>,
+    pub task: Task,
 }
 
 impl Executor {
-    pub(super) fn new(solver: &'static str, solved: Runnable, trips: usize, tuner: Option<Tuner>) -> Self {
+    pub(super) fn new(solver: &'static str, solved: Runnable, task: Task, tuner: Option<Tuner>) -> Self {
         let chosen = AtomicPtr::new(if tuner.is_some() { std::ptr::null_mut() } else { solved.address() });
-        Self { chosen, trips, solved, solver, tuner }
+        Self { chosen, trips: task.nest.trips(), solved, solver, tuner, task }
     }
 
     /// # Safety
@@ -64,7 +68,12 @@ impl Executor {
     /// Executors that each run a share of the nest, and write different bytes. Most kernels have none.
     pub fn shares(&self, count: usize) -> Vec<Self> {
         let shares = self.solved.kernel().shares(count).into_iter();
-        shares.map(|share| Self::new(self.solver, share, self.trips, None)).collect()
+        shares.map(|share| Self::new(self.solver, share, self.task.clone(), None)).collect()
+    }
+
+    /// As a kernel that runs its whole nest, to be the rival of another solver's.
+    pub(super) fn into_runnable(self, isa: Isa) -> Runnable {
+        Runnable::new(Whole(self), isa)
     }
 
     pub(super) fn explain(&self, explanation: &mut Explanation) {
@@ -79,6 +88,30 @@ impl Executor {
         if let Some(note) = self.tuner.as_ref().and_then(Tuner::note) {
             explanation.line(note);
         }
+    }
+}
+
+struct Whole(Executor);
+
+impl Kernel for Whole {
+    fn explain_parts(&self, explanation: &mut Explanation) {
+        self.0.explain(explanation);
+    }
+}
+
+impl Precompiled for Whole {
+    const USES_VECTORS: bool = false;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(&self, pointers: Pointers, _: Trips) {
+        // SAFETY: the executor runs the caller's nest, which is always run whole.
+        unsafe { self.0.run(pointers) }
+    }
+}
+
+impl fmt::Display for Whole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("left to the other solvers")
     }
 }
 

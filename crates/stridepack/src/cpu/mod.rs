@@ -23,8 +23,8 @@ mod tuner;
 pub(crate) use self::executor::Executor;
 pub(crate) use self::kernel::Trips;
 pub(crate) use self::kernels::{
-    Caster, Elementwise, Rows, current_scaling, first_out_of_range, list_offsets, note_out_of_range,
-    row_function, set_scaling, take_out_of_range,
+    Caster, Elementwise, Lookup, MaskedRow, Rows, current_scaling, first_out_of_range, list_offsets,
+    masked_row_function, mirror_function, note_out_of_range, row_function, set_scaling, take_out_of_range,
 };
-pub(crate) use self::solvers::{reordering, solve};
+pub(crate) use self::solvers::{reordering, run_interleaving, solve};
 pub(crate) use self::task::{Conditions, Task};

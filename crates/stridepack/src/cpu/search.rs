@@ -8,7 +8,7 @@ use super::executor::Executor;
 use super::jit;
 use super::kernel::Runnable;
 use super::task::{Conditions, Task};
-use super::tuner::Tuner;
+use super::tuner::{Generation, Tuner, estimated_nanoseconds};
 use crate::config::Backend;
 use crate::nest::NestKind;
 
@@ -25,16 +25,36 @@ pub(super) struct Search {
     solvers: &'static [Solver],
     /// The executors of sequences, by their nests' addresses, since several parents may share one.
     shared: HashMap<(usize, Conditions, bool), Arc<Executor>>,
+    /// About the nanoseconds of a call on the whole nest, if it is only strided loops over a record, and otherwise 0.
+    pub strided_cost: u64,
+    /// A part has been given code that was generated for its pattern of strides.
+    pub has_used_pattern: bool,
 }
 
 impl Search {
     pub fn new(solvers: &'static [Solver]) -> Self {
-        Self { solvers, shared: HashMap::default() }
+        Self { solvers, shared: HashMap::default(), strided_cost: 0, has_used_pattern: false }
     }
 
     /// For another search, after this one has ended.
     pub fn solvers(&self) -> &'static [Solver] {
         self.solvers
+    }
+
+    /// For the nest that the search is about.
+    pub fn whole_executor(mut self, task: Task) -> Executor {
+        if task.nest.innermost().runs <= task.machine().record_runs {
+            self.strided_cost = estimated_nanoseconds(&task.nest, task.nest.trips());
+        }
+        self.executor(task)
+    }
+
+    /// The same, without the solvers that take its loops apart.
+    pub fn as_loops(self, task: &Task) -> Executor {
+        self.whole_executor(Task::new(
+            task.nest.clone(),
+            Conditions { may_permute: false, ..task.conditions },
+        ))
     }
 
     pub fn executor(&mut self, mut task: Task) -> Executor {
@@ -46,9 +66,13 @@ impl Search {
         let (solver, kernel) = (self.solvers.iter())
             .find_map(|solver| Some((solver.name, (solver.solve)(&task, self)?)))
             .expect("every shape of nest has a solver");
-        let trips = task.nest.trips();
-        let tuner = Tuner::new(task, generates, &kernel);
-        Executor::new(solver, kernel, trips, tuner)
+        let generation = match generates {
+            true if self.has_used_pattern => Generation::WhenReused,
+            true => Generation::WhenHot,
+            false => Generation::Never,
+        };
+        let tuner = Tuner::new(&task, generation, &kernel);
+        Executor::new(solver, kernel, task, tuner)
     }
 
     /// As [`executor`](Self::executor), for a part of the nest being solved. Equal parts may get the same one.

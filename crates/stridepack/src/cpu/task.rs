@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::kernels::{Interleaver, LANE, has_shuffles, is_turned_in_registers};
+use crate::element::Action;
 use crate::machine::{Machine, Settings, WorkingSet};
-use crate::nest::{Loop, Nest, Permutation, Segment};
+use crate::nest::{Axis, Interleaving, Loop, Nest, NestKind, Permutation, Segment};
 use crate::sys::hardware::CACHE_LINE;
 
 /// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
@@ -30,7 +32,7 @@ pub(crate) struct Conditions {
     pub writes_whole_lines: bool,
     /// Each call says which trips of the outermost loop to make. Otherwise the nest is always run whole.
     pub has_variable_count: bool,
-    /// False for the loops that a trial times against the `permute` solver.
+    /// False for the loops that a trial times against the `permute` and `interleave` solvers.
     pub may_permute: bool,
 }
 
@@ -68,12 +70,55 @@ impl Conditions {
         }
     }
 
-    /// The permutation that a nest makes, if it is so large and scattered that it should be moved in tiles. Generated
-    /// code leaves such a nest to the `permute` solver.
-    pub fn permutation(&self, nest: &Nest) -> Option<Permutation> {
+    /// Whether a solver has a kernel for the whole nest that generated code should leave alone.
+    pub fn has_own_kernel(&self, nest: &Arc<Nest>) -> bool {
+        self.filling(nest).is_some() || self.interleaving(nest).is_some() || self.permutation(nest).is_some()
+    }
+
+    /// The bytes in the element, if a nest fills a long run with it.
+    pub fn filling(&self, nest: &Nest) -> Option<u64> {
+        let NestKind::Loop(each) = &nest.shape else { return None };
+        let (axis, element) = (Axis::of(each)?, each.body.size);
+        let count = if self.has_variable_count { 2 * CACHE_LINE } else { axis.count };
+        (each.body.run_action()? == Action::Copy && Axis { count, ..axis }.is_fill(element))
+            .then_some(element)
+    }
+
+    /// The interleaving that a nest makes, if its pixels are too narrow for square tiles.
+    pub fn interleaving(&self, nest: &Arc<Nest>) -> Option<Interleaving> {
+        let is_large = nest.size >= self.settings.machine.least_interleaved;
+        (self.may_permute && !self.has_variable_count && is_large).then_some(())?;
+        let is_narrow = |found: &Interleaving| found.pixel() < LANE || found.planes.len() == 2;
+        Interleaving::of(nest, LANE as u64).filter(|found| is_narrow(found) && self.can_interleave(found))
+    }
+
+    pub(super) fn can_interleave(&self, Interleaving { element, planes, pixels, .. }: &Interleaving) -> bool {
+        matches!(element, 1 | 2 | 4 | 8)
+            && planes.len() > 1
+            && pixels * element >= Interleaver::LEAST_PLANE
+            && has_shuffles(self.settings.isa)
+    }
+
+    /// Whether a permutation's tiles are turned in registers, where the nest's own loops move single elements.
+    pub(super) fn only_tiles_have_vectors(&self, nest: &Nest, found: &Permutation) -> bool {
+        let shorter_side = found.rows.len().min(found.columns.len());
+        let steps = [found.steps[0], if found.has_dense_columns() { found.element as i64 } else { 0 }];
+        !matches!(nest.innermost().shape, NestKind::Transpose(_))
+            && found.action.single_element_size().is_none()
+            && is_turned_in_registers(found.element, steps, shorter_side, self.settings.isa)
+    }
+
+    /// The permutation that a nest makes, if it should be moved in tiles: because it is large and scattered, or for the
+    /// sake of their vectors.
+    pub fn permutation(&self, nest: &Arc<Nest>) -> Option<Permutation> {
         let machine = self.settings.machine;
-        (self.may_permute && !self.has_variable_count && nest.size >= machine.least_permuted).then_some(())?;
+        let is_large = nest.size >= machine.least_permuted;
+        let may_gain = is_large || nest.size >= machine.least_permuted_for_vectors;
+        (self.may_permute && !self.has_variable_count && may_gain).then_some(())?;
         let found = Permutation::of(nest, machine.long_target_run)?;
+        if self.only_tiles_have_vectors(nest, &found) {
+            return Some(found);
+        }
         let (element, rows, columns) = (found.element, found.rows.len(), found.columns.len());
         let suits_element = match self.working_set {
             _ if found.action.single_element_size().is_some() => false,
@@ -86,7 +131,11 @@ impl Conditions {
         };
         let is_long = |side: u64, size: u64| side >= machine.least_permuted_side && side * size >= CACHE_LINE;
         let is_one_tile = rows * columns * element <= machine.largest_single_tile;
-        (suits_element && is_long(rows, found.written) && is_long(columns, element) && !is_one_tile)
+        (is_large
+            && suits_element
+            && is_long(rows, found.written)
+            && is_long(columns, element)
+            && !is_one_tile)
             .then_some(found)
     }
 

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::machine::Blocking;
+use crate::machine::{Blocking, TileStore};
 use crate::nest::{Permutation, Pointers};
 use crate::sys::hardware::CACHE_LINE;
 
@@ -49,7 +49,9 @@ impl Tiles {
         let unit = if element < CACHE_LINE { CACHE_LINE >> element.trailing_zeros() } else { 1 };
         let is_alike = permutation.are_columns_aligned_alike();
         let room = if permutation.action.cast().is_some() { MOST_CAST_TILE_BYTES } else { MOST_TILE_BYTES };
-        let most_elements = room as u64 / element.max(read);
+        // Such a tile needs no buffer.
+        let is_direct = blocking.store == TileStore::Direct && permutation.action.cast().is_none();
+        let most_elements = if is_direct { u64::MAX } else { room as u64 / element.max(read) };
 
         let tallest = most_elements.min(MOST_ROWS as u64);
         let usual = (blocking.column_bytes / element).clamp(blocking.rows[0], blocking.rows[1]);

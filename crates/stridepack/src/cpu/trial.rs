@@ -11,18 +11,28 @@ use crate::machine::Machine;
 use crate::nest::Pointers;
 
 pub(super) struct Trial {
-    /// Each with the fewest nanoseconds that it has taken for a trip. The first is the one that the estimate chose.
-    rivals: Vec<(Runnable, f64)>,
-    calls: usize,
+    /// The first is the one that the estimate chose.
+    rivals: Vec<Rival>,
+    /// Whose burst it is, and how many calls of that have been made.
+    turn: usize,
+    calls_in_burst: usize,
+    rounds: usize,
     spent: Duration,
     /// The trips of the latest call.
     trips: usize,
 }
 
+struct Rival {
+    kernel: Runnable,
+    /// The fewest nanoseconds that it has taken for a trip.
+    time: f64,
+}
+
 impl Trial {
     pub fn new(estimated: &Runnable, others: impl IntoIterator<Item = Runnable>) -> Self {
-        let rivals = [estimated.clone()].into_iter().chain(others).map(|rival| (rival, f64::INFINITY));
-        Self { rivals: rivals.collect(), calls: 0, spent: Duration::ZERO, trips: 1 }
+        let kernels = [estimated.clone()].into_iter().chain(others);
+        let rivals = kernels.map(|kernel| Rival { kernel, time: f64::INFINITY }).collect();
+        Self { rivals, turn: 0, calls_in_burst: 0, rounds: 0, spent: Duration::ZERO, trips: 1 }
     }
 
     pub fn rivals(&self) -> usize {
@@ -34,34 +44,83 @@ impl Trial {
     /// # Safety
     /// As for [`Runnable::run`].
     pub unsafe fn run(&mut self, pointers: Pointers, trips: Trips, machine: &Machine) -> Option<&Runnable> {
-        let (burst, round) = (machine.trial_burst, machine.trial_burst * self.rivals.len());
-        let ((rival, best), start) = (&mut self.rivals[self.calls % round / burst], Instant::now());
+        let (rival, start) = (&mut self.rivals[self.turn], Instant::now());
         // SAFETY: every rival runs the same nest, and the rest is the caller's duty.
-        unsafe { rival.run(pointers, trips) };
-        let time = start.elapsed();
-        // The first call of a burst pays for what the last rival left in the caches.
-        if !self.calls.is_multiple_of(burst) {
-            *best = best.min(time.as_secs_f64() * 1e9 / trips.count as f64);
+        unsafe { rival.kernel.run(pointers, trips) };
+        self.record(start.elapsed(), trips.count, machine).then(|| self.winner(machine))
+    }
+
+    /// Notes a call's time and passes the turn on. Says whether the trial is over.
+    fn record(&mut self, time: Duration, trips: usize, machine: &Machine) -> bool {
+        // The first call of a burst pays for what the last rival left in the caches, unless it outlasts that anyway.
+        let is_long = time >= Duration::from_nanos(machine.least_call_without_warming);
+        if is_long || self.calls_in_burst > 0 {
+            let best = &mut self.rivals[self.turn].time;
+            *best = best.min(time.as_secs_f64() * 1e9 / trips as f64);
         }
-        (self.calls, self.spent, self.trips) = (self.calls + 1, self.spent + time, trips.count);
-        let is_enough = self.calls >= machine.trial_rounds * round
-            || self.spent >= Duration::from_nanos(machine.longest_trial);
-        (is_enough && self.calls.is_multiple_of(round)).then(|| self.winner(machine))
+        (self.calls_in_burst, self.spent, self.trips) = (self.calls_in_burst + 1, self.spent + time, trips);
+        if !is_long && self.calls_in_burst < machine.trial_burst {
+            return false;
+        }
+        self.calls_in_burst = 0;
+        let best = self.rivals.iter().map(|rival| rival.time).fold(f64::INFINITY, f64::min);
+        let has_lost =
+            |time: f64| time.is_finite() && time * 100.0 > best * f64::from(machine.losing_percentage);
+        // The estimate's kernel never leaves, so that one disturbed call cannot rule it out.
+        let next = (self.turn + 1..self.rivals.len()).find(|&next| !has_lost(self.rivals[next].time));
+        (self.turn, self.rounds) = (next.unwrap_or(0), self.rounds + usize::from(next.is_none()));
+        next.is_none()
+            && (self.rounds >= machine.trial_rounds
+                || self.spent >= Duration::from_nanos(machine.longest_trial))
     }
 
     fn winner(&self, machine: &Machine) -> &Runnable {
-        let (estimated, time) = &self.rivals[0];
-        let to_beat = time * f64::from(machine.winning_percentage) / 100.0;
-        let faster = self.rivals.iter().filter(|(_, time)| *time < to_beat);
-        faster.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(estimated, |(rival, _)| rival)
+        let estimated = &self.rivals[0];
+        let to_beat = estimated.time * f64::from(machine.winning_percentage) / 100.0;
+        let faster = self.rivals.iter().filter(|rival| rival.time < to_beat);
+        &faster.min_by(|a, b| a.time.total_cmp(&b.time)).unwrap_or(estimated).kernel
     }
 }
 
 /// A line for each rival, with its best time for a call like the latest.
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rivals.iter().try_for_each(|(rival, time)| {
-            writeln!(f, "{:>10.0} ns  {}", time * self.trips as f64, rival.kernel())
+        self.rivals.iter().try_for_each(|Rival { kernel, time }| {
+            writeln!(f, "{:>10.0} ns  {}", time * self.trips as f64, kernel.kernel())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Options;
+    use crate::cpu::kernel::{Kernel, Precompiled};
+    use crate::cpu::kernels::Vector;
+    use crate::machine::Settings;
+
+    impl Kernel for String {}
+
+    impl Precompiled for String {
+        unsafe fn run<V: Vector>(&self, _: Pointers, _: Trips) {}
+    }
+
+    /// How many calls each rival gets if they take these microseconds, and which one wins.
+    fn outcome(times: [u64; 3]) -> ([usize; 3], String) {
+        let settings = Settings::new(Options::default());
+        let [first, others @ ..] = ["a", "b", "c"].map(|name| Runnable::new(name.to_owned(), settings.isa));
+        let (mut trial, mut calls) = (Trial::new(&first, others), [0; 3]);
+        loop {
+            calls[trial.turn] += 1;
+            if trial.record(Duration::from_micros(times[trial.turn]), 1, settings.machine) {
+                return (calls, trial.winner(settings.machine).kernel().to_string());
+            }
+        }
+    }
+
+    #[test]
+    fn a_losing_rival_has_one_burst_or_one_long_call() {
+        assert_eq!(outcome([10, 70, 9]), ([12, 3, 12], "c".into()));
+        assert_eq!(outcome([5000, 35_000, 5100]), ([4, 1, 4], "a".into()));
     }
 }

@@ -20,10 +20,19 @@ use crate::config::{Backend, Tuning};
 use crate::dump::{self, Topic};
 use crate::nest::{Nest, NestKind, Pointers};
 
+/// When code is generated for an executor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Generation {
+    Never,
+    /// Once the calls on nests of its shape, with the one at hand, would repay that.
+    WhenHot,
+    /// Once its own past calls would. The solver's kernel is nearly as good, and the shape may never come again.
+    WhenReused,
+}
+
 pub(super) struct Tuner {
     task: Task,
-    /// Whether code is to be generated.
-    generates: bool,
+    generation: Generation,
     /// About the nanoseconds spent in the executor so far.
     spent: AtomicU64,
     /// It holds `None` once it is known that no code can be had.
@@ -35,10 +44,10 @@ pub(super) struct Tuner {
 
 impl Tuner {
     /// `None` where nothing could replace the solver's kernel.
-    pub fn new(task: Task, generates: bool, solved: &Runnable) -> Option<Self> {
-        (generates || wants_trial(&task, solved)).then(|| Self {
-            task,
-            generates,
+    pub fn new(task: &Task, generation: Generation, solved: &Runnable) -> Option<Self> {
+        (generation != Generation::Never || wants_trial(task, solved)).then(|| Self {
+            task: task.clone(),
+            generation,
             spent: AtomicU64::new(0),
             generated: OnceBox::new(),
             trial: Mutex::new(None),
@@ -61,8 +70,7 @@ impl Tuner {
         // Not an atomic addition: a lost update only delays the next step.
         let spent = self.spent.load(Relaxed);
         self.spent.store(spent.saturating_add(cost), Relaxed);
-        let is_waiting =
-            self.generates && self.generated.get().is_none() && !self.try_to_generate(spent, cost);
+        let is_waiting = self.is_yet_to_generate() && !self.try_to_generate(spent, cost);
 
         let (best, is_timed) = (self.best(solved), cost >= machine.least_timed_call);
         // With a variable count, a later call may be long enough to time, so that is waited for a while.
@@ -85,11 +93,17 @@ impl Tuner {
         is_final.then_some(best)
     }
 
+    #[inline]
+    fn is_yet_to_generate(&self) -> bool {
+        self.generation != Generation::Never && self.generated.get().is_none()
+    }
+
     /// Generates code if a call of `cost`, after `spent`, makes that worthwhile. Says whether it was.
     fn try_to_generate(&self, spent: u64, cost: u64) -> bool {
         let (nest, machine, total) = (&self.task.nest, self.task.machine(), spent.saturating_add(cost));
         let is_due = match &nest.shape {
             _ if self.task.conditions.settings.backend == Backend::Jit => true,
+            _ if self.generation == Generation::WhenReused => spent >= machine.generate_after,
             // Its tables are remade for each type, so what other types have spent does not count.
             NestKind::Ragged(ragged) => {
                 total >= machine.generate_after + machine.generate_per_block * ragged.blocks()
@@ -159,8 +173,7 @@ impl Tuner {
         }
         let is_eager = self.task.conditions.settings.backend == Backend::Jit;
         let when = if is_eager { "from the first call" } else { "once hot" };
-        let code =
-            (self.generates && self.generated.get().is_none()).then(|| jit::generate(&self.task))??;
+        let code = self.is_yet_to_generate().then(|| jit::generate(&self.task))??;
         Some(format!("{when}, generated code instead: {}", code.kernel()))
     }
 }
@@ -172,7 +185,7 @@ fn wants_trial(task: &Task, kernel: &Runnable) -> bool {
 
 /// A rough model of a call on data that is in the caches.
 #[inline]
-fn estimated_nanoseconds(nest: &Nest, trips: usize) -> u64 {
+pub(super) fn estimated_nanoseconds(nest: &Nest, trips: usize) -> u64 {
     const CALL: u64 = 5;
     const RUNS_PER_NANOSECOND: u64 = 2;
     const BYTES_PER_NANOSECOND: u64 = 64;
@@ -193,7 +206,7 @@ fn estimated_nanoseconds(nest: &Nest, trips: usize) -> u64 {
 
 /// Adds to the nanoseconds spent on all nests of one shape, and gives the total. It outlives the nests, so that a
 /// type that is rebuilt at each time step still gets generated code.
-fn add_to_shape(shape_hash: u64, nanoseconds: u64) -> u64 {
+pub(super) fn add_to_shape(shape_hash: u64, nanoseconds: u64) -> u64 {
     /// The upper half of a slot is that of a shape's hash, and the lower holds its time.
     static SLOTS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
     const LOWER: u64 = u32::MAX as u64;

@@ -14,6 +14,7 @@ mod scaling;
 pub(crate) use self::action::{Action, Rule};
 pub use self::architecture::{Architecture, ByteOrder, LongDouble};
 pub(crate) use self::cast::{Cast, Scalar};
+pub(crate) use self::format::{Format, Kind as FormatKind};
 pub use self::number::Number;
 pub use self::op::Op;
 pub use self::predefined::{Class, Language, Predefined};

@@ -102,6 +102,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
 
         // Set by `permutations.py`.
         least_permuted: cpu.private_cache,
+        least_permuted_for_vectors: 4 * KIB,
         least_tiled_by_estimate: cpu.last_cache.min(32 * MIB) / 3,
         least_tiled_matrix_element: 1,
         least_permuted_side: 4,
@@ -119,10 +120,18 @@ fn amd_zen(cpu: &Cpu) -> Machine {
             [streamed, direct, buffered, tall]
         },
 
+        // Set by `everything`.
+        cached_blocking: Blocking { column_bytes: KIB, rows: [16, 256], row_bytes: 128, ..ZEN_TILE },
+        least_interleaved: 256,
+        interleaving_turn: 1024,
+        block_in_place: 64 * KIB,
+        least_run_in_place: 256,
+
         // Set by `arrays.py`.
         least_cast_run: 32,
         least_streamed_cast_run: 16 * KIB,
         least_prefetched_rows: 2 * cpu.private_cache,
+        least_prefetched_table: cpu.last_cache.min(32 * MIB) / 4,
         most_prefetched_of_row: 4 * KIB,
         row_lines_ahead: 48,
 
@@ -143,10 +152,13 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         generate_after: 100_000,
         generate_per_block: 40,
         share_time_every: 4_000,
+        least_call_by_pattern: 1_000,
         // Shown by `scripts/bench` under each `STRIDEPACK_TUNING`. A trial costs a few hundred microseconds of calls.
         trial_after: 1_000_000,
         least_timed_call: 400,
         trial_burst: 3,
+        least_call_without_warming: 2_000_000,
+        losing_percentage: 130,
         trial_rounds: 4,
         longest_trial: 100_000_000,
         winning_percentage: 98,
@@ -221,6 +233,8 @@ fn intel(cpu: &Cpu) -> Machine {
         family: "Intel",
         // Shown by the `rows` sweep. `rep movsb` is fast from about a page up.
         memcpy_from: 4 * KIB,
+        // Shown by `everything`. The last cache is further from a core than on Zen.
+        least_prefetched_table: cpu.private_cache,
         // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
         avx2_mask_unit: Some(4),
         // Set by `permutations.py`.

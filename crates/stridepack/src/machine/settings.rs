@@ -1,13 +1,12 @@
 //! The user's options, narrowed to what this machine has, together with its table.
 
-use std::num::NonZero;
-
-use once_cell::race::{OnceBox, OnceNonZeroUsize};
+use once_cell::race::OnceBox;
 
 use super::detect::Cpu;
 use super::families::table_for;
 use super::table::Machine;
-use crate::config::{Backend, Isa, Options, Tuning};
+use crate::config::{Backend, Isa, Options, Tuning, process_threads};
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Settings {
@@ -16,6 +15,7 @@ pub(crate) struct Settings {
     pub isa: Isa,
     pub tuning: Tuning,
     pub style: CodeStyle,
+    /// The most for one call, or 0 to follow the process's setting.
     pub threads: usize,
     /// If the type is one piece of a larger job, the bytes that the whole job reads and writes; otherwise 0.
     pub whole_bytes: u64,
@@ -34,9 +34,19 @@ impl Settings {
             isa: options.isa.min(*isa),
             tuning: options.tuning,
             style: CodeStyle::Usual,
-            threads: if options.threads > 1 { options.threads.min(usable_cores()) } else { 1 },
+            threads: options.threads.max(1),
             whole_bytes: 0,
         }
+    }
+
+    /// Those that the environment gives.
+    pub fn from_env() -> Result<Self> {
+        Options::from_env().map(|options| Self { threads: 0, ..Self::new(options) })
+    }
+
+    #[inline(always)]
+    pub fn most_threads(&self) -> usize {
+        if self.threads == 0 { process_threads() } else { self.threads }
     }
 
     /// The length from which `memcpy` beats a loop of this instruction set's vectors.
@@ -61,12 +71,6 @@ impl Settings {
             _ => 32,
         }
     }
-}
-
-/// The cores that this process may run on. More threads than that would only take turns.
-fn usable_cores() -> usize {
-    static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
-    CORES.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)).get()
 }
 
 /// How much memory a call passes through, compared with the caches.

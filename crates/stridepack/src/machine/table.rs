@@ -68,6 +68,8 @@ pub(crate) struct Machine {
     // Permutations.
     /// A smaller one stays in the core's own caches, where plain loops are quicker than tiles.
     pub least_permuted: u64,
+    /// From this size one is tiled all the same, if its tiles are turned in registers and its loops are not.
+    pub least_permuted_for_vectors: u64,
     /// A smaller one starts with plain loops, unless its strides fall in few cache sets. A trial still times the tiles.
     pub least_tiled_by_estimate: u64,
     /// So does a plain matrix of narrower elements, of any size.
@@ -89,6 +91,20 @@ pub(crate) struct Machine {
     /// The blockings that a trial compares. The estimate is the first with the kind of store that suits the target, or the
     /// last if the target is combined or scaled.
     pub blockings: &'static [Blocking],
+    /// The estimate for a plain copy within the core's own caches, where larger tiles only save overhead.
+    pub cached_blocking: Blocking,
+
+    // Pixels and planes.
+    /// Less is moved by loops.
+    pub least_interleaved: u64,
+    /// The bytes that are shuffled into a buffer, and then streamed, at a time. They are at most 4 KiB.
+    pub interleaving_turn: usize,
+
+    // Moves in place.
+    /// The bytes of a block that waits in a buffer while its place is written.
+    pub block_in_place: u64,
+    /// Runs of this length are shifted, or swapped, without that buffer.
+    pub least_run_in_place: u64,
 
     // Casts.
     /// Runs of fewer elements are packed into a buffer first, so that the cast has whole vectors to work on.
@@ -99,6 +115,8 @@ pub(crate) struct Machine {
     // Indices that are given with a call.
     /// Rows are prefetched if all of them, with their packed size, touch this many bytes of cache lines.
     pub least_prefetched_rows: u64,
+    /// Short items that lie end to end are prefetched only from a table of this size.
+    pub least_prefetched_table: u64,
     /// The most of one row that is prefetched. The hardware follows a longer one by itself.
     pub most_prefetched_of_row: u64,
     /// How many cache lines ahead that is.
@@ -130,12 +148,18 @@ pub(crate) struct Machine {
     pub generate_per_block: u64,
     /// An executor adds its time to the total for all types of its shape in steps of this.
     pub share_time_every: u64,
+    /// A shorter call does not repay looking for code that was generated for its pattern of strides.
+    pub least_call_by_pattern: u64,
     /// Rival kernels are timed once an executor has run for this long.
     pub trial_after: u64,
     /// A shorter call cannot be timed by itself.
     pub least_timed_call: u64,
     /// Each rival makes this many calls in a row. The first only warms the caches.
     pub trial_burst: usize,
+    /// A call this long brings in its own data, so each counts, and a burst is one call.
+    pub least_call_without_warming: u64,
+    /// A rival leaves the trial once a burst of its calls takes this percentage of the best time.
+    pub losing_percentage: u32,
     /// A trial ends after this many rounds, or after the round in which it reaches `longest_trial`.
     pub trial_rounds: usize,
     pub longest_trial: u64,

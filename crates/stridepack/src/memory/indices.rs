@@ -1,6 +1,6 @@
 //! A borrowed list of indices, for the calls that take one.
 
-/// Which items a call moves: a slice, vector or array of `i32`, `u32`, `i64`, `u64` or `usize`, by [`Into`].
+/// Which items a call moves: a slice, vector or array of integers of 8 to 64 bits, by [`Into`].
 ///
 /// Item `i` lies `i` extents from the origin. The list is read in place.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,10 @@ pub(crate) enum Outside {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum List<'a> {
+    I8(&'a [i8]),
+    U8(&'a [u8]),
+    I16(&'a [i16]),
+    U16(&'a [u16]),
     I32(&'a [i32]),
     U32(&'a [u32]),
     I64(&'a [i64]),
@@ -30,6 +34,10 @@ pub(crate) enum List<'a> {
 macro_rules! with_slice {
     ($list:expr, |$slice:ident| $body:expr) => {
         match $list {
+            $crate::memory::indices::List::I8($slice) => $body,
+            $crate::memory::indices::List::U8($slice) => $body,
+            $crate::memory::indices::List::I16($slice) => $body,
+            $crate::memory::indices::List::U16($slice) => $body,
             $crate::memory::indices::List::I32($slice) => $body,
             $crate::memory::indices::List::U32($slice) => $body,
             $crate::memory::indices::List::I64($slice) => $body,
@@ -68,8 +76,24 @@ impl Indices<'_> {
         with_slice!(self.list, |slice| slice.len())
     }
 
+    /// Those at some positions of the list.
+    pub(crate) fn part(self, positions: std::ops::Range<usize>) -> Self {
+        Self { list: with_slice!(self.list, |slice| Self::from(&slice[positions]).list), ..self }
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         with_slice!(self.list, |slice| bytemuck::cast_slice(slice))
+    }
+
+    /// Which of `count` items the index at a position names, if any.
+    pub(crate) fn item(&self, position: usize, count: i64) -> Option<i64> {
+        let (index, count) = (self.get(position), i128::from(count));
+        let item = match self.outside {
+            Outside::CountsBack if index < 0 => index + count,
+            Outside::Clipped => index.min(count - 1).max(0),
+            _ => index,
+        };
+        (0..count).contains(&item).then_some(item as i64)
     }
 
     pub(crate) fn get(&self, position: usize) -> i128 {
@@ -92,4 +116,4 @@ macro_rules! conversions {
     )*};
 }
 
-conversions!(i32 => I32, u32 => U32, i64 => I64, u64 => U64, usize => U64);
+conversions!(i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64, usize => U64);

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::permutation::merged;
+use super::strided::merged;
 use super::tree::{Axis, Nest};
 use crate::element::{Action, Cast};
 use crate::plan::Strides;

@@ -6,15 +6,19 @@
 mod builder;
 mod cast;
 mod direction;
+mod interleaving;
 mod paired;
 mod permutation;
 mod reorder;
+mod strided;
 mod tree;
 
 pub(crate) use self::builder::NestBuilder;
 pub(crate) use self::cast::cast_nest;
 pub(crate) use self::direction::{Direction, Pointers};
+pub(crate) use self::interleaving::Interleaving;
 pub(crate) use self::paired::paired;
 pub(crate) use self::permutation::Permutation;
 pub(crate) use self::reorder::{Reordering, is_interleaved};
-pub(crate) use self::tree::{Addressing, Loop, Nest, NestKind, Part, Ragged, Segment, Transpose, hash};
+pub(crate) use self::strided::{Axes, SOURCE, TARGET};
+pub(crate) use self::tree::{Addressing, Axis, Loop, Nest, NestKind, Part, Ragged, Segment, Transpose, hash};

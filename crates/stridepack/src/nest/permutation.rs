@@ -4,6 +4,9 @@
 //! in the source as its columns. So both sides have long runs even where every axis is short, and a tile may start
 //! anywhere in them.
 
+use std::sync::Arc;
+
+use super::strided::{Offsets, SOURCE, TARGET, merged};
 use super::tree::{Axis, Nest};
 use crate::element::Action;
 use crate::sys::hardware::CACHE_LINE;
@@ -26,28 +29,17 @@ pub(crate) struct Permutation {
     pub matrices: [Offsets; 2],
 }
 
-/// The offsets that some nested loops give, by number.
-#[derive(Clone, Debug)]
-pub(crate) struct Offsets {
-    start: i64,
-    /// The count and stride of each loop, innermost first.
-    loops: Vec<(u64, i64)>,
-    len: u64,
-}
-
-const SOURCE: usize = 0;
-const TARGET: usize = 1;
-
 impl Permutation {
     /// `None` unless the nest is only strided loops over one run, and different ones are the densest on its two sides.
     ///
     /// An axis that would lengthen the runs of either side goes to the target, until its runs are `long_run` bytes.
-    pub fn of(nest: &Nest, long_run: u64) -> Option<Self> {
+    pub fn of(nest: &Arc<Nest>, long_run: u64) -> Option<Self> {
         let (axes, run) = nest.axes();
         let (element, action) = (run.size, run.run_action()?);
         let written = action.written_len(element);
         let mut grouping = Grouping { free: merged(axes), groups: [vec![], vec![]], start: [0; 2] };
         let steps = [grouping.take_densest(SOURCE, element)?, grouping.take_densest(TARGET, written)?];
+        (!grouping.groups[TARGET][0].is_fill(element)).then_some(())?;
         let run_len = |grouping: &Grouping, side: usize| {
             grouping.groups[side].iter().fold([element, written][side], |len, axis| len * axis.count)
         };
@@ -99,29 +91,6 @@ impl Permutation {
     }
 }
 
-/// Makes one axis of any two that follow on from each other on both sides. The target's densest comes first.
-pub(super) fn merged(mut axes: Vec<Axis>) -> Vec<Axis> {
-    axes.retain(|axis| axis.count > 1);
-    axes.sort_by_key(|axis| axis.to.unsigned_abs());
-    axes.dedup_by(|outer, inner| {
-        let follows = [SOURCE, TARGET].iter().all(|&side| inner.end(side) == Some(outer.stride(side)));
-        inner.count *= if follows { outer.count } else { 1 };
-        follows
-    });
-    axes
-}
-
-impl Axis {
-    fn stride(&self, side: usize) -> i64 {
-        [self.from, self.to][side]
-    }
-
-    /// Where one more trip would lie.
-    fn end(&self, side: usize) -> Option<i64> {
-        self.stride(side).checked_mul(self.count as i64)
-    }
-}
-
 struct Grouping {
     free: Vec<Axis>,
     /// The axes that lie end to end on each side, innermost first, and rising there.
@@ -152,56 +121,9 @@ impl Grouping {
         };
         let mut axis = self.free.remove(at);
         if axis.stride(side) < 0 {
-            let last = axis.count as i64 - 1;
-            self.start = [SOURCE, TARGET].map(|side| self.start[side] + last * axis.stride(side));
-            (axis.from, axis.to) = (-axis.from, -axis.to);
+            axis.reverse(&mut self.start);
         }
         self.groups[side].push(axis);
         true
-    }
-}
-
-impl Offsets {
-    fn new(start: i64, axes: &[Axis], side: usize) -> Self {
-        let loops = axes.iter().map(|axis| (axis.count, axis.stride(side))).collect();
-        Self { start, loops, len: axes.iter().map(|axis| axis.count).product() }
-    }
-
-    pub fn len(&self) -> u64 {
-        self.len
-    }
-
-    fn strides(&self) -> impl Iterator<Item = i64> {
-        self.loops.iter().map(|&(_, stride)| stride)
-    }
-
-    #[inline]
-    pub fn get(&self, mut index: u64) -> i64 {
-        let mut offset = self.start;
-        for &(count, stride) in &self.loops {
-            if index < count {
-                return offset + index as i64 * stride;
-            }
-            offset += (index % count) as i64 * stride;
-            index /= count;
-        }
-        offset
-    }
-
-    /// Lists the offsets from number `first` on.
-    #[inline]
-    pub fn list(&self, mut first: u64, mut list: &mut [i64]) {
-        let (count, stride) = self.loops[0];
-        let mut left_in_loop = count - first % count;
-        while !list.is_empty() {
-            let len = left_in_loop.min(list.len() as u64);
-            let (trips, rest) = list.split_at_mut(len as usize);
-            let mut offset = self.get(first);
-            for entry in trips {
-                *entry = offset;
-                offset = offset.wrapping_add(stride);
-            }
-            (list, first, left_in_loop) = (rest, first + len, count);
-        }
     }
 }

@@ -108,7 +108,14 @@ impl Reordering {
             (0..axes.len()).filter(|at| stride(at) >= element).min_by_key(stride)
         };
         let (across, down) = (densest(|axis| axis.from)?, densest(|axis| axis.to)?);
-        let (columns, rows) = (axes[across], axes[down]);
+        let (mut columns, mut rows, mut start) = (axes[across], axes[down], [0; 2]);
+        // The CPU's kernels step forwards. With an axis reversed, as in a rotation, it is a pitch that is negative.
+        if self.cpu.is_some() && columns.from < 0 {
+            columns.reverse(&mut start);
+        }
+        if self.cpu.is_some() && rows.to < 0 {
+            rows.reverse(&mut start);
+        }
         let matrix = Transpose {
             rows: rows.count,
             columns: columns.count,
@@ -118,10 +125,16 @@ impl Reordering {
             steps: [columns.from, rows.to],
             action,
         };
-        (across != down && across.min(down) == 0 && (self.can_transpose)(&matrix)).then(|| {
-            let others = axes.iter().enumerate().filter(|&(at, _)| at != across && at != down);
-            others.rfold(Nest::transpose(matrix), |nest, (_, axis)| axis.around(nest))
-        })
+        (across != down && across.min(down) == 0 && !rows.is_fill(element) && (self.can_transpose)(&matrix))
+            .then(|| {
+                let others = axes.iter().enumerate().filter(|&(at, _)| at != across && at != down);
+                let nest = others.rfold(Nest::transpose(matrix), |nest, (_, axis)| axis.around(nest));
+                if start == [0; 2] {
+                    nest
+                } else {
+                    Nest::sequence(vec![Part { from: start[0], to: start[1], nest }])
+                }
+            })
     }
 
     /// A sequence, with neighbouring loops over the same records fused. The first part is at offset 0.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::direction::Pointers;
 use crate::element::Action;
 use crate::plan::Table;
+use crate::sys::hardware::CACHE_LINE;
 
 /// Where a loop's trips lie on one side.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +42,7 @@ pub(crate) struct Loop {
 
 /// A strided loop without its body.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub count: u64,
     pub from: i64,
     pub to: i64,
@@ -50,6 +51,13 @@ pub(super) struct Axis {
 impl Axis {
     pub fn of(each: &Loop) -> Option<Self> {
         Some(Self { count: each.count, from: each.from.stride()?, to: each.to.stride()? })
+    }
+
+    /// Whether it repeats one short element along a long run of the target.
+    pub fn is_fill(&self, element: u64) -> bool {
+        (self.from, self.to) == (0, element as i64)
+            && element <= CACHE_LINE
+            && self.count * element >= 2 * CACHE_LINE
     }
 }
 
@@ -177,7 +185,7 @@ impl Nest {
     }
 
     /// The strided loops that this is made of, outermost first, and what is inside them all.
-    pub(super) fn axes(&self) -> (Vec<Axis>, &Self) {
+    pub fn axes(self: &Arc<Self>) -> (Vec<Axis>, &Arc<Self>) {
         let (mut axes, mut nest) = (Vec::new(), self);
         loop {
             let (axis, body) = match (&nest.original, &nest.shape) {
@@ -190,6 +198,15 @@ impl Nest {
         }
     }
 
+    /// What is inside all its outer loops.
+    pub fn innermost(&self) -> &Self {
+        match &self.shape {
+            NestKind::Loop(each) => each.body.innermost(),
+            NestKind::Sequence(parts) if parts.len() == 1 => parts[0].nest.innermost(),
+            _ => self,
+        }
+    }
+
     /// The action, if this is one run.
     pub fn run_action(&self) -> Option<Action> {
         if let NestKind::Run(action) = self.shape { Some(action) } else { None }
@@ -197,10 +214,7 @@ impl Nest {
 
     /// Whether it is the nest of a cast, which is always loops over one run.
     pub fn casts(&self) -> bool {
-        match &self.shape {
-            NestKind::Loop(each) => each.body.casts(),
-            _ => matches!(self.shape, NestKind::Run(Action::Cast(_))),
-        }
+        matches!(self.innermost().shape, NestKind::Run(Action::Cast(_)))
     }
 
     /// The action, if copies of this at such strides make one run.

@@ -1,13 +1,21 @@
 //! A type whose packed stream is in another machine's representation.
 
+use std::mem::MaybeUninit;
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::request::Request;
 use crate::committed::Committed;
+use crate::config::Backend;
+use crate::cpu::take_out_of_range;
 use crate::element::{Action, Architecture, Rule};
 use crate::error::{Error, Result, check_architecture};
-use crate::planner::{Problem, Program};
+use crate::nest::{Direction, Pointers};
+use crate::planner::{self, Hints, Problem, Program};
+
+/// A shorter stream is as quick to walk as to pack twice.
+const LEAST_TRIAL_PACK: usize = 32;
 
 /// A committed type whose packed stream is in another [`Architecture`]'s representation.
 ///
@@ -78,6 +86,9 @@ fn check_values(problem: &Problem) -> Result<()> {
     };
     let may_narrow = items.program.conversions.iter().any(|&action| narrowing(action).is_some());
     let Some(copies) = items.copies().filter(|_| may_narrow && !window.is_empty()) else { return Ok(()) };
+    if direction == Direction::Pack && window.len() >= LEAST_TRIAL_PACK && all_fit(problem) {
+        return Ok(());
+    }
     let mut done = 0;
     let mut check_run = |displacement, len, action| {
         if let Some((from, to)) = narrowing(action) {
@@ -93,6 +104,25 @@ fn check_values(problem: &Problem) -> Result<()> {
     let outcome =
         items.program.plan.each_run(copies, items.program.start, window.start as u64, &mut check_run);
     outcome.break_value().unwrap_or(Ok(()))
+}
+
+/// Packs into a buffer that is thrown away, since the kernels notice an integer that does not fit far sooner than a walk
+/// over them does. The reference back end notices none, so it leaves them all in doubt.
+#[inline(never)]
+fn all_fit(problem: &Problem) -> bool {
+    let (program, Range { mut start, end }) = (problem.subject().1.program, problem.window.clone());
+    if program.settings.backend == Backend::Reference {
+        return false;
+    }
+    let mut buffer = [MaybeUninit::<u8>::uninit(); 16 << 10];
+    let pointers = Pointers { to: buffer.as_mut_ptr().cast(), ..problem.pointers };
+    while start < end {
+        let window = start..program.element_start(end.min(start + buffer.len()));
+        start = window.end;
+        // SAFETY: the window is whole numbers of a checked problem, and fits the buffer.
+        unsafe { planner::run(&Problem { pointers, window, hints: Hints::default(), ..*problem }) };
+    }
+    !take_out_of_range()
 }
 
 impl std::fmt::Debug for Converter {

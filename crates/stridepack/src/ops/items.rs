@@ -1,5 +1,6 @@
 //! A move from items of one type straight to items of another: a copy, with or without an operation, a cast or a scaling.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::agreement;
@@ -60,34 +61,15 @@ pub(super) unsafe fn run(
 fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
     let size = from.committed.check_items(from.count, &from.buffer.region, false)?;
     to.committed.check_items(to.count, &to.buffer.region, true)?;
-    Ok(plain_copy(from, to, size))
-}
-
-/// The source has `size` bytes of data.
-#[inline(always)]
-pub(super) fn plain_copy<'a>(from: &Operand<'a>, to: &Operand<'a>, size: usize) -> Problem<'a> {
     let side = |operand: &Operand<'a>| {
         Endpoint::Items(Items { program: &operand.committed.0.bytes, count: operand.count })
     };
     let pointers = Pointers { from: from.buffer.region.origin, to: to.buffer.region.origin };
-    Problem { from: side(from), to: side(to), pointers, window: 0..size, hints: Hints::default() }
-}
-
-/// Copies one item, with no checks.
-///
-/// # Safety
-/// The `pairing` is that of a copy between these types which has been checked. The two sides are as `Move::run`
-/// requires, and are apart.
-#[inline(always)]
-pub(super) unsafe fn copy_again(from: &Operand, to: &Operand, pairing: &Pairing) -> Moved {
-    let bytes = from.committed.0.bytes.size;
-    // SAFETY: those are the conditions of a pairing's run.
-    unsafe { pairing.run(&plain_copy(from, to, bytes)) };
-    Moved { bytes, was_out_of_range: false }
+    Ok(Problem { from: side(from), to: side(to), pointers, window: 0..size, hints: Hints::default() })
 }
 
 /// Checks the signatures.
-pub(super) fn pair(from: &Operand, plain: &Problem) -> Result<Arc<Pairing>> {
+fn pair(from: &Operand, plain: &Problem) -> Result<Arc<Pairing>> {
     from.committed.lazy().pairings.find(plain, None)
 }
 
@@ -171,6 +153,37 @@ fn number_of(items: &Operand, side: &'static str) -> Result<Option<Number>> {
 
 fn cast(from: &Operand, to: &Operand, writes: bool) -> Result<Moved> {
     let plain = state(from, to)?;
+    let Some(pairing) = pair_for_cast(from, to, &plain)? else { return Ok(Moved::default()) };
+    check_apart(from, to, &pairing)?;
+    if writes {
+        // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
+        unsafe { pairing.run(&plain) };
+    }
+    Ok(Moved { bytes: plain.window.len(), was_out_of_range: take_out_of_range() })
+}
+
+/// As [`run`], for a cast between items that lie apart. `known` keeps their pairing, so a small call need not look it up.
+///
+/// # Safety
+/// The two sides are as `Move::run` requires, and `known` is used only for these types, counts and byte orders.
+#[inline(always)]
+pub(super) unsafe fn cast_apart(
+    from: &Operand,
+    to: &Operand,
+    known: &OnceCell<Option<Arc<Pairing>>>,
+) -> Result<Moved> {
+    let plain = state(from, to)?;
+    let pairing = match known.get() {
+        Some(pairing) => pairing,
+        None => pair_for_cast(from, to, &plain).map(|pairing| known.get_or_init(|| pairing))?,
+    };
+    // SAFETY: both sides were checked against their memory, and the target does not overlap itself.
+    pairing.iter().for_each(|pairing| unsafe { pairing.run(&plain) });
+    Ok(Moved { bytes: plain.window.len(), was_out_of_range: take_out_of_range() })
+}
+
+/// Checks the numbers of a cast. `None` if there are none to move.
+fn pair_for_cast(from: &Operand, to: &Operand, plain: &Problem) -> Result<Option<Arc<Pairing>>> {
     let numbers = (number_of(from, "source")?, number_of(to, "target")?);
     // Neither overflows, since the bytes did not.
     let [elements, room] = [from, to].map(|side| side.committed.datatype().elements() as usize * side.count);
@@ -178,14 +191,11 @@ fn cast(from: &Operand, to: &Operand, writes: bool) -> Result<Moved> {
         return Err(Error::CastTruncated { elements, room });
     }
     let (Some(read), Some(written), 1..) = (numbers.0, numbers.1, elements) else {
-        return Ok(Moved::default());
+        return Ok(None);
     };
-    let pairings = &from.committed.lazy().pairings;
-    let pairing = pairings.find(&plain, (read != written).then_some(Cast { from: read, to: written }))?;
-    check_apart(from, to, &pairing)?;
-    if writes {
-        // SAFETY: both sides were checked against their memory, and the target overlaps neither itself nor the source.
-        unsafe { pairing.run(&plain) };
-    }
-    Ok(Moved { bytes: plain.window.len(), was_out_of_range: take_out_of_range() })
+    from.committed
+        .lazy()
+        .pairings
+        .find(plain, (read != written).then_some(Cast { from: read, to: written }))
+        .map(Some)
 }

@@ -17,6 +17,7 @@ mod scale;
 mod segments;
 mod sides;
 mod stream;
+mod views;
 
 pub use self::converter::Converter;
 pub use self::cursor::{Packer, Unpacker};
@@ -25,3 +26,4 @@ pub use self::moves::Move;
 pub(crate) use self::request::Request;
 pub use self::segments::{Segment, Segments, strides_of};
 pub use self::sides::{Action, Moved, Operand, Overlap, Packed, Side};
+pub use self::views::{copy_where, interleave};

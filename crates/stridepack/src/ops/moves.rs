@@ -2,14 +2,11 @@
 
 use super::sides::{Action, Moved, Operand, Overlap, Packed, Side};
 use super::stream::StreamMove;
-use super::{agreement, items};
-use crate::committed::Committed;
+use super::{agreement, items, views};
 use crate::element::Op;
 use crate::error::{Error, Result};
-use crate::memory::Buffer;
 use crate::nest::Direction;
 use crate::planner::Hints;
-use crate::view::{Layouts, View};
 
 /// Data to move, and what is done to each element. Pack, unpack, copy, cast and accumulate differ only in these.
 #[derive(Clone, Copy, Debug)]
@@ -104,13 +101,13 @@ impl<'a> Move<'a> {
                     items::run(&from, action, &to, overlap, writes)
                 }
                 (Side::View(from), Side::Packed(to)) => {
-                    run_on_view(Direction::Pack, from, action, to, writes)
+                    views::run_with_stream(Direction::Pack, from, action, to, writes)
                 }
                 (Side::Packed(from), Side::View(to)) => {
-                    run_on_view(Direction::Unpack, to, action, from, writes)
+                    views::run_with_stream(Direction::Unpack, to, action, from, writes)
                 }
                 (Side::View(from), Side::View(to)) => {
-                    run_between_views(from, action, to, self.reshapes, writes)
+                    views::run_between(from, action, to, self.reshapes, writes)
                 }
                 _ => Err(Error::argument(
                     "to",
@@ -118,82 +115,6 @@ impl<'a> Move<'a> {
                     "is not of a kind that this source can be moved to".into(),
                 )),
             }
-        }
-    }
-}
-
-/// The one item that is all of a view's elements. Its type was made from their own, so they need no check against it.
-#[inline(always)]
-fn whole_item<'a>(view: &View, committed: &'a Committed) -> Result<Operand<'a>> {
-    if view.first.is_null() && committed.0.bytes.size > 0 {
-        return Err(Error::argument(
-            "view",
-            None,
-            "has a null address; allocate it, or associate it, first".into(),
-        ));
-    }
-    let buffer = Buffer { indexing: view.indexing, ..Buffer::unbounded(view.first) };
-    Ok(Operand { is_swapped: view.element.is_swapped(), ..Operand::new(committed, 1, buffer) })
-}
-
-/// # Safety
-/// As for [`Move::dispatch`].
-#[inline(always)]
-unsafe fn run_on_view(
-    direction: Direction,
-    view: &View,
-    action: Action,
-    packed: Packed,
-    writes: bool,
-) -> Result<Moved> {
-    let layouts = Layouts::of(view)?;
-    let (items, overlap) = (whole_item(view, &layouts.from.committed)?, Overlap::ReadFirst);
-    // SAFETY: the item is the view's elements.
-    unsafe { StreamMove { direction, items, packed, action, overlap, hints: Hints::default(), writes }.run() }
-}
-
-/// # Safety
-/// As for [`Move::dispatch`].
-#[inline(always)]
-unsafe fn run_between_views(
-    from: &View,
-    action: Action,
-    to: &View,
-    reshapes: bool,
-    writes: bool,
-) -> Result<Moved> {
-    let layouts = Layouts::between(from, to, reshapes)?;
-    let Layouts { from: reader, to: writer, are_alike, copy } = &*layouts;
-    let (source, target) = (whole_item(from, &reader.committed)?, whole_item(to, &writer.committed)?);
-    if action != Action::Cast && !are_alike {
-        return Err(agreement::unlike_views(from.element, to.element));
-    }
-    let distance = to.first.addr().wrapping_sub(from.first.addr()) as i64;
-    let is_apart = distance >= reader.reach.end.saturating_sub(writer.reach.start)
-        || distance <= reader.reach.start.saturating_sub(writer.reach.end);
-    // If one side is a single run, it is the other's stream, and the two types need not be paired.
-    let is_plain = *are_alike && is_apart && (action == Action::COPY || action == Action::Cast);
-    let stream = |direction, items, first: *mut u8| {
-        let packed = Packed::whole(Buffer::unbounded(first));
-        let (action, overlap, hints) = (Action::COPY, Overlap::RuledOut, Hints::default());
-        StreamMove { direction, items, packed, action, overlap, hints, writes }
-    };
-    // SAFETY: each item is its view's elements, and so is the run that stands for one.
-    unsafe {
-        if is_plain && writer.is_packed {
-            stream(Direction::Pack, source, to.first.wrapping_offset(writer.reach.start as isize)).run()
-        } else if is_plain && reader.is_packed {
-            stream(Direction::Unpack, target, from.first.wrapping_offset(reader.reach.start as isize)).run()
-        } else if let Some(pairing) = copy.get().filter(|_| action == Action::COPY && writes)
-            && (is_apart || pairing.is_known_apart(distance))
-        {
-            Ok(items::copy_again(&source, &target, pairing))
-        } else {
-            let moved = items::run(&source, action, &target, Overlap::ReadFirst, writes)?;
-            if action == Action::COPY && copy.get().is_none() {
-                _ = copy.set(items::pair(&source, &items::plain_copy(&source, &target, moved.bytes))?);
-            }
-            Ok(moved)
         }
     }
 }

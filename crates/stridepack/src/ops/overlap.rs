@@ -10,12 +10,14 @@ use crate::error::{Error, Result, fit};
 use crate::memory::Indices;
 use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
+use crate::sys::pages::prefer_huge_pages;
 
 /// Room to read a source into before its target is written.
 pub(super) fn temporary(bytes: usize) -> Result<Vec<u8>> {
     let mut room = Vec::new();
     room.try_reserve_exact(bytes)
         .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold an overlapping source" })?;
+    prefer_huge_pages(room.as_mut_ptr(), bytes);
     Ok(room)
 }
 

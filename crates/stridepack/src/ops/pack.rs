@@ -7,6 +7,7 @@ use crate::element::Op;
 use crate::error::{Error, Result};
 use crate::memory::{Source, Target};
 use crate::planner::Hints;
+use crate::sys::pages::prefer_huge_pages;
 
 impl Committed {
     /// Gathers `count` items from `memory` into the start of `packed`, and returns the bytes written.
@@ -58,6 +59,7 @@ impl Committed {
         packed
             .try_reserve_exact(bytes)
             .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold the packed items" })?;
+        prefer_huge_pages(packed.as_mut_ptr(), bytes);
         // SAFETY: the vector has room for `bytes`, and a pack that succeeds writes them all.
         unsafe {
             self.pack(count, memory, Target::from_raw_parts(packed.as_mut_ptr(), bytes))?;

@@ -67,8 +67,7 @@ impl CastMethod {
         // SAFETY: the caller's duty, and threads get different elements.
         unsafe {
             if threads > 1 {
-                let machine = from.program.settings.machine;
-                let share = |executor| threads::share_executor(executor, threads, machine, first_bytes);
+                let share = |executor| threads::share_executor(executor, threads, first_bytes);
                 let run_part = |bytes: Range<usize>| {
                     self.run_staged(from, to, origins, bytes.start / size..bytes.end / size)
                 };

@@ -158,13 +158,13 @@ impl Pairing {
                     part(Direction::Pack, from, origins.offset(0, target.start))
                 }
                 (Method::Direct(executor), rule) if rule == source.rule => {
-                    let (pointers, machine) =
-                        (origins.offset(source.start, target.start), source.settings.machine);
+                    let pointers = origins.offset(source.start, target.start);
                     let threads = threads::worth_starting(from, from.size());
-                    if !(threads > 1 && threads::share_executor(executor, threads, machine, pointers)) {
-                        with_room_for(self.depth, || executor.run(pointers));
-                    }
-                    return;
+                    return with_room_for(self.depth, || {
+                        if !(threads > 1 && threads::share_executor(executor, threads, pointers)) {
+                            executor.run(pointers);
+                        }
+                    });
                 }
                 (Method::Unpack | Method::Pack, _) if source.datatype.is_contiguous(from.count) => {
                     part(Direction::Unpack, to, origins.offset(source.start, 0))
@@ -174,7 +174,14 @@ impl Pairing {
                     let shifted = origins.offset(source.start.wrapping_sub(target.start), 0);
                     part(Direction::Copy, Items { count: from.count, ..to }, shifted)
                 }
-                _ => return staged::run(from, to, origins, copy.window.clone(), None),
+                _ => {
+                    let run_part = |part| staged::run(from, to, origins, part, None);
+                    let threads = threads::worth_starting(from, from.size());
+                    if !(threads > 1 && threads::share_window(to, copy.window.clone(), threads, &run_part)) {
+                        run_part(copy.window.clone());
+                    }
+                    return;
+                }
             };
             run(&reduced);
         }

@@ -99,6 +99,12 @@ impl Program {
         self.footprint.saturating_add(self.size as u64).saturating_mul(count as u64)
     }
 
+    /// Whether a call on `count` items is large enough for threads, if there are any.
+    #[inline(always)]
+    pub fn may_be_shared(&self, count: usize) -> bool {
+        self.settings.threads != 1 && self.footprint(count) >= 2 * self.settings.machine.thread_share
+    }
+
     /// The start of the element in which a byte of the stream lies. Plain bytes can be cut anywhere.
     #[inline]
     pub fn element_start(&self, offset: usize) -> usize {

@@ -62,6 +62,11 @@ unsafe fn piece_of(direction: Direction, action: Action, pointers: Pointers, len
             Action::Swap { unit } => (0..len).for_each(|i| {
                 pointers.to.add(i).write(pointers.from.add(i ^ (usize::from(unit) - 1)).read())
             }),
+            Action::Convert { from, to } => {
+                let converted = &mut [0; 16][..to.size.into()];
+                from.convert(std::slice::from_raw_parts(pointers.from, from.size.into()), to, converted);
+                std::ptr::copy_nonoverlapping(converted.as_ptr(), pointers.to, converted.len());
+            }
             action => Elementwise::new(action, Isa::Baseline).run(pointers, len),
         }
     }

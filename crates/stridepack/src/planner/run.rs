@@ -33,7 +33,7 @@ pub(crate) unsafe fn run(problem: &Problem) {
         let pointers =
             direction.advance(problem.pointers, program.start, (window.start as u64).wrapping_neg());
         let context = &Context::new(direction, items, window.len(), hints);
-        if program.settings.threads > 1 || program.plan[copies.node].depth > SHALLOW {
+        if program.may_be_shared(items.count) || program.plan[copies.node].depth > SHALLOW {
             run_large_or_deep(context, items.count, window, pointers);
         } else if window.len() != items.size() {
             range::run(context, copies, Cut::of(window), pointers);
@@ -63,17 +63,15 @@ unsafe fn run_one_item(context: &Context, item: Copies, is_usual: bool, pointers
 unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize>, pointers: Pointers) {
     let (program, items) = (context.program, Items { program: context.program, count });
     let (copies, depth) = (items.copies().expect("the window has data"), program.plan.depth());
-    let machine = program.settings.machine;
     // SAFETY: the caller's duty, for a part of the window that no other thread has.
     let run_part =
         |part| with_room_for(depth, || unsafe { range::run(context, copies, Cut::of(part), pointers) });
     let threads = threads::worth_starting(items, window.len());
     if threads > 1 {
-        let whole =
-            (window.len() == items.size()).then(|| with_room_for(depth, || whole_executor(context, copies)));
+        let is_whole = window.len() == items.size();
         // SAFETY: the executor runs all of the caller's items.
-        let share = |executor| unsafe { threads::share_executor(executor, threads, machine, pointers) };
-        if whole.flatten().is_some_and(share)
+        let share = |executor| unsafe { threads::share_executor(executor, threads, pointers) };
+        if is_whole && with_room_for(depth, || whole_executor(context, copies).is_some_and(share))
             || threads::share_window(items, window.clone(), threads, &run_part)
         {
             return;
@@ -85,8 +83,8 @@ unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize
     // SAFETY: the caller's duty.
     with_room_for(depth, || unsafe {
         match count {
-            // The short way would bypass the change of stack.
-            1 => run_one_item(context, copies, depth <= SHALLOW && !context.is_hinted, pointers),
+            // The short way would bypass the change of stack, and the threads that may be asked for later.
+            1 => run_one_item(context, copies, false, pointers),
             _ => context.run_loop(program.plan.merged(copies), pointers),
         }
     });

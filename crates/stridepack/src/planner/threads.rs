@@ -6,36 +6,85 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use stridepack_stack::with_room_for;
+
 use super::problem::Items;
-use crate::cpu::{Executor, current_scaling, note_out_of_range, set_scaling, take_out_of_range};
-use crate::machine::Machine;
-use crate::nest::Pointers;
+use crate::config::Tuning;
+use crate::cpu::{self, Executor, Task, current_scaling, note_out_of_range, set_scaling, take_out_of_range};
+use crate::machine::Settings;
+use crate::nest::{Axes, Axis, Nest, Pointers};
+use crate::sys::cores::with_process_cores;
 
 /// How many threads would pay, for moving `len` bytes of the items' stream.
 #[inline]
 pub(super) fn worth_starting(items: Items, len: usize) -> usize {
     let Items { program, count } = items;
-    if program.settings.threads == 1 {
+    if program.settings.most_threads() == 1 {
         return 1;
     }
-    let touched = program.footprint(count) as f64 * len as f64 / items.size() as f64;
-    program.settings.threads.min((touched / program.settings.machine.thread_share as f64) as usize)
+    worth_starting_for(
+        (program.footprint(count) as f64 * len as f64 / items.size() as f64) as u64,
+        &program.settings,
+    )
 }
 
-/// Runs an executor's shares, or returns false if it has none.
+/// Likewise, for a call that touches so many bytes of cache lines.
+#[inline(always)]
+pub(super) fn worth_starting_for(footprint: u64, settings: &Settings) -> usize {
+    let share = settings.machine.thread_share;
+    if footprint < 2 * share { 1 } else { settings.most_threads().min((footprint / share) as usize) }
+}
+
+/// Runs an executor's nest in shares: its kernel's own, or else parts of one of its loops. Returns false if it has neither.
 ///
 /// # Safety
 /// As for [`Executor::run`].
-pub(super) unsafe fn share_executor(
-    executor: &Executor,
-    threads: usize,
-    machine: &Machine,
-    pointers: Pointers,
-) -> bool {
-    let shares = executor.shares(threads * machine.parts_per_thread);
+#[inline(never)]
+pub(super) unsafe fn share_executor(executor: &Executor, threads: usize, pointers: Pointers) -> bool {
+    let wanted = threads * executor.task.machine().parts_per_thread;
+    let shares = executor.shares(wanted);
     // SAFETY: the shares write different bytes of the caller's nest.
-    run_parts(threads, shares.len(), &|index| unsafe { shares[index].run(pointers) });
-    !shares.is_empty()
+    unsafe {
+        if shares.is_empty() {
+            return share_loop(&executor.task, threads, wanted as u64, pointers);
+        }
+        run_parts(threads, shares.len(), &|index| shares[index].run(pointers));
+    }
+    true
+}
+
+/// Cuts the strided loop that is sparsest in the target, among those that are long enough.
+unsafe fn share_loop(task: &Task, threads: usize, wanted: u64, pointers: Pointers) -> bool {
+    let (mut axes, body) = task.nest.axes();
+    let mut body = body.clone();
+    if let (true, Some(action)) = (axes.is_empty(), body.run_action()) {
+        // One long run is a loop over its elements.
+        let [from, to] = [action.unit(), action.written_len(action.unit())].map(|len| len as i64);
+        axes.push(Axis { count: body.size / action.unit(), from, to });
+        body = Nest::run(action.unit(), action);
+    }
+    let Axes { list, start } = Axes::new(axes);
+    let Some(cut) = (0..list.len()).max_by_key(|&axis| list[axis].count.min(wanted)) else { return false };
+    let Axis { count, from, to } = list[cut];
+    let trips = count.div_ceil(wanted);
+    let part = |count| {
+        let mut axes = Axes { list: list.clone(), start };
+        axes.list[cut].count = count;
+        // These executors last for one call, which is too short for a trial.
+        let mut conditions = task.conditions;
+        conditions.settings.tuning = Tuning::Estimate;
+        let nest = axes.nest(body.clone(), cpu::reordering(task.machine()));
+        cpu::solve(Task::new(nest, conditions), || "A thread's share".into())
+    };
+    let (whole, rest) = (part(trips), (count % trips > 0).then(|| part(count % trips)));
+    run_parts(threads, count.div_ceil(trips) as usize, &|index| {
+        let first = (index as u64 * trips) as i64;
+        let executor = rest.as_ref().filter(|_| index as u64 == count / trips).unwrap_or(&whole);
+        let pointers = pointers.offset(start[0] + first * from, start[1] + first * to);
+        // SAFETY: these are some trips of the caller's loop, which no other part has.
+        with_room_for(usize::MAX, || unsafe { executor.run(pointers) })
+    });
+    true
 }
 
 /// Runs `work` on parts that divide the window between elements, or returns false if they would be too short.
@@ -61,7 +110,7 @@ pub(super) fn share_window(
     true
 }
 
-fn run_parts(threads: usize, parts: usize, work: &(dyn Fn(usize) + Sync)) {
+pub(super) fn run_parts(threads: usize, parts: usize, work: &(dyn Fn(usize) + Sync)) {
     let next = AtomicUsize::new(0);
     let take_parts = || {
         std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
@@ -70,14 +119,17 @@ fn run_parts(threads: usize, parts: usize, work: &(dyn Fn(usize) + Sync)) {
     };
     let (scaling, was_out_of_range) = (current_scaling(), AtomicBool::new(false));
     std::thread::scope(|scope| {
-        for _ in 1..threads.min(parts) {
-            // A thread that cannot be started leaves its parts to the others.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, || {
-                set_scaling(scaling);
-                take_parts();
-                was_out_of_range.fetch_or(take_out_of_range(), Relaxed);
-            });
-        }
+        // More threads than cores would only take turns.
+        with_process_cores(|cores| {
+            for _ in 1..threads.min(parts).min(cores) {
+                // A thread that cannot be started leaves its parts to the others.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+                    set_scaling(scaling);
+                    take_parts();
+                    was_out_of_range.fetch_or(take_out_of_range(), Relaxed);
+                });
+            }
+        });
         take_parts();
     });
     if was_out_of_range.into_inner() {

@@ -14,10 +14,10 @@ fn rows(seed: u64, rng: &mut Rng) -> (Datatype, usize) {
         return case(seed / 3);
     }
     let element = rng.choice([Uint8, Int16, Uint32, Int64, Float32, Float64, Complex64, Complex128]).unwrap();
-    let longest = rng.choice([4, 4, 40, 300]).unwrap();
+    let longest = rng.choice([1, 4, 4, 40, 300]).unwrap();
     let row = Datatype::hindexed_block(rng.i64(1..=longest), [rng.i64(-9..9)], element).unwrap();
     let extent = (row.size() as i64 + rng.choice([0, 0, 5]).unwrap()) * rng.choice([1, 1, -1]).unwrap();
-    (Datatype::resized(0, extent, row).unwrap(), rng.usize(1..60))
+    (Datatype::resized(0, extent, row).unwrap(), rng.choice([1, 7, 59, 256]).unwrap())
 }
 
 #[test]
@@ -27,13 +27,22 @@ fn indexed_calls_equal_one_call_for_each_index() {
         let (datatype, count) = rows(seed, &mut rng);
         let Some(mut bench) = Bench::new(datatype.clone(), count, seed) else { continue };
         let (size, shares) = (datatype.size() as usize, rng.u8(..5) == 0);
-        let items: Vec<_> =
-            (0..rng.usize(..1200.min(2 + 40_000 / size))).map(|_| rng.usize(..count)).collect();
-        let signed: Vec<_> =
-            items.iter().map(|&at| at as i64 - if rng.bool() { count as i64 } else { 0 }).collect();
+        let mut items: Vec<_> =
+            (0..rng.usize(..9000.min(2 + 40_000 / size))).map(|_| rng.usize(..count)).collect();
+        if rng.bool() {
+            items.sort_unstable();
+        }
+        let negatives = rng.choice([1, 2, 3000]).unwrap();
+        let signed: Vec<_> = items
+            .iter()
+            .map(|&at| at as i64 - if rng.usize(..negatives) == 1 { count as i64 } else { 0 })
+            .collect();
         let narrow: Vec<_> = signed.iter().map(|&at| at as i32).collect();
         let unsigned: Vec<_> = items.iter().map(|&at| at as u32).collect();
-        let lists = [Indices::from(&signed), (&narrow).into(), (&unsigned).into(), (&items).into()];
+        let (short, bytes): (Vec<_>, Vec<_>) =
+            (signed.iter().map(|&at| at as i16).collect(), items.iter().map(|&at| at as u8).collect());
+        let mut lists = vec![Indices::from(&signed), (&narrow).into(), (&unsigned).into(), (&items).into()];
+        lists.extend([Indices::from(&short), (&bytes).into()].into_iter().filter(|_| count <= 256));
         let indices = rng.choice(lists).unwrap().allowing_negative();
         let indices = if shares { indices.sharing_one_item() } else { indices };
         let gathered =

@@ -10,6 +10,8 @@ mod guarded;
 mod indexed;
 mod permutations;
 mod random_types;
+mod records;
 mod scaling;
 mod signatures;
 mod type_map;
+mod views;

@@ -39,6 +39,7 @@ pub fn settings(store: TileStore, rng: &mut Rng) -> Settings {
         few_sets_stride: if store == TileStore::Buffered { 1 } else { i64::MAX },
         least_streamed_run: 0,
         least_permuted: 0,
+        spilled_from: 0,
         least_tiled_by_estimate: 0,
         least_tiled_matrix_element: 1,
         least_permuted_side: 2,

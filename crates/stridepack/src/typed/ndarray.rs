@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Invariant, Pack, Unpack};
 use crate::committed::Committed;
 use crate::datatype::Datatype;
-use crate::element::Scaling;
+use crate::element::{Number, Scaling};
 use crate::error::{Error, Result};
 use crate::memory::{Element, Record, Source, Target};
 use crate::view::{Lengths, View};
@@ -35,17 +35,23 @@ pub struct Strided<T> {
 
 impl<T: Pack> Strided<T> {
     /// For every array with this one's shape and strides. Each thread caches the types of its latest arrays of numbers.
+    #[inline]
     pub fn of<D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self> {
         let (shape, strides) = (SmallVec::from_slice(array.shape()), SmallVec::from_slice(array.strides()));
         let lengths: Lengths = shape.iter().map(|&length| length as i64).collect();
         let bytes: Lengths =
             strides.iter().map(|&stride| (stride as i64).wrapping_mul(size_of::<T>() as i64)).collect();
-        let record = Record::of(T::datatype()?);
-        let view = View::new(std::ptr::null_mut(), record.element(), &lengths, &bytes);
-        // A record is new at each call, so its layout would never be found in the cache again.
-        let committed = match view.element {
-            Element::Record(_) => view.datatype()?.commit()?,
-            _ => view.committed()?,
+        let view = |element| View::new(std::ptr::null_mut(), element, &lengths, &bytes);
+        let committed = match Number::of_rust::<T>().filter(|number| number.size() == size_of::<T>()) {
+            Some(number) => view(Element::Number(number)).committed()?,
+            None => {
+                let record = Record::of(T::datatype()?);
+                // A record is new at each call, so its layout would never be found in the cache again.
+                match record.element() {
+                    Element::Number(number) => view(Element::Number(number)).committed()?,
+                    _ => View { element: record.element(), ..view(Element::BYTE) }.datatype()?.commit()?,
+                }
+            }
         };
         Ok(Self { committed, shape, strides, element: PhantomData })
     }

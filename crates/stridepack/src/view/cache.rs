@@ -22,6 +22,7 @@ pub(super) enum Kind {
     Whole,
     Reshaped,
     Rows,
+    Chosen,
 }
 
 /// Everything that a call's types depend on.

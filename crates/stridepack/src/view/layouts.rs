@@ -1,32 +1,52 @@
-//! The committed types that move a view, or a pair of them.
+//! What moves a view, or a pair of them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::{Cache, Cached, Key, Kind};
-use super::strided::View;
+use super::strided::{Lengths, View};
 use crate::committed::Committed;
 use crate::datatype::{Datatype, Signatures};
 use crate::error::{Error, Result};
-use crate::planner::Pairing;
+use crate::machine::Settings;
+use crate::memory::{Element, Indices};
+use crate::nest::{SOURCE, TARGET};
+use crate::planner::{InPlace, Pairing, StridedCopy, StridedPair};
 
 thread_local! {
-    static CACHE: RefCell<Cache<Layouts>> = RefCell::default();
+    static TYPES: RefCell<Cache<Committed>> = RefCell::default();
+    static PAIRS: RefCell<Cache<Layouts>> = RefCell::default();
 }
 
-/// Those of a source and a target. For one view, both are that view's.
+/// Those of a source and a target. Each part is made at its first use.
 pub(crate) struct Layouts {
+    /// If they have one shape and one plain element, and so can be copied without datatypes.
+    pub direct: Option<Direct>,
+    types: OnceCell<Types>,
+}
+
+pub(crate) struct Direct {
+    pair: StridedPair,
+    pub bytes: usize,
+    /// The distances from the source's first element to the target's at which their spans meet.
+    pub near: Range<i64>,
+    /// The latest of those that have been settled, and whether the two then share a byte. There are several, since the
+    /// same layouts copy ghost cells in both directions.
+    pub settled: Cell<[Option<(i64, bool)>; 4]>,
+    copy: OnceCell<StridedCopy>,
+    in_place: OnceCell<Option<InPlace>>,
+}
+
+pub(crate) struct Types {
     pub from: ViewType,
     pub to: ViewType,
     /// Their elements match, so they need no cast.
     pub are_alike: bool,
-    /// Set once a plain copy between the two has passed its checks.
-    pub copy: OnceCell<Arc<Pairing>>,
+    pub cast: OnceCell<Option<Arc<Pairing>>>,
 }
 
-#[derive(Clone)]
 pub(crate) struct ViewType {
     pub committed: Committed,
     pub reach: Range<i64>,
@@ -42,28 +62,66 @@ impl ViewType {
 }
 
 impl Layouts {
-    fn of_one(datatype: Datatype) -> Result<Self> {
-        ViewType::of(datatype).map(|only| Self {
-            from: only.clone(),
-            to: only,
-            are_alike: true,
-            copy: OnceCell::new(),
-        })
-    }
-
-    #[inline(always)]
-    pub fn of(view: &View) -> Result<Cached<Self>> {
-        Cache::find(&CACHE, Key(Kind::Whole, [view])).or_build(|| Self::of_one(view.datatype()?))
-    }
-
     /// The two have one shape or, if the move `reshapes`, equally many elements.
     #[inline(always)]
     pub fn between(from: &View, to: &View, reshapes: bool) -> Result<Cached<Self>> {
         let kind = if reshapes { Kind::Reshaped } else { Kind::Whole };
-        Cache::find(&CACHE, Key(kind, [from, to])).or_build(|| Self::build(from, to, reshapes))
+        Cache::find(&PAIRS, Key(kind, [from, to])).or_build(|| {
+            if from.lengths != to.lengths && !(reshapes && from.elements() == to.elements()) {
+                let what = if reshapes { "their sizes" } else { "they" };
+                let (from, to) = (from.lengths, to.lengths);
+                let reason =
+                    format!("the source has the shape {from:?} but the target {to:?}; {what} must be equal");
+                return Err(Error::ShapeMismatch { reason });
+            }
+            Ok(Self { direct: Direct::between(from, to, Settings::from_env()?), types: OnceCell::new() })
+        })
     }
 
-    fn build(from: &View, to: &View, reshapes: bool) -> Result<Self> {
+    /// `from` and `to` have the layouts that this was found for.
+    #[inline(always)]
+    pub fn types(&self, from: &View, to: &View) -> Result<&Types> {
+        match self.types.get() {
+            Some(types) => Ok(types),
+            None => Types::between(from, to).map(|types| self.types.get_or_init(|| types)),
+        }
+    }
+}
+
+impl Direct {
+    fn between(from: &View, to: &View, settings: Settings) -> Option<Self> {
+        let is_one_element = match (from.element, to.element) {
+            (Element::Number(ours), Element::Number(theirs)) => ours.canonical() == theirs.canonical(),
+            (Element::Bytes(ours), Element::Bytes(theirs)) => ours == theirs,
+            _ => false,
+        };
+        (is_one_element && from.lengths == to.lengths).then_some(())?;
+        let axes = from.axes().zip(to.strides).map(|((length, from), &to)| (length, [from, to]));
+        let pair = StridedPair::new(axes, to.element.size(), settings)?;
+        let (read, written) = (pair.reach(SOURCE), pair.reach(TARGET));
+        Some(Self {
+            bytes: pair.size() as usize,
+            near: read.start - written.end + 1..read.end - written.start,
+            pair,
+            settled: Cell::default(),
+            copy: OnceCell::new(),
+            in_place: OnceCell::new(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn copy(&self) -> &StridedCopy {
+        self.copy.get_or_init(|| StridedCopy::new(&self.pair))
+    }
+
+    pub fn in_place(&self) -> Option<&InPlace> {
+        self.in_place.get_or_init(|| InPlace::new(&self.pair)).as_ref()
+    }
+}
+
+impl Types {
+    #[cold]
+    fn between(from: &View, to: &View) -> Result<Self> {
         let (read, written) = if from.lengths == to.lengths {
             // Two arrays of one shape may be moved in any order, and the target's own is the quickest.
             let mut pairs: Vec<_> = from
@@ -73,43 +131,64 @@ impl Layouts {
                 .collect();
             pairs.sort_by_key(|(_, (_, stride))| Reverse(stride.unsigned_abs()));
             pairs.into_iter().unzip()
-        } else if reshapes && from.elements() == to.elements() {
-            (from.packed_axes(), to.packed_axes())
         } else {
-            let what = if reshapes { "their sizes" } else { "they" };
-            let (from, to) = (from.lengths, to.lengths);
-            let reason =
-                format!("the source has the shape {from:?} but the target {to:?}; {what} must be equal");
-            return Err(Error::ShapeMismatch { reason });
+            (from.packed_axes(), to.packed_axes())
         };
         let is_one_order = from.element.is_swapped() == to.element.is_swapped();
         let (from, to) = (from.element.datatype()?, to.element.datatype()?);
         Ok(Self {
             are_alike: is_one_order && from.compare_signatures(1, &to, 1)? == Signatures::Same,
+            cast: OnceCell::new(),
             from: ViewType::of(Datatype::strided(&read, from)?)?,
             to: ViewType::of(Datatype::strided(&written, to)?)?,
-            copy: OnceCell::new(),
         })
     }
 }
 
 impl View<'_> {
+    #[inline(always)]
+    pub(crate) fn cached_type(&self) -> Result<Cached<Committed>> {
+        Cache::find(&TYPES, Key(Kind::Whole, [self])).or_build(|| self.datatype()?.commit())
+    }
+
     /// Its [`datatype`](Self::datatype), from this thread's cache.
+    #[inline]
     pub fn committed(&self) -> Result<Committed> {
-        Ok(Layouts::of(self)?.from.committed.clone())
+        Ok(self.cached_type()?.clone())
     }
 
     /// The type of one index along its first axis, whose extent is that axis's stride. It too is cached.
     pub fn row_type(&self) -> Result<Committed> {
         let row = View { lengths: &self.lengths[1..], strides: &self.strides[1..], ..*self };
-        let build = || Layouts::of_one(Datatype::resized(0, self.strides[0], row.datatype()?)?);
+        let build = || Datatype::resized(0, self.strides[0], row.datatype()?)?.commit();
         let step = View { lengths: &[1], strides: &self.strides[..1], ..*self };
-        Ok(Cache::find(&CACHE, Key(Kind::Rows, [&row, &step])).or_build(build)?.from.committed.clone())
+        Ok(Cache::find(&TYPES, Key(Kind::Rows, [&row, &step])).or_build(build)?.clone())
+    }
+
+    /// The cached type of the elements that have one of `indices` along an axis, in C order. `None` if one is out of range.
+    pub fn type_at(&self, axis: usize, indices: Indices) -> Option<Result<Committed>> {
+        let indices = &(0..indices.len())
+            .map(|at| indices.item(at, self.lengths[axis]))
+            .collect::<Option<Lengths>>()?[..];
+        let part = |axes: Range<usize>| View {
+            lengths: &self.lengths[axes.clone()],
+            strides: &self.strides[axes],
+            ..*self
+        };
+        let (outer, inner) = (part(0..axis), part(axis + 1..self.lengths.len()));
+        let build = || {
+            let places: Vec<_> = indices.iter().map(|index| index * self.strides[axis]).collect();
+            Datatype::strided(&outer.packed_axes(), Datatype::hindexed_block(1, places, inner.datatype()?)?)?
+                .commit()
+        };
+        let key =
+            [&outer, &part(axis..axis + 1), &View { lengths: indices, strides: indices, ..*self }, &inner];
+        Some(Cache::find(&TYPES, Key(Kind::Chosen, key)).or_build(build).map(|found| found.clone()))
     }
 
     /// Whether this thread has lately been asked about a move from this view's layout to that of `target`. It has now.
     #[inline]
     pub fn was_seen_with(&self, target: &View) -> bool {
-        !Cache::find(&CACHE, Key(Kind::Whole, [self, target])).is_new
+        !Cache::find(&PAIRS, Key(Kind::Whole, [self, target])).is_new
     }
 }

@@ -4,5 +4,5 @@ mod cache;
 mod layouts;
 mod strided;
 
-pub(crate) use self::layouts::Layouts;
+pub(crate) use self::layouts::{Direct, Layouts, Types};
 pub use self::strided::{Lengths, View};

@@ -76,14 +76,14 @@ impl LoopStep {
 }
 
 /// Whether code can be generated for a nest, and might beat the precompiled kernel.
-pub(super) fn is_suitable(nest: &Nest, conditions: &Conditions) -> bool {
+pub(super) fn is_suitable(nest: &Arc<Nest>, conditions: &Conditions) -> bool {
     let machine = conditions.settings.machine;
     // Only the outermost loop can have a variable count.
     let (inner, mut budget) =
         (Conditions { has_variable_count: false, ..*conditions }, machine.routine_moves);
-    let mut fits = |nest: &Nest| charge(nest, &inner, &mut budget).is_some();
+    let mut fits = |nest: &Arc<Nest>| charge(nest, &inner, &mut budget).is_some();
     match &nest.shape {
-        _ if conditions.permutation(nest).is_some() => false,
+        _ if conditions.has_own_kernel(nest) => false,
         NestKind::Run(_) => {
             !conditions.has_variable_count && nest.size <= machine.longest_unaligned_run && fits(nest)
         }
@@ -102,7 +102,7 @@ fn moves(nest: &Nest) -> u64 {
 }
 
 /// Takes a nest's moves from the budget. `None` if they are too many, or some part is better left precompiled.
-fn charge(nest: &Nest, conditions: &Conditions, budget: &mut u64) -> Option<()> {
+fn charge(nest: &Arc<Nest>, conditions: &Conditions, budget: &mut u64) -> Option<()> {
     let machine = conditions.settings.machine;
     match &nest.shape {
         NestKind::Run(_)
@@ -111,7 +111,7 @@ fn charge(nest: &Nest, conditions: &Conditions, budget: &mut u64) -> Option<()> 
             None
         }
         NestKind::Transpose(_) => None,
-        _ if conditions.permutation(nest).is_some() => None,
+        _ if conditions.has_own_kernel(nest) => None,
         NestKind::Loop(each) if conditions.wants_several_streams(each) => None,
         _ if moves(nest) <= machine.block_moves || nest.run_action().is_some() => {
             let is_encodable = |run: &Segment| {

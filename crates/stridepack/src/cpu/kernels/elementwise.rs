@@ -7,19 +7,20 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 
 use super::arithmetic::{Binary128, ConstOp, Integer, Number, Operation, Real, X87};
-use super::runs::Runs;
+use super::caster::note_out_of_range;
+use super::halves::combining_halves;
+use super::resizing::resizing;
+use super::runs::{Runs, RunsCode};
 use super::scaler::{Scalable, scale};
 use crate::config::Isa;
 use crate::element::{Action, Architecture, Class, LongDouble, Op, Predefined};
 use crate::nest::Pointers;
 
-type Function = unsafe fn(Pointers, &Runs, &Action);
-
 /// An action with its function.
 #[derive(Clone, Copy)]
 pub(crate) struct Elementwise {
     action: Action,
-    function: Function,
+    function: RunsCode,
 }
 
 impl Elementwise {
@@ -32,7 +33,12 @@ impl Elementwise {
             Action::Swap { unit: 8 } => compile::<Swapped<u64>>(isa),
             Action::Swap { unit: 16 } => compile::<Swapped<u128>>(isa),
             Action::Swap { .. } => unreachable!("only conversion gives a number another size"),
-            Action::Convert { .. } => compile::<Converted>(Isa::Baseline),
+            Action::Convert { from, to } => {
+                resizing(from, to, isa).unwrap_or(compile::<Converted>(Isa::Baseline))
+            }
+            Action::Combine { op, value } if (value.class(), value.size()) == (Class::Float, 2) => {
+                combining_halves(op, isa)
+            }
             Action::Combine { op, value } => combining(op, value, isa),
             Action::Scale { value } => match (value.class(), value.size()) {
                 (Class::Float, 4) => compile::<Scaled<f32>>(isa),
@@ -64,7 +70,7 @@ impl Elementwise {
 
 /// The function for runs of `E`, vectorised for AVX2 where the instruction set has it.
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn compile<E: RunsFunction>(isa: Isa) -> Function {
+fn compile<E: RunsFunction>(isa: Isa) -> RunsCode {
     #[cfg(target_arch = "x86_64")]
     if isa >= Isa::Avx2 {
         #[target_feature(enable = "avx2")]
@@ -139,7 +145,11 @@ impl ElementFunction for Converted {
         let converted = &mut [0; 16][..to.size.into()];
         // SAFETY: the caller vouches for one number of each format.
         unsafe {
-            from.convert(std::slice::from_raw_parts(pointers.from, from.size.into()), to, converted);
+            let number = std::slice::from_raw_parts(pointers.from, from.size.into());
+            if from.narrows_to(to) && !from.fits(number, to) {
+                note_out_of_range();
+            }
+            from.convert(number, to, converted);
             std::ptr::copy_nonoverlapping(converted.as_ptr(), pointers.to, converted.len());
         }
     }
@@ -188,21 +198,21 @@ macro_rules! combined {
     };
 }
 
-fn combining(op: Op, value: Predefined, isa: Isa) -> Function {
-    fn number<T: Number>(op: Op, isa: Isa) -> Function {
+fn combining(op: Op, value: Predefined, isa: Isa) -> RunsCode {
+    fn number<T: Number>(op: Op, isa: Isa) -> RunsCode {
         if op == Op::Sum { combined!(Sum, T, isa) } else { combined!(Product, T, isa) }
     }
 
-    fn ordered<T: Real>(op: Op, isa: Isa) -> Function {
+    fn ordered<T: Real>(op: Op, isa: Isa) -> RunsCode {
         if op == Op::Min { combined!(Min, T, isa) } else { combined!(Max, T, isa) }
     }
 
-    fn real<T: Real>(op: Op, isa: Isa) -> Function {
+    fn real<T: Real>(op: Op, isa: Isa) -> RunsCode {
         if matches!(op, Op::Min | Op::Max) { ordered::<T>(op, isa) } else { number::<T>(op, isa) }
     }
 
     /// Signed and unsigned integers share these, since only `min` and `max` tell them apart.
-    fn integer<T: Integer>(op: Op, isa: Isa) -> Function {
+    fn integer<T: Integer>(op: Op, isa: Isa) -> RunsCode {
         match op {
             Op::LogicalAnd => combined!(LogicalAnd, T, isa),
             Op::LogicalOr => combined!(LogicalOr, T, isa),
@@ -214,7 +224,7 @@ fn combining(op: Op, value: Predefined, isa: Isa) -> Function {
         }
     }
 
-    fn pair<T: Real, I: Real>(op: Op, _: Isa) -> Function {
+    fn pair<T: Real, I: Real>(op: Op, _: Isa) -> RunsCode {
         let locate =
             if op == Op::Maxloc { compile::<Extremum<true, T, I>> } else { compile::<Extremum<false, T, I>> };
         locate(Isa::Baseline)
@@ -238,7 +248,7 @@ fn combining(op: Op, value: Predefined, isa: Isa) -> Function {
         (Class::LongDouble, ..) if is_x87 => real::<X87>,
         (Class::LongDoubleComplex, ..) if is_x87 => number::<[X87; 2]>,
         (Class::Float | Class::LongDouble, size, _) => {
-            [real::<f16>, real::<f32>, real::<f64>, real::<Binary128>][size.ilog2() as usize - 1]
+            [real::<f32>, real::<f64>, real::<Binary128>][size.ilog2() as usize - 2]
         }
         (Class::Complex | Class::LongDoubleComplex, size, _) => {
             [number::<[f16; 2]>, number::<[f32; 2]>, number::<[f64; 2]>, number::<[Binary128; 2]>]

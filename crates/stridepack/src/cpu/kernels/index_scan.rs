@@ -7,8 +7,9 @@ use crate::config::Isa;
 use crate::memory::indices::{Indices, Outside, with_slice};
 use crate::sys::hardware::CACHE_LINE;
 
-trait Index: Copy + 'static {
+pub(super) trait Index: Copy + Ord + 'static {
     const IS_SIGNED: bool;
+    const GREATEST: u64;
 
     /// An unsigned index of 2⁶³ or more comes out negative.
     fn widened(self) -> i64;
@@ -18,6 +19,7 @@ macro_rules! index {
     ($($integer:ty),*) => {$(
         impl Index for $integer {
             const IS_SIGNED: bool = <$integer>::MIN != 0;
+            const GREATEST: u64 = <$integer>::MAX as u64;
 
             #[inline(always)]
             fn widened(self) -> i64 {
@@ -27,18 +29,30 @@ macro_rules! index {
     )*};
 }
 
-index!(i32, u32, i64, u64);
+index!(i8, u8, i16, u16, i32, u32, i64, u64);
 
 /// The position of the first index that names none of `count` items, which is below 2⁶³.
 pub(crate) fn first_out_of_range(indices: Indices, count: u64, isa: Isa) -> Option<usize> {
     fn scanner<I: Index>(isa: Isa) -> unsafe fn(&[I], u64, u64) -> bool {
         for_isa!(isa if true, "Rust" fn<V, I: Index>(list: &[I], below: u64, count: u64) -> bool {
-            list.iter().fold(false, |found, &index| found | is_outside(index, below, count))
+            if size_of::<I>() < 8 {
+                let Some(&first) = list.first() else { return false };
+                let (mut least, mut most) = (first, first);
+                for &index in list {
+                    least = if index < least { index } else { least };
+                    most = if index > most { index } else { most };
+                }
+                return is_outside(least, below, count) | is_outside(most, below, count);
+            }
+            // AVX2 has no minimum of 64-bit lanes. One of these two is negative for an index outside.
+            let margins = |index: i64| index.wrapping_add(below as i64) | (count as i64 - 1).wrapping_sub(index);
+            list.iter().fold(0, |found, index| found | margins(index.widened())) < 0
         })
     }
 
     fn find<I: Index>(list: &[I], allows_negative: bool, count: u64, isa: Isa) -> Option<usize> {
         let below = if allows_negative && I::IS_SIGNED { count } else { 0 };
+        (I::IS_SIGNED || count <= I::GREATEST).then_some(())?;
         // SAFETY: settings only ever name an instruction set that the CPU has.
         unsafe { scanner(isa)(list, below, count) }.then_some(())?;
         list.iter().position(|&index| is_outside(index, below, count))

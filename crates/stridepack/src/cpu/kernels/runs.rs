@@ -1,6 +1,11 @@
 //! A strided loop of runs.
 
+use crate::element::Action;
 use crate::nest::Pointers;
+
+/// # Safety
+/// The function was made for the action. Both ends are valid for each of the runs, and are apart.
+pub(super) type RunsCode = unsafe fn(Pointers, &Runs, &Action);
 
 /// `count` runs of `len` packed bytes, a stride apart on each side.
 #[derive(Clone, Copy)]

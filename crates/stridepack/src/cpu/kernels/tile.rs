@@ -1,8 +1,9 @@
 //! Transposes one tile of a permutation, whose rows and columns lie wherever two lists say.
 
+use std::hint::black_box;
 use std::mem::MaybeUninit;
 
-use super::arch::for_isa;
+use super::arch::{for_isa, has_shuffles};
 use super::copiers::{ByLength, Copier, Exact, Pair};
 use super::vector::{LANE, MOST_LANES, Vector, transpose_across_lanes, transpose_lanes};
 use crate::config::Isa;
@@ -30,6 +31,7 @@ pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> 
         4 if is_dense => compile::<InRegisters<4, 4>>,
         8 if is_dense => compile::<InRegisters<8, 2>>,
         16 if is_dense => compile::<InRegisters<16, 1>>,
+        3 if is_dense && has_shuffles(isa) => compile::<Triples>,
         3 if is_dense => compile::<Widened<4, 2>>,
         5..8 if is_dense => compile::<Widened<8, 4>>,
         9..16 if is_dense => compile::<Widened<16, 8>>,
@@ -44,6 +46,21 @@ pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> 
         _ => compile::<AnyLength>,
     };
     compiled(isa)
+}
+
+/// Whether [`tile_function`] turns a tile of these sides in registers, several elements at a time.
+pub(in crate::cpu) fn is_turned_in_registers(
+    element: u64,
+    steps: [i64; 2],
+    shorter_side: u64,
+    isa: Isa,
+) -> bool {
+    steps == [element as i64; 2]
+        && match element {
+            1 | 2 | 4 | 8 => shorter_side * element >= LANE as u64,
+            3 => shorter_side >= Triples::LEAST_SIDE as u64 && has_shuffles(isa),
+            _ => false,
+        }
 }
 
 pub(super) trait TileMethod {
@@ -127,6 +144,76 @@ impl<const WIDE: usize, const HALF: usize> TileMethod for Widened<WIDE, HALF> {
             each_element::<V, _>(Exact::<WIDE>, pointers, &Tile { rows, columns, ..*tile });
             for (pointers, edge) in edges {
                 each_element::<V, _>(Pair::<HALF>, pointers, &edge);
+            }
+        }
+    }
+}
+
+/// Elements of 3 bytes, with no gaps. Four of them are spread over a lane, turned as words, and closed up again.
+pub(super) struct Triples;
+
+impl TileMethod for Triples {
+    #[inline(always)]
+    unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
+        // SAFETY: a CPU has the halves of its vectors, and the rest is the caller's duty.
+        unsafe {
+            match tile.rows.len().min(tile.columns.len()) {
+                ..Self::LEAST_SIDE => Widened::<4, 2>::turn::<V>(pointers, tile),
+                _ if V::LANES > 2 => Self::bands::<V::Half>(pointers, tile),
+                _ => Self::bands::<V>(pointers, tile),
+            }
+        }
+    }
+}
+
+impl Triples {
+    const LEAST_SIDE: usize = 8;
+    /// The bytes of four elements, which leave this many of a lane spare.
+    const USED: usize = 12;
+    const SPARE: usize = LANE - Self::USED;
+
+    /// A lane's spare bytes are those of the next two elements. So the last columns are loaded from further back, and
+    /// the last rows are stored exactly. Any other store is overwritten by the band below.
+    #[inline(always)]
+    unsafe fn bands<V: Vector>(pointers: Pointers, &Tile { rows, columns, .. }: &Tile) {
+        let spreading = |lead: usize| std::array::from_fn(|at| (lead + at / 4 * 3 + (at % 4).min(2)) as u8);
+        let closing = std::array::from_fn(|at| (at / 3 * 4 + at % 3).min(LANE - 1) as u8);
+        // If the compiler knew them, it would trade each shuffle for several others.
+        let controls: [[u8; LANE]; 3] = black_box([spreading(0), spreading(Self::SPARE), closing]);
+        let height = 4 * V::LANES;
+        // SAFETY: each square lies inside the caller's tile, and so do the spare bytes that are touched.
+        unsafe {
+            let [spread, spread_from_behind, close] = [
+                V::load_lanes(controls[0].as_ptr(), 0),
+                V::load_lanes(controls[1].as_ptr(), 0),
+                V::load_lanes(controls[2].as_ptr(), 0),
+            ];
+            for top in (0..rows.len()).step_by(height).map(|top| top.min(rows.len() - height)) {
+                let (starts, is_last) = (&rows[top..][..height], top + height + 2 > rows.len());
+                for left in (0..columns.len()).step_by(4).map(|left| left.min(columns.len() - 4)) {
+                    let (lead, control) = if left + 6 > columns.len() {
+                        (Self::SPARE, spread_from_behind)
+                    } else {
+                        (0, spread)
+                    };
+                    let corner = pointers.offset((3 * left - lead) as i64, 3 * top as i64);
+                    let mut vectors = [control; 4];
+                    for (row, vector) in vectors.iter_mut().enumerate() {
+                        let pitch = (starts[row + height - 4] - starts[row]) as isize;
+                        *vector = V::load_lanes(corner.offset(starts[row], 0).from, pitch).shuffle(control);
+                    }
+                    for (vector, &column) in
+                        transpose_lanes::<V, 4, 4>(vectors).iter().zip(&columns[left..][..4])
+                    {
+                        let (vector, to) = (vector.shuffle(close), corner.offset(0, column).to);
+                        for lane in 0..V::LANES {
+                            match is_last && lane + 1 == V::LANES {
+                                true => vector.store_lane(lane, to.add(lane * Self::USED), Self::USED),
+                                false => vector.store_lane(lane, to.add(lane * Self::USED), LANE),
+                            }
+                        }
+                    }
+                }
             }
         }
     }

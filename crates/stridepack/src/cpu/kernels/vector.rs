@@ -1,7 +1,9 @@
 //! What the kernels need of a vector register.
 
+use std::mem::MaybeUninit;
+
 /// A vector is made of lanes of this many bytes, and most shuffles stay inside a lane.
-pub(super) const LANE: usize = 16;
+pub(in crate::cpu) const LANE: usize = 16;
 pub(super) const MOST_LANES: usize = 4;
 
 /// Every method requires the CPU to have the vector's instruction set, and the bytes it names to be valid.
@@ -27,6 +29,55 @@ pub(in crate::cpu) trait Vector: Copy {
 
     /// Reverses each `unit` bytes, a power of two up to a lane.
     unsafe fn swap(self, unit: u8) -> Self;
+
+    /// Each byte of `control` names the byte of the same lane that takes its place, or makes a zero if its top bit is set.
+    /// Unless the instruction set [has shuffles](super::arch::has_shuffles), this and [`or`](Self::or) are slow.
+    #[inline(always)]
+    unsafe fn shuffle(self, control: Self) -> Self {
+        // SAFETY: each place is kept within its lane.
+        unsafe {
+            Self::from_bytes(|at| match control.byte(at).assume_init() {
+                0x80.. => MaybeUninit::new(0),
+                place => self.byte(at / LANE * LANE + usize::from(place) % LANE),
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: both have each byte.
+        unsafe {
+            Self::from_bytes(|at| {
+                MaybeUninit::new(self.byte(at).assume_init() | other.byte(at).assume_init())
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn byte(self, at: usize) -> MaybeUninit<u8> {
+        // SAFETY: a vector is only its bytes.
+        unsafe { (&raw const self).cast::<MaybeUninit<u8>>().add(at).read() }
+    }
+
+    #[inline(always)]
+    unsafe fn from_bytes(byte: impl Fn(usize) -> MaybeUninit<u8>) -> Self {
+        let bytes: [_; MOST_LANES * LANE] = std::array::from_fn(|at| byte(at % Self::BYTES));
+        // SAFETY: those are enough bytes for any vector.
+        unsafe { Self::load(bytes.as_ptr().cast()) }
+    }
+
+    /// Stores the first `len` bytes of one lane.
+    #[inline(always)]
+    unsafe fn store_lane(self, lane: usize, to: *mut u8, len: usize) {
+        // SAFETY: a vector is only its bytes, and the caller vouches for the target.
+        unsafe { std::ptr::copy_nonoverlapping((&raw const self).cast::<u8>().add(lane * LANE), to, len) }
+    }
+
+    /// Stores the elements of `E` bytes whose bits are set, and returns true, if there is an instruction for that.
+    #[inline(always)]
+    unsafe fn store_chosen<const E: usize>(self, _to: *mut u8, _bits: u64) -> bool {
+        false
+    }
 
     /// Interleaves elements of `E` bytes: from the low halves of each lane, and from the high halves.
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self);

@@ -10,6 +10,8 @@ use crate::dump::{self, Topic};
 use crate::machine::Machine;
 use crate::nest::Reordering;
 
+pub(crate) use self::interleave::run_interleaving;
+
 macro_rules! solvers {
     ($($(#[$only:meta])* $name:ident,)*) => {
         $($(#[$only])* mod $name;)*
@@ -19,7 +21,10 @@ macro_rules! solvers {
 
 // The first that applies is taken, so the special ones come before the general.
 solvers! {
+    interleave,
     permute,
+    fill,
+    pattern,
     elements,
     copy,
     multi_stream,
@@ -45,7 +50,7 @@ pub(crate) fn reordering(machine: &'static Machine) -> Reordering {
 pub(crate) fn solve(task: Task, purpose: impl FnOnce() -> String) -> Executor {
     let subject = dump::is_wanted(Topic::Choice)
         .then(|| format!("{}, as {}, working set {:?}", purpose(), task.nest, task.conditions.working_set));
-    let executor = Search::new(SOLVERS).executor(task);
+    let executor = Search::new(SOLVERS).whole_executor(task);
     if let Some(subject) = subject {
         let names = SOLVERS.iter().map(|solver| solver.name);
         let declined: Vec<_> = names.take_while(|&name| name != executor.solver).collect();

@@ -13,9 +13,9 @@ use crate::cpu::kernels::{
     ByLength, Caster, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
 };
 use crate::cpu::search::{Search, Solver};
-use crate::cpu::task::{Conditions, Task};
+use crate::cpu::task::Task;
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
-use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles};
+use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles, Walk};
 use crate::element::Action;
 use crate::machine::{Blocking, TileStore, WorkingSet};
 use crate::nest::{Permutation, Pointers};
@@ -29,6 +29,9 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (permutation, machine) = (task.conditions.permutation(&task.nest)?, task.machine());
     if !task.nest.casts() && starts_with_loops(task, &permutation) {
         return Some(AsLoops::runnable(task, search.solvers(), permutation));
+    }
+    if task.conditions.working_set == WorkingSet::Cached && task.nest.is_plain {
+        return Some(Permute::new(task, search.solvers(), permutation, machine.cached_blocking).runnable());
     }
     let pitch = permutation.column_pitch();
     let is_worth_streaming = pitch.unsigned_abs() > machine.widest_unstreamed_pitch
@@ -55,7 +58,9 @@ fn starts_with_loops(task: &Task, permutation: &Permutation) -> bool {
     let hits_few_sets = element < 16 && permutation.has_multiple_of(machine.few_sets_stride);
     let is_narrow_matrix =
         element < machine.least_tiled_matrix_element && task.nest.as_transposes().is_some();
-    (task.nest.size < machine.least_tiled_by_estimate || is_narrow_matrix) && !hits_few_sets
+    (task.nest.size < machine.least_tiled_by_estimate || is_narrow_matrix)
+        && !hits_few_sets
+        && !task.conditions.only_tiles_have_vectors(&task.nest, permutation)
 }
 
 fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
@@ -70,6 +75,7 @@ fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
             task.conditions.working_set == WorkingSet::Streamed
                 && only_stores
                 && permutation.has_dense_columns()
+                && column >= CACHE_LINE
                 && adjoining * column >= task.machine().least_streamed_run
         }
     }
@@ -283,11 +289,12 @@ impl Precompiled for Permute {
         let start = buffer.as_mut_ptr().cast::<u8>().wrapping_add(LINE);
         let pitch = tiles.height as usize * self.written() + if carries { LINE } else { 0 };
         let room = size_of_val(&buffer) - LINE - if self.caster.is_some() { MOST_CAST_TILE_BYTES } else { 0 };
-        assert!(pitch * (tiles.width as usize * 3 / 2) <= room);
+        assert!(store == TileStore::Direct || pitch * (tiles.width as usize * 3 / 2) <= room);
         let in_buffer: [i64; MOST_COLUMNS] = std::array::from_fn(|column| (column * pitch) as i64);
 
-        let (mut walk, mut ahead) =
-            (tiles.walk(pointers, bands, self.share), tiles.walk(pointers, bands, self.share));
+        let mut walk = tiles.walk(pointers, bands, self.share);
+        let prefetches = self.task.conditions.working_set != WorkingSet::Cached;
+        let mut ahead = prefetches.then(|| tiles.walk(pointers, bands, self.share));
         let tiles_ahead = match self.has_short_rows() {
             true => {
                 tiles.permutation.columns.len().div_ceil(tiles.width) as usize * self.blocking.tiles_ahead
@@ -295,10 +302,10 @@ impl Precompiled for Permute {
             false => self.blocking.tiles_ahead,
         };
         for _ in 0..tiles_ahead {
-            ahead.next();
+            ahead.as_mut().and_then(Walk::next);
         }
         while let Some(place) = walk.next() {
-            if let Some(later) = ahead.next() {
+            if let Some(later) = ahead.as_mut().and_then(Walk::next) {
                 self.prefetch(later, bands);
             }
             let tile = Tile { rows: place.rows(), columns: place.columns(), element, steps };
@@ -379,16 +386,14 @@ impl fmt::Display for Permute {
 struct AsLoops {
     executor: Executor,
     // What its rivals are made from.
-    task: Task,
     solvers: &'static [Solver],
     permutation: Permutation,
 }
 
 impl AsLoops {
     fn runnable(task: &Task, solvers: &'static [Solver], permutation: Permutation) -> Runnable {
-        let conditions = Conditions { may_permute: false, ..task.conditions };
-        let executor = Search::new(solvers).executor(Task::new(task.nest.clone(), conditions));
-        Runnable::new(Self { executor, task: task.clone(), solvers, permutation }, conditions.settings.isa)
+        let executor = Search::new(solvers).as_loops(task);
+        Runnable::new(Self { executor, solvers, permutation }, task.conditions.settings.isa)
     }
 }
 
@@ -398,7 +403,7 @@ impl Kernel for AsLoops {
     }
 
     fn rivals(&self) -> Vec<Runnable> {
-        each_blocking(&self.task, self.solvers, &self.permutation).map(Permute::runnable).collect()
+        each_blocking(&self.executor.task, self.solvers, &self.permutation).map(Permute::runnable).collect()
     }
 
     fn explain_parts(&self, explanation: &mut Explanation) {

@@ -28,6 +28,8 @@ fn combining(op: Op, value: Predefined) -> Option<[Code; 2]> {
         (Op::Sum, Float, 8) | (Op::Sum, Complex, 16) => {
             [VEX_Vaddpd_xmm_xmm_xmmm128, VEX_Vaddpd_ymm_ymm_ymmm256]
         }
+        (Op::Sum, Signed | Unsigned, 1) => [VEX_Vpaddb_xmm_xmm_xmmm128, VEX_Vpaddb_ymm_ymm_ymmm256],
+        (Op::Sum, Signed | Unsigned, 2) => [VEX_Vpaddw_xmm_xmm_xmmm128, VEX_Vpaddw_ymm_ymm_ymmm256],
         (Op::Sum, Signed | Unsigned, 4) => [VEX_Vpaddd_xmm_xmm_xmmm128, VEX_Vpaddd_ymm_ymm_ymmm256],
         (Op::Sum, Signed | Unsigned, 8) => [VEX_Vpaddq_xmm_xmm_xmmm128, VEX_Vpaddq_ymm_ymm_ymmm256],
         (Op::Product, Float, 4) => [VEX_Vmulps_xmm_xmm_xmmm128, VEX_Vmulps_ymm_ymm_ymmm256],
@@ -38,9 +40,9 @@ fn combining(op: Op, value: Predefined) -> Option<[Code; 2]> {
         (Op::Max, Float, 4) => [VEX_Vmaxps_xmm_xmm_xmmm128, VEX_Vmaxps_ymm_ymm_ymmm256],
         (Op::Max, Float, 8) => [VEX_Vmaxpd_xmm_xmm_xmmm128, VEX_Vmaxpd_ymm_ymm_ymmm256],
         (Op::Max, Signed, 4) => [VEX_Vpmaxsd_xmm_xmm_xmmm128, VEX_Vpmaxsd_ymm_ymm_ymmm256],
-        (Op::BitAnd, _, 4 | 8) => [VEX_Vpand_xmm_xmm_xmmm128, VEX_Vpand_ymm_ymm_ymmm256],
-        (Op::BitOr, _, 4 | 8) => [VEX_Vpor_xmm_xmm_xmmm128, VEX_Vpor_ymm_ymm_ymmm256],
-        (Op::BitXor, _, 4 | 8) => [VEX_Vpxor_xmm_xmm_xmmm128, VEX_Vpxor_ymm_ymm_ymmm256],
+        (Op::BitAnd, _, ..=8) => [VEX_Vpand_xmm_xmm_xmmm128, VEX_Vpand_ymm_ymm_ymmm256],
+        (Op::BitOr, _, ..=8) => [VEX_Vpor_xmm_xmm_xmmm128, VEX_Vpor_ymm_ymm_ymmm256],
+        (Op::BitXor, _, ..=8) => [VEX_Vpxor_xmm_xmm_xmmm128, VEX_Vpxor_ymm_ymm_ymmm256],
         _ => return Option::None,
     })
 }
@@ -81,6 +83,19 @@ impl Emitter<'_> {
     ) -> Emitted {
         let (load, store, vector) = match width {
             _ if action == Action::Copy => return self.copy(from, to, width),
+            // A carry must not pass from one byte to the next.
+            2 if matches!(action, Action::Combine { op: Op::Sum, value } if value.size() == 1) => {
+                let next = |first: MemoryOperand| MemoryOperand {
+                    displacement: first.displacement + 1,
+                    displ_size: 1,
+                    ..first
+                };
+                self.combine_narrow(Op::Sum, from, to, 1)?;
+                return self.combine_narrow(Op::Sum, next(from), next(to), 1);
+            }
+            ..4 if let Action::Combine { op, .. } = action => {
+                return self.combine_narrow(op, from, to, width);
+            }
             4 => (VEX_Vmovd_xmm_rm32, VEX_Vmovd_rm32_xmm, XMM0),
             8 => (VEX_Vmovq_xmm_xmmm64, VEX_Vmovq_xmmm64_xmm, XMM0),
             32 => (VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm, YMM0),
@@ -106,6 +121,21 @@ impl Emitter<'_> {
             return self.swap_word(from, to, width);
         }
         self.asm.emit(Instruction::with2(store, to, vector))
+    }
+
+    /// One or two bytes of integers, where they lie in memory. A sum's are one number.
+    fn combine_narrow(&mut self, op: Op, from: MemoryOperand, to: MemoryOperand, width: i64) -> Emitted {
+        let [byte, word] = match op {
+            Op::Sum => [Add_rm8_r8, Add_rm16_r16],
+            Op::BitAnd => [And_rm8_r8, And_rm16_r16],
+            Op::BitOr => [Or_rm8_r8, Or_rm16_r16],
+            _ => [Xor_rm8_r8, Xor_rm16_r16],
+        };
+        let (load, code, register) =
+            if width == 1 { (Movzx_r32_rm8, byte, AL) } else { (Movzx_r32_rm16, word, AX) };
+        self.techniques.insert(Technique::FixedMoves);
+        self.asm.emit(Instruction::with2(load, EAX, from))?;
+        self.asm.emit(Instruction::with2(code, to, register))
     }
 
     fn swap_word(&mut self, from: MemoryOperand, to: MemoryOperand, width: i64) -> Emitted {

@@ -46,6 +46,18 @@ impl Vector for Neon {
     }
 
     #[inline(always)]
+    unsafe fn shuffle(self, control: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vqtbl1q_u8(self.0, control.0) })
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vorrq_u8(self.0, other.0) })
+    }
+
+    #[inline(always)]
     unsafe fn zip<const E: usize>(self, other: Self) -> (Self, Self) {
         macro_rules! zip {
             ($low:ident $high:ident, $into:ident $back:ident) => {{

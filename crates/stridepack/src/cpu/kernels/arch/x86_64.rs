@@ -8,7 +8,8 @@ macro_rules! vector {
     (
         $name:ident($register:ty), half $half:ident, $load:ident, $store:ident, $stream:ident,
         zip [$($size:pat => $low:ident $high:ident),*], lanes |$from:ident, $pitch:ident| $lanes:expr,
-        swap |$vector:ident, $unit:ident| $swapped:expr $(, unzip $even:expr, $odd:expr)?
+        swap |$vector:ident, $unit:ident| $swapped:expr $(, unzip $even:expr, $odd:expr, shuffle $shuffle:ident, or $or:ident)?
+        $(; masked [$($width:pat => $masked:ident),*])?
     ) => {
         #[derive(Clone, Copy)]
         pub(in crate::cpu) struct $name($register);
@@ -43,6 +44,18 @@ macro_rules! vector {
                 }
 
                 #[inline(always)]
+                unsafe fn shuffle(self, control: Self) -> Self {
+                    // SAFETY: as above.
+                    Self(unsafe { $shuffle(self.0, control.0) })
+                }
+
+                #[inline(always)]
+                unsafe fn or(self, other: Self) -> Self {
+                    // SAFETY: as above.
+                    Self(unsafe { $or(self.0, other.0) })
+                }
+
+                #[inline(always)]
                 unsafe fn widen_halves(halves: &[u16; 16]) -> Option<[u32; 16]> {
                     // SAFETY: the instruction sets of both wide vectors include AVX2 and F16C.
                     unsafe { widen_halves(halves) }
@@ -52,6 +65,20 @@ macro_rules! vector {
                 unsafe fn narrow_to_halves(singles: &[u32; 16]) -> Option<[u16; 16]> {
                     // SAFETY: as above.
                     unsafe { narrow_to_halves(singles) }
+                }
+            )?
+
+            $(
+                #[inline(always)]
+                unsafe fn store_chosen<const E: usize>(self, to: *mut u8, bits: u64) -> bool {
+                    // SAFETY: the caller vouches for the instruction set and the chosen bytes.
+                    unsafe {
+                        match E {
+                            $($width => $masked(to.cast(), bits as _, self.0),)*
+                            _ => return false,
+                        }
+                    }
+                    true
                 }
             )?
 
@@ -115,7 +142,7 @@ vector! {
     ],
     lanes |from, pitch| _mm256_loadu2_m128i(from.wrapping_offset(pitch).cast(), from.cast()),
     swap |vector, unit| _mm256_shuffle_epi8(vector, _mm256_broadcastsi128_si256(swap_control(unit))),
-    unzip _mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>
+    unzip _mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>, shuffle _mm256_shuffle_epi8, or _mm256_or_si256
 }
 
 vector! {
@@ -129,7 +156,11 @@ vector! {
         _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low.0), high.0)
     },
     swap |vector, unit| _mm512_shuffle_epi8(vector, _mm512_broadcast_i32x4(swap_control(unit))),
-    unzip _mm512_shuffle_i64x2::<0x88>, _mm512_shuffle_i64x2::<0xdd>
+    unzip _mm512_shuffle_i64x2::<0x88>, _mm512_shuffle_i64x2::<0xdd>, shuffle _mm512_shuffle_epi8, or _mm512_or_si512;
+    masked [
+        1 => _mm512_mask_storeu_epi8, 2 => _mm512_mask_storeu_epi16, 4 => _mm512_mask_storeu_epi32,
+        8 => _mm512_mask_storeu_epi64
+    ]
 }
 
 #[inline]
