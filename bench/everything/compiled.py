@@ -1,7 +1,7 @@
 """Writes a program for each compiled interface, which prints a line for each job: its number, our time and the loop's.
 
-The loops go in the contiguous array's order. They know strides of one element, and lengths and strides of up to four, as
-a loop written for one layout would. They learn the rest at run time.
+The loops go in the contiguous array's order. They know strides of one element, and lengths and strides of up to four,
+as a loop written for one layout would. They learn the rest at run time.
 """
 
 import math
@@ -24,7 +24,9 @@ def c_loop(job: Job) -> str:
     numbers = ", ".join(f"n{i} = {known(job.lengths[i])}, s{i} = {known(job.strides[i])}" for i in range(3))
     first = "at[i] * s0" if job.operation == "take" else "i * s0"
     strided, packed = f"view[{first} + j * s1 + k * s2]", "packed[(i * n1 + j) * n2 + k]"
-    move = {"unpack": f"{strided} = {packed}", "sum": f"{strided} += {packed}"}.get(job.operation, f"{packed} = {strided}")
+    move = {"unpack": f"{strided} = {packed}", "sum": f"{strided} += {packed}"}.get(
+        job.operation, f"{packed} = {strided}"
+    )
     loops = "for (long i = 0; i < n0; i++) for (long j = 0; j < n1; j++) for (long k = 0; k < n2; k++)"
     return f"const long {numbers}; {loops} {move};"
 
@@ -32,7 +34,9 @@ def c_loop(job: Job) -> str:
 def c_call(job: Job) -> str:
     """By datatypes, which are made once."""
     notation, count = NOTATION[job.element], math.prod(job.lengths)
-    for length, stride in list(zip(job.lengths, job.strides, strict=True))[: 0 if job.operation == "take" else None : -1]:
+    for length, stride in list(zip(job.lengths, job.strides, strict=True))[
+        : 0 if job.operation == "take" else None : -1
+    ]:
         notation = f"hvector({length}, 1, {stride * ELEMENTS[job.element]}, {notation})"
     packed, rows = f"packed, {count} * sizeof *packed", job.lengths[0]
     call = {
@@ -51,13 +55,14 @@ def cpp_call(job: Job) -> str:
     strided = f"View<{C_TYPES[job.element]}, 3>{{view, {{{lengths}}}, {{{', '.join(map(str, job.strides))}}}}}"
     packed = f"View<{C_TYPES[job.packed_element]}, 3>{{packed, {{{lengths}}}, {{{rows * columns}, {columns}, 1}}}}"
     row = f'static const Datatype row("{NOTATION[job.element]}[{columns}]");'
+    indices = f"View<const int, 1>{{at, {{{job.lengths[0]}}}, {{1}}}}"
     flat = f"View<{C_TYPES[job.element]}, 1>{{%s, {{{math.prod(job.lengths)}}}, {{1}}}}"
     return {
         "pack": f"copy({strided}, {packed});",
         "unpack": f"copy({packed}, {strided});",
         "sum": f"accumulate(Op::sum, {packed}, {strided});",
         "cast": f"cast({strided}, {packed});",
-        "take": f"{row} row.pack_at({flat % 'view'}, View<const int, 1>{{at, {{{job.lengths[0]}}}, {{1}}}}, {flat % 'packed'});",
+        "take": f"{row} row.pack_at({flat % 'view'}, {indices}, {flat % 'packed'});",
     }[job.operation]
 
 
@@ -68,7 +73,9 @@ def cpp_program(jobs: list[Job], *, by_views: bool) -> str:
         head = f"[]({types[0]} *__restrict view, {types[1]} *__restrict packed, const int *at)"
         sizes = f"{math.prod(job.shape)}, {job.offset}, {math.prod(job.lengths)}, {job.lengths[0]}"
         ours = cpp_call(job) if by_views else c_call(job)
-        lines.append(f"measure<{', '.join(types)}>({number}, {sizes}, {head} {{ {ours} }}, {head} {{ {c_loop(job)} }});")
+        lines.append(
+            f"measure<{', '.join(types)}>({number}, {sizes}, {head} {{ {ours} }}, {head} {{ {c_loop(job)} }});"
+        )
     return "\n".join([*lines, "}"])
 
 
@@ -80,7 +87,9 @@ def fortran_program(jobs: list[Job]) -> str:
         section = "a(" + ", ".join(f"{it.start + 1}:{it[-1] + 1}:{it.step}" for it in job.ranges[::-1]) + ")"
         order = [3 - job.order.index(2 - axis) for axis in range(3)]
         inverse = [order.index(axis) + 1 for axis in (1, 2, 3)]
-        indices = (f"{it.start + 1} + ({it.step})*({'ijk'[job.order.index(axis)]} - 1)" for axis, it in enumerate(job.ranges))
+        indices = (
+            f"{it.start + 1} + ({it.step})*({'ijk'[job.order.index(axis)]} - 1)" for axis, it in enumerate(job.ranges)
+        )
         strided, packed = f"a({', '.join(list(indices)[::-1])})", "b(k, j, i)"
         ours, loop = {
             "pack": (f"spk_copy({section}, b, order={order})", f"{packed} = {strided}"),
@@ -99,4 +108,6 @@ def fortran_program(jobs: list[Job]) -> str:
         }
         subroutines.append(Template(template).substitute(fields))
     calls = "".join(f"call job{number}()\n" for number, _ in chosen)
-    return f"module jobs\nuse stridepack\nuse timing\ncontains\n{''.join(subroutines)}end module\nuse jobs\n{calls}end\n"
+    return (
+        f"module jobs\nuse stridepack\nuse timing\ncontains\n{''.join(subroutines)}end module\nuse jobs\n{calls}end\n"
+    )

@@ -1,7 +1,7 @@
 """Random jobs through every interface, beside a plain compiled loop or that language's usual call. Above 1 is faster.
 
-C, C++ and Fortran are compared with loops, Rust with `ndarray`, Python with NumPy, and the command with a Python process
-that loads and saves the array. Each job's result is checked against its peer's.
+C, C++ and Fortran are compared with loops, Rust with `ndarray`, Python with NumPy, and the command with a Python
+process that loads and saves the array. Each job's result is checked against its peer's.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def printed_by(command: list[Any], text: str = "") -> Times:
 
 def compiled(compiler: list[Any], source: Path, text: str, build: Path) -> Times:
     source.write_text(text)
-    linking = [f"-L{build}", "-lstridepack", f"-Wl,-rpath,{build}", "-o", source.with_suffix("")]
+    linking: list[Any] = [f"-L{build}", "-lstridepack", f"-Wl,-rpath,{build}", "-o", source.with_suffix("")]
     subprocess.run([*compiler, "-O3", "-march=native", source, *linking], check=True, cwd=source.parent)
     return printed_by([source.with_suffix("")])
 
@@ -64,7 +64,9 @@ def through_fortran(chosen: list[Job], folder: Path, build: Path) -> Times:
 
 def through_rust(chosen: list[Job], _folder: Path, _build: Path) -> Times:
     lines = [
-        " ".join(map(str, [job.operation, job.element, number, math.prod(job.shape), job.offset, *job.lengths, *job.strides]))
+        " ".join(
+            map(str, [job.operation, job.element, number, math.prod(job.shape), job.offset, *job.lengths, *job.strides])
+        )
         for number, job in enumerate(chosen)
     ]
     command = "cargo bench -q --locked -p stridepack --features ndarray --bench everything"
@@ -81,7 +83,10 @@ def python_calls(job: Job, array: Any, packed: Any) -> list[Callable[[], Any]]:
         indices = np.random.default_rng(0).integers(len(array), size=len(array), dtype="i4")
         return [partial(module.take, array, indices, 0, packed, "clip") for module in (sp, np)]
     if job.operation == "sum":
-        return [partial(sp.from_array(view).accumulate, packed, view, op="sum"), partial(np.add, view, packed, out=view)]
+        return [
+            partial(sp.from_array(view).accumulate, packed, view, op="sum"),
+            partial(np.add, view, packed, out=view),
+        ]
     sides = (view, packed) if job.writes_view else (packed, view)
     return [partial(module.copyto, *sides) for module in (sp, np)]
 
@@ -123,7 +128,9 @@ INTERFACES: dict[str, Callable[[list[Job], Path, Path], Times]] = {
 
 
 def summary(ratios: list[float]) -> str:
-    return f"mean {geometric_mean(ratios):.2f}, median {median(ratios):.2f}, worst {min(ratios):.2f}" if ratios else "none"
+    return (
+        f"mean {geometric_mean(ratios):.2f}, median {median(ratios):.2f}, worst {min(ratios):.2f}" if ratios else "none"
+    )
 
 
 def main() -> None:
@@ -132,7 +139,9 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--only", default="", help="a word of the jobs to run")
-    parser.add_argument("--build", type=Path, default=ROOT / "target/release", help="the library's and the command's folder")
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "target/release", help="the library's and the command's folder"
+    )
     options = parser.parse_args()
     chosen = [job for job in jobs(options.seed) if job.size in options.sizes and options.only in str(job)]
     rows = []
@@ -143,7 +152,9 @@ def main() -> None:
     for ratio, name, seconds, job in sorted(rows, key=lambda row: row[0]):
         print(f"{ratio:6.2f}  {name:8}{job.size:>6}{seconds * 1e6:11.2f} us  {job}")
     for name in options.interfaces:
-        small, large = ([it[0] for it in rows if it[1] == name and (it[3].size == "1KB") == is_small] for is_small in (1, 0))
+        small, large = (
+            [it[0] for it in rows if it[1] == name and (it[3].size == "1KB") == is_small] for is_small in (1, 0)
+        )
         print(f"{name}: from 100 KB up {summary(large)}; at 1 KB {summary(small)}")
 
 

@@ -39,9 +39,10 @@ def to_columns(records: NDArray[Any], names: Sequence[str] | None = None) -> dic
     if records.dtype.names is None:
         raise TypeError(f"`records` has the dtype {records.dtype}, which has no fields; pass a structured array")
     records = numpy.asarray(records) if isinstance(records, numpy.recarray) else records
-    fields = {name: records[name] for name in (records.dtype.names or () if names is None else names)}
-    if not is_plain(records) or records.nbytes < _MIN_BYTES:
-        return {name: field.copy() for name, field in fields.items()}
+    chosen = records.dtype.names or () if names is None else names
+    if records.nbytes < _MIN_BYTES or not is_plain(records):
+        return {name: records[name].copy() for name in chosen}
+    fields = {name: records[name] for name in chosen}
     columns = {name: numpy.empty(field.shape, field.dtype) for name, field in fields.items()}
     _copy_parts([(columns[name], field) for name, field in fields.items()], "no", records.nbytes)
     return columns
@@ -59,13 +60,16 @@ def from_columns(
         return out
     import numpy
 
+    if out is None and set(map(type, columns.values())) == {numpy.ndarray}:
+        records = _new_records(columns, dtype)
+        if fill_fields(records, columns):
+            return records
+
     arrays = {name: numpy.asanyarray(as_array(column)) for name, column in columns.items()}
     if any(hasattr(type(array), "mask") or holds_bfloat16(array) for array in arrays.values()):
         raise Error("a column is masked or is a bfloat16 tensor, which a field cannot hold; pass plain arrays")
     if out is None:
         out = _new_records(arrays, dtype)
-        if fill_fields(out, arrays):
-            return out
     elif dtype is not None:
         raise TypeError("`dtype` and `out` were both given; pass only one")
     pairs = []
@@ -82,7 +86,7 @@ def from_columns(
     return out
 
 
-def _new_records(arrays: dict[str, Any], dtype: DTypeLike | None) -> NDArray[Any]:
+def _new_records(arrays: Mapping[str, Any], dtype: DTypeLike | None) -> NDArray[Any]:
     import numpy
 
     if not arrays:
@@ -119,7 +123,9 @@ def stack(
 def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, casting: Casting) -> Any:
     import numpy
 
-    if not isinstance(arrays, list | tuple) or not arrays:
+    is_list = isinstance(arrays, (list, tuple)) and arrays
+    is_small = is_list and set(map(type, arrays)) == {numpy.ndarray} and arrays[0].nbytes < _MIN_BYTES_PER_PART
+    if not is_list or (is_small and (out is None or type(out) is numpy.ndarray) and dtype is None):
         return getattr(numpy, name)(arrays, axis, out, dtype=dtype, casting=casting)
     parts, target, dtype = [as_array(each) for each in arrays], as_array(out, is_written=True), as_dtype(dtype)
     has_tensor, result = parts[0] is not arrays[0] or target is not out, None
@@ -177,13 +183,13 @@ def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting
 
     rows = math.prod(before)
     takes_turns = rows > 1 and out.nbytes <= rows * len(parts) * _MAX_INTERLEAVED_BYTES
-    if len(parts) < 4 and out.itemsize >= 8 and out.size == rows * len(parts) and out.nbytes < _CACHED_BYTES:
-        return None
     is_interleaved = takes_turns and out.size == rows * len(parts) and out.flags.c_contiguous
     if is_interleaved and all(part.flags.c_contiguous for part in parts):
         planes = [part.reshape(-1) for part in parts]
         if stack_last(planes, -1, out.reshape(rows, -1)) is not None:
             return out
+    if len(parts) < 4 and out.itemsize >= 8 and out.size == rows * len(parts) and out.nbytes < _CACHED_BYTES:
+        return None
     pairs, start = [], 0
     for part in parts:
         pairs.append((out[(*leading, slice(start, start + part.shape[axis]))], part))

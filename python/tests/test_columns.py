@@ -63,14 +63,15 @@ def test_columns_are_chosen_cast_and_checked():
 
 
 @pytest.mark.parametrize(
-    ("count", "shape", "dtype"), [(2, (70_001,), "u1"), (3, (9001, 3), "f4"), (40, (5000,), "c16")]
+    ("count", "shape", "dtype"), [(2, (70_001,), "u1"), (3, (901, 3), "f4"), (3, (5,), "u1"), (40, (500,), "i2")]
 )
 def test_equal_arrays_are_interleaved(count, shape, dtype):
     parts = [(np.random.default_rng(seed).random(shape) * 99).astype(dtype) for seed in range(count)]
-    wanted = np.stack(parts, 1)
+    wanted = np.stack(parts, -1)
     out = np.zeros_like(wanted)
-    assert sp._core.interleave_arrays(out, parts, parts[0].strides[0]) and np.array_equal(out, wanted)
-    assert np.array_equal(sp.stack(parts, 1), wanted)
+    assert (sp._core.stack_last(parts, -1, out) is out) == (shape != (5,))
+    assert sp.stack(parts, -1, out) is out and np.array_equal(out, wanted)
+    assert np.array_equal(sp.stack(parts, 1), np.stack(parts, 1))
 
 
 def outcome(function, *arguments, **options):

@@ -787,7 +787,7 @@ int spk_type_retain(const struct spk_type *type);
 void spk_type_free(struct spk_type *type);
 
 // Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
-// indices are of `index_type`, a predefined integer of 32 or 64 bits. They are read in place, so they may be new at
+// indices are of `index_type`, a predefined integer of 8 to 64 bits. They are read in place, so they may be new at
 // each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
 int spk_pack_at(const struct spk_type *type,
                 size_t count,
@@ -973,13 +973,15 @@ int spk_iov(const struct spk_type *type,
             size_t *filled,
             size_t *bytes);
 
+// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+int spk_set_threads(int threads);
+
 // Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
 // one shape, and elements that match.
 int spk_view_copy(int op,
                   const struct spk_view *from,
                   const struct spk_view *to);
 
-int spk_set_threads(int threads);
 // As `spk_view_copy`, but converts each number as `spk_cast` does.
 int spk_view_cast(const struct spk_view *from, const struct spk_view *to);
 

@@ -21,7 +21,7 @@ fn main() {
         ("a colour channel", "uint8[4000, 4000, 3][..., 0]", 1),
         ("a transpose, just enough to share", "resized(0, 4, vector(1500, 1, 1500, float32))", 1500),
         ("a transpose", "resized(0, 4, vector(4000, 1, 4000, float32))", 4000),
-        ("xyz to three arrays, which is not shared", "resized(0, 4, vector(4000000, 1, 3, float32))", 3),
+        ("xyz to three arrays", "resized(0, 4, vector(4000000, 1, 3, float32))", 3),
     ] {
         let contenders = [1, usize::MAX].map(|threads| {
             let mut options = Options::default();

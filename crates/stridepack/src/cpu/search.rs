@@ -31,6 +31,12 @@ pub(super) struct Search {
     pub has_used_pattern: bool,
 }
 
+fn generates(task: &Task) -> bool {
+    task.may_generate
+        && matches!(task.conditions.settings.backend, Backend::Auto | Backend::Jit)
+        && jit::is_suitable(task)
+}
+
 impl Search {
     pub fn new(solvers: &'static [Solver]) -> Self {
         Self { solvers, shared: HashMap::default(), strided_cost: 0, has_used_pattern: false }
@@ -50,17 +56,31 @@ impl Search {
     }
 
     /// The same, without the solvers that take its loops apart.
-    pub fn as_loops(self, task: &Task) -> Executor {
+    pub fn loops_executor(self, task: &Task) -> Executor {
         self.whole_executor(Task::new(
             task.nest.clone(),
             Conditions { may_permute: false, ..task.conditions },
         ))
     }
 
+    /// The kernels that [`loops_executor`](Self::loops_executor) might come to, each ready for a trial, which would drop one that
+    /// started slowly.
+    pub fn loops_as_rivals(self, task: &Task) -> Vec<Runnable> {
+        let mut loops = Task::new(task.nest.clone(), Conditions { may_permute: false, ..task.conditions });
+        if generates(&loops)
+            && let Some(code) = jit::generate(&loops)
+        {
+            return code.kernel().rivals().into_iter().chain([code]).collect();
+        }
+        let settings = &mut loops.conditions.settings;
+        if settings.backend == Backend::Auto {
+            settings.backend = Backend::Jit;
+        }
+        vec![self.whole_executor(loops).into_runnable(task.conditions.settings.isa)]
+    }
+
     pub fn executor(&mut self, mut task: Task) -> Executor {
-        let generates = task.may_generate
-            && matches!(task.conditions.settings.backend, Backend::Auto | Backend::Jit)
-            && jit::is_suitable(&task);
+        let generates = generates(&task);
         // Generated code will replace this kernel whole, so its parts need none of their own.
         task.may_generate &= !generates;
         let (solver, kernel) = (self.solvers.iter())

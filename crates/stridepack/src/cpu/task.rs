@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::kernels::{Interleaver, LANE, has_shuffles, is_turned_in_registers};
 use crate::element::Action;
 use crate::machine::{Machine, Settings, WorkingSet};
-use crate::nest::{Axis, Interleaving, Loop, Nest, NestKind, Permutation, Segment};
+use crate::nest::{Addressing, Axis, Interleaving, Loop, Nest, NestKind, Permutation, Ragged, Segment};
 use crate::sys::hardware::CACHE_LINE;
 
 /// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
@@ -56,6 +56,12 @@ impl Task {
         let conditions = Conditions { has_variable_count: true, ..self.conditions };
         Self { nest: Nest::plain_loop(each), conditions, may_generate: self.may_generate }
     }
+
+    /// The task of running any trips of one block of a ragged list.
+    pub fn ragged_block(&self, list: &Ragged) -> Self {
+        let (from, to) = (Addressing::Stride(list.from.stride), Addressing::Stride(list.to.stride));
+        self.variable_loop(Loop { count: 1, from, to, body: list.body.clone() })
+    }
 }
 
 impl Conditions {
@@ -102,10 +108,12 @@ impl Conditions {
     /// Whether a permutation's tiles are turned in registers, where the nest's own loops move single elements.
     pub(super) fn only_tiles_have_vectors(&self, nest: &Nest, found: &Permutation) -> bool {
         let shorter_side = found.rows.len().min(found.columns.len());
-        let steps = [found.steps[0], if found.has_dense_columns() { found.element as i64 } else { 0 }];
         !matches!(nest.innermost().shape, NestKind::Transpose(_))
             && found.action.single_element_size().is_none()
-            && is_turned_in_registers(found.element, steps, shorter_side, self.settings.isa)
+            // A small cast is quicker if it is packed first. Any but a plain tile leaves its buffer a column at a time.
+            && !nest.casts()
+            && (nest.is_plain || found.rows.len() * found.written >= CACHE_LINE)
+            && is_turned_in_registers(found.element, found.steps, shorter_side, self.settings.isa)
     }
 
     /// The permutation that a nest makes, if it should be moved in tiles: because it is large and scattered, or for the

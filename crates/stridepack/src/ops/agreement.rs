@@ -160,7 +160,8 @@ impl Overlay<'_> {
         for _ in 0..self.strided_axes {
             datatype = datatype.derived().map_or(datatype, |axis| &axis.items[0]);
         }
-        let mut is_touched = vec![false; fields.len()];
+        // Padding puts all that follows it out of step, so it is the cause to name if there is any.
+        let (mut is_touched, mut in_fields) = (vec![false; fields.len()], Ok(()));
         let runs = if size == 0 {
             Vec::new()
         } else {
@@ -174,7 +175,9 @@ impl Overlay<'_> {
                 let index = fields.partition_point(|field| field.bytes.end <= place);
                 at += match fields.get(index) {
                     Some(field) if field.bytes.start <= place => {
-                        self.check_field(run, at - run.start, field, place - field.bytes.start)?;
+                        in_fields = in_fields.and_then(|()| {
+                            self.check_field(run, at - run.start, field, place - field.bytes.start)
+                        });
                         is_touched[index] = true;
                         field.bytes.end - place
                     }
@@ -183,6 +186,7 @@ impl Overlay<'_> {
                 };
             }
         }
+        in_fields?;
         Ok(fields
             .iter()
             .zip(is_touched)

@@ -55,22 +55,29 @@ pub(super) unsafe fn run_between(
 ) -> Result<Moved> {
     let layouts = Layouts::between(from, to, reshapes)?;
     let distance = to.first.addr().wrapping_sub(from.first.addr()) as i64;
-    let is_copy =
-        matches!(action, Action::COPY | Action::Cast) && !from.first.is_null() && !to.first.is_null();
-    // SAFETY: each way moves the views' elements, and a direct copy is made only between views that share no byte.
+    // SAFETY: each way moves the views' elements, and a direct one runs only between views that share no byte.
     unsafe {
-        if let Some(direct) = layouts.direct.as_ref().filter(|_| is_copy) {
-            let (pointers, moved) = (
-                Pointers { from: from.first, to: to.first },
-                Moved { bytes: direct.bytes, was_out_of_range: false },
-            );
-            if !writes {
-                return Ok(moved);
-            } else if !(direct.near.contains(&distance) && overlap(&layouts, direct, [from, to], distance)?) {
-                direct.copy().run(pointers);
-                return Ok(moved);
-            } else if direct.in_place().is_some_and(|in_place| in_place.run(pointers)) {
-                return Ok(moved);
+        if let Some(direct) =
+            layouts.direct.as_ref().filter(|_| writes && !from.first.is_null() && !to.first.is_null())
+        {
+            let pointers = Pointers { from: from.first, to: to.first };
+            let overlaps =
+                direct.near.contains(&distance) && overlap(&layouts, direct, [from, to], distance)?;
+            let is_done = match action {
+                Action::COPY | Action::Cast if overlaps => {
+                    direct.in_place().is_some_and(|it| it.run(pointers))
+                }
+                Action::COPY | Action::Cast => {
+                    direct.copy().run(pointers);
+                    true
+                }
+                Action::Combine(op) if !overlaps => {
+                    direct.combining(op, to.element).map(|it| it.run(pointers)).is_some()
+                }
+                _ => false,
+            };
+            if is_done {
+                return Ok(Moved { bytes: direct.bytes, was_out_of_range: false });
             }
         }
         run_by_types(layouts.types(from, to)?, from, action, to, distance, writes)

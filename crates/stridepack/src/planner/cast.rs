@@ -1,6 +1,6 @@
 //! How to cast some items of one type to some of another.
 //!
-//! Long runs and transposes go from the source straight to the target, as one nest. Any other layout is packed a piece
+//! Long runs and large transposes go from the source straight to the target, as one nest. Any other layout is packed a piece
 //! at a time into a buffer that stays in the first cache, cast there, and unpacked. That keeps the generated code of both
 //! types, and is still one pass over memory.
 

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::staging::StagingBuffer;
 use super::strided::{StridedCopy, StridedPair};
 use crate::cpu::mirror_function;
+use crate::element::Action;
 use crate::nest::{Axes, Axis, Pointers, SOURCE, TARGET};
 
 /// A number for each axis.
@@ -230,7 +231,7 @@ impl InPlace {
                 dense *= count;
                 with_buffer(Axis { count, ..*axis }, (dense / count) as i64)
             });
-            StridedCopy::new(&StridedPair { axes: Axes::new(axes.collect()), ..self.pair })
+            StridedCopy::new(&StridedPair { axes: Axes::new(axes.collect()), ..self.pair }, Action::Copy)
         };
         BlockCopies {
             to_buffer: copy(|axis, to| Axis { to, ..axis }),

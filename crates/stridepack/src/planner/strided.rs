@@ -64,14 +64,16 @@ pub(crate) struct StridedCopy {
 }
 
 impl StridedCopy {
-    pub fn new(pair: &StridedPair) -> Self {
+    /// The action copies or combines.
+    pub fn new(pair: &StridedPair, action: Action) -> Self {
         let StridedPair { ref axes, element, settings } = *pair;
-        let nest = axes.nest(Nest::run(element, Action::Copy), cpu::reordering(settings.machine));
+        let nest = axes.nest(Nest::run(element, action), cpu::reordering(settings.machine));
         let by_runs = nest.runs * CACHE_LINE + nest.size;
         let touched = |side| by_runs.min(pair.reach(side).end.abs_diff(pair.reach(side).start));
         let footprint = touched(SOURCE) + touched(TARGET);
         let conditions = Conditions::new(settings, WorkingSet::of(nest.size, footprint, settings.machine));
-        let executor = cpu::solve(Task::new(nest, conditions), || format!("Copy along {:?}", axes.list));
+        let executor =
+            cpu::solve(Task::new(nest, conditions), || format!("{action:?} along {:?}", axes.list));
         Self { executor, start: axes.start, footprint }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::copies;
-use super::differential::{Bench, ISAS};
+use super::differential::{Bench, ISAS, all_settings};
 use super::random_types::seeds;
 use crate::machine::{Blocking, Machine, Settings, TileStore};
 use crate::{Backend, Committed, Datatype, Op, Options, Predefined};
@@ -168,10 +168,36 @@ fn a_trial_times_every_blocking_and_the_plain_loops() {
             assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{call}");
         }
         let explained = committed.explain(1).unwrap();
-        assert!(
-            explained.starts_with("permute: ")
-                && explained.ends_with(&format!("chosen by timing {} kernels", machine.blockings.len() + 1)),
-            "{explained}"
-        );
+        let timed = explained
+            .rsplit_once("chosen by timing ")
+            .and_then(|it| it.1.strip_suffix(" kernels")?.parse().ok());
+        assert!(explained.starts_with("permute: ") && timed > Some(machine.blockings.len()), "{explained}");
     }
+}
+
+#[test]
+fn ragged_columns_move_as_their_type_maps_say() {
+    let mut tiled = 0;
+    for seed in seeds(24) {
+        let (mut rng, element) = (Rng::with_seed(seed), 1_i64 << (seed % 4));
+        let (side, band) = (rng.i64(70..100) + 25 * element, rng.i64(20..200));
+        let pitch = (side * element + rng.i64(0..3)) * rng.choice([1, 1, -1]).unwrap();
+        let rows = |column: i64| match seed / 4 % 3 {
+            0 => column..side,
+            1 => 0..column + 1,
+            _ => (column - band).max(0)..side.min(column + band),
+        };
+        // A column that is left out breaks up a group.
+        let columns: Vec<_> = (0..side).filter(|_| rng.u8(..60) > 0).collect();
+        let lengths: Vec<_> = columns.iter().map(|&column| rows(column).end - rows(column).start).collect();
+        let starts: Vec<_> =
+            columns.iter().map(|&column| rows(column).start * pitch + column * element).collect();
+        let item =
+            Datatype::resized(0, pitch, Datatype::contiguous(element, Predefined::Byte).unwrap()).unwrap();
+        let mut bench = Bench::new(Datatype::hindexed(lengths, starts, item).unwrap(), 1, seed).unwrap();
+        all_settings(seed).into_iter().for_each(|settings| bench.check(settings));
+        let explained = bench.datatype.commit_with(Options::default()).explain(1).unwrap();
+        tiled += usize::from(explained.contains("ragged columns: "));
+    }
+    assert!(tiled > 0);
 }

@@ -7,10 +7,11 @@ use fastrand::Rng;
 use super::differential::{Bench, all_settings};
 use super::permutations::shape;
 use super::random_types::seeds;
+use crate::element::Action;
 use crate::machine::Settings;
 use crate::nest::Pointers;
 use crate::planner::{InPlace, StridedCopy, StridedPair, interleave, run_masked};
-use crate::{Backend, Committed, Datatype, Predefined};
+use crate::{Backend, Committed, Datatype, Op, Predefined};
 
 const ELEMENTS: [i64; 12] = [1, 1, 1, 2, 2, 4, 4, 8, 3, 12, 16, 40];
 
@@ -63,7 +64,7 @@ fn with_elements(to: &mut Bench, stream: &[u8], is_chosen: impl Fn(usize) -> boo
 }
 
 #[test]
-fn arrays_that_lie_apart_are_copied_by_each_solver() {
+fn arrays_that_lie_apart_are_copied_and_summed_by_each_solver() {
     const USUAL_CASES: u64 = 500;
     let (mut solvers, cases) = (BTreeSet::new(), seeds(USUAL_CASES));
     for seed in cases.clone() {
@@ -77,14 +78,28 @@ fn arrays_that_lie_apart_are_copied_by_each_solver() {
         let [mut from, mut to] =
             [0, 1].map(|side| bench(&shape, &strides[side], element, seed + side as u64));
         let wanted = with_elements(&mut to, &from.stream, |_| true);
+        to.target.restore(&to.untouched);
+        let present = to.elements.iter().flat_map(|run| to.target.bytes(run.clone()));
+        let sums: Vec<_> = present.zip(&from.stream).map(|(old, new)| old.wrapping_add(*new)).collect();
+        let summed = with_elements(&mut to, &sums, |_| true);
+        let pointers = Pointers { from: from.memory.origin(), to: to.target.origin() };
         for settings in settings(seed) {
             to.target.restore(&to.untouched);
-            let copy = StridedCopy::new(&pair(&shape, &strides, element, settings));
+            let copy = StridedCopy::new(&pair(&shape, &strides, element, settings), Action::Copy);
             // SAFETY: each bench's memory holds its array.
-            unsafe { copy.run(Pointers { from: from.memory.origin(), to: to.target.origin() }) };
+            unsafe { copy.run(pointers) };
             assert!(
                 to.target.snapshot() == wanted,
                 "{shape:?} of {element} by {strides:?} with {settings:?}"
+            );
+
+            to.target.restore(&to.untouched);
+            let sum = Action::Combine { op: Op::Sum, value: Predefined::Uint8 };
+            // SAFETY: as above.
+            unsafe { StridedCopy::new(&pair(&shape, &strides, element, settings), sum).run(pointers) };
+            assert!(
+                to.target.snapshot() == summed,
+                "sum of {shape:?} of {element} by {strides:?} with {settings:?}"
             );
             let explained = Committed::new(&from.datatype, settings, false).explain(1).unwrap();
             solvers
@@ -155,11 +170,9 @@ fn shifts_flips_transposes_and_rotations_in_place_read_their_source_first() {
                 );
                 continue;
             };
+            let pointers = Pointers { from: origin, to: origin }.offset(starts[0], starts[1]);
             // SAFETY: both views lie in the bench's array.
-            assert!(
-                unsafe { in_place.run(Pointers { from: origin, to: origin }.offset(starts[0], starts[1])) },
-                "{case}"
-            );
+            assert!(unsafe { in_place.run(pointers) }, "{case}");
             assert!(array.target.snapshot() == wanted, "{case} with {settings:?}");
         }
     }

@@ -9,6 +9,7 @@ use super::cache::{Cache, Cached, Key, Kind};
 use super::strided::{Lengths, View};
 use crate::committed::Committed;
 use crate::datatype::{Datatype, Signatures};
+use crate::element::{Action, Number, Op};
 use crate::error::{Error, Result};
 use crate::machine::Settings;
 use crate::memory::{Element, Indices};
@@ -36,6 +37,8 @@ pub(crate) struct Direct {
     /// same layouts copy ghost cells in both directions.
     pub settled: Cell<[Option<(i64, bool)>; 4]>,
     copy: OnceCell<StridedCopy>,
+    /// For the first operation that the pair is used with.
+    combining: OnceCell<Option<(Op, Box<StridedCopy>)>>,
     in_place: OnceCell<Option<InPlace>>,
 }
 
@@ -105,13 +108,26 @@ impl Direct {
             pair,
             settled: Cell::default(),
             copy: OnceCell::new(),
+            combining: OnceCell::new(),
             in_place: OnceCell::new(),
         })
     }
 
     #[inline(always)]
     pub fn copy(&self) -> &StridedCopy {
-        self.copy.get_or_init(|| StridedCopy::new(&self.pair))
+        self.copy.get_or_init(|| StridedCopy::new(&self.pair, Action::Copy))
+    }
+
+    /// `None` unless the target's `element` is a number that `op` plainly combines.
+    #[inline(always)]
+    pub fn combining(&self, op: Op, element: Element) -> Option<&StridedCopy> {
+        let build = || {
+            let Element::Number(Number { element: value, is_swapped: false }) = element else { return None };
+            let is_plain = op.is_defined_for(value) && op != Op::NoOp && value.members().is_none();
+            let action = Action::Combine { op, value: value.canonical() };
+            is_plain.then(|| (op, Box::new(StridedCopy::new(&self.pair, action))))
+        };
+        self.combining.get_or_init(build).as_ref().filter(|(known, _)| *known == op).map(|(_, copy)| &**copy)
     }
 
     pub fn in_place(&self) -> Option<&InPlace> {

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::config::Isa;
 use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Copier, Interleaver, Streamed, Vector};
 use crate::cpu::search::{Search, Solver};
@@ -53,8 +52,7 @@ struct Interleave {
     /// The pixels that are moved at a time, where they must stay in the first cache.
     turn: usize,
     streams: bool,
-    isa: Isa,
-    /// What its rival is made from.
+    /// What its rivals are made from.
     origin: Option<(Task, &'static [Solver])>,
 }
 
@@ -71,7 +69,6 @@ impl Interleave {
                 && (pixels * element) as u64 >= machine.least_streamed_run,
             interleaving,
             turn,
-            isa,
             origin: None,
         }
     }
@@ -180,10 +177,7 @@ impl Kernel for Interleave {
 
     /// The nest as the other solvers would run it.
     fn rivals(&self) -> Vec<Runnable> {
-        self.origin
-            .iter()
-            .map(|(task, solvers)| Search::new(solvers).as_loops(task).into_runnable(self.isa))
-            .collect()
+        self.origin.iter().flat_map(|(task, solvers)| Search::new(solvers).loops_as_rivals(task)).collect()
     }
 }
 

@@ -36,6 +36,7 @@ solvers! {
     fields,
     outer_loop,
     ragged_blocks,
+    ragged_columns,
     ragged_loops,
     sequence,
 }

@@ -358,8 +358,8 @@ impl Kernel for Permute {
         let Self { task, solvers, tiles: Tiles { permutation, .. }, .. } = self;
         let others = each_blocking(task, solvers, permutation).filter(|it| it.blocking != self.blocking);
         // Loops would cast one element at a time.
-        let loops = self.caster.is_none().then(|| AsLoops::runnable(task, solvers, permutation.clone()));
-        others.map(Self::runnable).chain(loops).collect()
+        let loops = self.caster.is_none().then(|| Search::new(solvers).loops_as_rivals(task));
+        others.map(Self::runnable).chain(loops.into_iter().flatten()).collect()
     }
 
     fn shares(&self, count: usize) -> Vec<Runnable> {
@@ -392,7 +392,7 @@ struct AsLoops {
 
 impl AsLoops {
     fn runnable(task: &Task, solvers: &'static [Solver], permutation: Permutation) -> Runnable {
-        let executor = Search::new(solvers).as_loops(task);
+        let executor = Search::new(solvers).loops_executor(task);
         Runnable::new(Self { executor, solvers, permutation }, task.conditions.settings.isa)
     }
 }

@@ -7,14 +7,13 @@ use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Vector, each_block};
 use crate::cpu::search::{Search, Solver};
 use crate::cpu::task::Task;
-use crate::nest::{Addressing, Loop, NestKind, Pointers, Ragged};
+use crate::nest::{NestKind, Pointers, Ragged};
 
 pub(super) const SOLVER: Solver = Solver { name: "ragged loops", solve };
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let NestKind::Ragged(list) = &task.nest.shape else { return None };
-    let (from, to) = (Addressing::Stride(list.from.stride), Addressing::Stride(list.to.stride));
-    let block = search.executor(task.variable_loop(Loop { count: 1, from, to, body: list.body.clone() }));
+    let block = search.executor(task.ragged_block(list));
     Some(Runnable::new(RaggedLoops { list: list.clone(), block }, task.conditions.settings.isa))
 }
 
