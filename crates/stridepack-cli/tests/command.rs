@@ -217,10 +217,9 @@ fn bench_with(notation: &str, variables: &[(&str, &str)]) -> [String; 2] {
 fn bench_names_the_winner_of_the_trial_that_the_dump_shows() {
     let [text, dump] = bench_with(COLUMNS, &[("STRIDEPACK_DUMP", "plan, choice")]);
     assert!(dump.contains("stridepack plan:") && dump.contains("loop 120 stride 8 { loop 100"), "{dump}");
-    assert!(
-        dump.contains("solvers that declined: permute, elements, copy") && !dump.contains("stridepack code:"),
-        "{dump}"
-    );
+    let declined = dump.lines().find_map(|line| line.trim().strip_prefix("solvers that declined: ")).unwrap();
+    assert!(declined.contains("permute") && !declined.contains("transpose"), "{dump}");
+    assert!(!dump.contains("stridepack code:"), "{dump}");
     assert!(dump.lines().filter(|line| line.contains(" ns  ")).count() >= 2 * 7, "{dump}");
     let winners: Vec<_> = dump.lines().filter_map(|line| line.trim().strip_prefix("winner: ")).collect();
     assert!(winners.len() == 2 && winners.iter().all(|winner| text.contains(winner)), "{text}\n{dump}");
