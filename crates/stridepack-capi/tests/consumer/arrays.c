@@ -35,10 +35,14 @@ static void indices(void) {
     OK(spk_unpack_at(SPK_DOUBLE, 4, packed, sizeof packed, SPK_UINT64_T, 2, wide, table));
     assert(table[0] == 20 && table[1] == 10 && table[3] == 39);
 
+    short shorter[2] = {3, 1};
+    OK(spk_pack_at(SPK_DOUBLE, 4, table, SPK_SHORT, 2, shorter, packed, sizeof packed));
+    assert(packed[0] == 39 && packed[1] == 10);
+
     packed[1] = -1;
     assert(spk_unpack_at(SPK_DOUBLE, 4, packed, sizeof packed, SPK_UINT64_T, 3, wide, table) == SPK_ERR_INDEX);
     assert(strstr(spk_last_error(), "index 4, at position 2") && table[1] == 10);
-    assert(spk_pack_at(SPK_DOUBLE, 4, table, SPK_SHORT, 3, narrow, packed, sizeof packed) == SPK_ERR_ARGUMENT);
+    assert(spk_pack_at(SPK_DOUBLE, 4, table, SPK_FLOAT, 3, narrow, packed, sizeof packed) == SPK_ERR_ARGUMENT);
     assert(spk_pack_at(SPK_DOUBLE, 4, table, SPK_INT, 3, NULL, packed, sizeof packed) == SPK_ERR_ARGUMENT);
     assert(spk_pack_at(SPK_DOUBLE, 4, table, SPK_INT, 3, narrow, packed, 16) == SPK_ERR_BUFFER);
 }
