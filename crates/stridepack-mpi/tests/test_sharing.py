@@ -35,7 +35,8 @@ class Sharing(Comparisons):
         if "loopback" in self.host.name:
             self.assertEqual((shared_calls(forced), forced.count("shares no memory: no other rank")), (0, 2))
             return
-        self.assertGreater(shared_calls(forced), 200)
+        # About half of its communicators cannot share: they have one rank, or come from a nonblocking call.
+        self.assertGreater(shared_calls(forced), 100)
         self.assertGreater(shared_calls(chosen), 10)
         for ranks, arguments in [(2, "2 60 3"), (3, "3 40"), (8, "4 12")]:
             (report,) = self.same([program, *arguments.split()], FORCED, ranks=ranks)
