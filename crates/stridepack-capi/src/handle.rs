@@ -119,14 +119,10 @@ impl spk_type {
 
     #[cold]
     fn commit(&self) -> Outcome<&CommittedType> {
-        let options = Options::from_env()?;
-        let committed = self.committed.get_or_init(|| {
-            Box::new(CommittedType {
-                inner: self.datatype.commit_with(options),
-                checked: options.checked,
-                external32: OnceBox::new(),
-            })
-        });
+        let committed = self.committed.get_or_try_init(|| -> Outcome<_> {
+            let (inner, checked) = (self.datatype.commit()?, Options::from_env()?.checked);
+            Ok(Box::new(CommittedType { inner, checked, external32: OnceBox::new() }))
+        })?;
         if !committed.checked && !self.is_fast_path_claimed.swap(true, Relaxed) {
             self.fast_path.get_or_init(|| committed.inner.clone());
         }

@@ -6,7 +6,6 @@
 use std::mem::MaybeUninit;
 
 use super::staging::StagingBuffer;
-use crate::config::Options;
 use crate::cpu::{self, Caster, Conditions, Executor, Task, Trips, take_out_of_range};
 use crate::element::{Action, Cast, Number};
 use crate::error::{Error, Result};
@@ -46,7 +45,7 @@ struct FieldCast {
 impl RecordCast {
     /// For records that lie `strides` apart. It fails if the fields overlap in the target.
     pub fn new(fields: &[FieldPair], strides: [i64; 2]) -> Result<Self> {
-        Self::with_settings(fields, strides, Settings::new(Options::from_env()?))
+        Self::with_settings(fields, strides, Settings::from_env()?)
     }
 
     pub(crate) fn with_settings(fields: &[FieldPair], strides: [i64; 2], settings: Settings) -> Result<Self> {
