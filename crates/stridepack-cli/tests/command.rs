@@ -415,15 +415,21 @@ mod layout {
         folder.write("new.h", "enum e { A, B }; struct in { char a; int b; };");
         for (line, expected) in [
             ("diff old.h new.h", 1),
-            ("diff old.h new.h --accept compatible", 0),
+            ("diff old.h new.h --accept compatible", 1),
             ("diff new.h old.h --accept compatible", 1),
             ("diff old.h new.h --accept compatible --all-paired", 1),
             ("diff old.h new.h i* --all-paired", 0),
+            ("diff old.h new.h --accept compatible --except s", 0),
+            ("diff new.h old.h --except e", 1),
+            ("diff new.h old.h --except e --accept compatible", 0),
+            ("diff new.h old.h --except e --accept compatible --all-paired", 1),
+            ("diff new.h old.h --except e --except s", 0),
         ] {
             let (code, report) = status(&folder, line, &["--json"]);
             let json: serde_json::Value = serde_json::from_str(&report).unwrap();
             assert_eq!((code, json["compared"].as_u64().is_some()), (expected, true), "{line}\n{report}");
         }
+        assert!(status(&folder, "diff old.h new.h", &[]).1.contains("leave it out with --except"));
         folder.write("layout.toml", "version = 1\nsource = 'old.h'\ntypes.'*'.no_holes = true");
         let (code, report) = status(&folder, "check --json", &[]);
         assert!(code == 1 && report.contains("\"rule\": \"no_holes\""), "{report}");

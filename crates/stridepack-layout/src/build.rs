@@ -1,10 +1,11 @@
 //! A build, which is a binary, a snapshot or a compiled source, and the lookup of its types by name.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use crate::diff::Scrutiny;
-use crate::dwarf::{Binary, TypeFilter};
+use crate::definitions::Definitions;
+use crate::diff::Differ;
+use crate::dwarf::{Binary, Knowledge, TypeFilter};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::model::{Kind, Language};
@@ -20,8 +21,15 @@ const MAX_CANDIDATES: usize = 12;
 /// The types of a binary, of a snapshot, or of a source as one compiler sees it.
 pub struct Build {
     pub(crate) label: String,
-    contents: Contents,
+    store: Store,
     has_system_headers: bool,
+    /// Patterns of the types that comparisons leave out.
+    pub(crate) except: Vec<String>,
+}
+
+struct Store {
+    contents: Arc<Contents>,
+    definitions: Arc<Definitions>,
 }
 
 enum Contents {
@@ -30,7 +38,39 @@ enum Contents {
     Snapshot(Vec<Layout>),
 }
 
+/// A layout may outlive its build, and the binary may then change. So what its pointers lead to is read first.
+impl Drop for Store {
+    fn drop(&mut self) {
+        if matches!(*self.contents, Contents::Binary(_)) && Arc::strong_count(&self.definitions) > 1 {
+            self.definitions.layouts();
+        }
+    }
+}
+
+impl Contents {
+    fn layouts(&self, label: &str, wanted: TypeFilter) -> Result<Vec<Layout>> {
+        match self {
+            Self::Binary(binary) => with_large_stack(|| binary.layouts(label, wanted, Knowledge::Nothing)),
+            Self::Compiled(compiled) => with_large_stack(|| compiled.layouts(label, wanted)),
+            Self::Snapshot(layouts) => {
+                let is_wanted = |layout: &&Layout| match wanted {
+                    TypeFilter::Records | TypeFilter::RecordsAndEnums => true,
+                    TypeFilter::Named(test) => test(unqualified(layout.name()).as_bytes()),
+                };
+                Ok(layouts.iter().filter(is_wanted).cloned().collect())
+            }
+        }
+    }
+}
+
 impl Build {
+    fn new(label: String, contents: Contents) -> Self {
+        let contents = Arc::new(contents);
+        let (shared, name) = (contents.clone(), label.clone());
+        let definitions = Definitions::new(move || shared.layouts(&name, TypeFilter::RecordsAndEnums));
+        Self { label, store: Store { contents, definitions }, has_system_headers: false, except: Vec::new() }
+    }
+
     /// Opens a build. A `.snapshot` file is read as a snapshot, and a file with a source's extension is compiled by the
     /// usual compiler for its language. Any other file must be an ELF object, archive, library or program, and must not
     /// change while the build is in use.
@@ -44,7 +84,7 @@ impl Build {
         } else {
             Contents::Binary(with_large_stack(|| Binary::open(path))?)
         };
-        Ok(Self { label, contents, has_system_headers: false })
+        Ok(Self::new(label, contents))
     }
 
     /// Compiles a header or source, keeping its unused types, and asks the compiler for their alignments.
@@ -57,11 +97,8 @@ impl Build {
                 source.display()
             ))
         })?;
-        Ok(Self {
-            label: compiler.to_string(),
-            contents: Contents::Compiled(with_large_stack(|| compiler.compile(source, language))?),
-            has_system_headers: false,
-        })
+        let compiled = with_large_stack(|| compiler.compile(source, language))?;
+        Ok(Self::new(compiler.to_string(), Contents::Compiled(compiled)))
     }
 
     /// Sets the name that reports use for this build.
@@ -76,6 +113,14 @@ impl Build {
         Self { has_system_headers: true, ..self }
     }
 
+    /// Leaves the types that match a pattern, in which `*` stands for any text, out of comparisons. They need no
+    /// counterpart and no description, and behind a pointer they are opaque. As a member, one is still compared.
+    #[must_use]
+    pub fn except(mut self, pattern: impl Into<String>) -> Self {
+        self.except.push(pattern.into());
+        self
+    }
+
     /// Every struct, class and union. A type that compilation units lay out differently appears once for each layout.
     /// For a source that defines types, those from system headers are left out. One that defines none stands for the
     /// headers that it includes.
@@ -86,12 +131,21 @@ impl Build {
 
     /// Every record and enum, and their typedefs. The build's own are wanted.
     pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
-        self.with_ownership(TypeFilter::RecordsAndEnums)
+        let mut all = self.with_ownership(TypeFilter::RecordsAndEnums)?;
+        if let Contents::Compiled(compiled) = &*self.store.contents {
+            let groups = with_large_stack(|| compiled.groups_of_constants(&self.label))?;
+            all.extend(groups.into_iter().map(Candidate::stand_in));
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn is_snapshot(&self) -> bool {
+        matches!(*self.store.contents, Contents::Snapshot(_))
     }
 
     fn with_ownership(&self, filter: TypeFilter) -> Result<Vec<Candidate>> {
-        let layouts = distinct(self.select(filter)?, Scrutiny::Everything);
-        let home_of = |layout: &Layout| match &self.contents {
+        let layouts = distinct(self.select(filter)?);
+        let home_of = |layout: &Layout| match &*self.store.contents {
             Contents::Compiled(compiled) => compiled.home_of(layout),
             _ => Some(Home::Own),
         };
@@ -152,10 +206,7 @@ impl Build {
         let (known, declared): (Vec<_>, Vec<_>) =
             near.into_iter().filter(|layout| rank(layout).is_some()).partition(|layout| layout.ty.is_known());
         match known.iter().map(rank).min() {
-            Some(best) => Ok(distinct(
-                known.into_iter().filter(|layout| rank(layout) == best).collect(),
-                Scrutiny::Everything,
-            )),
+            Some(best) => Ok(distinct(known.into_iter().filter(|layout| rank(layout) == best).collect())),
             None if !place.is_empty() && self.find_all(name).is_ok() => Err(Error::UnknownName(format!(
                 "{} has `{name}`, but from no file `{place}`; leave out the `@{place}`, or name the \
                  source or header that defines it",
@@ -199,9 +250,20 @@ impl Build {
         Ok(Error::UnknownName(format!("{} has no type `{asked}`; {advice}", self.label)))
     }
 
-    /// The only layout in `found`, or an error that lists the candidates. Those whose bytes agree count as one.
-    fn one_of(&self, name: &str, found: Vec<Layout>) -> Result<Layout> {
-        let mut found = distinct(found, Scrutiny::Bytes);
+    /// The only layout in `found`, or an error that lists the candidates. Those whose bytes agree count as one, which can
+    /// be shown and converted, but not compared.
+    fn one_of(&self, name: &str, all: Vec<Layout>) -> Result<Layout> {
+        let (mut found, mut differ) = (Vec::<Layout>::new(), Differ::default());
+        for layout in distinct(all) {
+            let is_alike = |kept: &&mut Layout| {
+                canonical(kept.name()) == canonical(layout.name())
+                    && differ.difference([kept, &layout]).is_none_or(|it| it.leaves_bytes_alone())
+            };
+            match found.iter_mut().find(is_alike) {
+                Some(kept) => kept.context.rival_unit = Some(layout.unit),
+                None => found.push(layout),
+            }
+        }
         if found.len() == 1 {
             return Ok(found.remove(0));
         }
@@ -216,22 +278,19 @@ impl Build {
         Err(Error::AmbiguousName(text))
     }
 
-    fn select(&self, wanted: TypeFilter) -> Result<Vec<Layout>> {
-        match &self.contents {
-            Contents::Binary(binary) => with_large_stack(|| binary.layouts(&self.label, wanted, false)),
-            Contents::Compiled(compiled) => with_large_stack(|| compiled.layouts(&self.label, wanted)),
-            Contents::Snapshot(layouts) => {
-                let is_wanted = |layout: &&Layout| match wanted {
-                    TypeFilter::Records | TypeFilter::RecordsAndEnums => true,
-                    TypeFilter::Named(test) => test(unqualified(layout.name()).as_bytes()),
-                };
-                Ok(layouts
-                    .iter()
-                    .filter(is_wanted)
-                    .map(|it| Layout { build: self.label.clone(), ..it.clone() })
-                    .collect())
+    pub(crate) fn select(&self, wanted: TypeFilter) -> Result<Vec<Layout>> {
+        let Store { contents, definitions } = &self.store;
+        let cached = matches!(wanted, TypeFilter::RecordsAndEnums).then(|| definitions.layouts()).flatten();
+        let layouts = cached.map_or_else(|| contents.layouts(&self.label, wanted), |all| Ok(all.to_vec()))?;
+        let adopt = |mut layout: Layout| {
+            layout.build.clone_from(&self.label);
+            // A snapshot's layouts come with their own definitions.
+            if layout.ty.holds.referents {
+                layout.context.definitions.get_or_insert_with(|| definitions.clone());
             }
-        }
+            layout.except(&self.except)
+        };
+        Ok(layouts.into_iter().map(adopt).collect())
     }
 }
 
@@ -261,18 +320,17 @@ fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
 }
 
 /// Sorts layouts by name, and removes those with the same name and layout as an earlier one.
-fn distinct(mut layouts: Vec<Layout>, scrutiny: Scrutiny) -> Vec<Layout> {
+fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
     // Most repeats are the very same type, and need no comparing.
     let mut seen = foldhash::HashSet::default();
     layouts.retain(|layout| seen.insert((layout.ty.clone(), layout.target)));
     layouts.sort_by_cached_key(|layout| canonical(layout.name()));
-    let mut kept = Vec::<Layout>::new();
+    let (mut kept, mut differ) = (Vec::<Layout>::new(), Differ::default());
     for same_name in layouts.chunk_by(|a, b| canonical(a.name()) == canonical(b.name())) {
         let first = kept.len();
         for layout in same_name {
-            let differs = |earlier: &Layout| {
-                earlier.size() != layout.size() || earlier.difference(layout, scrutiny).is_some()
-            };
+            let differs =
+                |earlier: &Layout| earlier.size() != layout.size() || !differ.are_alike([earlier, layout]);
             if kept[first..].iter().all(differs) {
                 kept.push(layout.clone());
             }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
+use crate::definitions::Definitions;
 use crate::error::{Error, Result};
-use crate::model::{FlatMember, Language, Platform, RecordKind, Role, TypeRef};
+use crate::model::{FlatMember, Language, Platform, RecordKind, Role, Type, TypeRef};
 use crate::name::suggestions;
 
 /// A type, as one [`Build`](crate::Build) laid it out.
@@ -20,23 +21,37 @@ pub struct Layout {
     /// The first compilation unit that has it.
     pub(crate) unit: String,
     pub(crate) provenance: Provenance,
+    pub(crate) context: Context,
+}
+
+/// What a comparison needs to know of a layout's build.
+#[derive(Clone, Default)]
+pub(crate) struct Context {
+    /// Where its pointers lead. Without it they are all opaque.
+    pub definitions: Option<Arc<Definitions>>,
+    /// Patterns of the types that the user has left out of comparisons.
+    pub except: Arc<[String]>,
+    /// A unit in which the same name has the same bytes, but another meaning.
+    pub rival_unit: Option<String>,
 }
 
 /// Where a layout came from, as far as that limits what is known about it.
 #[derive(Clone)]
 pub(crate) enum Provenance {
-    /// A binary, or a snapshot of the current version.
-    Complete,
+    Binary,
     /// A source, whose compiler can be asked more.
     Source(Arc<dyn Oracle>),
-    /// A snapshot of version 1, which has no enumerators, no byte order of members, and no access.
-    OldSnapshot,
+    /// A snapshot of this version.
+    Snapshot(i64),
 }
 
 /// Answers questions about a source by compiling it.
 pub(crate) trait Oracle: Send + Sync + RefUnwindSafe {
     /// Which constant expressions about the type spelled `ty` are well formed. `None` if it cannot tell.
     fn accepts(&self, ty: &str, expressions: &[String]) -> Option<Vec<bool>>;
+
+    /// `None` if it cannot tell.
+    fn has_alignment(&self, ty: &Type, bytes: u64) -> Option<bool>;
 }
 
 /// A member of a [`Layout`].
@@ -94,8 +109,26 @@ impl Layout {
         self.ty.enumerators().unwrap_or_default().iter().map(|it| (it.name.clone(), it.value)).collect()
     }
 
-    pub(crate) fn is_from_old_snapshot(&self) -> bool {
-        matches!(self.provenance, Provenance::OldSnapshot)
+    pub(crate) fn is_from_snapshot(&self) -> bool {
+        matches!(self.provenance, Provenance::Snapshot(_))
+    }
+
+    /// False for a snapshot of version 1, which has no enumerators, no byte order or format of members, and no access.
+    pub(crate) fn records_meaning(&self) -> bool {
+        !matches!(self.provenance, Provenance::Snapshot(..2))
+    }
+
+    /// False for a snapshot before version 3, which has no pointees, virtual functions or ways of passing.
+    pub(crate) fn records_calls(&self) -> bool {
+        !matches!(self.provenance, Provenance::Snapshot(..3))
+    }
+
+    /// The same layout, with the types that match these patterns left out of its comparisons.
+    pub(crate) fn except(mut self, patterns: &[String]) -> Self {
+        if !patterns.is_empty() {
+            self.context.except = self.context.except.iter().chain(patterns).cloned().collect();
+        }
+        self
     }
 
     pub(crate) fn find(&self, path: &str) -> Result<FlatMember<'_>> {

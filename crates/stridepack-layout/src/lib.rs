@@ -17,6 +17,7 @@
 mod build;
 mod contract;
 mod convert;
+mod definitions;
 mod diff;
 mod dwarf;
 mod emit;

@@ -75,9 +75,12 @@ pub fn folded(name: &str) -> String {
 
 /// Whether the type is local to its compilation unit, so that the same name in another unit is another type.
 pub fn is_local(name: &str) -> bool {
-    ["()::", "(anonymous", "(lambda", "<lambda", "(unnamed", "<unnamed", "{"]
-        .iter()
-        .any(|mark| name.contains(mark))
+    is_in_function(name) || ["(anonymous", "(unnamed", "<unnamed", "{"].iter().any(|mark| name.contains(mark))
+}
+
+/// Whether the type, or one of its template's arguments, is declared inside a function.
+pub fn is_in_function(name: &str) -> bool {
+    ["()::", "(lambda", "<lambda"].iter().any(|mark| name.contains(mark))
 }
 
 /// Whether a name has a `*` that is not in a template's arguments.

@@ -11,11 +11,19 @@ pub struct Candidate {
     pub identity: String,
     /// One that is not wanted is compared only if it is the counterpart of one that is.
     pub is_wanted: bool,
+    /// One that is excepted is not compared at all, and neither is its counterpart.
+    pub is_excepted: bool,
+    /// An enum that was made from constants. It is never wanted.
+    pub is_stand_in: bool,
 }
 
 impl Candidate {
     pub fn new(layout: Layout, is_wanted: bool) -> Self {
-        Self { identity: identity(&layout.ty), layout, is_wanted }
+        Self { identity: identity(&layout.ty), layout, is_wanted, is_excepted: false, is_stand_in: false }
+    }
+
+    pub fn stand_in(layout: Layout) -> Self {
+        Self { is_stand_in: true, ..Self::new(layout, false) }
     }
 }
 
@@ -33,15 +41,20 @@ pub fn identity(mut ty: &Type) -> String {
 /// the wanted types matches, those from system headers may.
 pub fn matching(all: &[Candidate], pattern: &str, except: &[String]) -> Vec<Candidate> {
     let named = |is_match: &dyn Fn(&Candidate) -> bool| -> foldhash::HashSet<&str> {
-        all.iter().filter(|it| is_match(it)).map(|it| &*it.identity).collect()
+        all.iter().filter(|it| !it.is_stand_in && is_match(it)).map(|it| &*it.identity).collect()
     };
     let mut chosen = named(&|it| it.is_wanted && matches(pattern, it.layout.name()));
     if chosen.is_empty() {
         chosen = named(&|it| matches(pattern, it.layout.name()));
     }
     let excepted = named(&|it| except.iter().any(|pattern| matches(pattern, it.layout.name())));
-    let is_wanted = |it: &Candidate| chosen.contains(&*it.identity) && !excepted.contains(&*it.identity);
-    all.iter().map(|it| Candidate { is_wanted: is_wanted(it), ..it.clone() }).collect()
+    let narrowed = |it: &Candidate| Candidate {
+        layout: it.layout.clone().except(except),
+        is_wanted: !it.is_stand_in && chosen.contains(&*it.identity) && !excepted.contains(&*it.identity),
+        is_excepted: excepted.contains(&*it.identity),
+        ..it.clone()
+    };
+    all.iter().map(narrowed).collect()
 }
 
 /// The wanted types, without the typedefs that only name one of the others.

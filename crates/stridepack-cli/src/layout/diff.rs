@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use stridepack_layout::{Compiler, Survey};
+use stridepack_layout::{Build, Compiler, Survey};
 
 use super::CacheLineOption;
 use super::builds::{Compilers, FILE_HELP, pair};
@@ -16,7 +16,11 @@ Examples:
   stridepack layout diff packet.h --cc 'gcc -DDEBUG' --cc 'gcc -O2' -- -Iinclude
   stridepack layout diff particle.h particle.rs particle
   stridepack layout diff old/libnet.so new/libnet.so 'net_*' --accept compatible
+  stridepack layout diff net.h bindings.rs --except 'net_debug_*'
   stridepack layout diff ./app";
+
+const UNPAIRED_ADVICE: &str = "an unpaired type was not compared. Add it to the other build (a binary has only the types that it \
+    uses), compare it with NAME and --other-name, or leave it out with --except PATTERN";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -26,7 +30,7 @@ pub struct Arguments {
     /// The second build. Leave it out to compare several --cc on one source, or the compilation units of one binary
     #[arg(value_name = "FILE_B")]
     second: Option<PathBuf>,
-    /// The type to compare, or a pattern such as 'net_*'. Without it, every type that both builds have is compared
+    /// The type to compare, or a pattern such as 'net_*'. Without it, every type is compared
     name: Option<String>,
     /// The type's name in the second build, if it differs
     #[arg(long, value_name = "NAME")]
@@ -34,7 +38,10 @@ pub struct Arguments {
     /// Exit with 0 after differences of this kind. FILE_A is the old build
     #[arg(long, value_name = "KIND", default_value = "nothing")]
     accept: Accept,
-    /// Exit with 1 if a type is in only one of the builds
+    /// Leave out the types that match, such as those that a partial binding lacks; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    except: Vec<String>,
+    /// Exit with 1 even for a type that is new, or that a snapshot does not hold
     #[arg(long)]
     all_paired: bool,
     /// Print JSON, for programs
@@ -53,14 +60,15 @@ pub struct Arguments {
 enum Accept {
     /// Every difference fails
     Nothing,
-    /// Those that keep old data and old callers working, such as a new enumerator
+    /// Those that keep old data and old callers working, such as a new enumerator or a new type
     Compatible,
 }
 
 impl Arguments {
     fn fails(&self, survey: &Survey) -> bool {
-        survey.differences().iter().any(|it| self.accept == Accept::Nothing || !it.is_compatible())
-            || self.all_paired && !survey.unpaired().is_empty()
+        let is_accepted =
+            if self.accept == Accept::Compatible { survey.is_compatible() } else { survey.is_same() };
+        !is_accepted || self.all_paired && !survey.unpaired().is_empty()
     }
 
     /// Splits the positional arguments. With only two, the second is a type's name unless it looks like a path or names
@@ -78,7 +86,8 @@ impl Arguments {
 
 pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String> {
     let ((files, name), line) = (arguments.files_and_name(), arguments.line.get()?);
-    let builds = arguments.compilers.builds(&files)?;
+    let narrowed = |build| arguments.except.iter().fold(build, Build::except);
+    let builds: Vec<_> = arguments.compilers.builds(&files)?.into_iter().map(narrowed).collect();
     let other_name = arguments.other_name.as_deref();
     ensure!(
         other_name.is_none() || name.is_some() && builds.len() > 1,
@@ -91,7 +100,10 @@ pub fn report(arguments: &Arguments, has_difference: &mut bool) -> Result<String
         "a pattern needs two builds, and no --other-name"
     );
     let (mut surveys, mut reports) = (Vec::new(), Vec::new());
-    let mut add = |survey: Survey, if_silent: Option<String>| {
+    let mut add = |mut survey: Survey, if_silent: Option<String>| {
+        if !survey.unpaired().is_empty() && arguments.fails(&survey) {
+            survey = survey.with_note(UNPAIRED_ADVICE);
+        }
         let is_silent = survey.differences().is_empty() && survey.notes().next().is_none();
         reports.push(if_silent.filter(|_| is_silent).unwrap_or_else(|| survey.to_string()));
         surveys.push(survey);

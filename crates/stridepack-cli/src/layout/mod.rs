@@ -125,7 +125,9 @@ impl LeaveOutOptions {
 pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
     let text = match command {
         Command::Show { file, name: Some(name), json, svg, expand, line, compilers } => {
-            let (line, layout) = (line.get()?, compilers.one_build(file)?.find(name)?);
+            // The build outlives the layout. Otherwise all its types would be read, in case they are compared.
+            let (line, build) = (line.get()?, compilers.one_build(file)?);
+            let layout = build.find(name)?;
             match (json, expand) {
                 _ if *svg => layout.to_svg(line),
                 (true, true) => layout.to_expanded_json(line)?,
@@ -153,7 +155,8 @@ pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
                 EmitFormat::Assertions => Format::Assertions,
                 EmitFormat::Snapshot => Format::Snapshot,
             };
-            compilers.one_build(file)?.find(name)?.emit(format, &leave_out.get())?
+            let build = compilers.one_build(file)?;
+            build.find(name)?.emit(format, &leave_out.get())?
         }
         Command::Convert(arguments) => return convert::run(arguments),
     };

@@ -3,84 +3,84 @@
 use serde::Deserialize;
 
 use super::verdict::{Problem, Verdict};
-use crate::diff::{Difference, Pair, Pairing, Scrutiny, blind_spots};
+use crate::diff::{Differ, Difference, Pair, Pairing, caveats};
 use crate::layout::Layout;
 
 const ACROSS_BUILDS: &str = "`same_across_builds`";
 const SNAPSHOT: &str = "its snapshot";
 
 /// Which differences a contract lets pass.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Accept {
+    #[default]
     Nothing,
     /// Those that keep old data and old callers working.
     Compatible,
 }
 
 pub struct Comparisons<'a> {
-    pub accept: Option<Accept>,
+    pub accept: Accept,
+    pub differ: Differ,
     pub verdict: &'a mut Verdict,
 }
 
 impl Comparisons<'_> {
     pub fn with_first_build(&mut self, pair: &Pair) {
         let [first, layout] = pair.0.each_ref().map(|side| side[0]);
-        let mut difference = pair.difference(Scrutiny::Everything);
-        // A contract with no `accept` may date from when only bytes were compared, and must still pass.
-        if self.accept.is_none()
-            && let Some(in_meaning) = difference.take_if(|_| pair.difference(Scrutiny::Bytes).is_none())
-        {
-            let advice = "to make that an error, add `accept = \"nothing\"`";
-            self.verdict.note(layout, format!("its bytes match, but {}; {advice}", in_meaning.causes()[0]));
-        }
+        let difference = pair.difference(&mut self.differ);
         if difference.is_none()
             && (layout.is_align_inferred() || first.is_align_inferred())
             && !layout.ty.is_enum()
         {
             self.verdict.note(layout, format!("it matches {} by an alignment that is inferred", first.build));
         }
-        self.judge(pair, ACROSS_BUILDS, format!("it differs from {}", first.build), difference);
+        self.judge(pair, ACROSS_BUILDS, difference, |is_unproved| match is_unproved {
+            true => format!("it could not be compared with {}", first.build),
+            false => format!("it differs from {}", first.build),
+        });
     }
 
-    /// `must_pair` makes it an error if only one build has a type.
-    pub fn all_with_first_build(
-        &mut self,
-        Pairing { pairs, unpaired }: &Pairing,
-        builds: [&str; 2],
-        must_pair: bool,
-    ) {
-        pairs.iter().for_each(|pair| self.with_first_build(pair));
-        for (side, layout) in (0..2).flat_map(|side| unpaired[side].iter().map(move |layout| (side, layout)))
-        {
-            let layout = &Layout { build: builds[1].into(), ..(*layout).clone() };
-            let text = format!(
-                "it is unpaired, since {} has no such type",
-                if side == 0 { "this build" } else { builds[0] }
-            );
-            match must_pair {
-                true => self.verdict.add(layout, "`all_paired`", Some(text.into())),
-                false => self.verdict.note(layout, text),
+    /// `must_pair` makes even a new type an error.
+    pub fn all_with_first_build(&mut self, pairing: &Pairing, builds: [&str; 2], must_pair: bool) {
+        pairing.pairs.iter().for_each(|pair| self.with_first_build(pair));
+        let rule = if must_pair { "`all_paired`" } else { ACROSS_BUILDS };
+        for (side, layouts) in pairing.unpaired(&self.differ).into_iter().enumerate() {
+            for layout in layouts {
+                let layout = &Layout { build: builds[1].into(), ..layout.clone() };
+                if side == 1 && self.accept == Accept::Compatible && !must_pair {
+                    self.verdict.note(layout, "accepted: it is new".into());
+                    continue;
+                }
+                let lacking = if side == 0 { "this build" } else { builds[0] };
+                let text = format!(
+                    "it is unpaired, since {lacking} has no such type. Add the type, or list it in `except`"
+                );
+                self.verdict.add(layout, rule, Some(text.into()));
             }
         }
     }
 
     pub fn with_snapshot(&mut self, pair: &Pair) {
-        let mut difference = pair.difference(Scrutiny::Everything);
+        let mut difference = pair.difference(&mut self.differ);
         difference.iter_mut().for_each(|it| it.labels[0] = "the snapshot".into());
-        self.judge(pair, SNAPSHOT, with_advice("it has changed"), difference);
+        self.judge(pair, SNAPSHOT, difference, |is_unproved| match is_unproved {
+            true => "it could not be compared".into(),
+            false => with_advice("it has changed"),
+        });
     }
 
-    pub fn all_with_snapshot(&mut self, Pairing { pairs, unpaired: [gone, new] }: &Pairing, build: &str) {
+    pub fn all_with_snapshot(&mut self, pairing @ Pairing { pairs, .. }: &Pairing, build: &str) {
         pairs.iter().for_each(|pair| self.with_snapshot(pair));
-        for &layout in gone {
+        let [gone, new] = pairing.unpaired(&self.differ);
+        for layout in gone {
             let layout = Layout { build: build.into(), ..layout.clone() };
             self.verdict.add(&layout, SNAPSHOT, Some(with_advice("the build no longer has it").into()));
         }
         for layout in new {
             // Without a single pair there is no snapshot yet, and nothing has been checked.
             match self.accept {
-                Some(Accept::Compatible) if !pairs.is_empty() => {
+                Accept::Compatible if !pairs.is_empty() => {
                     self.verdict.note(layout, "accepted: it is new".into())
                 }
                 _ => self.not_in_snapshot(layout),
@@ -92,19 +92,29 @@ impl Comparisons<'_> {
         self.verdict.add(layout, SNAPSHOT, Some(with_advice("the snapshot does not have it").into()));
     }
 
-    fn judge(&mut self, pair: &Pair, rule: &str, text: String, mut difference: Option<Difference>) {
+    /// `text` words the problem, given whether nothing is known to differ.
+    fn judge(
+        &mut self,
+        pair: &Pair,
+        rule: &str,
+        mut difference: Option<Difference>,
+        text: impl Fn(bool) -> String,
+    ) {
         let layouts @ [_, layout] = pair.0.each_ref().map(|side| side[0]);
         if let Some(mut accepted) =
-            difference.take_if(|it| it.is_compatible() && self.accept == Some(Accept::Compatible))
+            difference.take_if(|it| it.is_compatible() && self.accept == Accept::Compatible)
         {
             accepted.labels[1] = "the build".into();
             self.verdict.note(layout, format!("accepted as compatible: {}", accepted.causes().join("; ")));
         }
-        blind_spots(layouts).into_iter().for_each(|note| self.verdict.remark(note));
+        caveats(layouts).into_iter().for_each(|note| self.verdict.remark(note));
         self.verdict.add(
             layout,
             rule,
-            difference.map(|difference| Problem { text, difference: Some(difference) }),
+            difference.map(|difference| Problem {
+                text: text(difference.is_unproved()),
+                difference: Some(difference),
+            }),
         );
     }
 }

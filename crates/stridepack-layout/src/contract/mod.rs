@@ -17,7 +17,7 @@ use self::comparisons::{Accept, Comparisons};
 use self::rules::Rules;
 pub use self::verdict::Verdict;
 use crate::build::Build;
-use crate::diff::{Pair, Pairing};
+use crate::diff::{Differ, Pair, Pairing};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::name::is_pattern;
@@ -141,8 +141,9 @@ impl Contract {
             return Ok(verdict);
         }
         std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        for (path, found) in self.builds.iter().filter_map(|spec| self.snapshot_of(spec)).zip(&found) {
-            replace(&path, &snapshot::write(&found.all())).map_err(Error::io(&path))?;
+        let texts = found.iter().map(|found| snapshot::write(&found.all())).collect::<Result<Vec<_>>>()?;
+        for (path, text) in self.builds.iter().filter_map(|spec| self.snapshot_of(spec)).zip(&texts) {
+            replace(&path, text).map_err(Error::io(&path))?;
             verdict.remark(format!("wrote {}", path.display()));
         }
         Ok(verdict)
@@ -153,7 +154,11 @@ impl Contract {
     }
 
     fn comparisons<'a>(&self, rules: &Rules, verdict: &'a mut Verdict) -> Comparisons<'a> {
-        Comparisons { accept: rules.accept.or(self.accept), verdict }
+        Comparisons {
+            accept: rules.accept.or(self.accept).unwrap_or_default(),
+            differ: Differ::default(),
+            verdict,
+        }
     }
 
     /// Makes each build, and checks all but the snapshots.
@@ -185,7 +190,7 @@ impl Contract {
                     build.twin_through_typedefs(&found.named[position], other).ok()
                 })
             };
-            let layout = build.find(name).or_else(|error| twin().ok_or(error))?;
+            let layout = build.find(name).or_else(|error| twin().ok_or(error))?.except(&rules.except);
             rules.check(&layout, self.line, verdict)?;
             if let Some((_, first)) = first.filter(|_| rules.same_across_builds) {
                 self.comparisons(rules, verdict)
@@ -214,7 +219,9 @@ impl Contract {
                 // A twin in another language need not match the pattern.
                 let paired: HashSet<_> =
                     pairing.pairs.iter().flat_map(|pair| &pair.0[1]).map(|it| it.ty.clone()).collect();
-                chosen.iter_mut().for_each(|it| it.is_wanted |= paired.contains(&it.layout.ty));
+                chosen
+                    .iter_mut()
+                    .for_each(|it| it.is_wanted |= !it.is_stand_in && paired.contains(&it.layout.ty));
             }
             let layouts = without_synonyms(&chosen);
             if layouts.is_empty() {
@@ -236,7 +243,9 @@ impl Found {
         let mut seen = HashSet::default();
         let wanted = self.by_pattern.iter().flatten().filter(|it| it.is_wanted).map(|it| &it.layout);
         let is_named = |layout: &Layout| {
-            self.named.iter().any(|it| it.name() == layout.name() && it.diff(layout).is_none())
+            self.named
+                .iter()
+                .any(|it| it.name() == layout.name() && Differ::default().are_alike([it, layout]))
         };
         let others = wanted.filter(|layout| seen.insert(&layout.ty) && !is_named(layout));
         self.named.iter().chain(others).cloned().collect()

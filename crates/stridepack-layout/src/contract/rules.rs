@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::comparisons::Accept;
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::layout::Layout;
-use crate::model::Type;
+use crate::layout::{Layout, Provenance};
+use crate::model::{Kind, Type};
 use crate::show::{CacheLine, counted};
 use crate::stack::with_large_stack;
 
@@ -27,8 +27,9 @@ pub struct Rules {
     no_padding: bool,
     pub same_across_builds: bool,
     pub accept: Option<Accept>,
-    /// For a pattern: patterns of the names to leave out, and whether every build must have each type.
+    /// Patterns of the types to leave out.
     pub except: Vec<String>,
+    /// For a pattern, whether a new type fails even where compatible changes are accepted.
     pub all_paired: bool,
 }
 
@@ -36,8 +37,10 @@ impl Rules {
     /// Refuses rules that could never be broken.
     pub fn validate(&self, is_pattern: bool, has_snapshots: bool, builds: usize) -> Result<(), &'static str> {
         let only_options = Self { accept: self.accept, except: self.except.clone(), ..Self::default() };
-        if !is_pattern && (self.all_paired || !self.except.is_empty()) {
-            Err("has `except` or `all_paired`, which are for a pattern such as [types.\"net_*\"]")
+        if !is_pattern && self.all_paired {
+            Err("has `all_paired`, which is for a pattern such as [types.\"net_*\"]")
+        } else if !is_pattern && !self.except.is_empty() && !self.same_across_builds && !has_snapshots {
+            Err("has `except`, which is for a pattern such as [types.\"net_*\"], or for a comparison")
         } else if self.all_paired && !self.same_across_builds {
             Err("has `all_paired`, which needs `same_across_builds = true`")
         } else if *self == only_options && !has_snapshots {
@@ -70,14 +73,8 @@ impl Rules {
             );
         }
         if let Some(wanted) = self.align {
-            record_check(
-                format!("align = {wanted}"),
-                align.bytes == wanted.get(),
-                format!("its alignment is {align}"),
-            );
-            notes.extend(align.inferred.then(|| {
-                format!("the alignment, {}, is inferred; check the source to be sure", align.bytes)
-            }));
+            let problem = alignment_problem(layout, wanted.get());
+            record_check(format!("align = {wanted}"), problem.is_none(), problem.unwrap_or_default());
         }
         for (path, &wanted) in &self.offset {
             let field = layout.find(path)?;
@@ -117,12 +114,51 @@ impl Rules {
         {
             if is_asked {
                 let gap = with_large_stack(|| first_gap(&layout.ty, counts_tail, &mut HashSet::default()));
+                let gap = gap.or_else(|| unseen_part(&layout.ty, counts_tail));
                 record_check(rule.into(), gap.is_none(), gap.unwrap_or_default());
             }
         }
         notes.into_iter().for_each(|note| verdict.note(layout, note));
         Ok(())
     }
+}
+
+/// An alignment that was only inferred proves nothing, so a source's compiler is asked.
+fn alignment_problem(layout: &Layout, wanted: u64) -> Option<String> {
+    let align = layout.ty.align;
+    let asked = match &layout.provenance {
+        Provenance::Source(compiler) if align.inferred => compiler.has_alignment(&layout.ty, wanted),
+        _ => None,
+    };
+    match asked {
+        Some(true) => None,
+        Some(false) if align.bytes == wanted => Some("its compiler gives it another alignment".into()),
+        _ if align.bytes != wanted => Some(format!("its alignment is {align}")),
+        _ if align.inferred => Some(format!(
+            "its alignment, {wanted}, is only inferred, and a packed struct can look the same. Check the source instead \
+             of a binary, or state the alignment with `_Alignas({wanted})`"
+        )),
+        _ => None,
+    }
+}
+
+/// Describes a part of the type in which there may be padding that cannot be seen.
+fn unseen_part(ty: &Type, counts_tail: bool) -> Option<String> {
+    Type::all_within([ty].into_iter()).into_iter().find_map(|part| {
+        let (name, is_whole) = (part.display_name(), std::ptr::eq(part, ty.without_aliases()));
+        match &part.kind {
+            Kind::Unknown if part.is_only_declared() => Some(format!(
+                "`{name}` is not described, so it may have padding. Give the source, or build with \
+                 -femit-class-debug-always or -fstandalone-debug"
+            )),
+            Kind::Record { virtual_bases, .. } if !virtual_bases.is_empty() && (counts_tail || !is_whole) => {
+                Some(format!(
+                    "`{name}` has a virtual base, whose place DWARF does not give, so it may have padding"
+                ))
+            }
+            _ => None,
+        }
+    })
 }
 
 /// Describes the first gap at any level of nesting. An inner record's tail padding counts as a hole in the outer one.

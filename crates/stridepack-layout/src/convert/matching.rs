@@ -176,7 +176,7 @@ impl Matcher<'_> {
             return None;
         }
         let [from, to] = types.map(|ty| &ty.without_aliases().meaning.format);
-        if from != to && !self.layouts.iter().any(|layout| layout.is_from_old_snapshot()) {
+        if from != to && self.layouts.iter().all(|layout| layout.records_meaning()) {
             self.mismatch(types, path, "differs in format");
             return None;
         }

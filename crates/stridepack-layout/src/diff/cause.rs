@@ -8,7 +8,22 @@ use crate::model::{FlatMember, SourceLocation};
 /// name from a file has a control character.
 pub const LABELS: [char; 2] = ['\u{1}', '\u{2}'];
 /// A placeholder in a sentence, replaced once the member that it is about is known.
-pub const PLACEHOLDER: &str = "the type";
+pub const PLACEHOLDER: &str = "\u{3}";
+
+/// What a cause changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// Nothing for old values, as when an enumerator is added.
+    Harmless,
+    /// Where a number lies, or its format.
+    Bytes,
+    /// What the same bytes mean.
+    Values,
+    /// Something outside the bytes that callers rely on, such as a pointee or a virtual table.
+    Calls,
+    /// A build shows too little to tell.
+    Unproved,
+}
 
 /// One reason why two layouts differ.
 #[derive(Clone, Debug)]
@@ -20,8 +35,7 @@ pub struct Cause {
     pub path: String,
     /// Whether it matters only if it moves a member, as a difference in alignment does.
     pub is_indirect: bool,
-    /// Whether old values keep their meaning, as they do when an enumerator is added.
-    pub is_harmless: bool,
+    pub effect: Effect,
     /// A sentence about the innermost named record whose alignment it changes.
     pub holder: Option<String>,
     /// The words that follow "because of" after that sentence.
@@ -37,7 +51,7 @@ impl Cause {
             places,
             path: String::new(),
             is_indirect: false,
-            is_harmless: false,
+            effect: Effect::Bytes,
             holder: None,
             reason: None,
         }
@@ -47,14 +61,23 @@ impl Cause {
         Self { is_indirect: true, ..self }
     }
 
+    pub fn with(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
     /// Restates a cause inside a member's type as one in the record that has the member.
-    pub fn via_member(mut self, members: [&FlatMember; 2]) -> Self {
-        if let Some(rest) = self.what.strip_prefix(PLACEHOLDER) {
-            self.what = format!("`{}`{rest}", members[0].name);
-        }
-        self.path = [&*members[0].name, &self.path].join(".").trim_end_matches('.').into();
+    pub fn via_member(self, members: [&FlatMember; 2]) -> Self {
+        let name = &members[0].name;
+        self.via(&format!("`{name}`"), [name, "."], members.map(|field| &field.member.place))
+    }
+
+    /// Restates it one step further out. `subject` replaces the placeholder, and `step` starts the path.
+    pub fn via(mut self, subject: &str, [step, separator]: [&str; 2], places: [&SourceLocation; 2]) -> Self {
+        self.what = self.what.replace(PLACEHOLDER, subject);
+        let separator = if step.is_empty() || self.path.is_empty() { "" } else { separator };
+        self.path = format!("{step}{separator}{}", self.path);
         if self.places.iter().all(String::is_empty) {
-            self.places = members.map(|field| field.member.place.to_string());
+            self.places = places.map(SourceLocation::to_string);
         }
         self
     }
@@ -96,6 +119,7 @@ impl Cause {
 }
 
 fn with_labels(text: &str, labels: &[String; 2]) -> String {
+    let text = text.replace(PLACEHOLDER, "the type");
     let parts: Vec<_> = text.split(LABELS[0]).map(|part| part.replace(LABELS[1], &labels[1])).collect();
     parts.join(&labels[0])
 }

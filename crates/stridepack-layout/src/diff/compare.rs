@@ -4,45 +4,46 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::cause::Cause;
+use super::cause::{Cause, Effect};
 use super::enumerators::EnumeratorChanges;
-use super::shape::{Detail, FlatNumbers, NumberFamily};
+use super::shape::{Detail, FlatNumbers, IntegerKind, NumberFamily};
 use super::wording::BuildPair;
 use crate::layout::Layout;
-use crate::model::{AlignmentSource, Class, FlatMember, Kind, Language, Platform, Type};
+use crate::model::{AlignmentSource, FlatMember, Kind, Language, Machine, Platform, Type};
 
-/// What counts as a difference. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scrutiny {
-    /// Where each number lies, and whether it is an integer. A snapshot of version 1 knows no more.
-    Places,
-    /// Also each number's byte order and format.
-    Bytes,
-    /// Also what its values mean: enumerators, signs, the order of an array's dimensions, and reserved space.
-    Everything,
-}
-
+/// Compares types without following their pointers.
 pub struct Comparer {
     pub builds: BuildPair,
-    pub scrutiny: Scrutiny,
-    /// Given where some number is not in its target's byte order, so that the order of each must be compared.
+    /// What both builds record. An old snapshot does not have all.
+    pub records_meaning: bool,
+    pub records_calls: bool,
+    /// The machine, if both have the same.
+    pub machine: Option<Machine>,
+    /// `None` if the targets' byte orders differ and no number reverses its own. That is one cause, not one for each number.
     pub targets: Option<[Platform; 2]>,
     /// The results so far, so that a type that is used twice is compared once.
     known: HashMap<[*const Type; 2], Rc<[Cause]>>,
 }
 
 impl Comparer {
-    pub fn new(layouts: [&Layout; 2], scrutiny: Scrutiny) -> Self {
-        let scrutiny =
-            if layouts.iter().any(|it| it.is_from_old_snapshot()) { Scrutiny::Places } else { scrutiny };
-        let has_reversed =
-            scrutiny > Scrutiny::Places && layouts.iter().any(|it| it.ty.holds.reversed_numbers);
+    pub fn new(layouts: [&Layout; 2]) -> Self {
+        let targets @ [first, second] = layouts.map(|it| it.target);
+        let is_swapped =
+            first.big_endian != second.big_endian && layouts.iter().all(|it| !it.ty.holds.reversed_numbers);
         Self {
             builds: BuildPair { languages: layouts.map(|it| it.language) },
-            scrutiny,
-            targets: has_reversed.then(|| layouts.map(|it| it.target)),
+            records_meaning: layouts.iter().all(|it| it.records_meaning()),
+            records_calls: layouts.iter().all(|it| it.records_calls()),
+            machine: (first.machine == second.machine).then_some(first.machine),
+            targets: (!is_swapped).then_some(targets),
             known: HashMap::default(),
         }
+    }
+
+    /// Whether it would give the same answers as another.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let settings = |it: &Self| (it.builds, it.records_meaning, it.records_calls, it.machine, it.targets);
+        settings(self) == settings(other)
     }
 
     pub fn types(&mut self, types: [&Type; 2]) -> Rc<[Cause]> {
@@ -92,12 +93,9 @@ impl Comparer {
                 causes
             }
             // `[2][3]` and `[3][2]` hold the same numbers, but not at the same indices.
-            (Kind::Array { .. }, Kind::Array { .. })
-                if self.scrutiny == Scrutiny::Everything
-                    && rank(first) == rank(second)
-                    && rank(first) > 1 =>
-            {
-                vec![builds.kind(types)]
+            (Kind::Array { .. }, Kind::Array { .. }) if rank(first) == rank(second) && rank(first) > 1 => {
+                let effect = if self.is_same_shape(types) { Effect::Values } else { Effect::Bytes };
+                vec![builds.kind(types).with(effect)]
             }
             (Kind::Number(_) | Kind::Pointer, Kind::Number(_) | Kind::Pointer) => {
                 match [first, second].map(NumberFamily::of) {
@@ -112,6 +110,9 @@ impl Comparer {
                         self.byte_order(types).filter(|_| is_same_size).unwrap_or_else(|| builds.kind(types)),
                     ],
                 }
+            }
+            _ if self.is_same_shape(types) && !self.have_same_integers(types) => {
+                vec![builds.kind(types).with(Effect::Values)]
             }
             _ if self.is_same_shape(types) => {
                 // The grouping differs, but one enum may still stand for another.
@@ -132,6 +133,17 @@ impl Comparer {
         types[0].size == types[1].size && first.is_some() && first == second
     }
 
+    /// For two types of the same shape.
+    fn have_same_integers(&self, types: [&Type; 2]) -> bool {
+        let [first, second] = [0, 1].map(|side| FlatNumbers::of(types[side], self.detail(side)));
+        first.zip(second).is_some_and(|(first, second)| first.has_integers_of(&second, self.counts_signs()))
+    }
+
+    /// Fortran has no unsigned integers.
+    pub fn counts_signs(&self) -> bool {
+        !self.builds.languages.contains(&Language::Fortran)
+    }
+
     pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<FlatNumbers> {
         FlatNumbers::of_fields(fields, self.detail(side))
     }
@@ -143,20 +155,10 @@ impl Comparer {
         (orders[0] != orders[1]).then(|| self.builds.byte_order(orders))
     }
 
-    /// For two integers of one width. Across languages a sign is often only the nearest that the other has.
+    /// For two numbers of one width.
     pub fn integer_kind(&self, types: [&Type; 2]) -> Option<Cause> {
-        let kind = |ty: &Type| match (&ty.kind, ty.meaning.is_char_signed) {
-            (Kind::Number(Class::Signed), _) | (_, Some(true)) => Some("signed"),
-            (Kind::Number(Class::Unsigned), _) | (_, Some(false)) => Some("unsigned"),
-            (Kind::Number(Class::Bool), _) => Some("boolean"),
-            (Kind::Pointer, _) => Some("pointer"),
-            _ => None,
-        };
-        let [first, second] = types.map(Type::without_aliases);
-        // A plain `char` holds text, whatever its sign on each target.
-        let differs = first.kind != second.kind && kind(first)? != kind(second)?;
-        (differs && self.scrutiny == Scrutiny::Everything && !self.builds.are_foreign())
-            .then(|| self.builds.kind(types))
+        let [first, second] = types.map(|ty| IntegerKind::of(ty.without_aliases()));
+        (!first?.matches(second?, self.counts_signs())).then(|| self.builds.kind(types).with(Effect::Values))
     }
 
     pub fn format(&self, types: [&Type; 2]) -> Option<Cause> {
@@ -164,17 +166,15 @@ impl Comparer {
         // A type that is only declared might have either format, and C can only spell out a Fortran descriptor's words.
         let is_open =
             |ty: &&Type| !ty.is_known() && (ty.meaning.format.is_empty() || self.builds.are_foreign());
-        (self.scrutiny > Scrutiny::Places && formats[0] != formats[1] && !types.iter().any(is_open))
+        (self.records_meaning && formats[0] != formats[1] && !types.iter().any(is_open))
             .then(|| self.builds.format(types))
     }
 
     pub fn enumerators(&self, types: [&Type; 2]) -> Vec<Cause> {
-        match self.scrutiny {
-            Scrutiny::Everything if types.iter().all(|ty| ty.enumerators().is_some()) => {
-                self.builds.enumerators(types, &EnumeratorChanges::between(types, self.builds.languages))
-            }
-            _ => Vec::new(),
+        if types.iter().any(|ty| ty.enumerators().is_none()) {
+            return Vec::new();
         }
+        self.builds.enumerators(types, &EnumeratorChanges::between(types, self.builds.languages))
     }
 }
 

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::cause::Cause;
+use super::cause::{Cause, Effect};
 use super::compare::{Comparer, is_aligned_differently};
 use super::members::{Matched, is_filler};
 use crate::model::{FlatMember, Kind, RecordKind, Role, Type};
@@ -68,10 +68,13 @@ impl Judge<'_> {
 
     fn keeps_members(&mut self, types: [&Type; 2], outer: &Reserved) -> bool {
         let moves_virtual_bases = types[0].has_virtual_base() && types[0].data_end() != types[1].data_end();
-        if moves_virtual_bases || !self.comparer.virtual_bases(types).is_empty() {
+        if moves_virtual_bases
+            || !self.comparer.virtual_bases(types).is_empty()
+            || self.comparer.virtual_functions(types).is_some()
+        {
             return false;
         }
-        let (old_fields, Matched { pairs, unpaired }) = (types[0].fields(), self.comparer.matched(types));
+        let (old_fields, Matched { pairs, unpaired, .. }) = (types[0].fields(), self.comparer.matched(types));
         let reserved = outer.with(old_fields.iter().filter(|field| is_spare(field)));
         let [gone, mut new] = [0, 1].map(|side| {
             unpaired
@@ -108,7 +111,7 @@ fn is_spare(field: &FlatMember) -> bool {
 
 /// A difference in alignment that has moved nothing is harmless too.
 fn are_harmless(causes: &[Cause]) -> bool {
-    causes.iter().all(|cause| cause.is_harmless || cause.is_indirect)
+    causes.iter().all(|cause| cause.effect == Effect::Harmless || cause.is_indirect)
 }
 
 impl Reserved {

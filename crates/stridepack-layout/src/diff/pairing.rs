@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::Difference;
-use super::compare::Scrutiny;
+use super::{Differ, Difference};
 use crate::layout::{Layout, Provenance};
 use crate::model::{Kind, Language, Type};
-use crate::name::{canonical, twin_key, unqualified};
+use crate::name::{canonical, is_in_function, twin_key, unqualified};
 use crate::selection::{Candidate, identity};
 
 pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
-    /// For each build, the wanted types that have no counterpart and are not inside a type that has one.
-    pub unpaired: [Vec<&'a Layout>; 2],
+    sides: [&'a [Candidate]; 2],
+    /// For each build, the identities of the types whose counterparts are excepted.
+    excused: [HashSet<&'a String>; 2],
 }
 
 /// A type in each build. There are several where compilation units lay it out differently.
@@ -76,7 +76,7 @@ impl<'a> Pairing<'a> {
     /// At least one type of each pair is wanted.
     pub fn of(sides: [&'a [Candidate]; 2]) -> Self {
         let (mut pairs, mut made) = (Vec::new(), HashSet::default());
-        let mut paired = [HashSet::default(), HashSet::default()];
+        let [mut paired, mut excused] = [(); 2].map(|()| [HashSet::default(), HashSet::default()]);
         for rule in Rule::ALL {
             let [ours, theirs] = sides.map(|side| by_key(side, rule));
             for (own, others) in ours.iter().filter_map(|(key, own)| Some((own, theirs.get(key)?))) {
@@ -94,22 +94,44 @@ impl<'a> Pairing<'a> {
                 };
                 if !group[0].is_empty() && made.insert(group.each_ref().map(summary)) {
                     (0..2).for_each(|side| paired[side].extend(group[side].iter().map(|it| &it.identity)));
-                    pairs.push(Pair(group.map(|side| side.iter().map(|it| &it.layout).collect())));
+                    if group.iter().flatten().any(|it| it.is_excepted) {
+                        (0..2)
+                            .for_each(|side| excused[side].extend(group[side].iter().map(|it| &it.identity)));
+                    } else {
+                        pairs.push(Pair(group.map(|side| side.iter().map(|it| &it.layout).collect())));
+                    }
                 }
             }
         }
-        let unpaired = [0, 1].map(|side| {
-            let mut seen = identities_within(pairs.iter().flat_map(|pair| &pair.0[side]).map(|it| &*it.ty));
+        Self { pairs, sides, excused }
+    }
+
+    /// For each build, the wanted types that have no counterpart, and that `differ` has not compared as members or
+    /// pointees of others.
+    pub fn unpaired(&self, differ: &Differ) -> [Vec<&'a Layout>; 2] {
+        let languages = self.sides.map(|side| side.first().map(|it| it.layout.language));
+        [0, 1].map(|side| {
+            let paired = self.pairs.iter().flat_map(|pair| &pair.0[side]).map(|it| &it.ty);
+            let followed = differ.graphs.iter().flat_map(|graph| graph.compared(side));
+            let mut seen = identities_within(paired.chain(followed).map(|ty| &**ty));
+            let is_binding =
+                languages[side] == Some(Language::Rust) && languages[1 - side] != languages[side];
+            // An opaque type has nothing to compare, a local one is never shared, and `va_list` is the compiler's own.
+            let has_nothing_to_share = |it: &Layout| {
+                is_binding && it.ty.is_opaque_in_rust()
+                    || is_in_function(it.name())
+                    || unqualified(it.name()) == "__va_list_tag"
+            };
+            let mut left: Vec<_> = self.sides[side].iter().filter(|it| it.is_wanted).collect();
+            left.retain(|it| !self.excused[side].contains(&it.identity) && !has_nothing_to_share(&it.layout));
             // An anonymous enum that has a typedef is listed by that.
-            let mut left: Vec<_> = sides[side].iter().filter(|it| it.is_wanted).collect();
             left.sort_by_key(|it| {
                 (it.layout.is_anonymous_enum(), matches!(it.layout.ty.kind, Kind::Alias(_)))
             });
             left.retain(|it| seen.insert(it.identity.clone()));
             left.sort_by_key(|it| it.layout.name());
             left.into_iter().map(|it| &it.layout).collect()
-        });
-        Self { pairs, unpaired }
+        })
     }
 }
 
@@ -128,27 +150,30 @@ fn identities_within<'a>(roots: impl Iterator<Item = &'a Type>) -> HashSet<Strin
     Type::all_within(roots).into_iter().map(identity).collect()
 }
 
-impl Pair<'_> {
+impl<'a> Pair<'a> {
     /// Each layout needs an equal on the other side. Of several differences, one that breaks is preferred.
-    pub fn difference(&self, scrutiny: Scrutiny) -> Option<Difference> {
+    pub fn difference(&self, differ: &mut Differ) -> Option<Difference> {
+        let mut worst: Option<Difference> = None;
+        let severity = |it: &Difference| (!it.is_compatible(), !it.is_unproved());
         let [ours, theirs] = &self.0;
         if let ([own], [other]) = (&ours[..], &theirs[..]) {
-            return own.difference(other, scrutiny);
+            return differ.difference([own, other]);
         }
-        let lone = [(ours, theirs), (theirs, ours)].map(|(own, others)| {
-            let has_no_equal =
-                |it: &&Layout| others.iter().all(|other| it.difference(other, scrutiny).is_some());
-            own.iter().copied().filter(has_no_equal).collect::<Vec<_>>()
+        // `[old, new]`, whichever side `own` is on.
+        let ordered = |side: usize, own, other| if side == 0 { [own, other] } else { [other, own] };
+        let lone = [0, 1].map(|side| {
+            let has_no_equal = |&own: &&'a Layout| {
+                self.0[1 - side].iter().all(|&other| differ.difference(ordered(side, own, other)).is_some())
+            };
+            self.0[side].iter().copied().filter(has_no_equal).collect::<Vec<_>>()
         });
-        let nearest = |side: usize, layout: &Layout| {
+        for side in 0..2 {
             let others = if lone[1 - side].is_empty() { &self.0[1 - side] } else { &lone[1 - side] };
-            let differences = others.iter().filter_map(|other| match side {
-                0 => layout.difference(other, scrutiny),
-                _ => other.difference(layout, scrutiny),
-            });
-            differences.min_by_key(|difference| !difference.is_compatible())
-        };
-        let each = (0..2).flat_map(|side| lone[side].iter().filter_map(move |layout| nearest(side, layout)));
-        each.min_by_key(Difference::is_compatible)
+            for &own in &lone[side] {
+                let each = others.iter().filter_map(|&other| differ.difference(ordered(side, own, other)));
+                worst = each.min_by_key(severity).into_iter().chain(worst).max_by_key(severity);
+            }
+        }
+        worst
     }
 }

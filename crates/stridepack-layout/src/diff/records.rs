@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::cause::Cause;
-use super::compare::{Comparer, Scrutiny, is_aligned_differently};
+use super::compare::{Comparer, is_aligned_differently};
 use super::members::{Matched, is_filler};
 use crate::model::{AlignmentSource, FlatMember, Kind, Member, Role, Type};
 use crate::name::canonical;
@@ -31,7 +31,7 @@ pub struct Place {
 
 impl Comparer {
     pub fn records(&mut self, types: [&Type; 2]) -> Vec<Cause> {
-        let (builds, Matched { pairs, unpaired }) = (self.builds, self.matched(types));
+        let (builds, Matched { pairs, unpaired, .. }) = (self.builds, self.matched(types));
         let moved = pairs.iter().find(|[first, second]| first.start != second.start);
         let is_resized = types[0].size != types[1].size;
         let is_realigned = is_aligned_differently(types.map(Type::without_aliases));
@@ -40,10 +40,7 @@ impl Comparer {
         // Each cause, with the bit offset at which it takes effect.
         let mut found: Vec<(u64, Cause)> = Vec::new();
         for (side, field) in &unpaired {
-            // Contracts have been written with any name that starts with `pad`.
-            let may_be_filler =
-                self.scrutiny < Scrutiny::Everything && field.name.trim_start_matches('_').starts_with("pad");
-            if !(is_filler(field) || may_be_filler) || moved.is_some() || is_resized {
+            if !is_filler(field) || moved.is_some() || is_resized {
                 found.push((field.start, builds.only_in(*side, types[*side], field)));
             }
         }
@@ -90,6 +87,7 @@ impl Comparer {
         if found.is_empty() && (moved.is_some() || is_resized) {
             found.push((0, builds.padding(types, moved.map(|pair| pair.each_ref()))));
         }
+        found.extend(self.virtual_functions(types).map(|cause| (u64::MAX, cause)));
         found.sort_by_key(|(bit, _)| *bit);
         let mut reported = HashSet::default();
         let causes =
@@ -150,7 +148,7 @@ impl Comparer {
     }
 
     pub fn changes(&mut self, types: [&Type; 2]) -> Vec<Change> {
-        let Matched { pairs, unpaired } = self.matched(types);
+        let Matched { pairs, unpaired, .. } = self.matched(types);
         let place = |field: &FlatMember| {
             Some(Place { bytes: field.bytes(), text: format!("{} ({})", field.position(), field.width()) })
         };

@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::Difference;
+use super::cause::Effect;
 use super::records::Change;
 use crate::show::{counted, table};
 
@@ -48,6 +49,9 @@ impl Difference {
         if self.is_compatible {
             return "the change is compatible: old data and old callers keep working".into();
         }
+        if self.is_unproved() {
+            return "nothing is known to differ, but it could not be proved the same".into();
+        }
         let [first, second] = self.layouts();
         let moved = self.changes.iter().filter(|change| change.has_moved).count() as u64;
         let effects = [
@@ -60,6 +64,9 @@ impl Difference {
                 .then(|| format!("the alignment goes from {} to {}", first.ty.align, second.ty.align)),
         ];
         match effects.into_iter().flatten().collect::<Vec<_>>().join("; ") {
+            none if none.is_empty() && self.causes.iter().any(|cause| cause.effect == Effect::Calls) => {
+                "the size and offsets stay, but code for one build fails with the other".into()
+            }
             none if none.is_empty() => "the size and offsets stay, but the bytes mean something else".into(),
             effects => effects,
         }
@@ -81,6 +88,7 @@ impl Difference {
             "other_name": layouts[1].name(),
             "builds": self.labels,
             "compatible": self.is_compatible,
+            "unproved": self.is_unproved(),
             "causes": self.causes.iter().map(|cause| cause.json(&self.labels)).collect::<Value>(),
             "size": layouts.map(|it| it.size()),
             "align": layouts.map(|it| it.align()),

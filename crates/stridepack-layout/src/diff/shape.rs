@@ -1,5 +1,7 @@
 //! Flattens a type into its numbers and their offsets, so that types can be compared regardless of grouping and names.
 
+use std::ops::Range;
+
 use crate::model::{Class, FlatMember, Float, Kind, Member, Platform, RecordKind, Role, Type};
 
 /// Flattening gives up after this many steps, and the two types are then taken to differ.
@@ -14,6 +16,16 @@ pub enum NumberFamily {
     Other,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IntegerKind {
+    Sign(bool),
+    /// A plain `char`, and whether it is signed in this build.
+    Text(Option<bool>),
+    Enum,
+    Boolean,
+    Pointer,
+}
+
 /// Consecutive numbers of one width, family and byte order. `start` and `width` are in bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Run {
@@ -25,8 +37,18 @@ struct Run {
 }
 
 /// A type's numbers, in order of offset.
-#[derive(PartialEq, Eq)]
-pub struct FlatNumbers(Vec<Run>);
+pub struct FlatNumbers {
+    runs: Vec<Run>,
+    /// The bits of each integer, or array of them.
+    integers: Vec<(Range<u64>, IntegerKind)>,
+}
+
+/// The kinds of integer are left out, since some match several others.
+impl PartialEq for FlatNumbers {
+    fn eq(&self, other: &Self) -> bool {
+        self.runs == other.runs
+    }
+}
 
 /// What is part of a shape.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +62,32 @@ pub struct Detail {
 struct Flattener {
     detail: Detail,
     runs: Vec<Run>,
+    integers: Vec<(Range<u64>, IntegerKind)>,
     steps: u32,
+}
+
+impl IntegerKind {
+    pub fn of(ty: &Type) -> Option<Self> {
+        Some(match ty.kind {
+            Kind::Number(Class::Signed) => Self::Sign(true),
+            Kind::Number(Class::Unsigned) => Self::Sign(false),
+            Kind::Number(Class::Char) => Self::Text(ty.meaning.is_char_signed),
+            Kind::Number(Class::SignedEnum | Class::UnsignedEnum) | Kind::Record { .. } => Self::Enum,
+            Kind::Number(Class::Bool) => Self::Boolean,
+            Kind::Pointer => Self::Pointer,
+            _ => return None,
+        })
+    }
+
+    pub fn matches(self, other: Self, counts_signs: bool) -> bool {
+        match (self, other) {
+            (Self::Boolean | Self::Pointer, _) | (_, Self::Boolean | Self::Pointer) => self == other,
+            (Self::Sign(ours), Self::Sign(theirs) | Self::Text(Some(theirs)))
+            | (Self::Text(Some(ours)), Self::Sign(theirs)) => ours == theirs || !counts_signs,
+            // An enum stands for an integer of either sign, and text is text whatever its sign on each target.
+            _ => true,
+        }
+    }
 }
 
 impl NumberFamily {
@@ -55,12 +102,12 @@ impl NumberFamily {
 
 impl FlatNumbers {
     pub fn of(ty: &Type, detail: Detail) -> Option<Self> {
-        let mut flattener = Flattener { detail, runs: Vec::new(), steps: 0 };
+        let mut flattener = Flattener::new(detail);
         flattener.add(ty, 0).map(|()| flattener.finish())
     }
 
     pub fn of_fields(fields: &[&FlatMember], detail: Detail) -> Option<Self> {
-        let mut flattener = Flattener { detail, runs: Vec::new(), steps: 0 };
+        let mut flattener = Flattener::new(detail);
         fields.iter().try_for_each(|field| flattener.add_member(field.member, field.start))?;
         Some(flattener.finish())
     }
@@ -69,16 +116,45 @@ impl FlatNumbers {
     pub fn holds(&self, bit_fields: &Self) -> bool {
         let is_held = |field: &Run| {
             let reach = |end: u64, run: &Run| if run.start <= end { end.max(run.end()) } else { end };
-            !field.is_big_endian && self.0.iter().fold(field.start, reach) >= field.end()
+            !field.is_big_endian && self.runs.iter().fold(field.start, reach) >= field.end()
         };
-        self.0.iter().all(|run| run.family == NumberFamily::Integer) && bit_fields.0.iter().all(is_held)
+        self.runs.iter().all(|run| run.family == NumberFamily::Integer) && bit_fields.runs.iter().all(is_held)
+    }
+
+    /// For an equal shape, whether its integers are of the same kinds. In a union, any alternative may be the match.
+    pub fn has_integers_of(&self, other: &Self, counts_signs: bool) -> bool {
+        [(self, other), (other, self)].into_iter().all(|(ours, theirs)| {
+            let (mut later, mut open) = (theirs.integers.iter().peekable(), Vec::new());
+            ours.integers.iter().all(|(bits, kind)| {
+                open.extend(std::iter::from_fn(|| later.next_if(|(other, _)| other.start <= bits.start)));
+                open.retain(|(other, _)| other.end > bits.start);
+                open.is_empty() || open.iter().any(|(_, other)| kind.matches(*other, counts_signs))
+            })
+        })
+    }
+
+    /// Whether all the numbers that touch these bits are floating-point ones. `None` if there are none.
+    pub fn are_floats_in(&self, bits: Range<u64>) -> Option<bool> {
+        let touching = self.runs.iter().filter(|run| run.start < bits.end && bits.start < run.end());
+        touching.map(|run| matches!(run.family, NumberFamily::Float(_))).reduce(|all, it| all && it)
+    }
+
+    /// Whether at most `most` floating-point numbers of one width fill this many bits.
+    pub fn is_homogeneous(&self, bits: u64, most: u64) -> bool {
+        let Some(width) = self.runs.first().map(|run| run.width) else { return false };
+        let filled =
+            self.runs.iter().fold(0, |end, run| if run.start <= end { end.max(run.end()) } else { end });
+        self.are_floats_in(0..bits) == Some(true)
+            && self.runs.iter().all(|run| run.width == width)
+            && filled == bits
+            && bits <= most * width
     }
 }
 
 /// Whether the type has any number that is not exactly one byte, so that byte order matters.
 pub fn has_wide_numbers(ty: &Type) -> bool {
     FlatNumbers::of(ty.innermost(), Detail::default())
-        .is_none_or(|shape| shape.0.iter().any(|run| run.width != 8))
+        .is_none_or(|shape| shape.runs.iter().any(|run| run.width != 8))
 }
 
 impl Run {
@@ -88,6 +164,10 @@ impl Run {
 }
 
 impl Flattener {
+    fn new(detail: Detail) -> Self {
+        Self { detail, runs: Vec::new(), integers: Vec::new(), steps: 0 }
+    }
+
     fn add(&mut self, ty: &Type, start: u64) -> Option<()> {
         self.steps = Some(self.steps + 1).filter(|&steps| steps < MAX_STEPS)?;
         let ty = ty.without_aliases();
@@ -100,12 +180,27 @@ impl Flattener {
                         && run.width * run.count == 8 * element.size
                     {
                         run.count *= count;
+                        if let Some((bits, _)) =
+                            self.integers.last_mut().filter(|(bits, _)| bits.start >= start)
+                        {
+                            bits.end = run.end();
+                        }
                         break;
                     }
                 }
             }
-            // A Rust enum falls to the last arm and counts as one integer, so that an `Option` of a pointer equals the
-            // pointer.
+            // Rust keeps the flag in a `u8`.
+            Kind::Record { .. }
+                if ["::AtomicBool", "::Atomic<bool>"].iter().any(|it| ty.name.ends_with(it)) =>
+            {
+                self.push(ty, start, 8, 1);
+                self.integers.last_mut()?.1 = IntegerKind::Boolean;
+            }
+            // A Rust enum counts as one integer. If its tag lies in its only payload, that gives the kind, so that an
+            // `Option` of a pointer equals the pointer.
+            Kind::Record { record_kind: RecordKind::Enum, .. } => {
+                self.push(sole_payload(ty).unwrap_or(ty), start, 8 * ty.size, 1)
+            }
             Kind::Record { record_kind: RecordKind::Struct | RecordKind::Union, members, .. } => {
                 members.iter().try_for_each(|member| self.add_member(member, start + member.start))?;
             }
@@ -132,7 +227,10 @@ impl Flattener {
         } else {
             NumberFamily::of(ty)
         };
-        self.runs.extend((width > 0).then_some(Run { start, width, count, family, is_big_endian }));
+        if width > 0 {
+            self.runs.push(Run { start, width, count, family, is_big_endian });
+            self.integers.extend(IntegerKind::of(ty).map(|kind| (start..start + width, kind)));
+        }
     }
 
     fn finish(mut self) -> FlatNumbers {
@@ -142,6 +240,18 @@ impl Flattener {
             run.count += if goes_on { next.count } else { 0 };
             goes_on
         });
-        FlatNumbers(self.runs)
+        self.integers.sort_by_key(|(bits, _)| bits.start);
+        FlatNumbers { runs: self.runs, integers: self.integers }
     }
+}
+
+/// The number or the pointer that fills a Rust enum, if it holds nothing else.
+fn sole_payload(whole: &Type) -> Option<&Type> {
+    let mut ty = whole;
+    while ty.record_kind().is_some() {
+        let mut parts = ty.members().iter().filter(|it| it.name != "(tag)" && it.ty.holds.value_bits > 0);
+        let (Some(only), None) = (parts.next(), parts.next()) else { return None };
+        ty = only.ty.without_aliases();
+    }
+    (ty.size == whole.size && IntegerKind::of(ty).is_some()).then_some(ty)
 }

@@ -6,14 +6,15 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Difference;
-use super::compare::Scrutiny;
 use super::pairing::Pairing;
+use super::{Differ, Difference, caveats};
 use crate::build::Build;
+use crate::definitions::Lookup;
+use crate::dwarf::TypeFilter;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::model::{Kind, Language, Type};
-use crate::name::{canonical, is_local};
+use crate::model::Language;
+use crate::name::{canonical, is_local, printable, unqualified};
 use crate::selection::{matching, without_synonyms};
 use crate::show::{counted, listed};
 
@@ -24,7 +25,9 @@ pub struct Survey {
     enums: usize,
     differences: Vec<Difference>,
     unpaired: Vec<Layout>,
-    /// What could not be compared.
+    /// Whether some type is only in the first build, and whether some is only in the second.
+    has_gone: bool,
+    has_new: bool,
     notes: BTreeSet<String>,
 }
 
@@ -37,9 +40,13 @@ impl Build {
 
     /// As [`diff`](Self::diff), for the types whose names match a pattern, in which `*` stands for any text.
     pub fn diff_matching(&self, other: &Self, pattern: &str) -> Result<Survey> {
-        let sides =
-            [matching(&self.candidates()?, pattern, &[]), matching(&other.candidates()?, pattern, &[])];
-        let Pairing { pairs, unpaired } = Pairing::of([&sides[0], &sides[1]]);
+        let except = [&self.except[..], &other.except].concat();
+        let sides = [
+            matching(&self.candidates()?, pattern, &except),
+            matching(&other.candidates()?, pattern, &except),
+        ];
+        let (pairing, mut differ) = (Pairing::of([&sides[0], &sides[1]]), Differ::default());
+        let pairs = &pairing.pairs;
         if pairs.is_empty() {
             let that_matches =
                 if pattern == "*" { String::new() } else { format!(" that matches `{pattern}`") };
@@ -48,11 +55,17 @@ impl Build {
                 self.label, other.label
             )));
         }
-        let differences = pairs.iter().filter_map(|pair| pair.difference(Scrutiny::Everything)).collect();
+        let differences = pairs.iter().filter_map(|pair| pair.difference(&mut differ)).collect();
         let mut survey = Survey::new(pairs.iter().map(|pair| pair.0[0][0]), differences);
+        let unpaired = pairing.unpaired(&differ);
+        // A snapshot holds only the types that were chosen for it.
+        survey.has_gone = !unpaired[0].is_empty() && !other.is_snapshot();
+        survey.has_new = !unpaired[1].is_empty() && !self.is_snapshot();
         survey.unpaired = unpaired.into_iter().flatten().cloned().collect();
-        survey.notes.extend(pairs.iter().flat_map(|pair| blind_spots([pair.0[0][0], pair.0[1][0]])));
-        if pattern == "*" && sides.iter().flatten().any(|it| !it.is_wanted) {
+        survey.notes.extend(pairs.iter().flat_map(|pair| caveats([pair.0[0][0], pair.0[1][0]])));
+        if pattern == "*"
+            && sides.iter().flatten().any(|it| !it.is_wanted && !it.is_excepted && !it.is_stand_in)
+        {
             survey
                 .notes
                 .insert("other types from system headers were left out; --system-headers adds them".into());
@@ -60,24 +73,57 @@ impl Build {
         Ok(survey)
     }
 
-    /// Finds the types that the build's compilation units lay out differently. With `name`, checks only that type.
+    /// Finds the types that the build's compilation units lay out differently. With `name`, checks only that type and
+    /// those that it points to.
     pub fn diff_units(&self, name: Option<&str>) -> Result<Survey> {
-        let layouts = match name {
-            Some(name) => self.find_all(name)?,
-            None => without_synonyms(&self.candidates()?).into_iter().cloned().collect(),
-        };
+        let named = name.map(|name| self.find_all(name)).transpose()?;
+        let mut layouts = named.clone().unwrap_or_default();
+        let (mut reached, is_named) =
+            (BTreeSet::new(), |it: &Layout| named.iter().flatten().any(|own| own.name() == it.name()));
+        for layout in &layouts {
+            reached.extend(
+                Lookup::of(layout).reachable([&layout.ty].into_iter())?.iter().map(|ty| ty.name.clone()),
+            );
+        }
+        if name.is_none() || !reached.is_empty() {
+            let all = matching(&self.candidates()?, "*", &self.except);
+            let is_covered = |it: &&Layout| name.is_none() || reached.contains(it.name()) && !is_named(it);
+            layouts.extend(without_synonyms(&all).into_iter().filter(is_covered).cloned());
+        }
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         layouts.iter().for_each(|layout| groups.entry(canonical(layout.name())).or_default().push(layout));
-        let mut differences = Vec::new();
-        for group in groups.values().filter(|group| name.is_some() || !is_local(group[0].name())) {
-            for (position, layout) in group.iter().enumerate() {
-                let earlier = group[..position]
-                    .iter()
-                    .find(|earlier| name.is_some() || is_meant_to_match(earlier, layout));
-                differences.extend(earlier.and_then(|earlier| earlier.diff(layout)));
+        let (mut differences, mut differ) = (Vec::new(), Differ::default());
+        for group in groups.values().filter(|group| is_named(group[0]) || !is_local(group[0].name())) {
+            for (position, &layout) in group.iter().enumerate() {
+                let earlier =
+                    group[..position].iter().find(|it| is_named(layout) || is_meant_to_match(it, layout));
+                differences.extend(earlier.and_then(|earlier| differ.difference([earlier, layout])));
             }
         }
+        let alone = groups.values().filter(|group| group.len() == 1).map(|group| group[0]);
+        differences.extend(self.unproved_between_units(alone)?);
         Ok(Survey::new(groups.values().map(|group| group[0]), differences))
+    }
+
+    /// Units that agree on all that they describe may still disagree on a base or a member that none describes.
+    fn unproved_between_units<'a>(
+        &self,
+        layouts: impl Iterator<Item = &'a Layout>,
+    ) -> Result<Vec<Difference>> {
+        let doubtful: Vec<_> =
+            layouts.filter(|it| it.ty.holds.undescribed_types && !is_local(it.name())).collect();
+        if doubtful.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names: foldhash::HashSet<_> = doubtful.iter().map(|it| unqualified(it.name())).collect();
+        let in_each_unit = self.select(TypeFilter::Named(&|name| names.contains(&*printable(name))))?;
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        in_each_unit.iter().for_each(|layout| by_name.entry(layout.name()).or_default().push(layout));
+        let unproved = |layout: &&Layout| match by_name.get(layout.name())?[..] {
+            [first, second, ..] => first.diff(second),
+            _ => None,
+        };
+        Ok(doubtful.iter().filter_map(unproved).collect())
     }
 }
 
@@ -97,30 +143,6 @@ fn is_meant_to_match(first: &Layout, second: &Layout) -> bool {
     }
 }
 
-/// A sentence for each thing about two layouts that a comparison of them cannot see.
-pub fn blind_spots(layouts: [&Layout; 2]) -> Vec<String> {
-    let mut notes = Vec::new();
-    for (layout, other) in layouts.into_iter().zip(layouts.into_iter().rev()) {
-        if layout.is_from_old_snapshot() && (other.ty.holds.enumerators || other.ty.holds.reversed_numbers) {
-            notes.push(format!(
-                "{} is a snapshot of version 1, so enumerators and the byte order of members were not compared; write it again",
-                layout.build
-            ));
-        }
-        let parts = Type::all_within(layout.ty.holds.undescribed_types.then_some(&*layout.ty).into_iter());
-        notes.extend(parts.into_iter().filter(|ty| ty.kind == Kind::Unknown).map(|ty| {
-            match &*ty.meaning.format {
-                "" => format!(
-                    "`{}` is not described in {}, so its inside was not compared",
-                    ty.name, layout.build
-                ),
-                format => format!("{format} is not interpreted, so only that description was compared"),
-            }
-        }));
-    }
-    notes
-}
-
 impl Survey {
     fn new<'a>(compared: impl Iterator<Item = &'a Layout>, mut differences: Vec<Difference>) -> Self {
         differences.sort_by_key(|difference| difference.layouts[0].ty.complexity.depth);
@@ -130,13 +152,15 @@ impl Survey {
             enums: enums.len(),
             differences,
             unpaired: Vec::new(),
+            has_gone: false,
+            has_new: false,
             notes: BTreeSet::new(),
         }
     }
 
     /// Compares one type with another.
     pub fn of_pair(first: &Layout, second: &Layout) -> Self {
-        let notes = blind_spots([first, second]).into_iter().collect();
+        let notes = caveats([first, second]).into_iter().collect();
         Self { notes, ..Self::new([first].into_iter(), Vec::from_iter(first.diff(second))) }
     }
 
@@ -147,8 +171,27 @@ impl Survey {
         self.enums += other.enums;
         self.differences.extend(other.differences);
         self.unpaired.extend(other.unpaired);
+        self.has_gone |= other.has_gone;
+        self.has_new |= other.has_new;
         self.notes.extend(other.notes);
         self
+    }
+
+    /// Adds a line to its notes.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.notes.insert(note.into());
+        self
+    }
+
+    /// Whether the builds are proved to have the same types.
+    pub fn is_same(&self) -> bool {
+        self.differences.is_empty() && !self.has_gone && !self.has_new
+    }
+
+    /// Whether every difference is compatible, and no type of the first build is gone.
+    pub fn is_compatible(&self) -> bool {
+        self.differences.iter().all(Difference::is_compatible) && !self.has_gone
     }
 
     /// How many types were compared, apart from enums.
@@ -161,7 +204,7 @@ impl Survey {
         self.enums
     }
 
-    /// A difference for each type that has one.
+    /// A difference for each type that has one, or that could not be compared.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
     }
@@ -171,7 +214,7 @@ impl Survey {
         &self.unpaired
     }
 
-    /// A sentence for each other thing that could not be compared.
+    /// A sentence for each other limit of the comparison.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.notes.iter().map(String::as_str)
     }
@@ -181,7 +224,8 @@ impl Survey {
         let unpaired = self.unpaired.iter().map(|it| json!({ "name": it.name(), "build": it.build }));
         let object = json!({
             "compared": self.records + self.enums,
-            "compatible": self.differences.iter().all(Difference::is_compatible),
+            "same": self.is_same(),
+        "compatible": self.is_compatible(),
             "differences": self.differences.iter().map(Difference::json).collect::<Value>(),
             "unpaired": unpaired.collect::<Value>(),
             "notes": self.notes,
@@ -204,13 +248,17 @@ impl fmt::Display for Survey {
             writeln!(f, "unpaired: {}, only in {}", listed(names, 20), of_build[0].build)?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
-        let found = match self.differences.len() {
+        let (unproved, known): (Vec<_>, Vec<_>) = self.differences.iter().partition(|it| it.is_unproved());
+        let found = match known.len() {
             0 => "no difference".into(),
             some => counted(some as u64, "difference"),
         };
         write!(f, "{found} in {}", counted((self.records + self.enums) as u64, "type"))?;
-        if !self.differences.is_empty() {
-            write!(f, ", {} breaking", self.differences.iter().filter(|it| !it.is_compatible()).count())?;
+        if !known.is_empty() {
+            write!(f, ", {} breaking", known.iter().filter(|it| !it.is_compatible()).count())?;
+        }
+        if !unproved.is_empty() {
+            write!(f, "; {} could not be compared", unproved.len())?;
         }
         match self.unpaired.len() {
             0 => Ok(()),

@@ -1,6 +1,6 @@
 //! The text that explains each kind of difference, and suggests a fix.
 
-use super::cause::{Cause, LABELS, PLACEHOLDER};
+use super::cause::{Cause, Effect, LABELS, PLACEHOLDER};
 use super::enumerators::EnumeratorChanges;
 use crate::model::{
     AlignmentSource, Class, FlatMember, Float, Kind, Language, Role, SourceLocation, Type, byte_order,
@@ -9,11 +9,11 @@ use crate::show::listed;
 
 /// How many enumerators a sentence names.
 const MAX_NAMED: usize = 4;
-const SAME_DEFINITION: &str =
+pub const SAME_DEFINITION: &str =
     "give both builds the same definition: look for an #if, and for macros that their flags set";
 
 /// The languages of the two builds. Its methods make each kind of [`Cause`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct BuildPair {
     pub languages: [Language; 2],
 }
@@ -23,7 +23,7 @@ impl BuildPair {
         self.languages[0].is_foreign_to(self.languages[1])
     }
 
-    fn both(self, [first, second]: [impl std::fmt::Display; 2]) -> String {
+    pub fn both(self, [first, second]: [impl std::fmt::Display; 2]) -> String {
         format!("{first} in {} and {second} in {}", LABELS[0], LABELS[1])
     }
 
@@ -153,7 +153,8 @@ impl BuildPair {
         .filter(|(count, ..)| *count > 0)
         .map(|(_, what, is_harmless)| {
             let (what, fix) = (format!("the enum `{name}` {what}"), if is_harmless { NONE } else { KEEP });
-            Cause { is_harmless, ..Cause::new(what, fix, places(types.map(Type::without_aliases))) }
+            let effect = if is_harmless { Effect::Harmless } else { Effect::Values };
+            Cause::new(what, fix, places(types.map(Type::without_aliases))).with(effect)
         })
         .collect()
     }
@@ -282,7 +283,7 @@ fn is_c_long(ty: &Type) -> bool {
     ty.name.split(' ').any(|word| word == "long")
 }
 
-fn places(types: [&Type; 2]) -> [&SourceLocation; 2] {
+pub fn places(types: [&Type; 2]) -> [&SourceLocation; 2] {
     types.map(|ty| &ty.place)
 }
 

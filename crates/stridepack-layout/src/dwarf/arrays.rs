@@ -8,7 +8,15 @@ use crate::model::{Alignment, Kind, Language, SourceLocation, Type, TypeRef};
 
 impl<'a> Reader<'a> {
     pub fn array(&mut self, unit: &Unit<'a>, entry: &Entry) -> ReadResult<TypeRef> {
-        let element = self.type_of(entry).and_then(|element| self.with_definition(element))?;
+        // A descriptor points to its elements, which may be of the very type that holds it.
+        let element = match entry.is_indirect {
+            true => self.referent(entry.ty)?.map_or_else(|| self.unknown("void".into()), Ok)?,
+            false => self.type_of(entry).and_then(|element| self.with_definition(element))?,
+        };
+        self.array_of(unit, entry, element)
+    }
+
+    pub fn array_of(&mut self, unit: &Unit<'a>, entry: &Entry, element: TypeRef) -> ReadResult<TypeRef> {
         let (mut dimensions, mut unread) = (Vec::new(), Vec::new());
         let tags =
             [gimli::DW_TAG_subrange_type, gimli::DW_TAG_enumeration_type, gimli::DW_TAG_generic_subrange];
@@ -19,9 +27,9 @@ impl<'a> Reader<'a> {
             Ok(())
         })?;
         if entry.is_indirect {
-            let (element, rank) = (element.display_name(), dimensions.len());
-            let format = format!("a descriptor of {element}, of rank {rank}");
-            return self.uninterpreted(format!("descriptor of {element}[]"), format);
+            let (name, rank) = (element.display_name().to_owned(), dimensions.len());
+            let format = format!("a descriptor of {name}, of rank {rank}");
+            return self.uninterpreted(format!("descriptor of {name}[]"), format, Some(element));
         }
         if dimensions.iter().any(|&(count, _)| count == Value::AtRunTime) {
             return self.unknown(format!("{}[*]", element.display_name()));

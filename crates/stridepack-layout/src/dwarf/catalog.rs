@@ -34,21 +34,32 @@ pub enum TypeFilter<'a> {
     Named(&'a (dyn Fn(&[u8]) -> bool + Sync)),
 }
 
+/// What is known of a binary besides its DWARF.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Knowledge {
+    Nothing,
+    /// This library compiled it, with probes added.
+    Probes,
+    /// The same, and its source packs no record, so that the target's rules give each alignment.
+    Unpacked,
+}
+
 impl Binary {
-    /// The matching layouts, in the order of their units; a type may appear more than once. `has_probes` is true for an
-    /// object that this library compiled, with probes added.
-    pub fn layouts(&self, label: &str, wanted: TypeFilter, has_probes: bool) -> Result<Vec<Layout>> {
+    /// The matching layouts, in the order of their units; a type may appear more than once.
+    pub fn layouts(&self, label: &str, wanted: TypeFilter, knowledge: Knowledge) -> Result<Vec<Layout>> {
         let units = Units::of(self)?;
         let own: Vec<_> = (0..units.len()).filter(|&unit| !units.group(unit).is_supplement).collect();
         let bytes: usize = own.iter().map(|&unit| units.header(unit).length_including_self()).sum();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = (bytes / BYTES_PER_THREAD).clamp(1, cores.min(MAX_THREADS));
         let search = |share: &[usize]| {
+            let mut reader = Reader::new(&units);
+            reader.is_unpacked = knowledge == Knowledge::Unpacked;
             TypeSearch {
-                reader: Reader::new(&units),
+                reader,
                 wanted,
                 label,
-                has_probes,
+                has_probes: knowledge != Knowledge::Nothing,
                 waiting: share.iter().rev().copied().collect(),
                 imported: HashSet::default(),
                 seen: HashSet::default(),
@@ -127,23 +138,20 @@ impl<'a> TypeSearch<'a, '_> {
                 let imported = unit.entry(item.offset)?.imports.map(|at| at.unit);
                 let is_shared = |&other: &usize| self.reader.units.group(other).is_supplement;
                 self.waiting.extend(imported.filter(is_shared).filter(|&other| self.imported.insert(other)));
-            } else if is_named_type(item.tag) {
-                let counts_enums = !matches!(self.wanted, TypeFilter::Records);
-                self.has_types |=
-                    is_record(item.tag) || counts_enums && item.tag == gimli::DW_TAG_enumeration_type;
-                if let Some(ty) = self.wanted_type(&unit, outline, item)?
-                    && self.seen.insert((ty.clone(), unit.target, own_unit))
-                {
-                    let (target, language) = (unit.target, unit.language);
-                    self.found.push(Layout {
-                        ty,
-                        target,
-                        language,
-                        build: self.label.into(),
-                        unit: unit.name(),
-                        provenance: Provenance::Complete,
-                    });
-                }
+            } else if is_named_type(item.tag)
+                && let Some(ty) = self.wanted_type(&unit, outline, item)?
+                && self.seen.insert((ty.clone(), unit.target, own_unit))
+            {
+                let (target, language) = (unit.target, unit.language);
+                self.found.push(Layout {
+                    ty,
+                    target,
+                    language,
+                    build: self.label.into(),
+                    unit: unit.name(),
+                    provenance: Provenance::Binary,
+                    context: Default::default(),
+                });
             }
         }
         Ok(())
@@ -165,6 +173,7 @@ impl<'a> TypeSearch<'a, '_> {
             _ => entry.name,
         };
         let is_ours = self.has_probes && name.starts_with(PROBE.as_bytes());
+        self.has_types |= !is_ours && item.tag != gimli::DW_TAG_typedef;
         // An anonymous enum is known by its enumerators. Within a class or a function those are not unique.
         let is_listed_anonymous = matches!(self.wanted, TypeFilter::RecordsAndEnums)
             && item.tag == gimli::DW_TAG_enumeration_type

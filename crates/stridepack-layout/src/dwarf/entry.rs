@@ -79,6 +79,12 @@ pub struct Entry<'a> {
     /// An enumerator's value, or the tag that selects a variant.
     pub constant: Option<i128>,
     pub is_public: Option<bool>,
+    /// How a function is called, or a class is passed.
+    pub convention: Option<gimli::DwCc>,
+    /// A virtual function's index in the virtual table.
+    pub slot: Option<u32>,
+    pub is_deleted: bool,
+    pub is_defaulted_in_class: bool,
     unread: Vec<(DwAt, Value)>,
     file: Option<u64>,
     line: Option<u64>,
@@ -214,6 +220,12 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_accessibility => {
                     entry.is_public = Some(value.u8_value() == Some(gimli::DW_ACCESS_public.0))
                 }
+                gimli::DW_AT_calling_convention => entry.convention = value.u8_value().map(gimli::DwCc),
+                gimli::DW_AT_vtable_elem_location => entry.slot = self.slot(value),
+                gimli::DW_AT_deleted => entry.is_deleted = is_set(),
+                gimli::DW_AT_defaulted => {
+                    entry.is_defaulted_in_class = value.u8_value() == Some(gimli::DW_DEFAULTED_in_class.0)
+                }
                 // Class 0 is the ordinary address space.
                 gimli::DW_AT_address_class if number(value) == Value::Fixed(0) => {}
                 name if UNREAD.contains(&name) => entry.unread.push((name, number(value))),
@@ -237,6 +249,13 @@ impl<'a> Unit<'a> {
                 bytes.slice().try_into().ok().map(read)
             }
             _ => number(value).fixed().map(i128::from),
+        }
+    }
+
+    fn slot(&self, value: AttributeValue<Slice<'a>>) -> Option<u32> {
+        match value.exprloc_value()?.operations(self.inner.encoding()).next() {
+            Ok(Some(Operation::UnsignedConstant { value })) => value.try_into().ok(),
+            _ => None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Reads the members of a struct, class or union.
 
 use super::entry::{Entry, Value};
+use super::methods::Methods;
 use super::reader::Reader;
 use super::scalars::as_stored;
 use super::unit::Unit;
@@ -19,6 +20,15 @@ struct RecordParts {
     /// The tag that selects each variant of a Rust enum.
     tags: Vec<Enumerator>,
     unread: Vec<String>,
+    methods: Methods,
+}
+
+impl RecordParts {
+    fn is_passed_by_reference(&self) -> bool {
+        self.methods.force_passing_by_reference()
+            || !self.virtual_bases.is_empty()
+            || self.members.iter().any(|member| member.ty.innermost().meaning.is_passed_by_reference)
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -28,11 +38,12 @@ impl<'a> Reader<'a> {
         self.gather(unit, entry, &mut parts)?;
         let Some(size) = entry.size.fixed().filter(|_| !parts.is_dynamic) else { return self.unknown(name) };
         if !parts.unread.is_empty() {
-            return self.uninterpreted(name, format!("a record with {}", parts.unread.join(", ")));
+            return self.uninterpreted(name, format!("a record with {}", parts.unread.join(", ")), None);
         }
         if parts.members.is_empty() && size > 0 && is_variant_of_another(unit, entry)? {
             let format = format!("`{name}` with an attribute on its typedef, which GCC does not describe");
-            return self.uninterpreted(name, format);
+            let original = self.unknown(name.clone())?;
+            return self.uninterpreted(name, format, Some(original));
         }
         // GCC 12 marks the numbers of a record that is in reversed byte order, but not its enums or its vectors.
         let is_marked = |member: &Member| member.ty.innermost().meaning.is_reversed;
@@ -63,13 +74,21 @@ impl<'a> Reader<'a> {
                 StatedAlignment::Exactly(stated)
             }
             (_, Some(stated)) => StatedAlignment::AtLeast(stated),
+            _ if self.is_unpacked && !unit.producer.contains("-fpack") => StatedAlignment::Natural,
             _ => StatedAlignment::None,
         };
-        let meaning = Meaning { enumerators: parts.has_variants.then_some(parts.tags), ..Meaning::default() };
+        let meaning = Meaning {
+            is_passed_by_reference: entry
+                .convention
+                .map_or_else(|| parts.is_passed_by_reference(), |it| it == gimli::DW_CC_pass_by_reference),
+            enumerators: parts.has_variants.then_some(parts.tags),
+            virtual_functions: parts.methods.virtual_functions,
+            ..Meaning::default()
+        };
         let place = entry.place(unit);
         let ty =
             record((name, place), (record_kind, size), parts.members, parts.virtual_bases, stated_alignment)?;
-        Ok(self.intern(ty.with_meaning(meaning)))
+        Ok(self.intern(ty.with_meaning(meaning)?))
     }
 
     fn gather(&mut self, unit: &Unit<'a>, parent: &Entry, parts: &mut RecordParts) -> ReadResult<()> {
@@ -78,13 +97,16 @@ impl<'a> Reader<'a> {
             gimli::DW_TAG_inheritance,
             gimli::DW_TAG_variant_part,
             gimli::DW_TAG_variant,
+            gimli::DW_TAG_subprogram,
         ];
+        let tags = &tags[..tags.len() - usize::from(unit.language != Language::Cxx)];
         parts.unread.extend(parent.unread_attributes());
-        unit.each_child(parent, &tags, |child| match child.tag() {
+        unit.each_child(parent, tags, |child| match child.tag() {
             gimli::DW_TAG_variant_part | gimli::DW_TAG_variant => {
                 parts.has_variants = true;
                 self.nested(|reader| reader.gather(unit, child, parts))
             }
+            gimli::DW_TAG_subprogram => self.method(unit, parent, child, &mut parts.methods),
             // A static member.
             _ if child.is_declaration => Ok(()),
             _ => {

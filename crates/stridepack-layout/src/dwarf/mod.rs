@@ -5,8 +5,10 @@ mod catalog;
 mod entry;
 mod files;
 mod members;
+mod methods;
 mod names;
 mod origins;
+mod pointees;
 mod reader;
 mod scalars;
 mod sections;
@@ -14,7 +16,7 @@ mod types;
 mod unit;
 mod units;
 
-pub use self::catalog::{PROBE, TypeFilter};
+pub use self::catalog::{Knowledge, PROBE, TypeFilter};
 pub use self::files::Binary;
 
 type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;

@@ -30,6 +30,8 @@ pub struct Reader<'a> {
     pub probed_alignments: HashMap<EntryRef, u64>,
     /// Records that probes have shown to be in reversed byte order.
     pub probed_as_reversed: HashSet<EntryRef>,
+    /// Whether the source is known to pack no record.
+    pub is_unpacked: bool,
     depth: u32,
 }
 
@@ -45,6 +47,7 @@ impl<'a> Reader<'a> {
             definitions: None,
             probed_alignments: HashMap::default(),
             probed_as_reversed: HashSet::default(),
+            is_unpacked: false,
             depth: 0,
         }
     }

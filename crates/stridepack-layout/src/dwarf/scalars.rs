@@ -64,18 +64,25 @@ impl<'a> Reader<'a> {
             (gimli::DW_TAG_unspecified_type, _) if name.contains("nullptr") => (Kind::Pointer, address),
             _ => return self.unknown(name),
         };
+        if kind == Kind::Pointer {
+            meaning.pointee = self.pointee(unit, entry)?;
+        }
         let align =
             Alignment::of_target(unit.target.machine.number_align(part.unwrap_or(size), &unit.producer));
         let ty = Type::new(name, size, align.overridden_by(entry.align), kind, entry.place(unit))?;
-        Ok(self.intern(ty.with_meaning(meaning)))
+        Ok(self.intern(ty.with_meaning(meaning)?))
     }
 
     /// The same type, with its numbers in the opposite byte order to the target's. A record has an order of its own.
     pub fn reversed(&mut self, ty: &TypeRef) -> ReadResult<TypeRef> {
+        self.in_order(ty, true)
+    }
+
+    pub fn in_order(&mut self, ty: &TypeRef, is_reversed: bool) -> ReadResult<TypeRef> {
         let mut meaning = ty.meaning.clone();
         let kind = match &ty.kind {
             Kind::Number(class) => {
-                meaning.is_reversed = true;
+                meaning.is_reversed = is_reversed;
                 Kind::Number(*class)
             }
             // GCC's manual says that a vector keeps its order, but GCC 12 reverses its initialiser.
@@ -84,13 +91,13 @@ impl<'a> Reader<'a> {
                 Kind::Array { element: element.clone(), count: *count, vector: true }
             }
             Kind::Array { element, count, .. } => {
-                Kind::Array { element: self.reversed(element)?, count: *count, vector: false }
+                Kind::Array { element: self.in_order(element, is_reversed)?, count: *count, vector: false }
             }
-            Kind::Alias(inner) => Kind::Alias(self.reversed(inner)?),
+            Kind::Alias(inner) => Kind::Alias(self.in_order(inner, is_reversed)?),
             Kind::Pointer | Kind::Record { .. } | Kind::Unknown => return Ok(ty.clone()),
         };
         Ok(self.intern(
-            Type::new(ty.name.clone(), ty.size, ty.align, kind, ty.place.clone())?.with_meaning(meaning),
+            Type::new(ty.name.clone(), ty.size, ty.align, kind, ty.place.clone())?.with_meaning(meaning)?,
         ))
     }
 }

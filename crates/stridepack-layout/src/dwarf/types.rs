@@ -6,7 +6,7 @@ use super::entry::Entry;
 use super::reader::Reader;
 use super::unit::{Unit, is_record};
 use super::{EntryRef, ReadResult};
-use crate::model::{Alignment, AlignmentSource, Kind, Meaning, SourceLocation, Type, TypeRef};
+use crate::model::{Alignment, AlignmentSource, Kind, Meaning, Pointee, SourceLocation, Type, TypeRef};
 
 impl<'a> Reader<'a> {
     pub fn ty(&mut self, at: EntryRef) -> ReadResult<TypeRef> {
@@ -55,20 +55,30 @@ impl<'a> Reader<'a> {
     }
 
     pub fn unknown(&mut self, name: String) -> ReadResult<TypeRef> {
-        self.uninterpreted(name, String::new())
+        self.uninterpreted(name, String::new(), None)
     }
 
-    /// A type that is not laid out. `format` is what the build does say about it.
-    pub fn uninterpreted(&mut self, name: String, format: String) -> ReadResult<TypeRef> {
+    /// A type that is not laid out. `format` is what the build does say about it, and `data` is the type of what it
+    /// stands for, which can still be compared.
+    pub fn uninterpreted(
+        &mut self,
+        name: String,
+        format: String,
+        data: Option<TypeRef>,
+    ) -> ReadResult<TypeRef> {
         let align = Alignment { bytes: 1, origin: AlignmentSource::Target, inferred: true };
         let ty = Type::new(name, 0, align, Kind::Unknown, SourceLocation::default())?;
-        Ok(self.intern(ty.with_meaning(Meaning { format, ..Meaning::default() })))
+        Ok(self.intern(ty.with_meaning(Meaning {
+            format,
+            pointee: data.map(Pointee::Data),
+            ..Meaning::default()
+        })?))
     }
 
     /// Stands in for a type that has attributes which we do not interpret, so that nothing takes it at face value.
     pub fn refused(&mut self, ty: &Type, attributes: &[String]) -> ReadResult<TypeRef> {
         let format = format!("`{}` with {}", ty.display_name(), attributes.join(", "));
-        self.uninterpreted(ty.name.clone(), format)
+        self.uninterpreted(ty.name.clone(), format, None)
     }
 
     fn unknown_here(&mut self, at: EntryRef) -> ReadResult<TypeRef> {

@@ -159,9 +159,7 @@ fn reaches(layout: &Layout, spelling: &str, fields: &[FlatMember]) -> Vec<Reach>
         _ if layout.language != Language::Cxx => Reach::Yes,
         // A function or a static member of a derived class may hide an inherited name, and DWARF need not list those.
         declared
-            if field.is_inherited
-                || declared == Declared::PerhapsAsBitField
-                || layout.is_from_old_snapshot() =>
+            if field.is_inherited || declared == Declared::PerhapsAsBitField || !layout.records_meaning() =>
         {
             if is_reference(field) {
                 Reach::No("it is a reference, which may be hidden")

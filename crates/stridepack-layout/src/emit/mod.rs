@@ -52,7 +52,7 @@ impl Layout {
             Format::Mpi => with_item(["/*", " */"], &|item| mpi::write(&self.identifier(), item)),
             Format::Numpy => with_item(["#", ""], &|item| Ok(numpy::write(&self.identifier(), item))),
             Format::Assertions => assertions::write(self),
-            Format::Snapshot => Ok(crate::snapshot::write(std::slice::from_ref(self))),
+            Format::Snapshot => crate::snapshot::write(std::slice::from_ref(self)),
         })
     }
 

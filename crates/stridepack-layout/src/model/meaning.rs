@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Class, Kind, Platform, Role, Type};
+use super::{Class, Kind, MAX_DEPTH, Platform, Pointee, Role, Type, VirtualFunction, too_deep};
 use crate::error::FormatError;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -16,6 +16,11 @@ pub struct Meaning {
     /// What else the build says about the bytes, such as a decimal encoding or a stride in bits. It is compared as text,
     /// and never interpreted.
     pub format: String,
+    /// For a pointer or a Fortran array descriptor. `None` for `void *`, and where the build does not say.
+    pub pointee: Option<Pointee>,
+    pub virtual_functions: Vec<VirtualFunction>,
+    /// Whether a C++ class is always passed and returned through a hidden pointer, and so never in registers.
+    pub is_passed_by_reference: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,6 +35,8 @@ pub struct Holds {
     pub reversed_numbers: bool,
     pub enumerators: bool,
     pub undescribed_types: bool,
+    /// Pointees or virtual functions.
+    pub referents: bool,
     /// The bit after its last value. C++ may put another member there, in its tail padding.
     pub value_bits: u64,
 }
@@ -40,6 +47,7 @@ impl Holds {
         let mut include = |inner: &Type, end: u64| {
             holds.reversed_numbers |= inner.holds.reversed_numbers;
             holds.enumerators |= inner.holds.enumerators;
+            holds.referents |= inner.holds.referents;
             holds.undescribed_types |= inner.holds.undescribed_types;
             holds.value_bits = holds.value_bits.max(end);
         };
@@ -62,11 +70,15 @@ impl Holds {
 }
 
 impl Type {
-    pub fn with_meaning(mut self, meaning: Meaning) -> Self {
+    pub fn with_meaning(mut self, meaning: Meaning) -> Result<Self, FormatError> {
         self.holds.reversed_numbers |= meaning.is_reversed;
         self.holds.enumerators |= meaning.enumerators.is_some();
         self.meaning = meaning;
-        self
+        if let Some(deepest) = self.referents().map(|ty| ty.complexity.depth).max() {
+            self.complexity.depth = self.complexity.depth.max(deepest + 1);
+        }
+        self.holds.referents |= self.meaning.pointee.is_some() || !self.meaning.virtual_functions.is_empty();
+        if self.complexity.depth > MAX_DEPTH { Err(too_deep()) } else { Ok(self) }
     }
 
     pub fn is_enum(&self) -> bool {

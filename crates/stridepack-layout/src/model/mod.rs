@@ -1,4 +1,4 @@
-//! The model of types as a build laid them out. A pointer does not refer to its pointee, so types form no cycles.
+//! The model of types as a build laid them out. A pointer refers to a record only by name, so types form no cycles.
 //!
 //! The variant names of the enums that derive `Serialize` appear in snapshots, and must not change.
 
@@ -6,6 +6,7 @@ mod fields;
 mod meaning;
 mod member;
 mod padding;
+mod pointee;
 mod record;
 mod target;
 
@@ -19,12 +20,13 @@ pub use self::fields::FlatMember;
 pub use self::meaning::{Enumerator, Holds, Meaning, byte_order};
 pub use self::member::{Declared, Member, Role};
 pub use self::padding::{Gap, gaps_between};
+pub use self::pointee::{Pointee, Signature, VirtualFunction};
 pub use self::record::{StatedAlignment, record};
 pub use self::target::{Language, Machine, Platform};
 use crate::error::FormatError;
 use crate::stack::with_stack_for_depth;
 
-/// How deep types may nest. Each typedef and array dimension counts as a level. This bounds every recursion over a
+/// How deep types may nest. Each typedef, pointer and array dimension counts as a level. This bounds every recursion over a
 /// type.
 pub const MAX_DEPTH: u32 = 512;
 /// The most members that a walk over one type may meet.
@@ -231,6 +233,16 @@ impl Type {
         self.members().iter().map(Member::end).max().unwrap_or(0)
     }
 
+    /// The types directly inside it.
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &TypeRef> {
+        let (inner, members, bases) = match &self.kind {
+            Kind::Alias(inner) | Kind::Array { element: inner, .. } => (Some(inner), &[][..], &[][..]),
+            Kind::Record { members, virtual_bases, .. } => (None, &members[..], &virtual_bases[..]),
+            _ => (None, &[][..], &[][..]),
+        };
+        members.iter().map(|member| &member.ty).chain(bases).chain(inner)
+    }
+
     /// These types and every type inside them, each once.
     pub fn all_within<'a>(roots: impl Iterator<Item = &'a Self>) -> Vec<&'a Self> {
         let (mut waiting, mut seen, mut found): (Vec<_>, _, _) =
@@ -238,15 +250,7 @@ impl Type {
         while let Some(ty) = waiting.pop() {
             if seen.insert(std::ptr::from_ref(ty)) {
                 found.push(ty);
-                match &ty.kind {
-                    Kind::Alias(inner) | Kind::Array { element: inner, .. } => waiting.push(inner),
-                    Kind::Record { members, virtual_bases, .. } => {
-                        waiting.extend(
-                            members.iter().map(|it| &it.ty).chain(virtual_bases).rev().map(|it| &**it),
-                        );
-                    }
-                    _ => {}
-                }
+                waiting.extend(ty.parts().rev().map(|it| &**it));
             }
         }
         found
@@ -280,7 +284,10 @@ impl Type {
 /// Dropping the last reference to a type drops its members' types in turn, which is a recursion like any other.
 impl Drop for Type {
     fn drop(&mut self) {
-        with_stack_for_depth(self.complexity.depth, || self.kind = Kind::Unknown);
+        with_stack_for_depth(self.complexity.depth, || {
+            self.kind = Kind::Unknown;
+            self.meaning = Meaning::default();
+        });
     }
 }
 
@@ -317,6 +324,10 @@ impl fmt::Display for Alignment {
 impl SourceLocation {
     pub fn file(&self) -> Option<&str> {
         self.0.as_ref().map(|(file, _)| &**file)
+    }
+
+    pub fn shared_file(&self) -> Option<Arc<str>> {
+        self.0.as_ref().map(|(file, _)| file.clone())
     }
 }
 

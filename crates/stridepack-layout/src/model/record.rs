@@ -10,6 +10,8 @@ use crate::error::FormatError;
 #[derive(Clone, Copy)]
 pub enum StatedAlignment {
     None,
+    /// Nothing, but nothing in the source is packed either.
+    Natural,
     /// An attribute asked for this much; members may raise it.
     AtLeast(u64),
     Exactly(u64),
@@ -43,7 +45,14 @@ pub fn record(
     let (bytes, inferred) = match stated_alignment {
         StatedAlignment::Exactly(bytes) => (bytes, false),
         StatedAlignment::AtLeast(bytes) => (bytes.max(seen), bytes < natural),
-        StatedAlignment::None => (seen, size.is_multiple_of(2) && !members.is_empty()),
+        StatedAlignment::Natural
+            if virtual_bases.is_empty() && seen == natural && members.iter().all(is_plain) =>
+        {
+            (seen, false)
+        }
+        StatedAlignment::None | StatedAlignment::Natural => {
+            (seen, size.is_multiple_of(2) && !members.is_empty())
+        }
     };
     for member in &mut members {
         member.align = member.align.min(bytes);
@@ -62,6 +71,18 @@ pub fn record(
         Kind::Record { record_kind, members, virtual_bases },
         place,
     )
+}
+
+/// Whether a member's alignment is known, or is that of a common number. Compilers disagree on vectors and atomics.
+fn is_plain(member: &Member) -> bool {
+    let mut ty = &member.ty;
+    while let Kind::Alias(inner) | Kind::Array { element: inner, .. } = &ty.kind
+        && ty.align.inferred
+        && ty.align.origin == AlignmentSource::Content
+    {
+        ty = inner;
+    }
+    !ty.align.inferred || matches!(ty.kind, Kind::Number(_) | Kind::Pointer) && ty.meaning.format.is_empty()
 }
 
 /// Corrects the members' sizes. A member of unknown size extends to the next member, and a base class loses any tail

@@ -7,8 +7,8 @@ use std::process::Command;
 
 use foldhash::HashSet;
 
-use super::{Compiler, Recipe, no_records, probes};
-use crate::dwarf::{Binary, TypeFilter};
+use super::{Compiler, Recipe, no_records, packing, probes};
+use crate::dwarf::{Binary, Knowledge, TypeFilter};
 use crate::error::{Error, Result};
 use crate::model::Language;
 
@@ -18,28 +18,43 @@ const KEEP_TYPES_FLAGS: &str = "-c -w -g -gdwarf-5 -gno-strict-dwarf -gno-split-
 /// How many lines of a compiler's diagnostics an error includes.
 const MAX_DIAGNOSTIC_LINES: usize = 30;
 
-pub fn compile(&Recipe { ref compiler, ref source, language }: &Recipe) -> Result<Binary> {
+pub fn compile(&Recipe { ref compiler, ref source, language }: &Recipe) -> Result<(Binary, Knowledge)> {
     let whole_path = compiler.locate(source);
     File::open(&whole_path).map_err(Error::io(&whole_path))?;
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let mut compilation = Compilation { compiler, source, scratch: scratch.path(), flags: Vec::new() };
     match language {
-        Language::Fortran => compilation.fortran(),
-        Language::Rust => compilation.rust(&whole_path),
+        Language::Fortran => Ok((compilation.fortran()?, Knowledge::Unpacked)),
+        Language::Rust => Ok((compilation.rust(&whole_path)?, Knowledge::Probes)),
         Language::C | Language::Cxx => compilation.c(language),
     }
 }
 
 /// Which constant expressions about the type spelled `ty` are well formed after a C or C++ source.
-pub fn accepts(
+pub fn accepts(recipe: &Recipe, ty: &str, expressions: &[String]) -> Result<Vec<bool>> {
+    accepted_after(recipe, |is_cxx| probes::trials(ty, expressions, is_cxx))
+}
+
+/// `None` if the type cannot be named.
+pub fn has_alignment(recipe: &Recipe, ty: &str, bytes: u64) -> Result<Option<bool>> {
+    let answers = accepted_after(recipe, |is_cxx| {
+        let align = probes::alignment_of(probes::TYPE, is_cxx);
+        let claims =
+            ["==", "!="].map(|relation| format!("sizeof(char[({align}) {relation} {bytes} ? 1 : -1])"));
+        probes::trials(ty, &claims, is_cxx)
+    })?;
+    Ok((answers[0] != answers[1]).then_some(answers[0]))
+}
+
+/// `lines` is told whether the source is compiled as C++.
+fn accepted_after(
     Recipe { compiler, source, language }: &Recipe,
-    ty: &str,
-    expressions: &[String],
+    lines: impl FnOnce(bool) -> Vec<String>,
 ) -> Result<Vec<bool>> {
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let mut compilation = Compilation { compiler, source, scratch: scratch.path(), flags: Vec::new() };
     let Dialect { is_cxx, .. } = compilation.prepare_for_c(*language)?;
-    compilation.accepted(probes::trials(ty, expressions, is_cxx))
+    compilation.accepted(lines(is_cxx))
 }
 
 struct Dialect {
@@ -60,7 +75,8 @@ impl Compilation<'_> {
     }
 
     fn fortran(&mut self) -> Result<Binary> {
-        self.add(KEEP_TYPES_FLAGS.split(' '));
+        // The recorded flags show whether `-fpack-derived` is among them.
+        self.add(KEEP_TYPES_FLAGS.split(' ').chain(["-grecord-gcc-switches"]));
         // Prefix the path with `./`, so that a name with a leading dash is not taken for a flag.
         self.add([OsStr::new("-J"), self.scratch.as_os_str(), Path::new(".").join(self.source).as_os_str()]);
         self.run("", Vec::new())
@@ -107,25 +123,52 @@ impl Compilation<'_> {
         Ok(Dialect { is_cxx, is_gcc })
     }
 
-    fn c(&mut self, language: Language) -> Result<Binary> {
+    fn c(&mut self, language: Language) -> Result<(Binary, Knowledge)> {
         let Dialect { is_cxx, is_gcc } = self.prepare_for_c(language)?;
         self.add(is_cxx.then_some("-fno-access-control"));
-        let mut binary = self.run("", Vec::new())?;
-        let label = self.source.display().to_string();
-        // C++ needs two rounds: probing a typedef instantiates its template, whose members' types can then be probed in
+        let (binary, preprocessed) = std::thread::scope(|scope| {
+            let preprocessor = std::thread::Builder::new().spawn_scoped(scope, || self.preprocessed());
+            (self.run(&packing::sample(), Vec::new()), preprocessor.ok().and_then(|it| it.join().ok()?))
+        });
+        let (mut binary, label) = (binary?, self.source.display().to_string());
+        let layouts_of = |binary: &Binary, knowledge| match binary.layouts(
+            &label,
+            TypeFilter::Named(&|_| true),
+            knowledge,
+        ) {
+            Err(Error::NoDebugInfo(_)) => Err(no_records(&label, self.compiler)),
+            other => other,
+        };
+        if preprocessed.is_some_and(|text| !packing::may_hide_alignment(&text, is_gcc))
+            && packing::has_usual_rules(&binary)
+            && !probes::are_needed(&layouts_of(&binary, Knowledge::Unpacked)?, is_cxx)
+        {
+            return Ok((binary, Knowledge::Unpacked));
+        }
+        // C++ may need two rounds: probing a typedef instantiates its template, whose members' types can then be probed in
         // turn.
+        let mut last_probes = Vec::new();
         for _ in 0..1 + usize::from(is_cxx) {
-            let layouts = match binary.layouts(&label, TypeFilter::Named(&|_| true), true) {
-                Err(Error::NoDebugInfo(_)) => break,
-                other => other?,
-            };
+            let layouts = layouts_of(&binary, Knowledge::Probes)?;
             let mut probes = probes::for_c(&layouts, is_cxx);
             if is_gcc && !is_cxx {
                 probes.extend(probes::for_byte_order(&layouts, |trials| self.accepted(trials))?);
             }
-            binary = self.run("", probes)?;
+            if probes == last_probes {
+                break;
+            }
+            binary = self.run("", probes.clone())?;
+            last_probes = probes;
         }
-        Ok(binary)
+        Ok((binary, Knowledge::Probes))
+    }
+
+    /// The source with its headers, and its macros expanded.
+    fn preprocessed(&self) -> Option<String> {
+        let mut command = self.compiler.command();
+        let output =
+            command.args(&self.compiler.flags).args(&self.flags).args(["-E", "-o", "-"]).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Compiles `text` and those of the probes that the compiler accepts.

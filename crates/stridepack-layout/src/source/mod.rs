@@ -1,6 +1,8 @@
 //! Compilers, and the types of the sources that they compile.
 
 mod compilation;
+mod constants;
+mod packing;
 mod probes;
 
 use std::ffi::OsString;
@@ -9,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::probes::{TYPE, c_spelling};
-use crate::dwarf::{Binary, TypeFilter};
+use crate::dwarf::{Binary, Knowledge, TypeFilter};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Oracle, Provenance};
-use crate::model::Language;
+use crate::model::{Language, Type};
 
 /// A compiler with its flags. It must take GCC's options, as Clang and the MPI wrappers do, or be `rustc`.
 #[derive(Clone, Debug)]
@@ -25,6 +27,7 @@ pub struct Compiler {
 /// The object file that this library compiled from a source.
 pub(crate) struct Compiled {
     binary: Binary,
+    knowledge: Knowledge,
     source: String,
     /// The headers that the source's own `#include` lines name.
     includes: Vec<String>,
@@ -41,6 +44,11 @@ struct Recipe {
 impl Oracle for Recipe {
     fn accepts(&self, ty: &str, expressions: &[String]) -> Option<Vec<bool>> {
         compilation::accepts(self, ty, expressions).ok()
+    }
+
+    fn has_alignment(&self, ty: &Type, bytes: u64) -> Option<bool> {
+        let spelling = c_spelling(ty).filter(|_| matches!(self.language, Language::C | Language::Cxx))?;
+        compilation::has_alignment(self, &spelling, bytes).ok()?
     }
 }
 
@@ -82,9 +90,9 @@ impl Compiler {
 
     pub(crate) fn compile(&self, source: &Path, language: Language) -> Result<Compiled> {
         let recipe = Arc::new(Recipe { compiler: self.clone(), source: source.into(), language });
-        let (binary, path) = (compilation::compile(&recipe)?, self.locate(source));
+        let ((binary, knowledge), path) = (compilation::compile(&recipe)?, self.locate(source));
         let includes = includes(&String::from_utf8_lossy(&std::fs::read(&path).map_err(Error::io(&path))?));
-        Ok(Compiled { binary, source: source.display().to_string(), includes, recipe })
+        Ok(Compiled { binary, knowledge, source: source.display().to_string(), includes, recipe })
     }
 }
 
@@ -119,14 +127,27 @@ fn no_records(source: impl fmt::Display, build: impl fmt::Display) -> Error {
 
 impl Compiled {
     pub fn layouts(&self, label: &str, wanted: TypeFilter) -> Result<Vec<Layout>> {
-        let mut layouts = self.binary.layouts(label, wanted, true).map_err(|error| match error {
-            Error::NoDebugInfo(_) => no_records(&self.source, label),
-            other => other,
-        })?;
-        for layout in &mut layouts {
-            (layout.unit, layout.provenance) = (self.source.clone(), Provenance::Source(self.recipe.clone()));
-        }
+        let mut layouts =
+            self.binary.layouts(label, wanted, self.knowledge).map_err(|error| match error {
+                Error::NoDebugInfo(_) => no_records(&self.source, label),
+                other => other,
+            })?;
+        layouts.iter_mut().for_each(|layout| self.adopt(layout));
         Ok(layouts)
+    }
+
+    /// For a Rust source, an enum for each type alias that has constants.
+    pub fn groups_of_constants(&self, label: &str) -> Result<Vec<Layout>> {
+        if self.recipe.language != Language::Rust {
+            return Ok(Vec::new());
+        }
+        let mut layouts = constants::read(&self.binary, label)?;
+        layouts.iter_mut().for_each(|layout| self.adopt(layout));
+        Ok(layouts)
+    }
+
+    fn adopt(&self, layout: &mut Layout) {
+        (layout.unit, layout.provenance) = (self.source.clone(), Provenance::Source(self.recipe.clone()));
     }
 
     /// Where a type comes from. `None` for one that the compiler made, or that is Rust's own.

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::constants::Constants;
 use crate::dwarf::PROBE;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -32,9 +33,9 @@ pub fn c_spelling(ty: &Type) -> Option<String> {
     (is_plain && is_balanced && !name.is_empty() && !is_local(&name)).then(|| format!("{keyword}{name}"))
 }
 
-pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
-    let mut types = BTreeSet::new();
-    for ty in layouts.iter().map(|layout| &layout.ty) {
+/// The types to probe, with their spellings.
+fn probed(layouts: &[Layout], is_cxx: bool) -> impl Iterator<Item = (&Type, String)> {
+    layouts.iter().map(|layout| &*layout.ty).filter_map(move |ty| {
         let is_wanted = match ty.kind {
             // Probing the standard library's thousands of types would take longer than all the rest.
             _ if is_cxx && ["std::", "__"].iter().any(|prefix| ty.name.starts_with(prefix)) => false,
@@ -42,17 +43,31 @@ pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
             Kind::Alias(_) => ty.record_kind().is_some() && ty.without_aliases().name.is_empty(),
             _ => ty.record_kind().is_some(),
         };
-        if let Some(spelling) = c_spelling(ty).filter(|_| is_wanted) {
-            add_unnamed(ty, &format!("(*({spelling} *)0)"), &mut types);
-            types.insert(spelling);
-        }
+        Some((ty, c_spelling(ty).filter(|_| is_wanted)?))
+    })
+}
+
+/// Whether probes would reveal anything.
+pub fn are_needed(layouts: &[Layout], is_cxx: bool) -> bool {
+    probed(layouts, is_cxx).any(|(ty, _)| ty.align.inferred)
+}
+
+/// An expression for a type's alignment as a struct member. GCC's `_Alignof` understates that for wide vectors, and on
+/// i386 its `__alignof__` overstates it for some records of 8 bytes.
+pub fn alignment_of(ty: &str, is_cxx: bool) -> String {
+    let standard = if is_cxx { "__alignof__" } else { "_Alignof" };
+    format!("__alignof__({ty}) > 8 ? __alignof__({ty}) : {standard}({ty})")
+}
+
+pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
+    let mut types = BTreeSet::new();
+    for (ty, spelling) in probed(layouts, is_cxx) {
+        add_unnamed(ty, &format!("(*({spelling} *)0)"), &mut types);
+        types.insert(spelling);
     }
     let probe = |(number, ty)| {
-        // We need the type's alignment as a struct member. GCC's `_Alignof` understates that for wide vectors, and on
-        // i386 its `__alignof__` overstates it for some records of 8 bytes.
-        let (ty, standard) = (format!("__typeof__({ty})"), if is_cxx { "__alignof__" } else { "_Alignof" });
-        let align = format!("__alignof__({ty}) > 8 ? __alignof__({ty}) : {standard}({ty})");
-        format!("struct {PROBE}{number} {{ {ty} *type; char align[{align}]; }};")
+        let ty = format!("__typeof__({ty})");
+        format!("struct {PROBE}{number} {{ {ty} *type; char align[{}]; }};", alignment_of(&ty, is_cxx))
     };
     types.iter().enumerate().map(probe).collect()
 }
@@ -81,10 +96,11 @@ pub fn for_byte_order(
         .collect())
 }
 
-/// If a record's own numbers are all enums, the expression for one that has an address.
+/// If a record's own numbers are all enums, the expression for one that has an address. Single bytes are left out, since
+/// GCC need not mark them either.
 fn sole_enum_member(ty: &Type) -> Option<String> {
-    let mut numbers =
-        ty.members().iter().filter(|member| matches!(member.ty.innermost().kind, Kind::Number(_)));
+    let is_wide_number = |ty: &Type| matches!(ty.kind, Kind::Number(_)) && ty.size > 1;
+    let mut numbers = ty.members().iter().filter(|member| is_wide_number(member.ty.innermost()));
     if !numbers.clone().all(|member| member.ty.innermost().is_enum()) {
         return None;
     }
@@ -136,23 +152,32 @@ fn add_unnamed(ty: &Type, value: &str, types: &mut BTreeSet<String>) {
 /// rustc describes only the types that are used, so add a use of each name that follows `struct`, `enum` or `union`.
 pub fn for_rust(text: &str) -> Vec<String> {
     // For each open brace, the module that it opens, if it does.
-    let (mut scopes, mut paths, mut before) = (Vec::new(), BTreeSet::new(), ["", ""]);
+    let (mut scopes, mut paths, mut before) = (Vec::new(), BTreeSet::new(), ["", "", ""]);
+    let mut constants = Constants::default();
     for piece in text.split_inclusive(|letter| !is_word(letter)) {
         let word = piece.trim_end_matches(|letter| !is_word(letter));
         if is_identifier(word) {
-            before = [before[1], word];
-            if matches!(before[0], "struct" | "enum" | "union") {
-                let modules: String = scopes.iter().flatten().map(|module| format!("r#{module}::")).collect();
+            before = [before[1], before[2], word];
+            let modules =
+                || scopes.iter().flatten().map(|module| format!("r#{module}::")).collect::<String>();
+            match before {
                 // A brace in a string or a comment may have misled us, so also try the name alone.
-                paths.extend([format!("{modules}r#{word}"), format!("r#{word}")]);
+                [_, "struct" | "enum" | "union", _] => {
+                    paths.extend([format!("{}r#{word}", modules()), format!("r#{word}")])
+                }
+                _ if scopes.contains(&None) => {}
+                [_, "type", alias] => constants.add_alias(modules(), alias),
+                ["const", name, ty] if piece.ends_with([' ', '=']) => constants.add(modules(), ty, name),
+                _ => {}
             }
         }
         match &piece[word.len()..] {
-            "{" => scopes.push((std::mem::take(&mut before[0]) == "mod").then_some(before[1])),
+            "{" => scopes.push((std::mem::take(&mut before[1]) == "mod").then_some(before[2])),
             "}" => _ = scopes.pop(),
+            ";" | "," | "(" | ")" => before = [""; 3],
             _ => {}
         }
     }
     let probe = |(number, path)| format!("#[used] static {PROBE}{number}: Option<fn(&{path})> = None;");
-    paths.iter().enumerate().map(probe).collect()
+    paths.iter().enumerate().map(probe).chain(constants.probes()).collect()
 }

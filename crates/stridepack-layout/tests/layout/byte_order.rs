@@ -108,12 +108,16 @@ fn what_gcc_does_not_describe_is_refused() {
 }
 
 #[test]
-fn a_snapshot_of_version_1_still_passes_and_says_what_it_lacks() {
+fn a_snapshot_of_version_1_fails_a_reversed_order_until_it_is_written_again() {
     let shop = Workshop::new();
     let contract = Contract::open(shop.path("v1-meaning.toml")).unwrap();
     says(
         contract.check().unwrap(),
-        &["snapshot of version 1, so enumerators and the byte order", "0 broken"],
+        &[
+            "snapshot of version 1, so enumerators and the byte order",
+            "`frame` in v1 meaning breaks",
+            "1 broken",
+        ],
     );
     // Written out again without its source, it knows no more than before.
     let old = shop.open("v1-meaning.snapshot").find("frame").unwrap();
@@ -122,7 +126,7 @@ fn a_snapshot_of_version_1_still_passes_and_says_what_it_lacks() {
     contract.update_snapshots().unwrap();
     says(
         String::from_utf8(shop.read("v1-meaning.snapshot")).unwrap(),
-        &["version = 2", "\"GREEN = 5\"", "reversed = true"],
+        &["version = 3", "\"GREEN = 5\"", "reversed = true"],
     );
     assert!(contract.check().unwrap().to_string().starts_with("2 types: 2 checks in 1 build, 0 broken"));
     let header = String::from_utf8(shop.read("meaning.h")).unwrap();

@@ -2,7 +2,7 @@
 
 use stridepack_layout::{Build, Contract, Format, LeaveOut, Result, Verdict};
 
-use crate::workshop::{Workshop, fails, offsets, says};
+use crate::workshop::{Workshop, fails, has, offsets, says};
 
 fn check(shop: &Workshop, text: &str) -> Result<Verdict> {
     Contract::open(shop.write("layout.toml", format!("version = 1\n{text}")))?.check()
@@ -72,15 +72,30 @@ fn the_path_of_rustc_counts_from_the_contract_and_not_from_the_source() {
 }
 
 #[test]
-fn an_inferred_alignment_is_marked() {
+fn an_inferred_alignment_proves_no_rule() {
     let shop = Workshop::new();
     shop.run("gcc -g -c fixtures.c");
     let verdict = |align| {
         check(&shop, &format!("builds.release.file = \"fixtures.o\"\ntypes.particle.align = {align}"))
             .unwrap()
     };
-    says(verdict(8), &["in release: the alignment, 8, is inferred", "0 broken"]);
+    says(verdict(8), &["its alignment, 8, is only inferred", "Check the source", "1 broken"]);
     says(verdict(16), &["its alignment is 8 (inferred)"]);
+    says(
+        check(&shop, "builds.release.file = 'fixtures.o'\ntypes.packet_aligned.align = 128").unwrap(),
+        &["0 broken"],
+    );
+    shop.write("s.h", "enum e { A }; typedef long word; struct __attribute__((packed)) hdr { long a, b; };");
+    for (rule, holds) in
+        [("e.align = 4", true), ("word.align = 8", true), ("hdr.align = 1", true), ("hdr.align = 8", false)]
+    {
+        assert_eq!(check(&shop, &format!("source = 's.h'\ntypes.{rule}")).unwrap().holds(), holds, "{rule}");
+    }
+    if has(&["gfortran"]) {
+        says(check(&shop, "source = 'twin.f90'\ntypes.sample.align = 8").unwrap(), &["0 broken"]);
+        let packed = "source = 'twin.f90'\nflags = ['-fpack-derived']\ntypes.sample.align = 8";
+        says(check(&shop, packed).unwrap(), &["1 broken"]);
+    }
 }
 
 #[test]
@@ -143,6 +158,62 @@ fn files_of_version_1_still_open() {
 }
 
 #[test]
+fn old_snapshots_compare_all_that_they_record_and_are_migrated() {
+    for version in [1, 2] {
+        let shop = Workshop::new();
+        let header = String::from_utf8(shop.read("calls.hpp")).unwrap();
+        let contract = format!(
+            "snapshots = '.'\nbuilds.'v{version} calls'.file = 'calls.hpp'\n[types.Device]\n[types.Stamp]"
+        );
+        let holds_after = |from: &str, to: &str| {
+            assert!(header.contains(from));
+            shop.write("calls.hpp", header.replace(from, to));
+            check(&shop, &contract).unwrap().holds()
+        };
+        let recorded = [
+            ("int delta", "unsigned delta"),
+            ("char name", "unsigned char name"),
+            ("[2][3]", "[3][2]"),
+            ("long id", "void *id"),
+        ];
+        let since_3 = [
+            ("float *data", "double *data"),
+            ("int depth", "long depth"),
+            ("(int)", "(long)"),
+            ("~Stamp() {}", ""),
+            ("open(), close()", "close(), open()"),
+        ];
+        assert!(recorded.iter().all(|(from, to)| !holds_after(from, to)), "{version}");
+        assert!(since_3.iter().all(|(from, to)| holds_after(from, to)), "{version}");
+        assert_eq!(holds_after("BUSY", "BUSY = 7"), version == 1);
+        assert!(holds_after("", ""));
+        says(check(&shop, &contract).unwrap(), &["from before version 3"]);
+        assert!(
+            shop.open(&format!("v{version}-calls.snapshot")).diff(&shop.open("calls.hpp")).unwrap().is_same()
+        );
+
+        Contract::open(shop.path("layout.toml")).unwrap().update_snapshots().unwrap();
+        assert!(
+            check(&shop, &contract)
+                .unwrap()
+                .to_string()
+                .starts_with("2 types: 2 checks in 1 build, 0 broken")
+        );
+        assert!(recorded.iter().chain(&since_3).all(|(from, to)| !holds_after(from, to)), "{version}");
+    }
+}
+
+#[test]
+fn a_snapshot_of_version_3_still_opens() {
+    let shop = Workshop::new();
+    let (stored, header) =
+        (shop.open("v3-calls.snapshot"), String::from_utf8(shop.read("calls.hpp")).unwrap());
+    assert!(stored.diff(&shop.open("calls.hpp")).unwrap().is_same());
+    shop.write("calls.hpp", header.replace("int depth", "unsigned depth"));
+    says(stored.diff(&shop.open("calls.hpp")).unwrap(), &["reached through Device.root->depth"]);
+}
+
+#[test]
 fn a_contract_that_could_mislead_is_refused() {
     let shop = Workshop::new();
     for (text, cause) in [
@@ -166,7 +237,7 @@ fn a_contract_that_could_mislead_is_refused() {
     }
     fails(Contract::open(shop.write("c.toml", "source = \"zoo.h\"")), &["version = 1"]);
     fails(Contract::open(shop.write("c.toml", "version = 2\nnew = 1")), &["version 2", "upgrade"]);
-    fails(Build::open(shop.write("s.snapshot", "version = 2")), &["version 2", "upgrade"]);
+    fails(Build::open(shop.write("s.snapshot", "version = 4")), &["version 4", "upgrade"]);
     let saved_on_windows = "\u{feff}version = 1\r\nsource = \"zoo.h\"\r\n[types.wire]\r\nsize = 13\r\n";
     assert!(Contract::open(shop.write("c.toml", saved_on_windows)).unwrap().check().unwrap().holds());
 }

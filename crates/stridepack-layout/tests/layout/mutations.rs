@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use crate::workshop::{Workshop, has};
 
+const RECORDS: usize = 336;
 const INTEGERS: [&str; 8] =
     ["signed char", "unsigned char", "short", "unsigned short", "int", "unsigned", "long", "long long"];
 const OTHERS: [&str; 5] = ["char", "BOOL", "float", "double", "unsigned long"];
@@ -28,6 +29,9 @@ static unsigned char room[4096] __attribute__((aligned(128)));
     it->member = value; \
     printf(" %g:", (double)it->member); \
     for (size_t i = 0; i < sizeof *it; i++) printf("%x.", room[i]); }
+#define NUMBER(type) printf(" %zu %g %g", sizeof(type), (double)(type)-1, (double)(type)2.5);
+#define PLACE(record, member) printf(" @%zu", __builtin_offsetof(struct record, member));
+#define SLOT(method) { auto pointer = method; long slot; memcpy(&slot, &pointer, sizeof slot); printf(" %ld", slot); }
 int main(void) {
 "#;
 
@@ -42,7 +46,24 @@ enum Mutation {
     ByteOrder,
     Enumerator,
     Bases,
+    /// A member is renamed, and may also get another type.
+    Name,
+    Pointee,
+    Signature,
+    VirtualOrder,
+    Passing,
 }
+
+/// `@` stands for the class.
+const SPECIAL_MEMBERS: [&str; 7] = [
+    "",
+    "~@() {}",
+    "~@() = default;",
+    "@(const @ &) {}",
+    "@(const @ &) = default;",
+    "@(const @ &) = delete;",
+    "@() {}",
+];
 
 #[derive(Clone)]
 enum Form {
@@ -51,11 +72,17 @@ enum Form {
     Array(&'static str, [u8; 2]),
     Enum,
     Inner,
+    Pointer(&'static str),
+    /// A pointer to a node, which points back to the record and holds this number.
+    Cycle(&'static str),
+    /// The result, and then the parameters.
+    Callback(Vec<&'static str>),
 }
 
 #[derive(Clone)]
 struct Member {
     number: usize,
+    name: String,
     form: Form,
     attribute: String,
 }
@@ -68,7 +95,8 @@ struct Record {
     attributes: Vec<String>,
     /// For C++.
     bases: Vec<&'static str>,
-    is_polymorphic: bool,
+    virtual_functions: Vec<&'static str>,
+    special_member: Option<&'static str>,
 }
 
 fn number(rng: &mut Rng) -> &'static str {
@@ -78,24 +106,44 @@ fn number(rng: &mut Rng) -> &'static str {
 impl Record {
     fn random(rng: &mut Rng, name: String, is_cxx: bool) -> Self {
         let mut member = |position| {
-            let form = match rng.u8(..8) {
+            let form = match rng.u8(..12) {
                 0 => Form::BitField(rng.choice(INTEGERS).unwrap(), rng.u8(1..8)),
                 1 => Form::Array(number(rng), [rng.u8(1..4), rng.u8(1..4)]),
                 2 => Form::Enum,
                 3 => Form::Inner,
+                4 => Form::Pointer(number(rng)),
+                5 => Form::Cycle(number(rng)),
+                6 | 7 => Form::Callback((0..rng.u8(1..4)).map(|_| number(rng)).collect()),
                 _ => Form::Number(number(rng)),
             };
-            Member { number: position, form, attribute: String::new() }
+            Member { number: position, name: format!("m{position}"), form, attribute: String::new() }
         };
         let mut members: Vec<_> = (0..6).map(&mut member).collect();
         members.truncate(rng.usize(1..7));
         let bases = ["first", "second"].into_iter().filter(|_| is_cxx && rng.bool()).collect();
-        let is_polymorphic = is_cxx && rng.u8(..4) == 0;
-        Self { name, members, enumerators: vec![0, 1, 7], attributes: Vec::new(), bases, is_polymorphic }
+        let virtual_functions =
+            if is_cxx && rng.u8(..3) == 0 { vec!["open", "close", "reset"] } else { Vec::new() };
+        let special_member = is_cxx.then(|| rng.choice(SPECIAL_MEMBERS).unwrap());
+        Self {
+            name,
+            members,
+            enumerators: vec![0, 1, 7],
+            attributes: Vec::new(),
+            bases,
+            virtual_functions,
+            special_member,
+        }
     }
 
     fn mutated(mut self, rng: &mut Rng, mutation: Mutation) -> Self {
-        let [chosen, other] = [(); 2].map(|()| rng.usize(..self.members.len()));
+        let [mut chosen, other] = [(); 2].map(|()| rng.usize(..self.members.len()));
+        let is_suited = |member: &Member| match member.form {
+            Form::Pointer(_) | Form::Cycle(_) => mutation == Mutation::Pointee,
+            Form::Callback(_) => mutation == Mutation::Signature,
+            Form::Number(_) => mutation == Mutation::Name,
+            _ => false,
+        };
+        chosen = self.members.iter().position(is_suited).unwrap_or(chosen);
         let (member, aligned) = (&mut self.members[chosen], format!("aligned({})", 1 << rng.u8(..6)));
         match (mutation, &mut member.form) {
             (Mutation::Type, Form::BitField(ty, _)) => *ty = rng.choice(INTEGERS).unwrap(),
@@ -113,6 +161,19 @@ impl Record {
             (Mutation::ByteOrder, _) => self.attributes.push("scalar_storage_order(\"big-endian\")".into()),
             (Mutation::Enumerator, _) if rng.bool() => self.enumerators.push(9),
             (Mutation::Enumerator, _) => self.enumerators[rng.usize(..3)] -= 1,
+            (Mutation::Name, form) => {
+                member.name = "renamed".into();
+                if let Form::Number(ty) = form {
+                    *ty = number(rng);
+                }
+            }
+            (Mutation::Pointee, Form::Pointer(ty) | Form::Cycle(ty)) => *ty = number(rng),
+            (Mutation::Signature, Form::Callback(types)) => match rng.usize(..=types.len()) {
+                at if at < types.len() => types[at] = number(rng),
+                _ => types.push(number(rng)),
+            },
+            (Mutation::VirtualOrder, _) => rng.shuffle(&mut self.virtual_functions),
+            (Mutation::Passing, _) => self.special_member = rng.choice(SPECIAL_MEMBERS),
             (Mutation::Bases, _) => self.bases.reverse(),
             _ => {}
         }
@@ -123,23 +184,33 @@ impl Record {
         let name = &self.name;
         let values: String =
             self.enumerators.iter().enumerate().map(|(at, it)| format!("{name}_{at} = {it}, ")).collect();
-        let member = |Member { number, form, attribute }: &Member| {
+        let mut nodes = String::new();
+        let member = |Member { number, name: own, form, attribute }: &Member| {
             let declarator = match form {
-                Form::Number(ty) => format!("{ty} m{number}"),
-                Form::BitField(ty, bits) => format!("{ty} m{number} : {bits}"),
-                Form::Array(ty, [rows, columns]) => format!("{ty} m{number}[{rows}][{columns}]"),
-                Form::Enum => format!("enum {name}_kind m{number}"),
-                Form::Inner => format!("struct inner m{number}"),
+                Form::Number(ty) => format!("{ty} {own}"),
+                Form::BitField(ty, bits) => format!("{ty} {own} : {bits}"),
+                Form::Array(ty, [rows, columns]) => format!("{ty} {own}[{rows}][{columns}]"),
+                Form::Enum => format!("enum {name}_kind {own}"),
+                Form::Inner => format!("struct inner {own}"),
+                Form::Pointer(ty) => format!("{ty} *{own}"),
+                Form::Cycle(ty) => {
+                    nodes += &format!("struct {name}_{number}_node {{ struct {name} *back; {ty} value; }}; ");
+                    format!("struct {name}_{number}_node *{own}")
+                }
+                Form::Callback(types) if types.len() == 1 => format!("{} (*{own})(void)", types[0]),
+                Form::Callback(types) => format!("{} (*{own})({})", types[0], types[1..].join(", ")),
             };
             format!("{declarator} __attribute__(({attribute})); ")
         };
         let body: String = self.members.iter().map(member).collect();
         let bases =
             if self.bases.is_empty() { String::new() } else { format!(": {}", self.bases.join(", ")) };
-        let method = if self.is_polymorphic { "virtual void run();" } else { "" };
+        let mut method: String =
+            self.virtual_functions.iter().map(|it| format!("virtual void {it}(); ")).collect();
+        method += &self.special_member.unwrap_or_default().replace('@', name);
         let attributes = self.attributes.join(", ");
         format!(
-            "enum {name}_kind {{ {values}}}; struct __attribute__(({attributes})) {name} {bases} {{ {body}{method} }};\n"
+            "enum {name}_kind {{ {values}}}; struct __attribute__(({attributes})) {name} {bases} {{ {body}{method} }}; {nodes}\n"
         )
     }
 
@@ -152,18 +223,29 @@ impl Record {
         let mut numbers = |place: String| {
             stores.extend(["-1", "0x0102030405060706", "2"].map(|it| (place.clone(), it.to_string())))
         };
-        let mut enums = Vec::new();
-        for Member { number, form, .. } in members {
+        let (mut enums, mut calls) = (Vec::new(), String::new());
+        for Member { name: own, form, .. } in members {
             match form {
-                Form::Number(_) | Form::BitField(..) => numbers(format!("m{number}")),
+                Form::Number(_) | Form::BitField(..) => numbers(own.clone()),
                 Form::Array(_, [rows, columns]) => {
-                    (0..*rows).for_each(|row| numbers(format!("m{number}[{row}][{}]", columns - 1)));
+                    (0..*rows).for_each(|row| numbers(format!("{own}[{row}][{}]", columns - 1)));
                 }
-                Form::Inner => numbers(format!("m{number}.value")),
-                Form::Enum => enums.extend(
-                    (0..self.enumerators.len()).map(|at| (format!("m{number}"), format!("{name}_{at}"))),
-                ),
+                Form::Inner => numbers(format!("{own}.value")),
+                Form::Enum => {
+                    enums.extend((0..self.enumerators.len()).map(|at| (own.clone(), format!("{name}_{at}"))))
+                }
+                Form::Pointer(ty) | Form::Cycle(ty) => calls += &format!("PLACE({name}, {own}) NUMBER({ty})"),
+                Form::Callback(types) => {
+                    calls += &format!("PLACE({name}, {own})");
+                    calls.extend(types.iter().map(|ty| format!("NUMBER({ty})")));
+                }
             }
+        }
+        let mut functions = self.virtual_functions.clone();
+        functions.sort_unstable();
+        calls.extend(functions.iter().map(|it| format!("SLOT(&{name}::{it})")));
+        if self.special_member.is_some() {
+            calls += &format!("printf(\" %d\", (int)__is_trivially_constructible({name}, const {name} &));");
         }
         for (base, member) in [("first", "x"), ("second", "y")] {
             self.bases.contains(&base).then(|| numbers(member.into()));
@@ -174,7 +256,7 @@ impl Record {
             .map(|(place, value)| format!("STORE({name}, {place}, {value})"))
             .collect();
         format!(
-            "printf(\"\\n{name} %zu %zu\", sizeof(struct {name}), __alignof__(struct {name})); {stores}\n"
+            "printf(\"\\n{name} %zu %zu\", sizeof(struct {name}), __alignof__(struct {name})); {stores}{calls}\n"
         )
     }
 }
@@ -183,18 +265,10 @@ impl Record {
 fn hold(compiler: &str, seed: u64) -> HashMap<String, [u32; 2]> {
     use Mutation::*;
     let (mut rng, is_cxx) = (Rng::with_seed(seed), compiler.contains("++"));
-    let kinds = [
-        Nothing,
-        Type,
-        Type,
-        Width,
-        Order,
-        Packing,
-        Alignment,
-        Enumerator,
-        if is_cxx { Bases } else { ByteOrder },
-    ];
-    let mutations: Vec<_> = kinds.into_iter().cycle().take(180).collect();
+    let mut kinds =
+        vec![Nothing, Type, Type, Width, Order, Packing, Alignment, Enumerator, Name, Pointee, Signature];
+    kinds.extend(if is_cxx { &[Bases, VirtualOrder, Passing][..] } else { &[ByteOrder] });
+    let mutations: Vec<_> = kinds.into_iter().cycle().take(RECORDS).collect();
     let originals: Vec<_> =
         (0..mutations.len()).map(|at| Record::random(&mut rng, format!("s{at}"), is_cxx)).collect();
     let mutants: Vec<_> =
@@ -234,8 +308,8 @@ fn hold(compiler: &str, seed: u64) -> HashMap<String, [u32; 2]> {
 
 #[test]
 fn a_difference_is_found_exactly_where_a_program_sees_one() {
-    let seeds =
-        std::env::var("STRIDEPACK_TEST_CASES").map_or(1, |cases| cases.parse::<u64>().unwrap().div_ceil(180));
+    let seeds = std::env::var("STRIDEPACK_TEST_CASES")
+        .map_or(1, |cases| cases.parse::<u64>().unwrap().div_ceil(RECORDS as u64));
     for compiler in ["gcc", "clang", "g++", "clang++"].into_iter().filter(|it| has(&[it])) {
         for (kind, [visible, invisible]) in (0..seeds).flat_map(|seed| hold(compiler, seed)) {
             // Clang ignores `scalar_storage_order`.

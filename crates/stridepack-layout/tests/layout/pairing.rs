@@ -130,14 +130,81 @@ fn a_long_double_is_stored_as_rusts_widest_integer() {
 }
 
 #[test]
-fn a_member_that_is_not_described_is_said_not_to_have_been_compared() {
-    if has(&["g++"]) {
-        let shop = Workshop::new();
-        shop.write("user.cpp", "struct Shape { virtual ~Shape(); int id; }; struct Holder { Shape shape; int last; } *holder; int f() { return holder->last; }");
-        let build = shop.object("g++", "user.cpp");
-        says(
-            build.diff(&build).unwrap(),
-            &["`Shape` is not described in g++, so its inside was not compared"],
-        );
+fn signs_and_kinds_count_wherever_the_other_language_has_them() {
+    for (c, rust, is_same) in [
+        ("int a;", "a: u32", false),
+        ("int a;", "b: u32", false),
+        ("void *a;", "a: usize", false),
+        ("long a;", "a: Option<&'static u8>", false),
+        ("_Bool a;", "a: u8", false),
+        ("int x, y;", "v: [u32; 2]", false),
+        ("int a;", "a: Option<core::num::NonZeroU32>", false),
+        ("unsigned a;", "a: Option<core::num::NonZeroU32>", true),
+        ("_Atomic _Bool a;", "a: core::sync::atomic::AtomicBool", true),
+        ("char a[4];", "a: [core::ffi::c_char; 4]", true),
+        ("enum { A } a;", "a: i32", true),
+    ] {
+        let files = [
+            ("a.h", &*format!("struct s {{ {c} }};")),
+            ("b.rs", &*format!("#[repr(C)] struct S {{ {rust} }}")),
+        ];
+        assert_eq!(survey(files).is_same(), is_same, "{c} | {rust}");
     }
+    for (c, fortran, is_same) in [
+        ("unsigned a;", "integer(c_int)", true),
+        ("void *a;", "type(c_ptr)", true),
+        ("int (*a)(int);", "type(c_funptr)", true),
+        ("_Bool a;", "logical(c_bool)", true),
+        ("void *a;", "integer(c_long)", false),
+        ("_Bool a;", "integer(c_int8_t)", false),
+    ] {
+        if has(&["gfortran"]) {
+            let module = format!(
+                "module m\nuse iso_c_binding\ntype, bind(c) :: s\n{fortran} :: a\nend type\nend module"
+            );
+            assert_eq!(
+                survey([("a.h", &format!("struct s {{ {c} }};")), ("b.f90", &module)]).is_same(),
+                is_same,
+                "{c} | {fortran}"
+            );
+        }
+    }
+}
+
+#[test]
+fn constants_of_a_rust_alias_stand_for_an_enum() {
+    let c = (
+        "a.h",
+        "enum colour { NONE = -1, RED, BLUE }; enum { LOW = 1 }; struct handle; struct s { struct handle *h; };",
+    );
+    let rust = |blue: u8, low: u8| {
+        format!(
+            "pub type colour = ::std::os::raw::c_int; pub const colour_NONE: colour = -1;
+             pub const colour_RED: colour = 0; pub const colour_BLUE: colour = {blue};
+             pub const LOW: _bindgen_ty_1 = {low}; pub type _bindgen_ty_1 = u32;
+             pub type mode = u16; pub const READ: mode = 4;
+             #[repr(C)] pub struct handle {{ _unused: [u8; 0] }} #[repr(C)] pub struct s {{ h: *mut handle }}"
+        )
+    };
+    assert_eq!(outcome([c, ("b.rs", &rust(1, 1))]), "3 /  / ");
+    assert_eq!(outcome([c, ("b.rs", &rust(2, 1))]), "3 / colour / ");
+    assert_eq!(outcome([c, ("b.rs", &rust(1, 2))]), "3 / enum {LOW, ...} / ");
+}
+
+#[test]
+fn an_unpaired_type_fails_unless_it_is_new_or_excepted() {
+    let shop = Workshop::new();
+    shop.write("wire.h", "struct fine { int x; }; struct packet_hdr { long total; };");
+    shop.write("wire.rs", "#[repr(C)] struct Fine { x: i32 } #[repr(C)] struct PacketHeader { total: u32 }");
+    shop.write("part.h", "struct fine { int x; };");
+    let verdict = |old: &str, new: &str, except: &[&str]| {
+        let survey =
+            except.iter().fold(shop.open(old), |build, &it| build.except(it)).diff(&shop.open(new)).unwrap();
+        [survey.is_same(), survey.is_compatible()]
+    };
+    assert_eq!(verdict("wire.h", "wire.rs", &[]), [false, false]);
+    assert_eq!(verdict("wire.h", "wire.rs", &["packet_*"]), [false, true]);
+    assert_eq!(verdict("wire.h", "wire.rs", &["packet_*", "PacketHeader"]), [true, true]);
+    assert_eq!(verdict("wire.h", "part.h", &[]), [false, false]);
+    assert_eq!(verdict("part.h", "wire.h", &[]), [false, true]);
 }

@@ -36,17 +36,30 @@ fn a_pattern_covers_each_type_that_matches() {
 }
 
 #[test]
-fn twins_are_found_and_unpaired_types_may_be_an_error() {
+fn twins_are_found_and_unpaired_types_are_an_error() {
     let rules =
         "compilers = ['gcc']\nbuilds.rust.file = 'net.rs'\n[types.'net_*']\nsame_across_builds = true";
     says(
         check(NET, rules).unwrap(),
-        &["`net::NetPacket` in rust breaks", "`net_link` in rust: it is unpaired", "1 broken"],
+        &["`net::NetPacket` in rust breaks", "`net_link` in rust breaks", "it is unpaired", "3 broken"],
     );
-    says(
-        check(NET, &format!("{rules}\nall_paired = true")).unwrap(),
-        &["`net_link` in rust breaks `all_paired`", "3 broken"],
-    );
+    says(check(NET, &format!("{rules}\nexcept = ['*link', '*state']")).unwrap(), &["1 broken"]);
+}
+
+#[test]
+fn a_new_type_is_compatible_and_one_that_is_gone_is_not() {
+    let header = "struct kept { int x; };\n#ifdef MORE\nstruct extra { int y; };\n#endif";
+    for (flags, keys, holds) in [
+        ("'', '-DMORE'", "", false),
+        ("'', '-DMORE'", "accept = 'compatible'", true),
+        ("'', '-DMORE'", "accept = 'compatible'\nall_paired = true", false),
+        ("'-DMORE', ''", "accept = 'compatible'", false),
+        ("'-DMORE', ''", "except = ['extra']", true),
+    ] {
+        let verdict =
+            check(header, &format!("flags = [{flags}]\n[types.'*']\nsame_across_builds = true\n{keys}"));
+        assert_eq!(verdict.unwrap().holds(), holds, "{flags} {keys}");
+    }
 }
 
 #[test]
@@ -91,14 +104,19 @@ fn snapshots_of_every_type_may_accept_compatible_changes() {
 }
 
 #[test]
-fn builds_whose_bytes_match_still_pass_unless_the_contract_asks_for_more() {
-    let header = "struct s { enum { A = FIRST } e; };";
-    let rules = "flags = ['-DFIRST=0', '-DFIRST=1']\ntypes.s.same_across_builds = true";
-    says(
-        check(header, rules).unwrap(),
-        &["its bytes match, but the enum", "accept = \"nothing\"", "0 broken"],
-    );
-    for accept in ["nothing", "compatible"] {
-        assert!(!check(header, &format!("accept = '{accept}'\n{rules}")).unwrap().holds());
+fn builds_differ_wherever_diff_says_so() {
+    for (old, new) in [
+        ("enum { A, B } e;", "enum { B, A } e;"),
+        ("int a;", "unsigned a;"),
+        ("float m[2][3];", "float m[3][2];"),
+        ("long id;", "void *id;"),
+        ("char a; int b;", "char a, paddle; int b;"),
+        ("float *p;", "double *p;"),
+    ] {
+        let header = format!("struct s {{\n#ifdef OLD\n{old}\n#else\n{new}\n#endif\n}};");
+        let rules = "flags = ['-DOLD', '']\ntypes.s.same_across_builds = true";
+        for accept in ["", "accept = 'nothing'", "accept = 'compatible'"] {
+            assert!(!check(&header, &format!("{accept}\n{rules}")).unwrap().holds(), "{new} {accept}");
+        }
     }
 }

@@ -44,6 +44,27 @@ fn use_on_a_small_stack(extension: &str, text: &str) {
     });
 }
 
+#[test]
+fn a_chain_of_pointers_may_be_longer_than_types_may_nest() {
+    let shop = Workshop::new();
+    let chain: String =
+        (1..3000).map(|at| format!("struct s{at} {{ struct s{} *next; }};", at - 1)).collect();
+    let work = || {
+        let [old, new] = ["int", "float"].map(|number| {
+            shop.layout(
+                "gcc",
+                &format!("struct s0 {{ {number} x; }}; {chain} struct s {{ struct s2999 *last; }};"),
+            )
+        });
+        let snapshot = shop.write("s.snapshot", old.emit(Format::Snapshot, &LeaveOut::default()).unwrap());
+        let stored = Build::open(snapshot).unwrap().find("s").unwrap();
+        assert!(stored.diff(&old).is_none() && stored.diff(&new).is_some());
+    };
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, work).unwrap().join().unwrap();
+    });
+}
+
 fn nested(levels: usize, level: impl Fn(usize) -> String) -> String {
     let middle: String = (1..levels).map(level).collect();
     format!("struct s0 {{ T x; }};\n{middle}struct s {{ struct s{} last; }};", levels - 1)
