@@ -14,6 +14,7 @@ use crate::cpu::{self, Executor, Task, current_scaling, note_out_of_range, set_s
 use crate::machine::Settings;
 use crate::nest::{Axes, Axis, Nest, Pointers};
 use crate::sys::cores::with_process_cores;
+use crate::sys::hardware::CACHE_LINE;
 
 /// How many threads would pay, for moving `len` bytes of the items' stream.
 #[inline]
@@ -41,6 +42,8 @@ pub(super) fn worth_starting_for(footprint: u64, settings: &Settings) -> usize {
 /// As for [`Executor::run`].
 #[inline(never)]
 pub(super) unsafe fn share_executor(executor: &Executor, threads: usize, pointers: Pointers) -> bool {
+    // Shares for threads that will not start would only be narrower.
+    let threads = with_process_cores(|cores| threads.min(cores));
     let wanted = threads * executor.task.machine().parts_per_thread;
     let shares = executor.shares(wanted);
     // SAFETY: the shares write different bytes of the caller's nest.
@@ -66,7 +69,9 @@ unsafe fn share_loop(task: &Task, threads: usize, wanted: u64, pointers: Pointer
     let Axes { list, start } = Axes::new(axes);
     let Some(cut) = (0..list.len()).max_by_key(|&axis| list[axis].count.min(wanted)) else { return false };
     let Axis { count, from, to } = list[cut];
-    let trips = count.div_ceil(wanted);
+    // Where the loop is dense on one side, as in a transpose, a share takes whole cache lines of it.
+    let densest = from.unsigned_abs().min(to.unsigned_abs()).max(1);
+    let trips = count.div_ceil(wanted).next_multiple_of((CACHE_LINE / densest).max(1)).min(count);
     let part = |count| {
         let mut axes = Axes { list: list.clone(), start };
         axes.list[cut].count = count;

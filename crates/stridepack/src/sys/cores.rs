@@ -8,7 +8,7 @@ use std::num::NonZero;
 use once_cell::race::OnceNonZeroUsize;
 
 /// Calls `start` with the number of cores, while the threads that it starts may run on any of them.
-pub(crate) fn with_process_cores(start: impl FnOnce(usize)) {
+pub(crate) fn with_process_cores<R>(start: impl FnOnce(usize) -> R) -> R {
     static UNBOUND: OnceNonZeroUsize = OnceNonZeroUsize::new();
     #[cfg(target_os = "linux")]
     if let Some(unbinding) = linux::Unbinding::new() {
