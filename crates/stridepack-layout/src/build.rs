@@ -125,13 +125,15 @@ impl Build {
     /// For a source that defines types, those from system headers are left out. One that defines none stands for the
     /// headers that it includes.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
-        let all = self.with_ownership(TypeFilter::Records)?;
+        // They are told apart before they know their pointees, which would take a second reading of the build.
+        let layouts = distinct(self.store.contents.layouts(&self.label, TypeFilter::Records)?);
+        let all = self.with_ownership(self.adopted(layouts));
         Ok(all.into_iter().filter(|it| it.is_wanted).map(|it| it.layout).collect())
     }
 
     /// Every record and enum, and their typedefs. The build's own are wanted.
     pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
-        let mut all = self.with_ownership(TypeFilter::RecordsAndEnums)?;
+        let mut all = self.with_ownership(distinct(self.select(TypeFilter::RecordsAndEnums)?));
         if let Contents::Compiled(compiled) = &*self.store.contents {
             let groups = with_large_stack(|| compiled.groups_of_constants(&self.label))?;
             all.extend(groups.into_iter().map(Candidate::stand_in));
@@ -143,8 +145,7 @@ impl Build {
         matches!(*self.store.contents, Contents::Snapshot(_))
     }
 
-    fn with_ownership(&self, filter: TypeFilter) -> Result<Vec<Candidate>> {
-        let layouts = distinct(self.select(filter)?);
+    fn with_ownership(&self, layouts: Vec<Layout>) -> Vec<Candidate> {
         let home_of = |layout: &Layout| match &*self.store.contents {
             Contents::Compiled(compiled) => compiled.home_of(layout),
             _ => Some(Home::Own),
@@ -155,7 +156,7 @@ impl Build {
             // The twin of a user's `array` is not the C++ library's.
             (is_own || !layout.name().starts_with("std::")).then(|| Candidate::new(layout, is_own))
         };
-        Ok(layouts.into_iter().filter_map(candidate).collect())
+        layouts.into_iter().filter_map(candidate).collect()
     }
 
     /// Finds a type by name. Namespaces may be left out, and the name may start with `struct`. Where compilation units
@@ -282,15 +283,20 @@ impl Build {
         let Store { contents, definitions } = &self.store;
         let cached = matches!(wanted, TypeFilter::RecordsAndEnums).then(|| definitions.layouts()).flatten();
         let layouts = cached.map_or_else(|| contents.layouts(&self.label, wanted), |all| Ok(all.to_vec()))?;
+        Ok(self.adopted(layouts))
+    }
+
+    /// Gives layouts this build's name, and what a comparison needs to know of it.
+    fn adopted(&self, layouts: Vec<Layout>) -> Vec<Layout> {
         let adopt = |mut layout: Layout| {
             layout.build.clone_from(&self.label);
             // A snapshot's layouts come with their own definitions.
             if layout.ty.holds.referents {
-                layout.context.definitions.get_or_insert_with(|| definitions.clone());
+                layout.context.definitions.get_or_insert_with(|| self.store.definitions.clone());
             }
             layout.except(&self.except)
         };
-        Ok(layouts.into_iter().map(adopt).collect())
+        layouts.into_iter().map(adopt).collect()
     }
 }
 

@@ -122,10 +122,11 @@ impl LeaveOutOptions {
 }
 
 /// `has_difference` is set before anything is printed, so that a closed pipe cannot hide it.
+///
+/// Each build outlives its layouts. Otherwise it would read all its types as it closes, in case those are compared.
 pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
     let text = match command {
         Command::Show { file, name: Some(name), json, svg, expand, line, compilers } => {
-            // The build outlives the layout. Otherwise all its types would be read, in case they are compared.
             let (line, build) = (line.get()?, compilers.one_build(file)?);
             let layout = build.find(name)?;
             match (json, expand) {
@@ -137,7 +138,8 @@ pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
             }
         }
         Command::Show { file, json, compilers, .. } | Command::List { file, json, compilers } => {
-            let listing = Listing::new(compilers.one_build(file)?.layouts()?);
+            let build = compilers.one_build(file)?;
+            let listing = Listing::new(build.layouts()?);
             if *json { listing.to_json() } else { listing.to_string() }
         }
         Command::Diff(arguments) => diff::report(arguments, has_difference)?,

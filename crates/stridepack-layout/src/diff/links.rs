@@ -107,8 +107,10 @@ impl<'a> Linker<'a> {
         types.iter().all(|ty| ty.holds.referents) && !self.are_identical(types)
     }
 
-    fn are_identical(&self, [first, second]: [&TypeRef; 2]) -> bool {
-        first == second && self.lookups[0].is_like(&self.lookups[1])
+    /// Within one build this spares reading the definitions. Each thread that reads a binary has its own copy of a type.
+    fn are_identical(&self, types @ [first, second]: [&TypeRef; 2]) -> bool {
+        let is_same_name = types.iter().all(|ty| ty.is_only_declared()) && first.name == second.name;
+        (first == second || is_same_name) && self.lookups[0].is_like(&self.lookups[1])
     }
 
     fn link(&mut self, site: &Site, types: [&TypeRef; 2], route: Route) {
