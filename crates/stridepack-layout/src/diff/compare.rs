@@ -136,12 +136,7 @@ impl Comparer {
     /// For two types of the same shape.
     fn have_same_integers(&self, types: [&Type; 2]) -> bool {
         let [first, second] = [0, 1].map(|side| FlatNumbers::of(types[side], self.detail(side)));
-        first.zip(second).is_some_and(|(first, second)| first.has_integers_of(&second, self.counts_signs()))
-    }
-
-    /// Fortran has no unsigned integers.
-    pub fn counts_signs(&self) -> bool {
-        !self.builds.languages.contains(&Language::Fortran)
+        first.zip(second).is_some_and(|(first, second)| first.has_integers_of(&second, self.builds.languages))
     }
 
     pub fn shape_of_fields(&self, side: usize, fields: &[&FlatMember]) -> Option<FlatNumbers> {
@@ -158,7 +153,8 @@ impl Comparer {
     /// For two numbers of one width.
     pub fn integer_kind(&self, types: [&Type; 2]) -> Option<Cause> {
         let [first, second] = types.map(|ty| IntegerKind::of(ty.without_aliases()));
-        (!first?.matches(second?, self.counts_signs())).then(|| self.builds.kind(types).with(Effect::Values))
+        (!first?.matches(second?, self.builds.languages))
+            .then(|| self.builds.kind(types).with(Effect::Values))
     }
 
     pub fn format(&self, types: [&Type; 2]) -> Option<Cause> {

@@ -90,7 +90,7 @@ impl Comparer {
         } else if sides.iter().all(|side| side.len() == 1) {
             Relation::Renamed
         } else {
-            regrouped_if(first.has_integers_of(&second, self.counts_signs()))
+            regrouped_if(first.has_integers_of(&second, self.builds.languages))
         }
     }
 }

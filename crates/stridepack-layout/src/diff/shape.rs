@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{Class, FlatMember, Float, Kind, Member, Platform, RecordKind, Role, Type};
+use crate::model::{Class, FlatMember, Float, Kind, Language, Member, Platform, RecordKind, Role, Type};
 
 /// Flattening gives up after this many steps, and the two types are then taken to differ.
 const MAX_STEPS: u32 = 1 << 18;
@@ -79,11 +79,17 @@ impl IntegerKind {
         })
     }
 
-    pub fn matches(self, other: Self, counts_signs: bool) -> bool {
+    pub fn matches(self, other: Self, languages: [Language; 2]) -> bool {
         match (self, other) {
             (Self::Boolean | Self::Pointer, _) | (_, Self::Boolean | Self::Pointer) => self == other,
-            (Self::Sign(ours), Self::Sign(theirs) | Self::Text(Some(theirs)))
-            | (Self::Text(Some(ours)), Self::Sign(theirs)) => ours == theirs || !counts_signs,
+            // Fortran has no unsigned integers.
+            (Self::Sign(ours), Self::Sign(theirs)) => {
+                ours == theirs || languages.contains(&Language::Fortran)
+            }
+            // Only C and C++ have a plain `char`. Rust's text is `u8` on every target.
+            (Self::Sign(ours), Self::Text(Some(theirs))) | (Self::Text(Some(theirs)), Self::Sign(ours)) => {
+                ours == theirs || languages[0].is_foreign_to(languages[1])
+            }
             // An enum stands for an integer of either sign, and text is text whatever its sign on each target.
             _ => true,
         }
@@ -122,13 +128,13 @@ impl FlatNumbers {
     }
 
     /// For an equal shape, whether its integers are of the same kinds. In a union, any alternative may be the match.
-    pub fn has_integers_of(&self, other: &Self, counts_signs: bool) -> bool {
+    pub fn has_integers_of(&self, other: &Self, languages: [Language; 2]) -> bool {
         [(self, other), (other, self)].into_iter().all(|(ours, theirs)| {
             let (mut later, mut open) = (theirs.integers.iter().peekable(), Vec::new());
             ours.integers.iter().all(|(bits, kind)| {
                 open.extend(std::iter::from_fn(|| later.next_if(|(other, _)| other.start <= bits.start)));
                 open.retain(|(other, _)| other.end > bits.start);
-                open.is_empty() || open.iter().any(|(_, other)| kind.matches(*other, counts_signs))
+                open.is_empty() || open.iter().any(|(_, other)| kind.matches(*other, languages))
             })
         })
     }

@@ -142,6 +142,8 @@ fn signs_and_kinds_count_wherever_the_other_language_has_them() {
         ("unsigned a;", "a: Option<core::num::NonZeroU32>", true),
         ("_Atomic _Bool a;", "a: core::sync::atomic::AtomicBool", true),
         ("char a[4];", "a: [core::ffi::c_char; 4]", true),
+        ("char a[4];", "a: [u8; 4]", true),
+        ("signed char a;", "a: u8", false),
         ("enum { A } a;", "a: i32", true),
     ] {
         let files = [
