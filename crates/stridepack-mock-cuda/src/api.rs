@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use crate::memory::Kind;
 use crate::program::Program;
 use crate::state::*;
+use crate::traffic::{Counts, Traffic};
 
 /// Declares driver functions. Each body gets the locked state, and may return an error status with `?`.
 macro_rules! driver {
@@ -161,7 +162,7 @@ driver! {
         let program = Program::parse(&text.to_string_lossy()).map_err(|why| state.fail(INVALID_PTX, &why))?;
         (*module, state.last_module) = (state.new_handle(), text.into());
         state.compilations += 1;
-        state.modules.insert(*module, (context()?, program));
+        state.modules.insert(*module, (context()?, Program { text: text.into(), ..program }));
     }
     fn cuModuleGetFunction(state, function: *mut Handle, module: Handle, name: *const c_char) {
         require(state.modules.get(&module).is_some_and(|(_, it)| it.name.as_bytes() == CStr::from_ptr(name).to_bytes()), INVALID_HANDLE)?;
@@ -178,11 +179,14 @@ driver! {
         require(is_plain && (1..1 << 31).contains(&blocks) && (1..=program.max_threads).contains(&threads), INVALID_VALUE)?;
         let bytes = |(position, &len): (usize, &usize)| std::slice::from_raw_parts(*arguments.add(position), len);
         let parameters = program.parameters.iter().enumerate().flat_map(bytes).copied().collect();
+        state.last_module = program.text.clone();
         state.launches += 1;
         state.push(queue, Work::Launch { module, blocks, threads, parameters })
     }
 
     fn mock_permit(state, address: u64, len: u64, flags: u8) { state.memory.permit(address, len, flags) }
+    fn mock_begin_traffic(state, sample: u64) { state.traffic = Some(Traffic::new(sample)) }
+    fn mock_end_traffic(state, counts: *mut Counts) { *counts = state.traffic.take().ok_or(INVALID_VALUE)?.counts }
     fn mock_stop(state) { state.is_stopped = true }
     fn mock_fill_memory(state, is_full: bool) { state.is_full = is_full }
     fn mock_last_module(state, text: *mut *const c_char) { *text = state.last_module.as_ptr() }

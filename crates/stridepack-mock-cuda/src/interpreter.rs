@@ -2,6 +2,7 @@
 
 use crate::memory::{Launch, Memory};
 use crate::program::{Instruction, Op, Operand, Program, Space};
+use crate::traffic::Traffic;
 
 /// What a register holds before it is written.
 const NOISE: u64 = 0xdead_beef_5a5a_a5a5;
@@ -21,6 +22,7 @@ struct Block<'a> {
     /// Each byte, with how many barriers had been passed when it was written.
     shared: Vec<Option<(u8, u32)>>,
     barriers: u32,
+    traffic: Option<&'a mut Traffic>,
 }
 
 pub fn run(
@@ -29,13 +31,24 @@ pub fn run(
     threads: u32,
     parameters: &[u8],
     memory: &mut Memory,
+    mut traffic: Option<&mut Traffic>,
 ) -> Result<(), String> {
-    let mut block =
-        Block { number: 0, parameters, global: Launch::new(memory), shared: Vec::new(), barriers: 0 };
+    traffic.iter_mut().for_each(|traffic| traffic.counts.blocks += u64::from(blocks));
+    let mut block = Block {
+        number: 0,
+        parameters,
+        global: Launch::new(memory),
+        shared: Vec::new(),
+        barriers: 0,
+        traffic,
+    };
     let thread =
         |number| Thread { number, next: 0, registers: vec![0; program.registers], has_returned: false };
     let mut threads: Vec<_> = (0..threads.into()).map(thread).collect();
     for number in 0..blocks.into() {
+        if block.traffic.as_ref().is_some_and(|traffic| !traffic.is_sampled(number, blocks.into())) {
+            continue;
+        }
         (block.number, block.shared) = (number, vec![None; program.shared_bytes]);
         for thread in &mut threads {
             (thread.next, thread.has_returned) = (0, false);
@@ -48,6 +61,7 @@ pub fn run(
             }
             block.barriers += 1;
         }
+        block.traffic.iter_mut().for_each(|traffic| traffic.end_block());
     }
     Ok(())
 }
@@ -65,10 +79,13 @@ impl Block<'_> {
         for _ in 0..MAX_STEPS {
             let instruction = program.instructions.get(thread.next).ok_or("a thread ran off the end")?;
             thread.next += 1;
-            if instruction
+            let is_skipped = instruction
                 .guard
-                .is_some_and(|(predicate, wanted)| (thread.registers[predicate] == 1) != wanted)
-            {
+                .is_some_and(|(predicate, wanted)| (thread.registers[predicate] == 1) != wanted);
+            if self.traffic.is_some() {
+                self.count(instruction, thread, is_skipped);
+            }
+            if is_skipped {
                 continue;
             }
             if let Op::Barrier | Op::Return = instruction.op {
@@ -83,6 +100,25 @@ impl Block<'_> {
             })?;
         }
         Err("a thread does not end".into())
+    }
+
+    fn count(&mut self, instruction: &Instruction, thread: &Thread, is_skipped: bool) {
+        let operands = &instruction.operands;
+        let access = instruction.data_space().map(|space| {
+            let base = if matches!(instruction.op, Op::Load(_)) { operands.len() - 2 } else { 0 };
+            let address =
+                self.read(thread, operands[base]).wrapping_add(self.read(thread, operands[base + 1]));
+            (space == Space::Shared, address, u64::from(instruction.bits) / 8 * (operands.len() as u64 - 2))
+        });
+        let Some(traffic) = &mut self.traffic else { return };
+        traffic.counts.instructions += 1;
+        match access {
+            Some((is_shared, ..)) if is_skipped => traffic.counts.idle_lanes += u64::from(!is_shared),
+            Some((is_shared, address, len)) => {
+                traffic.access(thread.number, thread.next, is_shared, address, len)
+            }
+            None => {}
+        }
     }
 
     fn read(&self, thread: &Thread, operand: Operand) -> u64 {

@@ -16,3 +16,4 @@ mod interpreter;
 mod memory;
 mod program;
 mod state;
+mod traffic;

@@ -61,9 +61,20 @@ pub struct Instruction {
     pub text: String,
 }
 
+impl Instruction {
+    /// The memory that it accesses, if it moves data. The only signed loads are those from index tables.
+    pub fn data_space(&self) -> Option<Space> {
+        match self.op {
+            Op::Load(space) | Op::Store(space) if space != Space::Parameter && !self.is_signed => Some(space),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Program {
     pub name: String,
+    pub text: std::ffi::CString,
     pub instructions: Vec<Instruction>,
     /// The size of each parameter, in bytes.
     pub parameters: Vec<usize>,
@@ -102,7 +113,8 @@ impl Program {
         let mut define = |name: String, operand| names.insert(name, operand).is_none().then_some(());
         let words: Vec<_> = line.split([' ', ',']).collect();
         match words[0] {
-            "" | ")" | "{" | "}" | ".version" | ".target" | ".address_size" | ".minnctapersm" => {}
+            "" | ")" | "{" | "}" | ".version" | ".target" | ".address_size" | ".minnctapersm"
+            | ".maxnreg" => {}
             ".visible" => self.name = words.get(2)?.strip_suffix('(')?.into(),
             ".maxntid" => self.max_threads = words.get(1)?.parse().ok()?,
             ".param" => {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use crate::memory::Memory;
 use crate::program::Program;
+use crate::traffic::Traffic;
 
 pub type Handle = usize;
 pub type Status = i32;
@@ -75,9 +76,12 @@ pub struct State {
     pub launches: u64,
     pub compilations: u64,
     pub uploads: u64,
+    /// Present while launches are being counted.
+    pub traffic: Option<Traffic>,
     pub is_full: bool,
     /// As if `cuInit` had not been called.
     pub is_stopped: bool,
+    /// The text of the last one to be loaded or launched.
     pub last_module: CString,
     pub last_fault: CString,
 }
@@ -157,9 +161,14 @@ impl State {
             }
             Work::Launch { module, blocks, threads, parameters } => {
                 let outcome = match self.modules.get(&module) {
-                    Some((_, program)) => {
-                        crate::interpreter::run(program, blocks, threads, &parameters, &mut self.memory)
-                    }
+                    Some((_, program)) => crate::interpreter::run(
+                        program,
+                        blocks,
+                        threads,
+                        &parameters,
+                        &mut self.memory,
+                        self.traffic.as_mut(),
+                    ),
                     None => Err("a module was unloaded before its launch had run".into()),
                 };
                 outcome.map_err(|fault| self.fail(ILLEGAL_ADDRESS, &fault))
