@@ -16,6 +16,7 @@ fn accesses_are_as_wide_as_the_alignment_proves() {
         ("float32[100, 64][:, 16:48]", 1, ["ld.global.nc.v4.u32", "st.global.v4.u32"]),
         ("float64[100, 258][:, 1:-1]", 1, ["ld.global.nc.v2.u32", "st.global.v2.u32"]),
         ("uint8[400, 3][:, 0]", 1, ["ld.global.nc.u8", "st.global.u32"]),
+        ("uint8[512, 512].T", 1, ["ld.global.nc.u32", "st.global.u32"]),
         ("resized(0, 16, vector(512, 1, 512, complex128))", 512, ["st.shared.v4.u32", "bar.sync"]),
     ] {
         let text = parsed(notation).ptx(count).unwrap();
@@ -47,6 +48,8 @@ fn ptxas_assembles_a_wide_sample_with_no_spill() {
     crate::differential::halo(&gpu);
     texts.extend([
         gpu.last_module(),
+        parsed("uint8[4000, 4000, 3][..., 0]").ptx(1).unwrap(),
+        parsed("float32[24, 24, 24, 24, 24].T").ptx(1).unwrap(),
         parsed("byte[0]").ptx(1).unwrap(),
         parsed("int8[9000, 9001, 303][:, 1:, 1:]").ptx(3).unwrap(),
     ]);

@@ -169,6 +169,50 @@ fn random_types() {
 }
 
 #[test]
+fn random_permutations() {
+    let gpu = Gpu::take();
+    let mut tiled = 0;
+    for seed in seeds(if gpu.is_mock { 40 } else { 1000 }) {
+        let mut rng = Rng::with_seed(seed);
+        let (element, rank) =
+            (rng.choice(["uint8", "int16", "float32", "float64"]).unwrap(), rng.usize(2..6));
+        let (side, multiple) = (6000_f64.powf(1.0 / rank as f64) as usize, rng.choice([1, 1, 4]).unwrap());
+        let shape: Vec<_> =
+            (0..rank).map(|_| rng.usize(side / 2..=3 * side / 2).next_multiple_of(multiple)).collect();
+        let slices: Vec<_> =
+            (0..rank).map(|_| rng.choice([":", ":", ":", ":", "1:", "::-1"]).unwrap()).collect();
+        let mut order: Vec<_> = (0..rank).map(|axis| axis.to_string()).collect();
+        rng.shuffle(&mut order);
+        let notation = format!("{element}{shape:?}[{}].transpose({})", slices.join(", "), order.join(", "));
+        let Some(mut comparison) = Comparison::new(&gpu, &(Datatype::parse(&notation).unwrap(), 1), seed)
+        else {
+            continue;
+        };
+        tiled += usize::from(comparison.committed.ptx(1).unwrap().contains("bar.sync"));
+        comparison.pack(true);
+        comparison.unpack(Op::Replace, true);
+        comparison.unpack(Op::Sum, true);
+    }
+    assert!(tiled > 0);
+}
+
+/// Only a move that fills the GPU gives each thread several units.
+#[test]
+fn long_moves() {
+    let gpu = Gpu::take();
+    for (notation, op) in
+        [("vector(541002, 1, 2, int16)", Op::Replace), ("vector(90100, 3, 4, float32)", Op::Sum)]
+    {
+        let committed = parsed(notation);
+        let size = committed.packed_size(1).unwrap();
+        let mut comparison =
+            Comparison { gpu: &gpu, committed, count: 1, size, rng: Rng::with_seed(1), is_aligned: true };
+        comparison.pack(true);
+        comparison.unpack(op, true);
+    }
+}
+
+#[test]
 fn sums_round_as_the_cpu_does() {
     let gpu = Gpu::take();
     let numbers = [Class::Signed, Class::Unsigned, Class::Float, Class::BFloat, Class::Complex];

@@ -67,6 +67,18 @@ pub fn all() -> Vec<(Datatype, usize)> {
         ("resized(0, -8, vector(40, 1, -50, float64))".into(), 45),
         ("hvector(3, 1, 20000, hvector(37, 1, 8, vector(41, 1, 80, float32)))".into(), 2),
     ];
+    let permutations = [
+        "float32[5, 7, 6, 9].T",
+        "float64[3, 5, 3, 4, 3, 5].T",
+        "float32[30, 12, 13].transpose(0, 2, 1)",
+        "int16[3, 22, 5, 26][:, ::-1].transpose(2, 3, 0, 1)",
+        "uint8[132, 140].T",
+        "uint8[3, 44, 52][:, :, 4:].transpose(0, 2, 1)",
+        "uint8[61, 136].T",
+        "int16[130, 37].T",
+        "uint8[3, 1000].T",
+    ];
+    types.extend(permutations.map(|notation| (notation.into(), 1)));
     for (element, size) in [
         ("uint8", 1),
         ("int16", 2),

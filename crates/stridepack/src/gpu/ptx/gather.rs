@@ -9,6 +9,9 @@ use super::values::{Access, Combine, Scalars, Space, Value};
 pub const LEAST_PACKED_ACCESS: u64 = 4;
 /// Independent loads for each thread. With a full multiprocessor, that covers the latency of memory.
 const GROUPS_PER_THREAD: u64 = 4;
+/// A move with fewer blocks than this gives each thread one group, so that it still reaches every multiprocessor. An
+/// H100 has 132 of those.
+const LEAST_BLOCKS: u64 = 2 * 132;
 pub const MOST_UNITS_PER_BLOCK: u64 = THREADS as u64 * GROUPS_PER_THREAD * LEAST_PACKED_ACCESS;
 
 /// The source or the target. Packed bytes need no locator.
@@ -34,6 +37,11 @@ struct Writer<'a> {
     group: u64,
 }
 
+/// How many groups each thread takes, of a move that has this many.
+pub fn depth(groups: u64) -> u64 {
+    if groups < LEAST_BLOCKS * GROUPS_PER_THREAD * u64::from(THREADS) { 1 } else { GROUPS_PER_THREAD }
+}
+
 /// Gives the bytes that a block moves.
 pub fn write(code: &mut Code, job: &KernelMove, variant: Variant) -> u64 {
     let (bits, combine) = (if variant.is_wide { Bits::B64 } else { Bits::B32 }, job.combine());
@@ -48,7 +56,8 @@ pub fn write(code: &mut Code, job: &KernelMove, variant: Variant) -> u64 {
         },
     );
     let [start, len] = [Argument::Start, Argument::Len].map(|argument| code.argument(argument, bits));
-    let (count, step) = (if combine.is_mixed() { 1 } else { GROUPS_PER_THREAD }, u64::from(THREADS) * group);
+    let (count, step) =
+        (if combine.is_mixed() { 1 } else { variant.depth.into() }, u64::from(THREADS) * group);
     let [block, thread] = code.block_and_thread().map(|number| code.resized(number, bits));
     let [before, own] =
         [(block, count * step), (thread, group)].map(|(number, units)| code.integer("mul.lo", number, units));

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::code::{self, Argument, Code, Registers, THREADS};
 use super::gather;
 use super::moves::{KernelMove, Variant};
-use super::tiles::Tiles;
+use super::tiles;
+use super::tiling::{Tiling, WORD};
 use super::values::Combine;
 use crate::plan::Table;
 use crate::planner::Items;
@@ -48,14 +49,20 @@ impl Variant {
             group = (lowest_bit([from, to][packed] | len).min(gather::LEAST_PACKED_ACCESS) / unit).max(1);
         }
         let longest = items().map(|items| items.size() as u64).max().unwrap_or(0);
-        let is_tiled = Tiles::of(job, unit).is_some();
+        let are_words_aligned =
+            unit < WORD && matches!(job.combine(), Combine::Replace) && (from | to).is_multiple_of(WORD);
+        // One whole item always has the same tiles or none, so they are sought only once, when its code is written.
+        let is_one_item = items().all(|items| items.count == 1 && items.size() as u64 == len);
+        let may_be_tiled = is_one_item || Tiling::of(job, unit, are_words_aligned).is_some();
         Self {
             unit: unit as u8,
             width: width as u8,
-            group: if is_tiled { 1 } else { group as u8 },
+            group: group as u8,
+            depth: gather::depth(len / (unit * group)) as u8,
             is_wide: longest / unit >= code::NARROW - gather::MOST_UNITS_PER_BLOCK,
             is_repeated: sides.map(|side| side.is_some_and(|items| items.count > 1)),
-            tiled: is_tiled.then(|| sides.map(|side| side.map_or(0, |items| items.count))),
+            are_words_aligned,
+            tiled: may_be_tiled.then(|| sides.map(|side| side.map_or(0, |items| items.count))),
         }
     }
 }
@@ -72,9 +79,12 @@ impl Grid {
 impl Body {
     pub fn of(job: &KernelMove, variant: Variant) -> Self {
         let mut code = Code::default();
-        let tiles = variant.tiled.and_then(|_| Tiles::of(job, variant.unit.into()));
-        let (grid, shared_bytes) = match tiles {
-            Some(tiles) => (Grid::Blocks(tiles.blocks()), tiles.write(&mut code, job.combine(), variant)),
+        let tiling =
+            variant.tiled.and_then(|_| Tiling::of(job, variant.unit.into(), variant.are_words_aligned));
+        let (grid, shared_bytes) = match tiling {
+            Some(tiling) => {
+                (Grid::Blocks(tiling.blocks()), tiles::write(&mut code, &tiling, job.combine(), variant))
+            }
             None => (Grid::BytesPerBlock(gather::write(&mut code, job, variant)), 0),
         };
         Self { text: code.text, registers: code.registers, tables: code.tables, shared_bytes, grid }
@@ -93,11 +103,16 @@ pub(crate) fn module(bodies: &[Body]) -> String {
     let parameters: Vec<_> = bodies.iter().enumerate().map(parameter).collect();
     let registers = bodies.iter().fold(Registers::default(), |most, body| most.max(body.registers));
     let shared_bytes = bodies.iter().map(|body| body.shared_bytes).max().unwrap_or(0);
-    // Left to itself, the assembler spills a register or two to fit more blocks on a multiprocessor.
-    let least_blocks = if shared_bytes > 0 { 2 } else { 4 };
+    // Left to itself, the assembler gives tiles twice the registers that they need, and spills the other kernel's. With
+    // 48, five blocks fit on a multiprocessor.
+    let occupancy = match bodies.iter().filter(|body| body.shared_bytes > 0).count() {
+        0 => ".minnctapersm 4",
+        tiled if tiled == bodies.len() => ".maxnreg 48",
+        _ => ".minnctapersm 2",
+    };
     let mut text = format!(
         ".version 7.0\n.target sm_70\n.address_size 64\n\n.visible .entry {}(\n{}\n)\n.maxntid {THREADS}, 1, 1\n\
-         .minnctapersm {least_blocks}\n{{\n{registers}",
+         {occupancy}\n{{\n{registers}",
         KERNEL.to_string_lossy(),
         parameters.join(",\n")
     );

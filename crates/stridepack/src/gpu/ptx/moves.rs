@@ -19,11 +19,15 @@ pub(crate) struct Variant {
     pub(super) width: u8,
     /// How many units share one access to packed bytes.
     pub(super) group: u8,
+    /// How many such groups a thread moves, without tiles.
+    pub(super) depth: u8,
     /// Positions need 64 bits.
     pub(super) is_wide: bool,
     /// For each side, whether it has several items.
     pub(super) is_repeated: [bool; 2],
-    /// The counts, for a move that goes by tiles.
+    /// Narrow units are copied, and both sides start at a word. A tile may then move them as words.
+    pub(super) are_words_aligned: bool,
+    /// The counts, for a move that may go by tiles.
     pub(super) tiled: Option<[usize; 2]>,
 }
 
