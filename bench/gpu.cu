@@ -1,5 +1,5 @@
 // Times stridepack's GPU pack beside a device copy, a plain kernel and cudaMemcpy3DAsync, and checks that they agree.
-// Prints a line of JSON for each layout; gpu.py adds PyTorch and makes the table.
+// With no arguments it lists its rows. It prints a line of JSON for each row that they name; gpu.py makes the table.
 #include <cuda_runtime.h>
 #include <stridepack.h>
 
@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <functional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,12 @@ using Work = std::function<void(const char *, char *)>;
 using std::to_string;
 
 static cudaStream_t stream;
+static std::set<std::string> wanted_rows;
+
+static bool is_wanted(const std::string &name, const char *kind) {
+    if (wanted_rows.empty()) printf("%s\t%s\n", name.c_str(), kind);
+    return wanted_rows.count(name);
+}
 
 static void require(bool holds, const char *what) {
     if (holds) return;
@@ -29,6 +36,7 @@ __device__ size_t position() { return blockIdx.x * size_t(blockDim.x) + threadId
 
 // Lengths and strides count elements, the last axis varying fastest in the packed bytes.
 struct Box { unsigned length[3]; size_t stride[3], start; };
+struct Permutation { unsigned length[5]; size_t stride[5], count; };
 struct Record { int32_t id; double value; char flag; };
 
 __global__ void nothing() {}
@@ -41,6 +49,13 @@ template <class T> __global__ void pack_box(const T *from, T *to, Box box) {
     unsigned i = unsigned(position()), row = i / box.length[2], plane = row / box.length[1];
     if (plane < box.length[0])
         to[i] = from[box.start + plane * box.stride[0] + row % box.length[1] * box.stride[1] + i % box.length[2] * box.stride[2]];
+}
+
+template <class T, unsigned RANK> __global__ void permute(const T *from, T *to, Permutation axes) {
+    size_t i = position(), at = 0;
+    unsigned rest = unsigned(i);
+    for (int axis = RANK - 1; axis >= 0; axis--) at += rest % axes.length[axis] * axes.stride[axis], rest /= axes.length[axis];
+    if (i < axes.count) to[i] = from[at];
 }
 
 template <class T, unsigned WIDTH> __global__ void pack_list(const T *from, T *to, const int *list, unsigned count) {
@@ -70,16 +85,26 @@ static double sample(const std::function<void()> &work, int repeats, bool waits 
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
 }
 
-static void race(const std::string &name, const std::string &notation, size_t count, size_t span, size_t size, bool is_copy_like,
-                 Work hand, Work pitched = nullptr, const std::string &more = "") {
-    char *from, *to, *spare;
+static spk_type *parsed(const std::string &notation) {
     spk_type *type;
-    require(!cudaMalloc(&from, span + 4) && !cudaMalloc(&to, size) && !cudaMalloc(&spare, size), "no memory");
     require(!spk_type_parse(notation.c_str(), &type), "bad notation");
+    return type;
+}
+
+static Work pack_of(const std::string &notation, size_t count, size_t size) {
+    return [=, type = parsed(notation)](const char *a, char *b) { require(!spk_gpu_pack(type, count, a, b, size, stream), "pack"); };
+}
+
+static void race(const std::string &name, const char *kind, size_t span, size_t size, Work ours, Work hand, Work pitched = nullptr,
+                 const std::string &more = "") {
+    char *from, *to, *spare;
+    require(!cudaMalloc(&from, span + 4) && !cudaMalloc(&to, size) && !cudaMalloc(&spare, size + 4), "no memory");
+    // Memory that was never written, or holds zeros, can be faster to read.
     fill<<<blocks(span / 4 + 1), 256, 0, stream>>>((uint32_t *)from, span / 4 + 1);
+    fill<<<blocks(size / 4 + 1), 256, 0, stream>>>((uint32_t *)spare, size / 4 + 1);
     std::vector<std::pair<std::string, Work>> all = {
         {"hand", hand},
-        {"stridepack", [&](const char *a, char *b) { require(!spk_gpu_pack(type, count, a, b, size, stream), "pack"); }},
+        {"stridepack", ours},
         {"copy", [&](const char *, char *b) { cudaMemcpyAsync(b, spare, size, cudaMemcpyDeviceToDevice, stream); }},
     };
     if (pitched) all.push_back({"memcpy3d", pitched});
@@ -96,18 +121,19 @@ static void race(const std::string &name, const std::string &notation, size_t co
             }
             times[i].push_back(sample([&] { all[i].second(from, to); }, std::clamp(int(5e-3 / once), 1, 200)));
         }
-    printf("{\"name\": \"%s\", \"bytes\": %zu, \"is_copy_like\": %d%s", name.c_str(), size, is_copy_like, more.c_str());
+    printf("{\"name\": \"%s\", \"bytes\": %zu, \"kind\": \"%s\"%s", name.c_str(), size, kind, more.c_str());
     for (size_t i = 0; i < all.size(); i++) {
         std::sort(times[i].begin(), times[i].end());
         printf(", \"%s\": %g", all[i].first.c_str(), times[i][3]);
     }
-    double ours = 1, empty = 1;
+    double call = 1, empty = 1;
     for (int round = 0; round < 7; round++) {
-        ours = std::min(ours, sample([&] { all[1].second(from, to); }, 50, false));
+        call = std::min(call, sample([&] { all[1].second(from, to); }, 50, false));
         empty = std::min(empty, sample([] { nothing<<<1, 32, 0, stream>>>(); }, 50, false));
     }
-    printf(", \"call\": %g}\n", ours - empty);
-    cudaFree(from), cudaFree(to), cudaFree(spare), spk_type_free(type);
+    printf(", \"call\": %g}\n", call - empty);
+    fflush(stdout);
+    cudaFree(from), cudaFree(to), cudaFree(spare);
 }
 
 template <class T> void strided(const std::string &name, Box box) {
@@ -130,12 +156,55 @@ template <class T> void strided(const std::string &name, Box box) {
         require(!cudaMemcpy3DAsync(&copy, stream), "cudaMemcpy3DAsync");
     };
     bool is_pitched = (has_rows || box.length[0] == 1) && (depth == 1 || (plane % pitch == 0 && plane / pitch >= height));
-    bool is_transpose = box.stride[1] == 1 && box.length[1] > 1;
-    race(name, "hindexed_block(1, [" + to_string(box.start * bytes) + "], " + notation + ")", 1, span * bytes, count * bytes,
-         is_transpose || width >= 128,
+    const char *kind = box.stride[1] == 1 && box.length[1] > 1 ? "permutation" : width >= 128 ? "runs" : "scattered";
+    if (!is_wanted(name, kind)) return;
+    race(name, kind, span * bytes, count * bytes, pack_of("hindexed_block(1, [" + to_string(box.start * bytes) + "], " + notation + ")", 1, count * bytes),
          [=](const char *from, char *to) { pack_box<<<blocks(count), 256, 0, stream>>>((const T *)from, (T *)to, box); },
          is_pitched ? pitched : nullptr,
          ", \"view\": [" + to_string(bytes) + ", [" + lengths + "], [" + strides + "], " + to_string(box.start) + "]");
+}
+
+template <class T, unsigned RANK> void permuted(const std::string &name, const unsigned (&shape)[RANK], const unsigned (&order)[RANK]) {
+    if (!is_wanted(name, "permutation")) return;
+    Permutation axes = {{}, {}, 1};
+    size_t dense[RANK];
+    for (int axis = RANK - 1; axis >= 0; axis--) dense[axis] = axes.count, axes.count *= shape[axis];
+    std::string notation = "byte[" + to_string(sizeof(T)) + "]", lengths, strides;
+    for (int axis = RANK - 1; axis >= 0; axis--) {
+        axes.length[axis] = shape[order[axis]], axes.stride[axis] = dense[order[axis]];
+        notation = "hvector(" + to_string(axes.length[axis]) + ", 1, " + to_string(axes.stride[axis] * sizeof(T)) + ", " + notation + ")";
+        lengths = to_string(axes.length[axis]) + (lengths.empty() ? "" : ", ") + lengths;
+        strides = to_string(axes.stride[axis]) + (strides.empty() ? "" : ", ") + strides;
+    }
+    size_t size = axes.count * sizeof(T);
+    race(name, "permutation", size, size, pack_of(notation, 1, size),
+         [=](const char *from, char *to) { permute<T, RANK><<<blocks(axes.count), 256, 0, stream>>>((const T *)from, (T *)to, axes); }, nullptr,
+         ", \"view\": [" + to_string(sizeof(T)) + ", [" + lengths + "], [" + strides + "], 0]");
+}
+
+// The 26 faces, edges and corners of a cube, in one launch beside one launch for each.
+static void halo(const std::string &name, unsigned n) {
+    if (!is_wanted(name, "scattered")) return;
+    size_t p = n + 2, size = 0, starts[] = {1, 1, n};
+    const char *slices[] = {"1", "1:-1", "-2"};
+    std::vector<Box> boxes;
+    std::vector<spk_gpu_region> regions;
+    for (unsigned at = 0; at < 27; at++) {
+        if (at == 13) continue;
+        unsigned x = at / 9, y = at / 3 % 3, z = at % 3;
+        Box box = {{x == 1 ? n : 1, y == 1 ? n : 1, z == 1 ? n : 1}, {p * p, p, 1}, (starts[x] * p + starts[y]) * p + starts[z]};
+        std::string side = to_string(p), notation = "float64[" + side + ", " + side + ", " + side + "][" + slices[x] + ", " + slices[y] + ", " + slices[z] + "]";
+        boxes.push_back(box), regions.push_back({parsed(notation), 1, nullptr, nullptr, 8 * size_t(box.length[0]) * box.length[1] * box.length[2]});
+        size += regions.back().packed_len;
+    }
+    Work ours = [&](const char *from, char *to) {
+        for (auto &region : regions) region.base = (void *)from, region.packed = to, to += region.packed_len;
+        require(!spk_gpu_pack_batch(regions.data(), regions.size(), stream), "batch");
+    };
+    race(name, "scattered", 8 * p * p * p, size, ours, [&](const char *from, char *to) {
+        for (size_t i = 0; i < boxes.size(); to += regions[i++].packed_len)
+            pack_box<<<blocks(regions[i].packed_len / 8), 256, 0, stream>>>((const double *)from, (double *)to, boxes[i]);
+    });
 }
 
 struct List { std::string text; int *entries; unsigned count; size_t among; };
@@ -164,22 +233,44 @@ static void every_layout(const std::string &size, unsigned scale) {
     strided<float>("xyz to arrays, " + size, {{1, 3, 24000 * area}, {0, 1, 3}, 0});
     strided<uint8_t>("RGB channel, " + size, {{1, 1, 262144 * area}, {0, 0, 3}, 0});
     strided<double>("real parts, " + size, {{1, 1, 32768 * area}, {0, 0, 2}, 0});
-    List points = chosen(22000 * area, 28), migrants = chosen(5120 * area, 13);
-    race("mesh points, " + size, "indexed_block(1, [" + points.text + "], float32[3])", 1, 12 * points.among, 12 * size_t(points.count), false,
-         [=](const char *a, char *b) { pack_list<float, 3><<<blocks(3 * points.count), 256, 0, stream>>>((const float *)a, (float *)b, points.entries, points.count); });
-    race("migrants, " + size, "indexed_block(1, [" + migrants.text + "], resized(0, 352, struct([3, 3, 1], [0, 32, 216], [float64, float64, uint32])))",
-         1, 352 * migrants.among, 52 * size_t(migrants.count), false,
-         [=](const char *a, char *b) { pack_migrants<<<blocks(13 * migrants.count), 256, 0, stream>>>((const uint32_t *)a, (uint32_t *)b, migrants.entries, migrants.count); });
-    race("records, " + size, "struct([1, 1, 1], [0, 8, 16], [int32, float64, char])", records, 24 * records, 13 * records, false,
-         [=](const char *a, char *b) { pack_records<<<blocks(records), 256, 0, stream>>>((const Record *)a, b, records); });
-    std::string lengths, starts;
-    for (size_t row = 0; row < side; row++) lengths += to_string(row + 1) + ",", starts += to_string(row * side) + ",";
-    race("triangle, " + size, "indexed([" + lengths + "], [" + starts + "], float64)", 1, 8 * side * side, 4 * side * (side + 1), true,
-         [=](const char *a, char *b) { pack_triangle<<<unsigned(side), 256, 0, stream>>>((const double *)a, (double *)b, side); });
+    halo("batch of 26, " + size, scale == 1 ? 64 : 512);
+    if (std::string name = "mesh points, " + size; is_wanted(name, "scattered")) {
+        List list = chosen(22000 * area, 28);
+        size_t bytes = 12 * size_t(list.count);
+        race(name, "scattered", 12 * list.among, bytes, pack_of("indexed_block(1, [" + list.text + "], float32[3])", 1, bytes),
+             [=](const char *a, char *b) { pack_list<float, 3><<<blocks(3 * list.count), 256, 0, stream>>>((const float *)a, (float *)b, list.entries, list.count); });
+    }
+    if (std::string name = "migrants, " + size; is_wanted(name, "scattered")) {
+        List list = chosen(5120 * area, 13);
+        size_t bytes = 52 * size_t(list.count);
+        race(name, "scattered", 352 * list.among, bytes,
+             pack_of("indexed_block(1, [" + list.text + "], resized(0, 352, struct([3, 3, 1], [0, 32, 216], [float64, float64, uint32])))", 1, bytes),
+             [=](const char *a, char *b) { pack_migrants<<<blocks(13 * list.count), 256, 0, stream>>>((const uint32_t *)a, (uint32_t *)b, list.entries, list.count); });
+    }
+    if (std::string name = "records, " + size; is_wanted(name, "scattered"))
+        race(name, "scattered", 24 * records, 13 * records, pack_of("struct([1, 1, 1], [0, 8, 16], [int32, float64, char])", records, 13 * records),
+             [=](const char *a, char *b) { pack_records<<<blocks(records), 256, 0, stream>>>((const Record *)a, b, records); });
+    if (std::string name = "triangle, " + size; is_wanted(name, "runs")) {
+        std::string lengths, starts;
+        for (size_t row = 0; row < side; row++) lengths += to_string(row + 1) + ",", starts += to_string(row * side) + ",";
+        size_t bytes = 4 * side * (side + 1);
+        race(name, "runs", 8 * side * side, bytes, pack_of("indexed([" + lengths + "], [" + starts + "], float64)", 1, bytes),
+             [=](const char *a, char *b) { pack_triangle<<<unsigned(side), 256, 0, stream>>>((const double *)a, (double *)b, side); });
+    }
 }
 
-int main() {
-    require(!cudaStreamCreate(&stream), "no GPU");
+int main(int count, char **words) {
+    wanted_rows = {words + 1, words + count};
+    require(wanted_rows.empty() || !cudaStreamCreate(&stream), "no GPU");
     every_layout("halo", 1);
     every_layout("large", 16);
+    permuted<uint8_t>("byte transpose, large", {12288, 12288}, {1, 0});
+    permuted<uint8_t>("odd byte transpose, large", {12001, 9003}, {1, 0});
+    permuted<uint16_t>("16-bit transpose, large", {8192, 8192}, {1, 0});
+    permuted<uint8_t>("pixels to planes, large", {16, 2160, 1920, 3}, {0, 3, 1, 2});
+    permuted<uint16_t>("NCHW to NHWC, large", {128, 256, 56, 56}, {0, 2, 3, 1});
+    permuted<float>("short ends reversed, large", {16, 512, 512, 16}, {3, 2, 1, 0});
+    permuted<float>("65^4 reversed, large", {65, 65, 65, 65}, {3, 2, 1, 0});
+    permuted<float>("96^4 rotated, large", {96, 96, 96, 96}, {1, 3, 0, 2});
+    permuted<double>("24^5 reversed, large", {24, 24, 24, 24, 24}, {4, 3, 2, 1, 0});
 }

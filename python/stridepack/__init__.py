@@ -10,8 +10,10 @@ NumPy and mpi4py are imported only by the functions that need them.
 from pathlib import Path
 
 from ._arrays import add_at, ascontiguousarray, copyto, scale, take
+from ._batch import pack_batch, unpack_batch
 from ._columns import concatenate, from_columns, stack, to_columns
 from ._core import (
+    Batch,
     Datatype,
     Error,
     __version__,
@@ -31,12 +33,12 @@ from ._core import (
 )
 from ._ctypes import from_ctypes
 from ._exchange import Exchange, Part, shared_zeros
-from ._gpu import pack_batch, unpack_batch
 from ._message import message
 from ._mpi4py import from_mpi4py
 from ._numpy import from_array, from_dtype
 
 __all__ = [
+    "Batch",
     "Datatype",
     "Error",
     "Exchange",

@@ -8,7 +8,9 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from ._core import Error, add_rows, copy_array, copy_masked, scale_array, take_rows, to_contiguous
+from . import _gpu
+from ._core import Error, add_rows, copy_array, copy_masked, is_foreign, scale_array, take_rows, to_contiguous
+from ._foreign import is_on_gpu
 from ._tensors import as_array, as_dtype, bfloat16, holds_bfloat16, like, refuse_mixed_bfloat16
 
 if TYPE_CHECKING:
@@ -18,8 +20,10 @@ Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 
 def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True) -> None:
-    """Like `numpy.copyto`, and for CPU tensors too. It casts and swaps bytes in the same pass."""
+    """Like `numpy.copyto`, and for tensors too, on the CPU or a GPU. It casts and swaps bytes in the same pass."""
     if copy_array(dst, src, casting) if where is True else copy_masked(dst, src, casting, where):
+        return
+    if where is True and is_foreign(dst) and is_on_gpu(dst) and _gpu.copyto(dst, src, casting):
         return
     target, source = as_array(dst, is_written=True), as_array(src)
     has_tensor = target is not dst or source is not src
@@ -53,11 +57,11 @@ def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True
 def scale(dst: Any, src: Any, alpha: complex, beta: complex = 0, *, conjugate: bool = False) -> None:
     """Sets `dst` to `alpha * src + beta * dst` in one pass, first conjugating `src` if asked.
 
-    Both are arrays or CPU tensors with any strides, of one shape and one real or complex dtype, in single or double
+    Both are arrays or tensors with any strides, of one shape and one real or complex dtype, in single or double
     precision. As in BLAS, a side whose factor is 0 may hold NaNs.
     """
     a, b = complex(alpha), complex(beta)
-    scale_array(as_array(dst, is_written=True), as_array(src), (a.real, a.imag, b.real, b.imag), conjugate)
+    scale_array(dst, src, (a.real, a.imag, b.real, b.imag), conjugate)
 
 
 def _copy_to_bfloat16(target: Any, source: Any, casting: Casting, where: Any) -> None:
@@ -84,10 +88,12 @@ def cast(array: Any, dtype: Any) -> Any:
 
 
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None, **options: Any) -> Any:
-    """Like `numpy.ascontiguousarray`. Given a CPU tensor, it returns one, and `dtype` may then be PyTorch's."""
+    """Like `numpy.ascontiguousarray`. Given a tensor or a CuPy array, it returns one. `dtype` may be PyTorch's."""
     copy = None if options else to_contiguous(a, dtype)
     if copy is not None:
         return copy
+    if is_foreign(a) and not options and is_on_gpu(a):
+        return _gpu.ascontiguousarray(a, dtype)
     import numpy
 
     array = as_array(a)

@@ -6,52 +6,14 @@ import functools
 import math
 import sys
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
-from ._core import Datatype, Error, ForeignMemory, contiguous, device_of, element
-
-LEGACY_STREAM = 1
-#: Tells DLPack's producer not to order any stream.
-NO_STREAM = -1
+from ._core import Error, ForeignMemory, Reader, device_of, gpu_number, is_foreign
 
 #: NumPy has no code for this kind of number.
 BFLOAT = "E"
 # Their arrays never change, though their capsules do not say so.
 _IMMUTABLE_LIBRARIES = {"jax", "jaxlib", "tensorflow"}
-
-# The device types of dlpack.h.
-_CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
-
-
-@dataclass
-class ForeignArray:
-    memory: ForeignMemory
-    #: The stream on which the array may still be being written, if the CUDA array interface names one.
-    producer_stream: int | None = None
-
-    def item(self) -> Datatype:
-        kind, size, is_native = self.memory.element
-        one = element(kind, size, native=is_native)
-        return one if self.memory.lanes == 1 else contiguous(self.memory.lanes, one)
-
-
-def is_foreign(array: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    is_numpy = numpy is not None and isinstance(array, numpy.ndarray)
-    return not is_numpy and (hasattr(array, "__dlpack__") or hasattr(array, "__cuda_array_interface__"))
-
-
-def device(array: Any) -> int | None:
-    """The number of the GPU that holds the array, or None for host memory."""
-    if not is_foreign(array):
-        return None
-    if not hasattr(array, "__dlpack_device__"):
-        return device_of(array.__cuda_array_interface__["data"][0]) or 0
-    kind, number = array.__dlpack_device__()
-    if kind not in (_CPU, _CUDA, _PINNED, _MANAGED):
-        raise Error(f"a {type(array).__name__} is on a device that is not CUDA's; copy it to the host")
-    return int(number) if kind in (_CUDA, _MANAGED) else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,19 +22,99 @@ def packages(kind: type) -> tuple[str, ...]:
     return tuple(each.__module__.partition(".")[0] for each in kind.__mro__)
 
 
-def library_of(array: Any) -> Any:
-    """The module `cupy` or `torch` if the array belongs to it, and otherwise None."""
-    return next((sys.modules[name] for name in packages(array.__class__) if name in ("cupy", "torch")), None)
+def library_of(kind: type) -> Any:
+    """The module `cupy` or `torch` if the class belongs to it, and otherwise None."""
+    return next((sys.modules[name] for name in packages(kind) if name in ("cupy", "torch")), None)
 
 
-def _capsule(array: Any, number: int | None, stream: int) -> object:
+def is_on_gpu(array: Any) -> bool:
+    if not is_foreign(array):
+        return False
+    # A tensor's own flag is several times faster.
+    return not getattr(array, "is_cpu", False) and _device(array) is not None
+
+
+def reader_for(kind: type) -> Reader:
+    """How `_core` reads the arrays of a class. It asks once."""
+    library = library_of(kind)
+    if library is None:
+        return Reader(_read)
+    return _torch_reader(library, kind) if library.__name__ == "torch" else _cupy_reader(library)
+
+
+def _torch_reader(torch: Any, kind: type) -> Reader:
+    def read_plain(tensor: Any, stream: int) -> ForeignMemory:
+        # These are the checks of PyTorch's own `__dlpack__`, which takes several times as long.
+        if tensor.layout is not torch.strided or tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
+            return _read(tensor, stream)
+        return ForeignMemory.from_dlpack(torch.to_dlpack(tensor), True)
+
+    def current_stream(device: int) -> int:
+        return int(torch.cuda.current_stream(device).cuda_stream)
+
+    def optional(*names: str) -> Any:
+        return functools.reduce(lambda owner, name: getattr(owner, name, None), names, torch)
+
+    return Reader(
+        read_plain if kind is optional("Tensor") and optional("to_dlpack") else _read,
+        # PyTorch's compiler uses this one, which builds no `Stream`.
+        optional("_C", "_cuda_getCurrentRawStream") or current_stream,
+        getattr(kind, "data_ptr", None),
+        # Autograd can then tell that a tensor which it saved has changed.
+        optional("autograd", "graph", "increment_version"),
+    )
+
+
+def _cupy_reader(cupy: Any) -> Reader:
+    def read(array: Any, stream: int) -> ForeignMemory:
+        try:
+            memory = ForeignMemory.from_dlpack(array.__dlpack__(stream=stream), True)
+        except (TypeError, ValueError, BufferError):
+            return _read(array, stream)
+        return memory if memory.device is not None else _read(array, stream)
+
+    def current_stream(device: int) -> int:
+        try:
+            stream = cupy.cuda.get_current_stream(device)
+        except TypeError:  # Older versions take no device.
+            with cupy.cuda.Device(device):
+                stream = cupy.cuda.get_current_stream()
+        return int(stream.ptr)
+
+    return Reader(read, current_stream)
+
+
+def _device(array: Any) -> int | None:
+    """The number of the GPU that holds the array, or None for host memory."""
+    if hasattr(array, "__dlpack_device__"):
+        return gpu_number(*array.__dlpack_device__())
+    return device_of(array.__cuda_array_interface__["data"][0]) or 0
+
+
+def _read(array: Any, stream: int) -> ForeignMemory:
+    """Under DLPack, the array's library also makes `stream` wait for the work that is pending on it."""
+    if not hasattr(array, "__dlpack__"):
+        return _read_cuda_array_interface(array)
+    device = _device(array)
+    try:
+        capsule = _capsule(array, device, stream)
+    except (TypeError, ValueError, BufferError):
+        # DLPack has no records. Any other refusal stands, since the other protocol may hide its cause.
+        if getattr(array, "__cuda_array_interface__", {}).get("typestr", "")[1:2] != "V":
+            raise
+        return _read_cuda_array_interface(array)
+    is_mutable = _IMMUTABLE_LIBRARIES.isdisjoint(packages(array.__class__))
+    return ForeignMemory.from_dlpack(capsule, is_mutable, lambda: _is_read_only(array), device)
+
+
+def _capsule(array: Any, device: int | None, stream: int) -> object:
     is_torch = "torch" in packages(array.__class__)
     if is_torch and hasattr(array, "is_neg") and array.is_neg():
         raise Error("the tensor's memory holds the negatives of its values; pass its `.resolve_neg()`")
-    keywords = {} if number is None else {"stream": stream}
+    keywords = {} if device is None else {"stream": stream}
     # PyTorch exports a tensor only while its GPU is the current one.
-    switch_to = getattr(library_of(array).cuda, "device", None) if is_torch and number is not None else None
-    with switch_to(number) if switch_to else nullcontext():
+    switch_to = getattr(sys.modules["torch"].cuda, "device", None) if is_torch and device is not None else None
+    with switch_to(device) if switch_to else nullcontext():
         try:
             return array.__dlpack__(max_version=(1, 0), copy=False, **keywords)
         except TypeError:
@@ -81,7 +123,7 @@ def _capsule(array: Any, number: int | None, stream: int) -> object:
 
 def _is_read_only(array: Any) -> bool:
     """Asks by every other protocol, for DLPack's older capsule has no flags."""
-    if library_of(array) is not None:
+    if library_of(type(array)) is not None:
         return False
     for protocol in ("__cuda_array_interface__", "__array_interface__"):
         data = getattr(array, protocol, {}).get("data")
@@ -94,45 +136,31 @@ def _is_read_only(array: Any) -> bool:
         return False
 
 
-def read(array: Any, stream: int) -> ForeignArray:
-    """Finds the array's memory. Under DLPack, its library also makes `stream` wait for pending work on the array."""
-    if not hasattr(array, "__dlpack__"):
-        return _read_cuda_array_interface(array)
-    return ForeignArray(_read_dlpack(array, device(array), stream))
-
-
-def _read_dlpack(array: Any, number: int | None, stream: int) -> ForeignMemory:
-    is_mutable = _IMMUTABLE_LIBRARIES.isdisjoint(packages(array.__class__))
-    return ForeignMemory.from_dlpack(_capsule(array, number, stream), is_mutable, lambda: _is_read_only(array))
-
-
-def on_host(array: Any, is_written: bool) -> ForeignMemory | None:
-    """The memory of a foreign array on the host, or None for one on a GPU."""
-    torch: Any = sys.modules.get("torch")
-    if type(array) is getattr(torch, "Tensor", None) and array.is_cpu:
-        # These are the checks of PyTorch's own `__dlpack__`, which takes several times as long.
-        is_plain = array.layout is torch.strided and not (array.requires_grad or array.is_conj() or array.is_neg())
-        if is_plain:
-            # Autograd can then tell that a tensor which it saved has changed.
-            if is_written and hasattr(torch.autograd.graph, "increment_version"):
-                torch.autograd.graph.increment_version(array)
-            return ForeignMemory.from_dlpack(torch.to_dlpack(array), True)
-    return _read_dlpack(array, None, NO_STREAM) if device(array) is None else None
-
-
-def _read_cuda_array_interface(array: Any) -> ForeignArray:
+def _read_cuda_array_interface(array: Any) -> ForeignMemory:
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise Error("the array has a mask; pass its data")
     order, kind, size = interface["typestr"][0], interface["typestr"][1], int(interface["typestr"][2:].split("[")[0])
-    address, is_read_only = interface["data"]
-    is_native = order != (">" if sys.byteorder == "little" else "<")
-    view = size, _axes(size, interface["shape"], interface.get("strides"))
-    memory = ForeignMemory(array, address, view, not is_read_only, (kind, size, is_native))
-    return ForeignArray(memory, interface.get("stream"))
+    (address, is_read_only), shape = interface["data"], interface["shape"]
+    strides = interface.get("strides") or [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return ForeignMemory(
+        array,
+        address,
+        (size, list(zip(shape, strides, strict=True))),
+        is_writable=not is_read_only,
+        element=(kind, size, order != (">" if sys.byteorder == "little" else "<")),
+        record=_record_dtype(array, interface.get("descr", ())) if kind == "V" else None,
+        device=device_of(address) or 0,
+        stream=interface.get("stream"),
+    )
 
 
-def _axes(size: int, shape: list[int], strides: list[int] | None) -> list[tuple[int, int]]:
-    if strides is None:
-        strides = [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return list(zip(shape, strides, strict=True))
+def _record_dtype(array: Any, fields: Any) -> Any:
+    """None for plain bytes. The array's own dtype comes first, as the interface cannot list fields out of order."""
+    if getattr(getattr(array, "dtype", None), "names", None):
+        return array.dtype
+    if not any(name for name, *_ in fields):
+        return None
+    from numpy.lib.format import descr_to_dtype
+
+    return descr_to_dtype(fields)

@@ -6,8 +6,7 @@ import ctypes
 import math
 from typing import TYPE_CHECKING, Any, cast
 
-from . import _foreign
-from ._core import Datatype, contiguous, element, strided, view_of
+from ._core import Datatype, contiguous, element, read_foreign, strided, view_of
 from ._ctypes import from_ctypes
 from ._records import record
 
@@ -44,10 +43,10 @@ def from_array(array: Any) -> Datatype:
 
     The type's methods accept this array, or any other with the same shape and strides.
     """
-    if _foreign.is_foreign(array):
-        # Only its layout is read, and ordering a stream would ruin the capture of a graph.
-        foreign = _foreign.read(array, _foreign.NO_STREAM)
-        return strided(view_of(foreign.memory), foreign.item())
+    if (memory := read_foreign(array)) is not None:
+        kind, size, is_native = memory.element
+        item = element(kind, size, native=is_native) if memory.record is None else from_dtype(memory.record)
+        return strided(view_of(memory), item if memory.lanes == 1 else contiguous(memory.lanes, item))
     view, ctype = view_of(array), type(array)
     while issubclass(ctype, ctypes.Array):
         ctype = cast(Any, ctype)._type_

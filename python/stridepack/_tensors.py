@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from . import _foreign
-from ._core import Error
+from ._core import Error, ForeignMemory, read_foreign
 
 
 @functools.cache
@@ -33,6 +33,10 @@ def _dtype(kind: str, size: int, _is_native: bool) -> Any:
     return numpy.dtype(f"{kind}{size}")
 
 
+def dtype_of(memory: ForeignMemory) -> Any:
+    return _dtype(*memory.element) if memory.record is None else memory.record
+
+
 @functools.lru_cache(maxsize=256)
 def _is_tensor_class(kind: type) -> bool:
     # NumPy hands a class that has `__array_function__`, such as CuPy's, to its own library.
@@ -49,10 +53,10 @@ def as_array(value: Any, *, is_written: bool = False) -> Any:
         import numpy
 
         return numpy.asarray(value)
-    memory = _foreign.on_host(value, is_written)
-    if memory is None:
+    memory = read_foreign(value, is_written)
+    if memory is None or memory.device is not None:
         raise Error(f"the {kind.__name__} is on a GPU, where this call is not supported; use its own library")
-    return memory.as_numpy(_dtype(*memory.element))
+    return memory.as_numpy(dtype_of(memory))
 
 
 def as_dtype(dtype: Any) -> Any:

@@ -40,15 +40,12 @@ def test_any_library_with_dlpack_gives_and_gets_its_own_arrays():
         sp.copyto(Exported(np.broadcast_to(VALUES, VALUES.shape)), -VALUES)
 
 
-def test_casts_and_indices_are_refused_on_a_gpu():
-    on_gpu, double = Exported(np.zeros(3), device=2), sp.Datatype("float64")
+def test_what_a_gpu_cannot_do_is_refused():
+    on_gpu = Exported(np.zeros(3), device=2)
     for call in [
         lambda: sp.copyto(on_gpu, VALUES[0, :3]),
         lambda: sp.take(on_gpu, [0]),
         lambda: sp.add_at(on_gpu, [0], 1),
-        lambda: double.cast(on_gpu, out=np.zeros(3, "f4"), out_type=sp.Datatype("float32")),
-        lambda: double.pack_at(on_gpu, [0]),
-        lambda: double.accumulate_at(VALUES, on_gpu, [0]),
     ]:
         with pytest.raises(sp.Error, match="GPU"):
             call()
@@ -114,3 +111,12 @@ def test_jaxs_arrays_are_read_and_never_written():
         sp.copyto(array, VALUES)
     with pytest.raises(ValueError, match="read-only"):
         sp.add_at(array.astype("f4"), [0], 1)
+
+
+def test_a_batch_follows_a_tensor_whose_memory_has_moved(torch):
+    tensor, out = torch.zeros(4), torch.zeros(4)
+    batch = sp.Batch([(sp.from_array(tensor), tensor, out)])
+    tensor.set_(torch.arange(4.0))
+    version = out._version
+    batch.pack()
+    assert out.tolist() == [0, 1, 2, 3] and out._version > version

@@ -392,20 +392,6 @@ typedef struct spk_mpi_library {
   int distributions[4];
 } spk_mpi_library;
 
-// One pack or unpack of a batch.
-typedef struct spk_gpu_region {
-  // The type of the items.
-  const struct spk_type *type;
-  // The number of items.
-  size_t count;
-  // The origin of the items.
-  void *base;
-  // The packed buffer.
-  void *packed;
-  // The size of the packed buffer in bytes.
-  size_t packed_len;
-} spk_gpu_region;
-
 // An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
 // layouts, so a call needs none to be built. If a view shares memory with the other side of a call, the result is as if
 // the source had been read first.
@@ -419,6 +405,20 @@ typedef struct spk_view {
   const int64_t *lengths;
   const int64_t *strides;
 } spk_view;
+
+// One pack or unpack of a batch.
+typedef struct spk_gpu_region {
+  // The type of the items.
+  const struct spk_type *type;
+  // The number of items.
+  size_t count;
+  // The origin of the items.
+  void *base;
+  // The packed buffer.
+  void *packed;
+  // The size of the packed buffer in bytes.
+  size_t packed_len;
+} spk_gpu_region;
 
 // What `spk_gather` reads and `spk_scatter` writes.
 typedef struct spk_items {
@@ -766,6 +766,69 @@ int spk_gpu_copy(const struct spk_type *from_type,
                  size_t to_count,
                  void *to,
                  void *stream);
+
+// As `spk_cast`, queued on a GPU stream like `spk_gpu_pack`.
+int spk_gpu_cast(const struct spk_type *from_type,
+                 size_t from_count,
+                 const void *from,
+                 const struct spk_type *to_type,
+                 size_t to_count,
+                 void *to,
+                 void *stream);
+
+// As `spk_view_copy`, queued on a GPU stream like `spk_gpu_pack`. The views' lengths and strides are on the host. Views
+// that share a byte are refused.
+int spk_gpu_view_copy(int op,
+                      const struct spk_view *from,
+                      const struct spk_view *to,
+                      void *stream);
+
+// As `spk_view_cast`, queued like `spk_gpu_view_copy`.
+int spk_gpu_view_cast(const struct spk_view *from, const struct spk_view *to, void *stream);
+
+// As `spk_view_scale`, queued like `spk_gpu_view_copy`. The factors are on the host.
+int spk_gpu_view_scale(const double *alpha,
+                       const struct spk_view *from,
+                       int conjugate,
+                       const double *beta,
+                       const struct spk_view *to,
+                       void *stream);
+
+// As `spk_pack_at`, queued on a GPU stream like `spk_gpu_pack`. Indices in host memory, pinned or not, are read before it
+// returns. For those in device or managed memory it waits for the stream, in order to check them. It cannot be captured in
+// a graph.
+int spk_gpu_pack_at(const struct spk_type *type,
+                    size_t count,
+                    const void *base,
+                    const struct spk_type *index_type,
+                    size_t index_count,
+                    const void *indices,
+                    void *packed,
+                    size_t packed_len,
+                    void *stream);
+
+// As `spk_unpack_at`, queued like `spk_gpu_pack_at`.
+int spk_gpu_unpack_at(const struct spk_type *type,
+                      size_t count,
+                      const void *packed,
+                      size_t packed_len,
+                      const struct spk_type *index_type,
+                      size_t index_count,
+                      const void *indices,
+                      void *base,
+                      void *stream);
+
+// As `spk_accumulate_at`, queued like `spk_gpu_pack_at`, for the operations of `spk_gpu_accumulate`.
+int spk_gpu_accumulate_at(int op,
+                          const struct spk_type *type,
+                          size_t count,
+                          const void *packed,
+                          size_t packed_len,
+                          const struct spk_type *index_type,
+                          size_t index_count,
+                          const void *indices,
+                          void *base,
+                          void *stream);
 
 // Packs several regions, such as the 26 of a halo, in one launch. No region may write a byte that another reads or
 // writes.

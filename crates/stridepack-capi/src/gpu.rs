@@ -2,14 +2,17 @@
 
 use std::ffi::{c_int, c_void};
 
-use engine::Committed;
-use engine::gpu::{Region, Source, Stream, Target};
+use engine::gpu::{IndexList, Region, Source, Stream, Target};
+use engine::internal::{Action, Move, Side};
+use engine::{Committed, Scaling};
 
 use crate::allocation::try_map;
 use crate::arguments::array;
 use crate::handle::spk_type;
+use crate::indexed::index_list;
 use crate::status::{Outcome, guard};
-use crate::transfer::operation;
+use crate::transfer::{SPK_REPLACE, operation};
+use crate::views::{scaling_of, spk_view, view_of};
 
 /// One pack or unpack of a batch.
 #[repr(C)]
@@ -83,7 +86,7 @@ enum Direction {
     Unpack(c_int),
 }
 
-const UNPACK: Direction = Direction::Unpack(crate::transfer::SPK_REPLACE);
+const UNPACK: Direction = Direction::Unpack(SPK_REPLACE);
 
 unsafe fn run_batch(
     regions: *const spk_gpu_region,
@@ -194,6 +197,176 @@ pub unsafe extern "C" fn spk_gpu_copy(
         let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
         let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
         Ok(Stream::from_raw(stream).copy(from_type, from_count, from, to_type, to_count, to)?)
+    })
+}
+
+/// As `spk_cast`, queued on a GPU stream like `spk_gpu_pack`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_cast(
+    from_type: *const spk_type,
+    from_count: usize,
+    from: *const c_void,
+    to_type: *const spk_type,
+    to_count: usize,
+    to: *mut c_void,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    guard(|| unsafe {
+        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
+        let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
+        Ok(Stream::from_raw(stream).cast(from_type, from_count, from, to_type, to_count, to)?)
+    })
+}
+
+/// # Safety
+/// Both are valid views, and the stream is valid.
+unsafe fn between_views(
+    action: Action,
+    scaling: Option<Scaling>,
+    [from, to]: [*const spk_view; 2],
+    stream: *mut c_void,
+) -> Outcome {
+    // SAFETY: a valid view's elements can be read and written.
+    unsafe {
+        let (from, to) = (view_of(from, "from")?, view_of(to, "to")?);
+        Ok(Stream::from_raw(stream)
+            .run_move(Move::new(Side::View(&from), action, Side::View(&to)), scaling)?)
+    }
+}
+
+/// As `spk_view_copy`, queued on a GPU stream like `spk_gpu_pack`. The views' lengths and strides are on the host. Views
+/// that share a byte are refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_view_copy(
+    op: c_int,
+    from: *const spk_view,
+    to: *const spk_view,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the views and the stream.
+    guard(|| unsafe { between_views(Action::Combine(operation(op)?), None, [from, to], stream) })
+}
+
+/// As `spk_view_cast`, queued like `spk_gpu_view_copy`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_view_cast(
+    from: *const spk_view,
+    to: *const spk_view,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the views and the stream.
+    guard(|| unsafe { between_views(Action::Cast, None, [from, to], stream) })
+}
+
+/// As `spk_view_scale`, queued like `spk_gpu_view_copy`. The factors are on the host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_view_scale(
+    alpha: *const f64,
+    from: *const spk_view,
+    conjugate: c_int,
+    beta: *const f64,
+    to: *const spk_view,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the factors, the views and the stream.
+    guard(|| unsafe {
+        between_views(Action::Scale, Some(scaling_of(alpha, conjugate, beta)?), [from, to], stream)
+    })
+}
+
+/// # Safety
+/// The handle is live, and there are `len` such integers at `start`.
+unsafe fn list_anywhere<'a>(
+    index_type: *const spk_type,
+    len: usize,
+    start: *const c_void,
+) -> Outcome<IndexList<'a>> {
+    // SAFETY: only a list on the host is read.
+    unsafe {
+        Ok(match engine::gpu::device_of(start.cast()) {
+            Some(_) => IndexList::like(index_list(index_type, 0, std::ptr::null())?, start.addr(), len),
+            None => index_list(index_type, len, start)?.into(),
+        })
+    }
+}
+
+/// As `spk_pack_at`, queued on a GPU stream like `spk_gpu_pack`. Indices in host memory, pinned or not, are read before it
+/// returns. For those in device or managed memory it waits for the stream, in order to check them. It cannot be captured in
+/// a graph.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_pack_at(
+    r#type: *const spk_type,
+    count: usize,
+    base: *const c_void,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    packed: *mut c_void,
+    packed_len: usize,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    guard(|| unsafe {
+        let (committed, list) =
+            (checked(r#type, count, base)?, list_anywhere(index_type, index_count, indices)?);
+        let (items, packed) =
+            (Source::from_raw(base.cast()), Target::from_raw_parts(packed.cast(), packed_len));
+        Ok(Stream::from_raw(stream).pack_at(committed, count, items, list, packed)?)
+    })
+}
+
+/// As `spk_unpack_at`, queued like `spk_gpu_pack_at`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_unpack_at(
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    base: *mut c_void,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's duties are the same.
+    unsafe {
+        spk_gpu_accumulate_at(
+            SPK_REPLACE,
+            r#type,
+            count,
+            packed,
+            packed_len,
+            index_type,
+            index_count,
+            indices,
+            base,
+            stream,
+        )
+    }
+}
+
+/// As `spk_accumulate_at`, queued like `spk_gpu_pack_at`, for the operations of `spk_gpu_accumulate`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn spk_gpu_accumulate_at(
+    op: c_int,
+    r#type: *const spk_type,
+    count: usize,
+    packed: *const c_void,
+    packed_len: usize,
+    index_type: *const spk_type,
+    index_count: usize,
+    indices: *const c_void,
+    base: *mut c_void,
+    stream: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller vouches for the types, the memory and the stream.
+    guard(|| unsafe {
+        let (committed, list) =
+            (checked(r#type, count, base)?, list_anywhere(index_type, index_count, indices)?);
+        let (packed, items) =
+            (Source::from_raw_parts(packed.cast(), packed_len), Target::from_raw(base.cast()));
+        Ok(Stream::from_raw(stream).accumulate_at(committed, operation(op)?, count, packed, list, items)?)
     })
 }
 

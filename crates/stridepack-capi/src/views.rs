@@ -110,6 +110,14 @@ pub unsafe extern "C" fn spk_view_cast(from: *const spk_view, to: *const spk_vie
     guard(|| unsafe { between_views(Action::Cast, from, to) })
 }
 
+/// # Safety
+/// Each factor is null, or two numbers.
+pub(crate) unsafe fn scaling_of(alpha: *const f64, conjugate: c_int, beta: *const f64) -> Outcome<Scaling> {
+    // SAFETY: each is checked for null.
+    let (&alpha, &beta) = unsafe { (object(alpha.cast(), "alpha")?, object(beta.cast(), "beta")?) };
+    Ok(Scaling { alpha, beta, conjugates: conjugate != 0 })
+}
+
 /// Sets each element of `to` to `alpha * from + beta * to`, in one pass. The two have one shape, and hold one kind of real
 /// or complex number, in single or double precision. Each factor is a real and an imaginary part. As in BLAS, a side whose
 /// factor is 0 may hold NaNs. Unless `conjugate` is 0, the source is conjugated first.
@@ -123,10 +131,9 @@ pub unsafe extern "C" fn spk_view_scale(
 ) -> c_int {
     // SAFETY: the header requires two numbers for each factor, and valid views.
     guard(|| unsafe {
-        let (&alpha, &beta) = (object(alpha.cast(), "alpha")?, object(beta.cast(), "beta")?);
-        let (from, to) = (view_of(from, "from")?, view_of(to, "to")?);
-        let job = Move::new(Side::View(&from), Action::Scale, Side::View(&to));
-        Ok(job.run_scaled(Scaling { alpha, beta, conjugates: conjugate != 0 }).map(drop)?)
+        let (scaling, from, to) =
+            (scaling_of(alpha, conjugate, beta)?, view_of(from, "from")?, view_of(to, "to")?);
+        Ok(Move::new(Side::View(&from), Action::Scale, Side::View(&to)).run_scaled(scaling).map(drop)?)
     })
 }
 

@@ -54,6 +54,10 @@ driver! {
         require(room as usize > text.count_bytes(), INVALID_VALUE)?;
         name.copy_from(text.as_ptr(), text.count_bytes() + 1)
     }
+    fn cuDeviceGetAttribute(state, value: *mut i32, attribute: i32, _device: i32) {
+        require(attribute == 88, INVALID_VALUE)?;
+        *value = state.is_coherent.into()
+    }
     fn cuDevicePrimaryCtxRetain(_, context: *mut Handle, device: i32) { *context = FIRST_CONTEXT + device as usize }
     fn cuCtxGetCurrent(state, current: *mut Handle) {
         require(!state.is_stopped, NOT_INITIALIZED)?;
@@ -120,6 +124,16 @@ driver! {
     fn cuMemAlloc_v2(state, address: *mut u64, len: usize) { *address = allocate(state, Kind::Device, len)? }
     fn cuMemAllocManaged(state, address: *mut u64, len: usize, _flags: u32) { *address = allocate(state, Kind::Managed, len)? }
     fn cuMemHostAlloc(state, address: *mut u64, len: usize, _flags: u32) { *address = allocate(state, Kind::Pinned, len)? }
+    fn cuMemAllocAsync(state, address: *mut u64, len: usize, stream: Handle) {
+        let queue = state.queue(stream)?;
+        require(len > 0 && !state.is_full, OUT_OF_MEMORY)?;
+        *address = state.memory.allocate(Kind::Device, device()?, len, true).ok_or(OUT_OF_MEMORY)?;
+        state.push(queue, Work::Upload { bytes: vec![0xa5; len], to: *address })
+    }
+    fn cuMemFreeAsync(state, address: u64, stream: Handle) { state.push(state.queue(stream)?, Work::Free(address)) }
+    fn cuMemsetD8Async(state, to: u64, byte: u8, len: usize, stream: Handle) {
+        state.push(state.queue(stream)?, Work::Upload { bytes: vec![byte; len], to })
+    }
     fn cuMemFree_v2(state, address: u64) { assert!(context().is_ok() && state.memory.free(address, false)) }
     fn cuMemFreeHost(state, address: u64) { assert!(context().is_ok() && state.memory.free(address, true)) }
     fn cuMemcpyAsync(state, to: u64, from: u64, len: usize, stream: Handle) {
@@ -140,7 +154,8 @@ driver! {
         *kind = if state.memory.find(address).ok_or(INVALID_VALUE)?.kind == Kind::Pinned { 1 } else { 2 }
     }
     fn cuPointerGetAttributes(state, count: u32, attributes: *const i32, places: *const *mut c_void, address: u64) {
-        let found = state.memory.find(address);
+        state.queries += 1;
+        let found = state.memory.find(address).filter(|found| found.kind != Kind::Pageable);
         let (kind, ordinal, start, len) = found.map_or((None, -2, 0, 0), |it| (Some(it.kind), it.device, it.start, it.len));
         let is_reachable = kind.is_some_and(|kind| kind != Kind::Device || device() == Ok(ordinal));
         for position in 0..count as usize {
@@ -177,6 +192,9 @@ driver! {
         let (_, program) = state.modules.get(&module).filter(|(owner, _)| *owner == queue.0).ok_or(INVALID_HANDLE)?;
         let is_plain = [grid_y, grid_z, block_y, block_z] == [1; 4] && shared_bytes == 0 && extra.is_null();
         require(is_plain && (1..1 << 31).contains(&blocks) && (1..=program.max_threads).contains(&threads), INVALID_VALUE)?;
+        if state.is_idle {
+            return Ok(());
+        }
         let bytes = |(position, &len): (usize, &usize)| std::slice::from_raw_parts(*arguments.add(position), len);
         let parameters = program.parameters.iter().enumerate().flat_map(bytes).copied().collect();
         state.last_module = program.text.clone();
@@ -187,6 +205,10 @@ driver! {
     fn mock_permit(state, address: u64, len: u64, flags: u8) { state.memory.permit(address, len, flags) }
     fn mock_begin_traffic(state, sample: u64) { state.traffic = Some(Traffic::new(sample)) }
     fn mock_end_traffic(state, counts: *mut Counts) { *counts = state.traffic.take().ok_or(INVALID_VALUE)?.counts }
+    fn mock_allocate_pageable(state, address: *mut u64, len: usize) { *address = allocate(state, Kind::Pageable, len)? }
+    fn mock_set_coherent(state, is_coherent: bool) { state.is_coherent = is_coherent }
+    fn mock_set_idle(state, is_idle: bool) { state.is_idle = is_idle }
+    fn mock_count_queries(state, queries: *mut u64) { *queries = state.queries }
     fn mock_stop(state) { state.is_stopped = true }
     fn mock_fill_memory(state, is_full: bool) { state.is_full = is_full }
     fn mock_last_module(state, text: *mut *const c_char) { *text = state.last_module.as_ptr() }

@@ -1,6 +1,9 @@
 //! Runs a kernel: each block in turn, and within it each thread up to the next barrier.
 
+use rustc_apfloat::Float;
+
 use crate::memory::{Launch, Memory};
+use crate::numbers::{Type, low, signed};
 use crate::program::{Instruction, Op, Operand, Program, Space};
 use crate::traffic::Traffic;
 
@@ -66,14 +69,6 @@ pub fn run(
     Ok(())
 }
 
-fn low(value: u64, bits: u32) -> u64 {
-    value << (64 - bits) >> (64 - bits)
-}
-
-fn signed(value: u64, bits: u32) -> i64 {
-    (value << (64 - bits)) as i64 >> (64 - bits)
-}
-
 impl Block<'_> {
     fn advance(&mut self, program: &Program, thread: &mut Thread) -> Result<(), String> {
         for _ in 0..MAX_STEPS {
@@ -134,8 +129,13 @@ impl Block<'_> {
         let (Instruction { op, bits, is_signed, .. }, operands) = (instruction, &instruction.operands[..]);
         let (bits, whole) = (*bits, |position: usize| self.read(thread, operands[position]));
         let input = |position: usize| low(whole(position), bits);
+        let order = || match is_signed {
+            true => signed(input(1), bits).cmp(&signed(input(2), bits)),
+            false => input(1).cmp(&input(2)),
+        };
         let result = match *op {
-            Op::Move | Op::Convert => input(1),
+            Op::Move => input(1),
+            Op::Convert { from, to } => from.convert(whole(1), to),
             Op::Join => whole(1) | whole(2) << 32,
             Op::Split => {
                 let value = whole(2);
@@ -143,13 +143,7 @@ impl Block<'_> {
                 value
             }
             Op::Add => input(1).wrapping_add(input(2)),
-            Op::AddFloat => match (bits, input(1), input(2)) {
-                (16, a, b) => {
-                    (half::f16::from_bits(a as u16) + half::f16::from_bits(b as u16)).to_bits().into()
-                }
-                (32, a, b) => (f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits().into(),
-                (_, a, b) => (f64::from_bits(a) + f64::from_bits(b)).to_bits(),
-            },
+            Op::Float(arithmetic) => arithmetic.apply(bits, input(1), input(2)),
             Op::Subtract => input(1).wrapping_sub(input(2)),
             Op::MultiplyLow => input(1).wrapping_mul(input(2)),
             Op::MultiplyHigh => ((u128::from(input(1)) * u128::from(input(2))) >> bits) as u64,
@@ -158,18 +152,28 @@ impl Block<'_> {
             Op::ShiftLeft => input(1).unbounded_shl(whole(2) as u32),
             Op::ShiftRight => input(1).unbounded_shr(whole(2) as u32),
             Op::And => input(1) & input(2),
-            Op::Min => input(1).min(input(2)),
+            Op::Or => input(1) | input(2),
+            Op::Xor => input(1) ^ input(2),
+            Op::Min => input(if order().is_le() { 1 } else { 2 }),
+            Op::Max => input(if order().is_ge() { 1 } else { 2 }),
+            Op::Permute => {
+                let bytes = (input(1) | input(2) << 32).to_le_bytes();
+                u32::from_le_bytes([0, 4, 8, 12].map(|at| bytes[(input(3) >> at & 15) as usize])).into()
+            }
             Op::Insert => {
                 let mask = low(!0, input(4) as u32) << input(3);
                 input(2) & !mask | input(1) << input(3) & mask
             }
             Op::Select => input(if whole(3) == 1 { 1 } else { 2 }),
-            Op::Compare(holds) if *is_signed => {
-                holds(signed(input(1), bits).cmp(&signed(input(2), bits))).into()
-            }
-            Op::Compare(holds) => holds(input(1).cmp(&input(2))).into(),
+            Op::Compare(holds) => holds(order()).into(),
             Op::IsNan => {
-                [1, 2].iter().any(|&position| f32::from_bits(input(position) as u32).is_nan()).into()
+                [1, 2].iter().any(|&position| Type::Float(bits).exactly(input(position)).is_nan()).into()
+            }
+            Op::SetBits { returns_old } => {
+                let first = usize::from(returns_old);
+                let (address, mask) = (self.address(thread, &operands[first..], 4)?, input(first + 2) as u32);
+                let old = self.global.set_bits(address, mask)?;
+                return if returns_old { write(thread, operands[0], old.into()) } else { Ok(()) };
             }
             Op::Branch => {
                 thread.next = whole(0) as usize;

@@ -14,6 +14,7 @@
 mod api;
 mod interpreter;
 mod memory;
+mod numbers;
 mod program;
 mod state;
 mod traffic;

@@ -6,12 +6,15 @@ pub const READABLE: u8 = 1;
 pub const WRITABLE: u8 = 2;
 const WRITTEN: u8 = 1;
 const CACHED: u8 = 2;
+const ATOMIC: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Device,
     Managed,
     Pinned,
+    /// Host memory that the driver does not know, on a GPU that can use it.
+    Pageable,
 }
 
 /// Zeroed pages, which cost nothing until they are touched.
@@ -149,12 +152,24 @@ impl<'a> Launch<'a> {
 
     pub fn read(&mut self, address: u64, into: &mut [u8], is_cached: bool) -> Result<(), String> {
         let [bytes, marks] = self.touch(address, into.len(), READABLE)?;
-        if marks.contains(&WRITTEN) {
+        if marks.contains(&WRITTEN) || marks.contains(&ATOMIC) {
             return Err(format!("{address:#x} is read after it was written"));
         }
         marks.iter_mut().filter(|_| is_cached).for_each(|mark| *mark = CACHED);
         into.copy_from_slice(bytes);
         Ok(())
+    }
+
+    /// An atomic `or`, which returns the old word.
+    pub fn set_bits(&mut self, address: u64, mask: u32) -> Result<u32, String> {
+        let [bytes, marks] = self.touch(address, 4, WRITABLE)?;
+        if marks.iter().any(|&mark| mark != 0 && mark != ATOMIC) {
+            return Err(format!("{address:#x} has both atomic and plain accesses"));
+        }
+        marks.fill(ATOMIC);
+        let old = u32::from_le_bytes(bytes.try_into().expect("a word was touched"));
+        bytes.copy_from_slice(&(old | mask).to_le_bytes());
+        Ok(old)
     }
 
     pub fn write(&mut self, address: u64, from: &[u8]) -> Result<(), String> {

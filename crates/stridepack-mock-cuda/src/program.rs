@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::numbers::{Arithmetic, Type};
+
 #[derive(Clone, Copy, Debug)]
 pub enum Operand {
     /// The register's index among all registers, and its width in bits.
@@ -25,9 +27,12 @@ pub enum Op {
     Move,
     Join,
     Split,
-    Convert,
+    Convert {
+        from: Type,
+        to: Type,
+    },
     Add,
-    AddFloat,
+    Float(Arithmetic),
     Subtract,
     MultiplyLow,
     MultiplyHigh,
@@ -36,13 +41,21 @@ pub enum Op {
     ShiftLeft,
     ShiftRight,
     And,
+    Or,
+    Xor,
     Min,
+    Max,
+    Permute,
     Insert,
     Select,
     Compare(fn(std::cmp::Ordering) -> bool),
     IsNan,
     Load(Space),
     Store(Space),
+    /// An atomic `or` in global memory, with or without the old value.
+    SetBits {
+        returns_old: bool,
+    },
     Branch,
     Barrier,
     Return,
@@ -192,8 +205,13 @@ fn instruction(text: &str, names: &HashMap<String, Operand>) -> Option<Instructi
         (["mov"], "b64") if list.starts_with('{') => Op::Split,
         (["mov"], "b64") => Op::Join,
         (["mov"] | ["cvta", "to", "global"], _) => Op::Move,
-        (["cvt", to], _) if is_unsigned && to.starts_with('u') => Op::Convert,
-        (["add", "rn"], "f16" | "f32" | "f64") => Op::AddFloat,
+        (["cvt", rounding @ .., to], from) => {
+            let (from, to) = (Type::named(from)?, Type::named(to)?);
+            (rounding == from.rounding_to(to)).then_some(Op::Convert { from, to })?
+        }
+        (["add", "rn"], "f16" | "f32" | "f64") => Op::Float(Arithmetic::Add),
+        (["sub", "rn"], "f32" | "f64") => Op::Float(Arithmetic::Subtract),
+        (["mul", "rn"], "f32" | "f64") => Op::Float(Arithmetic::Multiply),
         (["add"], _) if !ty.starts_with('f') => Op::Add,
         (["sub"], _) if is_unsigned => Op::Subtract,
         (["mul", "lo"], _) => Op::MultiplyLow,
@@ -203,10 +221,15 @@ fn instruction(text: &str, names: &HashMap<String, Operand>) -> Option<Instructi
         (["shl"], _) => Op::ShiftLeft,
         (["shr"], _) if is_unsigned => Op::ShiftRight,
         (["and"], _) => Op::And,
-        (["min"], _) if is_unsigned => Op::Min,
+        (["or"], _) => Op::Or,
+        (["xor"], _) => Op::Xor,
+        (["min"], _) if !ty.starts_with('f') => Op::Min,
+        (["max"], _) if !ty.starts_with('f') => Op::Max,
+        (["prmt"], "b32") => Op::Permute,
+        ([kind @ ("atom" | "red"), "global", "or"], "b32") => Op::SetBits { returns_old: *kind == "atom" },
         (["bfi"], "b32") => Op::Insert,
         (["selp"], _) => Op::Select,
-        (["setp", "nan"], "f32") => Op::IsNan,
+        (["setp", "nan"], "f32" | "f64") => Op::IsNan,
         (["setp", "lt"], _) => Op::Compare(std::cmp::Ordering::is_lt),
         (["setp", "le"], _) => Op::Compare(std::cmp::Ordering::is_le),
         (["setp", "eq"], _) => Op::Compare(std::cmp::Ordering::is_eq),

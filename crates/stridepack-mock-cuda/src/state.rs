@@ -50,6 +50,7 @@ pub enum Work {
         to: u64,
     },
     WaitFor(Queue),
+    Free(u64),
 }
 
 /// A context, and a stream of it.
@@ -76,9 +77,15 @@ pub struct State {
     pub launches: u64,
     pub compilations: u64,
     pub uploads: u64,
+    /// Of pointers.
+    pub queries: u64,
     /// Present while launches are being counted.
     pub traffic: Option<Traffic>,
     pub is_full: bool,
+    /// Kernels can use pageable memory.
+    pub is_coherent: bool,
+    /// Launches are dropped, so that a benchmark times only the calls.
+    pub is_idle: bool,
     /// As if `cuInit` had not been called.
     pub is_stopped: bool,
     /// The text of the last one to be loaded or launched.
@@ -149,6 +156,7 @@ impl State {
     pub fn run(&mut self, work: Work) -> Result<(), Status> {
         match work {
             Work::WaitFor(other) => self.finish(other),
+            Work::Free(address) => self.memory.free(address, false).then_some(()).ok_or(INVALID_VALUE),
             Work::Upload { bytes, to } => {
                 self.run(Work::Copy { from: bytes.as_ptr().expose_provenance() as u64, to, len: bytes.len() })
             }

@@ -150,13 +150,10 @@ impl<'a, 'py> Memory<'a, 'py> {
 
     fn foreign(object: &'a Bound<'py, ForeignMemory>, name: &'static str) -> Self {
         let array = object.get();
-        let (kind, size, is_native) = array.element;
-        // An element of several lanes is plain bytes.
-        let kind = if size == array.item_size { kind as u8 } else { b'V' };
         Self {
-            held: Held::of_kind(kind, array.item_size, is_native),
-            lengths: signed(&array.shape),
-            strides: signed(&array.strides).into(),
+            held: array.held.clone(),
+            lengths: &array.shape,
+            strides: array.strides[..].into(),
             is_writable: array.is_writable,
             ..Self::at(object, name, std::ptr::with_exposed_provenance_mut(array.address))
         }

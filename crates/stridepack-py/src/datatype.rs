@@ -201,7 +201,7 @@ impl Type {
 
     /// Like `copy`, but converts each number to the kind that `out_type` holds. Without `out_count`, the target has as
     /// many items as the numbers need.
-    #[pyo3(signature = (buffer, count=None, *, out, out_type, out_count=None, origin=0, out_origin=0))]
+    #[pyo3(signature = (buffer, count=None, *, out, out_type, out_count=None, origin=0, out_origin=0, stream=None))]
     fn cast<'py>(
         &self,
         buffer: &Object<'py>,
@@ -211,42 +211,45 @@ impl Type {
         out_count: Option<usize>,
         origin: i64,
         out_origin: i64,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         let to = out_type.items(out_count, out_origin);
         Transfer::new(self.items(count, origin), Operation::Copy(Action::Cast, to)).run(
             buffer,
             Some(out),
-            None,
+            stream,
         )
     }
 
     /// Like `pack`, for the items that `indices` names. Item `i` lies `i` extents into `buffer`.
-    #[pyo3(signature = (buffer, indices, *, out=None, origin=0))]
+    #[pyo3(signature = (buffer, indices, *, out=None, origin=0, stream=None))]
     fn pack_at<'py>(
         &self,
         buffer: &Object<'py>,
         indices: &Object<'py>,
         out: Option<&Object<'py>>,
         origin: i64,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         let pack = Transfer::new(self.items(None, origin), Operation::Pack);
-        IndexList::with(indices, |list| Transfer { indices: Some(list), ..pack }.run(buffer, out, None))
+        IndexList::with(indices, |list| Transfer { indices: Some(list), ..pack }.run(buffer, out, stream))
     }
 
     /// The reverse of `pack_at`. Where an index comes more than once, its last item stays.
-    #[pyo3(signature = (packed, buffer, indices, *, origin=0))]
+    #[pyo3(signature = (packed, buffer, indices, *, origin=0, stream=None))]
     fn unpack_at<'py>(
         &self,
         packed: &Object<'py>,
         buffer: &Object<'py>,
         indices: &Object<'py>,
         origin: i64,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
-        self.accumulate_at(packed, buffer, indices, "replace", origin)
+        self.accumulate_at(packed, buffer, indices, "replace", origin, stream)
     }
 
     /// Like `unpack_at`, but combines each element with the one in `buffer` by `op`, in the order of the indices.
-    #[pyo3(signature = (packed, buffer, indices, *, op="sum", origin=0))]
+    #[pyo3(signature = (packed, buffer, indices, *, op="sum", origin=0, stream=None))]
     fn accumulate_at<'py>(
         &self,
         packed: &Object<'py>,
@@ -254,10 +257,11 @@ impl Type {
         indices: &Object<'py>,
         op: &str,
         origin: i64,
+        stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
         let unpack = Transfer::new(self.items(None, origin), Operation::Unpack(op_named(op)?));
         IndexList::with(indices, |list| {
-            Transfer { indices: Some(list), ..unpack }.run(packed, Some(buffer), None)
+            Transfer { indices: Some(list), ..unpack }.run(packed, Some(buffer), stream)
         })
         .map(drop)
     }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
+use stridepack::internal::Lengths;
 
 use crate::element::BFLOAT;
 use crate::error::Error;
@@ -32,18 +33,34 @@ struct VersionedTensor {
 
 const READ_ONLY: u64 = 1;
 
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const PINNED: i32 = 3;
+const MANAGED: i32 = 13;
+
 /// What a capsule says.
 pub struct Export {
     pub address: usize,
+    pub device: [i32; 2],
     /// NumPy's code for the kind of number, the bytes in one, and how many make an element.
     pub kind: u8,
     pub lane_size: usize,
     pub lanes: usize,
-    pub shape: Vec<usize>,
+    pub shape: Lengths,
     /// In bytes.
-    pub strides: Vec<isize>,
+    pub strides: Lengths,
     /// `None` for the older capsule, which has no flags.
     pub is_writable: Option<bool>,
+}
+
+/// The GPU that one of DLPack's devices is, or `None` for host memory.
+#[pyfunction]
+pub fn gpu_number(kind: i32, number: i32) -> PyResult<Option<u32>> {
+    match kind {
+        CPU | PINNED => Ok(None),
+        CUDA | MANAGED => Ok(Some(number.try_into()?)),
+        _ => Err(Error::new_err("the array is on a device that is not CUDA's; copy it to the host")),
+    }
 }
 
 /// The capsule is not consumed, so it keeps the memory alive for as long as it lives itself.
@@ -78,13 +95,13 @@ pub fn read(capsule: &Bound<PyAny>) -> PyResult<Export> {
         // SAFETY: a list that is given has an entry for each axis.
         false => unsafe { std::slice::from_raw_parts(start, rank) },
     };
-    let shape: Vec<usize> =
-        list(tensor.shape).iter().map(|&length| length.try_into()).collect::<Result<_, _>>()?;
+    let shape = Lengths::from_slice(list(tensor.shape));
+    if shape.iter().any(|&length| length < 0) {
+        return Err(Error::new_err("the array has an axis of negative length"));
+    }
     let stride = |axis: usize| {
-        let dense =
-            || shape[axis + 1..].iter().fold(1_usize, |product, &length| product.wrapping_mul(length)) as i64;
+        let dense = || shape[axis + 1..].iter().fold(1_i64, |product, &length| product.wrapping_mul(length));
         list(tensor.strides).get(axis).copied().unwrap_or_else(dense).wrapping_mul((lane_size * lanes) as i64)
-            as isize
     };
     let kind = match tensor.code {
         0 => b'i',
@@ -97,5 +114,5 @@ pub fn read(capsule: &Bound<PyAny>) -> PyResult<Export> {
     };
     let (address, strides) =
         (tensor.data.wrapping_add(tensor.byte_offset as usize), (0..shape.len()).map(stride).collect());
-    Ok(Export { address, kind, lane_size, lanes, shape, strides, is_writable })
+    Ok(Export { address, device: tensor.device, kind, lane_size, lanes, shape, strides, is_writable })
 }

@@ -3,17 +3,19 @@
 use numpy::npyffi::PY_ARRAY_API;
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
-use once_cell::race::OnceBox;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
+use stridepack::internal::Lengths;
 
 use crate::buffer::{ArrayLayout, as_array};
 use crate::dlpack;
+use crate::element::Held;
 use crate::error::Error;
 
 /// Whether the object must be read by DLPack or the CUDA array interface. The common buffer types are ruled out first,
 /// as that is faster.
+#[pyfunction]
 #[inline]
 pub fn is_foreign(object: &Bound<PyAny>) -> bool {
     let is_plain = as_array(object).is_some()
@@ -29,26 +31,22 @@ pub fn has_array_protocol(object: &Bound<PyAny>) -> bool {
     has(intern!(py, "__dlpack__")) || has(intern!(py, "__cuda_array_interface__"))
 }
 
-/// The memory of an array on the host, or `None` for one on a GPU. `stridepack._foreign` finds it.
-pub fn on_host<'py>(array: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Option<Bound<'py, PyAny>>> {
-    static FUNCTION: OnceBox<Py<PyAny>> = OnceBox::new();
-    if !is_foreign(array) {
-        return Ok(Some(array.clone()));
-    }
-    let find =
-        || array.py().import("stridepack._foreign")?.getattr("on_host").map(|it| Box::new(it.unbind()));
-    let memory = FUNCTION.get_or_try_init(find)?.bind(array.py()).call1((array, is_written))?;
-    Ok(Some(memory).filter(|memory| !memory.is_none()))
-}
-
 /// The memory of an array that has no buffer protocol. Whoever creates this must give its true address and layout.
 #[pyclass(frozen, module = "stridepack._core")]
 pub struct ForeignMemory {
     pub address: usize,
-    pub item_size: usize,
-    pub shape: Vec<usize>,
-    pub strides: Vec<isize>,
+    pub held: Held,
+    pub shape: Lengths,
+    pub strides: Lengths,
     pub is_writable: bool,
+    /// The GPU that holds it.
+    #[pyo3(get)]
+    pub device: Option<u32>,
+    /// The stream on which it may still be being written, if the CUDA array interface names one.
+    pub stream: Option<usize>,
+    /// NumPy's dtype, if its elements are records.
+    #[pyo3(get)]
+    record: Option<Py<PyArrayDescr>>,
     /// NumPy's code for the kind of each number, its size, and whether its byte order is this machine's.
     #[pyo3(get)]
     pub element: (char, usize, bool),
@@ -62,45 +60,91 @@ pub struct ForeignMemory {
 #[pymethods]
 impl ForeignMemory {
     #[new]
+    #[pyo3(signature = (owner, address, view, is_writable, element, *, record=None, device=None, stream=None))]
+    #[allow(clippy::too_many_arguments, reason = "they are the entries of the CUDA array interface")]
     fn new(
         owner: Py<PyAny>,
         address: usize,
         view: ArrayLayout,
         is_writable: bool,
         element: (char, usize, bool),
+        record: Option<Bound<PyArrayDescr>>,
+        device: Option<u32>,
+        stream: Option<usize>,
     ) -> PyResult<Self> {
         let ArrayLayout(item_size, axes) = view;
-        let shape = axes.iter().map(|axis| axis.0.try_into()).collect::<Result<_, _>>()?;
-        let strides = axes.iter().map(|axis| axis.1 as isize).collect();
-        Ok(Self { address, item_size, shape, strides, is_writable, element, lanes: 1, _owner: owner })
+        let (shape, strides): (Lengths, _) = axes.into_iter().unzip();
+        if shape.iter().any(|&length| length < 0)
+            || record.as_ref().is_some_and(|it| it.itemsize() != item_size)
+        {
+            return Err(Error::new_err("the array's CUDA array interface contradicts itself"));
+        }
+        let held = record
+            .as_ref()
+            .map_or(Ok(Held::of_kind(element.0 as u8, item_size, element.2)), Held::of_dtype)?;
+        let record = record.map(Bound::unbind);
+        Ok(Self {
+            address,
+            held,
+            shape,
+            strides,
+            is_writable,
+            device,
+            stream,
+            record,
+            element,
+            lanes: 1,
+            _owner: owner,
+        })
     }
 
     /// The array may be written only if it `is_mutable`. If the capsule is too old to say whether it is read-only, then
-    /// `is_read_only()` is asked, where it is given.
+    /// `is_read_only()` is asked, where it is given. A `device` is taken in place of the capsule's.
     #[staticmethod]
-    #[pyo3(signature = (capsule, is_mutable, is_read_only=None))]
+    #[pyo3(signature = (capsule, is_mutable, is_read_only=None, device=None))]
     fn from_dlpack(
         capsule: Bound<PyAny>,
         is_mutable: bool,
         is_read_only: Option<&Bound<PyAny>>,
+        device: Option<u32>,
     ) -> PyResult<Self> {
-        let dlpack::Export { address, kind, lane_size, lanes, shape, strides, is_writable } =
-            dlpack::read(&capsule)?;
+        let dlpack::Export {
+            address,
+            device: [device_kind, number],
+            kind,
+            lane_size,
+            lanes,
+            shape,
+            strides,
+            is_writable,
+        } = dlpack::read(&capsule)?;
         let is_writable = match (is_writable, is_read_only) {
             (None, Some(ask)) if is_mutable => !ask.call0()?.is_truthy()?,
             _ => is_mutable && is_writable != Some(false),
         };
-        let (item_size, element) = (lane_size * lanes, (kind.into(), lane_size, true));
-        Ok(Self { address, item_size, shape, strides, is_writable, element, lanes, _owner: capsule.unbind() })
+        Ok(Self {
+            address,
+            // An element of several lanes is plain bytes.
+            held: Held::of_kind(if lanes == 1 { kind } else { b'V' }, lane_size * lanes, true),
+            shape,
+            strides,
+            is_writable,
+            device: device.or(dlpack::gpu_number(device_kind, number)?),
+            stream: None,
+            record: None,
+            element: (kind.into(), lane_size, true),
+            lanes,
+            _owner: capsule.unbind(),
+        })
     }
 
-    /// A NumPy array over the same memory, which must be on the host.
-    fn as_numpy<'py>(
+    /// A NumPy array over the same memory. If that is on a GPU, only the array's layout may be looked at.
+    pub fn as_numpy<'py>(
         this: &Bound<'py, Self>,
         dtype: Bound<'py, PyArrayDescr>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, memory) = (this.py(), this.get());
-        if dtype.itemsize() != memory.item_size || dtype.has_object() {
+        if dtype.itemsize() != memory.held.element().size() || dtype.has_object() {
             return Err(Error::new_err(format!(
                 "the array's elements are not {dtype}; view it as another dtype"
             )));
@@ -116,7 +160,7 @@ impl ForeignMemory {
                 dtype.into_dtype_ptr(),
                 memory.shape.len() as _,
                 memory.shape.as_ptr().cast_mut().cast(),
-                memory.strides.as_ptr().cast_mut(),
+                memory.strides.as_ptr().cast_mut().cast(),
                 data,
                 if memory.is_writable { NPY_ARRAY_WRITEABLE } else { 0 },
                 std::ptr::null_mut(),

@@ -16,6 +16,7 @@ mod gpu;
 mod index_list;
 mod missing;
 mod mpi4py;
+mod reader;
 mod scale;
 mod transfer;
 
@@ -63,11 +64,11 @@ mod _core {
 
     #[pymodule_export]
     use super::arrays::{
-        add_rows, copy_array, copy_masked, copy_side_by_side, fill_fields, stack_last, take_rows,
-        to_contiguous,
+        add_rows, copy_array, copy_masked, copy_on_gpu, copy_side_by_side, fill_fields, stack_last,
+        take_rows, to_contiguous,
     };
     #[pymodule_export]
-    use super::batch::run_batch;
+    use super::batch::Batch;
     #[pymodule_export]
     use super::constructors::{
         contiguous, darray, dup, hindexed, hindexed_block, hvector, indexed, indexed_block, resized, restore,
@@ -76,17 +77,21 @@ mod _core {
     #[pymodule_export]
     use super::datatype::Type;
     #[pymodule_export]
+    use super::dlpack::gpu_number;
+    #[pymodule_export]
     use super::element::element;
     #[pymodule_export]
     use super::error::Error;
     #[pymodule_export]
     use super::exchange::{PythonPlan, SharedMemory};
     #[pymodule_export]
-    use super::foreign::ForeignMemory;
+    use super::foreign::{ForeignMemory, is_foreign};
     #[pymodule_export]
-    use super::gpu::{CudaStream, device_of};
+    use super::gpu::device_of;
     #[pymodule_export]
     use super::mpi4py::build_mpi4py;
+    #[pymodule_export]
+    use super::reader::{Reader, read_foreign};
     #[pymodule_export]
     use super::scale::scale_array;
     #[pymodule_export]

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use stridepack::Op;
 use stridepack::internal::{Action, Buffer, Move, Operand, Packed, Side};
 
-use crate::buffer::Memory;
+use crate::buffer::{Memory, as_array};
 use crate::error::{Error, OrRaise};
 
 /// `origins` are those of the move's two sides in their arrays.
@@ -21,6 +21,14 @@ pub fn check(job: Move, arrays: [&Memory; 2], origins: [i64; 2]) -> PyResult<()>
 
 #[inline(never)]
 fn check_values(job: &Move, arrays: [&Memory; 2], origins: [i64; 2], keeps_times: bool) -> PyResult<()> {
+    if let Some(array) =
+        arrays.iter().find(|it| !keeps_times && it.held.has_times() && as_array(it.object).is_none())
+    {
+        return Err(Error::new_err(format!(
+            "`{}` has times on a GPU, where NaT would be taken for a number; use its own library",
+            array.name
+        )));
+    }
     let module = arrays[0].object.py().import("stridepack._missing")?;
     if let [Some(read), Some(written)] = arrays.map(unit_of)
         && read.ne(&written)?

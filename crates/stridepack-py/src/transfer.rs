@@ -5,16 +5,18 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
+use smallvec::SmallVec;
 use stridepack::internal::{Action, Buffer, Move, Operand, Overlap, Packed, Side, prefer_huge_pages};
 use stridepack::{Converter, Op};
 
 use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
-use crate::foreign::{is_foreign, on_host};
-use crate::gpu::CudaStream;
+use crate::foreign::is_foreign;
+use crate::gpu::{Exposed, StreamOrder};
 use crate::index_list::IndexList;
 use crate::missing;
+use crate::reader::Input;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -136,61 +138,41 @@ impl<'a> Transfer<'a> {
         target: Option<&Object<'py>>,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        if stream.is_some() || is_foreign(source) || target.is_some_and(is_foreign) {
-            return { *self }.run_in_stream_order(source, target, stream);
+        let has_gpu_list = self.indices.is_some_and(|list| list.on_gpu.is_some());
+        if stream.is_some() || has_gpu_list || is_foreign(source) || target.is_some_and(is_foreign) {
+            return { *self }.run_on_foreign(source, target, stream);
         }
         self.run_on_buffers(source, target, None)
     }
 
+    /// For other libraries' arrays, on the CPU or a GPU.
     #[inline(never)]
-    fn run_on_exposed<'py>(
-        &self,
-        source: &Object<'py>,
-        target: Option<&Object<'py>>,
-        stream: Option<&CudaStream>,
-    ) -> PyResult<Object<'py>> {
-        self.run_on_buffers(source, target, stream)
-    }
-
-    /// Has `stridepack._gpu` expose other libraries' arrays as buffers, choose the CPU or a GPU stream, and order the
-    /// transfer with the work that is queued on the arrays.
-    #[inline(never)]
-    fn run_in_stream_order<'py>(
+    fn run_on_foreign<'py>(
         &self,
         source: &Object<'py>,
         target: Option<&Object<'py>>,
         stream: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        if stream.is_none()
-            && let Some(from) = on_host(source, false)?
-            && let to @ (None | Some(Some(_))) = target.map(|target| on_host(target, true)).transpose()?
-        {
-            let written = self.run_on_exposed(&from, to.flatten().as_ref(), None)?;
-            return Ok(target.cloned().unwrap_or(written));
+        let (py, list) = (source.py(), self.indices.and_then(|list| list.on_gpu));
+        let (from, to) = (Input::of(source)?, target.map(Input::of).transpose()?);
+        let list = list.map(|(array, _)| Input::of(array.bind(py))).transpose()?;
+        let mut arrays = SmallVec::<[_; 3]>::from_slice(&[(&from, false)]);
+        arrays.extend(to.iter().map(|to| (to, true)).chain(list.iter().map(|list| (list, false))));
+        let Exposed { buffers, order } = Exposed::of(py, &arrays, stream)?;
+        if let (None, Some(order)) = (target, &order) {
+            let size = self.items.datatype.packed_size(self.packed_items(), false)?;
+            let new = py
+                .import("stridepack._gpu")?
+                .call_method1("allocate_packed", (source, size, order.device))?;
+            return self.run_on_foreign(source, Some(&new), stream);
         }
-        if self.indices.is_some() || matches!(self.operation, Operation::Copy(Action::Cast, _)) {
-            let what = if self.indices.is_some() { "a call with indices" } else { "a cast" };
-            return Err(Error::new_err(format!(
-                "{what} is not supported on a GPU; use the array's own library"
-            )));
-        }
-        let module = source.py().import("stridepack._gpu")?;
-        let target: Option<Object> = match target {
-            Some(target) => Some(target.clone()),
-            None => {
-                let size = self.items.datatype.packed_size(self.items.count.unwrap_or(1), false)?;
-                Some(module.call_method1("allocate_packed", (source, size, stream))?)
-                    .filter(|new| !new.is_none())
-            }
-        };
-        let arrays: Vec<_> = [source].into_iter().chain(&target).collect();
-        // This is a `with` statement. After a failure nothing has been queued, so there is nothing for `__exit__` to do.
-        let context = module.call_method1("in_stream_order", (arrays, stream))?;
-        let (buffers, stream): (Vec<Object>, Option<Bound<CudaStream>>) =
-            context.call_method0("__enter__")?.extract()?;
-        let written = self.run_on_exposed(&buffers[0], buffers.get(1), stream.as_ref().map(Bound::get))?;
-        context.call_method1("__exit__", (None::<u8>, None::<u8>, None::<u8>))?;
-        Ok(target.unwrap_or(written))
+        let written = self.run_on_buffers(&buffers[0], target.map(|_| &buffers[1]), order.as_ref())?;
+        Ok(target.cloned().unwrap_or(written))
+    }
+
+    #[inline(always)]
+    fn packed_items(&self) -> usize {
+        self.indices.map_or(self.items.count.unwrap_or(1), |list| list.len)
     }
 
     #[inline(always)]
@@ -198,7 +180,7 @@ impl<'a> Transfer<'a> {
         &self,
         source: &Object<'py>,
         target: Option<&Object<'py>>,
-        stream: Option<&CudaStream>,
+        order: Option<&StreamOrder>,
     ) -> PyResult<Object<'py>> {
         let (py, from) = (source.py(), self.source_memory(source)?);
         let bytearray;
@@ -214,12 +196,15 @@ impl<'a> Transfer<'a> {
         let job = self.as_move(&from, &to, converter.as_ref())?;
         // SAFETY: both memories are alive, the target is writable and holds no objects, and a buffer with no bounds has the
         // type of its own elements. Like NumPy's own functions, we leave it to the program not to change them from another
-        // thread meanwhile.
+        // thread meanwhile. On a GPU the call is ordered with the other work on them, unless the program took that on.
         unsafe {
-            match stream {
+            match order {
                 None if self.bytes(&job) < MIN_BYTES_TO_RELEASE_GIL => job.run().map(drop).or_raise()?,
                 None => run_without_gil(py, job)?,
-                Some(stream) => stream.launch(py, &[job])?,
+                Some(order) => match self.indices.map(IndexList::for_gpu) {
+                    Some(list) => order.run(py, |stream| stream.run_at(job, list))?,
+                    None => order.run(py, |stream| stream.run_move(job, None))?,
+                },
             }
         }
         Ok(target.clone())
@@ -238,8 +223,7 @@ impl<'a> Transfer<'a> {
 
     /// Allocates the result of a pack, uninitialised.
     fn new_bytearray<'py>(&self, py: Python<'py>, source: &Memory) -> PyResult<Bound<'py, PyByteArray>> {
-        let count = self.indices.map_or(self.items.count.unwrap_or(1), |list| list.len);
-        let size = self.items.datatype.packed_size(count, self.external32)?;
+        let size = self.items.datatype.packed_size(self.packed_items(), self.external32)?;
         if size >= MIN_BYTES_TO_RELEASE_GIL {
             // An empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
             let items = Operand { indices: None, ..self.items.within(source, self.indices)? };
@@ -305,8 +289,7 @@ impl<'a> Transfer<'a> {
     /// About how many bytes will move.
     #[inline(always)]
     fn bytes(&self, job: &Move) -> usize {
-        let count = self.indices.map_or(self.items.count.unwrap_or(1), |list| list.len);
-        let whole = count.saturating_mul(self.items.datatype.datatype.size() as usize);
+        let whole = self.packed_items().saturating_mul(self.items.datatype.datatype.size() as usize);
         match (job.from, job.to) {
             (Side::Packed(packed), _) | (_, Side::Packed(packed)) => whole.min(packed.buffer.room()),
             _ => whole,

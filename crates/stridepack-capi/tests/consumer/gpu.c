@@ -16,6 +16,32 @@ static int holds(const int32_t *found, const int32_t *wanted, size_t count)
     return memcmp(found, wanted, 4 * count) == 0;
 }
 
+static void casts_scalings_and_indices(int (*allocate)(int32_t **, size_t, unsigned))
+{
+    int32_t *whole, *other, *list, repeated[] = {2, 0, 2};
+    assert(!allocate(&whole, 24, 1) && !allocate(&other, 24, 1) && !allocate(&list, 8, 1));
+    memcpy(whole, (int32_t[]){1, 2, 3, 4, 5, 6}, 24);
+    int64_t shape[] = {3, 2}, rows[] = {8, 4}, columns[] = {4, 12};
+    spk_view transposed = {whole, SPK_INT, 2, shape, columns}, reals = {other, SPK_FLOAT, 2, shape, rows};
+    spk_view integers = {other, SPK_INT, 2, shape, rows}, doubled = {whole, SPK_FLOAT, 2, shape, rows};
+
+    assert(!spk_gpu_view_copy(SPK_REPLACE, &transposed, &integers, NULL) && holds(other, (int32_t[]){1, 4, 2, 5, 3, 6}, 6));
+    assert(!spk_gpu_view_copy(SPK_SUM, &transposed, &integers, NULL) && holds(other, (int32_t[]){2, 8, 4, 10, 6, 12}, 6));
+    assert(spk_gpu_view_copy(SPK_REPLACE, &transposed, &reals, NULL) == SPK_ERR_SIGNATURE);
+    assert(spk_gpu_view_cast(&transposed, &doubled, NULL) == SPK_ERR_OVERLAP);
+    assert(!spk_gpu_view_cast(&transposed, &reals, NULL));
+    assert(!spk_gpu_view_scale((double[]){-2.5, 0}, &reals, 0, (double[]){0, 0}, &doubled, NULL));
+    assert(!spk_gpu_cast(SPK_FLOAT, 6, whole, SPK_INT, 6, other, NULL) && holds(other, (int32_t[]){-2, -10, -5, -12, -7, -15}, 6));
+
+    list[0] = 5, list[1] = 1;
+    assert(!spk_gpu_pack_at(SPK_INT, 6, other, SPK_INT, 2, list, whole, 8, NULL) && holds(whole, (int32_t[]){-15, -10}, 2));
+    assert(!spk_gpu_pack_at(SPK_INT, 6, other, SPK_INT, 3, repeated, whole, 12, NULL) && holds(whole, (int32_t[]){-5, -2, -5}, 3));
+    assert(!spk_gpu_accumulate_at(SPK_SUM, SPK_INT, 6, whole, 12, SPK_INT, 3, repeated, other, NULL));
+    assert(!spk_gpu_unpack_at(SPK_INT, 6, whole, 8, SPK_INT, 2, list, other, NULL));
+    assert(spk_gpu_unpack_at(SPK_INT, 5, whole, 8, SPK_INT, 2, list, other, NULL) == SPK_ERR_INDEX);
+    assert(holds(other, (int32_t[]){-4, -2, -15, -12, -7, -5}, 6));
+}
+
 int main(int count, char **words)
 {
     int32_t host[6] = {1, 2, 3, 4, 5, 6}, *grid, *packed;
@@ -49,7 +75,9 @@ int main(int count, char **words)
     both[0].base = grid + 1, both[1].base = grid;
     assert(!spk_gpu_unpack_batch(both, 2, NULL) && holds(grid, (int32_t[]){1, 7, 3, 11, 7, 5}, 6));
 
-    assert(spk_gpu_pack(column, 1, host, packed, 12, NULL) == SPK_ERR_GPU_MEMORY);
+    casts_scalings_and_indices(allocate);
+
+    assert(spk_gpu_pack(column, 1, NULL, packed, 12, NULL) == SPK_ERR_GPU_MEMORY);
     assert(spk_gpu_copy(column, 1, grid, column, 1, grid, NULL) == SPK_ERR_OVERLAP);
     assert(spk_gpu_accumulate(SPK_MAX, column, 1, packed, 12, grid, NULL) == SPK_ERR_OP);
     assert(spk_gpu_pack_batch(NULL, 1, NULL) == SPK_ERR_ARGUMENT && holds(packed, (int32_t[]){7, 11, 5, 1, 3, 7}, 6));

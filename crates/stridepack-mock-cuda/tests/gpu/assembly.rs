@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use stridepack::Op;
+use stridepack::{Op, Scaling};
 
 use crate::differential::Comparison;
 use crate::driver::{Gpu, skipped};
+use crate::indices::{ITEMS, Rule, compare};
+use crate::numbers::{NUMBERS, Pair};
 use crate::random_types::case;
 use crate::shapes::{self, parsed};
 
@@ -22,6 +24,37 @@ fn accesses_are_as_wide_as_the_alignment_proves() {
         let text = parsed(notation).ptx(count).unwrap();
         assert!(parts.iter().all(|part| text.contains(part)), "{text}");
     }
+}
+
+fn casts_and_scalings(gpu: &Gpu) -> Vec<String> {
+    let (mut rng, mut texts) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut keep = |[from, to]: [&str; 2], layout: &str, run: &dyn Fn(&mut Pair)| {
+        run(&mut Pair::new(gpu, [&format!("{from}{layout}"), &format!("{to}[36, 32]")], 0, &mut rng));
+        texts.push(gpu.last_module());
+    };
+    for (number, pair) in NUMBERS.into_iter().flat_map(|from| NUMBERS.map(|to| [from, to])).enumerate() {
+        keep(pair, if number % 4 == 0 { "[32, 36].T" } else { "[16]" }, &Pair::cast);
+    }
+    for (&number, layout) in NUMBERS[11..].iter().flat_map(|it| [(it, "[32, 36].T"), (it, "[16]")]) {
+        keep([number; 2], layout, &|pair| {
+            pair.scale(Scaling { conjugates: true, ..Scaling::real(2.0, 3.0) })
+        });
+    }
+    texts
+}
+
+fn calls_with_indices(gpu: &Gpu) -> Vec<String> {
+    let mut texts = Vec::new();
+    for (item, op) in
+        ITEMS.into_iter().flat_map(|item| [None, Some(Op::Replace), Some(Op::Sum)].map(|op| (item, op)))
+    {
+        // The second list has a repeat, and the third fails in the kernel that checks it.
+        for list in [[1, 0], [1, 1], [1, 9]] {
+            let _ = compare::<i16>(gpu, (&parsed(item), 2), op, (&list, Rule::CountsBack, true));
+            texts.push(gpu.last_module());
+        }
+    }
+    texts
 }
 
 #[test]
@@ -46,8 +79,10 @@ fn ptxas_assembles_a_wide_sample_with_no_spill() {
         texts.insert(gpu.last_module());
     }
     crate::differential::halo(&gpu);
+    texts.insert(gpu.last_module());
+    texts.extend(casts_and_scalings(&gpu).into_iter().chain(calls_with_indices(&gpu)));
     texts.extend([
-        gpu.last_module(),
+        parsed("resized(0, 16, uint8[13])").ptx(9000).unwrap(),
         parsed("uint8[4000, 4000, 3][..., 0]").ptx(1).unwrap(),
         parsed("float32[24, 24, 24, 24, 24].T").ptx(1).unwrap(),
         parsed("byte[0]").ptx(1).unwrap(),

@@ -74,6 +74,9 @@ impl<'a> Comparison<'a> {
     pub fn pack(&mut self, is_whole: bool) {
         let window = self.window(is_whole);
         let [items, mut packed] = self.both(window.clone(), [READ, WRITE]);
+        if is_whole {
+            items.permit_short_gaps(self.gpu, &self.committed, self.count);
+        }
         let region = Region::pack(&self.committed, self.count, items.source(), packed.target());
         // SAFETY: both buffers outlive the wait in `assert_same`.
         let on_gpu = unsafe { STREAM.run(if is_whole { region } else { region.range_from(window.start) }) };
@@ -209,6 +212,33 @@ fn long_moves() {
             Comparison { gpu: &gpu, committed, count: 1, size, rng: Rng::with_seed(1), is_aligned: true };
         comparison.pack(true);
         comparison.unpack(op, true);
+    }
+}
+
+#[test]
+fn narrow_records_and_misaligned_runs_are_packed_as_words() {
+    let gpu = Gpu::take();
+    for (notation, count) in [
+        ("resized(0, 16, struct([1, 1, 1], [0, 8, 12], [float64, int32, uint8]))", 3001),
+        ("resized(-3, 24, struct([1, 1, 1], [9, -2, 14], [int16, float64, int16]))", 2003),
+        ("uint8[50001, 3][:, 1]", 1),
+        ("int16[9001, 4][:, 2::-1]", 1),
+        ("hvector(700, 31, 57, uint8)", 1),
+        ("uint8", 40003),
+    ] {
+        let (committed, mut rng) = (parsed(notation), Rng::with_seed(1));
+        let size = committed.packed_size(count).unwrap() as i64;
+        for skew in [0, 1, 2, 15] {
+            let items = MirroredBuffer::<Device>::new(committed.reach(count).unwrap(), skew, &mut rng);
+            let mut packed = MirroredBuffer::<Device>::new(0..size, 4, &mut rng);
+            items.permit(&gpu, committed.reach(count).unwrap(), READ);
+            packed.permit(&gpu, 0..size, WRITE);
+            // SAFETY: both outlive the wait.
+            unsafe { STREAM.pack(&committed, count, items.source(), packed.target()) }.unwrap();
+            committed.pack(count, items.host_source(), packed.host_target()).unwrap();
+            assert_eq!(packed.agrees(), Ok(true), "{notation} at {skew}");
+            assert!(!gpu.is_mock || gpu.last_module().contains("ld.global.nc.v4"), "{notation} at {skew}");
+        }
     }
 }
 

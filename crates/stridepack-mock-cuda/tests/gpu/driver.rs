@@ -172,6 +172,19 @@ impl<S: DeviceAccessible> MirroredBuffer<S> {
         }
     }
 
+    /// A pack may read the gaps between its bytes that are shorter than a sector.
+    pub fn permit_short_gaps(&self, gpu: &Gpu, committed: &Committed, count: usize) {
+        let runs = committed.segments(count, 0).unwrap();
+        let mut runs: Vec<_> =
+            runs.map(|run| (run.displacement, run.displacement + run.len as i64)).collect();
+        runs.sort_unstable();
+        for gap in runs.windows(2).map(|pair| pair[0].1..pair[1].0) {
+            if (1..32).contains(&(gap.end - gap.start)) {
+                self.permit(gpu, gap, READ);
+            }
+        }
+    }
+
     fn end(&self) -> usize {
         (self.origin + self.reach.end) as usize
     }

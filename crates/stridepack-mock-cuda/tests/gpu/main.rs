@@ -3,7 +3,9 @@
 mod assembly;
 mod differential;
 mod driver;
+mod indices;
 mod interpreter;
+mod numbers;
 #[path = "../../../stridepack/src/tests/random_types.rs"]
 mod random_types;
 mod runtime;

@@ -224,3 +224,35 @@ fn a_driver_that_is_loaded_but_not_started_is_no_gpu() {
     gpu::start().unwrap();
     STREAM.synchronize().unwrap();
 }
+
+#[test]
+fn memory_from_malloc_is_used_only_where_the_gpu_can_reach_it() {
+    let Some(gpu) = Gpu::mock() else { return };
+    let (column, mut packed) =
+        (parsed("uint8[4, 2][:, 1]"), MirroredBuffer::<Device>::new(0..4, 0, &mut Rng::with_seed(1)));
+    let grid = std::ptr::with_exposed_provenance_mut::<[u8; 8]>(gpu.ask(c"mock_allocate_pageable", [8, 0]));
+    // SAFETY: it has eight bytes, and is never freed.
+    let outcomes = unsafe {
+        grid.write(*b"a1b2c3d4");
+        [(0, grid), (1, std::ptr::null_mut()), (1, grid)].map(|(is_coherent, grid)| {
+            gpu.call(c"mock_set_coherent", [is_coherent]);
+            STREAM.pack(&column, 1, Source::from_raw(grid.cast()), packed.target())
+        })
+    };
+    gpu.call(c"mock_set_coherent", [0]);
+    assert!(
+        matches!(outcomes, [Err(Error::NotGpuMemory { .. }), Err(Error::NotGpuMemory { .. }), Ok(())]),
+        "{outcomes:?}"
+    );
+    packed.host[..4].copy_from_slice(b"1234");
+    assert!(packed.agrees().unwrap());
+}
+
+#[test]
+fn a_batch_asks_about_each_allocation_once() {
+    let Some(gpu) = Gpu::mock() else { return };
+    let queries = || gpu.ask::<u64>(c"mock_count_queries", [0; 2]);
+    let before = queries();
+    crate::differential::halo(&gpu);
+    assert_eq!(queries() - before, 2 * 27);
+}

@@ -5,7 +5,7 @@ use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
-use stridepack::internal::{Buffer, Element, View};
+use stridepack::internal::{Buffer, Element, Number, View};
 use stridepack::{Class, Indices};
 
 use crate::buffer::{as_array, signed};
@@ -87,25 +87,32 @@ impl<'a, 'py> Array<'a, 'py> {
     ///
     /// It is left to the program not to change them meanwhile.
     pub fn indices(&self) -> Option<Indices<'a>> {
-        fn list<'a, T>(start: *const u8, len: usize) -> Option<&'a [T]> {
-            // SAFETY: the caller found `len` integers of this type there, in an array that outlives the slice.
-            start.cast::<T>().is_aligned().then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
-        }
-        let number =
-            number_of(&self.dtype).filter(|number| !number.is_swapped && self.object.is_c_contiguous())?;
-        let (start, len) = (self.start(), self.object.len());
-        let indices: Indices = match (number.element.class(), number.size()) {
-            (Class::Signed, 1) => list::<i8>(start, len)?.into(),
-            (Class::Unsigned, 1) => list::<u8>(start, len)?.into(),
-            (Class::Signed, 2) => list::<i16>(start, len)?.into(),
-            (Class::Unsigned, 2) => list::<u16>(start, len)?.into(),
-            (Class::Signed, 4) => list::<i32>(start, len)?.into(),
-            (Class::Signed, 8) => list::<i64>(start, len)?.into(),
-            (Class::Unsigned, 4) => list::<u32>(start, len)?.into(),
-            (Class::Unsigned, 8) => list::<u64>(start, len)?.into(),
-            _ => return None,
-        };
-        Some(indices)
+        let number = number_of(&self.dtype).filter(|_| self.object.is_c_contiguous())?;
+        // SAFETY: the array has that many, and outlives the result.
+        unsafe { indices_at(number, self.start(), self.object.len()) }
+    }
+}
+
+/// `None` unless the numbers are aligned integers in this machine's byte order.
+///
+/// # Safety
+/// `len` of them lie at `start`, for as long as the result is used.
+pub unsafe fn indices_at<'a>(number: Number, start: *const u8, len: usize) -> Option<Indices<'a>> {
+    fn list<'a, T>(start: *const u8, len: usize) -> Option<&'a [T]> {
+        // SAFETY: there are `len` integers, and the caller below found that they are of this type.
+        start.cast::<T>().is_aligned().then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
+    }
+    match (number.element.class(), number.size()) {
+        _ if number.is_swapped => None,
+        (Class::Signed, 1) => list::<i8>(start, len).map(Indices::from),
+        (Class::Unsigned, 1) => list::<u8>(start, len).map(Indices::from),
+        (Class::Signed, 2) => list::<i16>(start, len).map(Indices::from),
+        (Class::Unsigned, 2) => list::<u16>(start, len).map(Indices::from),
+        (Class::Signed, 4) => list::<i32>(start, len).map(Indices::from),
+        (Class::Unsigned, 4) => list::<u32>(start, len).map(Indices::from),
+        (Class::Signed, 8) => list::<i64>(start, len).map(Indices::from),
+        (Class::Unsigned, 8) => list::<u64>(start, len).map(Indices::from),
+        _ => None,
     }
 }
 

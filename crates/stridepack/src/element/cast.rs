@@ -35,7 +35,7 @@ impl Scalar {
         }
     }
 
-    fn is_signed_integer(self) -> bool {
+    pub fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
@@ -50,7 +50,16 @@ impl Scalar {
         }
     }
 
-    fn bits(self) -> u32 {
+    pub fn fraction_bits(self) -> Option<u32> {
+        self.float().map(|(_, bits)| bits)
+    }
+
+    /// Whether a cast to `to` leaves a NaN's quiet bit as it is.
+    pub fn keeps_signalling_nan(self, to: Self) -> bool {
+        matches!((self, to), (Self::F16, _) | (_, Self::F16) | (Self::Bf16, Self::F32))
+    }
+
+    pub fn bits(self) -> u32 {
         8 * self.size() as u32
     }
 
@@ -109,7 +118,7 @@ impl Scalar {
         let payload = (bits % (1 << fraction)) << to_fraction >> fraction;
         let payload = match (self, to) {
             (_, Self::Bf16) => quiet,
-            (Self::F16, _) | (_, Self::F16) | (Self::Bf16, Self::F32) => payload.max(1),
+            _ if self.keeps_signalling_nan(to) => payload.max(1),
             _ => payload | quiet,
         };
         sign | exponent | payload

@@ -12,7 +12,7 @@ use super::buffer::Buffer;
 use super::context::Current;
 use super::driver::{Driver, Handle};
 use super::module::Module;
-use super::ptx::{self, Body, Grid, KernelMove, Variant};
+use super::ptx::{self, Body, Grid, IndexCheck, KernelMove, Variant};
 use crate::dump::{self, Topic};
 use crate::error::Result;
 use crate::plan::Table;
@@ -47,6 +47,7 @@ struct Entry {
 pub struct Cache {
     entries: HashMap<Box<Key>, Entry>,
     modules: HashMap<CString, Weak<Module>>,
+    index_checks: HashMap<IndexCheck, Arc<Module>>,
     tables: HashMap<Table, Weak<Buffer>>,
     /// A stream of our own, so that an upload waits for none of the caller's work.
     uploads: Option<Handle>,
@@ -78,7 +79,20 @@ impl Cache {
 
     /// Forgets everything without calling the driver, as the context may be gone.
     fn abandon(&mut self) {
-        std::mem::take(self).entries.into_values().for_each(|entry| std::mem::forget(entry.prepared));
+        let Self { entries, index_checks, .. } = std::mem::take(self);
+        entries.into_values().for_each(|entry| std::mem::forget(entry.prepared));
+        index_checks.into_values().for_each(std::mem::forget);
+    }
+
+    /// There are few of these, so none is evicted.
+    pub fn index_check(&mut self, current: &Current, check: IndexCheck) -> Result<Arc<Module>> {
+        if let Some(module) = self.index_checks.get(&check) {
+            return Ok(module.clone());
+        }
+        let text = ptx::module(&[Body::of_check(check)]);
+        let module = current.outside_captures(|| self.module(current.driver, text))?;
+        self.index_checks.insert(check, module.clone());
+        Ok(module)
     }
 
     #[inline]

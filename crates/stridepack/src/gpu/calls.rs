@@ -1,20 +1,27 @@
-//! The calls that move data. Their arguments get the same checks as on the CPU.
+//! The calls that move data.
 
-use std::ops::Range;
-
+use super::checks::check;
+use super::indexed::IndexList;
 use super::launch::CheckedMove;
 use super::memory::{Source, Target};
-use super::ptx::{self, Body, KernelMove, Scalar, Variant};
+use super::ptx::{self, Body, Variant};
 use super::stream::Stream;
 use crate::committed::Committed;
-use crate::element::Op;
-use crate::error::{Error, Result};
-use crate::nest::Direction;
-use crate::ops::{Action, Move, Operand, Overlap, Packed, Request, Side, check_copy};
+use crate::element::{Op, Scaling};
+use crate::error::Result;
+use crate::ops::{Action, Move, Operand, Packed, Side};
 
 /// One pack or unpack of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Region<'a>(Move<'a>);
+
+/// For the language bindings.
+#[doc(hidden)]
+impl<'a> From<Move<'a>> for Region<'a> {
+    fn from(job: Move<'a>) -> Self {
+        Self(job)
+    }
+}
 
 impl<'a> Region<'a> {
     /// As [`Committed::pack`].
@@ -59,66 +66,16 @@ impl<'a> Region<'a> {
     }
 }
 
-fn check<'a>(job: &Move<'a>) -> Result<CheckedMove<'a>> {
-    let unsupported = |what: &str| Err(Error::NotOnGpu { what: what.into() });
-    let (direction, items, packed, op) = match (job.from, job.action, job.to) {
-        (_, Action::Cast, _) => return unsupported("a cast"),
-        (Side::Items(items), _, Side::Packed(packed)) => (Direction::Pack, items, packed, Op::Replace),
-        (Side::Packed(packed), Action::Combine(op), Side::Items(items)) => {
-            (Direction::Unpack, items, packed, op)
-        }
-        (Side::Items(from), Action::COPY, Side::Items(to)) => {
-            let job = KernelMove { problem: check_copy(&from, &to)? };
-            return Ok(CheckedMove { job, reaches: [addresses(&from)?, addresses(&to)?] });
-        }
-        _ => return unsupported("a copy that does not only replace"),
-    };
-    let Operand { committed, count, .. } = items;
-    let program = match op {
-        _ if items.indices.is_some() => return unsupported("a call with indices"),
-        _ if packed.converter.is_some() => return unsupported("external32"),
-        Op::Replace | Op::NoOp | Op::Sum => committed.combining(op)?,
-        _ => return unsupported(&format!("the operation {op}")),
-    };
-    if op == Op::Sum
-        && let Some(element) = program.datatype.uses().iter().find(|&used| Scalar::of(used).is_none())
-    {
-        return unsupported(&format!("a sum of {}", element.canonical().name()));
-    }
-    // A kernel cannot read its source first.
-    let overlap = if job.overlap == Overlap::ReadFirst { Overlap::Refused } else { job.overlap };
-    // SAFETY: there is no converter, so no memory is read.
-    unsafe { Move { overlap, ..*job }.check() }?;
-    let plain = Request::new(committed, direction, count, items.buffer.region, packed.buffer.region);
-    let mut problem = Request { program, offset: packed.offset, ..plain }.check()?;
-    if op == Op::NoOp {
-        problem.window = 0..0;
-    }
-    let start = packed.buffer.region.origin.addr() as u64;
-    let stream = start..start.wrapping_add(problem.window.len() as u64);
-    Ok(CheckedMove {
-        job: KernelMove { problem },
-        reaches: direction.sides(addresses(&items)?, stream).into(),
-    })
+fn between<'a>(
+    (from_type, from_count, from): (&'a Committed, usize, Source),
+    action: Action,
+    (to_type, to_count, to): (&'a Committed, usize, Target),
+) -> Move<'a> {
+    let (from, to) = (Operand::new(from_type, from_count, from.0), Operand::new(to_type, to_count, to.0));
+    Move::new(Side::Items(from), action, Side::Items(to))
 }
 
-/// Queues moves that a language binding has described.
-///
-/// # Safety
-/// As for [`Stream::run_batch`].
-#[doc(hidden)]
-pub unsafe fn launch_moves(stream: Stream, moves: &[Move]) -> Result<()> {
-    // SAFETY: the caller keeps the moves' memory for the GPU.
-    unsafe { stream.launch(moves.iter().map(check).collect::<Result<Vec<_>>>()?) }
-}
-
-/// From the address of some items' lowest byte to just past their highest.
-fn addresses(items: &Operand) -> Result<Range<u64>> {
-    let at = |offset| (items.buffer.region.origin.addr() as u64).wrapping_add_signed(offset);
-    items.committed.reach(items.count).map(|reach| at(reach.start)..at(reach.end))
-}
-
-/// Each call is one launch. It returns once that is queued; after an error, nothing is.
+/// Each call moves its data in one launch, and returns once that is queued. After an error, nothing is.
 ///
 /// # Safety
 /// For each: until the stream has finished the call, every byte that it names stays allocated, nothing else writes
@@ -152,14 +109,16 @@ impl Stream {
     /// Moves one region, which may be a range or a sum.
     pub unsafe fn run(self, region: Region) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch([check(&region.0)?]) }
+        unsafe { self.run_move(region.0, None) }
     }
 
     /// Moves several regions at once, such as the 26 of a halo. No byte that one writes may be another's, which is not
     /// checked. Past about a hundred regions it takes more than one launch.
     pub unsafe fn run_batch(self, regions: &[Region]) -> Result<()> {
         // SAFETY: the caller's duty.
-        unsafe { self.launch(regions.iter().map(|region| check(&region.0)).collect::<Result<Vec<_>>>()?) }
+        unsafe {
+            self.launch(regions.iter().map(|region| check(&region.0, None)).collect::<Result<Vec<_>>>()?)
+        }
     }
 
     /// As [`Committed::copy`]. The two may interleave in the same memory, but share no byte.
@@ -172,10 +131,90 @@ impl Stream {
         to_count: usize,
         to: impl Into<Target>,
     ) -> Result<()> {
-        let from = Side::Items(Operand::new(from_type, from_count, from.into().0));
-        let to = Side::Items(Operand::new(to_type, to_count, to.into().0));
+        let job = between((from_type, from_count, from.into()), Action::COPY, (to_type, to_count, to.into()));
         // SAFETY: the caller's duty.
-        unsafe { self.launch([check(&Move::new(from, Action::COPY, to))?]) }
+        unsafe { self.run_move(job, None) }
+    }
+
+    /// As [`Committed::cast`], with the same bits.
+    pub unsafe fn cast(
+        self,
+        from_type: &Committed,
+        from_count: usize,
+        from: impl Into<Source>,
+        to_type: &Committed,
+        to_count: usize,
+        to: impl Into<Target>,
+    ) -> Result<()> {
+        let job = between((from_type, from_count, from.into()), Action::Cast, (to_type, to_count, to.into()));
+        // SAFETY: the caller's duty.
+        unsafe { self.run_move(job, None) }
+    }
+
+    /// As [`Committed::scale`], for types that hold one kind of number. It gives the CPU's bits, but for a NaN's payload.
+    #[allow(clippy::too_many_arguments, reason = "they are those of the CPU's call")]
+    pub unsafe fn scale(
+        self,
+        scaling: Scaling,
+        from_type: &Committed,
+        from_count: usize,
+        from: impl Into<Source>,
+        to_type: &Committed,
+        to_count: usize,
+        to: impl Into<Target>,
+    ) -> Result<()> {
+        let job =
+            between((from_type, from_count, from.into()), Action::Scale, (to_type, to_count, to.into()));
+        // SAFETY: the caller's duty.
+        unsafe { self.run_move(job, Some(scaling)) }
+    }
+
+    /// As [`Committed::pack_at`]. [`IndexList`] says when it waits for the stream.
+    pub unsafe fn pack_at<'a>(
+        self,
+        datatype: &Committed,
+        count: usize,
+        memory: impl Into<Source>,
+        indices: impl Into<IndexList<'a>>,
+        packed: impl Into<Target>,
+    ) -> Result<()> {
+        // SAFETY: the caller's duty.
+        unsafe { self.run_at(Region::pack(datatype, count, memory, packed).0, indices.into()) }
+    }
+
+    /// As [`Committed::unpack_at`].
+    pub unsafe fn unpack_at<'a>(
+        self,
+        datatype: &Committed,
+        count: usize,
+        packed: impl Into<Source>,
+        indices: impl Into<IndexList<'a>>,
+        memory: impl Into<Target>,
+    ) -> Result<()> {
+        // SAFETY: the caller's duty.
+        unsafe { self.accumulate_at(datatype, Op::Replace, count, packed, indices, memory) }
+    }
+
+    /// As [`Committed::accumulate_at`], for the operations of [`Region::accumulate`].
+    pub unsafe fn accumulate_at<'a>(
+        self,
+        datatype: &Committed,
+        op: Op,
+        count: usize,
+        packed: impl Into<Source>,
+        indices: impl Into<IndexList<'a>>,
+        memory: impl Into<Target>,
+    ) -> Result<()> {
+        // SAFETY: the caller's duty.
+        unsafe { self.run_at(Region::accumulate(datatype, op, count, packed, memory).0, indices.into()) }
+    }
+
+    /// Queues a move that a language binding has described, with `scaling` in place of its action if one is given.
+    #[doc(hidden)]
+    pub unsafe fn run_move(self, job: Move, scaling: Option<Scaling>) -> Result<()> {
+        let job = scaling.map_or(Ok(job), |scaling| job.scaled(scaling))?;
+        // SAFETY: the caller's duty.
+        job.without_views(|job| unsafe { self.launch([check(&job, scaling)?]) })
     }
 }
 
@@ -184,8 +223,10 @@ impl Committed {
     /// text is for people and tools, and may change between releases.
     pub fn ptx(&self, count: usize) -> Result<String> {
         let anywhere = std::ptr::null_mut();
-        let CheckedMove { job, .. } =
-            check(&Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).0)?;
+        let CheckedMove { job, .. } = check(
+            &Region::pack(self, count, Source::from_raw(anywhere), Target::from_raw(anywhere)).0,
+            None,
+        )?;
         let bodies = Vec::from_iter((job.bytes() > 0).then(|| Body::of(&job, Variant::of(&job))));
         Ok(ptx::module(&bodies))
     }

@@ -38,6 +38,7 @@ functions! {
     error_string c"cuGetErrorString" (Status, *mut *const c_char);
     device c"cuDeviceGet" (*mut c_int, c_int);
     device_name c"cuDeviceGetName" (*mut c_char, c_int, c_int);
+    device_attribute c"cuDeviceGetAttribute" (*mut c_int, c_int, c_int);
     primary_context c"cuDevicePrimaryCtxRetain" (*mut Handle, c_int);
     current_context c"cuCtxGetCurrent" (*mut Handle);
     set_context c"cuCtxSetCurrent" (Handle);
@@ -59,6 +60,9 @@ functions! {
     allocate c"cuMemAlloc_v2" (*mut u64, usize);
     allocate_managed c"cuMemAllocManaged" (*mut u64, usize, c_uint);
     allocate_pinned c"cuMemHostAlloc" (*mut u64, usize, c_uint);
+    allocate_in_stream c"cuMemAllocAsync" (*mut u64, usize, Handle);
+    free_in_stream c"cuMemFreeAsync" (u64, Handle);
+    fill c"cuMemsetD8Async" (u64, u8, usize, Handle);
     free c"cuMemFree_v2" (u64);
     free_pinned c"cuMemFreeHost" (u64);
     copy c"cuMemcpyAsync" (u64, u64, usize, Handle);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::cache::{Cache, lock};
 use super::pointers::Checker;
 use super::ptx::{KernelMove, Variant};
@@ -26,18 +28,18 @@ impl Stream {
             return Ok(());
         };
         let current = self.enter(&starts)?;
-        let (driver, mut checker) = (current.driver, Checker::new(&current)?);
-        let (mut moves, mut key) = (Vec::new(), Vec::new());
-        for CheckedMove { mut job, reaches } in checked {
-            let [from, to] = reaches.map(|reach| checker.shift(reach));
+        let mut checker = Checker::new(&current)?;
+        let (mut moves, mut key) = (SmallVec::<[_; 1]>::new(), SmallVec::<[_; 1]>::new());
+        moves.reserve(checked.size_hint().1.unwrap_or(0));
+        key.reserve(moves.capacity());
+        for CheckedMove { mut job, reaches: [from, to] } in checked {
+            let [from, to] = [checker.shift(0, from), checker.shift(1, to)];
             job.problem.pointers = job.problem.pointers.offset(from? as i64, to? as i64);
             key.push((job.sides().map(|side| side.map_or(0, |items| items.program.id())), Variant::of(&job)));
             moves.push(job);
         }
-        // SAFETY: the stream is valid.
-        let capture = driver
-            .ask("look at the stream", |answer| unsafe { (driver.is_capturing)(self.handle, answer) })?;
-        let prepared = lock(&Cache::of(&current)).prepare(&current, &key, &moves, capture != 0)?;
+        let prepared =
+            lock(&Cache::of(&current)).prepare(&current, &key, &moves, self.is_captured(&current)?)?;
         let grids = prepared.0.iter().flat_map(|kernel| &kernel.moves).map(|(grid, _)| grid);
         if grids.zip(&moves).fold(0_u64, |all, (grid, job)| all.saturating_add(grid.blocks(job.bytes())))
             > MOST_BLOCKS
@@ -50,14 +52,16 @@ impl Stream {
         }
         let mut jobs = moves.iter().zip(&key);
         for kernel in &prepared.0 {
-            let (mut words, mut starts, mut blocks) = (Vec::new(), Vec::new(), 0);
+            let (mut words, mut starts, mut blocks) =
+                (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 1]>::new(), 0);
             for ((grid, tables), (job, (_, variant))) in kernel.moves.iter().zip(&mut jobs) {
                 starts.push(words.len());
                 words.extend(job.arguments(*variant, blocks));
                 words.extend(tables.iter().map(|table| table.as_ptr().addr() as u64));
                 blocks += grid.blocks(job.bytes());
             }
-            let arguments: Vec<_> = starts.into_iter().map(|start| words[start..].as_ptr()).collect();
+            let arguments: SmallVec<[_; 1]> =
+                starts.into_iter().map(|start| words[start..].as_ptr()).collect();
             // SAFETY: the arguments are in the kernel's own order, and its tables are freed only once the context has
             // finished. The rest is the caller's duty.
             unsafe { kernel.module.launch(self.handle, blocks as u32, &arguments) }?;

@@ -23,18 +23,22 @@
 mod buffer;
 mod cache;
 mod calls;
+mod checks;
 mod context;
 mod driver;
+mod indexed;
 mod launch;
 mod memory;
 mod module;
 mod pointers;
 mod ptx;
+mod scratch;
 mod stream;
 
 pub use self::buffer::Buffer;
-pub use self::calls::{Region, launch_moves};
+pub use self::calls::Region;
 pub use self::context::start;
+pub use self::indexed::IndexList;
 pub use self::memory::{Source, Target};
 pub use self::pointers::device_of;
 pub use self::stream::Stream;

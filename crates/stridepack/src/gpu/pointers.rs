@@ -16,6 +16,10 @@ const RANGE_START_ADDR: c_int = 11;
 const RANGE_SIZE: c_int = 12;
 
 const DEVICE_MEMORY: c_uint = 2;
+/// An address below this comes from a null pointer.
+const NULL_PAGE: u64 = 4096;
+/// From `CUdevice_attribute`: kernels can use memory from `malloc`, as on Grace Hopper.
+const PAGEABLE_MEMORY_ACCESS: c_int = 88;
 
 /// What the driver knows of an address. All is zero for one that it does not know.
 #[derive(Default)]
@@ -58,51 +62,68 @@ pub fn device_of(address: *const u8) -> Option<u32> {
     (found.kind == DEVICE_MEMORY || found.is_managed != 0).then_some(found.ordinal as u32)
 }
 
-/// Checks addresses for one call. Its regions mostly lie in one or two allocations, which are asked about once.
+/// Checks addresses for one call. A side's regions often lie in one allocation, which is asked about once.
 pub struct Checker<'a> {
     current: &'a Current,
     device: c_int,
-    /// The allocations seen so far, each with what to add to its addresses to get those that a kernel uses.
+    /// The number of the current GPU, once some memory has shown it.
+    ordinal: Option<c_int>,
+    /// Each side's latest allocation, with what to add to its addresses to get those that a kernel uses.
     known: [(Range<u64>, u64); 2],
 }
 
 impl<'a> Checker<'a> {
     #[inline]
     pub fn new(current: &'a Current) -> Result<Self> {
-        Ok(Self { current, device: context::current_device(current.driver)?, known: Default::default() })
+        let device = context::current_device(current.driver)?;
+        Ok(Self { current, device, ordinal: None, known: Default::default() })
     }
 
-    /// Checks both ends of some bytes, and gives what to add to their addresses for a kernel.
+    /// Checks both ends of some bytes of one side, and returns what to add to their addresses for a kernel.
     #[inline]
-    pub fn shift(&mut self, bytes: Range<u64>) -> Result<u64> {
-        let (shift, last) = (self.shift_at(bytes.start)?, bytes.end.wrapping_sub(1));
-        if self.shift_at(last)? != shift {
-            return Err(Error::NotGpuMemory { address: last as usize });
+    pub fn shift(&mut self, side: usize, bytes: Range<u64>) -> Result<u64> {
+        let last = bytes.end.wrapping_sub(1);
+        match (self.shift_at(side, bytes.start)?, self.shift_at(side, last)?) {
+            (Some(shift), Some(other)) if shift == other => Ok(shift),
+            (None, None) if bytes.start >= NULL_PAGE && self.reaches_host_memory()? => Ok(0),
+            (None, _) => Err(Error::NotGpuMemory { address: bytes.start as usize }),
+            _ => Err(Error::NotGpuMemory { address: last as usize }),
         }
-        Ok(shift)
     }
 
-    fn shift_at(&mut self, address: u64) -> Result<u64> {
+    fn reaches_host_memory(&self) -> Result<bool> {
+        let driver = self.current.driver;
+        // SAFETY: it only writes the answer.
+        let ask = |answer| unsafe { (driver.device_attribute)(answer, PAGEABLE_MEMORY_ACCESS, self.device) };
+        driver.ask("describe the GPU", ask).map(|answer| answer != 0)
+    }
+
+    /// `None` for memory that the driver does not know.
+    #[inline]
+    fn shift_at(&mut self, side: usize, address: u64) -> Result<Option<u64>> {
         if let Some((_, shift)) = self.known.iter().find(|(allocation, _)| allocation.contains(&address)) {
-            return Ok(*shift);
+            return Ok(Some(*shift));
         }
         let driver = self.current.driver;
         let found = Attributes::of(driver, address, true)?;
-        let is_private = found.kind == DEVICE_MEMORY && found.is_managed == 0;
-        if is_private && context::device(driver, found.ordinal as u32)? != self.device {
-            return Err(Error::WrongDevice {
-                address: address as usize,
-                owner: found.ordinal,
-                used: self.device,
-            });
+        if found.kind == DEVICE_MEMORY && found.is_managed == 0 && self.ordinal != Some(found.ordinal) {
+            if context::device(driver, found.ordinal as u32)? != self.device {
+                return Err(Error::WrongDevice {
+                    address: address as usize,
+                    owner: found.ordinal,
+                    used: self.device,
+                });
+            }
+            self.ordinal = Some(found.ordinal);
         }
-        if found.kind == 0 || found.for_kernels == 0 {
-            return Err(Error::NotGpuMemory { address: address as usize });
+        match (found.kind, found.for_kernels) {
+            (0, _) => Ok(None),
+            (_, 0) => Err(Error::NotGpuMemory { address: address as usize }),
+            (_, for_kernels) => {
+                let end = found.allocation_start.saturating_add(found.allocation_len as u64);
+                self.known[side] = (found.allocation_start..end, for_kernels.wrapping_sub(address));
+                Ok(Some(self.known[side].1))
+            }
         }
-        let allocation =
-            found.allocation_start..found.allocation_start.saturating_add(found.allocation_len as u64);
-        self.known.swap(0, 1);
-        self.known[0] = (allocation, found.for_kernels.wrapping_sub(address));
-        Ok(self.known[0].1)
     }
 }

@@ -75,6 +75,15 @@ impl Stream {
         driver.check(unsafe { (driver.copy)(to, from, len, self.handle) }, "copy")
     }
 
+    /// Whether its work goes into a graph. Its context is current.
+    #[inline]
+    pub(super) fn is_captured(self, Current { driver, .. }: &Current) -> Result<bool> {
+        // SAFETY: the stream is valid.
+        let status =
+            driver.ask("look at the stream", |answer| unsafe { (driver.is_capturing)(self.handle, answer) });
+        status.map(|status| status != 0)
+    }
+
     /// Makes its context current. The addresses of the call's `data` choose the GPU if nothing else does.
     #[inline]
     pub(super) fn enter(self, data: &[u64]) -> Result<Current> {

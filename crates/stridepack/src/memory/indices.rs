@@ -81,6 +81,30 @@ impl Indices<'_> {
         Self { list: with_slice!(self.list, |slice| Self::from(&slice[positions]).list), ..self }
     }
 
+    /// The size of an index, and whether it has a sign.
+    pub(crate) fn integer(&self) -> (usize, bool) {
+        fn size<T>(_: &[T]) -> usize {
+            size_of::<T>()
+        }
+        let is_signed = matches!(self.list, List::I8(_) | List::I16(_) | List::I32(_) | List::I64(_));
+        (with_slice!(self.list, |slice| size(slice)), is_signed)
+    }
+
+    /// Another list of the same integers and rules, in `bytes` that are aligned for them.
+    pub(crate) fn with_bytes<'b>(&self, bytes: &'b [u8]) -> Indices<'b> {
+        fn like<'b, T: bytemuck::Pod>(_: &[T], bytes: &'b [u8]) -> &'b [T] {
+            bytemuck::cast_slice(bytes)
+        }
+        let list = with_slice!(self.list, |slice| Indices::from(like(slice, bytes)).list);
+        Indices { list, outside: self.outside, shares_one_item: self.shares_one_item }
+    }
+
+    /// How many packed items a move of a list of `len` has.
+    #[inline]
+    pub(crate) fn packed_items(&self, len: usize, unpacks: bool) -> usize {
+        if unpacks && self.shares_one_item { len.min(1) } else { len }
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         with_slice!(self.list, |slice| bytemuck::cast_slice(slice))
     }

@@ -32,12 +32,17 @@ pub(super) struct Overlay<'a> {
 }
 
 #[inline(always)]
-pub(super) fn check_stream(direction: Direction, items: Operand, packed: Packed) -> Result<()> {
+pub(crate) fn check_stream(
+    direction: Direction,
+    items: Operand,
+    packed: Packed,
+    moved_items: usize,
+) -> Result<()> {
     let (items_name, packed_name) =
         if direction == Direction::Pack { (SOURCE, TARGET) } else { (TARGET, SOURCE) };
     let placed = check_items(items, items_name)?;
     let stream = Overlay {
-        count: items.indices.map_or(items.count, |indices| indices.len()),
+        count: moved_items,
         element: packed.buffer.element,
         origin: packed.buffer.region.origin_offset().wrapping_sub(packed.offset.unwrap_or(0) as i64),
         is_packed: true,

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::agreement;
 use super::overlap::{self, are_far_apart, distance, share_a_byte};
 use super::request::Request;
 use super::sides::{Action, Moved, Operand, Overlap};
@@ -58,7 +57,7 @@ pub(super) unsafe fn run(
 
 /// The problem of a plain copy, with each side checked against its memory but not yet against the other.
 #[inline(always)]
-fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
+pub(crate) fn state<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
     let size = from.committed.check_items(from.count, &from.buffer.region, false)?;
     to.committed.check_items(to.count, &to.buffer.region, true)?;
     let side = |operand: &Operand<'a>| {
@@ -81,17 +80,6 @@ fn check_apart(from: &Operand, to: &Operand, pairing: &Pairing) -> Result<()> {
         pairing.remember_apart(distance(from, to));
     }
     Ok(())
-}
-
-/// The problem of a plain copy that has passed every check, for a GPU to run.
-pub(crate) fn check_copy<'a>(from: &Operand<'a>, to: &Operand<'a>) -> Result<Problem<'a>> {
-    agreement::check_copy(from, Action::COPY, to)?;
-    let plain = state(from, to)?;
-    let pairing = pair(from, &plain)?;
-    if !plain.window.is_empty() {
-        check_apart(from, to, &pairing)?;
-    }
-    Ok(plain)
 }
 
 fn combine(action: Action, from: &Operand, to: &Operand, writes: bool) -> Result<usize> {
@@ -140,7 +128,7 @@ fn in_one_pass<'a>(
 }
 
 /// The one kind of number that some items hold, or `None` if they have no data.
-fn number_of(items: &Operand, side: &'static str) -> Result<Option<Number>> {
+pub(crate) fn number_of(items: &Operand, side: &'static str) -> Result<Option<Number>> {
     let mut elements = items.committed.datatype().uses().iter();
     let Some(element) = elements.next() else { return Ok(None) };
     let number = Number { element: element.canonical(), is_swapped: items.is_swapped && element.size() > 1 };

@@ -19,9 +19,10 @@ mod sides;
 mod stream;
 mod views;
 
+pub(crate) use self::agreement::check_stream;
 pub use self::converter::Converter;
 pub use self::cursor::{Packer, Unpacker};
-pub(crate) use self::items::check_copy;
+pub(crate) use self::items::{number_of, state};
 pub use self::moves::Move;
 pub(crate) use self::request::Request;
 pub use self::segments::{Segment, Segments, strides_of};

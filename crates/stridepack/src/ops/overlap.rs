@@ -7,7 +7,6 @@ use super::sides::Operand;
 use crate::datatype::Datatype;
 use crate::element::Rule;
 use crate::error::{Error, Result, fit};
-use crate::memory::Indices;
 use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
 use crate::sys::pages::prefer_huge_pages;
@@ -38,14 +37,14 @@ pub(super) fn reaches_stream(
     reach.is_ok_and(|reach| reaches(memory.origin, reach, packed.origin.addr(), len.min(packed.room())))
 }
 
-/// Refuses a request whose target holds its source or its indices. Its stream has `len` bytes.
-pub(super) fn refuse_with_indices(request: &Request, len: usize, indices: Indices) -> Result<()> {
+/// Refuses a request whose target holds its source or its indices. Its stream has `len` bytes, and `list` is the
+/// indices' addresses.
+pub(super) fn refuse_with_indices(request: &Request, len: usize, list: Range<usize>) -> Result<()> {
     let (origin, written) = match request.direction {
         Direction::Pack => (request.packed.origin, 0..len as i64),
         _ => (request.memory.origin, request.committed.reach(request.count)?),
     };
-    let list = indices.bytes();
-    if reaches(origin, written, list.as_ptr().addr(), list.len()) {
+    if reaches(origin, written, list.start, list.len()) {
         return Err(Error::argument(
             "indices",
             None,

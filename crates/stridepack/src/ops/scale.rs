@@ -14,6 +14,15 @@ impl Move<'_> {
     /// # Safety
     /// As for `run`.
     pub unsafe fn run_scaled(self, scaling: Scaling) -> Result<Moved> {
+        let job = self.scaled(scaling)?;
+        set_scaling(scaling);
+        // SAFETY: that is the same condition.
+        unsafe { job.run() }
+    }
+
+    /// The move with the action that `scaling` needs, if the target's numbers can be scaled by it.
+    #[inline]
+    pub(crate) fn scaled(self, scaling: Scaling) -> Result<Self> {
         let (target, is_swapped) = match self.to {
             Side::Items(items) => (items.committed.datatype().clone(), items.is_swapped),
             Side::View(view) => (view.element.datatype()?, view.element.is_swapped()),
@@ -31,10 +40,7 @@ impl Move<'_> {
             );
             return Err(Error::argument("to", None, reason));
         }
-        set_scaling(scaling);
-        let action = if scaling == Scaling::COPY { Action::COPY } else { Action::Scale };
-        // SAFETY: that is the same condition.
-        unsafe { Self { action, ..self }.run() }
+        Ok(Self { action: if scaling == Scaling::COPY { Action::COPY } else { Action::Scale }, ..self })
     }
 }
 

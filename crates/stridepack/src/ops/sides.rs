@@ -82,7 +82,7 @@ impl Action {
 
     /// The program of a type whose elements are its targets. A cast has none of its own.
     #[inline(always)]
-    pub(super) fn program(self, target: &Committed) -> Result<&Program> {
+    pub(crate) fn program(self, target: &Committed) -> Result<&Program> {
         match self {
             Self::Combine(op) => target.combining(op),
             Self::Scale => target.scaling(),

@@ -1,5 +1,7 @@
 //! A move between items and their packed stream.
 
+use std::ops::Range;
+
 use super::request::Request;
 use super::sides::{Action, Moved, Operand, Overlap, Packed};
 use super::{agreement, overlap};
@@ -38,7 +40,12 @@ impl StreamMove<'_> {
             }
             _ => return Err(Error::argument("op", None, "cannot be applied to this packed data".into())),
         };
-        agreement::check_stream(direction, items, packed)?;
+        agreement::check_stream(
+            direction,
+            items,
+            packed,
+            items.indices.map_or(count, |indices| indices.len()),
+        )?;
         let plain = Request::new(committed, direction, count, items.buffer.region, packed.buffer.region);
         let request = Request { program, offset: packed.offset, hints, ..plain };
         let writes = self.writes && self.action != Action::Combine(Op::NoOp);
@@ -86,27 +93,43 @@ fn run_unusual(request: Request, overlap: Option<Overlap>, writes: bool) -> Resu
     Ok(len)
 }
 
+impl Request<'_> {
+    /// Checks the buffers of a move with indices, and returns the bytes of its stream. With the addresses of the `list`, it
+    /// also checks that they are apart.
+    #[inline]
+    pub fn check_listed(&self, packed_items: usize, list: Option<Range<usize>>) -> Result<usize> {
+        let (size, available) = (self.program.packed_size(packed_items)?, self.packed.room());
+        if size > available {
+            return Err(Error::BufferTooSmall { count: packed_items, needed: size, available });
+        }
+        self.committed.check_items(self.count, &self.memory, self.direction == Direction::Unpack)?;
+        list.map_or(Ok(()), |list| overlap::refuse_with_indices(self, size, list)).map(|()| size)
+    }
+
+    #[inline]
+    pub fn check_range_of(&self, indices: Indices) -> Result<()> {
+        // Only items without data can be more than this.
+        let named = self.count.min(isize::MAX as usize) as u64;
+        match first_out_of_range(indices, named, self.program.settings.isa) {
+            Some(position) => {
+                Err(Error::IndexOutOfRange { position, index: indices.get(position), count: self.count })
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 /// Moves the items that `indices` names.
 ///
 /// # Safety
 /// If it `writes`, the request's two sides are as `Move::run` requires.
 unsafe fn run_at(request: Request, indices: Indices, overlap: Overlap, writes: bool) -> Result<usize> {
-    let Request { committed, program, direction, count, memory, packed, .. } = request;
-    let unpacks = direction == Direction::Unpack;
-    let packed_items = if unpacks && indices.shares_one_item { indices.len().min(1) } else { indices.len() };
-    let size = program.packed_size(packed_items)?;
-    if size > packed.room() {
-        return Err(Error::BufferTooSmall { count: packed_items, needed: size, available: packed.room() });
-    }
-    committed.check_items(count, &memory, unpacks)?;
-    if overlap != Overlap::RuledOut {
-        overlap::refuse_with_indices(&request, size, indices)?;
-    }
-    // Only items without data can be more than this.
-    let named = count.min(isize::MAX as usize) as u64;
-    if let Some(position) = first_out_of_range(indices, named, program.settings.isa) {
-        return Err(Error::IndexOutOfRange { position, index: indices.get(position), count });
-    }
+    let Request { program, direction, count, memory, packed, .. } = request;
+    let list = indices.bytes().as_ptr_range();
+    let list = (overlap != Overlap::RuledOut).then(|| list.start.addr()..list.end.addr());
+    let size =
+        request.check_listed(indices.packed_items(indices.len(), direction == Direction::Unpack), list)?;
+    request.check_range_of(indices)?;
     if writes {
         let origins = direction.pointers(memory.origin, packed.origin);
         // SAFETY: the items, the indices and the packed bytes were all checked, and are apart.

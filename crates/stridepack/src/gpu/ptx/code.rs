@@ -6,8 +6,11 @@ use crate::plan::Table;
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
+pub const WORD: u64 = 4;
+/// The bytes that memory serves at once.
+pub const SECTOR: u64 = 32;
 
-/// The words that each move is launched with. The addresses of its tables follow.
+/// The words that each move is launched with.
 #[derive(Clone, Copy)]
 pub(crate) enum Argument {
     /// The first block of the move's part of the grid.
@@ -18,7 +21,8 @@ pub(crate) enum Argument {
     /// The window, in units.
     Start,
     Len,
-    Tables,
+    /// A scaling's factors or a list of indices, if it has them, and then the addresses of its tables.
+    Extras,
 }
 
 /// Stands for the move's name, in its arguments and labels, until its place in a kernel is known.
@@ -52,6 +56,8 @@ pub struct Code {
     pub text: String,
     pub registers: Registers,
     pub tables: Vec<Table>,
+    /// How many extra arguments come before the tables.
+    pub extras: usize,
     labels: u32,
 }
 
@@ -70,6 +76,10 @@ macro_rules! value {
 pub(super) use {emit, value};
 
 impl Code {
+    pub fn with_extras(extras: usize) -> Self {
+        Self { extras, ..Self::default() }
+    }
+
     pub fn line(&mut self, text: fmt::Arguments) {
         writeln!(self.text, "\t{text};").expect("a string takes any text");
     }
@@ -92,6 +102,25 @@ impl Code {
         value!(self, left.bits, "{opcode}.{ty}", "{left}, {right}")
     }
 
+    pub fn bitwise(&mut self, opcode: &str, left: Register, right: impl fmt::Display) -> Register {
+        let digits = left.bits.count();
+        value!(self, left.bits, "{opcode}.b{digits}", "{left}, {right}")
+    }
+
+    pub fn constant(&mut self, bits: Bits, number: u64) -> Register {
+        let digits = bits.count();
+        value!(self, bits, "mov.u{digits}", "{number}")
+    }
+
+    pub fn select(&mut self, condition: Register, then: impl fmt::Display, otherwise: Register) -> Register {
+        let ty = otherwise.ty();
+        value!(self, otherwise.bits, "selp.{ty}", "{then}, {otherwise}, {condition}")
+    }
+
+    pub fn both(&mut self, left: Register, right: Register) -> Register {
+        value!(self, Bits::Predicate, "and.pred", "{left}, {right}")
+    }
+
     pub fn test(&mut self, comparison: &str, left: Register, right: impl fmt::Display) -> Register {
         let ty = left.ty();
         value!(self, Bits::Predicate, "setp.{comparison}.{ty}", "{left}, {right}")
@@ -110,6 +139,19 @@ impl Code {
     pub fn variable(&mut self, start: Register) -> Register {
         let ty = start.ty();
         value!(self, start.bits, "mov.{ty}", "{start}")
+    }
+
+    pub fn assign(&mut self, variable: Register, value: Register) {
+        emit!(self, "mov.{} {variable}, {value}", variable.ty());
+    }
+
+    pub fn extra(&mut self, position: usize, bits: Bits) -> Register {
+        let word = self.word(Argument::Extras as usize + position);
+        self.resized(word, bits)
+    }
+
+    pub fn extra_address(&mut self, position: usize) -> Register {
+        self.global(Argument::Extras as usize + position)
     }
 
     pub fn argument(&mut self, argument: Argument, bits: Bits) -> Register {
@@ -148,12 +190,9 @@ impl Code {
 
     /// The quotient and the remainder, by a multiplication and a shift.
     pub fn divide(&mut self, number: Register, by: u64) -> (Register, Register) {
-        let (digits, ty) = (if number.bits == Bits::B32 { 32 } else { 64 }, number.ty());
+        let (digits, ty) = (number.bits.count(), number.ty());
         let (quotient, remainder) = if by.is_power_of_two() {
-            (
-                self.integer("shr", number, by.ilog2()),
-                value!(self, number.bits, "and.b{digits}", "{number}, {}", by - 1),
-            )
+            (self.integer("shr", number, by.ilog2()), self.bitwise("and", number, by - 1))
         } else {
             let (factor, shift) = reciprocal(by, digits);
             let high = self.integer("mul.hi", number, format_args!("{factor:#x}"));
@@ -177,7 +216,7 @@ impl Code {
     pub fn row(&mut self, table: &Table, index: Register, words: usize) -> Register {
         let position = self.tables.iter().position(|known| known == table).unwrap_or(self.tables.len());
         self.tables.extend((position == self.tables.len()).then(|| table.clone()));
-        let start = self.global(Argument::Tables as usize + position);
+        let start = self.extra_address(self.extras + position);
         self.advance(start, index, (words * table.width()) as i64)
     }
 
@@ -223,6 +262,12 @@ impl Code {
 pub fn reciprocal(by: u64, digits: u32) -> (u64, u32) {
     let shift = by.next_power_of_two().ilog2();
     ((1_u128 << (digits - 1 + shift)).div_ceil(by.into()) as u64, shift)
+}
+
+impl Bits {
+    pub fn count(self) -> u32 {
+        [1, 16, 32, 64][self as usize]
+    }
 }
 
 impl Register {

@@ -1,27 +1,28 @@
 //! The kernel for any move: each thread finds a few units on both sides, loads them all, and then stores them.
 
-use super::code::{Argument, Bits, Code, Register, THREADS, value};
+use super::code::{Argument, Bits, Code, Register, THREADS, WORD, value};
 use super::locator::{Found, Locator};
-use super::moves::{KernelMove, Variant};
-use super::values::{Access, Combine, Scalars, Space, Value};
+use super::moves::KernelMove;
+use super::operation::{Addend, Addends, Operation};
+use super::tuning::Tuning;
+use super::values::{Access, Space, Value};
+use super::variant::Variant;
 
-/// Narrower units are joined, so that a warp's access to packed bytes fills a 128-byte line.
-pub const LEAST_PACKED_ACCESS: u64 = 4;
-/// Independent loads for each thread. With a full multiprocessor, that covers the latency of memory.
-const GROUPS_PER_THREAD: u64 = 4;
 /// A move with fewer blocks than this gives each thread one group, so that it still reaches every multiprocessor. An
 /// H100 has 132 of those.
 const LEAST_BLOCKS: u64 = 2 * 132;
-pub const MOST_UNITS_PER_BLOCK: u64 = THREADS as u64 * GROUPS_PER_THREAD * LEAST_PACKED_ACCESS;
+pub const MOST_UNITS_PER_BLOCK: u64 = THREADS as u64 * Tuning::MOST_DEPTH as u64 * WORD;
 
 /// The source or the target. Packed bytes need no locator.
 struct Operand {
     locator: Option<Locator>,
     origin: Register,
     space: Space,
+    unit: u64,
+    width: u64,
 }
 
-/// The units that a thread moves together.
+/// The units that a thread moves together. Narrow ones are joined, so that a warp's access to packed bytes fills a line.
 #[derive(Clone, Copy)]
 struct Group {
     guard: Register,
@@ -32,32 +33,30 @@ struct Group {
 struct Writer<'a> {
     code: &'a mut Code,
     start: Register,
-    unit: u64,
-    width: u64,
     group: u64,
 }
 
 /// How many groups each thread takes, of a move that has this many.
-pub fn depth(groups: u64) -> u64 {
-    if groups < LEAST_BLOCKS * GROUPS_PER_THREAD * u64::from(THREADS) { 1 } else { GROUPS_PER_THREAD }
+pub fn depth(groups: u64, Tuning { depth, .. }: Tuning) -> u8 {
+    if groups < LEAST_BLOCKS * u64::from(depth) * u64::from(THREADS) { 1 } else { depth }
 }
 
-/// Gives the bytes that a block moves.
+/// Returns the bytes of the source that a block moves.
 pub fn write(code: &mut Code, job: &KernelMove, variant: Variant) -> u64 {
-    let (bits, combine) = (if variant.is_wide { Bits::B64 } else { Bits::B32 }, job.combine());
-    let [unit, width, group] = [variant.unit, variant.width, variant.group].map(u64::from);
+    let (bits, operation) = (if variant.is_wide { Bits::B64 } else { Bits::B32 }, job.operation);
     let [from, to] = [(0, Argument::From, Space::Source), (1, Argument::To, Space::Target)].map(
-        |(side, argument, space)| {
-            let locator = job.sides()[side].map(|items| {
-                let extent = variant.is_repeated[side].then_some(items.program.extent);
-                Locator::of(&items.program.plan, extent, unit, combine.is_mixed())
-            });
-            Operand { locator, origin: code.address(argument), space }
+        |(side, argument, space)| Operand {
+            locator: job.locator(variant, side),
+            origin: code.address(argument),
+            space,
+            unit: variant.units[side].into(),
+            width: variant.widths[side].into(),
         },
     );
     let [start, len] = [Argument::Start, Argument::Len].map(|argument| code.argument(argument, bits));
+    let group = u64::from(variant.group);
     let (count, step) =
-        (if combine.is_mixed() { 1 } else { variant.depth.into() }, u64::from(THREADS) * group);
+        (if operation.is_mixed() { 1 } else { variant.depth.into() }, u64::from(THREADS) * group);
     let [block, thread] = code.block_and_thread().map(|number| code.resized(number, bits));
     let [before, own] =
         [(block, count * step), (thread, group)].map(|(number, units)| code.integer("mul.lo", number, units));
@@ -69,38 +68,61 @@ pub fn write(code: &mut Code, job: &KernelMove, variant: Variant) -> u64 {
             Group { guard: code.test("lt", first, len), first: code.integer("min", first, last) }
         })
         .collect();
-    let mut writer = Writer { code, start, unit, width, group };
-    match combine {
-        Combine::Sum(scalars) if combine.is_mixed() => writer.add_mixed([&from, &to], groups[0], scalars),
-        _ => {
-            let values: Vec<_> = groups.iter().map(|&group| writer.load(&from, group)).collect();
-            let parts = groups
-                .iter()
-                .zip(&values)
-                .flat_map(|(&group, value)| writer.parts(&to, group, value))
-                .collect();
-            code.put(parts, combine.scalar());
-        }
+    let mut writer = Writer { code, start, group };
+    if operation.is_mixed() {
+        writer.add_mixed([&from, &to], groups[0], operation);
+    } else {
+        let values: Vec<_> = groups.iter().map(|&group| writer.load(&from, group)).collect();
+        let parts = groups.iter().zip(values).flat_map(|(&each, value)| {
+            let value = writer.code.converted(operation, value, group * from.unit);
+            writer.parts(&to, each, &value)
+        });
+        let parts = parts.collect();
+        code.put(parts, operation);
     }
-    count * step * unit
+    count * step * from.unit
+}
+
+/// What a thread may have to do where it `found` its unit of the target: an operation, its guard, and its bytes. There is
+/// one for each number of a mixed sum.
+pub fn pieces(
+    code: &mut Code,
+    operation: Operation,
+    found: &Found,
+    guard: Register,
+    unit: u64,
+) -> Vec<(Operation, Register, u64)> {
+    let (Operation::Sum(addends), Some([kind, position])) =
+        (operation, found.addend.filter(|_| operation.is_mixed()))
+    else {
+        return vec![(operation, guard, unit)];
+    };
+    let piece = |addend: Addend| {
+        let depth = code.bitwise("and", position, addend.size() / unit - 1);
+        let is_kind = value!(code, Bits::Predicate, "setp.eq.s64", "{kind}, {}", !(addend as i64));
+        let guard =
+            [is_kind, code.test("eq", depth, 0)].into_iter().fold(guard, |all, next| code.both(all, next));
+        (Operation::Sum(Addends::default().with(addend)), guard, addend.size())
+    };
+    addends.iter().map(piece).collect()
 }
 
 impl Writer<'_> {
     fn find(&mut self, side: &Operand, group: Group, number: u64) -> Found {
         let Some(locator) = &side.locator else {
-            return Locator::Run.write(self.code, self.unit, side.origin, group.first);
+            return Locator::Run.write(self.code, side.unit, side.origin, group.first);
         };
         let mut position = self.code.integer("add", self.start, group.first);
         if number > 0 {
             position = self.code.integer("add", position, number);
         }
-        locator.write(self.code, self.unit, side.origin, position)
+        locator.write(self.code, side.unit, side.origin, position)
     }
 
     /// One for packed bytes; otherwise one for each unit.
     fn accesses(&mut self, side: &Operand, group: Group) -> Vec<Access> {
         let (count, joined) = if side.locator.is_some() { (self.group, 1) } else { (1, self.group) };
-        let (guard, space, len, width) = (group.guard, side.space, joined * self.unit, joined * self.width);
+        let (guard, space, len, width) = (group.guard, side.space, joined * side.unit, joined * side.width);
         (0..count)
             .map(|number| Access {
                 guard,
@@ -114,7 +136,7 @@ impl Writer<'_> {
 
     fn load(&mut self, side: &Operand, group: Group) -> Value {
         let pieces = self.accesses(side, group).into_iter().map(|access| self.code.load(access)).collect();
-        self.code.join(pieces, self.unit)
+        self.code.join(pieces, side.unit)
     }
 
     fn parts(&mut self, side: &Operand, group: Group, value: &Value) -> Vec<(Access, Value)> {
@@ -124,21 +146,15 @@ impl Writer<'_> {
             .collect()
     }
 
-    fn add_mixed(&mut self, sides: [&Operand; 2], group: Group, scalars: Scalars) {
-        let [from, to] = sides.map(|side| self.find(side, group, 0));
-        let ([kind, position], code) = (to.scalar.expect("a walk tells it"), &mut *self.code);
-        for scalar in scalars.iter() {
-            let (len, width) = (scalar.size(), self.width);
-            let depth = value!(code, Bits::B64, "and.b64", "{position}, {}", len / self.unit - 1);
-            let is_kind = value!(code, Bits::Predicate, "setp.eq.s64", "{kind}, {}", !(scalar as i64));
-            let guard = [is_kind, code.test("eq", depth, 0)]
-                .into_iter()
-                .fold(group.guard, |all, next| value!(code, Bits::Predicate, "and.pred", "{all}, {next}"));
-            let value = code.load(Access { guard, space: Space::Source, address: from.address, len, width });
-            code.put(
-                vec![(Access { guard, space: Space::Target, address: to.address, len, width }, value)],
-                Some(scalar),
-            );
+    fn add_mixed(&mut self, sides: [&Operand; 2], group: Group, operation: Operation) {
+        let found = sides.map(|side| self.find(side, group, 0));
+        for (operation, guard, len) in pieces(self.code, operation, &found[1], group.guard, sides[1].unit) {
+            let [from, to] = [0, 1].map(|side| {
+                let Operand { space, width, .. } = *sides[side];
+                Access { guard, space, address: found[side].address, len, width }
+            });
+            let value = self.code.load(from);
+            self.code.put(vec![(to, value)], operation);
         }
     }
 }

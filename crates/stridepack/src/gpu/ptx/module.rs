@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use super::code::{self, Argument, Code, Registers, THREADS};
-use super::gather;
-use super::moves::{KernelMove, Variant};
-use super::tiles;
-use super::tiling::{Tiling, WORD};
-use super::values::Combine;
+use super::indices::IndexCheck;
+use super::moves::KernelMove;
+use super::records::Records;
+use super::tiling::Tiling;
+use super::variant::Variant;
+use super::{gather, segments, tiles};
 use crate::plan::Table;
-use crate::planner::Items;
 
 pub(crate) const KERNEL: &std::ffi::CStr = c"stridepack_move";
 
@@ -17,7 +17,10 @@ pub(crate) const KERNEL: &std::ffi::CStr = c"stridepack_move";
 pub(crate) struct Body {
     text: String,
     registers: Registers,
+    extras: usize,
     shared_bytes: u64,
+    /// The most registers that a thread may have, if the assembler must be told.
+    register_limit: Option<u8>,
     pub tables: Vec<Table>,
     pub grid: Grid,
 }
@@ -27,44 +30,6 @@ pub(crate) struct Body {
 pub(crate) enum Grid {
     BytesPerBlock(u64),
     Blocks(u64),
-}
-
-impl Variant {
-    /// The one for a move whose window is not empty.
-    pub fn of(job: &KernelMove) -> Self {
-        const WIDEST: u64 = 16;
-        let (window, [from, to]) = (&job.problem.window, job.addresses());
-        let (sides, len) = (job.sides(), job.bytes());
-        let items = || sides.iter().flatten();
-        let lowest_bit = |bits: u64| 1 << (bits | WIDEST).trailing_zeros();
-        let of_layouts = items().fold(0, |bits, Items { program, count }| {
-            bits | program.alignment() | if *count > 1 { program.extent as u64 } else { 0 }
-        });
-        let mut width = lowest_bit(of_layouts | from | to | window.start as u64 | len);
-        let (mut unit, mut group) = (width, 1);
-        if let sum @ Combine::Sum(_) = job.combine() {
-            unit = sum.unit(width);
-            width = width.min(unit);
-        } else if let Some(packed) = sides.iter().position(Option::is_none) {
-            group = (lowest_bit([from, to][packed] | len).min(gather::LEAST_PACKED_ACCESS) / unit).max(1);
-        }
-        let longest = items().map(|items| items.size() as u64).max().unwrap_or(0);
-        let are_words_aligned =
-            unit < WORD && matches!(job.combine(), Combine::Replace) && (from | to).is_multiple_of(WORD);
-        // One whole item always has the same tiles or none, so they are sought only once, when its code is written.
-        let is_one_item = items().all(|items| items.count == 1 && items.size() as u64 == len);
-        let may_be_tiled = is_one_item || Tiling::of(job, unit, are_words_aligned).is_some();
-        Self {
-            unit: unit as u8,
-            width: width as u8,
-            group: group as u8,
-            depth: gather::depth(len / (unit * group)) as u8,
-            is_wide: longest / unit >= code::NARROW - gather::MOST_UNITS_PER_BLOCK,
-            is_repeated: sides.map(|side| side.is_some_and(|items| items.count > 1)),
-            are_words_aligned,
-            tiled: may_be_tiled.then(|| sides.map(|side| side.map_or(0, |items| items.count))),
-        }
-    }
 }
 
 impl Grid {
@@ -78,20 +43,34 @@ impl Grid {
 
 impl Body {
     pub fn of(job: &KernelMove, variant: Variant) -> Self {
-        let mut code = Code::default();
-        let tiling =
-            variant.tiled.and_then(|_| Tiling::of(job, variant.unit.into(), variant.are_words_aligned));
-        let (grid, shared_bytes) = match tiling {
-            Some(tiling) => {
-                (Grid::Blocks(tiling.blocks()), tiles::write(&mut code, &tiling, job.combine(), variant))
-            }
-            None => (Grid::BytesPerBlock(gather::write(&mut code, job, variant)), 0),
-        };
-        Self { text: code.text, registers: code.registers, tables: code.tables, shared_bytes, grid }
+        let mut code = Code::with_extras(job.extras().len());
+        if let Some(tiling) = variant.tiled.and_then(|_| Tiling::of(job, variant)) {
+            let shared_bytes = tiles::write(&mut code, &tiling, job.operation, variant);
+            // Left to itself, the assembler takes twice what is needed. With 48, five blocks fit on a multiprocessor.
+            let register_limit = Some(32 + job.tuning.words);
+            return Self { shared_bytes, register_limit, ..Self::new(code, Grid::Blocks(tiling.blocks())) };
+        }
+        if let Some(records) = variant.is_narrow_pack.then(|| Records::of(job, variant)).flatten() {
+            let shared_bytes = records.write(&mut code, variant);
+            return Self { shared_bytes, ..Self::new(code, Grid::BytesPerBlock(records.bytes_per_block())) };
+        }
+        let has_segments = job.list.is_some_and(|list| list.segments.is_some());
+        let bytes = if has_segments { segments::write } else { gather::write }(&mut code, job, variant);
+        Self::new(code, Grid::BytesPerBlock(bytes))
+    }
+
+    pub fn of_check(check: IndexCheck) -> Self {
+        let mut code = Code::with_extras(2);
+        check.write(&mut code);
+        Self::new(code, Grid::BytesPerBlock(THREADS.into()))
+    }
+
+    fn new(Code { text, registers, tables, extras, .. }: Code, grid: Grid) -> Self {
+        Self { text, registers, extras, shared_bytes: 0, register_limit: None, tables, grid }
     }
 
     pub fn argument_words(&self) -> usize {
-        Argument::Tables as usize + self.tables.len()
+        Argument::Extras as usize + self.extras + self.tables.len()
     }
 }
 
@@ -103,12 +82,11 @@ pub(crate) fn module(bodies: &[Body]) -> String {
     let parameters: Vec<_> = bodies.iter().enumerate().map(parameter).collect();
     let registers = bodies.iter().fold(Registers::default(), |most, body| most.max(body.registers));
     let shared_bytes = bodies.iter().map(|body| body.shared_bytes).max().unwrap_or(0);
-    // Left to itself, the assembler gives tiles twice the registers that they need, and spills the other kernel's. With
-    // 48, five blocks fit on a multiprocessor.
-    let occupancy = match bodies.iter().filter(|body| body.shared_bytes > 0).count() {
-        0 => ".minnctapersm 4",
-        tiled if tiled == bodies.len() => ".maxnreg 48",
-        _ => ".minnctapersm 2",
+    // The limit that suits tiles would make the other kernels spill.
+    let occupancy = match bodies.iter().filter_map(|body| body.register_limit).collect::<Vec<_>>()[..] {
+        [] => ".minnctapersm 4".into(),
+        ref limits if limits.len() == bodies.len() => format!(".maxnreg {}", limits[0]),
+        _ => ".minnctapersm 2".into(),
     };
     let mut text = format!(
         ".version 7.0\n.target sm_70\n.address_size 64\n\n.visible .entry {}(\n{}\n)\n.maxntid {THREADS}, 1, 1\n\

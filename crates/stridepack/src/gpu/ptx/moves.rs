@@ -1,37 +1,32 @@
 //! A problem as a GPU's kernel sees it.
 
-use super::code::Argument;
-use super::values::{Combine, Scalar, Scalars};
-use crate::element::Rule;
+use smallvec::SmallVec;
+
+use super::indices::List;
+use super::locator::Locator;
+use super::operation::Operation;
+use super::tuning::Tuning;
+use super::variant::Variant;
+use crate::error::Result;
 use crate::planner::{Items, Problem};
 
-/// What one region of a launch moves. Its rule is a plain copy or a sum, and its pointers are a kernel's addresses.
+/// What one region of a launch moves. Its pointers are a kernel's addresses, and its window counts the source's bytes.
 pub(crate) struct KernelMove<'a> {
     pub problem: Problem<'a>,
-}
-
-/// All that a move's code depends on, besides its plans.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Variant {
-    /// The bytes that are found with one address.
-    pub(super) unit: u8,
-    /// The bytes of each access.
-    pub(super) width: u8,
-    /// How many units share one access to packed bytes.
-    pub(super) group: u8,
-    /// How many such groups a thread moves, without tiles.
-    pub(super) depth: u8,
-    /// Positions need 64 bits.
-    pub(super) is_wide: bool,
-    /// For each side, whether it has several items.
-    pub(super) is_repeated: [bool; 2],
-    /// Narrow units are copied, and both sides start at a word. A tile may then move them as words.
-    pub(super) are_words_aligned: bool,
-    /// The counts, for a move that may go by tiles.
-    pub(super) tiled: Option<[usize; 2]>,
+    pub operation: Operation,
+    /// The bits of a scaling's factors.
+    pub factors: [u64; 4],
+    /// The items that are moved, if not all. The window then counts the packed bytes.
+    pub list: Option<List>,
+    pub(super) tuning: Tuning,
 }
 
 impl<'a> KernelMove<'a> {
+    #[inline]
+    pub fn new(problem: Problem<'a>, operation: Operation) -> Result<Self> {
+        Ok(Self { problem, operation, factors: [0; 4], list: None, tuning: Tuning::from_env()? })
+    }
+
     pub fn bytes(&self) -> u64 {
         self.problem.window.len() as u64
     }
@@ -48,19 +43,33 @@ impl<'a> KernelMove<'a> {
         [first.from.addr() as u64, first.to.addr() as u64]
     }
 
-    pub(super) fn combine(&self) -> Combine {
-        let program = self.problem.subject().1.program;
-        if program.rule == Rule::Bytes {
-            return Combine::Replace;
+    /// How to find a unit on one side, unless that is packed bytes.
+    pub(super) fn locator(&self, variant: Variant, side: usize) -> Option<Locator> {
+        let (program, unit) = (self.sides()[side]?.program, u64::from(variant.units[side]));
+        let extent = (variant.is_repeated[side] && self.list.is_none()).then_some(program.extent);
+        let body = Locator::of(&program.plan, extent, unit, self.operation.is_mixed());
+        let Some(List { kind, .. }) = self.list else { return Some(body) };
+        Some(Locator::Listed {
+            size: program.size as u64 / unit,
+            stride: program.extent,
+            kind,
+            body: body.into(),
+        })
+    }
+
+    /// The arguments that only some moves have.
+    pub(super) fn extras(&self) -> SmallVec<[u64; 4]> {
+        match (self.operation, &self.list) {
+            (Operation::Scale(_), _) => self.factors.into(),
+            (_, Some(list)) => list.arguments(self.problem.subject().1.count).collect(),
+            _ => SmallVec::new(),
         }
-        let mut scalars = Scalars::default();
-        program.datatype.uses().iter().filter_map(Scalar::of).for_each(|scalar| scalars.insert(scalar));
-        Combine::Sum(scalars)
     }
 
     /// Its arguments, up to the tables.
-    pub fn arguments(&self, variant: Variant, first_block: u64) -> [u64; Argument::Tables as usize] {
-        let ([from, to], shift) = (self.addresses(), variant.unit.trailing_zeros());
-        [first_block, from, to, self.problem.window.start as u64 >> shift, self.bytes() >> shift]
+    pub fn arguments(&self, variant: Variant, first_block: u64) -> impl Iterator<Item = u64> {
+        let ([from, to], shift) = (self.addresses(), variant.units[0].trailing_zeros());
+        let window = [self.problem.window.start as u64 >> shift, self.bytes() >> shift];
+        [first_block, from, to, window[0], window[1]].into_iter().chain(self.extras())
     }
 }

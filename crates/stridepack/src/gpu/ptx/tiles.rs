@@ -1,10 +1,11 @@
 //! The kernel for a permutation: a block reads a tile along the source's rows into shared memory, and writes it along
 //! the target's.
 
-use super::code::{Argument, Bits, Code, Register, THREADS, emit, value};
-use super::moves::Variant;
-use super::tiling::{Tiling, WORD, merged, stride};
-use super::values::{Access, Combine, Space};
+use super::code::{Argument, Bits, Code, Register, THREADS, WORD, emit, value};
+use super::operation::Operation;
+use super::tiling::{Tiling, merged, stride};
+use super::values::{Access, Space};
+use super::variant::Variant;
 
 /// Where a thread's access lies in the tile.
 #[derive(Clone, Copy)]
@@ -18,8 +19,9 @@ struct Place {
 struct Writer<'a> {
     code: &'a mut Code,
     tiling: &'a Tiling,
-    unit: u64,
-    width: u64,
+    /// Those of each side. Shared memory holds the source's.
+    units: [u64; 2],
+    widths: [u64; 2],
     thread: Register,
     /// On each side, the address of the matrix that holds the tile.
     matrices: [Register; 2],
@@ -30,8 +32,8 @@ struct Writer<'a> {
     band_pitch: u64,
 }
 
-/// Gives the bytes of shared memory.
-pub fn write(code: &mut Code, tiling: &Tiling, combine: Combine, variant: Variant) -> u64 {
+/// Returns the bytes of shared memory.
+pub fn write(code: &mut Code, tiling: &Tiling, operation: Operation, variant: Variant) -> u64 {
     let [mut block, thread] = code.block_and_thread();
     let mut next_digit = |code: &mut Code, count: u64| {
         let digit;
@@ -47,20 +49,21 @@ pub fn write(code: &mut Code, tiling: &Tiling, combine: Combine, variant: Varian
         let trip = next_digit(code, axis.count);
         matrices = [0, 1].map(|side| code.advance(matrices[side], trip, stride(axis, side)));
     }
-    let ([unit, width], [across, down]) = ([variant.unit, variant.width].map(u64::from), &tiling.edges);
-    let (bank, band) = (unit.max(WORD), down.group);
-    let row_bytes = (across.tile * tiling.element).next_multiple_of(bank);
+    let ([units, widths], [across, down]) =
+        ([variant.units, variant.widths].map(|it| it.map(u64::from)), &tiling.edges);
+    let (bank, band) = (units[0].max(WORD), down.group);
+    let row_bytes = (across.tile * tiling.elements[0]).next_multiple_of(bank);
     // An odd number of accesses from band to band spreads a column over the banks.
     let band_pitch = ((band * row_bytes / bank) | 1) * bank;
-    let mut writer = Writer { code, tiling, unit, width, thread, matrices, corner, row_bytes, band_pitch };
+    let mut writer = Writer { code, tiling, units, widths, thread, matrices, corner, row_bytes, band_pitch };
 
     let accesses = writer.accesses(0).into_iter();
     let read = accesses.map(|[global, shared]| (shared, writer.code.load(global))).collect();
-    writer.code.put(read, None);
+    writer.code.put(read, Operation::Replace);
     emit!(writer.code, "bar.sync 0");
     let accesses = writer.accesses(1).into_iter();
-    let written = accesses.map(|[global, shared]| (global, writer.load_column(shared))).collect();
-    writer.code.put(written, combine.scalar());
+    let written = accesses.map(|[global, shared]| (global, writer.load_column(shared, operation))).collect();
+    writer.code.put(written, operation);
     band_pitch * down.tile.div_ceil(band)
 }
 
@@ -69,7 +72,7 @@ impl Writer<'_> {
     fn accesses(&mut self, side: usize) -> Vec<[Access; 2]> {
         let (edges, tile) = (&self.tiling.edges, value!(self.code, Bits::B32, "mov.u32", "tile"));
         let space = [Space::Source, Space::Target][side];
-        let places = places(self.code, self.tiling, side, self.thread, self.unit);
+        let places = places(self.code, self.tiling, side, self.thread, self.units[0]);
         let access = |Place { trips, within }| {
             let (code, group) = (&mut *self.code, edges[side].group);
             let (mut address, mut guards) = (self.matrices[side], Vec::new());
@@ -82,40 +85,43 @@ impl Writer<'_> {
                 ]);
                 address = advance_through(code, address, trip, &merged(&edges[edge].axes, side));
             }
-            let mut steps = vec![(trips[0], self.tiling.element), (trips[1], self.band_pitch)];
+            let mut steps = vec![(trips[0], self.tiling.elements[0]), (trips[1], self.band_pitch)];
             if edges[1].group > 1 {
                 let (band, row) = code.divide(trips[1], edges[1].group);
                 steps.splice(1.., [(band, self.band_pitch), (row, self.row_bytes)]);
             }
             let mut shared = tile;
-            for (index, step) in steps.into_iter().chain(within.map(|within| (within, self.unit))) {
+            for (index, step) in steps.into_iter().chain(within.map(|within| (within, self.units[0]))) {
                 shared = value!(code, Bits::B32, "mad.lo.u32", "{index}, {step}, {shared}");
             }
             if let Some(within) = within {
-                address = code.advance(address, within, self.unit as i64);
+                address = code.advance(address, within, self.units[side] as i64);
             }
-            let both = |all, next| value!(code, Bits::Predicate, "and.pred", "{all}, {next}");
-            let guard = guards.into_iter().reduce(both).expect("a tile has two edges");
-            let global = Access { guard, space, address, len: group * self.unit, width: group * self.width };
+            let guard =
+                guards.into_iter().reduce(|all, next| code.both(all, next)).expect("a tile has two edges");
+            let (len, width) = (group * self.units[side], group * self.widths[side]);
+            let global = Access { guard, space, address, len, width };
             [global, Access { space: Space::Shared, address: shared, width: global.len, ..global }]
         };
         places.into_iter().map(access).collect()
     }
 
     /// Loads the elements that one store takes, from consecutive rows.
-    fn load_column(&mut self, first: Access) -> Vec<Register> {
+    fn load_column(&mut self, first: Access, operation: Operation) -> Vec<Register> {
+        let ([unit, written], code) = (self.units, &mut *self.code);
         let load = |row: u64| {
-            let address = self.code.integer("add", first.address, row * self.row_bytes);
-            self.code.load(Access { address, len: self.unit, width: self.unit, ..first })
+            let address = code.integer("add", first.address, row * self.row_bytes);
+            let value = code.load(Access { address, len: unit, width: unit, ..first });
+            code.converted(operation, value, unit)
         };
         let pieces = (0..self.tiling.edges[1].group).map(load).collect();
-        self.code.join(pieces, self.unit)
+        code.join(pieces, written)
     }
 }
 
 /// Neighbouring threads run along the edge on which `side` is dense.
 fn places(code: &mut Code, tiling: &Tiling, side: usize, thread: Register, unit: u64) -> Vec<Place> {
-    let (threads, parts, group) = (u64::from(THREADS), tiling.element / unit, tiling.edges[side].group);
+    let (threads, parts, group) = (u64::from(THREADS), tiling.elements[0] / unit, tiling.edges[side].group);
     let (row, rows) = (tiling.edges[side].tile * parts / group, tiling.edges[1 - side].tile);
     let split = |code: &mut Code, position: Register| {
         let (slow, along) = code.divide(position, row);

@@ -5,24 +5,20 @@
 
 use stridepack_stack::with_room_for;
 
-use super::code::{NARROW, THREADS};
+use super::code::{NARROW, SECTOR, THREADS, WORD};
 use super::moves::KernelMove;
-use super::values::Combine;
-use crate::nest::{Axis, Reordering};
+use super::operation::Operation;
+use super::variant::Variant;
+use crate::nest::{Axis, Reordering, cast_nest};
 use crate::plan;
 use crate::planner::Items;
 
-/// The bytes that memory serves at once. Elements further apart than this, and no longer, waste some of it.
-const SECTOR: u64 = 32;
 /// A smaller move stays in the first cache while the other kernel reads it.
 const LEAST_ELEMENTS: u64 = 1024;
 /// With a smaller matrix, a warp of the other kernel touches few sectors on either side.
 const LEAST_MATRIX: u64 = 128;
 /// An edge this long loses at most an eighth to its last tile.
 const LONG_EDGE: u64 = 1024;
-/// Each thread holds at most this many registers of data.
-const WORDS_PER_THREAD: u64 = 16;
-pub const WORD: u64 = 4;
 
 /// Some axes that are counted as one.
 pub struct Edge {
@@ -35,7 +31,8 @@ pub struct Edge {
 }
 
 pub struct Tiling {
-    pub element: u64,
+    /// The bytes of each side's element.
+    pub elements: [u64; 2],
     /// That along which the source is dense, and then that along which the target is.
     pub edges: [Edge; 2],
     pub outer: Vec<Axis>,
@@ -74,11 +71,16 @@ fn axes_of(job: &KernelMove) -> Option<(Vec<Axis>, u64)> {
     // Every launch of several items asks, so no nest is built where it could not be a permutation.
     let mut sides = job.sides().into_iter().flatten();
     let loops = sides.try_fold(0, |most, items| Some(strided_loops(items)?.max(most)))?;
-    if loops < 2 || job.bytes() < LEAST_ELEMENTS || job.combine().is_mixed() {
+    if loops < 2 || job.bytes() < LEAST_ELEMENTS || job.operation.is_mixed() {
         return None;
     }
     with_room_for(2 * loops, || {
-        let nest = job.problem.nest(Reordering { can_transpose: |_| false, cpu: None })?;
+        let strides =
+            |side: usize| job.sides()[side].and_then(|items| items.program.plan.strides(items.copies()?));
+        let nest = match job.operation {
+            Operation::Cast(cast) => cast_nest(strides(0)?, strides(1)?, cast),
+            _ => job.problem.nest(Reordering { can_transpose: |_| false, cpu: None }),
+        }?;
         let (axes, body) = nest.axes();
         body.run_action().map(|_| (axes, body.size))
     })
@@ -105,25 +107,31 @@ impl Edge {
 }
 
 impl Tiling {
-    /// `None` unless the two sides are dense along different axes. With `are_words_aligned`, both start at a word.
-    pub fn of(job: &KernelMove, unit: u64, are_words_aligned: bool) -> Option<Self> {
+    /// `None` unless the two sides are dense along different axes.
+    pub fn of(job: &KernelMove, variant: Variant) -> Option<Self> {
         let (axes, element) = axes_of(job)?;
-        if element > SECTOR || job.bytes() / element < LEAST_ELEMENTS {
+        let (elements, units) = ([element, job.operation.written_len(element)], variant.units.map(u64::from));
+        // Longer elements waste little of a sector without tiles.
+        if elements[0].max(elements[1]) > SECTOR || job.bytes() / element < LEAST_ELEMENTS {
             return None;
         }
-        let mut tiling = Self::with_edges(axes, element)?;
-        if are_words_aligned && matches!(element, 1 | 2) && unit == element {
-            for side in 0..2 {
-                tiling.edges[side].group = if tiling.has_whole_words(side) { WORD / element } else { 1 };
+        let mut tiling = Self::with_edges(axes, elements)?;
+        for (side, element) in elements.into_iter().enumerate() {
+            let is_narrow = element < WORD && u64::from(variant.widths[side]) == element;
+            if variant.are_words_aligned && is_narrow && tiling.has_whole_words(side) {
+                tiling.edges[side].group = WORD / element;
             }
         }
-        let access = (unit * tiling.edges[0].group.min(tiling.edges[1].group)).min(WORD);
-        let room = 1 << (u64::from(THREADS) * WORDS_PER_THREAD * access / element).ilog2();
-        tiling.choose_tile(room);
-        // A sum also holds the target's old values, and each place in an uneven tile takes registers to find.
-        let is_even = tiling.edges.iter().all(|edge| (edge.tile * element / unit).is_power_of_two());
-        if !is_even || !matches!(job.combine(), Combine::Replace) {
-            tiling.choose_tile(room / 2);
+        let room_on = |side: usize| {
+            let access = (units[side] * tiling.edges[side].group).min(WORD);
+            u64::from(THREADS) * u64::from(job.tuning.words) * access / elements[side]
+        };
+        let (room, aspect) = (1 << room_on(0).min(room_on(1)).ilog2(), job.tuning.aspect.into());
+        tiling.choose_tile(room, aspect);
+        // Arithmetic takes registers, and so does finding each place in an uneven tile.
+        let is_even = tiling.edges.iter().all(|edge| (edge.tile * element / units[0]).is_power_of_two());
+        if !is_even || job.operation != Operation::Replace {
+            tiling.choose_tile(room / 2, aspect);
         }
         let fits =
             tiling.edges.iter().all(|edge| edge.count() + edge.tile < NARROW) && tiling.blocks() < NARROW;
@@ -135,7 +143,7 @@ impl Tiling {
     }
 
     /// Each edge takes its side's densest axes, until it is long or the other edge has the next. The shorter goes first.
-    fn with_edges(axes: Vec<Axis>, element: u64) -> Option<Self> {
+    fn with_edges(axes: Vec<Axis>, elements: [u64; 2]) -> Option<Self> {
         let mut orders = [0, 1].map(|side| {
             let mut order: Vec<_> = (0..axes.len()).collect();
             order.sort_by_key(|&axis| stride(&axes[axis], side).unsigned_abs());
@@ -159,7 +167,7 @@ impl Tiling {
         };
         let outer = orders[0].clone().filter(|&axis| !is_taken[axis]).map(|axis| axes[axis]).collect();
         let is_worthwhile = is_dense(0) && is_dense(1) && edges[0].count() * edges[1].count() >= LEAST_MATRIX;
-        is_worthwhile.then_some(Self { element, edges, outer })
+        is_worthwhile.then_some(Self { elements, edges, outer })
     }
 
     /// Whether one side is made of aligned words, each within one dense stretch of its edge.
@@ -167,19 +175,23 @@ impl Tiling {
         let own = merged(&self.edges[side].axes, side);
         let others = self.edges[1 - side].axes.iter().chain(&self.outer).map(|axis| stride(axis, side));
         let (count, step) = own[0];
-        step == self.element as i64
-            && (count * self.element).is_multiple_of(WORD)
+        step == self.elements[side] as i64
+            && (count * self.elements[side]).is_multiple_of(WORD)
             && own[1..].iter().map(|&(_, step)| step).chain(others).all(|step| step % WORD as i64 == 0)
     }
 
-    /// A tile has at most `room` elements, and is as square as the edges allow.
-    fn choose_tile(&mut self, room: u64) {
+    /// A tile has at most `room` elements, and with an `aspect` of 0 is as square as the edges allow.
+    fn choose_tile(&mut self, room: u64, aspect: i32) {
         let longer = usize::from(self.edges[1].count() >= self.edges[0].count());
         // A block takes several small matrices.
         while self.edges[0].count() * self.edges[1].count() < room && !self.outer.is_empty() {
             self.edges[longer].axes.push(self.outer.remove(0));
         }
-        self.edges[1 - longer].fit(1 << room.ilog2().div_ceil(2), self.element);
-        self.edges[longer].fit(1 << (room / self.edges[1 - longer].tile).ilog2(), self.element);
+        let shorter = 1 - longer;
+        let doublings =
+            room.ilog2().div_ceil(2).saturating_add_signed(if shorter == 0 { aspect } else { -aspect });
+        let most = (1 << doublings).max(self.edges[shorter].group).min(room / self.edges[longer].group);
+        self.edges[shorter].fit(most, self.elements[shorter]);
+        self.edges[longer].fit(1 << (room / self.edges[shorter].tile).ilog2(), self.elements[longer]);
     }
 }

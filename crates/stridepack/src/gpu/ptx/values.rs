@@ -1,29 +1,7 @@
-//! Loads, stores and sums. A value of up to 16 bytes is held in 32-bit registers, lowest first.
+//! Loads and stores. A value is held in 32-bit registers, lowest first.
 
 use super::code::{Bits, Code, Register, emit, value};
-use crate::element::{Class, Predefined};
-
-/// What a GPU can add. A complex number is two.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scalar {
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Half,
-    Bfloat,
-    Single,
-    Double,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Scalars(u8);
-
-#[derive(Clone, Copy)]
-pub enum Combine {
-    Replace,
-    Sum(Scalars),
-}
+use super::operation::Operation;
 
 /// Some bytes that a thread touches if `guard` holds.
 #[derive(Clone, Copy)]
@@ -46,75 +24,13 @@ pub enum Space {
 
 pub type Value = Vec<Register>;
 
-impl Scalar {
-    const ALL: [Self; 8] = [
-        Self::Int8,
-        Self::Int16,
-        Self::Int32,
-        Self::Int64,
-        Self::Half,
-        Self::Bfloat,
-        Self::Single,
-        Self::Double,
-    ];
-
-    pub fn of(element: Predefined) -> Option<Self> {
-        let (kinds, size) = match element.class() {
-            Class::Signed | Class::Unsigned => (&Self::ALL[..4], element.size()),
-            Class::Float => (&Self::ALL[4..], element.size()),
-            Class::Complex => (&Self::ALL[4..], element.size() / 2),
-            Class::BFloat => return Some(Self::Bfloat),
-            _ => return None,
-        };
-        kinds.iter().copied().find(|scalar| scalar.size() == size as u64)
-    }
-
-    pub fn size(self) -> u64 {
-        [1, 2, 4, 8, 2, 2, 4, 8][self as usize]
-    }
-}
-
-impl Scalars {
-    pub fn insert(&mut self, scalar: Scalar) {
-        self.0 |= 1 << scalar as u8;
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Scalar> {
-        Scalar::ALL.into_iter().filter(move |&scalar| self.0 >> scalar as u8 & 1 == 1)
-    }
-}
-
-impl Combine {
-    /// Whether a thread must find out which scalar it has.
-    pub fn is_mixed(self) -> bool {
-        matches!(self, Self::Sum(scalars) if scalars.0.count_ones() > 1)
-    }
-
-    /// The one scalar that it adds.
-    pub fn scalar(self) -> Option<Scalar> {
-        match self {
-            Self::Sum(scalars) if !self.is_mixed() => scalars.iter().next(),
-            _ => None,
-        }
-    }
-
-    /// The unit, where addresses are multiples of `width`. It cuts no scalar, unless they are mixed: then each belongs
-    /// to the thread that has its first unit.
-    pub fn unit(self, width: u64) -> u64 {
-        let Self::Sum(scalars) = self else { return width };
-        let least = scalars.iter().map(Scalar::size).min().unwrap_or(1);
-        if self.is_mixed() || least < 4 { least } else { least.max(width) }
-    }
-}
-
 impl Code {
     pub fn load(&mut self, access: Access) -> Value {
         let space = ["global.nc", "global", "shared"][access.space as usize];
         let pieces = (0..access.len).step_by(access.width.min(access.len) as usize).map(|at| {
             // A guarded load keeps the register's old value, which would otherwise be live from the kernel's start.
-            let words: Value = (0..access.width.min(access.len).div_ceil(4))
-                .map(|_| value!(self, Bits::B32, "mov.u32", "0"))
-                .collect();
+            let words: Value =
+                (0..access.width.min(access.len).div_ceil(4)).map(|_| self.constant(Bits::B32, 0)).collect();
             let (ty, list) = access.operand(&words);
             emit!(self, "@{} ld.{space}.{ty} {list}, [{}+{at}]", access.guard, access.address);
             words
@@ -133,20 +49,16 @@ impl Code {
         }
     }
 
-    /// Stores each value, or adds it to what is there. Every load comes first, so that they are in flight together.
-    pub fn put(&mut self, mut values: Vec<(Access, Value)>, scalar: Option<Scalar>) {
-        if let Some(scalar) = scalar {
-            let old: Vec<_> = values.iter().map(|(access, _)| self.load(*access)).collect();
-            for ((_, value), old) in values.iter_mut().zip(old) {
-                let step = scalar.size().div_ceil(4) as usize;
-                *value = old
-                    .chunks(step)
-                    .zip(value.chunks(step))
-                    .flat_map(|(a, b)| self.sum(scalar, a, b))
-                    .collect();
-            }
+    /// Stores each value, combined with what is there. Every load comes first, so that they are in flight together.
+    pub fn put(&mut self, values: Vec<(Access, Value)>, operation: Operation) {
+        let old = |(access, _): &(Access, Value)| {
+            if operation.reads_target() { self.load(*access) } else { Vec::new() }
+        };
+        let olds: Vec<_> = values.iter().map(old).collect();
+        for ((access, new), old) in values.into_iter().zip(olds) {
+            let result = self.combined(operation, &old, new);
+            self.store(access, &result);
         }
-        values.iter().for_each(|(access, value)| self.store(*access, value));
     }
 
     /// One value from consecutive ones of `width` bytes each.
@@ -176,39 +88,21 @@ impl Code {
         if at.is_multiple_of(4) { words.to_vec() } else { vec![self.integer("shr", words[0], 8 * (at % 4))] }
     }
 
-    fn sum(&mut self, scalar: Scalar, left: &[Register], right: &[Register]) -> Value {
-        match scalar {
-            Scalar::Int8 | Scalar::Int16 | Scalar::Int32 => vec![self.integer("add", left[0], right[0])],
-            Scalar::Single => vec![value!(self, Bits::B32, "add.rn.f32", "{}, {}", left[0], right[0])],
-            Scalar::Int64 | Scalar::Double => {
-                let [left, right] =
-                    [left, right].map(|it| value!(self, Bits::B64, "mov.b64", "{{{}, {}}}", it[0], it[1]));
-                let ty = if scalar == Scalar::Double { "rn.f64" } else { "u64" };
-                let sum = value!(self, Bits::B64, "add.{ty}", "{left}, {right}");
-                let [low, high] = [(); 2].map(|()| self.register(Bits::B32));
-                emit!(self, "mov.b64 {{{low}, {high}}}, {sum}");
-                vec![low, high]
-            }
-            Scalar::Half => {
-                let [left, right] =
-                    [left, right].map(|it| value!(self, Bits::B16, "cvt.u16.u32", "{}", it[0]));
-                let sum = value!(self, Bits::B16, "add.rn.f16", "{left}, {right}");
-                vec![value!(self, Bits::B32, "cvt.u32.u16", "{sum}")]
-            }
-            // Older GPUs have no instruction for it: add in single precision, and round to the nearest even.
-            Scalar::Bfloat => {
-                let [left, right] =
-                    [left, right].map(|it| value!(self, Bits::B32, "shl.b32", "{}, 16", it[0]));
-                let sum = value!(self, Bits::B32, "add.rn.f32", "{left}, {right}");
-                let upper = self.integer("shr", sum, 16);
-                let is_odd = value!(self, Bits::B32, "and.b32", "{upper}, 1");
-                let bias = self.integer("add", is_odd, 0x7fff);
-                let biased = self.integer("add", sum, bias);
-                let rounded = self.integer("shr", biased, 16);
-                let is_nan = value!(self, Bits::Predicate, "setp.nan.f32", "{sum}, {sum}");
-                vec![value!(self, Bits::B32, "selp.u32", "0x7fff, {rounded}, {is_nan}")]
-            }
+    /// One or two words, as one register.
+    pub fn joined_words(&mut self, words: &[Register]) -> Register {
+        match words {
+            [low, high] => value!(self, Bits::B64, "mov.b64", "{{{low}, {high}}}"),
+            _ => words[0],
         }
+    }
+
+    pub fn words_of(&mut self, number: Register) -> Value {
+        if number.bits != Bits::B64 {
+            return vec![number];
+        }
+        let [low, high] = [(); 2].map(|()| self.register(Bits::B32));
+        emit!(self, "mov.b64 {{{low}, {high}}}, {number}");
+        vec![low, high]
     }
 }
 

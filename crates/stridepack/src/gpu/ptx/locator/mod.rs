@@ -9,7 +9,8 @@ use stridepack_stack::with_room_for;
 
 pub use self::write::Found;
 use super::code::reciprocal;
-use super::values::Scalar;
+use super::indices::IndexKind;
+use super::operation::Addend;
 use crate::element::Action;
 use crate::plan::{Copies, NodeId, NodeKind, Part, Plan, Table};
 
@@ -33,6 +34,13 @@ pub enum Locator {
         offsets: Table,
         body: Box<Self>,
     },
+    /// The items that the call's indices name.
+    Listed {
+        size: u64,
+        stride: i64,
+        kind: IndexKind,
+        body: Box<Self>,
+    },
     Ragged {
         size: u64,
         stride: i64,
@@ -47,7 +55,7 @@ pub enum Locator {
     Units(Table),
     /// Where each part starts, and its offset.
     Parts(Vec<(u64, i64, Self)>),
-    /// Any plan at all, as rows of [`Column`]s. It is the one that also tells which scalar it came to.
+    /// Any plan at all, as rows of [`Column`]s. It is the one that also tells which addend it came to.
     Walk {
         rows: Table,
         first: [i64; 2],
@@ -69,7 +77,7 @@ pub enum Column {
     Size,
     Factor,
     Shift,
-    /// The node's rows. For a run, both are the complement of its scalar's number.
+    /// The node's rows. For a run, both are the complement of its addend's number.
     First,
     Last,
 }
@@ -84,13 +92,13 @@ struct Chooser<'a> {
 
 impl Locator {
     /// `extent` is given where there are several items.
-    pub fn of(plan: &Plan, extent: Option<i64>, unit: u64, tells_scalar: bool) -> Self {
+    pub fn of(plan: &Plan, extent: Option<i64>, unit: u64, tells_addend: bool) -> Self {
         let root = plan.root.expect("a move has data").node;
         let mut chooser = Chooser { plan, unit, nodes: 0 };
         let item =
             with_room_for(
                 plan.depth(),
-                || if tells_scalar { chooser.walk(root) } else { chooser.choose(root) },
+                || if tells_addend { chooser.walk(root) } else { chooser.choose(root) },
             );
         match extent {
             Some(stride) if !plan.is_dense(stride, root) => {
@@ -182,7 +190,7 @@ impl Chooser<'_> {
         // Where each starts, its offset and stride, and its body.
         let loops: Vec<(u64, i64, i64, NodeId)> = match &self.plan[node].shape {
             NodeKind::Run { action: Action::Combine { value, .. }, .. } => {
-                return [!Scalar::of(*value).map_or(0, |it| it as i64); 2];
+                return [!Addend::of(*value).map_or(0, |it| it as i64); 2];
             }
             NodeKind::Run { .. } => return [!0; 2],
             &NodeKind::Loop { stride, body, .. } => vec![(0, 0, stride, body)],

@@ -6,14 +6,14 @@ use crate::plan::Table;
 
 pub struct Found {
     pub address: Register,
-    /// After a walk: the complement of the scalar's number, and the position within its run.
-    pub scalar: Option<[Register; 2]>,
+    /// After a walk: the complement of the addend's number, and the position within its run.
+    pub addend: Option<[Register; 2]>,
 }
 
 impl Locator {
     /// `origin` is the address of the node's first byte.
     pub fn write(&self, code: &mut Code, unit: u64, origin: Register, position: Register) -> Found {
-        let plain = |address| Found { address, scalar: None };
+        let plain = |address| Found { address, addend: None };
         match self {
             Self::Run => plain(code.advance(origin, position, unit as i64)),
             Self::Loop { size, stride, body } => {
@@ -24,6 +24,12 @@ impl Locator {
             Self::Table { size, offsets, body } => {
                 let (trip, within) = code.divide(position, *size);
                 let origin = offset_by(code, origin, offsets, trip);
+                body.write_sized(code, unit, origin, within, *size)
+            }
+            Self::Listed { size, stride, kind, body } => {
+                let (trip, within) = code.divide(position, *size);
+                let item = code.listed_item(*kind, trip);
+                let origin = code.advance(origin, item, *stride);
                 body.write_sized(code, unit, origin, within, *size)
             }
             Self::Ragged { size, stride, offsets, before, guide, body } => {
@@ -56,7 +62,7 @@ impl Locator {
                     let within = code.integer("sub", position, start);
                     let origin = value!(code, Bits::B64, "add.s64", "{origin}, {offset}");
                     let found = part.write(code, unit, origin, within).address;
-                    emit!(code, "mov.u64 {address}, {found}");
+                    code.assign(address, found);
                     emit!(code, "bra {done}");
                     code.place(&earlier);
                 }
@@ -76,7 +82,7 @@ impl Locator {
         size: u64,
     ) -> Found {
         match self {
-            Self::Run if size == 1 => Found { address: origin, scalar: None },
+            Self::Run if size == 1 => Found { address: origin, addend: None },
             _ => self.write(code, unit, origin, position),
         }
     }
@@ -122,9 +128,9 @@ fn walk(
     emit!(code, "mad.lo.s64 {address}, {trip}, {stride}, {address}");
     for (bound, column) in [(low, Column::First), (high, Column::Last)] {
         let next = cell(code, row, column);
-        emit!(code, "mov.u64 {bound}, {next}");
+        code.assign(bound, next);
     }
     emit!(code, "bra {again}");
     code.place(&done);
-    Found { address: code.advance(address, position, unit as i64), scalar: Some([low, position]) }
+    Found { address: code.advance(address, position, unit as i64), addend: Some([low, position]) }
 }
