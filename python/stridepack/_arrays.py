@@ -33,7 +33,7 @@ def copyto(dst: Any, src: Any, casting: Casting = "same_kind", where: Any = True
 
     if where is not True and is_plain(target):
         where, spread = as_array(where), source
-        if isinstance(source, int | float | complex | numpy.generic):
+        if isinstance(source, int | float | complex | numpy.generic) and not holds_bfloat16(target):
             spread = numpy.empty((), target.dtype)
             numpy.copyto(spread, source, casting)
         if copy_masked(target, spread, casting, where):

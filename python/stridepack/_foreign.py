@@ -39,7 +39,7 @@ def reader_for(kind: type) -> Reader:
     library = library_of(kind)
     if library is None:
         return Reader(_read)
-    return _torch_reader(library, kind) if library.__name__ == "torch" else _cupy_reader(library)
+    return _torch_reader(library, kind) if "torch" in packages(kind) else _cupy_reader(library)
 
 
 def _torch_reader(torch: Any, kind: type) -> Reader:

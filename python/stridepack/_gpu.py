@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._core import Error, copy_on_gpu
-from ._foreign import library_of
+from ._foreign import is_on_gpu, library_of
 from ._tensors import dtype_of
 
 
@@ -41,7 +41,7 @@ def allocate_packed(source: Any, size: int, device: int | None) -> Any:
 
 def copyto(target: Any, source: Any, casting: str) -> bool:
     """Returns false if the target's library, to which NumPy hands such a call, should do it or refuse it."""
-    if copy_on_gpu(target, source, casting, dtype_of):
+    if is_on_gpu(source) and copy_on_gpu(target, source, casting, dtype_of):
         return True
     if hasattr(target, "__array_function__"):
         return False

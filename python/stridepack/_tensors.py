@@ -53,8 +53,8 @@ def as_array(value: Any, *, is_written: bool = False) -> Any:
         import numpy
 
         return numpy.asarray(value)
-    memory = read_foreign(value, is_written)
-    if memory is None or memory.device is not None:
+    memory = None if _foreign.is_on_gpu(value) else read_foreign(value, is_written)
+    if memory is None:
         raise Error(f"the {kind.__name__} is on a GPU, where this call is not supported; use its own library")
     return memory.as_numpy(dtype_of(memory))
 

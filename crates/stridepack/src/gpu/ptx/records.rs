@@ -13,7 +13,6 @@ use crate::plan::NodeKind;
 
 const VECTOR: u64 = 16;
 const MOST_STRETCH: u64 = 16 << 10;
-const MOST_TURNS: u64 = 16;
 /// A shorter move is over too soon to repay the barrier.
 const LEAST_BYTES: u64 = 16 << 10;
 
@@ -57,7 +56,9 @@ impl Records {
         // A turn writes whole sectors.
         let fewest = SECTOR >> size.trailing_zeros().min(SECTOR.ilog2());
         let per_turn = u64::from(THREADS) * WORD / (fewest * size) * fewest;
-        let turns = MOST_STRETCH.checked_div(per_turn * stride)?.min(MOST_TURNS);
+        // A short move needs many blocks to fill the GPU.
+        let most_turns = if variant.depth == 1 { 2 } else { 4 * u64::from(variant.depth) };
+        let turns = MOST_STRETCH.checked_div(per_turn * stride)?.min(most_turns);
         Some(Self { size, stride, low, span, locator, per_turn, turns })
     }
 
