@@ -1,25 +1,32 @@
 //! The `stridepack` command as a library function, so that both the executable and the Python package can run it.
 
 mod bench;
-mod caster;
-mod dtype;
 mod info;
 mod item_file;
-mod items;
 mod layout;
 mod manual;
-mod npy;
 mod output;
 mod pack;
 mod picture;
 mod pieces;
 mod python_literal;
-mod report;
 #[cfg(target_os = "linux")]
 mod run;
 mod signals;
 mod type_argument;
 mod unpack;
+
+// Public only for the fuzz targets.
+#[doc(hidden)]
+pub mod caster;
+#[doc(hidden)]
+pub mod dtype;
+#[doc(hidden)]
+pub mod items;
+#[doc(hidden)]
+pub mod npy;
+#[doc(hidden)]
+pub mod report;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -1,14 +1,9 @@
 //! What the fuzz targets share.
 
-#[path = "../../stridepack-layout/tests/layout/use_fully.rs"]
-mod use_fully;
-
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use stridepack::{Datatype, Options};
-
-pub use crate::use_fully::use_fully;
 
 /// Asks everything of a type that costs no more than its description, and checks that it survives both stored forms.
 pub fn examine(datatype: &Datatype) {

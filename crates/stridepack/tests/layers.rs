@@ -1,18 +1,16 @@
 //! Imports run one way: among the crate's top-level modules, and among the parts of each module of the back end.
 
-mod imports;
-
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::imports::{Module, circles, imports};
+use stridepack_testing::imports::{Graph, Module, circles, imports};
 
 /// The imports among the children of a module, each taken with all that is below it. The module's own file is a
 /// node too, so a child that reaches a sibling through a re-export makes a circle.
-fn among_children_of(parent: &[&str]) -> BTreeMap<Module, BTreeSet<Module>> {
+fn among_children_of(parent: &[&str]) -> Graph {
     let is_inside = |module: &Module| module.iter().take(parent.len()).eq(parent);
     let child = |module: &Module| module.iter().take(parent.len() + 1).cloned().collect::<Module>();
     let mut graph: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for (module, used) in imports() {
+    for (module, used) in imports(env!("CARGO_MANIFEST_DIR")) {
         if is_inside(&module) && !module.contains(&"tests".to_owned()) {
             let others = used.iter().filter(|used| is_inside(used)).map(child);
             graph.entry(child(&module)).or_default().extend(others.filter(|used| *used != child(&module)));

@@ -2,8 +2,9 @@
 //! checks the rest. A layout from a snapshot survives being stored again.
 #![no_main]
 
-use stridepack_fuzz::{saved, use_fully};
+use stridepack_fuzz::saved;
 use stridepack_layout::{Build, Contract, Format, LeaveOut};
+use stridepack_testing::use_fully;
 
 /// Few enough to keep the fuzzer quick.
 const MOST_STORED: usize = 4;

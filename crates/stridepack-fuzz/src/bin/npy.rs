@@ -1,28 +1,6 @@
 //! A `.npy` header is refused or survives being written, and what is selected from its array lies within that array.
 //! The input is the format's version, and then the header's text, a selection and a `--dtype`, with NULs between.
 #![no_main]
-#![allow(dead_code, reason = "only the command's readers are called")]
-
-#[path = "../../../stridepack-cli/src/caster.rs"]
-mod caster;
-#[path = "../../../stridepack-cli/src/dtype.rs"]
-mod dtype;
-#[path = "../../../stridepack-cli/src/items.rs"]
-mod items;
-#[path = "../../../stridepack-cli/src/npy.rs"]
-mod npy;
-#[path = "../../../stridepack-cli/src/python_literal.rs"]
-mod python_literal;
-#[path = "../../../stridepack-cli/src/type_argument.rs"]
-mod type_argument;
-
-/// Stands in for the command's module, which would bring in its signal handlers.
-mod item_file {
-    pub fn resize_buffer(buffer: &mut Vec<u8>, len: usize) -> anyhow::Result<()> {
-        buffer.resize(len, 0);
-        Ok(())
-    }
-}
 
 use std::fs::File;
 use std::path::Path;
@@ -31,12 +9,11 @@ use std::sync::LazyLock;
 use clap::Parser;
 use stridepack::Options;
 use stridepack::internal::is_selection;
+use stridepack_cli::caster::Caster;
+use stridepack_cli::dtype::{Dtype, parse_number};
+use stridepack_cli::items::{Items, Placement};
+use stridepack_cli::npy::{self, Header};
 use stridepack_fuzz::saved;
-
-use crate::caster::Caster;
-use crate::dtype::{Dtype, parse_number};
-use crate::items::{Items, Placement};
-use crate::npy::Header;
 
 #[derive(Parser)]
 struct Defaults {

@@ -2,15 +2,13 @@
 //! rank's file.
 #![no_main]
 
-#[path = "../../../stridepack-cli/src/report/mod.rs"]
-mod report;
-
 use std::fs::{self, File};
 use std::io::Write;
 use std::sync::LazyLock;
 
 use clap::Parser;
 use serde_json::Value;
+use stridepack_cli::report;
 use stridepack_fuzz::saved;
 use stridepack_profile::{FILE_PREFIX, FILE_SUFFIX};
 use tempfile::TempDir;

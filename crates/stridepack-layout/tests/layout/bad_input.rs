@@ -2,8 +2,8 @@
 
 use object::{Object, ObjectSection};
 use stridepack_layout::{Build, LeaveOut, Result};
+use stridepack_testing::use_fully;
 
-use crate::use_fully::use_fully;
 use crate::workshop::{Workshop, fails};
 
 /// An object with one unit: `struct s { T m; }`, where `T` is the entry at `.Ltype`.

@@ -24,5 +24,4 @@ mod random_structs;
 mod showing;
 mod small_stack;
 mod unproved;
-mod use_fully;
 mod workshop;

@@ -9,9 +9,14 @@ mod extremes;
 mod guarded;
 mod indexed;
 mod permutations;
-mod random_types;
 mod records;
 mod scaling;
 mod signatures;
 mod type_map;
 mod views;
+
+mod random_types {
+    pub use stridepack_testing::seeds;
+
+    stridepack_testing::define_random_types!(crate);
+}

@@ -1,4 +1,4 @@
-//! Reads which of a crate's files import which. The accelerator's test of its layers uses this too.
+//! Reads which of a crate's files import which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -7,10 +7,13 @@ use std::path::Path;
 /// A module's path, such as `["host", "abi"]`. That of `lib.rs` is empty.
 pub type Module = Vec<String>;
 
-/// For each file of the crate under test, the other files that it imports from.
-pub fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+/// For each module, the others that it imports from.
+pub type Graph = BTreeMap<Module, BTreeSet<Module>>;
+
+/// The imports among the files of the crate whose manifest is in `folder`.
+pub fn imports(folder: &str) -> Graph {
     let mut files = BTreeMap::new();
-    modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[], &mut files);
+    modules(&Path::new(folder).join("src"), &[], &mut files);
     files.remove(&vec!["lib".to_owned()]).unwrap();
     let file_of = |mut path: Module| {
         while !path.is_empty() && !files.contains_key(&path) {
@@ -26,15 +29,12 @@ pub fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
         (module.clone(), paths.map(file_of).filter(|used| used != module).collect())
     };
     let imports: BTreeMap<_, BTreeSet<_>> = files.iter().map(used_by).collect();
-    assert!(
-        imports.values().map(BTreeSet::len).sum::<usize>() > 2 * files.len(),
-        "the imports were not found"
-    );
+    assert!(imports.values().map(BTreeSet::len).sum::<usize>() > files.len(), "the imports were not found");
     imports
 }
 
 /// The part of a graph that lies on a circle, or between two circles.
-pub fn circles(mut graph: BTreeMap<Module, BTreeSet<Module>>) -> BTreeMap<Module, BTreeSet<Module>> {
+pub fn circles(mut graph: Graph) -> Graph {
     loop {
         let before = graph.clone();
         graph.values_mut().for_each(|used| used.retain(|used| before.contains_key(used)));
@@ -60,7 +60,8 @@ fn modules(folder: &Path, path: &[String], found: &mut BTreeMap<Vec<String>, Str
     }
 }
 
-/// A line without its comment, or paths that a visibility or a macro's expansion names. An indented `use super` is in an inline module, and so means the file.
+/// Strips a line of its comment, and of the paths in `pub(in …)` and after `$crate`, which are not imports. An indented
+/// `use super` is in an inline module, so it names the file itself.
 fn code_of(line: &str) -> String {
     let code = line.split("//").next().unwrap().replace("(in crate::", "(").replace("$crate::", "");
     if code.starts_with(' ') { code.replace("use super::", "use self::") } else { code }

@@ -1,4 +1,4 @@
-//! What damaged files are put through, here and by the fuzz targets.
+//! Runs every operation of the layout library on one file, for its tests of damaged input and for the fuzz targets.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use stridepack_layout::{Build, CacheLine, Conversion, Format, LeaveOut, Listing,
 /// Enough for every type of the fixtures, and few enough to keep a fuzzer quick.
 const MOST_TYPES: usize = 16;
 
-/// Does everything that can be done with a binary or a snapshot. Only reading it may fail the caller.
+/// Does everything that can be done with a binary or a snapshot. Only an error in reading the file is returned.
 pub fn use_fully(path: PathBuf) -> Result<()> {
     let build = Build::open(path)?;
     let _ = (build.find("particle"), build.diff_units(None).map(|survey| survey.to_string()));

@@ -6,9 +6,11 @@ mod driver;
 mod indices;
 mod interpreter;
 mod numbers;
-#[path = "../../../stridepack/src/tests/random_types.rs"]
-mod random_types;
 mod runtime;
 mod shapes;
 
-use stridepack::{Datatype, Distribution, Order, Predefined};
+mod random_types {
+    pub use stridepack_testing::seeds;
+
+    stridepack_testing::define_random_types!(stridepack);
+}
