@@ -4,11 +4,10 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use engine::internal::{ForkSafeGuard, ForkSafeMutex};
-
 use crate::arguments::{out, store_if_wanted};
+use crate::attribute_list::{Key, UserPointer};
 use crate::handle::spk_type;
-use crate::status::{Failure, Outcome, SPK_ERR_CALLBACK, guard};
+use crate::status::{Failure, Outcome, guard};
 
 /// Called by `spk_type_dup`. To give the new type the attribute, store its value in `*copy` and set `*keep` to 1.
 /// Return 0 on success.
@@ -27,92 +26,16 @@ pub type spk_delete_attribute =
     Option<unsafe extern "C" fn(r#type: *const spk_type, state: *mut c_void, value: *mut c_void) -> c_int>;
 
 /// Identifies one attribute and holds its callbacks, like an MPI keyval.
+// Opaque: a pointer to it is really an `Arc<Key<spk_type>>`.
 pub struct spk_key {
-    copy: spk_copy_attribute,
-    delete: spk_delete_attribute,
-    state: UserPointer,
+    _opaque: [u8; 0],
 }
 
-#[derive(Clone, Copy)]
-struct UserPointer(*mut c_void);
-
-// SAFETY: the pointer is the user's, and is only ever handed back.
-unsafe impl Send for UserPointer {}
-// SAFETY: as above.
-unsafe impl Sync for UserPointer {}
-
-type Attribute = (Arc<spk_key>, UserPointer);
-
-#[derive(Default)]
-pub(crate) struct Attributes(ForkSafeMutex<Vec<Attribute>>);
-
-fn check_callback(which: &str, status: c_int) -> Outcome {
-    if status == 0 {
-        Ok(())
-    } else {
-        Err(Failure::new(SPK_ERR_CALLBACK, &format!("an attribute's {which} callback returned {status}")))
-    }
-}
-
-unsafe fn delete(owner: *const spk_type, (key, value): &Attribute) -> Outcome {
-    // SAFETY: the user gave this callback for such arguments.
-    key.delete
-        .map_or(Ok(()), |delete| check_callback("delete", unsafe { delete(owner, key.state.0, value.0) }))
-}
-
-impl Attributes {
-    /// Locks the list. Callbacks may use the type, so they must not run while the guard is held.
-    fn lock(&self) -> ForkSafeGuard<'_, Vec<Attribute>> {
-        self.0.lock()
-    }
-
-    fn get(&self, key: &Arc<spk_key>) -> Option<UserPointer> {
-        self.lock().iter().find(|(known, _)| Arc::ptr_eq(known, key)).map(|&(_, value)| value)
-    }
-
-    /// Sets the key's value, or removes it for `None`. If the old value's delete callback fails, the old value is
-    /// restored.
-    unsafe fn replace(
-        &self,
-        owner: *const spk_type,
-        key: Arc<spk_key>,
-        value: Option<UserPointer>,
-    ) -> Outcome {
-        let exchange = |new: Option<UserPointer>| {
-            let mut all = self.lock();
-            let old = all.iter().position(|(known, _)| Arc::ptr_eq(known, &key)).map(|at| all.remove(at));
-            all.extend(new.map(|value| (key.clone(), value)));
-            old
-        };
-        // SAFETY: the owner is live.
-        exchange(value)
-            .map_or(Ok(()), |old| unsafe { delete(owner, &old) }.inspect_err(|_| _ = exchange(Some(old.1))))
-    }
-
-    /// Deletes every attribute, the latest first, whatever the callbacks return.
-    pub unsafe fn clear(&self, owner: *const spk_type) {
-        for attribute in std::iter::from_fn(|| self.lock().pop()) {
-            // SAFETY: the owner is still live.
-            let _ = unsafe { delete(owner, &attribute) };
-        }
-    }
-
-    pub unsafe fn copy_to(&self, owner: *const spk_type, other: &Self) -> Outcome {
-        let all = self.lock().clone();
-        for (key, value) in all {
-            let (Some(copy), mut copied, mut keep) = (key.copy, std::ptr::null_mut(), 0) else { continue };
-            // SAFETY: the user gave this callback for such arguments.
-            check_callback("copy", unsafe { copy(owner, key.state.0, value.0, &mut copied, &mut keep) })?;
-            other.lock().extend((keep != 0).then_some((key, UserPointer(copied))));
-        }
-        Ok(())
-    }
-}
-
-unsafe fn retain_key(key: *const spk_key) -> Outcome<Arc<spk_key>> {
+unsafe fn retain_key(key: *const spk_key) -> Outcome<Arc<Key<spk_type>>> {
     if key.is_null() {
         return Err(Failure::null("key"));
     }
+    let key = key.cast::<Key<spk_type>>();
     // SAFETY: the caller passes a key that `spk_key_create` made and that is not yet freed.
     unsafe {
         Arc::increment_strong_count(key);
@@ -131,10 +54,8 @@ pub unsafe extern "C" fn spk_key_create(
     guard(|| {
         // SAFETY: the caller vouches for the pointer.
         let place = unsafe { out(key, "key") }?;
-        place.write(
-            Arc::into_raw(Arc::new(spk_key { copy: on_copy, delete: on_delete, state: UserPointer(state) }))
-                .cast_mut(),
-        );
+        let new = Arc::new(Key { copy: on_copy, delete: on_delete, state: UserPointer(state) });
+        place.write(Arc::into_raw(new).cast_mut().cast());
         Ok(())
     })
 }
@@ -144,7 +65,7 @@ pub unsafe extern "C" fn spk_key_create(
 pub unsafe extern "C" fn spk_key_free(key: *mut spk_key) {
     if !key.is_null() {
         // SAFETY: the caller gives up the reference that `spk_key_create` gave.
-        drop(unsafe { Arc::from_raw(key) });
+        drop(unsafe { Arc::from_raw(key.cast::<Key<spk_type>>()) });
     }
 }
 

@@ -7,7 +7,8 @@ use engine::{Builder, Combiner, Datatype};
 
 use crate::allocation::{try_copy, try_map};
 use crate::arguments::{array, boxed, free_boxed, object, object_mut, out, text};
-use crate::handle::{spk_type, spk_type_free};
+use crate::handle::spk_type;
+use crate::references::spk_type_free;
 use crate::status::{Failure, Outcome, SPK_ERR_LIMIT, guard};
 
 /// The last index varies fastest.

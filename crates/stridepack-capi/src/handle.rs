@@ -2,17 +2,17 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
 use engine::internal::{Element, Number, Record};
 use engine::{Class, Committed, Converter, Datatype, Options, Predefined, Source, Target};
 use once_cell::race::OnceBox;
 
-use crate::arguments::{boxed, free_boxed};
-use crate::attributes::Attributes;
+use crate::arguments::boxed;
+use crate::attribute_list::Attributes;
+use crate::checked;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
-use crate::{checked, integer_handles};
 
 /// No object lies in the first page, so smaller handles are constants.
 pub(crate) const FIRST_POINTER: usize = 4096;
@@ -28,10 +28,10 @@ pub struct spk_type {
     pub(crate) datatype: Datatype,
     /// The type as the element of a view.
     record: OnceBox<Record>,
-    references: AtomicUsize,
+    pub(crate) references: AtomicUsize,
     /// The Fortran handle, or 0 until `spk_type_c2f` assigns one.
     pub(crate) fortran: AtomicI32,
-    pub(crate) attributes: Attributes,
+    pub(crate) attributes: Attributes<Self>,
 }
 
 /// A committed type, with its checked-mode flag and its cached external32 converter.
@@ -54,7 +54,7 @@ impl spk_type {
             record: OnceBox::new(),
             references: AtomicUsize::new(1),
             fortran: AtomicI32::new(0),
-            attributes: Attributes::default(),
+            attributes: Attributes::new(),
         }
     }
 
@@ -168,29 +168,4 @@ impl CommittedType {
 pub unsafe extern "C" fn spk_type_commit(r#type: *const spk_type) -> c_int {
     // SAFETY: the caller vouches for the handle.
     guard(|| unsafe { spk_type::committed(r#type) }.map(drop))
-}
-
-/// Adds a reference to a type. Release it with one more call of `spk_type_free`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn spk_type_retain(r#type: *const spk_type) -> c_int {
-    // SAFETY: the caller vouches for the handle.
-    guard(|| unsafe { spk_type::resolve(r#type) }.map(|object| _ = object.references.fetch_add(1, Relaxed)))
-}
-
-/// Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
-/// it stay valid. Null and predefined types are ignored.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn spk_type_free(r#type: *mut spk_type) {
-    // SAFETY: the caller gives up one reference to a live handle, and only the last of them frees it.
-    guard(|| unsafe {
-        if r#type.addr() >= FIRST_POINTER && (*r#type).references.fetch_sub(1, AcqRel) == 1 {
-            // A delete callback may retain and free the handle that it is given. A huge count keeps that from freeing
-            // it twice.
-            (*r#type).references.store(usize::MAX / 2, Relaxed);
-            (*r#type).attributes.clear(r#type);
-            integer_handles::release(&*r#type);
-            free_boxed(r#type);
-        }
-        Ok(())
-    });
 }

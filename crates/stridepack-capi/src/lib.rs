@@ -9,6 +9,7 @@
 
 mod allocation;
 mod arguments;
+mod attribute_list;
 mod attributes;
 mod cast;
 mod checked;
@@ -28,6 +29,7 @@ mod handle;
 mod indexed;
 mod integer_handles;
 mod query;
+mod references;
 mod status;
 mod transfer;
 mod views;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use stridepack::internal::{Action, Buffer, Move, Number, Operand, Side};
 use stridepack::{Class, Committed, Datatype, Options, Predefined};
 
-use crate::item_file::resize_buffer;
+use crate::allocation::resize_buffer;
 
 /// A number, with its committed type.
 struct Numbers(Number, Committed);

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use stridepack::{Committed, Options};
 
+use crate::plural::counted;
 use crate::{picture, type_argument};
 
 /// How many entries of each list the tree shows, and how many lines of it.
@@ -94,8 +95,4 @@ fn report(committed: &Committed, count: usize) -> Result<String> {
         ("bytes", picture::draw(committed)?),
     ];
     Ok(rows.map(|(label, text)| format!("{label:8}{}", text.replace('\n', "\n        "))).join("\n"))
-}
-
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

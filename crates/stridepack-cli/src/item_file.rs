@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use stridepack::{Source, Target};
 
+use crate::allocation::resize_buffer;
 use crate::items::Items;
 use crate::pieces::{self, FAULT_AROUND, Piece};
 use crate::signals;
@@ -199,13 +200,4 @@ impl<'a> ItemFile<'a> {
     pub fn sync(&self) -> Result<()> {
         Ok(self.file.sync_data()?)
     }
-}
-
-/// Resizes a buffer to `len` bytes. Running out of memory is an error, not an abort.
-pub fn resize_buffer(buffer: &mut Vec<u8>, len: usize) -> Result<()> {
-    buffer.try_reserve_exact(len.saturating_sub(buffer.len())).with_context(|| {
-        format!("cannot allocate a buffer of {len} bytes; free some memory, or raise `ulimit -v`")
-    })?;
-    buffer.resize(len, 0);
-    Ok(())
 }

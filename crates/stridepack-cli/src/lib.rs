@@ -1,5 +1,6 @@
 //! The `stridepack` command as a library function, so that both the executable and the Python package can run it.
 
+mod allocation;
 mod bench;
 mod info;
 mod item_file;
@@ -9,6 +10,7 @@ mod output;
 mod pack;
 mod picture;
 mod pieces;
+mod plural;
 mod python_literal;
 #[cfg(target_os = "linux")]
 mod run;
@@ -31,7 +33,7 @@ pub mod report;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -93,8 +95,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std:
         #[cfg(target_os = "linux")]
         Command::Run(arguments) => run::run(&arguments, install_dir),
         Command::Report(arguments) => report::run(&arguments),
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man { folder } => manual::pages(&folder),
+        Command::Completions { shell } => manual::completions(Command::command(), shell),
+        Command::Man { folder } => manual::pages(Command::command(), &folder),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {

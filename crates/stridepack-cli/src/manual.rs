@@ -4,19 +4,17 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::Command;
 
-use crate::Command;
-
-pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+pub fn completions(mut command: Command, shell: clap_complete::Shell) -> Result<()> {
     // Generate into memory first: `clap_complete` panics if it writes to a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "stridepack", &mut script);
+    clap_complete::generate(shell, &mut command, "stridepack", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }
 
-pub fn pages(folder: &Path) -> Result<()> {
+pub fn pages(command: Command, folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Command::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(command, folder))
         .with_context(|| format!("cannot write to {}", folder.display()))
 }

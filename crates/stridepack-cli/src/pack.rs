@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::allocation::resize_buffer;
 use crate::dtype::Dtype;
-use crate::item_file::{self, ItemFile, resize_buffer};
+use crate::item_file::{self, ItemFile};
 use crate::items::{self, Items, Placement};
 use crate::npy::{self, Header};
 use crate::output::{Sink, write_to_sink};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use stridepack::Committed;
 
-use crate::info::counted;
+use crate::plural::counted;
 
 const COLUMNS: usize = 64;
 const ROWS: usize = 4;

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use stridepack::internal::Number;
 use stridepack::{Order, Predefined, Target};
 
+use crate::allocation::resize_buffer;
 use crate::dtype::Dtype;
-use crate::item_file::{self, ItemFile, resize_buffer};
+use crate::item_file::{self, ItemFile};
 use crate::items::{self, Items, Placement};
 use crate::npy::{self, Header};
 use crate::output::ensure_different;

@@ -6,9 +6,10 @@ use stridepack::gpu::Region;
 
 use crate::allocation::try_collect;
 use crate::datatype::Type;
+use crate::gil::release_gil_if_large;
 use crate::gpu::Exposed;
 use crate::reader::Input;
-use crate::transfer::{Operation, Transfer, release_gil_if_large};
+use crate::transfer::{Operation, Transfer};
 
 type Object<'py> = Bound<'py, PyAny>;
 

@@ -3,41 +3,20 @@
 
 use std::borrow::Cow;
 use std::ffi::CStr;
-use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use pyo3::{ffi, intern};
 use stridepack::internal::{Buffer, Element, View};
 
-use crate::arrays::is_plain;
+use crate::array_layout::ArrayLayout;
 use crate::element::Held;
 use crate::error::Error;
 use crate::foreign::ForeignMemory;
-
-/// The layout of a strided buffer: its item size, and the length and byte stride of each axis.
-#[derive(Clone, Debug, PartialEq, Eq, FromPyObject, IntoPyObject)]
-pub struct ArrayLayout(pub usize, pub Vec<(i64, i64)>);
-
-impl fmt::Display for ArrayLayout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(item_size, axes) = self;
-        let tuple = |part: fn(&(i64, i64)) -> i64| {
-            let entries: Vec<_> = axes.iter().map(|axis| part(axis).to_string()).collect();
-            format!("({}{})", entries.join(", "), if axes.len() == 1 { "," } else { "" })
-        };
-        write!(
-            f,
-            "shape {}, strides {} and {item_size}-byte elements",
-            tuple(|axis| axis.0),
-            tuple(|axis| axis.1)
-        )
-    }
-}
+use crate::ndarray::{as_array, is_plain, signed};
 
 /// A buffer-protocol export, released on drop. It is boxed because a `Py_buffer` may point into itself.
 struct Export(Box<ffi::Py_buffer>);
@@ -62,30 +41,6 @@ pub struct Memory<'a, 'py> {
     /// It is of a subclass of `ndarray`, which may have a mask or a unit.
     pub is_subclass: bool,
     _export: Option<Export>,
-}
-
-/// Lengths or strides, as the engine takes them.
-#[inline(always)]
-pub fn signed<T: bytemuck::NoUninit>(list: &[T]) -> &[i64] {
-    bytemuck::cast_slice(list)
-}
-
-/// The object as a NumPy array. A plain type check would import NumPy, which is optional, so this first looks in
-/// `sys.modules`.
-#[inline(always)]
-pub fn as_array<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyUntypedArray>> {
-    static HAS_NUMPY: AtomicBool = AtomicBool::new(false);
-    if !HAS_NUMPY.load(Relaxed) {
-        // SAFETY: the thread is attached, and both objects are alive.
-        let module = unsafe {
-            ffi::PyDict_GetItem(ffi::PyImport_GetModuleDict(), intern!(object.py(), "numpy").as_ptr())
-        };
-        if module.is_null() || module == object.py().None().as_ptr() {
-            return None;
-        }
-        HAS_NUMPY.store(true, Relaxed);
-    }
-    object.cast().ok()
 }
 
 #[cold]

@@ -8,10 +8,12 @@ use stridepack::limits::MAX_LIST_LEN;
 use stridepack::{Datatype, Distribution, Order};
 
 use crate::allocation::{Iterable, Sequence};
-use crate::buffer::{ArrayLayout, Memory, as_array};
+use crate::array_layout::ArrayLayout;
+use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
 use crate::foreign::is_foreign;
+use crate::ndarray::as_array;
 
 /// A `Datatype`, or notation for one.
 pub struct TypeArgument(Datatype);

@@ -8,10 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 use stridepack::internal::Lengths;
 
-use crate::buffer::{ArrayLayout, as_array};
+use crate::array_layout::ArrayLayout;
 use crate::dlpack;
 use crate::element::Held;
 use crate::error::Error;
+use crate::ndarray::as_array;
 
 /// Whether the object must be read by DLPack or the CUDA array interface. The common buffer types are ruled out first,
 /// as that is faster.

@@ -2,6 +2,7 @@
 //! libraries.
 
 mod allocation;
+mod array_layout;
 mod arrays;
 mod batch;
 mod buffer;
@@ -12,10 +13,13 @@ mod element;
 mod error;
 mod exchange;
 mod foreign;
+mod gil;
 mod gpu;
 mod index_list;
+mod methods;
 mod missing;
 mod mpi4py;
+mod ndarray;
 mod reader;
 mod scale;
 mod transfer;
@@ -48,7 +52,7 @@ fn before_fork(py: Python<'_>) -> PyResult<()> {
     // A NumPy that is still being imported has no `ndarray` yet, and its C interface cannot be loaded.
     let numpy = py.import("sys")?.getattr("modules")?.call_method1("get", ("numpy",))?;
     if numpy.is_none() || numpy.hasattr("ndarray")? {
-        buffer::as_array(&none);
+        ndarray::as_array(&none);
     }
     if numpy.hasattr("ndarray")? {
         numpy::PyArrayDescrMethods::itemsize(&numpy::dtype::<u8>(py));

@@ -4,8 +4,9 @@ use pyo3::prelude::*;
 use stridepack::Op;
 use stridepack::internal::{Action, Buffer, Move, Operand, Packed, Side};
 
-use crate::buffer::{Memory, as_array};
+use crate::buffer::Memory;
 use crate::error::{Error, OrRaise};
+use crate::ndarray::as_array;
 
 /// `origins` are those of the move's two sides in their arrays.
 #[inline(always)]

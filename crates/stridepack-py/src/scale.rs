@@ -6,9 +6,9 @@ use stridepack::internal::{Action, Move, Side};
 
 use crate::buffer::Memory;
 use crate::error::Error;
+use crate::gil::release_gil_if_large;
 use crate::gpu::Exposed;
 use crate::reader::Input;
-use crate::transfer::release_gil_if_large;
 
 /// `factors` has the parts of alpha, and then those of beta.
 #[pyfunction]

@@ -13,33 +13,13 @@ use crate::buffer::Memory;
 use crate::datatype::Type;
 use crate::error::{Error, OrRaise};
 use crate::foreign::is_foreign;
+use crate::gil::{MIN_BYTES_TO_RELEASE_GIL, run_without_gil};
 use crate::gpu::{Exposed, StreamOrder};
 use crate::index_list::IndexList;
 use crate::missing;
 use crate::reader::Input;
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// A call that moves fewer bytes keeps the GIL: it ends before another thread could make use of it.
-const MIN_BYTES_TO_RELEASE_GIL: usize = 64 << 10;
-
-/// Runs `work`, which moves `bytes` bytes, and lets other Python threads run meanwhile if that is many.
-#[inline(always)]
-pub fn release_gil_if_large<T: Send>(
-    py: Python<'_>,
-    bytes: usize,
-    work: impl FnOnce() -> stridepack::Result<T> + Send,
-) -> PyResult<T> {
-    if bytes < MIN_BYTES_TO_RELEASE_GIL { work() } else { py.detach(work) }.or_raise()
-}
-
-/// # Safety
-/// As for [`Move::run`].
-#[inline(never)]
-unsafe fn run_without_gil(py: Python<'_>, job: Move) -> PyResult<()> {
-    // SAFETY: that is the same condition.
-    py.detach(|| unsafe { job.run() }.map(drop)).or_raise()
-}
 
 /// The operations, under MPI's names.
 const OPS: [(&str, Op); 14] = [
@@ -76,6 +56,13 @@ pub struct Items<'a> {
     /// `None` if the call has left it out.
     pub count: Option<usize>,
     pub origin: i64,
+}
+
+impl Type {
+    #[inline]
+    pub fn items(&self, count: Option<usize>, origin: i64) -> Items<'_> {
+        Items { datatype: self, count, origin }
+    }
 }
 
 /// What a transfer does with its items.
@@ -160,7 +147,7 @@ impl<'a> Transfer<'a> {
         arrays.extend(to.iter().map(|to| (to, true)).chain(list.iter().map(|list| (list, false))));
         let Exposed { buffers, order } = Exposed::of(py, &arrays, stream)?;
         if let (None, Some(order)) = (target, &order) {
-            let size = self.items.datatype.packed_size(self.packed_items(), false)?;
+            let size = self.items.datatype.packed_bytes(self.packed_items(), false)?;
             let new = py
                 .import("stridepack._gpu")?
                 .call_method1("allocate_packed", (source, size, order.device))?;
@@ -223,7 +210,7 @@ impl<'a> Transfer<'a> {
 
     /// Allocates the result of a pack, uninitialised.
     fn new_bytearray<'py>(&self, py: Python<'py>, source: &Memory) -> PyResult<Bound<'py, PyByteArray>> {
-        let size = self.items.datatype.packed_size(self.packed_items(), self.external32)?;
+        let size = self.items.datatype.packed_bytes(self.packed_items(), self.external32)?;
         if size >= MIN_BYTES_TO_RELEASE_GIL {
             // An empty range checks the source's bounds, so a wrong count is reported before a huge allocation.
             let items = Operand { indices: None, ..self.items.within(source, self.indices)? };

@@ -9,7 +9,7 @@ use stridepack_layout::Conversion;
 
 use super::LeaveOutOptions;
 use super::builds::{Compilers, pair};
-use crate::item_file::resize_buffer;
+use crate::allocation::resize_buffer;
 use crate::npy;
 use crate::output::write_bytes;
 

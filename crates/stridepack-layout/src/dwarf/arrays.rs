@@ -1,6 +1,6 @@
 //! Builds the types of arrays and SIMD vectors.
 
-use super::ReadResult;
+use super::common::ReadResult;
 use super::entry::{Entry, Value};
 use super::reader::Reader;
 use super::unit::Unit;

@@ -4,11 +4,11 @@ use std::thread::ScopedJoinHandle;
 
 use foldhash::HashSet;
 
+use super::common::{EntryRef, ReadResult};
 use super::files::Binary;
 use super::reader::Reader;
 use super::unit::{OutlineEntry, Unit, is_named_type, is_record};
 use super::units::Units;
-use super::{EntryRef, ReadResult};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Provenance};
 use crate::model::{Kind, Language, Platform, RecordKind, TypeRef};

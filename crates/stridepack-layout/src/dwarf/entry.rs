@@ -2,8 +2,8 @@
 
 use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, Operation, UnitOffset};
 
+use super::common::{EntryRef, ReadResult, Slice};
 use super::unit::Unit;
-use super::{EntryRef, ReadResult, Slice};
 use crate::error::FormatError;
 use crate::model::{MAX_SIZE, Platform, SourceLocation};
 use crate::name::printable;

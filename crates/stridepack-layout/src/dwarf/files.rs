@@ -6,7 +6,8 @@ use foldhash::HashSet;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
 
-use super::ReadResult;
+use super::common::ReadResult;
+use super::module::{Module, headers, split_id, split_ids};
 use super::sections::{MappedBytes, SectionSet, Sections};
 use crate::error::{Error, FormatError, Result};
 
@@ -16,15 +17,6 @@ const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 #[derive(Default)]
 pub struct Binary {
     pub(super) modules: Vec<Module>,
-}
-
-/// The DWARF of one file, or of one member of an archive.
-pub(super) struct Module {
-    pub name: String,
-    pub sections: Sections,
-    pub is_split: bool,
-    /// What `dwz` moved into a file that several binaries share.
-    pub supplement: Option<Sections>,
 }
 
 impl Binary {
@@ -120,7 +112,7 @@ impl Binary {
                 if !ids.contains(&id) && candidate.is_file() && !loaded.contains(candidate) {
                     let name = candidate.display().to_string();
                     let module = Module::new(&name, load(candidate, SectionSet::Split)?, true);
-                    let held = super::units::split_ids(&module).map_err(|fault| fault.in_binary(&name))?;
+                    let held = split_ids(&module).map_err(|fault| fault.in_binary(&name))?;
                     if held.contains(&id) {
                         loaded.insert(candidate.clone());
                         ids.extend(held);
@@ -137,12 +129,6 @@ impl Binary {
             }
         }
         Ok(())
-    }
-}
-
-impl Module {
-    fn new(name: &str, sections: Sections, is_split: bool) -> Self {
-        Self { name: name.into(), sections, is_split, supplement: None }
     }
 }
 
@@ -246,8 +232,8 @@ fn supplement(path: &Path, name: &str, file: &object::File) -> Result<Option<Sec
 /// The DWO ID and the `.dwo` path of each skeleton unit in these sections.
 fn split_units(sections: &Sections) -> ReadResult<Vec<(u64, PathBuf)>> {
     let (dwarf, mut found) = (sections.dwarf(), Vec::new());
-    for header in super::units::headers(&dwarf, sections)? {
-        if let Some(id) = super::units::split_id(&dwarf, &header)? {
+    for header in headers(&dwarf, sections)? {
+        if let Some(id) = split_id(&dwarf, &header)? {
             let unit = dwarf.unit(header)?;
             let name = unit.dwo_name()?.ok_or_else(|| FormatError::new("a skeleton unit names no file"))?;
             let folder = path_of(unit.comp_dir.map_or(&[], |folder| folder.slice()));

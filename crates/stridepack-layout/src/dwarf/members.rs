@@ -1,11 +1,11 @@
 //! Reads the members of a struct, class or union.
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::{Entry, Value};
 use super::methods::Methods;
 use super::reader::Reader;
 use super::scalars::as_stored;
 use super::unit::Unit;
-use super::{EntryRef, ReadResult};
 use crate::model::{
     Class, Declared, Enumerator, Kind, Language, Meaning, Member, RecordKind, Role, StatedAlignment, TypeRef,
     record,

@@ -1,9 +1,9 @@
 //! Reads what a C++ class's member functions mean for its callers: its virtual table, and how it is passed.
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::Entry;
 use super::reader::Reader;
 use super::unit::{Unit, is_record};
-use super::{EntryRef, ReadResult};
 use crate::model::VirtualFunction;
 
 #[derive(Default)]

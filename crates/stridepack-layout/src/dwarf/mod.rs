@@ -2,10 +2,12 @@
 
 mod arrays;
 mod catalog;
+mod common;
 mod entry;
 mod files;
 mod members;
 mod methods;
+mod module;
 mod names;
 mod origins;
 mod pointees;
@@ -18,13 +20,3 @@ mod units;
 
 pub use self::catalog::{Knowledge, PROBE, TypeFilter};
 pub use self::files::Binary;
-
-type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
-type ReadResult<T> = Result<T, crate::error::FormatError>;
-
-/// The location of an entry: its unit's number, and its offset in that unit.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct EntryRef {
-    unit: usize,
-    offset: usize,
-}

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
+use super::common::{EntryRef, ReadResult};
 use super::reader::Reader;
 use super::unit::{Unit, is_named_type, is_record};
-use super::{EntryRef, ReadResult};
 use crate::model::Language;
 
 /// Longer names are cut, so that those of deeply nested scopes cannot grow without bound.

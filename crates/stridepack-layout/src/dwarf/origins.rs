@@ -5,7 +5,7 @@
 
 use gimli::{AttributeValue, DwLang};
 
-use super::ReadResult;
+use super::common::ReadResult;
 use super::units::Units;
 
 #[derive(Default)]
@@ -15,9 +15,14 @@ struct Root {
     imports: Vec<usize>,
 }
 
-/// For each unit, the one whose language and producer it has. That is the first that imports it, at any remove, or else
-/// the first of its module and its language.
-pub fn of_each_unit(units: &Units) -> Vec<Option<usize>> {
+/// The compilation unit that a partial unit or a type unit came from.
+pub fn origin_of(units: &Units, unit: usize) -> Option<usize> {
+    units.origins.get_or_init(|| of_each_unit(units))[unit]
+}
+
+/// For each unit, the unit whose language and producer it inherits: the first to import it, directly or not, or else
+/// the first with the same module and language.
+fn of_each_unit(units: &Units) -> Vec<Option<usize>> {
     // A damaged unit is reported when it is read for its types.
     let roots: Vec<_> = (0..units.len()).map(|unit| root(units, unit).unwrap_or_default()).collect();
     let (mut origins, mut first_alike) = (vec![None; roots.len()], foldhash::HashMap::default());

@@ -1,9 +1,9 @@
 //! Reads what a pointer points to, and the signatures of functions.
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::Entry;
 use super::reader::Reader;
 use super::unit::{Unit, is_record};
-use super::{EntryRef, ReadResult};
 use crate::model::{Language, MAX_DEPTH, Pointee, Signature, TypeRef, too_deep};
 
 /// An entry under its typedefs and qualifiers.

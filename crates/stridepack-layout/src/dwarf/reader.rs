@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::Entry;
 use super::unit::Unit;
 use super::units::Units;
-use super::{EntryRef, ReadResult};
 use crate::model::{MAX_DEPTH, Type, TypeRef, too_deep};
 
 /// Units that refer to each other stay open, and their entries cached, up to these limits.

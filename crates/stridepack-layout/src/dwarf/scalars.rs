@@ -1,9 +1,9 @@
 //! Builds the types of numbers, enums and pointers, and gives numbers their byte order.
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::Entry;
 use super::reader::Reader;
 use super::unit::Unit;
-use super::{EntryRef, ReadResult};
 use crate::error::FormatError;
 use crate::model::{Alignment, Class, Enumerator, Kind, Meaning, SourceLocation, Type, TypeRef};
 

@@ -11,7 +11,7 @@ use gimli::{RunTimeEndian, SectionId};
 use memmap2::Mmap;
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
 
-use super::{ReadResult, Slice};
+use super::common::{ReadResult, Slice};
 use crate::error::{Error, FormatError, Result};
 use crate::model::{Machine, Platform};
 

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
+use super::common::{EntryRef, ReadResult};
 use super::entry::Entry;
 use super::reader::Reader;
 use super::unit::{Unit, is_record};
-use super::{EntryRef, ReadResult};
 use crate::model::{Alignment, AlignmentSource, Kind, Meaning, Pointee, SourceLocation, Type, TypeRef};
 
 impl<'a> Reader<'a> {

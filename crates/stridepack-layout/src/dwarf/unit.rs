@@ -7,8 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gimli::{AttributeValue, DwLang, DwTag, Dwarf};
 
+use super::common::{ReadResult, Slice};
+use super::origins::origin_of;
 use super::units::Units;
-use super::{ReadResult, Slice};
 use crate::error::FormatError;
 use crate::model::{Language, Platform, SourceLocation};
 use crate::name::printable;
@@ -57,7 +58,7 @@ impl<'a> Unit<'a> {
         let tag = inner.entry(inner.header.root_offset())?.tag();
         if producer.is_empty()
             && matches!(tag, gimli::DW_TAG_partial_unit | gimli::DW_TAG_type_unit)
-            && let Some(origin) = units.origin(number)
+            && let Some(origin) = origin_of(units, number)
         {
             let dwarf = &units.group(origin).dwarf;
             let inherited = language_and_producer(dwarf, &dwarf.unit(units.header(origin))?)?;

@@ -9,7 +9,7 @@ use stridepack::{Class, Error, Predefined};
 use super::errstate::{self, UNDERFLOW};
 use super::plain::Array;
 use crate::element::{Held, number_of};
-use crate::transfer::release_gil_if_large;
+use crate::gil::release_gil_if_large;
 
 /// A larger cast may be shared among threads, whose floating-point flags we do not see.
 const MAX_BYTES_ON_ONE_THREAD: usize = 1 << 20;

@@ -12,7 +12,7 @@ use super::errstate::{self, INVALID, OVERFLOW};
 use super::plain::{Array, empty};
 use crate::element::number_of;
 use crate::error::OrRaise;
-use crate::transfer::release_gil_if_large;
+use crate::gil::release_gil_if_large;
 
 /// Along a later axis, each of the earlier axes' entries takes a call. Unless such a call has this many indices or this many
 /// bytes, the indices become part of one datatype instead.

@@ -10,7 +10,7 @@ use super::copy::{ArrayCopy, run_watched};
 use super::plain::{Array, empty};
 use crate::allocation::{Sequence, try_collect};
 use crate::element::{is_record, number_of};
-use crate::transfer::release_gil_if_large;
+use crate::gil::release_gil_if_large;
 
 /// Arrays that lie side by side are copied in blocks of rows that cover about this many bytes, which stay in the first
 /// cache. A block has enough rows to repay a call, even if it then only fits the second.

@@ -14,6 +14,5 @@ pub use self::errstate::take_flags;
 pub use self::indexed::{add_rows, take_rows};
 pub use self::join::{copy_side_by_side, fill_fields, stack_last};
 pub use self::on_gpu::copy_on_gpu;
-pub use self::plain::indices_at;
-pub use self::plain::{Array, is_plain};
+pub use self::plain::{Array, indices_at};
 pub use self::whole::{copy_array, copy_masked, to_contiguous};

@@ -3,22 +3,12 @@
 use numpy::npyffi::PY_ARRAY_API;
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use stridepack::internal::{Buffer, Element, Number, View};
 use stridepack::{Class, Indices};
 
-use crate::buffer::{as_array, signed};
 use crate::element::number_of;
-
-/// Whether it is an `ndarray` or a `memmap`. Any other subclass, such as a masked array, may define copying differently.
-#[inline]
-pub fn is_plain(array: &Bound<PyUntypedArray>) -> bool {
-    static MEMMAP: OnceBox<Py<PyAny>> = OnceBox::new();
-    let find = || array.py().import("numpy")?.getattr("memmap").map(|class| Box::new(class.unbind()));
-    array.is_exact_instance_of::<PyUntypedArray>()
-        || MEMMAP.get_or_try_init(find).is_ok_and(|memmap| array.get_type().is(memmap))
-}
+use crate::ndarray::{as_array, is_plain, signed};
 
 /// A plain array that holds no Python objects.
 pub struct Array<'a, 'py> {

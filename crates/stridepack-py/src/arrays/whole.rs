@@ -8,7 +8,7 @@ use super::copy::{ArrayCopy, broadcast_strides, can_cast, casting_named, run_wat
 use super::plain::{Array, empty};
 use super::records::copy_records;
 use crate::element::{is_record, number_of};
-use crate::transfer::release_gil_if_large;
+use crate::gil::release_gil_if_large;
 
 /// With fewer elements, NumPy is done before a new shape has its kernel. So it has the first call on each. A cast builds
 /// datatypes, which takes longer.
