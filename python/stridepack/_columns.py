@@ -16,7 +16,7 @@ from ._tensors import as_array, as_dtype, holds_bfloat16, like, refuse_mixed_bfl
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-# Below this NumPy is done before the parts have been looked at.
+# Below this size our set-up costs more than NumPy's copy.
 _MIN_BYTES = 128 << 10
 _MIN_BYTES_PER_PART = 16 << 10
 # Parts that take turns in wider pieces share few cache lines, so each is copied by itself.

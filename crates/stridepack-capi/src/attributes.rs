@@ -52,7 +52,8 @@ pub unsafe extern "C" fn spk_key_create(
     key: *mut *mut spk_key,
 ) -> c_int {
     guard(|| {
-        // SAFETY: the caller vouches for the pointer.
+        // SAFETY: the C caller passes null or a place for the new handle, and null is refused before anything is
+        // written.
         let place = unsafe { out(key, "key") }?;
         let new = Arc::new(Key { copy: on_copy, delete: on_delete, state: UserPointer(state) });
         place.write(Arc::into_raw(new).cast_mut().cast());
@@ -76,7 +77,7 @@ pub unsafe extern "C" fn spk_type_set_attribute(
     key: *const spk_key,
     value: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handles.
+    // SAFETY: the C caller passes a live type and a live key.
     guard(|| unsafe {
         spk_type::resolve(r#type)?.attributes.replace(r#type, retain_key(key)?, Some(UserPointer(value)))
     })
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn spk_type_get_attribute(
     value: *mut *mut c_void,
     found: *mut c_int,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type and key, and outputs that are null or writable.
     guard(|| unsafe {
         let key = retain_key(key)?;
         let stored = spk_type::resolve(r#type)?.attributes.get(&key);
@@ -104,6 +105,6 @@ pub unsafe extern "C" fn spk_type_get_attribute(
 /// Deletes the value under a key, if there is one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_delete_attribute(r#type: *const spk_type, key: *const spk_key) -> c_int {
-    // SAFETY: the caller vouches for the handles.
+    // SAFETY: the C caller passes a live type and a live key.
     guard(|| unsafe { spk_type::resolve(r#type)?.attributes.replace(r#type, retain_key(key)?, None) })
 }

@@ -39,7 +39,7 @@ pub unsafe extern "C" fn spk_cast(
     to_count: usize,
     to: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duties are the same.
+    // SAFETY: `spk_cast_in_orders` needs the live types and valid items that the header requires for this call.
     unsafe {
         spk_cast_in_orders(
             SPK_NATIVE_ENDIAN,

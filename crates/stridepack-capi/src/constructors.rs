@@ -40,7 +40,7 @@ unsafe fn derive(
     result: *mut *mut spk_type,
     build: impl FnOnce(&Datatype) -> Outcome<Datatype>,
 ) -> c_int {
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the caller passes a constant or a live handle, and a `result` that is null or writable.
     unsafe { make(result, || build(&spk_type::resolve(item)?.datatype)) }
 }
 
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn spk_type_contiguous(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { derive(item, out, |item| Ok(Datatype::contiguous(count, item)?)) }
 }
 
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn spk_type_vector(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { derive(item, out, |item| Ok(Datatype::vector(count, blocklength, stride, item)?)) }
 }
 
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn spk_type_hvector(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { derive(item, out, |item| Ok(Datatype::hvector(count, blocklength, stride, item)?)) }
 }
 
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn spk_type_indexed(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `count` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::indexed(
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn spk_type_hindexed(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `count` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::hindexed(
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn spk_type_indexed_block(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `count` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::indexed_block(
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn spk_type_hindexed_block(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `count` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             Ok(Datatype::hindexed_block(
@@ -214,7 +214,7 @@ pub unsafe extern "C" fn spk_type_struct(
     types: *const *mut spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes `count` entries in each list, live types, and a place for the result.
     unsafe {
         make(out, || {
             let types = try_map(list(types, count, "types")?, "types", |&each| {
@@ -240,7 +240,7 @@ pub unsafe extern "C" fn spk_type_subarray(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `dimensions` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             let (sizes, subsizes, starts) = (
@@ -268,7 +268,7 @@ pub unsafe extern "C" fn spk_type_darray(
     item: *const spk_type,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `dimensions` entries in each list, and a place for the result.
     unsafe {
         derive(item, out, |item| {
             let (gsizes, dargs, psizes) = (
@@ -295,7 +295,7 @@ pub unsafe extern "C" fn spk_type_resized(
     extent: i64,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { derive(item, out, |item| Ok(Datatype::resized(lb, extent, item)?)) }
 }
 
@@ -319,7 +319,7 @@ pub unsafe extern "C" fn spk_type_consolidate(
     count: usize,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { derive(r#type, out, |item| Ok(item.consolidated(count)?)) }
 }
 
@@ -330,7 +330,8 @@ pub struct spk_builder(Builder);
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_builder_create(out: *mut *mut spk_builder) -> c_int {
     guard(|| {
-        // SAFETY: the caller vouches for the pointer.
+        // SAFETY: the C caller passes null or a place for the new handle, and null is refused before anything is
+        // written.
         unsafe { self::out(out, "out") }.map(|place| _ = place.write(boxed(spk_builder(Builder::default()))))
     })
 }
@@ -344,7 +345,7 @@ pub unsafe extern "C" fn spk_builder_append(
     displacement: i64,
     extent: i64,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and a live builder that no other thread is using.
     guard(|| unsafe {
         object_mut(builder, "builder")?.0.append(
             &spk_type::resolve(item)?.datatype,
@@ -359,7 +360,7 @@ pub unsafe extern "C" fn spk_builder_append(
 /// The struct of everything appended so far.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_builder_build(builder: *const spk_builder, out: *mut *mut spk_type) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live builder, and an `out` that is null or writable.
     unsafe { make(out, || Ok(object(builder, "builder")?.0.build()?)) }
 }
 

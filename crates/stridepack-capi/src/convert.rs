@@ -65,7 +65,7 @@ pub unsafe extern "C" fn spk_converter_create(
     peer: spk_architecture,
     out: *mut *mut spk_converter,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe {
         query(r#type, out, |_| {
             let committed = spk_type::committed(r#type)?.clone();
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn spk_converter_size(
     count: usize,
     size: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live converter, and a `size` that is null or writable.
     guard(|| unsafe {
         out(size, "size")?.write(object(converter, "converter")?.converter.packed_size(count)?);
         Ok(())
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn spk_external32_size(
     count: usize,
     out: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.external32()?.packed_size(count)?)) }
 }
 

@@ -63,7 +63,8 @@ pub unsafe extern "C" fn spk_cursor_pack(
     len: usize,
     done: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live cursor that no other thread is using, `len` writable bytes, and a `done` that
+    // is null or writable.
     guard(|| unsafe {
         let Direction::Pack(packer) = &mut object_mut(cursor, "cursor")?.0 else {
             return Err(Failure::new(
@@ -84,7 +85,8 @@ pub unsafe extern "C" fn spk_cursor_unpack(
     len: usize,
     done: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live cursor that no other thread is using, `len` readable bytes, and a `done` that
+    // is null or writable.
     guard(|| unsafe {
         let Direction::Unpack(unpacker) = &mut object_mut(cursor, "cursor")?.0 else {
             return Err(Failure::new(
@@ -102,7 +104,7 @@ pub unsafe extern "C" fn spk_cursor_unpack(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_flush(cursor: *mut spk_cursor) -> c_int {
     guard(|| {
-        // SAFETY: the caller vouches for the cursor.
+        // SAFETY: the C caller passes a live cursor that no other thread is using.
         if let Direction::Unpack(unpacker) = &mut unsafe { object_mut(cursor, "cursor") }?.0 {
             unpacker.flush();
         }
@@ -113,7 +115,7 @@ pub unsafe extern "C" fn spk_cursor_flush(cursor: *mut spk_cursor) -> c_int {
 /// Moves a cursor to any byte of its stream, or to the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_seek(cursor: *mut spk_cursor, offset: usize) -> c_int {
-    // SAFETY: the caller vouches for the cursor.
+    // SAFETY: the C caller passes a live cursor that no other thread is using.
     guard(|| match &mut unsafe { object_mut(cursor, "cursor") }?.0 {
         Direction::Pack(packer) => Ok(packer.seek(offset)?),
         Direction::Unpack(unpacker) => Ok(unpacker.seek(offset)?),
@@ -127,7 +129,7 @@ pub unsafe extern "C" fn spk_cursor_position(
     offset: *mut usize,
     remaining: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live cursor, and outputs that are null or writable.
     guard(|| unsafe {
         let (position, left) = match &object(cursor, "cursor")?.0 {
             Direction::Pack(packer) => (packer.position(), packer.remaining()),

@@ -46,7 +46,7 @@ pub unsafe extern "C" fn spk_type_get_envelope(
     type_count: *mut usize,
     combiner: *mut c_int,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and outputs that are null or writable.
     guard(|| unsafe {
         let contents = spk_type::resolve(r#type)?.datatype.contents();
         let (integers, types) = (out(integer_count, "integer_count")?, out(type_count, "type_count")?);
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn spk_type_get_contents(
     integers: *mut i64,
     types: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and lists with as much room as it states.
     guard(|| unsafe {
         let contents = spk_type::resolve(r#type)?.datatype.contents();
         let integers = out_array(integers, integer_room, contents.integers.len(), "integers")?;
@@ -83,7 +83,7 @@ pub unsafe extern "C" fn spk_type_get_contents(
 /// Names a type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_set_name(r#type: *const spk_type, name: *const c_char) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type and a terminated name.
     guard(|| unsafe {
         let name = try_to_string(text(name, "name")?, "the name")?;
         spk_type::resolve(r#type)?.datatype.set_name(name);
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn spk_type_get_name(
     room: usize,
     len: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `room` bytes at `buffer`, and a `len` that is null or writable.
     guard(|| unsafe { store_text(&spk_type::resolve(r#type)?.datatype.name(), buffer, room, len) })
 }
 
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn spk_type_notation(
     room: usize,
     len: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `room` bytes at `buffer`, and a `len` that is null or writable.
     guard(|| unsafe {
         store_text(&try_to_string(&spk_type::resolve(r#type)?.datatype, "the notation")?, buffer, room, len)
     })
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn spk_type_dump(
     room: usize,
     len: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, `room` bytes at `buffer`, and a `len` that is null or writable.
     guard(|| unsafe { store_text(&spk_type::resolve(r#type)?.datatype.dump(), buffer, room, len) })
 }
 
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn spk_type_description(
     bytes: *mut *const c_void,
     len: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and outputs that are null or writable.
     guard(|| unsafe {
         let (bytes, len) = (out(bytes, "bytes")?, out(len, "len")?);
         let description = spk_type::resolve(r#type)?.datatype.description();
@@ -156,7 +156,7 @@ pub unsafe extern "C" fn spk_type_from_description(
     sender: *mut spk_architecture,
     out: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes `len` readable bytes, and outputs that are null or writable.
     unsafe {
         make(out, || {
             let (datatype, architecture) = Datatype::from_description(array(bytes.cast(), len, "bytes")?)?;

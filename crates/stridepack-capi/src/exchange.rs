@@ -53,7 +53,7 @@ pub(crate) fn for_all_ranks(failure: Failure) -> Error {
 /// # Safety
 /// `list` is null, or has an entry for each of the view's axes.
 unsafe fn optional<'a>(list: *const i64, view: &View) -> Outcome<&'a [i64]> {
-    // SAFETY: that is the same condition.
+    // SAFETY: the list is not null, so the caller has given it an entry for each axis.
     if list.is_null() { Ok(&[]) } else { unsafe { array(list, view.lengths.len(), "list") } }
 }
 
@@ -68,7 +68,7 @@ unsafe fn starts_of<'a>(starts: *const i64, rank: usize) -> Outcome<&'a [i64]> {
             "`starts`, and each other list, needs one entry for each axis of its view",
         ));
     }
-    // SAFETY: that is the same condition.
+    // SAFETY: the caller has given `rank` entries, and null was refused above unless there are none.
     unsafe { array(starts, rank, "starts") }
 }
 
@@ -91,7 +91,7 @@ unsafe fn create<'a>(
     place: *mut *mut Plan,
     describe: impl FnOnce() -> Outcome<Vec<Array<'a>>>,
 ) -> c_int {
-    // SAFETY: those are the same conditions. A null place is an error before it is written.
+    // SAFETY: the caller passes a null or valid communicator, and a writable `place`; `out` refuses a null one.
     guard(|| unsafe {
         let arrays = out(place, "out").and_then(|_| describe()).map_err(for_all_ranks);
         let plan = Plan::new(Communicator::C(comm), arrays.as_deref().map_err(Error::clone), false)?;
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn spk_exchange_create(
 ) -> c_int {
     let none = std::ptr::null();
     let part = |view, starts| spk_part { view, starts, axes: none, blocks: none, grid: none };
-    // SAFETY: these are one part each.
+    // SAFETY: the count is 1, and each part holds the C caller's valid view and lists.
     unsafe {
         spk_exchange_create_parts(comm, 1, &part(has, has_starts), &part(wants, wants_starts), periods, out)
     }
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn spk_exchange_run(plan: *mut Plan) -> c_int {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_exchange_run_backwards(plan: *mut Plan, op: c_int) -> c_int {
-    // SAFETY: as above.
+    // SAFETY: the C caller passes a live plan, and keeps its arrays valid until the run has ended.
     guard(|| unsafe { Ok(object_mut(plan, "plan")?.run(Flow::Backwards, operation(op)?)?) })
 }
 
@@ -185,13 +185,13 @@ pub unsafe extern "C" fn spk_exchange_start(plan: *mut Plan) -> c_int {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_exchange_start_backwards(plan: *mut Plan, op: c_int) -> c_int {
-    // SAFETY: as above.
+    // SAFETY: the C caller passes a live plan, and keeps its arrays valid until the run has ended.
     guard(|| unsafe { Ok(object_mut(plan, "plan")?.start(Flow::Backwards, operation(op)?)?) })
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_exchange_wait(plan: *mut Plan) -> c_int {
-    // SAFETY: as above.
+    // SAFETY: the C caller passes a live plan, and keeps its arrays valid until the run has ended.
     guard(|| unsafe { Ok(object_mut(plan, "plan")?.wait()?) })
 }
 
@@ -238,7 +238,7 @@ pub(crate) unsafe fn allocate_shared(
     bytes: Outcome<usize>,
     place: *mut *mut c_void,
 ) -> Outcome {
-    // SAFETY: those are the same conditions. A null place is an error before it is written.
+    // SAFETY: the caller passes a null or valid communicator, and a writable `place`; `out` refuses a null one.
     unsafe {
         let memory = SharedBytes::new(comm, out(place, "out").and(bytes).map_err(for_all_ranks))?;
         place.write(memory.start().cast());

@@ -149,7 +149,7 @@ pub unsafe extern "C" fn spk_type_export(
     library: *const spk_mpi_library,
     out: *mut i32,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, a library whose functions are valid, and a place for the result.
     guard(|| unsafe {
         let (place, datatype) = (self::out(out, "out")?, &spk_type::resolve(r#type)?.datatype);
         let mut exporter = Exporter { library: object(library, "library")?, made: Vec::new() };

@@ -329,7 +329,7 @@ pub unsafe extern "C" fn spk_gpu_unpack_at(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duties are the same.
+    // SAFETY: `spk_gpu_accumulate_at` needs the valid types, buffers and stream that the header requires for this call.
     unsafe {
         spk_gpu_accumulate_at(
             SPK_REPLACE,

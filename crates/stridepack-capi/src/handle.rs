@@ -105,7 +105,7 @@ impl spk_type {
     /// Returns the committed type, committing it at first use.
     #[inline(always)]
     pub(crate) unsafe fn committed<'a>(handle: *const Self) -> Outcome<&'a CommittedType> {
-        // SAFETY: the caller's duty is the same.
+        // SAFETY: the caller passes a constant or a live handle.
         let object = unsafe { Self::resolve(handle) }?;
         object.committed.get().map_or_else(|| object.commit(), Ok)
     }
@@ -151,14 +151,14 @@ impl CommittedType {
     #[inline(always)]
     pub unsafe fn source<'a>(&self, count: usize, base: *const c_void) -> Outcome<Source<'a>> {
         self.check(count, base)?;
-        // SAFETY: the caller vouches for the items.
+        // SAFETY: the header requires the bytes that the items name from `base` to be readable.
         Ok(unsafe { Source::from_raw(base.cast()) })
     }
 
     #[inline(always)]
     pub unsafe fn target<'a>(&self, count: usize, base: *mut c_void) -> Outcome<Target<'a>> {
         self.check(count, base)?;
-        // SAFETY: the caller vouches for the items.
+        // SAFETY: the header requires the bytes that the items name from `base` to be writable.
         Ok(unsafe { Target::from_raw(base.cast()) })
     }
 }
@@ -166,6 +166,6 @@ impl CommittedType {
 /// Optimises a type now. Without this, that happens when it first moves data.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_commit(r#type: *const spk_type) -> c_int {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the caller passes a constant or a live handle.
     guard(|| unsafe { spk_type::committed(r#type) }.map(drop))
 }

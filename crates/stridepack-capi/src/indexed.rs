@@ -75,7 +75,7 @@ pub unsafe extern "C" fn spk_unpack_at(
     indices: *const c_void,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duties are the same.
+    // SAFETY: `spk_accumulate_at` needs the valid types, buffers and indices that the header requires for this call.
     unsafe {
         spk_accumulate_at(
             SPK_REPLACE,

@@ -60,7 +60,7 @@ pub(crate) fn release(object: &spk_type) {
 /// A type's integer handle, valid until the type is freed. A predefined type's is the value of its constant.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_c2f(r#type: *const spk_type, handle: *mut i32) -> c_int {
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the C caller passes a live type, and outputs that are null or writable.
     guard(|| unsafe {
         let place = out(handle, "handle")?;
         if Predefined::from_handle(r#type.addr()).is_some() {

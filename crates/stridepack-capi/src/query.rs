@@ -61,7 +61,7 @@ pub(crate) unsafe fn query<T>(
     result: *mut T,
     ask: impl FnOnce(&Datatype) -> Outcome<T>,
 ) -> c_int {
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the caller passes a constant or a live handle, and a `result` that is null or writable.
     guard(|| unsafe {
         let place = out(result, "out")?;
         place.write(ask(&spk_type::resolve(handle)?.datatype)?);
@@ -77,21 +77,21 @@ fn count_or_undefined(count: Option<u64>) -> i64 {
 /// The bytes of data in one item.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_size(r#type: *const spk_type, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.size() as i64)) }
 }
 
 /// The basic elements in one item.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_elements(r#type: *const spk_type, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.elements() as i64)) }
 }
 
 /// The lower bound, unless `lb` is null, and the extent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_extent(r#type: *const spk_type, lb: *mut i64, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and outputs that are null or writable.
     unsafe {
         query(r#type, out, |datatype| {
             store_if_wanted(lb, datatype.lb());
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn spk_type_true_extent(
     true_lb: *mut i64,
     out: *mut i64,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and outputs that are null or writable.
     unsafe {
         query(r#type, out, |datatype| {
             store_if_wanted(true_lb, datatype.true_lb());
@@ -123,21 +123,21 @@ pub unsafe extern "C" fn spk_type_is_contiguous(
     count: usize,
     out: *mut c_int,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.is_contiguous(count).into())) }
 }
 
 /// 1 if the displacements of one item's elements never decrease, else 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_is_monotonic(r#type: *const spk_type, out: *mut c_int) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.is_monotonic().into())) }
 }
 
 /// 1 if `count` items cover some byte twice, 0 if not, or `SPK_UNDEFINED` if finding out would cost too much.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_overlaps(r#type: *const spk_type, count: usize, out: *mut c_int) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe {
         query(r#type, out, |_| {
             Ok(spk_type::committed(r#type)?.inner.overlaps(count).map_or(SPK_UNDEFINED, c_int::from))
@@ -148,28 +148,28 @@ pub unsafe extern "C" fn spk_type_overlaps(r#type: *const spk_type, count: usize
 /// The elements in the first `bytes` of a stream, or `SPK_UNDEFINED` if they end inside one: `MPI_Get_elements`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_elements_in(r#type: *const spk_type, bytes: u64, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.elements_in(bytes)))) }
 }
 
 /// The items in `bytes` of a stream, or `SPK_UNDEFINED` if they end inside one: `MPI_Get_count`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_items_in(r#type: *const spk_type, bytes: u64, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.items_in(bytes)))) }
 }
 
 /// The bytes in the first `elements` of a stream, or `SPK_UNDEFINED`: for `MPI_Status_set_elements`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_bytes_in(r#type: *const spk_type, elements: u64, out: *mut i64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(count_or_undefined(datatype.bytes_in(elements)))) }
 }
 
 /// The one predefined type of which all the data is made, or null if there is none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_underlying(r#type: *const spk_type, out: *mut *mut spk_type) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe {
         query(r#type, out, |datatype| Ok(datatype.underlying().map(spk_type::constant).unwrap_or_default()))
     }
@@ -184,14 +184,14 @@ fn predefined(datatype: &Datatype) -> Outcome<Predefined> {
 /// A predefined type's `SPK_CLASS_` constant.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_class(r#type: *const spk_type, out: *mut c_int) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(predefined(datatype)?.class() as c_int)) }
 }
 
 /// A predefined type's `SPK_LANGUAGE_` constant.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_language(r#type: *const spk_type, out: *mut c_int) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(predefined(datatype)?.language() as c_int)) }
 }
 
@@ -206,7 +206,7 @@ pub unsafe extern "C" fn spk_type_match_size(
     let none = || {
         Failure::new(SPK_ERR_ARGUMENT, &format!("no predefined type of class {type_class} has {size} bytes"))
     };
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the C caller passes null or a place for the new handle, and null is refused before anything is written.
     unsafe {
         make(out, || Ok(class.and_then(|class| Predefined::matching(class, size)).ok_or_else(none)?.into()))
     }
@@ -226,7 +226,7 @@ pub unsafe extern "C" fn spk_compare_signatures(
     in_first: *mut *mut spk_type,
     in_second: *mut *mut spk_type,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes two live types, and outputs that are null or writable.
     unsafe {
         query(first, out, |first| {
             Ok(
@@ -257,7 +257,7 @@ pub unsafe extern "C" fn spk_type_signature_hash(
     count: usize,
     out: *mut u64,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.signature_hash(count)?)) }
 }
 
@@ -265,6 +265,6 @@ pub unsafe extern "C" fn spk_type_signature_hash(
 /// the same on every machine and in every release.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_layout_fingerprint(r#type: *const spk_type, out: *mut u64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |datatype| Ok(datatype.layout_fingerprint())) }
 }

@@ -11,7 +11,7 @@ use crate::status::guard;
 /// Adds a reference to a type. Release it with one more call of `spk_type_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_retain(r#type: *const spk_type) -> c_int {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the caller passes a constant or a live handle.
     guard(|| unsafe { spk_type::resolve(r#type) }.map(|object| _ = object.references.fetch_add(1, Relaxed)))
 }
 

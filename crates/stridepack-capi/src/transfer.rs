@@ -68,7 +68,7 @@ pub(crate) fn operation(op: c_int) -> Outcome<Op> {
 /// The bytes that `count` items pack to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_pack_size(r#type: *const spk_type, count: usize, out: *mut usize) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.inner.packed_size(count)?)) }
 }
 
@@ -109,7 +109,7 @@ unsafe extern "C" fn pack_slow_path(
     packed: *mut c_void,
     len: usize,
 ) -> c_int {
-    // SAFETY: the duties are those of `spk_pack`.
+    // SAFETY: the caller of `spk_pack` passes a live type, readable items, and `len` writable bytes apart from them.
     guard(|| unsafe {
         let committed = spk_type::committed(handle)?;
         committed.inner.pack(count, committed.source(count, base)?, packed_target(packed, len)?)?;
@@ -153,7 +153,7 @@ unsafe extern "C" fn unpack_slow_path(
     len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the duties are those of `spk_unpack`.
+    // SAFETY: the caller of `spk_unpack` passes a live type, writable items, and `len` readable bytes apart from them.
     guard(|| unsafe {
         let committed = spk_type::committed(handle)?;
         committed.inner.unpack(count, packed_source(packed, len)?, committed.target(count, base)?)?;
@@ -264,7 +264,7 @@ pub unsafe extern "C" fn spk_copy(
     to_count: usize,
     to: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller's duties are the same.
+    // SAFETY: `spk_accumulate_copy` needs the live types and valid items that the header requires for this call.
     unsafe {
         spk_accumulate_copy(
             SPK_REPLACE,
@@ -314,7 +314,7 @@ pub unsafe extern "C" fn spk_accumulate_copy(
 /// The number of contiguous segments in `count` items.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_iov_count(r#type: *const spk_type, count: usize, out: *mut u64) -> c_int {
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the C caller passes a live type, and an `out` that is null or writable.
     unsafe { query(r#type, out, |_| Ok(spk_type::committed(r#type)?.inner.segment_count(count)?)) }
 }
 

@@ -83,7 +83,8 @@ pub(crate) fn contiguous<'a>(view: &View<'a>, name: &str) -> Outcome<Buffer<'a>>
 /// As for [`Move::run`].
 #[inline(always)]
 pub(crate) unsafe fn run(from: Side, action: Action, to: Side) -> Outcome {
-    // SAFETY: that is the same condition.
+    // SAFETY: the caller guarantees that the source is readable, the target writable, and neither used by another
+    // thread.
     Ok(unsafe { Move::new(from, action, to).run() }.map(drop)?)
 }
 

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Axis, HAS, WANTS};
 
 const MAX_AXES: usize = 32;
-/// Sums of a few global indices then cannot overflow.
+/// The limit on a global index, low enough that a sum of a few cannot overflow.
 const MAX_INDEX: i64 = 1 << 60;
 /// Running backwards takes a block for each.
 const MAX_IMAGES: i64 = 1 << 16;
@@ -39,8 +39,8 @@ pub struct Placed<'a> {
 pub enum Array<'a> {
     /// The part that this rank has, and the part that it wants.
     Parts { has: Placed<'a>, wants: Placed<'a>, periods: &'a [i64] },
-    /// It wants all of `view`, and has all but so many `ghosts` at each end of each axis. The first element that it has is
-    /// at `starts`.
+    /// A halo: the rank wants all of `view`, and owns all but `ghosts` elements at each end of each axis. `starts` has
+    /// the global indices of the first element that it owns.
     Halo { view: View<'a>, starts: &'a [i64], ghosts: &'a [i64], periods: &'a [i64] },
 }
 
@@ -393,7 +393,8 @@ impl LocalArrays {
                 }
             }
         }
-        // Two boxes of one array meet only where their indices do, unless the box that holds both wraps round its rows.
+        // Two boxes of one array share memory only where their indices overlap, unless their bounding box wraps round
+        // its rows.
         for array in self.0.iter().filter(|array| array.is_in_place && !array.is_halo) {
             if array.footprints()?[0].1.commit()?.overlaps(1) != Some(false) {
                 return Err(overlap());

@@ -30,7 +30,7 @@ pub enum Channel {
     Messages(Messages),
 }
 
-/// The moves of one flow. Those of a straight route are made at its first use.
+/// The moves of one flow. Those for a straight route are made when that route is first used.
 #[derive(Default)]
 struct Moves {
     /// By direction.
@@ -58,7 +58,7 @@ pub struct Link {
     dealings: [Vec<(usize, Share)>; 2],
     buffers: Buffers,
     channel: Channel,
-    /// By flow and direction. On a ring only the sender's counts.
+    /// The estimates, by flow and direction. On a ring only the sender's estimate is used.
     pub estimates: [[Estimate; 2]; 2],
     moves: [Option<Moves>; 2],
     stages: [Stage; 2],
@@ -181,7 +181,7 @@ impl Link {
                             unmade.insert(TypedMessages::new(group.host, parcels.into_iter().flatten())?)
                         }
                     };
-                    // SAFETY: the run ends only once they have.
+                    // SAFETY: the messages end before the run does, and the caller keeps the arrays valid until then.
                     unsafe { typed.post(group, self.peer, arrays, direction == OUT) }?;
                     Stage::Typed
                 }
@@ -271,7 +271,7 @@ impl Link {
             stage => usize::from(stage == Stage::Offering),
         };
         for _ in 0..left {
-            // SAFETY: those are the same conditions.
+            // SAFETY: the run has begun, and the caller keeps its arrays valid.
             if !unsafe { self.send(run) }? {
                 break;
             }
@@ -345,7 +345,7 @@ unsafe fn read_direct(
     copies: &mut Option<Vec<[Piece; 2]>>,
     places: *const Place,
 ) -> Result<Answer> {
-    // SAFETY: there are that many.
+    // SAFETY: the caller passes one place for each of the dealings.
     let places = unsafe { std::slice::from_raw_parts(places, dealings.len()) };
     let Some(regions) = places.iter().map(|&[id, _]| Region::named(id)).collect::<Option<Vec<_>>>() else {
         return Ok(Answer::Declined);

@@ -13,7 +13,7 @@ use crate::transport::{Buffers, Messages, connect_rings};
 
 /// The most that one rank's buffers take. It leaves room for their headers within 64 MiB.
 const BUFFER_BYTES: usize = 60 << 20;
-/// A rank with very many peers gets parcels of this size, whatever they take in all.
+/// The smallest parcel. With very many peers, the buffers may then exceed `BUFFER_BYTES` in total.
 const LEAST_PARCEL: usize = 4 << 10;
 /// An element travels whole, in one message.
 const LARGEST_ELEMENT: i64 = 4 << 20;
@@ -21,7 +21,7 @@ const LARGEST_ELEMENT: i64 = 4 << 20;
 const RING: Buffers = Buffers { count: 4, capacity: 128 << 10 };
 const MESSAGES: Buffers = Buffers { count: 4, capacity: 2 << 20 };
 
-/// One rank's dealings with each other, by its own side.
+/// This rank's shares with each peer, indexed by this rank's side.
 type Peers = BTreeMap<usize, [Vec<(usize, Share)>; 2]>;
 
 pub struct Agreement {
@@ -68,7 +68,7 @@ pub fn negotiate(team: &Team, arrays: Result<&[Array]>, may_move: bool) -> Resul
         }))
     };
     let mut links = team.agree(peers.into_iter().map(link).collect::<Result<Vec<_>>>())?;
-    // Each rank starts with the next, so that they do not all turn to one at the same time.
+    // Each rank starts with the rank after it, so that they do not all contact the same rank at once.
     let earlier = links.partition_point(|link| link.peer < team.0.rank as usize);
     links.rotate_left(earlier);
     let [forwards, backwards] =
@@ -125,8 +125,8 @@ fn find_peers(team: &Team, arrays: &LocalArrays) -> Result<(Peers, Vec<(usize, S
     Ok((peers, own))
 }
 
-/// Those of a link, within the `most` that repay their room in the caches, and within an `allowance` of bytes. A parcel holds
-/// any one element, and an offer.
+/// The buffers for a link: at most `most`, past which they fit the caches badly, and within `allowance` bytes. A parcel
+/// must hold any one element, and an offer.
 fn buffers(
     arrays: &LocalArrays,
     dealings: &[Vec<(usize, Share)>; 2],

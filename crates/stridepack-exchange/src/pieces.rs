@@ -46,8 +46,8 @@ pub struct Cutter {
     layouts: HashMap<(usize, usize, Selection), Committed>,
 }
 
-/// The side whose numbers travel. Forwards that is the narrower. Backwards it is the target, since a combination cannot
-/// also cast.
+/// The side whose number type is sent. Forwards that is the narrower. Backwards it is the target, since a move that
+/// combines cannot also cast.
 pub fn packed_side(array: &LocalArray, flow: Flow) -> usize {
     let is_narrower = array.sides[WANTS].element_size() < array.sides[HAS].element_size();
     if flow == Flow::Forwards && is_narrower { WANTS } else { HAS }
@@ -264,7 +264,8 @@ impl Update {
     /// As for [`run`].
     #[inline(always)]
     unsafe fn run(self, from: Side, to: Side) -> Result<()> {
-        // SAFETY: those are the same conditions.
+        // SAFETY: the caller guarantees that the source is readable, the target writable, and neither used by another
+        // thread.
         unsafe {
             match self {
                 Self::Combine(op) => run(from, Action::Combine(op), to),
@@ -282,6 +283,6 @@ impl Update {
 unsafe fn run(from: Side, action: Action, to: Side) -> Result<()> {
     let mut job = Move::new(from, action, to);
     job.overlap = Overlap::RuledOut;
-    // SAFETY: those are the same conditions.
+    // SAFETY: the caller guarantees that both sides are valid and that a packed one lies apart, as `RuledOut` needs.
     Ok(unsafe { job.run() }.map(drop)?)
 }

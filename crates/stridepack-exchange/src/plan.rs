@@ -15,8 +15,8 @@ use crate::pieces::{Cutter, Piece, Update};
 use crate::routes::Trial;
 use crate::team::{Communicator, Team};
 
-/// A rank's own copy is cut into pieces, between which its links move on. In step with the rings, it finds the lines that
-/// they have just touched still in the caches. Messages only need a push now and then.
+/// A rank's local copy is cut into pieces, and its links make progress between them. Beside rings the pieces are small,
+/// to reuse the cache lines that the rings have just touched. Messages need only occasional progress.
 const OWN_PIECE_BESIDE_RINGS: usize = 128 << 10;
 const OWN_PIECE_BESIDE_MESSAGES: usize = 32 << 20;
 /// The size of a piece that is cast into a buffer and combined from there.
@@ -56,7 +56,7 @@ impl Plan {
     /// # Safety
     /// The communicator is null or valid.
     pub unsafe fn new(comm: Communicator, arrays: Result<&[Array]>, may_move: bool) -> Result<Self> {
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller passes a null or valid communicator.
         let team = unsafe { Team::new(comm) }?;
         let Agreement { arrays, links, own, trials } = negotiate(&team, arrays, may_move)?;
         let own_piece_bytes = match links.iter().any(Link::uses_messages) {
@@ -149,7 +149,7 @@ impl Plan {
         if op != Op::Replace {
             self.check_op(op)?;
         }
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller keeps the arrays valid, and leaves them alone, until `wait` has returned.
         unsafe { self.begin(flow, Update::Combine(op)) }
     }
 
@@ -162,7 +162,7 @@ impl Plan {
             self.prepare(flow)?;
         }
         let began = self.trials[flow as usize].is_open().then(Instant::now);
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller keeps the arrays valid, and leaves them alone, until `wait` has returned.
         let outcome = unsafe { self.send_and_copy(flow, update) };
         self.state = State::Running { flow, update, time: began.map(|began| began.elapsed()) };
         outcome.inspect_err(|error| self.state = State::Broken(error.clone()))
@@ -212,7 +212,8 @@ impl Plan {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.links.iter().all(|link| link.has_ended(OUT) && link.has_ended(IN)) {
             run.group.wait_until(|| {
-                // SAFETY: that is the same condition.
+                // SAFETY: the state is `Running`, so the run has begun; the caller of `start` keeps the arrays valid
+                // until now.
                 unsafe { step(&mut self.links, run) }.unwrap_or_else(|error| {
                     outcome = Err(error);
                     true
@@ -231,7 +232,7 @@ impl Plan {
     /// # Safety
     /// As for `start`.
     pub unsafe fn run(&mut self, flow: Flow, op: Op) -> Result<()> {
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller keeps the arrays valid during this call, and the run ends within it.
         unsafe { self.start(flow, op).and_then(|()| self.wait()) }
     }
 
@@ -244,7 +245,7 @@ impl Plan {
             !self.arrays.0.iter().any(|array| array.casts() || array.is_in_place),
             "a scaled run has two arrays of one type"
         );
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller keeps the arrays valid during this call, and the run ends within it.
         unsafe { self.begin(Flow::Forwards, Update::Scale(scaling)).and_then(|()| self.wait()) }
     }
 
@@ -267,7 +268,7 @@ impl Plan {
 unsafe fn step(links: &mut [Link], run: Run) -> Result<bool> {
     let (mut has_moved, mut may_receive) = (false, true);
     for link in links {
-        // SAFETY: those are the same conditions.
+        // SAFETY: the run has begun, and the caller keeps its arrays valid.
         has_moved |= unsafe { link.send(run)? | (may_receive && link.receive(run)?) };
         // Several peers may add to one element, so they take turns, and the sum does not depend on their timing.
         may_receive &= run.flow == Flow::Forwards || link.has_ended(IN);

@@ -15,7 +15,7 @@ use crate::pieces::Dealings;
 
 /// Reading shorter runs from another core's array moves whole cache lines there and back, for a few elements each.
 const LEAST_DIRECT_RUN: i64 = 256;
-/// Nor are runs that are shorter than a cache line worth a trial, for this route or for the MPI's datatypes.
+/// Runs shorter than a cache line get no trial, either of the direct route or of the MPI's datatypes.
 const LEAST_TRIED_RUN: i64 = 64;
 /// With less than this, waiting for the reader costs more than a second copy.
 const LEAST_DIRECT_BYTES: i64 = 16 << 10;
@@ -24,10 +24,10 @@ const SURELY_DIRECT_BYTES: i64 = 4 << 20;
 /// Open MPI overlaps packing with the transfer, which repays its slower packing from runs of this length.
 const LEAST_DATATYPE_RUN: i64 = 1 << 10;
 
-/// A trial's first stage times each choice on so many runs. Those within a factor of the best go on to the second.
+/// A trial's first stage times each choice on this many runs. Those within a factor of the best go on to the second.
 const FIRST_RUNS: usize = 2;
 const CLOSE: f64 = 1.25;
-/// That times each on about this many bytes, within these numbers of runs.
+/// The second stage times each choice on about this many bytes, within these numbers of runs.
 const SECOND_BYTES: u64 = 8 << 20;
 const SECOND_RUNS: [u64; 2] = [3, 15];
 /// Another choice must take at most this share of the estimate's time.

@@ -10,7 +10,7 @@ use stridepack_host::node::{HUGE_PAGE, LARGEST_PAGE, SharedMemory};
 use crate::error::{ErrorKind, Result};
 use crate::team::{Communicator, Team, node_number};
 
-/// No machine has this much, and a node's requests can be added without overflow.
+/// More than any machine has, yet small enough that a node's requests can be summed without overflow.
 const MAX_BYTES: usize = 1 << 46;
 
 /// One allocation of all the ranks of a node.
@@ -44,7 +44,7 @@ impl SharedBytes {
     /// # Safety
     /// The communicator is null or valid.
     pub unsafe fn new(comm: Communicator, len: Result<usize>) -> Result<Self> {
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller passes a null or valid communicator.
         let team = unsafe { Team::new(comm) }?;
         let no_memory =
             |len| ErrorKind::Memory.because(format!("could not allocate {len} bytes; ask for fewer"));
@@ -53,7 +53,8 @@ impl SharedBytes {
             team.agree(len.and_then(within_limit).and_then(|len| Ok((len, node_number()?))))?;
         let page = if len >= HUGE_PAGE { HUGE_PAGE } else { LARGEST_PAGE };
         let (node, room) = (team.node(number)?, len.max(1).next_multiple_of(page));
-        // The system refuses this at once if it has too little, where it would kill a process that filled shared memory.
+        // Try a private mapping first: the system refuses that at once if memory is short, whereas it kills a process
+        // that overfills shared memory.
         let private = team.agree(MmapMut::map_anon(room).map_err(|_| no_memory(len)))?;
         let members = node.gather(&[[room as u64, RandomState::new().hash_one(room) | 1]])?;
         let total = |members: &[[u64; 2]]| members.iter().map(|&[room, _]| room as usize).sum::<usize>();

@@ -200,7 +200,7 @@ impl<T: Pack, U: Pack + Unpack> Exchange<T, U> {
         let [held, wanted] = &self.elements;
         let views: Vec<_> =
             has.iter().zip(&wants).flat_map(|(has, wants)| [has.view(held), wants.view(wanted)]).collect();
-        // SAFETY: that is the same condition.
+        // SAFETY: the views describe the caller's arrays, which it keeps valid until the run has ended.
         unsafe { run(&mut self.plan, &views, how, work) }
     }
 }

@@ -91,7 +91,7 @@ impl<const IS_WRITABLE: bool> Numbers<'_, IS_WRITABLE> {
     /// `place` is null, or holds a `T` for the result's lifetime.
     #[inline(always)]
     pub unsafe fn one<T>(place: Address) -> Self {
-        // SAFETY: the same condition, for a length of one.
+        // SAFETY: the caller passes null or one `T`, which is a list of length one.
         unsafe { Self::new(place, 1, size_of::<T>() == size_of::<i64>()) }
     }
 

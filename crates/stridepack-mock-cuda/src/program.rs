@@ -188,7 +188,9 @@ fn instruction(text: &str, names: &HashMap<String, Operand>) -> Option<Instructi
             (&"v4", others) => (4, others),
             _ => (1, qualifiers),
         };
-        (operands.len() == elements + 2).then_some(())?;
+        if operands.len() != elements + 2 {
+            return None;
+        }
         Some(match qualifiers {
             ["param"] => Space::Parameter,
             ["global"] => Space::Global,

@@ -38,7 +38,7 @@ pub struct Settings {
     pub verify: bool,
     /// The size of the staging pool, if the user chose it. No call may then have a buffer outside the pool.
     pub staging_limit: Option<usize>,
-    /// The user's word that every rank of the job has the accelerator.
+    /// The user asserts that every rank of the job has the accelerator.
     pub all_ranks: bool,
     /// The most memory that this rank shares with its node.
     pub shared_mib: u32,

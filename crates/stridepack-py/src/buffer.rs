@@ -51,7 +51,7 @@ fn holds_objects(name: &str) -> PyErr {
 }
 
 impl<'a, 'py> Memory<'a, 'py> {
-    /// It is always inlined, as copying its narrow, fresh fields stalls the CPU.
+    /// Always inlined: returning the struct would copy fields that were just written, which stalls store forwarding.
     #[inline(always)]
     pub fn of(object: &'a Bound<'py, PyAny>, name: &'static str) -> PyResult<Self> {
         match as_array(object) {

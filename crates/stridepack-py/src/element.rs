@@ -19,7 +19,7 @@ pub const BFLOAT: u8 = b'E';
 
 const MAX_CACHED_RECORDS: NonZero<usize> = NonZero::new(256).unwrap();
 
-/// By the hash of the dtype, which is kept to tell dtypes with one hash apart.
+/// Records by the hash of their dtype. Each entry keeps its dtype, to detect collisions.
 type Records = LruCache<isize, Arc<(Py<PyArrayDescr>, Record)>, FixedState>;
 
 static RECORDS: ForkSafeMutex<Option<Records>> = ForkSafeMutex::new(None);
@@ -75,7 +75,8 @@ impl Held {
         }
     }
 
-    /// For a copy between arrays of this dtype. The gaps between a record's fields may hold other fields of a view's base.
+    /// The element for a copy between arrays of this dtype. A record is not copied as plain bytes, since in a view its
+    /// gaps may hold other fields of the base array.
     #[inline(always)]
     pub fn copied(dtype: &Bound<PyArrayDescr>) -> PyResult<Self> {
         if is_record(dtype) { Self::record(dtype) } else { Ok(Self::Plain(Element::Bytes(dtype.itemsize()))) }
@@ -113,12 +114,12 @@ pub fn is_record(dtype: &Bound<PyArrayDescr>) -> bool {
 /// The number that a dtype is, if it is one.
 #[inline(always)]
 pub fn number_of(dtype: &Bound<PyArrayDescr>) -> Option<Number> {
-    /// NumPy has no such dtype. That of `ml_dtypes`, and ours in `stridepack._tensors`, are both known by their name.
+    /// NumPy has no `bfloat16`. The dtypes of `ml_dtypes` and of `stridepack._tensors` are both recognised by name.
     #[cold]
     fn is_bfloat16(dtype: &Bound<PyArrayDescr>) -> bool {
         dtype.typeobj().name().is_ok_and(|name| name == "bfloat16")
     }
-    // Later numbers are those of other libraries' dtypes, whose kind may be any.
+    // Higher type numbers belong to other libraries' dtypes, whose `kind` cannot be trusted.
     let kind = if dtype.num() <= NPY_TYPES::NPY_HALF as c_int { dtype.kind() } else { b'V' };
     let size = dtype.itemsize();
     let number =

@@ -22,6 +22,7 @@ pub fn release_gil_if_large<T: Send>(
 /// As for [`Move::run`].
 #[inline(never)]
 pub unsafe fn run_without_gil(py: Python<'_>, job: Move) -> PyResult<()> {
-    // SAFETY: that is the same condition.
+    // SAFETY: the caller guarantees that the source is readable, the target writable, and neither used by another
+    // thread.
     py.detach(|| unsafe { job.run() }.map(drop)).or_raise()
 }

@@ -24,9 +24,9 @@ pub struct StreamOrder {
     stream: usize,
     /// The arrays' own streams, where they differ from the call's.
     others: SmallVec<[usize; 2]>,
-    /// The caller chose the stream, and so orders what follows.
+    /// The caller chose the stream, and so is responsible for ordering later work after it.
     is_chosen: bool,
-    /// An array's library cannot be made to wait on a stream.
+    /// Some array's library cannot be made to wait on a stream, so the call must block.
     blocks: bool,
 }
 
@@ -39,7 +39,8 @@ fn stream_handle(stream: &Object) -> PyResult<usize> {
 }
 
 impl<'py> Exposed<'py> {
-    /// Each array comes with whether it is written. It is a GPU's call if one lies there, or if there is a `stream`.
+    /// Each array is paired with whether it is written. The call runs on a GPU if any array is there, or if `stream` is
+    /// given.
     pub fn of(py: Python<'py>, arrays: &[(&Input, bool)], stream: Option<&Object<'py>>) -> PyResult<Self> {
         let mut order = StreamOrder {
             device: None,
@@ -50,7 +51,8 @@ impl<'py> Exposed<'py> {
         };
         let mut buffers: SmallVec<_> = arrays.iter().map(|(input, _)| input.array.bind(py).clone()).collect();
         let mut last_asked = None;
-        // A library that tells its current stream comes first, since any other must be given the call's.
+        // First take the libraries that report their current stream, since the others must be told which stream the
+        // call uses.
         for is_known in [true, false] {
             for (&(input, is_written), buffer) in arrays.iter().zip(&mut buffers) {
                 let Some(reader) = input.reader() else {

@@ -35,7 +35,7 @@ impl<'a> IndexList<'a> {
                 .map(|(_, stride)| stride);
             let is_in_c_order = view.contiguous().is_some() && steps.is_sorted_by(|a, b| a > b);
             let model = match view.element {
-                // SAFETY: there are none.
+                // SAFETY: the length is 0 and the pointer is aligned, so nothing is read.
                 Element::Number(number) if is_in_c_order => unsafe {
                     indices_at(number, std::ptr::dangling::<u64>().cast(), 0)
                 },

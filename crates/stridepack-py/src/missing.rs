@@ -66,7 +66,7 @@ fn check_values(job: &Move, arrays: [&Memory; 2], origins: [i64; 2], keeps_times
     Ok(())
 }
 
-/// That of an array of Astropy's or unyt's. A record array would give its field of that name.
+/// The unit of an Astropy or unyt array. On a record array the same attribute would give a field.
 fn unit_of<'py>(array: &Memory<'_, 'py>) -> Option<Bound<'py, PyAny>> {
     let has_fields = || array.object.getattr("dtype")?.getattr("names").map(|names| !names.is_none());
     if !array.is_subclass || has_fields().unwrap_or(true) {

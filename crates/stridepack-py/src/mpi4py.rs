@@ -34,7 +34,8 @@ impl<'py> Mpi4py<'py> {
         match argument {
             MpiArgument::Integer(integer) => integer.into_bound_py_any(py),
             MpiArgument::List(list) => {
-                // Python makes the integers from raw bytes, so that running out of memory is its own error.
+                // Python builds the integers from raw bytes, so that running out of memory raises `MemoryError` and
+                // does not abort.
                 let bytes = PyBytes::new_with(py, size_of_val(*list), |bytes| {
                     bytes
                         .as_chunks_mut()

@@ -229,7 +229,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    /// The engine's move, unless an array has a mask, a NaT or a unit that it would ignore.
+    /// Builds the engine's move. Fails if an array has a mask, a NaT or a unit that the move would ignore.
     #[inline(always)]
     pub fn as_move(
         &self,

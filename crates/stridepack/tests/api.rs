@@ -15,7 +15,7 @@ fn an_origin_lets_a_type_reach_backwards() {
     ));
     assert_eq!(reversed.pack(1, Source::new(&data).with_origin(12), &mut packed), Ok(16));
     assert_eq!(packed, [4, 3, 2, 1]);
-    // The second call takes the short way to the kernel, and must be checked as well.
+    // The second call takes the fast path, and must be checked as well.
     for origin in [8, 16, i64::MIN, i64::MAX] {
         assert!(reversed.pack(1, Source::new(&data).with_origin(origin), &mut packed).is_err());
     }

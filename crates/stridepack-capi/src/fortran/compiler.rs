@@ -63,7 +63,7 @@ pub struct Compiler {
 /// The descriptor has a `T` at this offset.
 #[inline(always)]
 unsafe fn read<T>(descriptor: *const Descriptor, offset: usize) -> T {
-    // SAFETY: so it lies within the descriptor.
+    // SAFETY: the caller has found a `T` at this offset, and the read needs no alignment.
     unsafe { descriptor.byte_add(offset).cast::<T>().read_unaligned() }
 }
 

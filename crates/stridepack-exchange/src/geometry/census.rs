@@ -19,7 +19,7 @@ pub struct Census<'a> {
     pub periods: &'a [i64],
 }
 
-/// One rank's dealings, each with the other rank.
+/// What one rank sends and receives, each share with the rank at its other end.
 #[derive(Debug, Default)]
 pub struct Shares {
     /// What it has that others want.
@@ -40,7 +40,7 @@ impl Census<'_> {
     pub fn shares_of(&self, rank: usize) -> Result<Shares> {
         let (has, wants, mut shares) = (self.part(rank, HAS), self.part(rank, WANTS), Shares::default());
         shares.own = Share::between(has, wants, self.periods);
-        // Each rank starts with the next, so that they do not all turn to one at the same time.
+        // Each rank starts with the rank after it, so that they do not all contact the same rank at once.
         for other in (rank + 1..self.ranks).chain(0..rank) {
             let (their_has, their_wants) = (self.part(other, HAS), self.part(other, WANTS));
             if Share::between(their_has, has, self.periods).is_some() {
@@ -81,7 +81,8 @@ impl Census<'_> {
         wants.slice(wants.count_before(start)..wants.count_before(end))
     }
 
-    /// How many elements of a part none of `owners` has. If two of those have one element, they will say so themselves.
+    /// How many elements of a part none of `owners` has. If two owners have the same element, those ranks report the
+    /// overlap.
     fn missing_from(&self, part: &[Axis], owners: &[usize]) -> i64 {
         let shares =
             owners.iter().filter_map(|&owner| Share::between(self.part(owner, HAS), part, self.periods));
@@ -90,7 +91,7 @@ impl Census<'_> {
         })
     }
 
-    /// Halves a part that lacks some element until only that one is left.
+    /// Bisects a part that has an unowned element, until only that element is left.
     fn first_missing(&self, mut part: Vec<Axis>, owners: &[usize]) -> Vec<i64> {
         while let Some(axis) = part.iter().position(|axis| axis.len > 1) {
             let whole = part[axis];

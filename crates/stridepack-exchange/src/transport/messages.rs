@@ -60,14 +60,14 @@ impl Window {
 
     fn retire_oldest(&mut self) {
         self.requests.pop_front();
-        // Starting again from the first buffer keeps to those that are in the cache.
+        // When the queue is empty, restart from the first buffer, to reuse those that are still in the cache.
         self.oldest = if self.requests.is_empty() { 0 } else { (self.oldest + 1) % self.buffers };
     }
 }
 
 impl Drop for Window {
     fn drop(&mut self) {
-        // After a failure the MPI may still be using them.
+        // After a failure the MPI may still be using the buffers.
         if !self.requests.is_empty() {
             std::mem::forget(std::mem::take(&mut self.memory));
         }

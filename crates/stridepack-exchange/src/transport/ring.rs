@@ -30,7 +30,7 @@ struct Receipts {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label {
     pub flow: Flow,
-    /// It holds no data, but the places from which the receiver may read it.
+    /// The slot holds no data, only the places from which the receiver may read the data directly.
     pub is_offer: bool,
 }
 

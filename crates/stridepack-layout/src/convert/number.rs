@@ -96,7 +96,9 @@ impl Number {
             _ => b'u',
         };
         let number = |it: &Self| {
-            (it.shift == 0 && it.bits.is_multiple_of(8)).then_some(())?;
+            if it.shift != 0 || !it.bits.is_multiple_of(8) {
+                return None;
+            }
             let order = if it.big_endian { ByteOrder::Big } else { ByteOrder::Little };
             Some(internal::Number::new(internal::Number::of_kind(kind, it.bits as usize / 8)?.element, order))
         };

@@ -144,7 +144,8 @@ impl<'a> StagingBuffer<'a> {
         }
     }
 
-    /// Gives `work` each block with its part of the memory, or else returns the GPU that has that memory.
+    /// Calls `work` with each block and its part of the staging memory. If that memory is on a GPU, returns the GPU
+    /// instead.
     #[inline(always)]
     fn each_on_cpu(&mut self, work: impl Fn(&TypedBuffer, &mut [u8])) -> Option<u32> {
         match self.memory.on_cpu() {
@@ -185,8 +186,8 @@ impl<'a> StagingBuffer<'a> {
         self.canary = Some(canary);
     }
 
-    /// Whether the host has written nothing, although it counts `len` bytes. A short buffer has one byte of marker. That
-    /// may also be the message's, so it is trusted only after truncation, when `len` is `usize::MAX`.
+    /// Whether the host has written nothing, although it reports `len` bytes. A short buffer's marker is one byte,
+    /// which the message could match by chance, so it is trusted only after truncation, when `len` is `usize::MAX`.
     #[inline]
     fn is_canary_intact(&mut self, len: usize) -> bool {
         self.canary.is_some_and(|canary| match self.memory.len() < CANARY {

@@ -13,7 +13,7 @@ use crate::staged::collective::{self, Buffers};
 /// As for [`CollectiveBuffer::new`].
 #[inline(always)]
 unsafe fn checked<'a>([send, receive]: [Arguments; 2]) -> Buffers<'a> {
-    // SAFETY: the same condition.
+    // SAFETY: the caller passes the buffers of the program's collective call, which MPI requires to be valid.
     unsafe { [CollectiveBuffer::new(send), CollectiveBuffer::new(receive)] }
 }
 
@@ -23,7 +23,7 @@ unsafe fn checked<'a>([send, receive]: [Arguments; 2]) -> Buffers<'a> {
 macro_rules! collectives {
     ($($name:ident / $large:ident, $nonblocking:ident / $nonblocking_large:ident, $init:ident / $init_large:ident
        ($($argument:tt)*) $pattern:expr, $buffers:expr => |$send:ident, $receive:ident| ($($passed:expr),*);)*) => {
-        // Every rank must vote or abstain, by whichever name it calls.
+        // Every rank must vote or abstain, whether it calls the `MPI_` or the `PMPI_` name.
         intercept! { BLOCKING, alike, |code| synchronising(after_collective(comm, code)); $(
             $name / $large: ($($argument)*, comm: Handle)
             unless collective::passes_blocking($pattern, &checked($buffers), comm, IS_PMPI),

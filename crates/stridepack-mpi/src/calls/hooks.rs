@@ -49,7 +49,7 @@ unsafe fn attach(is_in_time: bool) {
     let has_libc_started = !unsafe { environ }.is_null();
     if has_libc_started && !cfg!(test) {
         dynamic::look_through(|address| entry_at(address).map(Entry::original));
-        // SAFETY: the same condition.
+        // SAFETY: the caller runs while the loader initialises an object, so the loader's lock is held.
         unsafe { loader::attach(intercepts(), scalapack::ENTRIES, is_in_time) };
     }
 }
@@ -58,7 +58,7 @@ unsafe fn attach(is_in_time: bool) {
 /// was meant for `gprof`. For us it is the moment at which a newly loaded MPI has been bound, but not yet used.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __gmon_start__() {
-    // SAFETY: that code is run by the loader.
+    // SAFETY: only a library's start-up code calls this, while the loader initialises that library.
     unsafe { attach(true) }
 }
 

@@ -34,7 +34,7 @@ intercept! { TYPE_FREE, alike, local;
 }
 
 fn start(code: Code) -> Code {
-    // If a profiler follows us, its call of `PMPI_Init` has come here first.
+    // Guards against starting twice: if a profiler is loaded after us, its call of `PMPI_Init` reaches us too.
     static HAS_STARTED: AtomicBool = AtomicBool::new(false);
     if code == SUCCESS
         && let Some(host) = state::running().filter(|_| !HAS_STARTED.swap(true, Relaxed))

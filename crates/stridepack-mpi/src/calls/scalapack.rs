@@ -70,7 +70,7 @@ unsafe fn call(entry: &Entry, routine: &Routine, arguments: &Arguments) {
     };
     let Some(_inside) = Inside::enter() else { return original() };
     measured(|| {
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller passes the program's arguments, which are valid as ScaLAPACK requires.
         unsafe { scalapack::serve_or(routine, arguments, original) };
         SUCCESS
     });

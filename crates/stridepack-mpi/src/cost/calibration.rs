@@ -35,7 +35,7 @@ pub fn fits_budget(budget: f32, packs: PackTimes, items: &TypedBuffer, on_zeros:
     let left = budget - packing - if on_zeros { ZEROS } else { 0.0 };
     let faulting =
         |reach: Range<i64>| if on_zeros { ZEROS_PER_BYTE * (reach.end - reach.start) as f32 } else { 0.0 };
-    // The reach comes last, since asking for it commits the type.
+    // Test the reach last, since computing it commits the type.
     left >= 0.0 && items.reach().is_some_and(|reach| faulting(reach) <= left)
 }
 

@@ -23,8 +23,8 @@ const GAIN_DIVISOR: f32 = 4.0;
 const MAX_CALIBRATIONS: u32 = 3;
 /// The largest factor by which a calibrated time for the host's pack is assumed to be wrong.
 const CALIBRATION_ERROR: f32 = 2.0;
-/// Calibration needs a committed type. So in a close choice, a layout that seems to gain nothing is still committed
-/// once its calls have taken this many times as long as that would.
+/// Calibration needs a committed type. So if the choice is close, a layout that seems to gain nothing is still
+/// committed, once its calls have taken this many times as long as committing would.
 const COMMIT_TIME_DIVISOR: f32 = 32.0;
 /// The choice for a persistent request is made once, assuming that it will be started this many times.
 const EXPECTED_STARTS: f32 = 256.0;
@@ -168,7 +168,7 @@ pub(super) fn commit_if_repaid(blocks: &[TypedBuffer], largest: &TypedBuffer, ga
 /// The verdict of the trial for calls like this one, if they have one.
 fn trial(largest: &TypedBuffer, transfer: Transfer, expected: &Estimate, estimated: bool) -> Option<Verdict> {
     let is_collective = match transfer.route {
-        // A persistent request's choice cannot be changed.
+        // No trial for a persistent request, whose choice cannot be changed later.
         _ if transfer.data == DataAccess::Persistent => return None,
         Route::Message | Route::GuardedReceive => false,
         Route::CollectiveSend | Route::AllgatherSend | Route::CollectiveReceive => true,

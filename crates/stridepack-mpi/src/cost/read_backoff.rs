@@ -18,7 +18,8 @@ use crate::types::{CONSTRUCTOR_ENTRIES, Runs, TypeLayout, UnreadType};
 
 /// An unread type is assumed to consist of struct members of this many bytes.
 const SHORTEST_LIKELY_RUN: f32 = 8.0;
-/// The overhead of this decision, which every call pays until its type has been read. So reading saves at least this.
+/// The cost of deciding whether to read a type. Every call pays it until the type is read, so reading saves at least
+/// this.
 const DECISION_COST: f32 = 10.0;
 /// A call with fewer bytes is not estimated: it cannot repay a read, and the estimate would be much of its time.
 const MIN_ESTIMATED_BYTES: f32 = 256.0;

@@ -13,7 +13,7 @@ use crate::state::paths::Path;
 /// The nanoseconds that sharing saves on one buffer of a call. They are negative where it loses.
 #[derive(Clone, Copy, Default)]
 pub struct SharingGain {
-    /// Against the better of the other two ways, which takes `others_time`.
+    /// The gain over the faster of staging and passing through, which takes `others_time`.
     pub over_others: f32,
     pub others_time: f32,
     /// Against the host alone, for each byte.
@@ -37,7 +37,7 @@ pub fn sharing_gain(blocks: &[TypedBuffer], route: Route) -> SharingGain {
     SharingGain { over_others: best - shared, others_time: best, saving: (others.host - shared) / call.bytes }
 }
 
-/// What a vote adds to a collective that has a root, besides the costs of its buffers.
+/// The time that a vote adds to a collective with a root, besides the costs of its buffers.
 pub fn lockstep(host: &Host) -> f32 {
     HostCosts::of(host.family, Path::SharedMemory).sharing.lockstep
 }

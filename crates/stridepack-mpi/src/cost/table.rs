@@ -204,7 +204,7 @@ const fn mpich(rendezvous: RunByRun) -> HostCosts {
             RouteCosts { run_by_run, ..MESSAGE },
             LOCAL,
             RouteCosts { run_by_run, ..COLLECTIVE_SEND },
-            // It copies the block to the receive buffer, and sends it from there.
+            // MPICH copies the block to the receive buffer, and sends it from there.
             RouteCosts { our_packs: 1.0, ..COLLECTIVE_SEND },
             RouteCosts { run_by_run, ..COLLECTIVE_RECEIVE },
             file(FILE_WRITE, 8.0, 0.06),
@@ -222,7 +222,7 @@ pub static MVAPICH: HostCosts = mpich(RunByRun { from_bytes: 16_300.0, ..RENDEZV
 /// MPICH 3.4 has no such protocol, and packs a list entry by entry.
 pub static OLDER_MPICH: HostCosts = HostCosts {
     pack: PackCosts { call: 300.0, strided: 1.1, listed: 8.0, member: 40.0, misses: 1.0 },
-    // It does not see that nested types make one long run, and copies their items singly.
+    // This MPICH does not see that nested types make one long run, and copies their items one by one.
     pack_error: 64.0,
     sharing: SHARING,
     routes: [
@@ -246,7 +246,7 @@ const fn intel(route: RouteCosts) -> RouteCosts {
 
 pub static INTEL: HostCosts = HostCosts {
     pack: PackCosts { call: 250.0, strided: 1.1, listed: 10.0, member: 35.0, misses: 1.0 },
-    // It is built on MPICH 3.4, and is as slow with nested types.
+    // Intel MPI is built on MPICH 3.4, and is as slow with nested types.
     pack_error: OLDER_MPICH.pack_error,
     sharing: SharingCosts { extra_copies_uncached: 0.1, ..SHARING },
     routes: [

@@ -50,7 +50,7 @@ impl Pattern {
         matches!(self, Self::NeighbourAllgather | Self::NeighbourAlltoall)
     }
 
-    /// The fingerprint of a call, but for its arrays.
+    /// The fingerprint of a call's arguments, excluding its arrays.
     #[inline(always)]
     pub fn fingerprint(
         self,

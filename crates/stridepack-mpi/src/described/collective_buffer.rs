@@ -84,7 +84,7 @@ impl Arguments {
         }
     }
 
-    /// Whether it is known, without asking the host anything, that staging has nothing to gain.
+    /// Whether staging is already known not to help, so that the host need not be asked about any type.
     #[inline(always)]
     pub fn passes(&self) -> bool {
         if self.form == Form::Typed {
@@ -94,7 +94,8 @@ impl Arguments {
         }
     }
 
-    /// Adds all but the arrays. A predefined type's count matters only roughly, so that one entry serves many counts.
+    /// Adds every argument but the arrays. A predefined type's count is rounded, so that one cache entry serves many
+    /// counts.
     #[inline(always)]
     pub(super) fn add_to(&self, fingerprint: Fingerprint) -> Fingerprint {
         let count = if self.passes() { self.count.leading_zeros().into() } else { self.count };

@@ -8,7 +8,7 @@ use crate::settings::SETTINGS;
 use crate::state::{self, fast_path};
 use crate::types;
 
-/// Whether a call on these types has nothing to be counted.
+/// Whether a call on these types can be left out of the report.
 #[inline(always)]
 pub fn passes<const N: usize>(datatypes: [Handle; N]) -> bool {
     !SETTINGS.counts_calls || datatypes.into_iter().all(fast_path::passes)

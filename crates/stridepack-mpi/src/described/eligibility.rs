@@ -70,7 +70,7 @@ impl BufferUse {
     #[inline(always)]
     pub fn only_items<'a>(&mut self, buffer: Buffer<'a>) -> Result<TypedBuffer<'a>, Declined> {
         let items = self.items(buffer, buffer.count())?;
-        // A persistent request is chosen for once, so it has no baseline.
+        // A persistent request's choice is made only once, so it is never passed through to time a baseline.
         if self.transfer.data != DataAccess::Persistent && items.begin_operation() {
             self.obstacle.get_or_insert(Reason::Baseline);
         }
@@ -162,7 +162,8 @@ impl BufferUse {
             Some(_) => items.check_bounds(is_written),
             None => items.check_on_cpu(memory, is_written),
         });
-        // A host that is not CUDA-aware relies on us for a GPU's memory, so that is never left to it for a baseline.
+        // A host that is not CUDA-aware cannot handle GPU memory, so such a buffer is never passed through to time a
+        // baseline.
         let obstacle = self.obstacle.filter(|&reason| device.is_none() || reason != Reason::Baseline);
         checked.err().or(obstacle).map_or(Ok((placement, memory)), |reason| Err(decline(blocks, reason)))
     }

@@ -21,7 +21,7 @@ pub(super) struct Peers {
     pub listed: Option<Vec<c_int>>,
     /// A rank that is left out: this one, where its own block stays in place.
     pub except: Option<c_int>,
-    /// One block is for all of them. Otherwise each has its own.
+    /// All the peers get the same block. Otherwise each has its own.
     pub have_one_block: bool,
 }
 
@@ -115,7 +115,7 @@ impl<'a> Side<'a> {
         (0..self.blocks).map(|block| self.counts.get(block).unwrap_or(self.buffer.count))
     }
 
-    /// Whether it is known, without reading any type, that staging has nothing to gain.
+    /// Whether staging is already known not to help, so that the host need not be asked about any type.
     pub fn passes(&self) -> bool {
         let passes = |block| {
             self.counts.get(block) == Some(0) || self.datatypes.handle(block).is_none_or(fast_path::passes)

@@ -78,7 +78,7 @@ pub unsafe fn attach(
         }
         ControlFlow::Continue(())
     });
-    // SAFETY: that is the same condition.
+    // SAFETY: the caller runs while the loader initialises an object, so the loader's lock is held.
     unsafe { attach_to_scalapack(routines) };
 }
 
@@ -147,8 +147,8 @@ fn plan(intercept: &'static Intercept, host: &Range<usize>, ours: &Range<usize>,
     }
 }
 
-/// Whether the global scope has another definition than the host's `own`. A program's stub that only jumps to an
-/// imported function is none.
+/// Whether the global scope defines this name other than by the host's `own`. A program's stub that only jumps to an
+/// imported function does not count.
 fn is_defined_elsewhere(name: &CStr, own: Option<usize>) -> bool {
     first(name).is_some_and(|found| {
         Some(found) != own && definition_in(&objects::span_around(found), name).is_some()

@@ -84,7 +84,7 @@ mod frames {
         _unwinder: Library,
     }
 
-    /// The answer never changes, since the unwinder aborts if it is asked to remove a frame that it was not given.
+    /// Cached for good, since the unwinder aborts if it is asked to remove a frame that it was never given.
     fn frame_list() -> Option<&'static FrameList> {
         static LIST: OnceBox<Option<FrameList>> = OnceBox::new();
         let find = || {

@@ -58,7 +58,7 @@ impl Operation {
         Self { comparison, number, bytes, progress: Mutex::default() }
     }
 
-    /// The third operation, then one in 16, and later one in 128.
+    /// Whether to pass this operation through as a baseline: the third, then one in 16, and later one in 128.
     pub(super) fn is_baseline(&self) -> bool {
         let period = if self.number < 128 { 16 } else { 128 };
         let may_measure = SETTINGS.profile.is_some() && SETTINGS.measures_time() && !forcing::is_forced();
@@ -74,8 +74,8 @@ impl Operation {
         &self.comparison
     }
 
-    /// Divides a call's time among its operations. One of a kind that is never converted gets none, or it would hide part
-    /// of the others' gain.
+    /// Divides a call's time among its operations. Kinds that are never converted get none, or they would hide part of
+    /// the others' gain.
     pub(super) fn divide(time: Duration, operations: &[Arc<Self>]) {
         let has_converted = |operation: &&Arc<Self>| lock(&operation.comparison.0).converted_bytes > 0.0;
         let mut gaining: Vec<_> = operations.iter().filter(has_converted).collect();

@@ -48,7 +48,8 @@ pub struct Totals {
     credits: Vec<Credit>,
 }
 
-/// A type's part in the converted operations of one comparison. A collective's may be another type's.
+/// A type's part in the converted operations of one comparison. In a collective, the comparison may belong to another
+/// type.
 #[derive(Clone)]
 struct Credit {
     comparison: Arc<Comparison>,
@@ -82,7 +83,8 @@ pub fn note_missed_sharing(time: f32, gain: f32) {
     }
 }
 
-/// Where the calls were quicker than estimated, the gain is taken to be as much smaller.
+/// The time that `--all-ranks` would have saved. If the calls ran faster than estimated, the gain is scaled down to
+/// match.
 pub(super) fn missed_by_not_sharing() -> Duration {
     let measured: Duration = listed().iter().map(|(_, totals)| totals.time()).sum();
     let (time, gain) = (UNSHARED_TIME.load(Relaxed), MISSED_GAIN.load(Relaxed));

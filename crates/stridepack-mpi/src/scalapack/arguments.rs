@@ -158,7 +158,7 @@ impl<'a> Call<'a> {
     /// # Safety
     /// As for `read`.
     pub unsafe fn operands(&self) -> Option<[Operand; 2]> {
-        // SAFETY: that is the same condition.
+        // SAFETY: the call's arguments are the program's, which are valid as ScaLAPACK requires.
         let [source, target] = unsafe { [self.operand(0)?, self.operand(1)?] };
         let [read, written] = [&source, &target].map(Operand::view);
         let is_usable = |view: &View| {

@@ -28,8 +28,8 @@ impl Drop for Inside {
     }
 }
 
-/// Whether a communicator that is being made is a routine's own, as all its members know. It ends with the call, and so
-/// would not repay being set up for sharing.
+/// Whether every member knows that the communicator being made is internal to a ScaLAPACK routine. It is freed when the
+/// routine returns, so setting it up for sharing would not pay.
 #[inline]
 pub fn are_all_ranks_inside() -> bool {
     IS_INSIDE.get() && shared::consensus().is_some_and(|consensus| consensus.has_one_scalapack)

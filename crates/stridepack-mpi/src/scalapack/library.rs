@@ -12,7 +12,8 @@ use crate::loader;
 /// `BLACS_GET`'s code for the system context of a grid.
 const SYSTEM_CONTEXT: i64 = 10;
 
-/// An integer goes by value in a whole word, and by reference as the start of one. So these suit either width.
+/// Integers are passed by value in a whole word, and by reference as the start of one, so these signatures work for
+/// both 32-bit and 64-bit libraries.
 type GridInfo = unsafe extern "C" fn(i64, &mut i64, &mut i64, &mut i64, &mut i64);
 type Get = unsafe extern "C" fn(i64, i64, &mut i64);
 type ToCommunicator = unsafe extern "C" fn(i64) -> Handle;
@@ -51,7 +52,7 @@ impl Scalapack {
     #[cold]
     fn find() -> Option<Self> {
         let library = Library::hold(&loader::scalapack_path()?)?;
-        // MKL's BLACS is a library that its ScaLAPACK does not name. If there are two, either might be in use.
+        // MKL's ScaLAPACK does not list its BLACS as a dependency. If two are loaded, we cannot tell which is in use.
         let address = |name: &CStr| match (library.symbol(name), dynamic::first(name)) {
             (Some(own), Some(global)) if own != global => None,
             (own, global) => own.or(global),
@@ -77,7 +78,7 @@ impl Scalapack {
     /// `array` is the address of more than `index` of the library's integers.
     #[inline]
     pub unsafe fn read(&self, array: usize, index: usize) -> i64 {
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller passes more than `index` integers, and `is_wide` gives their width.
         unsafe {
             match self.is_wide {
                 true => with_exposed_provenance::<i64>(array).add(index).read_unaligned(),
@@ -104,7 +105,7 @@ impl Scalapack {
     /// This rank is in the context.
     pub unsafe fn communicator(&self, context: i64) -> Handle {
         let mut handle = 0;
-        // SAFETY: that is all that BLACS requires.
+        // SAFETY: BLACS requires this rank to be in the context, which the caller guarantees.
         unsafe {
             (self.get)(context, SYSTEM_CONTEXT, &mut handle);
             (self.to_communicator)(self.value(handle))
@@ -123,7 +124,8 @@ unsafe fn are_integers_wide(grid_info: GridInfo, numroc: Numroc) -> Option<bool>
     let share = unsafe {
         // There is no such context, so it writes -1.
         grid_info(-1, &mut rows, &mut 0, &mut 0, &mut 0);
-        // The first of two ranks gets half of as much of the length as is read.
+        // `numroc` gives the first of two ranks half of the length, so its result shows how many bits of the length it
+        // read.
         numroc(&length, &1, &0, &0, &2)
     };
     match (rows, share) {
@@ -155,7 +157,7 @@ mod tests {
 
     #[test]
     fn both_libraries_must_show_one_width() {
-        // SAFETY: the functions stand for those.
+        // SAFETY: the fakes have the signatures of the BLACS and ScaLAPACK functions that they replace.
         let found = |grid_info, numroc| unsafe { are_integers_wide(grid_info, numroc) };
         assert_eq!(
             [found(grid_info::<i32>, numroc::<i32>), found(grid_info::<i64>, numroc::<i64>)],

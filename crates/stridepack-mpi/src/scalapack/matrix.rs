@@ -64,7 +64,7 @@ impl Distribution {
     }
 
     /// A rank's part of `len` elements from `offset`, and the local index of its first. `None` if they start in a first
-    /// block that has more left than any other holds.
+    /// block whose remainder is longer than a regular block.
     fn part(
         &self,
         [offset, len]: [i64; 2],

@@ -37,13 +37,13 @@ const IS_FULL: u64 = 4;
 /// # Safety
 /// The arguments are as the routine requires.
 pub unsafe fn serve_or(routine: &Routine, arguments: &Arguments, original: impl FnOnce()) {
-    // SAFETY: that is the same condition.
+    // SAFETY: the caller passes the program's arguments, which are valid as ScaLAPACK requires.
     let call = unsafe { Call::read(routine, arguments) };
     let bytes = call.as_ref().map_or(0, Call::bytes_per_rank);
     let named = || (TypeStats::named(describe(routine, call.as_ref().ok()), 0), Instant::now());
     let counting = SETTINGS.counts_calls.then(named);
     let stats = counting.as_ref().map(|(stats, _)| &**stats);
-    // SAFETY: as above.
+    // SAFETY: the caller passes the program's arguments, which are valid as ScaLAPACK requires.
     let outcome = call.and_then(|call| unsafe { serve(&call, stats) });
     if outcome.is_err() {
         original();
@@ -90,7 +90,7 @@ unsafe fn serve(call: &Call, stats: Option<&TypeStats>) -> Result<(), Reason> {
     let is_baseline =
         stats.is_some_and(|stats| Attribution::begin_operation(stats, Role::Scalapack, bytes as usize));
     let cost = if is_forced { 0 } else { PLAN_COST + PLAN_COST_PER_PEER * (group.size as u64 - 1) };
-    // SAFETY: that is the same condition, and every rank of the grid makes the call.
+    // SAFETY: the caller passes valid arguments, and ScaLAPACK requires every rank of the grid to make the call.
     unsafe { vote_and_run(group, call, [work, cost], is_baseline) }
 }
 
@@ -108,7 +108,7 @@ unsafe fn vote_and_run(
     [bytes, cost]: [u64; 2],
     is_baseline: bool,
 ) -> Result<(), Reason> {
-    // SAFETY: that is the same condition.
+    // SAFETY: the call's arguments are the program's, which are valid as ScaLAPACK requires.
     let operands = unsafe { call.operands() };
     let Scaling { alpha, beta, conjugates } = call.scaling;
     let common = (call.number, call.shape, call.transposes);
@@ -138,7 +138,7 @@ unsafe fn vote_and_run(
         } else if flags & IS_FULL != 0 && !plans.evict() {
             return Err(Reason::NoRoomForPlan);
         }
-        // Periods make a missing element an error, where an edge would hide it.
+        // Declare the axes periodic, so that a missing element is an error and is not taken to lie beyond an edge.
         let array =
             Array::Parts { has: operands[0].placed(), wants: operands[1].placed(), periods: &call.shape };
         // SAFETY: BLACS gave the communicator.
@@ -159,7 +159,7 @@ unsafe fn vote_and_run(
 /// The source can be read, and the target written.
 unsafe fn run(plan: &mut Plan, operands: &[Operand; 2], scaling: Scaling) -> stridepack_exchange::Result<()> {
     plan.set_arrays(&operands.each_ref().map(Operand::view))?;
-    // SAFETY: that is the same condition.
+    // SAFETY: the plan's arrays are now the operands; the caller guarantees that they can be read and written.
     unsafe {
         if scaling == Scaling::COPY {
             plan.run(Flow::Forwards, stridepack::Op::Replace)

@@ -21,8 +21,8 @@ pub enum Stance {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ballot {
     pub stance: Stance,
-    /// A hash of the lengths that the rank sends, less one of those that it expects. Unless the members' add up to zero,
-    /// their arguments disagree, and the host must report that.
+    /// A hash of the lengths that the rank sends, minus a hash of those that it expects. If the members' values do not
+    /// sum to zero, their arguments disagree, and the host must report that.
     pub balance: u32,
     /// The nanoseconds that sharing would save, and that the call would take without it.
     pub gain: f32,

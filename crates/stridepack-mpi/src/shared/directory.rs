@@ -10,7 +10,7 @@ pub const MAX_COMMUNICATORS: usize = 2000;
 #[repr(C)]
 pub struct Directory {
     is_locked: AtomicBool,
-    /// It stays set. Otherwise one member might find no room, and a later one find some.
+    /// Never cleared. Otherwise one member of a communicator might find the directory full, and a later one find room.
     is_full: AtomicBool,
     /// Each communicator's identity, and how many of its members have yet to leave. An entry with none is free.
     entries: [(AtomicU64, AtomicU32); MAX_COMMUNICATORS],

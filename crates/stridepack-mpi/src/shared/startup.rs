@@ -70,7 +70,7 @@ pub fn summary() -> Option<String> {
     })
 }
 
-/// Stops sharing. A rank that is still running may make further calls with this one's last callbacks.
+/// Stops sharing. Other ranks may still make collective calls with this rank's last callbacks in `MPI_Finalize`.
 pub fn finish() {
     if let Some(node) = NODE.get() {
         node.header(node.ranks.rank).has_left.store(true, Release);

@@ -207,7 +207,7 @@ pub fn count_persistent(
     })
 }
 
-/// Whether a persistent collective has nothing to be counted.
+/// Whether a persistent collective can be left out of the profile.
 #[inline(always)]
 pub fn passes_persistent() -> bool {
     fast_path::passes_everything() || !SETTINGS.counts_calls

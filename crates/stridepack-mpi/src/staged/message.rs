@@ -129,7 +129,7 @@ fn stage<'a>(
     match kind.data() {
         DataAccess::Readable => staging.pack(),
         DataAccess::Unreadable => staging.set_canary(),
-        // Each start does one of those, and counts as a converted call.
+        // A persistent request packs or unpacks at each start, and each start counts as a converted call.
         DataAccess::Persistent => return Ok(staging),
     }
     staging.note_converted();

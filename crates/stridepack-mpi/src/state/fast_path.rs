@@ -41,7 +41,7 @@ pub fn key(handle: Handle) -> usize {
     handle.0 & MASK.load(Relaxed)
 }
 
-/// Whether a call on this type has nothing to gain.
+/// Whether a call on this type goes straight to the host, because converting cannot help.
 #[inline(always)]
 pub fn passes(datatype: Handle) -> bool {
     RANGES.iter().any(|[start, len]| key(datatype).wrapping_sub(start.load(Relaxed)) < len.load(Relaxed))

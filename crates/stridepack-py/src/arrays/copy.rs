@@ -16,8 +16,8 @@ const MAX_BYTES_ON_ONE_THREAD: usize = 1 << 20;
 
 /// A copy between two arrays that the engine can make.
 pub struct ArrayCopy<'a> {
-    /// The addresses of the source and the target. Views are built from these only where they are used, since copying
-    /// one that is fresh stalls the CPU.
+    /// The addresses of the source and the target. Views are built only where they are used, since copying a struct
+    /// that was just written stalls store forwarding.
     addresses: [usize; 2],
     lengths: &'a [i64],
     target_strides: &'a [i64],
@@ -88,7 +88,7 @@ impl<'a> ArrayCopy<'a> {
         match unsafe { Move::new(Side::View(from), self.action, Side::View(to)).run() } {
             // The result depends on the order of the writes, so let NumPy choose it.
             Err(Error::Overlap { .. }) => Ok(false),
-            // For a value out of range NumPy has a warning, and a result that depends on the CPU.
+            // Leave an out-of-range value to NumPy, which warns about it and gives a result that depends on the CPU.
             outcome => outcome.map(|moved| !moved.was_out_of_range || self.is_beyond_numpy),
         }
     }
@@ -109,13 +109,16 @@ pub fn broadcast_strides(view: &View, lengths: &[i64]) -> Option<Lengths> {
     let missing = lengths.len().checked_sub(view.lengths.len())?;
     let mut strides = Lengths::from_elem(0, missing);
     for ((&length, &stride), &wanted) in view.lengths.iter().zip(view.strides).zip(&lengths[missing..]) {
-        (length == 1 || length == wanted).then_some(())?;
+        if length != 1 && length != wanted {
+            return None;
+        }
         strides.push(if length == 1 { 0 } else { stride });
     }
     Some(strides)
 }
 
-/// Whether the engine casts one to the other just as NumPy does. That warns of an imaginary part that is dropped.
+/// Whether the engine's cast matches NumPy's. Complex to real does not, since NumPy warns that it drops the imaginary
+/// part.
 #[inline(always)]
 pub fn are_castable([from, to]: [Number; 2]) -> bool {
     let is_real = !matches!(to.element.class(), Class::Complex | Class::Logical);
@@ -133,8 +136,8 @@ pub fn narrowed_size([from, to]: [Number; 2]) -> Option<usize> {
     (part(to)? < part(from)?).then_some(to.size())
 }
 
-/// Runs some copies, which move `bytes` in all and have this least [`narrowed_size`]. Returns false if NumPy must do them
-/// again, as it must where `errstate` asks to be told of an underflow.
+/// Runs some copies, which move `bytes` in all and have this least [`narrowed_size`]. Returns false if a copy declines,
+/// or if there was an underflow that `errstate` wants reported; the caller then uses NumPy.
 #[inline(always)]
 pub fn run_watched(
     py: Python<'_>,

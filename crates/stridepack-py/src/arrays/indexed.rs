@@ -19,7 +19,7 @@ use crate::gil::release_gil_if_large;
 const MIN_INDICES_PER_CALL: usize = 64;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
-/// NumPy has taken fewer rows before that datatype could be built.
+/// With fewer rows, building that datatype costs more than NumPy's whole `take`.
 const MIN_ROWS_FOR_A_TYPE: usize = 512;
 
 /// The rows of a view that `indices` names. `row` is the view's own `row_type`.
@@ -35,7 +35,7 @@ fn rows_at<'a>(view: &View, row: &'a Committed, indices: Indices<'a>, offset: i6
 unsafe fn run(from: Side, op: Op, to: Side) -> stridepack::Result<bool> {
     let mut job = Move::new(from, Action::Combine(op), to);
     job.overlap = Overlap::RuledOut;
-    // SAFETY: those are this function's own conditions.
+    // SAFETY: the caller guarantees that both sides are valid, and that the target lies apart, as `RuledOut` needs.
     match unsafe { job.run() } {
         Err(Error::IndexOutOfRange { .. } | Error::Overlap { .. }) => Ok(false),
         outcome => outcome.map(|_| true),
@@ -55,7 +55,7 @@ pub fn take_rows<'py>(
     let (Some(table), Some(index_array)) = (Array::of(table), Array::of(indices)) else { return Ok(None) };
     let indices = match (index_array.indices(), mode.extract::<&str>()) {
         (Some(indices), Ok("raise" | "wrap")) => indices.allowing_negative(),
-        // NumPy takes a huge unsigned index for a negative one.
+        // NumPy treats a huge unsigned index as negative.
         (Some(indices), Ok("clip")) if index_array.dtype.kind() == b'u' => indices,
         (Some(indices), Ok("clip")) => indices.clipping(),
         _ => return Ok(None),
@@ -136,7 +136,7 @@ pub fn add_rows(
         return Ok(false);
     };
     let py = table.object.py();
-    // Half precision is added in single, where its overflow raises no flag.
+    // Halves are added in single precision, so their overflow raises no floating-point flag.
     let is_half = (number.element.class(), number.size()) == (Class::Float, 2);
     let is_ours = number.is_castable()
         && number.element.class() != Class::Logical

@@ -17,7 +17,8 @@ use crate::gil::release_gil_if_large;
 const BLOCK_BYTES: usize = 16 << 10;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
-/// Runs copies whose first axes have one length, in turns. Returns false if NumPy must do them, or do them again.
+/// Runs copies whose first axes have the same length, a block of rows at a time. Returns false if any copy declines;
+/// the caller then uses NumPy for all.
 fn run_side_by_side(py: Python<'_>, copies: &[ArrayCopy], bytes: usize) -> PyResult<bool> {
     let Some(first) = copies.first() else { return Ok(true) };
     let rows = first.views()[1].lengths[0] as usize;

@@ -33,7 +33,8 @@ impl<'a, 'py> Array<'a, 'py> {
             .filter(|array| unsafe { (*array.object.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE != 0)
     }
 
-    /// One field of each of its records, unless that is an array or is empty. `entry` is its own in `dtype.fields`.
+    /// One field of each record, or `None` if the field is an array or is empty. `entry` is the field's value in
+    /// `dtype.fields`.
     pub fn field(&self, entry: &Bound<'py, PyAny>) -> Option<Self> {
         let (dtype, offset): (Bound<PyArrayDescr>, _) = entry.extract().ok()?;
         (!dtype.has_subarray() && dtype.itemsize() > 0).then_some(Self { dtype, offset, ..*self })
@@ -51,7 +52,7 @@ impl<'a, 'py> Array<'a, 'py> {
         self.object.len() * self.dtype.itemsize()
     }
 
-    /// The array, with its elements taken to be these, which have their size.
+    /// A view that treats each element as `element`, which must have the dtype's size.
     #[inline]
     pub fn view(&self, element: Element<'a>) -> View<'a> {
         View::new(self.start(), element, signed(self.object.shape()), signed(self.object.strides()))

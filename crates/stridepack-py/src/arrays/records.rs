@@ -10,13 +10,14 @@ use super::plain::Array;
 use crate::element::{is_record, number_of};
 use crate::error::OrRaise;
 
-/// NumPy has done a smaller copy before its fields have been matched.
+/// Below this size, matching the fields costs more than NumPy's copy.
 const MIN_BYTES: usize = 8 << 10;
 
 /// Arrays of nested records are spelled out, up to this many fields.
 const MAX_FIELDS: usize = 1 << 10;
 
-/// NumPy allows the cast. Returns false if it must do the copy, or do it again.
+/// Copies records whose cast NumPy allows. Returns false if it declines, perhaps after writing; the caller then uses
+/// NumPy.
 pub fn copy_records(target: &Array, source: &Array) -> PyResult<bool> {
     let stride = |array: &Array| match array.object.strides() {
         &[stride] => Some(stride as i64),

@@ -10,8 +10,8 @@ use super::records::copy_records;
 use crate::element::{is_record, number_of};
 use crate::gil::release_gil_if_large;
 
-/// With fewer elements, NumPy is done before a new shape has its kernel. So it has the first call on each. A cast builds
-/// datatypes, which takes longer.
+/// With fewer elements, making a kernel for a new shape costs more than NumPy's copy, so the first call with each shape
+/// goes to NumPy. A cast has a higher limit, since it also builds datatypes.
 const MIN_ELEMENTS_FOR_NEW_COPY: usize = 2 << 10;
 const MIN_ELEMENTS_FOR_NEW_CAST: usize = 16 << 10;
 
@@ -30,11 +30,11 @@ pub fn copy_array(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>, casting:
     let ([from, to], casts) = (copy.views(), copy.action == Action::Cast);
     let least = if casts { MIN_ELEMENTS_FOR_NEW_CAST } else { MIN_ELEMENTS_FOR_NEW_COPY };
     let is_new = target.object.len() < least && !from.was_seen_with(&to);
-    // NumPy could not redo a cast that had overwritten its source.
+    // Decline a cast between overlapping arrays: if it overwrote its source and then failed, NumPy could not redo it.
     if !copy.is_beyond_numpy && (is_new || (casts && from.may_overlap(&to))) {
         return Ok(false);
     }
-    // SAFETY: these are its views.
+    // SAFETY: `from` and `to` are the views that `copy` was made for, and both arrays are borrowed.
     run_watched(target.object.py(), copy.narrows_to(), bytes, || unsafe { copy.run(&from, &to) })
 }
 

@@ -111,7 +111,7 @@ impl<T, const ALIGN: usize, S: HostAccessible> AnnotatedPtr<T, ALIGN, S> {
     /// As for `self.get().add(index).read()`.
     #[inline(always)]
     pub unsafe fn read(self, index: usize) -> T {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that element `index` is in bounds and initialised.
         unsafe { self.get().add(index).read() }
     }
 
@@ -121,7 +121,7 @@ impl<T, const ALIGN: usize, S: HostAccessible> AnnotatedPtr<T, ALIGN, S> {
     /// As for `self.get().add(index).write(value)`.
     #[inline(always)]
     pub unsafe fn write(self, index: usize, value: T) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that element `index` is in bounds and writable.
         unsafe { self.get().add(index).write(value) }
     }
 

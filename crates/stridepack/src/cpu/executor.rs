@@ -45,7 +45,8 @@ impl Executor {
     #[inline(always)]
     pub unsafe fn run_trips(&self, pointers: Pointers, trips: Trips) {
         let chosen = self.chosen.load(Acquire);
-        // SAFETY: `self` keeps its chosen kernel alive, and the rest is the caller's duty.
+        // SAFETY: `self` keeps its chosen kernel alive, and the caller guarantees that the trips' runs are valid and
+        // apart.
         unsafe {
             if chosen.is_null() {
                 cold_path();
@@ -59,7 +60,7 @@ impl Executor {
     #[inline(never)]
     unsafe fn run_and_tune(&self, pointers: Pointers, trips: Trips) {
         let tuner = self.tuner.as_ref().expect("an executor without a tuner starts with its final kernel");
-        // SAFETY: the caller's duty.
+        // SAFETY: `solved` is this task's kernel, and the caller guarantees that the trips' runs are valid and apart.
         if let Some(last) = unsafe { tuner.run(&self.solved, pointers, trips) } {
             self.chosen.store(last.address(), Release);
         }
@@ -71,7 +72,7 @@ impl Executor {
         shares.map(|share| Self::new(self.solver, share, self.task.clone(), None)).collect()
     }
 
-    /// As a kernel that runs its whole nest, to be the rival of another solver's.
+    /// Wraps it as a kernel that runs the whole nest, so that a trial can time it against another solver's.
     pub(super) fn into_runnable(self, isa: Isa) -> Runnable {
         Runnable::new(Whole(self), isa)
     }

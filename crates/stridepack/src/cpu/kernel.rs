@@ -40,7 +40,8 @@ pub(super) trait Kernel: Display + Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Kernels that each move a share of the bytes, for threads to run. None, unless that beats sharing out ranges.
+    /// Splits the work into kernels for separate threads. Empty unless that beats giving each thread a range of the
+    /// stream.
     fn shares(&self, _count: usize) -> Vec<Runnable> {
         Vec::new()
     }
@@ -99,7 +100,7 @@ impl Runnable {
     /// As for [`Precompiled::run`].
     #[inline(always)]
     pub unsafe fn run(&self, pointers: Pointers, trips: Trips) {
-        // SAFETY: `self` keeps the kernel alive, and the rest is the caller's duty.
+        // SAFETY: `self` keeps the kernel alive, and the caller guarantees that the trips' runs are valid and apart.
         unsafe { call(self.address(), pointers, trips) }
     }
 }

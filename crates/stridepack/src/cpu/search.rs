@@ -42,7 +42,7 @@ impl Search {
         Self { solvers, shared: HashMap::default(), strided_cost: 0, has_used_pattern: false }
     }
 
-    /// For another search, after this one has ended.
+    /// The list of solvers, so that a later search can use the same ones.
     pub fn solvers(&self) -> &'static [Solver] {
         self.solvers
     }
@@ -55,7 +55,7 @@ impl Search {
         self.executor(task)
     }
 
-    /// The same, without the solvers that take its loops apart.
+    /// The task's executor as plain loops, without the solvers that move it in tiles or planes.
     pub fn loops_executor(self, task: &Task) -> Executor {
         self.whole_executor(Task::new(
             task.nest.clone(),
@@ -63,8 +63,8 @@ impl Search {
         ))
     }
 
-    /// The kernels that [`loops_executor`](Self::loops_executor) might come to, each ready for a trial, which would drop one that
-    /// started slowly.
+    /// The kernels that [`loops_executor`](Self::loops_executor) could end up with. Each is fully built now, since a
+    /// trial drops a rival that starts slowly.
     pub fn loops_as_rivals(self, task: &Task) -> Vec<Runnable> {
         let mut loops = Task::new(task.nest.clone(), Conditions { may_permute: false, ..task.conditions });
         if generates(&loops)

@@ -8,7 +8,7 @@ use crate::machine::{Machine, Settings, WorkingSet};
 use crate::nest::{Addressing, Axis, Interleaving, Loop, Nest, NestKind, Permutation, Ragged, Segment};
 use crate::sys::hardware::CACHE_LINE;
 
-/// The longest trip of a loop that is worked at several places at once. It sizes that kernel's buffer.
+/// The longest trip that the `multi_stream` solver accepts. It sizes that kernel's buffer.
 pub(super) const LONGEST_MULTI_STREAM_TRIP: u64 = 128;
 
 /// The longest element, on either side, that is cast in a tile. The tile's buffer must hold a cache line's worth of
@@ -19,7 +19,7 @@ const LONGEST_CAST_ELEMENT: u64 = 256;
 pub(crate) struct Task {
     pub nest: Arc<Nest>,
     pub conditions: Conditions,
-    /// False below a kernel that generated code will replace whole.
+    /// False for the parts of a kernel that generated code will replace as a whole.
     pub may_generate: bool,
 }
 
@@ -93,7 +93,9 @@ impl Conditions {
     /// The interleaving that a nest makes, if its pixels are too narrow for square tiles.
     pub fn interleaving(&self, nest: &Arc<Nest>) -> Option<Interleaving> {
         let is_large = nest.size >= self.settings.machine.least_interleaved;
-        (self.may_permute && !self.has_variable_count && is_large).then_some(())?;
+        if !self.may_permute || self.has_variable_count || !is_large {
+            return None;
+        }
         let is_narrow = |found: &Interleaving| found.pixel() < LANE || found.planes.len() == 2;
         Interleaving::of(nest, LANE as u64).filter(|found| is_narrow(found) && self.can_interleave(found))
     }
@@ -105,7 +107,7 @@ impl Conditions {
             && has_shuffles(self.settings.isa)
     }
 
-    /// Whether a permutation's tiles are turned in registers, where the nest's own loops move single elements.
+    /// Whether tiles would be transposed in vector registers, while the nest's own loops would move single elements.
     pub(super) fn only_tiles_have_vectors(&self, nest: &Nest, found: &Permutation) -> bool {
         let shorter_side = found.rows.len().min(found.columns.len());
         !matches!(nest.innermost().shape, NestKind::Transpose(_))
@@ -122,7 +124,9 @@ impl Conditions {
         let machine = self.settings.machine;
         let is_large = nest.size >= machine.least_permuted;
         let may_gain = is_large || nest.size >= machine.least_permuted_for_vectors;
-        (self.may_permute && !self.has_variable_count && may_gain).then_some(())?;
+        if !self.may_permute || self.has_variable_count || !may_gain {
+            return None;
+        }
         let found = Permutation::of(nest, machine.long_target_run)?;
         if self.only_tiles_have_vectors(nest, &found) {
             return Some(found);
@@ -153,8 +157,8 @@ impl Conditions {
             && (self.writes_whole_lines || len >= self.settings.machine.least_streamed_run)
     }
 
-    /// Whether a loop is so long, and its runs so short and close, that it should be worked at several places at once.
-    /// Generated code leaves such a loop to the `multi_stream` solver.
+    /// Whether a loop is long enough, and its runs short and close enough, to gain from reading several streams at
+    /// once. Generated code leaves such a loop to the `multi_stream` solver.
     pub fn wants_several_streams(&self, each: &Loop) -> bool {
         let (Some(from), Some(to)) = (each.from.stride(), each.to.stride()) else { return false };
         let (machine, body) = (self.settings.machine, &each.body);

@@ -41,7 +41,7 @@ impl Turned {
     }
 }
 
-/// The last 64 bytes that each column of a panel has had so far, where bands are cut inside cache lines.
+/// The last 64 bytes written to each column of a panel, kept to complete a cache line that two bands share.
 pub(super) struct Carry(Vec<Line>);
 
 impl Carry {
@@ -66,7 +66,7 @@ impl Carry {
     #[inline(always)]
     unsafe fn save(&mut self, tile: &Place, turned: Turned, index: usize) {
         if let Some(line) = self.0.get_mut(tile.column_in_panel + index) {
-            // SAFETY: the caller's duty.
+            // SAFETY: the caller guarantees that the column is in the buffer and at least a line long.
             *line = unsafe {
                 turned.start.add(index * turned.pitch + turned.len - LINE).cast::<Line>().read_unaligned()
             };
@@ -81,7 +81,7 @@ impl Carry {
     pub unsafe fn restore(&self, tile: &Place, turned: Turned) {
         if self.is_used() && !tile.is_top {
             for (column, line) in self.0[tile.column_in_panel..][..tile.width].iter().enumerate() {
-                // SAFETY: the caller's duty.
+                // SAFETY: the carry is in use, so the caller has left a spare line before each column.
                 unsafe {
                     turned.start.add(column * turned.pitch).cast::<Line>().sub(1).write_unaligned(*line)
                 };

@@ -178,7 +178,7 @@ impl Walk<'_> {
 
 /// Where one tile lies.
 pub(super) struct Place {
-    /// Those of its first column in the source, and of its first row in the target.
+    /// The pointers to the tile's first column in the source, and to its first row in the target.
     pub pointers: Pointers,
     pub height: usize,
     pub width: usize,

@@ -13,7 +13,7 @@ use crate::nest::Pointers;
 pub(super) struct Trial {
     /// The first is the one that the estimate chose.
     rivals: Vec<Rival>,
-    /// Whose burst it is, and how many calls of that have been made.
+    /// The rival whose burst of calls is being timed.
     turn: usize,
     calls_in_burst: usize,
     rounds: usize,
@@ -45,14 +45,15 @@ impl Trial {
     /// As for [`Runnable::run`].
     pub unsafe fn run(&mut self, pointers: Pointers, trips: Trips, machine: &Machine) -> Option<&Runnable> {
         let (rival, start) = (&mut self.rivals[self.turn], Instant::now());
-        // SAFETY: every rival runs the same nest, and the rest is the caller's duty.
+        // SAFETY: every rival runs the same nest, whose runs the caller guarantees to be valid and apart.
         unsafe { rival.kernel.run(pointers, trips) };
         self.record(start.elapsed(), trips.count, machine).then(|| self.winner(machine))
     }
 
     /// Notes a call's time and passes the turn on. Says whether the trial is over.
     fn record(&mut self, time: Duration, trips: usize, machine: &Machine) -> bool {
-        // The first call of a burst pays for what the last rival left in the caches, unless it outlasts that anyway.
+        // Ignore a burst's first call, which suffers from what the previous rival left in the caches, unless the call
+        // is long.
         let is_long = time >= Duration::from_nanos(machine.least_call_without_warming);
         if is_long || self.calls_in_burst > 0 {
             let best = &mut self.rivals[self.turn].time;
@@ -66,7 +67,7 @@ impl Trial {
         let best = self.rivals.iter().map(|rival| rival.time).fold(f64::INFINITY, f64::min);
         let has_lost =
             |time: f64| time.is_finite() && time * 100.0 > best * f64::from(machine.losing_percentage);
-        // The estimate's kernel never leaves, so that one disturbed call cannot rule it out.
+        // Never drop the estimate's kernel, so that one disturbed timing cannot rule it out.
         let next = (self.turn + 1..self.rivals.len()).find(|&next| !has_lost(self.rivals[next].time));
         (self.turn, self.rounds) = (next.unwrap_or(0), self.rounds + usize::from(next.is_none()));
         next.is_none()

@@ -24,9 +24,10 @@ use crate::nest::{Nest, NestKind, Pointers};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Generation {
     Never,
-    /// Once the calls on nests of its shape, with the one at hand, would repay that.
+    /// Generate once the time spent on all nests of this shape, including the present call, would repay it.
     WhenHot,
-    /// Once its own past calls would. The solver's kernel is nearly as good, and the shape may never come again.
+    /// Generate once this executor's own past calls would repay it. Its kernel is nearly as good, and the shape may
+    /// never recur.
     WhenReused,
 }
 
@@ -73,7 +74,7 @@ impl Tuner {
         let is_waiting = self.is_yet_to_generate() && !self.try_to_generate(spent, cost);
 
         let (best, is_timed) = (self.best(solved), cost >= machine.least_timed_call);
-        // With a variable count, a later call may be long enough to time, so that is waited for a while.
+        // With a variable count, a later call may be long enough to time, so keep waiting for one for a while.
         let may_be_timed =
             is_timed || (self.task.conditions.has_variable_count && spent < 4 * machine.trial_after);
         let is_final =
@@ -85,10 +86,10 @@ impl Tuner {
             && let Ok(mut trial) = self.trial.try_lock()
             && self.winner.get().is_none()
         {
-            // SAFETY: the caller's duty.
+            // SAFETY: every kernel here runs the task's nest, whose runs the caller guarantees to be valid and apart.
             return unsafe { self.run_in_trial(&mut trial, solved, pointers, trips) };
         }
-        // SAFETY: every kernel here runs the task's nest, and the rest is the caller's duty.
+        // SAFETY: every kernel here runs the task's nest, whose runs the caller guarantees to be valid and apart.
         unsafe { best.run(pointers, trips) };
         is_final.then_some(best)
     }
@@ -98,13 +99,14 @@ impl Tuner {
         self.generation != Generation::Never && self.generated.get().is_none()
     }
 
-    /// Generates code if a call of `cost`, after `spent`, makes that worthwhile. Says whether it was.
+    /// Generates code if a call of `cost` nanoseconds, after `spent` so far, makes that worthwhile. Returns whether it
+    /// does.
     fn try_to_generate(&self, spent: u64, cost: u64) -> bool {
         let (nest, machine, total) = (&self.task.nest, self.task.machine(), spent.saturating_add(cost));
         let is_due = match &nest.shape {
             _ if self.task.conditions.settings.backend == Backend::Jit => true,
             _ if self.generation == Generation::WhenReused => spent >= machine.generate_after,
-            // Its tables are remade for each type, so what other types have spent does not count.
+            // A ragged list's tables are rebuilt for each type, so time spent in other types does not count.
             NestKind::Ragged(ragged) => {
                 total >= machine.generate_after + machine.generate_per_block * ragged.blocks()
             }
@@ -143,7 +145,7 @@ impl Tuner {
             let replaced = (best.address() != solved.address()).then(|| solved.clone());
             Box::new(Trial::new(best, best.kernel().rivals().into_iter().chain(replaced)))
         });
-        // SAFETY: the caller's duty.
+        // SAFETY: every kernel here runs the task's nest, whose runs the caller guarantees to be valid and apart.
         let winner = unsafe { trial.run(pointers, trips, self.task.machine()) }?.clone();
         dump::report(Topic::Choice, || {
             format!("trial for {}\n{trial}winner: {}", self.task.nest, winner.kernel())
@@ -207,7 +209,7 @@ pub(super) fn estimated_nanoseconds(nest: &Nest, trips: usize) -> u64 {
 /// Adds to the nanoseconds spent on all nests of one shape, and gives the total. It outlives the nests, so that a
 /// type that is rebuilt at each time step still gets generated code.
 pub(super) fn add_to_shape(shape_hash: u64, nanoseconds: u64) -> u64 {
-    /// The upper half of a slot is that of a shape's hash, and the lower holds its time.
+    /// Each slot holds the upper half of a shape's hash, and in its lower half that shape's time.
     static SLOTS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
     const LOWER: u64 = u32::MAX as u64;
     let slot = &SLOTS[shape_hash as usize % SLOTS.len()];

@@ -32,7 +32,7 @@ impl<S: DeviceAccessible> Buffer<S> {
 
     pub(super) fn within(current: &Current, len: usize, purpose: &'static str) -> Result<Self> {
         let (driver, bytes) = (current.driver, len.max(1));
-        // SAFETY: each only writes the answer.
+        // SAFETY: the driver writes only to `answer`, which `ask` provides.
         let address = driver.ask("allocate", |answer| unsafe {
             match TypeId::of::<S>() {
                 space if space == TypeId::of::<Pinned>() => {

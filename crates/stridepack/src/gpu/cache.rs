@@ -19,7 +19,7 @@ use crate::plan::Table;
 
 const MOST_ENTRIES: usize = 1024;
 const MOST_TABLE_BYTES: usize = 512 << 20;
-/// A context gives no notice of its end, so past this many the one that has been idle longest is abandoned.
+/// CUDA does not report that a context was destroyed, so past this many, the one idle for longest is abandoned.
 const MOST_CONTEXTS: usize = 64;
 /// A kernel may have 4 KiB of arguments.
 const MOST_ARGUMENT_WORDS: usize = 512;
@@ -118,7 +118,8 @@ impl Cache {
         Ok(prepared)
     }
 
-    /// Drops the older half at a time, since that waits for the GPU. If the wait fails, a later call tries again.
+    /// Evicts the older half at once, since each eviction waits for the GPU. If the wait fails, a later call tries
+    /// again.
     fn make_room(&mut self, current: &Current) {
         loop {
             self.modules.retain(|_, module| module.strong_count() > 0);

@@ -90,7 +90,7 @@ impl Stream {
         memory: impl Into<Source>,
         packed: impl Into<Target>,
     ) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run(Region::pack(datatype, count, memory, packed)) }
     }
 
@@ -102,20 +102,20 @@ impl Stream {
         packed: impl Into<Source>,
         memory: impl Into<Target>,
     ) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run(Region::unpack(datatype, count, packed, memory)) }
     }
 
     /// Moves one region, which may be a range or a sum.
     pub unsafe fn run(self, region: Region) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_move(region.0, None) }
     }
 
     /// Moves several regions at once, such as the 26 of a halo. No byte that one writes may be another's, which is not
     /// checked. Past about a hundred regions it takes more than one launch.
     pub unsafe fn run_batch(self, regions: &[Region]) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe {
             self.launch(regions.iter().map(|region| check(&region.0, None)).collect::<Result<Vec<_>>>()?)
         }
@@ -132,7 +132,7 @@ impl Stream {
         to: impl Into<Target>,
     ) -> Result<()> {
         let job = between((from_type, from_count, from.into()), Action::COPY, (to_type, to_count, to.into()));
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_move(job, None) }
     }
 
@@ -147,7 +147,7 @@ impl Stream {
         to: impl Into<Target>,
     ) -> Result<()> {
         let job = between((from_type, from_count, from.into()), Action::Cast, (to_type, to_count, to.into()));
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_move(job, None) }
     }
 
@@ -165,7 +165,7 @@ impl Stream {
     ) -> Result<()> {
         let job =
             between((from_type, from_count, from.into()), Action::Scale, (to_type, to_count, to.into()));
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_move(job, Some(scaling)) }
     }
 
@@ -178,7 +178,7 @@ impl Stream {
         indices: impl Into<IndexList<'a>>,
         packed: impl Into<Target>,
     ) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_at(Region::pack(datatype, count, memory, packed).0, indices.into()) }
     }
 
@@ -191,7 +191,7 @@ impl Stream {
         indices: impl Into<IndexList<'a>>,
         memory: impl Into<Target>,
     ) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.accumulate_at(datatype, Op::Replace, count, packed, indices, memory) }
     }
 
@@ -205,7 +205,7 @@ impl Stream {
         indices: impl Into<IndexList<'a>>,
         memory: impl Into<Target>,
     ) -> Result<()> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         unsafe { self.run_at(Region::accumulate(datatype, op, count, packed, memory).0, indices.into()) }
     }
 
@@ -213,7 +213,7 @@ impl Stream {
     #[doc(hidden)]
     pub unsafe fn run_move(self, job: Move, scaling: Option<Scaling>) -> Result<()> {
         let job = scaling.map_or(Ok(job), |scaling| job.scaled(scaling))?;
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps the bytes allocated, and free of other use, until the stream has finished the call.
         job.without_views(|job| unsafe { self.launch([check(&job, scaling)?]) })
     }
 }

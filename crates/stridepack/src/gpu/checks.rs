@@ -93,7 +93,7 @@ fn between_items<'a>(
     to: &Operand<'a>,
 ) -> Result<CheckedMove<'a>> {
     let (mut problem, mut factors) = (ops::state(from, to)?, [0; 4]);
-    // With one rule on both sides, their plans cut no number, and can be lined up into tiles.
+    // Give both sides the same rule: their plans then split no number, and can be lined up into tiles.
     for (side, &Operand { committed, count, .. }) in [(&mut problem.from, from), (&mut problem.to, to)] {
         *side = Endpoint::Items(Items { program: action.program(committed)?, count });
     }

@@ -38,26 +38,26 @@ pub fn start() -> Result<String> {
 
 #[inline]
 pub fn current(driver: &Driver) -> Result<Handle> {
-    // SAFETY: it only writes the answer.
+    // SAFETY: the driver writes only to `answer`, which `ask` provides.
     driver.ask("find the current context", |answer| unsafe { (driver.current_context)(answer) })
 }
 
 #[inline]
 pub fn current_device(driver: &Driver) -> Result<c_int> {
-    // SAFETY: it only writes the answer.
+    // SAFETY: the driver writes only to `answer`, which `ask` provides.
     driver.ask("find the current GPU", |answer| unsafe { (driver.context_device)(answer) })
 }
 
 #[inline]
 pub fn device(driver: &Driver, ordinal: u32) -> Result<c_int> {
-    // SAFETY: it only writes the answer.
+    // SAFETY: the driver writes only to `answer`, which `ask` provides.
     driver.ask("find the GPU", |answer| unsafe { (driver.device)(answer, ordinal as c_int) })
 }
 
 /// The context that CUDA's runtime uses. It is kept for as long as the process.
 pub fn primary(driver: &Driver, ordinal: u32) -> Result<Handle> {
     let device = device(driver, ordinal)?;
-    // SAFETY: it only writes the answer.
+    // SAFETY: the driver writes only to `answer`, which `ask` provides.
     driver.ask("open the GPU", |answer| unsafe { (driver.primary_context)(answer, device) })
 }
 
@@ -66,7 +66,7 @@ impl Current {
     /// The context has not been destroyed.
     #[inline]
     pub unsafe fn make(driver: &'static Driver, context: Handle, is_current: bool) -> Result<Self> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the context has not been destroyed.
         unsafe {
             if !is_current {
                 driver.check((driver.push_context)(context), "make a context current")?;
@@ -98,7 +98,7 @@ impl Current {
 
 impl Drop for Pushed {
     fn drop(&mut self) {
-        // SAFETY: it only writes the answer.
+        // SAFETY: the driver writes only to `answer`, which `ask` provides.
         let _ = self.0.ask("restore the context", |answer| unsafe { (self.0.pop_context)(answer) });
     }
 }

@@ -28,7 +28,7 @@ const MOST_ITEMS_PER_INDEX: usize = 4096;
 /// check it, unless it is a pack that is [`clipping`](Self::clipping). Only such a pack can be captured in a graph.
 #[derive(Clone, Copy, Debug)]
 pub struct IndexList<'a> {
-    /// For a list on the GPU this is empty, and gives only its integers and its rules.
+    /// For a list on the GPU this is empty, and gives only the integer type and the rules for indices.
     indices: Indices<'a>,
     /// The address and the length of a list on the GPU.
     on_gpu: Option<(usize, usize)>,
@@ -49,7 +49,7 @@ impl<'a> IndexList<'a> {
         Self::like(<&[T]>::default().into(), start.addr(), len)
     }
 
-    /// A list on the GPU, with the integers and the rules of `model`.
+    /// A list on the GPU, with the integer type and the rules of `model`.
     #[doc(hidden)]
     pub fn like(model: Indices<'a>, address: usize, len: usize) -> Self {
         Self { indices: model.part(0..0), on_gpu: Some((address, len)) }
@@ -103,7 +103,8 @@ impl Stream {
         let current =
             self.enter(&[request.memory.origin, request.packed.origin].map(|it| it.addr() as u64))?;
         let call = Call { stream: self, current: &current, job: &job, packed_len };
-        // SAFETY: the stream is valid, a list on the GPU has these bytes, and the rest is the caller's duty.
+        // SAFETY: the stream is valid, a list on the GPU has these bytes, and the caller keeps the buffers valid until
+        // the stream has finished.
         unsafe {
             if on_gpu.is_none() {
                 call.refuse_capture()?;

@@ -63,7 +63,7 @@ impl Stream {
             let arguments: SmallVec<[_; 1]> =
                 starts.into_iter().map(|start| words[start..].as_ptr()).collect();
             // SAFETY: the arguments are in the kernel's own order, and its tables are freed only once the context has
-            // finished. The rest is the caller's duty.
+            // finished. The caller keeps the moves' bytes valid until then.
             unsafe { kernel.module.launch(self.handle, blocks as u32, &arguments) }?;
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::driver::{Driver, Handle};
 use super::ptx::{KERNEL, THREADS};
 use crate::error::Result;
 
-/// It is loaded, launched and dropped with its context current.
+/// Its context must be current when it is loaded, launched or dropped.
 pub struct Module {
     driver: &'static Driver,
     handle: Handle,
@@ -33,7 +33,8 @@ impl Module {
     #[inline]
     pub unsafe fn launch(&self, stream: Handle, blocks: u32, moves: &[*const u64]) -> Result<()> {
         let (launch, moves) = (self.driver.launch, moves.as_ptr());
-        // SAFETY: the caller's duty. The driver copies the words.
+        // SAFETY: the caller passes a valid stream and each move's arguments, which the driver copies before it
+        // returns.
         let status =
             unsafe { launch(self.function, blocks, 1, 1, THREADS, 1, 1, 0, stream, moves, ptr::null()) };
         self.driver.check(status, "launch a kernel")

@@ -93,7 +93,7 @@ impl<'a> Checker<'a> {
 
     fn reaches_host_memory(&self) -> Result<bool> {
         let driver = self.current.driver;
-        // SAFETY: it only writes the answer.
+        // SAFETY: the driver writes only to `answer`, which `ask` provides.
         let ask = |answer| unsafe { (driver.device_attribute)(answer, PAGEABLE_MEMORY_ACCESS, self.device) };
         driver.ask("describe the GPU", ask).map(|answer| answer != 0)
     }

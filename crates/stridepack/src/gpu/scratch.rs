@@ -15,7 +15,7 @@ impl<'a> Scratch<'a> {
     /// The stream is one of the context's, and outlives the result.
     unsafe fn new(current: &'a Current, stream: Handle, bytes: usize) -> Result<Self> {
         let driver = current.driver;
-        // SAFETY: it only writes the answer.
+        // SAFETY: the driver writes only to `answer`, which `ask` provides.
         match driver.ask("allocate", |answer| unsafe { (driver.allocate_in_stream)(answer, bytes, stream) }) {
             Err(Error::Cuda { code: OUT_OF_MEMORY, .. }) => {
                 Err(Error::OutOfMemory { bytes, purpose: "hold indices on the GPU" })

@@ -39,7 +39,7 @@ impl Stream {
         Self { handle: stream.expose_provenance(), device: None }
     }
 
-    /// For a default stream, that of this GPU, whichever is current. Any other stream knows its own.
+    /// Binds a default stream to this GPU, whichever GPU is current. Any other stream already has its GPU.
     #[must_use]
     pub fn on_device(self, ordinal: u32) -> Self {
         Self { device: Some(ordinal), ..self }
@@ -52,9 +52,9 @@ impl Stream {
         driver.check(unsafe { (driver.synchronize_stream)(self.handle) }, "finish the stream's work")
     }
 
-    /// Has its later work wait for what `other` has queued so far, without stopping this thread.
+    /// Makes this stream's later work wait for what `other` has queued so far, without blocking this thread.
     pub fn wait_for(self, other: Self) -> Result<()> {
-        // Each context is left before the next is entered, since a default stream goes by the thread's own.
+        // Leave each context before entering the next, since a default stream belongs to the thread's current context.
         let event = Event::record(other)?;
         let Current { driver, .. } = &self.enter(&[])?;
         // SAFETY: the stream and the event are valid.
@@ -71,7 +71,7 @@ impl Stream {
     pub unsafe fn copy_bytes(self, from: *const u8, to: *mut u8, len: usize) -> Result<()> {
         let [from, to] = [from, to].map(|pointer| pointer.expose_provenance() as u64);
         let Current { driver, .. } = &self.enter(&[from, to])?;
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller keeps both ranges valid and apart until the copy is done.
         driver.check(unsafe { (driver.copy)(to, from, len, self.handle) }, "copy")
     }
 
@@ -114,7 +114,7 @@ fn device_for(data: &[u64]) -> u32 {
     LAST_DEVICE.get()
 }
 
-/// Marks the end of the work that a stream had queued when it was made.
+/// Marks the work that a stream had queued when the event was recorded.
 struct Event {
     driver: &'static Driver,
     handle: Handle,

@@ -17,7 +17,9 @@ pub(crate) fn cast_nest(from: Strides, to: Strides, cast: Cast) -> Option<Arc<Ne
     let mut axes = Vec::new();
     while let Some(((from_count, from_stride), (to_count, to_stride))) = from.last_mut().zip(to.last_mut()) {
         let count = *from_count.min(to_count);
-        (from_count.is_multiple_of(count) && to_count.is_multiple_of(count)).then_some(())?;
+        if !(from_count.is_multiple_of(count) && to_count.is_multiple_of(count)) {
+            return None;
+        }
         axes.push(Axis { count, from: *from_stride, to: *to_stride });
         for side in [&mut from, &mut to] {
             let (whole, stride) = side.pop()?;

@@ -34,7 +34,9 @@ impl Interleaving {
     /// `None` unless the nest is only strided loops over one plain run, and a pixel has at most `widest` bytes.
     pub fn of(nest: &Arc<Nest>, widest: u64) -> Option<Self> {
         let (axes, run) = nest.axes();
-        (run.run_action()? == Action::Copy && axes.len() > 1).then_some(())?;
+        if run.run_action()? != Action::Copy || axes.len() <= 1 {
+            return None;
+        }
         let axes = Axes::new(axes);
         [SOURCE, TARGET]
             .into_iter()

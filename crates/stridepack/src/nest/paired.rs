@@ -61,7 +61,9 @@ impl Aligner {
         let (NodeKind::Sequence(ours), NodeKind::Sequence(theirs)) = (from.only()?, to.only()?) else {
             return None;
         };
-        ours.iter().map(|part| part.packed).eq(theirs.iter().map(|part| part.packed)).then_some(())?;
+        if !ours.iter().map(|part| part.packed).eq(theirs.iter().map(|part| part.packed)) {
+            return None;
+        }
         let parts = ours.iter().zip(theirs.iter()).map(|(a, b)| {
             Some(Part { from: a.offset, to: b.offset, nest: self.pair(from.one(a.node), to.one(b.node))? })
         });
@@ -71,7 +73,9 @@ impl Aligner {
 }
 
 fn run_by_run(from: Piece, to: Piece) -> Option<Arc<Nest>> {
-    (from.runs().saturating_add(to.runs()) <= FEW_RUNS).then_some(())?;
+    if from.runs().saturating_add(to.runs()) > FEW_RUNS {
+        return None;
+    }
     let (mut ours, mut theirs, mut parts) = (from.runs_backwards(), to.runs_backwards(), Vec::new());
     while let (Some(a), Some(b)) = (ours.pop(), theirs.pop()) {
         let len = a.1.min(b.1);

@@ -14,9 +14,9 @@ use crate::sys::hardware::CACHE_LINE;
 /// Element `(row, column)` of a matrix goes from `rows[row] + column × steps[0]` to `columns[column] + row × steps[1]`.
 #[derive(Clone, Debug)]
 pub(crate) struct Permutation {
-    /// The bytes in one. It may be a whole run that the permutation keeps together.
+    /// The bytes in an element, which may be a whole run that the permutation keeps together.
     pub element: u64,
-    /// The bytes that it takes in the target: the same, unless it is cast.
+    /// The bytes that an element takes in the target. It differs only in a cast.
     pub written: u64,
     pub action: Action,
     /// Neither is less than an element.
@@ -39,7 +39,9 @@ impl Permutation {
         let written = action.written_len(element);
         let mut grouping = Grouping { free: merged(axes), groups: [vec![], vec![]], start: [0; 2] };
         let steps = [grouping.take_densest(SOURCE, element)?, grouping.take_densest(TARGET, written)?];
-        (!grouping.groups[TARGET][0].is_fill(element)).then_some(())?;
+        if grouping.groups[TARGET][0].is_fill(element) {
+            return None;
+        }
         let run_len = |grouping: &Grouping, side: usize| {
             grouping.groups[side].iter().fold([element, written][side], |len, axis| len * axis.count)
         };
@@ -93,7 +95,7 @@ impl Permutation {
 
 struct Grouping {
     free: Vec<Axis>,
-    /// The axes that lie end to end on each side, innermost first, and rising there.
+    /// For each side, the axes that are contiguous there, innermost first, with positive strides.
     groups: [Vec<Axis>; 2],
     /// Where the first element lies, now that some axes run backwards.
     start: [i64; 2],

@@ -14,7 +14,7 @@ use crate::sys::hardware::CACHE_LINE;
 /// The reorderings that a back end wants.
 #[derive(Clone, Copy)]
 pub(crate) struct Reordering {
-    /// Whether it has a kernel for a transpose. One that it has none for stays as loops.
+    /// Whether the back end has a kernel for a transpose. If not, the loops are left as they are.
     pub can_transpose: fn(&Transpose) -> bool,
     /// The CPU for whose caches loops are also tiled and fused.
     pub cpu: Option<&'static Machine>,
@@ -109,7 +109,7 @@ impl Reordering {
         };
         let (across, down) = (densest(|axis| axis.from)?, densest(|axis| axis.to)?);
         let (mut columns, mut rows, mut start) = (axes[across], axes[down], [0; 2]);
-        // The CPU's kernels step forwards. With an axis reversed, as in a rotation, it is a pitch that is negative.
+        // The CPU's kernels need positive steps, so a reversed axis, as in a rotation, becomes a negative pitch.
         if self.cpu.is_some() && columns.from < 0 {
             columns.reverse(&mut start);
         }

@@ -9,7 +9,7 @@ use super::tree::{Addressing, Axis, Loop, Nest};
 pub(crate) const SOURCE: usize = 0;
 pub(crate) const TARGET: usize = 1;
 
-/// As few axes as will do, the target's densest first. Each rises in the target.
+/// The axes after merging, ordered by the target's stride, smallest first. Every target stride is positive.
 #[derive(Clone, Debug)]
 pub(crate) struct Axes {
     pub list: Vec<Axis>,
@@ -79,7 +79,7 @@ impl Axis {
         self.stride(side).checked_mul(self.count as i64)
     }
 
-    /// Has it run backwards, and moves `start` to what was its last trip.
+    /// Reverses the axis, and moves `start` to what was its last trip.
     pub(super) fn reverse(&mut self, start: &mut [i64; 2]) {
         *start = [SOURCE, TARGET].map(|side| start[side] + (self.count as i64 - 1) * self.stride(side));
         (self.from, self.to) = (-self.from, -self.to);

@@ -113,7 +113,7 @@ pub(super) fn check_fragment(
 }
 
 impl Overlay<'_> {
-    /// A type remembers the last element and origin that it agreed with. The lowest bit says that any count does.
+    /// The type caches the last element and origin that passed this check. The lowest bit says that any count passes.
     #[inline(always)]
     fn check(self) -> Result<()> {
         let phase =
@@ -165,7 +165,7 @@ impl Overlay<'_> {
         for _ in 0..self.strided_axes {
             datatype = datatype.derived().map_or(datatype, |axis| &axis.items[0]);
         }
-        // Padding puts all that follows it out of step, so it is the cause to name if there is any.
+        // Padding shifts every later field, so if there is any, the error names it as the cause.
         let (mut is_touched, mut in_fields) = (vec![false; fields.len()], Ok(()));
         let runs = if size == 0 {
             Vec::new()
@@ -173,7 +173,7 @@ impl Overlay<'_> {
             fold(datatype, self.count as u64, self.origin, size, self.is_packed)
         };
         for run in runs.iter().filter(|run| run.number.element != Predefined::Packed) {
-            // After two whole elements, nothing new can be met.
+            // The pattern repeats with each element, so checking two whole ones is enough.
             let (mut at, end) = (run.start, run.start + run.len.min(size.saturating_mul(2)));
             while at < end {
                 let place = at % size;

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, check_architecture};
 use crate::nest::{Direction, Pointers};
 use crate::planner::{self, Hints, Problem, Program};
 
-/// A shorter stream is as quick to walk as to pack twice.
+/// For a shorter stream, checking each integer is as fast as the trial pack in `all_fit`.
 const LEAST_TRIAL_PACK: usize = 32;
 
 /// A committed type whose packed stream is in another [`Architecture`]'s representation.
@@ -106,8 +106,8 @@ fn check_values(problem: &Problem) -> Result<()> {
     outcome.break_value().unwrap_or(Ok(()))
 }
 
-/// Packs into a buffer that is thrown away, since the kernels notice an integer that does not fit far sooner than a walk
-/// over them does. The reference back end notices none, so it leaves them all in doubt.
+/// Does a trial pack into a scratch buffer, since the kernels detect an integer that does not fit much faster than a
+/// walk does. The reference back end detects none, so with it this returns false.
 #[inline(never)]
 fn all_fit(problem: &Problem) -> bool {
     let (program, Range { mut start, end }) = (problem.subject().1.program, problem.window.clone());

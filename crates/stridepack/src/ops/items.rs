@@ -117,7 +117,7 @@ fn in_one_pass<'a>(
     copy: &Problem<'a>,
 ) -> Option<(Arc<Pairing>, Problem<'a>)> {
     let is_large = copy.window.len() as u64 >= from.committed.0.bytes.settings.machine.least_permuted;
-    // The kernel for a pair reads it packed, without the gap that it may have in memory.
+    // The kernels for `minloc` and `maxloc` read a packed pair, without the gap that it may have in memory.
     if !is_large || matches!(action, Action::Combine(Op::Replace | Op::Minloc | Op::Maxloc)) {
         return None;
     }

@@ -53,7 +53,8 @@ impl<'a> Move<'a> {
     /// with any value. No other thread uses them meanwhile. A view has no bounds but its lengths.
     #[inline(always)]
     pub unsafe fn run(self) -> Result<Moved> {
-        // SAFETY: that is `dispatch`'s own condition.
+        // SAFETY: the caller guarantees that the source is readable, the target writable, and neither used by another
+        // thread.
         unsafe { self.dispatch(true) }
     }
 

@@ -81,8 +81,8 @@ pub(super) fn share_a_byte(from: &Operand, to: &Operand) -> Result<bool> {
     let (source, target) = (from.committed, to.committed);
     let (from_low, to_low) = (source.reach(from.count)?.start, target.reach(to.count)?.start);
     let gap = gap(from_low, to_low, distance(from, to));
-    // The quick way is to ask whether a struct of both overlaps itself. That fails if the struct is past a limit, and
-    // tells nothing if the source alone names a byte twice.
+    // First try the fast test: whether a struct of both sides overlaps itself. It cannot decide if the struct exceeds a
+    // limit, or if the source itself names a byte twice.
     let both = fit(i128::from(from_low) + i128::from(gap) - i128::from(to_low), "extent").and_then(|at| {
         Datatype::structure(
             [from.count as i64, to.count as i64],

@@ -38,7 +38,7 @@ impl<'a> Request<'a> {
         Self { committed, program, direction, count, memory, packed, offset: None, hints }
     }
 
-    /// The problem that it states, if its arguments are in order.
+    /// Checks the arguments, and returns the problem that they state.
     #[inline(always)]
     pub fn check(&self) -> Result<Problem<'a>> {
         let Self { committed, program, direction, count, .. } = *self;

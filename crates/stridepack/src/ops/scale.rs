@@ -16,7 +16,8 @@ impl Move<'_> {
     pub unsafe fn run_scaled(self, scaling: Scaling) -> Result<Moved> {
         let job = self.scaled(scaling)?;
         set_scaling(scaling);
-        // SAFETY: that is the same condition.
+        // SAFETY: the caller guarantees that the source is readable, the target writable, and neither used by another
+        // thread.
         unsafe { job.run() }
     }
 

@@ -39,7 +39,7 @@ pub struct Operand<'a> {
     pub count: usize,
     /// Their displacements count from its origin.
     pub buffer: Buffer<'a>,
-    /// Those among them that are moved, if not all. The other side is then a whole stream.
+    /// The indices of the items to move, if not all. The other side is then a whole stream.
     pub indices: Option<Indices<'a>>,
     /// Their numbers are in the other byte order than this machine's, which a cast honours.
     pub is_swapped: bool,
@@ -48,11 +48,12 @@ pub struct Operand<'a> {
 /// What is done to each element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// It is combined with the target's. A pack only replaces.
+    /// Each element is combined with the target's. A pack only replaces.
     Combine(Op),
-    /// It is converted to the target's number. Neither side is packed.
+    /// Each element is converted to the target's kind of number. Neither side is packed.
     Cast,
-    /// It is scaled, and so is the target's. [`Move::run_scaled`](super::Move::run_scaled) gives the factors.
+    /// Each element is scaled and added to the scaled target. [`Move::run_scaled`](super::Move::run_scaled) gives the
+    /// factors.
     Scale,
 }
 
@@ -80,7 +81,7 @@ impl Action {
     /// A plain copy.
     pub const COPY: Self = Self::Combine(Op::Replace);
 
-    /// The program of a type whose elements are its targets. A cast has none of its own.
+    /// The target type's program for this action. A cast has no program of its own.
     #[inline(always)]
     pub(crate) fn program(self, target: &Committed) -> Result<&Program> {
         match self {

@@ -50,7 +50,7 @@ impl StreamMove<'_> {
         let request = Request { program, offset: packed.offset, hints, ..plain };
         let writes = self.writes && self.action != Action::Combine(Op::NoOp);
         let bytes = if let Some(indices) = items.indices {
-            // SAFETY: the caller vouches for both sides.
+            // SAFETY: the caller guarantees that the items and the packed buffer are valid within their bounds.
             unsafe { run_at(request, indices, overlap, writes) }?
         } else {
             if let Some(converter) = packed.converter {
@@ -108,7 +108,7 @@ impl Request<'_> {
 
     #[inline]
     pub fn check_range_of(&self, indices: Indices) -> Result<()> {
-        // Only items without data can be more than this.
+        // The count can exceed `isize::MAX` only if the items hold no data.
         let named = self.count.min(isize::MAX as usize) as u64;
         match first_out_of_range(indices, named, self.program.settings.isa) {
             Some(position) => {

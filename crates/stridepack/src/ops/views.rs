@@ -198,6 +198,6 @@ pub unsafe fn copy_where(from: &View, mask: &View, to: &View) -> Result<bool> {
 /// # Safety
 /// Each part is `count` elements of `element` bytes, end to end. `to` has room for them all, and lies apart from them.
 pub unsafe fn interleave(parts: &[*const u8], element: usize, count: usize, to: *mut u8) -> Result<bool> {
-    // SAFETY: those are the same conditions.
+    // SAFETY: the caller passes `count` elements in each part, and a separate target with room for them all.
     Settings::from_env().map(|settings| unsafe { planner::interleave(parts, element, count, to, settings) })
 }

@@ -54,7 +54,7 @@ impl<'a> Bookmark<'a> {
         if is_piece && !self.0.as_ref().is_some_and(|open| open.continues_with(&window)) {
             self.seek(problem);
         }
-        // SAFETY: an open level holds the window, and the rest is the caller's duty.
+        // SAFETY: an open level holds the window, whose bytes the caller guarantees to be valid and apart.
         unsafe {
             match &mut self.0 {
                 Some(open) if is_piece => open.advance(window.len() as u64, problem.pointers),
@@ -114,7 +114,7 @@ fn innermost(plan: &Plan, mut copies: Copies, Cut { mut skip, len }: Cut) -> Opt
     let mut offset = 0_i64;
     loop {
         let (trip, within) = plan.split(copies.node, skip);
-        // A cut that ends with its trip stays in the loop too, since the next piece starts in the next trip.
+        // Stop at the loop even if the cut ends exactly with a trip, since the next piece starts in the next trip.
         if copies.count > 1 && within + len >= plan[copies.node].size {
             return Some(Found { copies, offset, skip });
         }

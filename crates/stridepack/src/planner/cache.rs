@@ -26,7 +26,7 @@ pub(super) enum Work {
     ReorderedLoop { count: usize, stride: i64, body: NodeId },
 }
 
-/// Some work and its conditions, as whole words. They stay in registers, where an enum would be compared in memory.
+/// The work and its conditions, packed into words. Words are compared in registers, whereas an enum would be in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Key {
     /// The node, the kind of work, and the conditions.

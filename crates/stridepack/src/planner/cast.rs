@@ -64,7 +64,7 @@ impl CastMethod {
         let (first_bytes, size) =
             (origins.offset(from.program.start, to.program.start), self.cast.from.size());
         let threads = threads::worth_starting(from, from.size());
-        // SAFETY: the caller's duty, and threads get different elements.
+        // SAFETY: the caller guarantees that the items are valid and apart, and threads get different elements.
         unsafe {
             if threads > 1 {
                 let share = |executor| threads::share_executor(executor, threads, first_bytes);
@@ -95,7 +95,7 @@ impl CastMethod {
             }
         };
         let conversion = Conversion { sizes: self.caster.sizes, is_run: self.is_run, convert: &convert };
-        // SAFETY: the caller vouches for the items.
+        // SAFETY: the caller guarantees that both sides' items are valid from their origins, and apart.
         unsafe { staged::run(from, to, origins, elements, Some(conversion)) };
         self.caster.finish();
     }

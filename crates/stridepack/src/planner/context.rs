@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub unsafe fn run_loop(&self, copies: Copies, pointers: Pointers) {
         let Copies { count, stride, node } = copies;
-        // SAFETY: each executor is made for these copies, and the rest is the caller's duty.
+        // SAFETY: each executor is made for these copies, whose bytes the caller guarantees to be valid and apart.
         unsafe {
             match self.work_of_loop(copies) {
                 Work::ReorderedLoop { .. } => self.run_reordered(count as usize, stride, node, pointers),

@@ -26,7 +26,7 @@ pub(crate) struct InPlace {
     images: Option<Vec<usize>>,
     /// The bytes of a block, if each is one run and no cycle has more than two. They then need no buffer.
     whole_run: Option<u64>,
-    /// By their lengths, of which each axis has two at most.
+    /// The cached copies for each shape of block. Blocks have at most two lengths along each axis.
     blocks: RefCell<Vec<(Place, Rc<BlockCopies>)>>,
 }
 
@@ -74,7 +74,9 @@ impl InPlace {
         let image =
             |axis: &Axis| axes.iter().position(|it| (it.to, it.count) == (axis.from.abs(), axis.count));
         let images: Vec<_> = axes.iter().map(image).collect::<Option<_>>()?;
-        (0..axes.len()).all(|axis| images.contains(&axis)).then_some(())?;
+        if !(0..axes.len()).all(|axis| images.contains(&axis)) {
+            return None;
+        }
 
         let (element, machine) = (pair.element, pair.settings.machine);
         let run = axes

@@ -23,7 +23,7 @@ use crate::sys::hardware::CACHE_LINE;
 const BATCH: usize = 512;
 const MOST_AHEAD: usize = 64;
 
-/// The way to move the items is chosen anew for this many indices.
+/// The method is chosen again after this many indices.
 const STRETCH: usize = 8 * BATCH;
 
 /// # Safety
@@ -35,7 +35,7 @@ pub(crate) unsafe fn run_indexed(direction: Direction, items: Items, indices: In
     let streams = direction == Direction::Pack
         && program.size as u64 >= machine.least_streamed_run
         && (program.size * len) as u64 >= machine.streamed_from;
-    // Only a gather is shared, since the items of a repeated index must be written in order.
+    // Only a gather is split among threads, since the items of a repeated index must be written in order.
     let touched = program.footprint(len).saturating_add(indices.bytes().len() as u64);
     let threads = if direction == Direction::Pack {
         threads::worth_starting_for(touched, &program.settings)
@@ -111,7 +111,8 @@ unsafe fn run_list(direction: Direction, items: Items, indices: Indices, origins
             first = end;
         }
     };
-    // SAFETY: each way moves one item for each offset, and the rest is the caller's duty.
+    // SAFETY: each method moves one item for each offset, and the caller guarantees that those items and their stream
+    // are valid.
     unsafe {
         if settings.backend == Backend::Reference {
             let move_item = |item| reference::run(direction, one, item, 0..len);

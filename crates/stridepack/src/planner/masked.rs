@@ -29,7 +29,7 @@ pub(crate) unsafe fn run_masked(
     if axes.first().is_some_and(|&(_, strides)| strides == [len as i64, len as i64, 0]) {
         len *= axes.remove(0).0 as usize;
     }
-    // The longer of the two densest axes makes the rows, which a pixel's channels would be too short for.
+    // Loop along the longer of the two densest axes, since the densest may be as short as a pixel's channels.
     if let [first, second, ..] = &mut axes[..]
         && first.0 < second.0.min(u64::from(u8::BITS))
     {

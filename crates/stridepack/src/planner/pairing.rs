@@ -45,7 +45,7 @@ pub(crate) struct Pairing {
 }
 
 enum Method {
-    /// Both lie alike, so one plan serves both sides.
+    /// Both sides have the same layout, so one plan serves both.
     Alike,
     /// The target is one run, so this is a pack.
     Pack,
@@ -169,7 +169,7 @@ impl Pairing {
                 (Method::Unpack | Method::Pack, _) if source.datatype.is_contiguous(from.count) => {
                     part(Direction::Unpack, to, origins.offset(source.start, 0))
                 }
-                // The kernel for a pair reads it packed, without the gap that it may have in memory.
+                // The kernels for `minloc` and `maxloc` read a packed pair, without the gap that it may have in memory.
                 (Method::Alike, rule) if !matches!(rule, Rule::Combine(Op::Minloc | Op::Maxloc)) => {
                     let shifted = origins.offset(source.start.wrapping_sub(target.start), 0);
                     part(Direction::Copy, Items { count: from.count, ..to }, shifted)

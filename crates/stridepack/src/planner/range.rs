@@ -95,7 +95,7 @@ impl<'a> RangeWalker<'a> {
     #[inline(always)]
     unsafe fn node(self, node: NodeId, cut: Cut, pointers: Pointers) {
         let is_short = cut.len < self.context.program.settings.machine.short_cut_run;
-        // SAFETY: the cut is the caller's.
+        // SAFETY: the caller guarantees that the cut's bytes are valid on both sides, and apart.
         unsafe {
             match self.plan[node].shape {
                 NodeKind::Run { action: Action::Copy, .. } if is_short => copy(cut, pointers),
@@ -166,7 +166,7 @@ impl<'a> RangeWalker<'a> {
     ) -> Place {
         let size = self.plan[body].size;
         let at = |i: u64| self.context.advance(pointers, i as i64 * stride, i * size);
-        // SAFETY: the cut is the caller's.
+        // SAFETY: the caller guarantees that the cut's bytes are valid on both sides, and apart.
         unsafe { self.split(body, start, len, at, |first, count| run_whole(at(first), count)) }
     }
 
@@ -267,6 +267,6 @@ impl<'a> RangeWalker<'a> {
 #[inline(always)]
 unsafe fn copy(cut: Cut, pointers: Pointers) {
     let start = pointers.offset(cut.skip as i64, cut.skip as i64);
-    // SAFETY: the cut is the caller's.
+    // SAFETY: the caller guarantees that the cut's bytes are valid on both sides, and apart.
     unsafe { std::ptr::copy_nonoverlapping(start.from, start.to, cut.len as usize) }
 }

@@ -24,7 +24,8 @@ pub(crate) unsafe fn run(problem: &Problem) {
     let ((direction, items), window) = (problem.subject(), problem.window.clone());
     let Some(copies) = items.copies().filter(|_| !window.is_empty()) else { return };
     let (program, hints) = (items.program, problem.hints);
-    // SAFETY: the caller's duty.
+    // SAFETY: the caller guarantees that the window's bytes are valid on both sides and apart, and each method moves
+    // only those.
     unsafe {
         if program.settings.backend == Backend::Reference {
             return reference::run(direction, items, problem.pointers, window);
@@ -45,7 +46,7 @@ pub(crate) unsafe fn run(problem: &Problem) {
     }
 }
 
-/// `is_usual` says that later calls may take this executor without asking the planner.
+/// `is_usual` lets this executor be cached for the fast path, on which later calls skip the planner.
 #[inline]
 unsafe fn run_one_item(context: &Context, item: Copies, is_usual: bool, pointers: Pointers) {
     let (work, shortcut) = (Work::Node(item.node), context.program.cache.one_item(context.direction));
@@ -63,7 +64,7 @@ unsafe fn run_one_item(context: &Context, item: Copies, is_usual: bool, pointers
 unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize>, pointers: Pointers) {
     let (program, items) = (context.program, Items { program: context.program, count });
     let (copies, depth) = (items.copies().expect("the window has data"), program.plan.depth());
-    // SAFETY: the caller's duty, for a part of the window that no other thread has.
+    // SAFETY: the part lies in the caller's valid window, and no other thread has it.
     let run_part =
         |part| with_room_for(depth, || unsafe { range::run(context, copies, Cut::of(part), pointers) });
     let threads = threads::worth_starting(items, window.len());
@@ -80,10 +81,10 @@ unsafe fn run_large_or_deep(context: &Context, count: usize, window: Range<usize
     if window.len() != items.size() {
         return run_part(window);
     }
-    // SAFETY: the caller's duty.
+    // SAFETY: the window is the whole stream, so the caller has guaranteed that all the items are valid.
     with_room_for(depth, || unsafe {
         match count {
-            // The short way would bypass the change of stack, and the threads that may be asked for later.
+            // Do not cache these plans for the fast path, which neither switches stacks nor starts threads.
             1 => run_one_item(context, copies, false, pointers),
             _ => context.run_loop(program.plan.merged(copies), pointers),
         }

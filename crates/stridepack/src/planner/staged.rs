@@ -64,7 +64,8 @@ pub(super) unsafe fn run(
         let mut packed = origins
             .offset(from.program.start, to.program.start)
             .offset(read.start as i64, written.start as i64);
-        // SAFETY: the piece fits the buffers, and is whole elements of both streams. The caller vouches for the items.
+        // SAFETY: the piece fits the buffers, and is whole elements of both streams. The caller guarantees that the
+        // items are valid.
         unsafe {
             if !is_run[0] {
                 packed.from = source_buffer;

@@ -25,7 +25,7 @@ pub(crate) struct StagingBuffer {
 }
 
 impl StagingBuffer {
-    /// Of `len` bytes, or empty if they cannot be allocated. Its users then do without, more slowly.
+    /// A buffer of `len` bytes, or an empty one if allocation fails. Callers then take a slower path without it.
     #[inline(always)]
     pub fn new(len: usize) -> Self {
         if len == 0 { Self::default() } else { Self::allocate(len) }

@@ -24,7 +24,8 @@ pub(crate) struct StridedPair {
 }
 
 impl StridedPair {
-    /// `None` unless that is so and plain to see. Datatypes then take the move, and give any error that it deserves.
+    /// `None` unless the strides plainly show that the target names no byte twice. The move then goes through
+    /// datatypes, which report any error.
     pub fn new(
         axes: impl Iterator<Item = (i64, [i64; 2])>,
         element: usize,

@@ -42,7 +42,7 @@ pub(super) fn worth_starting_for(footprint: u64, settings: &Settings) -> usize {
 /// As for [`Executor::run`].
 #[inline(never)]
 pub(super) unsafe fn share_executor(executor: &Executor, threads: usize, pointers: Pointers) -> bool {
-    // Shares for threads that will not start would only be narrower.
+    // Make no more shares than there are cores, since extra shares would only be narrower.
     let threads = with_process_cores(|cores| threads.min(cores));
     let wanted = threads * executor.task.machine().parts_per_thread;
     let shares = executor.shares(wanted);

@@ -37,7 +37,9 @@ mod linux {
             // SAFETY: a set of zeros is empty, and each call is given a whole set. `places` gives only cores that fit one.
             unsafe {
                 let mut bound: libc::cpu_set_t = std::mem::zeroed();
-                (libc::sched_getaffinity(0, size_of_val(&bound), &mut bound) == 0).then_some(())?;
+                if libc::sched_getaffinity(0, size_of_val(&bound), &mut bound) != 0 {
+                    return None;
+                }
                 let mut all = bound;
                 runtimes()
                     .iter()
@@ -53,7 +55,7 @@ mod linux {
 
     impl Drop for Unbinding {
         fn drop(&mut self) {
-            // SAFETY: it is given a whole set.
+            // SAFETY: the pointer and the size are those of one `cpu_set_t`.
             unsafe { libc::sched_setaffinity(0, size_of_val(&self.bound), &self.bound) };
         }
     }
@@ -69,7 +71,7 @@ mod linux {
             0
         }
         let mut found = Vec::new();
-        // SAFETY: `visit` expects that list.
+        // SAFETY: `visit` casts its last argument back to this `Vec<CString>`, which outlives the call.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
         found
     }
@@ -82,7 +84,9 @@ mod linux {
         // SAFETY: the functions have these signatures in OpenMP 4.5 and later, and each list has room for its place.
         unsafe {
             let library = libc::dlopen(runtime.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            (!library.is_null()).then_some(())?;
+            if library.is_null() {
+                return None;
+            }
             let symbol = |name: &CStr| Some(libc::dlsym(library, name.as_ptr())).filter(|it| !it.is_null());
             let list = || {
                 let places = std::mem::transmute::<*mut c_void, Places>(symbol(c"omp_get_num_places")?);

@@ -47,7 +47,7 @@ fn cast(types: [&Committed; 2], orders: [ByteOrder; 2], count: usize, from: Sour
         let is_swapped = Number::new(Float32, orders[side]).is_swapped;
         Side::Items(Operand { is_swapped, ..Operand::new(types[side], count, buffer) })
     });
-    // SAFETY: both are borrowed.
+    // SAFETY: the `Source` and the `Target` borrow their buffers for the whole call.
     unsafe { Move::new(from, Action::Cast, to).run() }.unwrap().was_out_of_range
 }
 

@@ -128,7 +128,7 @@ fn an_integer_that_does_not_fit_is_refused_before_anything_is_written() {
     assert_eq!(packed, [i32::MIN, i32::MAX]);
     let mut widened = [0_u64];
     unsigned.unpack(1, &[u32::MAX], &mut widened).unwrap();
-    assert_eq!(widened, [u32::MAX.into()]);
+    assert_eq!(widened, [u64::from(u32::MAX)]);
 }
 
 #[test]

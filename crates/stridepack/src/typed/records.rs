@@ -56,7 +56,8 @@ impl<T, D> Records<T, D> {
     /// # Safety
     /// The datatype must meet the contract of `Pack<T>` and, if `D` is `Unpack`, that of `Unpack` too.
     pub(super) unsafe fn of(datatype: Datatype) -> Result<Self> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the datatype meets the contracts of `Pack` and `Unpack`, which `Selection`
+        // needs.
         Ok(Self { members: members(&datatype), one: unsafe { Selection::new(datatype, 1)? } })
     }
 

@@ -21,7 +21,7 @@ thread_local! {
     static PAIRS: RefCell<Cache<Layouts>> = RefCell::default();
 }
 
-/// Those of a source and a target. Each part is made at its first use.
+/// What is cached for one pair of source and target layouts. Each part is made at its first use.
 pub(crate) struct Layouts {
     /// If they have one shape and one plain element, and so can be copied without datatypes.
     pub direct: Option<Direct>,
@@ -33,11 +33,11 @@ pub(crate) struct Direct {
     pub bytes: usize,
     /// The distances from the source's first element to the target's at which their spans meet.
     pub near: Range<i64>,
-    /// The latest of those that have been settled, and whether the two then share a byte. There are several, since the
+    /// The latest such distances that were checked, and whether the two then share a byte. There are several, since the
     /// same layouts copy ghost cells in both directions.
     pub settled: Cell<[Option<(i64, bool)>; 4]>,
     copy: OnceCell<StridedCopy>,
-    /// For the first operation that the pair is used with.
+    /// The cached kernel for the first combining operation that the pair was used with.
     combining: OnceCell<Option<(Op, Box<StridedCopy>)>>,
     in_place: OnceCell<Option<InPlace>>,
 }
@@ -98,7 +98,9 @@ impl Direct {
             (Element::Bytes(ours), Element::Bytes(theirs)) => ours == theirs,
             _ => false,
         };
-        (is_one_element && from.lengths == to.lengths).then_some(())?;
+        if !is_one_element || from.lengths != to.lengths {
+            return None;
+        }
         let axes = from.axes().zip(to.strides).map(|((length, from), &to)| (length, [from, to]));
         let pair = StridedPair::new(axes, to.element.size(), settings)?;
         let (read, written) = (pair.reach(SOURCE), pair.reach(TARGET));
@@ -202,7 +204,8 @@ impl View<'_> {
         Some(Cache::find(&TYPES, Key(Kind::Chosen, key)).or_build(build).map(|found| found.clone()))
     }
 
-    /// Whether this thread has lately been asked about a move from this view's layout to that of `target`. It has now.
+    /// Whether this thread has recently asked about a move from this view's layout to that of `target`. Records this
+    /// call too.
     #[inline]
     pub fn was_seen_with(&self, target: &View) -> bool {
         !Cache::find(&PAIRS, Key(Kind::Whole, [self, target])).is_new

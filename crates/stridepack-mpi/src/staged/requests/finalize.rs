@@ -36,7 +36,7 @@ pub fn hand_over_freed(host: &'static Host) {
     let mut receives: Vec<_> =
         freed::take_receives().into_iter().filter_map(|request| table::take(host, request)).collect();
     receives.sort_by_key(|entry| entry.sequence);
-    // The latest is cancelled first, so that no message can skip an earlier receive.
+    // Cancel the latest first, so that no message can skip an earlier receive and match a later one.
     let cancelled: Vec<_> = receives.into_iter().rev().filter_map(|entry| cancel(host, entry)).collect();
     for entry in cancelled.iter().rev() {
         if post_directly(host, entry).is_none() {

@@ -186,7 +186,8 @@ pub fn wait_for_freed(host: &Host, is_awaited: impl Fn(Counterpart) -> bool) {
 pub fn before_comm_free(host: &Host, comm: Handle, is_disconnect: bool) {
     let is_on_it =
         |counterpart| matches!(counterpart, Counterpart::Rank { comm: key, .. } if key == host.key(comm));
-    // The host would wait for ever for a request that we keep. Those of matched messages are sure to end.
+    // The host's disconnect would wait for ever for a request that we keep. Requests for matched messages are sure to
+    // end.
     if is_disconnect && host.quirks.disconnect_waits_for_requests {
         wait_for_freed(host, |counterpart| counterpart == Counterpart::Matched || is_on_it(counterpart));
     }

@@ -39,10 +39,10 @@ fn owns_unwinder() -> bool {
 pub(super) struct Code {
     pages: ManuallyDrop<Mmap>,
     instructions: std::ops::Range<usize>,
-    /// Where the description that the unwinder was given lies.
+    /// The offset of the unwind description that was registered for this code, if any.
     registered_frame: Option<usize>,
     techniques: Techniques,
-    /// A hash of its bytes, which names it to people and to `perf`.
+    /// A hash of the code, used as its name in dumps and in `perf`.
     id: u32,
 }
 
@@ -114,7 +114,7 @@ impl Drop for Code {
     fn drop(&mut self) {
         if let Some(offset) = self.registered_frame {
             if !owns_unwinder() {
-                // A child of `fork` cannot take these pages off the list that it inherited, so they stay mapped.
+                // A child of `fork` cannot deregister these pages from the unwinder, so they stay mapped.
                 return;
             }
             // SAFETY: this is the description that `new` registered.

@@ -73,7 +73,9 @@ impl Kernel for Generated {
         let rival = |style| {
             routine.conditions.settings.style = style;
             let code = cache::code_for(&routine)?;
-            codes.iter().all(|known| known.bytes() != code.bytes()).then_some(())?;
+            if codes.iter().any(|known| known.bytes() == code.bytes()) {
+                return None;
+            }
             codes.push(code.clone());
             Some(Self::runnable(self.source.clone(), code, style))
         };

@@ -13,7 +13,7 @@ const WIDEST: i64 = 32;
 /// Longer lists would need too much memory for their tables.
 const MOST_BLOCKS: u64 = 1 << 22;
 
-/// Longer blocks repay the test of their length, and keep their precompiled kernel.
+/// Only short blocks get generated code: in longer ones, branching on the length costs little.
 pub(super) fn is_short(ragged: &Ragged, machine: &Machine) -> bool {
     let trips = ragged.before.max() as u64;
     let moves = if ragged.fused().is_some() { trips * ragged.body.size / WIDEST as u64 } else { trips / 2 };

@@ -120,7 +120,9 @@ fn charge(nest: &Arc<Nest>, conditions: &Conditions, budget: &mut u64) -> Option
                         && run.len as u64 <= machine.longest_unaligned_run
                         && can_encode(run.action))
             };
-            (nest.is_plain || nest.segments().iter().all(is_encodable)).then_some(())?;
+            if !(nest.is_plain || nest.segments().iter().all(is_encodable)) {
+                return None;
+            }
             budget.checked_sub(moves(nest).min(machine.block_moves)).map(|left| *budget = left)
         }
         NestKind::Loop(each) => {
@@ -195,7 +197,7 @@ impl Lowering {
 
     fn push_run(&self, run: Segment, steps: &mut Vec<Step>) {
         if run.from.unsigned_abs().max(run.to.unsigned_abs()) >= NEAR {
-            // A loop of one trip is the way to move the pointers.
+            // The offset is too far for a displacement, so use a loop of one trip to advance the pointers.
             let mut body = Vec::new();
             self.push_run(Segment { from: 0, to: 0, ..run }, &mut body);
             return steps.push(Step::Loop(LoopStep {

@@ -80,7 +80,8 @@ impl Caster {
     /// Both ends are valid for `count` elements, and are apart.
     #[inline]
     pub unsafe fn run(&self, pointers: Pointers, count: usize) {
-        // SAFETY: the caller's duty, and each way is given a count that it is for.
+        // SAFETY: the caller passes `count` valid elements at each end, and the match picks a method that accepts that
+        // count.
         unsafe {
             match *self.steps {
                 _ if count < BLOCK => self.run_padded(pointers, count),
@@ -162,7 +163,7 @@ fn compile_optimistic<C: Optimistic>(isa: Isa) -> StepFunction {
     })
 }
 
-/// Guesses a stretch of whole blocks at a time, and converts it again only if it was in doubt.
+/// Converts whole blocks by the cheap `guess`, and redoes a stretch exactly if any guess was doubtful.
 #[inline(always)]
 unsafe fn convert_optimistically<C: Optimistic, V: Vector>(pointers: Pointers, count: usize) {
     const STRETCH: usize = 64 * BLOCK;
@@ -197,7 +198,7 @@ fn first_aligned<T>(to: *mut T) -> usize {
     BLOCK - to.addr() / size_of::<T>() % BLOCK
 }
 
-/// The second block and the last move back, and so write some values twice.
+/// The second block is shifted back for alignment, and the last to fit, so some values are written twice.
 #[inline(always)]
 unsafe fn convert<C: Conversion, V: Vector>(pointers: Pointers, count: usize) {
     let (from, to) = (pointers.from.cast::<C::From>(), pointers.to.cast::<C::To>());

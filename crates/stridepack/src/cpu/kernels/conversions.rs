@@ -31,7 +31,7 @@ pub(super) trait Conversion {
 pub(super) trait Optimistic: Conversion {
     type Doubt: Copy + Default + PartialEq + BitOr<Output = Self::Doubt>;
 
-    /// Unless the doubt is zero, the value must be converted again by `one`.
+    /// The cheap conversion. If the doubt is not zero, the result may be wrong and `one` must be used.
     fn guess(value: Self::From) -> (Self::To, Self::Doubt);
 }
 
@@ -211,7 +211,7 @@ impl Conversion for FromHalf {
 
     #[inline(always)]
     unsafe fn by_hardware<V: Vector>(halves: &[u16; BLOCK]) -> Option<[u32; BLOCK]> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller has checked that the CPU has `V`.
         unsafe { V::widen_halves(halves) }
     }
 }
@@ -225,7 +225,7 @@ impl Conversion for ToHalf {
     #[inline(always)]
     fn one(bits: u32) -> (u16, bool) {
         let magnitude = bits & !SIGN;
-        // The last place of 0.5 is worth the least subnormal half, so adding it does the rounding.
+        // One ulp of 0.5 equals the least subnormal half, so adding 0.5 rounds to a multiple of that.
         let subnormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5_f32.to_bits());
         let rounded = magnitude + 0xfff + (magnitude >> EXTRA_BITS & 1);
         let normal = (rounded.wrapping_sub(REBIAS) >> EXTRA_BITS).min(HALF_INFINITY);
@@ -237,7 +237,7 @@ impl Conversion for ToHalf {
 
     #[inline(always)]
     unsafe fn by_hardware<V: Vector>(singles: &[u32; BLOCK]) -> Option<[u16; BLOCK]> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller has checked that the CPU has `V`.
         unsafe { V::narrow_to_halves(singles) }
     }
 }

@@ -204,7 +204,7 @@ impl Copier for Streamed {
 
     #[inline(always)]
     unsafe fn finish<V: Vector>() {
-        // SAFETY: the caller vouches for the CPU.
+        // SAFETY: the caller has checked that the CPU has `V`.
         unsafe { V::fence() }
     }
 }

@@ -55,7 +55,7 @@ impl Elementwise {
     /// Both ends are valid for one run of the action that packs to `len` bytes, and are apart.
     #[inline]
     pub unsafe fn run(&self, pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that both ends are valid for this one run, and apart.
         unsafe { self.run_all(pointers, &Runs { len, count: 1, strides: [0; 2] }) }
     }
 
@@ -63,7 +63,8 @@ impl Elementwise {
     /// As for [`run`](Self::run), for each of the runs.
     #[inline]
     pub(in crate::cpu) unsafe fn run_all(&self, pointers: Pointers, runs: &Runs) {
-        // SAFETY: the function was compiled for this action, and the rest is the caller's duty.
+        // SAFETY: the function was compiled for this action, and the caller guarantees that each run is valid at both
+        // ends.
         unsafe { (self.function)(pointers, runs, &self.action) }
     }
 }
@@ -75,7 +76,7 @@ fn compile<E: RunsFunction>(isa: Isa) -> RunsCode {
     if isa >= Isa::Avx2 {
         #[target_feature(enable = "avx2")]
         unsafe fn avx2<E: RunsFunction>(pointers: Pointers, runs: &Runs, action: &Action) {
-            // SAFETY: the caller's duties are the same.
+            // SAFETY: the caller guarantees that both ends are valid for each run, and apart.
             unsafe { E::runs(pointers, runs, action) }
         }
         return avx2::<E>;
@@ -111,7 +112,7 @@ struct Scaled<T>(PhantomData<T>);
 impl<T: Scalable> RunsFunction for Scaled<T> {
     #[inline(always)]
     unsafe fn runs(pointers: Pointers, runs: &Runs, _: &Action) {
-        // SAFETY: those are the same conditions.
+        // SAFETY: the caller guarantees that both ends are valid for each run, and apart.
         unsafe { scale::<T>(pointers, runs) }
     }
 }

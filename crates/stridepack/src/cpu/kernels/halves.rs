@@ -11,7 +11,7 @@ use crate::config::Isa;
 use crate::element::{Action, Op};
 use crate::nest::Pointers;
 
-/// A shorter rest of a run is quicker one number at a time than padded to a block.
+/// A shorter remainder is faster one number at a time than padded to a block.
 const LEAST_PADDED: usize = 4;
 
 trait HalfOperation: Operation<f16> + Operation<f32> {}
@@ -76,7 +76,7 @@ unsafe fn by_hardware<O: HalfOperation, V: Vector>(
     incoming: &[u16; BLOCK],
     present: &[u16; BLOCK],
 ) -> Option<[u16; BLOCK]> {
-    // SAFETY: the caller vouches for the CPU.
+    // SAFETY: the caller has checked that the CPU has `V`.
     unsafe {
         let (incoming, mut results) = (V::widen_halves(incoming)?, V::widen_halves(present)?);
         for (result, incoming) in results.iter_mut().zip(incoming) {

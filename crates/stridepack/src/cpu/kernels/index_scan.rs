@@ -44,7 +44,8 @@ pub(crate) fn first_out_of_range(indices: Indices, count: u64, isa: Isa) -> Opti
                 }
                 return is_outside(least, below, count) | is_outside(most, below, count);
             }
-            // AVX2 has no minimum of 64-bit lanes. One of these two is negative for an index outside.
+            // AVX2 has no 64-bit minimum, so test signs: one of these two margins is negative if the index is out of
+            // range.
             let margins = |index: i64| index.wrapping_add(below as i64) | (count as i64 - 1).wrapping_sub(index);
             list.iter().fold(0, |found, index| found | margins(index.widened())) < 0
         })
@@ -52,13 +53,19 @@ pub(crate) fn first_out_of_range(indices: Indices, count: u64, isa: Isa) -> Opti
 
     fn find<I: Index>(list: &[I], allows_negative: bool, count: u64, isa: Isa) -> Option<usize> {
         let below = if allows_negative && I::IS_SIGNED { count } else { 0 };
-        (I::IS_SIGNED || count <= I::GREATEST).then_some(())?;
+        if !I::IS_SIGNED && count > I::GREATEST {
+            return None;
+        }
         // SAFETY: settings only ever name an instruction set that the CPU has.
-        unsafe { scanner(isa)(list, below, count) }.then_some(())?;
+        if !unsafe { scanner(isa)(list, below, count) } {
+            return None;
+        }
         list.iter().position(|&index| is_outside(index, below, count))
     }
 
-    (indices.outside != Outside::Clipped || count == 0).then_some(())?;
+    if indices.outside == Outside::Clipped && count != 0 {
+        return None;
+    }
     with_slice!(indices.list, |list| find(list, indices.outside == Outside::CountsBack, count, isa))
 }
 
@@ -89,7 +96,7 @@ pub(crate) fn list_offsets<'a>(
                 let item = if I::IS_SIGNED && index < 0 { (index + added_to_negative).max(0) } else { index };
                 offset.write(((item as u64).min(last as u64) as i64).wrapping_mul(extent));
             }
-            // The items' own misses would hide this stream from the hardware prefetcher.
+            // Prefetch the indices by hand: the cache misses on the items would hide them from the hardware prefetcher.
             let next = list.as_ptr().wrapping_add(offsets.len()).cast::<u8>();
             (0..offsets.len() * size_of::<I>()).step_by(CACHE_LINE as usize).for_each(|at| prefetch(next.wrapping_add(at)));
         })

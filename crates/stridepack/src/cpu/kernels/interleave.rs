@@ -54,7 +54,8 @@ impl Interleaver {
     /// least [`LEAST_PLANE`](Self::LEAST_PLANE) bytes.
     #[inline(always)]
     pub unsafe fn run(&self, pointers: Pointers, planes: &[i64], pixels: usize) {
-        // SAFETY: those are the function's own conditions.
+        // SAFETY: the function was compiled for `self`, and the caller passes valid pixels and planes that are long
+        // enough.
         unsafe { (self.function)(self, pointers, planes, pixels) }
     }
 }
@@ -83,7 +84,7 @@ fn compile<M: Method>(splits: bool, isa: Isa) -> Function {
 struct Square<const U: usize, const P: usize>;
 
 impl<const U: usize, const P: usize> Square<U, P> {
-    /// The planes that round them up to `P` are the last one again.
+    /// Pads the list to `P` planes by repeating the last.
     #[inline(always)]
     fn padded(planes: &[i64]) -> [i64; P] {
         std::array::from_fn(|plane| planes[plane.min(planes.len() - 1)])
@@ -141,7 +142,7 @@ impl<const U: usize, const P: usize> Method for Square<U, P> {
         let (offsets, used) = (Self::padded(planes), how.used);
         let (pitch, end) = (U / how.element * how.pixel, pixels * how.pixel);
         if P == 4 && planes.len() == 3 {
-            // SAFETY: the caller's duties are the same.
+            // SAFETY: there are three planes, and the caller guarantees the CPU's `V`, the planes and the pixels.
             return unsafe {
                 merge_three::<V>(how, pointers, [offsets[0], offsets[1], offsets[P - 1]], pixels)
             };
@@ -178,7 +179,7 @@ impl<const U: usize, const P: usize> Method for Square<U, P> {
                             if lane * P + index < last || in_pixels + last * pitch + LANE <= end {
                                 vector.store_lane(lane, at(lane * P + index), LANE);
                             } else {
-                                // It is more than half used, so two words cover it.
+                                // More than half of the lane is used, so two 8-byte words cover it.
                                 let mut bytes = [0; LANE];
                                 vector.store_lane(lane, bytes.as_mut_ptr(), LANE);
                                 for start in [0, used - LANE / 2] {

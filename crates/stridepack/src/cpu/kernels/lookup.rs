@@ -65,7 +65,8 @@ impl Lookup {
     /// The table is valid, and so is a packed item for each index. The two are apart.
     #[inline]
     pub unsafe fn run(&self, indices: Indices, pointers: Pointers) -> usize {
-        // SAFETY: those are the function's own conditions.
+        // SAFETY: the method was chosen for this lookup, and the caller passes a valid table and a packed item for each
+        // index.
         unsafe { (self.function)(indices, self, pointers) }
     }
 }
@@ -77,7 +78,8 @@ trait Method {
 }
 
 unsafe fn run<M: Method>(indices: Indices, lookup: &Lookup, pointers: Pointers) -> usize {
-    // SAFETY: the caller's duties are the same.
+    // SAFETY: the method was chosen for this lookup, and the caller passes a valid table and a packed item for each
+    // index.
     with_slice!(indices.list, |list| unsafe { M::run(list, lookup, pointers) })
 }
 
@@ -101,7 +103,7 @@ fn each<I: Index>(list: &[I], items: u64, visit: impl Fn(usize, usize)) -> usize
             }
         };
     }
-    // A group is copied, so that no load of an index waits on a store.
+    // Copy each group of indices first, so that no load of an index waits on a store.
     for (number, &group) in groups.iter().enumerate() {
         visit_all!(number * UNROLL, group);
     }
@@ -116,7 +118,7 @@ struct Scatter<C, const LEN: usize>(PhantomData<C>);
 impl<C: Copier + Default, const LEN: usize> Method for Gather<C, LEN> {
     unsafe fn run<I: Index>(list: &[I], lookup: &Lookup, pointers: Pointers) -> usize {
         let len = if LEN == 0 { lookup.len } else { LEN };
-        // SAFETY: the index is inside the table, and the caller vouches for both sides.
+        // SAFETY: `each` stops at an index outside the table, and the caller passes a packed item for each position.
         each(list, lookup.items, |position, index| unsafe {
             C::default().copy::<Baseline>(pointers.offset((index * len) as i64, (position * len) as i64), len)
         })
@@ -150,7 +152,7 @@ impl<T: Number> Method for Sum<T> {
                     table.add(index).write_unaligned(added(position, table.add(index).read_unaligned()))
                 });
             }
-            // A segment's sum stays in a register, where through memory each addition would wait for the last store.
+            // Sum each run of equal indices in a register; in memory, each addition would wait for the previous store.
             let mut position = 0;
             while let Some(&index) =
                 list.get(position).filter(|index| (index.widened() as u64) < lookup.items)
@@ -172,7 +174,7 @@ impl<T: Number> Method for Sum<T> {
     }
 }
 
-/// Whether most of a sample of the indices are followed by their equal.
+/// Samples the list, and tells whether most indices are equal to the next one.
 fn has_segments<I: Index>(list: &[I]) -> bool {
     const SAMPLES: usize = 16;
     let pairs = list.windows(2).step_by((list.len() / SAMPLES) | 1).take(SAMPLES);

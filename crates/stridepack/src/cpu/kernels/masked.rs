@@ -99,7 +99,7 @@ impl Positions {
     fn each(&self, mut visit: impl FnMut(i64)) {
         let (groups, rest) = self.list[..self.len].as_chunks::<16>();
         for &group in groups {
-            // All the positions first, so that no load of one waits on a store.
+            // Load all the positions first, so that none of those loads waits on a store.
             let positions = u128::from_le_bytes(group);
             (0..16).for_each(|index| visit(i64::from((positions >> (8 * index)) as u8)));
         }
@@ -142,7 +142,8 @@ impl<const N: usize> Chooser for Exact<N> {
 
     #[inline(always)]
     unsafe fn one<V: Vector>(pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duties are the same.
+        // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
+        // valid and apart.
         unsafe { Self.copy::<V>(pointers, len) }
     }
 
@@ -163,7 +164,8 @@ impl<const N: usize> Chooser for Exact<N> {
 impl<const N: usize> Chooser for Pair<N> {
     #[inline(always)]
     unsafe fn one<V: Vector>(pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duties are the same.
+        // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
+        // valid and apart.
         unsafe { Self.copy::<V>(pointers, len) }
     }
 }
@@ -173,7 +175,8 @@ struct AnyLength;
 impl Chooser for AnyLength {
     #[inline(always)]
     unsafe fn one<V: Vector>(pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duties are the same.
+        // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
+        // valid and apart.
         unsafe { ByLength::SHORT.copy::<V>(pointers, len) }
     }
 }

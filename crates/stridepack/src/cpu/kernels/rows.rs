@@ -132,13 +132,14 @@ impl<C: Copier + Default> RowMethod for C {
 
     #[inline(always)]
     unsafe fn row<V: Vector>(pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
+        // valid and apart.
         unsafe { C::default().copy::<V>(pointers, len) }
     }
 
     #[inline(always)]
     unsafe fn finish<V: Vector>() {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the CPU has `V`, and that the last row has been copied.
         unsafe { <C as Copier>::finish::<V>() }
     }
 }
@@ -150,7 +151,8 @@ impl RowMethod for AnyLength {
 
     #[inline(always)]
     unsafe fn row<V: Vector>(pointers: Pointers, len: usize) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
+        // valid and apart.
         unsafe { ByLength::SHORT.copy::<V>(pointers, len) }
     }
 }
@@ -175,7 +177,7 @@ impl<T: Number, const N: usize> RowMethod for Sum<T, N> {
     }
 }
 
-/// Adds any count of numbers: the most by a loop that the compiler vectorises, and the rest in blocks that halve.
+/// Adds any count of numbers: most in a loop that the compiler vectorises, and the rest in blocks of halving size.
 struct LongSum<T>(PhantomData<T>);
 
 impl<T: Number> RowMethod for LongSum<T> {

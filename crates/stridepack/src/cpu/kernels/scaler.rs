@@ -66,7 +66,7 @@ scalable!(f32, f64);
 pub(super) unsafe fn scale<T: Scalable>(pointers: Pointers, runs: &Runs) {
     let Scaling { alpha, beta, conjugates } = current_scaling();
     let [alpha, beta, zero, one] = [alpha, beta, [0.0; 2], [1.0, 0.0]].map(T::nearest);
-    // SAFETY: those are the same conditions.
+    // SAFETY: the caller guarantees that both ends are valid for each run, and apart.
     unsafe {
         if alpha == zero && beta == zero {
             runs.for_each(pointers, size_of::<T>(), |at| at.to.cast::<T>().write_unaligned(zero));

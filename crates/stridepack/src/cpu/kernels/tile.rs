@@ -48,7 +48,7 @@ pub(in crate::cpu) fn tile_function(element: u64, steps: [i64; 2], isa: Isa) -> 
     compiled(isa)
 }
 
-/// Whether [`tile_function`] turns a tile of these sides in registers, several elements at a time.
+/// Whether [`tile_function`] transposes a tile of this size in registers, several elements at a time.
 pub(in crate::cpu) fn is_turned_in_registers(
     element: u64,
     steps: [i64; 2],
@@ -79,7 +79,7 @@ fn compile<M: TileMethod>(isa: Isa) -> TileFunction {
 impl<C: Copier + Default> TileMethod for C {
     #[inline(always)]
     unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the CPU has `V`, and that the tile's elements are valid on both sides.
         unsafe { each_element::<V, C>(C::default(), pointers, tile) }
     }
 }
@@ -89,7 +89,7 @@ struct AnyLength;
 impl TileMethod for AnyLength {
     #[inline(always)]
     unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that the CPU has `V`, and that the tile's elements are valid on both sides.
         unsafe { each_element::<V, _>(ByLength::SHORT, pointers, tile) }
     }
 }
@@ -149,13 +149,13 @@ impl<const WIDE: usize, const HALF: usize> TileMethod for Widened<WIDE, HALF> {
     }
 }
 
-/// Elements of 3 bytes, with no gaps. Four of them are spread over a lane, turned as words, and closed up again.
+/// Gapless 3-byte elements. Four are widened to 32-bit words in one lane, transposed, and narrowed again.
 pub(super) struct Triples;
 
 impl TileMethod for Triples {
     #[inline(always)]
     unsafe fn turn<V: Vector>(pointers: Pointers, tile: &Tile) {
-        // SAFETY: a CPU has the halves of its vectors, and the rest is the caller's duty.
+        // SAFETY: a CPU that has `V` has its halves too, and the caller guarantees that the tile is valid.
         unsafe {
             match tile.rows.len().min(tile.columns.len()) {
                 ..Self::LEAST_SIDE => Widened::<4, 2>::turn::<V>(pointers, tile),
@@ -178,7 +178,7 @@ impl Triples {
     unsafe fn bands<V: Vector>(pointers: Pointers, &Tile { rows, columns, .. }: &Tile) {
         let spreading = |lead: usize| std::array::from_fn(|at| (lead + at / 4 * 3 + (at % 4).min(2)) as u8);
         let closing = std::array::from_fn(|at| (at / 3 * 4 + at % 3).min(LANE - 1) as u8);
-        // If the compiler knew them, it would trade each shuffle for several others.
+        // Hide the shuffle controls: given constants, the compiler would replace each shuffle by several others.
         let controls: [[u8; LANE]; 3] = black_box([spreading(0), spreading(Self::SPARE), closing]);
         let height = 4 * V::LANES;
         // SAFETY: each square lies inside the caller's tile, and so do the spare bytes that are touched.

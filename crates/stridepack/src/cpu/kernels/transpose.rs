@@ -10,8 +10,8 @@ use crate::sys::hardware::CACHE_LINE;
 
 const LINE: usize = CACHE_LINE as usize;
 
-/// The fewest rows and columns that can be turned. A square in registers has a lane of 16 bytes on each side, and
-/// fewer than four elements would not repay the loop.
+/// The fewest rows and columns that can be transposed. A square in registers is 16 bytes on each side, and under four
+/// elements would not repay the loop.
 pub(in crate::cpu) const fn least_side(element: u64) -> u64 {
     if element < 4 { LANE as u64 / element } else { 4 }
 }
@@ -53,7 +53,7 @@ fn compile<O: BatchOperation>(isa: Isa) -> BatchFunction {
     for_isa!(isa if true, "Rust" fn<V, O: BatchOperation>(pointers: Pointers, batch: &Batch) { O::run::<V>(pointers, batch) })
 }
 
-/// The function that copies out a tile that is already turned, and whose columns lie `from_pitch` apart.
+/// The function that copies out a transposed tile, whose columns lie `from_pitch` apart.
 pub(in crate::cpu) fn column_writer(is_streamed: bool, isa: Isa) -> BatchFunction {
     if is_streamed { compile::<Columns<true>>(isa) } else { compile::<Columns<false>>(isa) }
 }
@@ -77,7 +77,7 @@ impl<const IS_STREAMED: bool> BatchOperation for Columns<IS_STREAMED> {
     }
 }
 
-/// The function that turns tiles of this matrix.
+/// The function that transposes tiles of this matrix.
 pub(in crate::cpu) fn turner(matrix: &Transpose, isa: Isa) -> BatchFunction {
     assert!(can_transpose(matrix));
     let compiled = match (matrix.element, matrix.action == Action::Copy) {
@@ -127,7 +127,7 @@ impl<const E: usize, const N: usize, const SWAP: bool> Turned<E, N, SWAP> {
             let mut row = 0;
             // SAFETY: each band lies inside one of the caller's matrices.
             unsafe {
-                // A line that is written whole at once cannot be evicted half done.
+                // Write whole cache lines at once, so that none is evicted half written.
                 while V::BYTES < LINE && row + LINE / E <= rows {
                     Self::band::<V>(at(pointers, row), LINE / V::BYTES, &matrix);
                     row += LINE / E;
@@ -141,7 +141,7 @@ impl<const E: usize, const N: usize, const SWAP: bool> Turned<E, N, SWAP> {
         }
     }
 
-    /// Every column of as many rows as fill `vectors` vectors.
+    /// Transposes one band: all the columns, and as many rows as fill `vectors` vectors.
     #[inline(always)]
     unsafe fn band<V: Vector>(pointers: Pointers, vectors: usize, matrix: &Transpose) {
         let (&Transpose { from_pitch, to_pitch, .. }, unit) = (matrix, matrix.action.unit() as u8);

@@ -45,7 +45,7 @@ pub(in crate::cpu) trait Vector: Copy {
 
     #[inline(always)]
     unsafe fn or(self, other: Self) -> Self {
-        // SAFETY: both have each byte.
+        // SAFETY: `at` is within both vectors, whose bytes are initialised.
         unsafe {
             Self::from_bytes(|at| {
                 MaybeUninit::new(self.byte(at).assume_init() | other.byte(at).assume_init())
@@ -112,7 +112,7 @@ pub(super) unsafe fn transpose_lanes<V: Vector, const E: usize, const N: usize>(
     for _ in 0..N.ilog2() {
         let before = rows;
         for i in 0..N / 2 {
-            // SAFETY: the caller's duty.
+            // SAFETY: the caller has checked that the CPU has `V`.
             (rows[2 * i], rows[2 * i + 1]) = unsafe { before[i].zip::<E>(before[i + N / 2]) };
         }
     }
@@ -128,7 +128,7 @@ pub(super) unsafe fn transpose_across_lanes<V: Vector>(mut rows: [V; MOST_LANES]
     for _ in 0..V::LANES.ilog2() {
         let before = rows;
         for i in 0..V::LANES / 2 {
-            // SAFETY: the caller's duty.
+            // SAFETY: the caller has checked that the CPU has `V`.
             (rows[i], rows[i + V::LANES / 2]) = unsafe { before[2 * i].unzip_lanes(before[2 * i + 1]) };
         }
     }

@@ -17,7 +17,9 @@ pub(super) const SOLVER: Solver = Solver { name: "blocks", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     let NestKind::Loop(each) = &task.nest.shape else { return None };
-    (each.body.run_action()? == Action::Copy).then_some(())?;
+    if each.body.run_action()? != Action::Copy {
+        return None;
+    }
     let (settings, len) = (&task.conditions.settings, each.body.size);
     let with_copier = match len {
         _ if task.conditions.streams_run(len) => kernel::<Streamed>,
@@ -85,7 +87,7 @@ impl<C: Copier, F: Offsets, T: Offsets> Precompiled for Blocks<C, F, T> {
         // SAFETY: `solve` matched the copier to the length, and the caller vouches for each trip.
         unsafe {
             for group in (0..unrolled).step_by(UNROLL) {
-                // All the places first, so that no load of a table's entry waits on a store.
+                // Compute all the addresses first, so that no load of a table entry waits on a store.
                 let places: [_; UNROLL] = std::array::from_fn(
                     #[inline(always)]
                     |i| pointers.offset(from.at(group + i), to.at(group + i)),

@@ -13,7 +13,9 @@ use crate::nest::Pointers;
 pub(super) const SOLVER: Solver = Solver { name: "copy", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
-    (task.nest.run_action()? == Action::Copy).then_some(())?;
+    if task.nest.run_action()? != Action::Copy {
+        return None;
+    }
     let (conditions, len) = (&task.conditions, task.nest.size);
     let (isa, memcpy_from) = (conditions.settings.isa, conditions.settings.memcpy_from());
     // With a variable count the trips are consecutive runs, which are copied as one, so any length may come.

@@ -19,7 +19,9 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let has_short_fields =
         size / runs < machine.least_streamed_run && !task.conditions.streams_run(size / runs);
     let has_many_records = task.conditions.has_variable_count || each.count >= runs;
-    (runs <= machine.record_runs && has_short_fields && has_many_records).then_some(())?;
+    if runs > machine.record_runs || !has_short_fields || !has_many_records {
+        return None;
+    }
 
     let field = |run: &Segment| {
         let only_this = Loop { body: Nest::run(run.len as u64, run.action), ..each.clone() };

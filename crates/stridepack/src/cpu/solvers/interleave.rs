@@ -77,14 +77,14 @@ impl Interleave {
         self.interleaving.pixel_side == SOURCE
     }
 
-    /// Moves on by so many bytes among the pixels, and along each plane.
+    /// Advances the pointers: by `among_pixels` bytes on the interleaved side, and by `along_planes` in each plane.
     #[inline(always)]
     fn advance(&self, pointers: Pointers, among_pixels: usize, along_planes: usize) -> Pointers {
         let (pixels, planes) = (among_pixels as i64, along_planes as i64);
         if self.splits() { pointers.offset(pixels, planes) } else { pointers.offset(planes, pixels) }
     }
 
-    /// Moves every plane of some pixels, a lane's worth of planes at a time. The last of those move back to fit.
+    /// Moves every plane of some pixels, one lane of planes at a time. The last group overlaps the one before, to fit.
     #[inline(always)]
     unsafe fn move_pixels(&self, pointers: Pointers, planes: &[i64], count: usize) {
         let at_once = self.interleaver.planes;

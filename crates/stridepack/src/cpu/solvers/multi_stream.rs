@@ -25,10 +25,12 @@ const LONGEST_BUFFERED_TURN: usize = 4 * LINE;
 
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let NestKind::Loop(each) = &task.nest.shape else { return None };
-    task.conditions.wants_several_streams(each).then_some(())?;
+    if !task.conditions.wants_several_streams(each) {
+        return None;
+    }
     let mut one_turn = task.variable_loop(each.clone());
     one_turn.conditions.working_set = WorkingSet::Spilled;
-    // A turn is too short to time, and waiting for a trial would slow every one.
+    // Run no trial for a turn: it is too short to time, and checking for a trial would slow every turn.
     one_turn.conditions.settings.tuning = Tuning::Estimate;
 
     let (machine, isa, size) = (task.machine(), task.conditions.settings.isa, each.body.size as usize);
@@ -53,7 +55,7 @@ struct Streams {
     strides: [i64; 2],
     /// The packed bytes of one trip.
     size: usize,
-    /// A call that moves fewer bytes is left to `turn` whole.
+    /// A call that moves fewer bytes is not split into streams; `turn` runs all of it.
     least_len: usize,
     streams: usize,
 }
@@ -112,7 +114,7 @@ struct Buffered {
     turn_len: usize,
 }
 
-/// It lies in one page, since a store across two would wait for every non-temporal one before it.
+/// The buffer must lie within one page: a store that crosses pages would wait for all earlier non-temporal stores.
 #[repr(align(512))]
 struct TurnBuffer(MaybeUninit<[u8; LONGEST_BUFFERED_TURN + 2 * LONGEST_MULTI_STREAM_TRIP as usize]>);
 

@@ -20,7 +20,7 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let is_wanted = task.conditions.settings.backend == Backend::Auto
         && !task.conditions.has_variable_count
         && search.strided_cost >= machine.least_call_by_pattern;
-    // Wider strides, and places further off, depend on the array's size.
+    // A pattern has only short strides and near offsets, since longer ones vary with the array's size.
     let is_near = |offsets: [i64; 2]| offsets.iter().all(|offset| offset.unsigned_abs() <= 2 * CACHE_LINE);
     let is_pattern = || {
         is_near([axis.from, axis.to])

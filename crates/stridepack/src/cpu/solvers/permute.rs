@@ -52,7 +52,7 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     Some(Permute::new(task, search.solvers(), permutation, *blocking).runnable())
 }
 
-/// Whether the other solvers are likely to be faster. The tiles are then only their rivals.
+/// Whether plain loops are likely to beat tiles. If so, tiles are used only as rivals in a trial.
 fn starts_with_loops(task: &Task, permutation: &Permutation) -> bool {
     let (machine, element) = (task.machine(), permutation.element);
     let hits_few_sets = element < 16 && permutation.has_multiple_of(machine.few_sets_stride);
@@ -70,7 +70,7 @@ fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
     match store {
         TileStore::Direct => only_stores,
         TileStore::Buffered => !task.nest.is_plain || permutation.has_dense_columns(),
-        // A result that would fit in the caches should be left there.
+        // Do not use non-temporal stores for a result that would fit in the caches.
         TileStore::Streamed => {
             task.conditions.working_set == WorkingSet::Streamed
                 && only_stores
@@ -155,7 +155,7 @@ impl Permute {
         *height == permutation.rows.len() && permutation.do_columns_adjoin()
     }
 
-    /// Elements of a cache line or more need no turning, so they are streamed without a buffer.
+    /// Elements of a cache line or more need no transposing in registers, so they are streamed without a buffer.
     fn streams_runs(&self) -> bool {
         self.blocking.store == TileStore::Streamed && self.element() >= LINE && self.caster.is_none()
     }
@@ -190,7 +190,7 @@ impl Permute {
                 !bands.has_whole_lines && (tile.is_top || bands.splits_lines),
             );
         } else if !bands.has_whole_lines && (self.streams_runs() || !self.has_adjoining_columns()) {
-            // Of a streamed target, only the lines that are written in part are ever fetched.
+            // With non-temporal stores, only the target's partly written lines are fetched, so prefetch only those.
             if tile.is_top {
                 prefetch_runs(to, tile.columns(), 1, false);
             }
@@ -200,8 +200,8 @@ impl Permute {
         }
     }
 
-    /// Turns a tile into `start`, and casts it into `result`. Where `gapped` is given, the columns are then spread out
-    /// to that layout, which may overwrite the turned tile.
+    /// Transposes a tile into `start`, and casts it into `result`. Where `gapped` is given, the columns are then spread
+    /// out to that layout, which may overwrite the transposed tile.
     #[inline(always)]
     unsafe fn turn_and_cast<V: Vector>(
         &self,
@@ -233,7 +233,7 @@ impl Permute {
         }
     }
 
-    /// Writes a turned tile's columns with ordinary stores.
+    /// Writes a transposed tile's columns with ordinary stores.
     #[inline(always)]
     unsafe fn write_columns<V: Vector>(&self, tile: &Place, turned: Turned) {
         let (element, step) = (self.written(), self.tiles.permutation.steps[1]);
@@ -343,7 +343,7 @@ impl Precompiled for Permute {
                 }
             }
         }
-        // SAFETY: the caller vouches for the CPU.
+        // SAFETY: the caller has checked that the CPU has `V`.
         unsafe { V::fence() };
     }
 }

@@ -14,7 +14,9 @@ pub(super) const SOLVER: Solver = Solver { name: "ragged blocks", solve };
 
 fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
     let NestKind::Ragged(list) = &task.nest.shape else { return None };
-    (list.fused()? == Action::Copy).then_some(())?;
+    if list.fused()? != Action::Copy {
+        return None;
+    }
     let (list, isa) = (list.clone(), task.conditions.settings.isa);
     Some(if task.conditions.streams_run(task.nest.size / task.nest.runs) {
         Runnable::new(RaggedBlocks { copier: Streamed, list, isa }, isa)

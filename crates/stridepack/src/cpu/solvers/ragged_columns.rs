@@ -30,7 +30,7 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
         && matches!(element, 1 | 2 | 4 | 8)
         && pitch.unsigned_abs() >= CACHE_LINE
         && list.blocks() >= COLUMNS as u64
-        // The wider the element, the less a tile gains to pay for the columns' ends.
+        // Tiles gain less on wider elements, so those need longer columns to repay moving the ragged ends separately.
         && task.nest.runs / list.blocks() >= COLUMNS as u64 * element as u64
         && list.each_block().zip(list.each_block().skip(1)).take(COLUMNS).map(Into::into).any(are_neighbours);
     let isa = task.conditions.settings.isa;
@@ -93,7 +93,7 @@ impl RaggedColumns {
         // SAFETY: the tiles, and the trips above and below them, divide the caller's columns.
         unsafe {
             for first in (top..bottom).step_by(ROWS) {
-                // The last tile moves back if it would be too low for its vectors.
+                // Shift the last tile up if it would have too few rows to fill a vector.
                 let first = first.min(bottom - COLUMNS as i64);
                 let in_matrix = &self.rows[..ROWS.min((bottom - first) as usize)];
                 let (rows, others) =

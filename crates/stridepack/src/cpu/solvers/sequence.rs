@@ -41,7 +41,7 @@ struct Step {
 }
 
 enum Work {
-    /// So many plain bytes, which are not worth a call.
+    /// A plain copy of this many bytes, made inline because it is too short to repay a call.
     Copy(usize),
     Run(Arc<Executor>),
 }

@@ -35,7 +35,7 @@ fn solve(task: &Task, _: &mut Search) -> Option<Runnable> {
         return Some(Runnable::new(whole, isa));
     }
     let hits_few_sets = matrix.to_pitch % machine.few_sets_stride == 0;
-    // With sides of 2ⁿ + 1, a load often has the page offset of a store just before it, and waits for that store.
+    // With sides of 2ⁿ + 1, a load often has the same page offset as a recent store, and stalls on it (4K aliasing).
     let aliases = matrix.to_pitch % machine.few_sets_stride.saturating_mul(2) == matrix.element as i64;
     let store = match working_set {
         WorkingSet::Streamed if matrix.to_pitch % CACHE_LINE as i64 == 0 => TileStore::Streamed,
@@ -80,7 +80,7 @@ struct Tiled {
     /// A tile's rows and columns.
     height: u64,
     width: u64,
-    /// Copies a turned tile out of the buffer, unless tiles go straight to the target.
+    /// Copies a transposed tile out of the buffer. `None` if tiles go straight to the target.
     write: Option<BatchFunction>,
     // What its rivals are made from.
     working_set: WorkingSet,

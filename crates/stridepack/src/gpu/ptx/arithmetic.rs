@@ -87,7 +87,7 @@ impl Code {
         vec![self.float("sub", ac, bd), self.float("add", ad, bc)]
     }
 
-    /// With a rounding mode, the assembler may not fuse a product into a sum.
+    /// An explicit rounding mode stops the assembler from fusing a product into a sum.
     fn float(&mut self, opcode: &str, left: Register, right: Register) -> Register {
         let digits = left.bits.count();
         value!(self, left.bits, "{opcode}.rn.f{digits}", "{left}, {right}")

@@ -42,7 +42,7 @@ impl Code {
         words.iter().rev().map(|word| value!(self, Bits::B32, "prmt.b32", "{word}, 0, {selector}")).collect()
     }
 
-    /// Above a number that is narrower than its register, both `bits` and the result may hold anything.
+    /// For a number narrower than its register, the upper bits of both `bits` and the result are unspecified.
     fn cast(&mut self, from: Scalar, bits: Register, to: Scalar) -> Register {
         match (from.fraction_bits(), to.fraction_bits()) {
             _ if from == to => bits,

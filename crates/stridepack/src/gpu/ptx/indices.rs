@@ -24,8 +24,8 @@ pub(crate) struct IndexKind {
 pub(crate) struct List {
     pub kind: IndexKind,
     pub address: u64,
-    /// Where each index stands for several packed items: the addresses of two lists of `i64`. The second has the packed
-    /// items' positions, and the first where each index's start in it.
+    /// Where an index stands for several packed items: the addresses of two lists of `i64`. The second lists the packed
+    /// items' positions, and the first says where each index's positions start in the second.
     pub segments: Option<[u64; 2]>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) struct List {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct IndexCheck {
     pub kind: IndexKind,
-    /// It also sets it if an index repeats. The memory then goes on with a bit for each item.
+    /// Whether it also flags a repeated index. The flag word is then followed by a bitmap, with a bit for each item.
     pub finds_repeats: bool,
 }
 
@@ -68,8 +68,8 @@ impl Code {
         self.select(is_negative, from_end, index)
     }
 
-    /// The item that the index at a position names, or else the nearest. So even a list that changes after its check
-    /// leads nowhere outside the items.
+    /// The item that the index at `position` names, clamped to the valid range, so that a list that changes after its
+    /// check cannot cause a stray access.
     pub fn listed_item(&mut self, kind: IndexKind, position: Register) -> Register {
         let mut index = self.listed(ListArgument::Indices, kind, position);
         if kind.is_signed {

@@ -19,7 +19,7 @@ struct Place {
 struct Writer<'a> {
     code: &'a mut Code,
     tiling: &'a Tiling,
-    /// Those of each side. Shared memory holds the source's.
+    /// The unit of each side. Shared memory holds the source's units.
     units: [u64; 2],
     widths: [u64; 2],
     thread: Register,

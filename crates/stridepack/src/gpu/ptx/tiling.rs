@@ -13,9 +13,9 @@ use crate::nest::{Axis, Reordering, cast_nest};
 use crate::plan;
 use crate::planner::Items;
 
-/// A smaller move stays in the first cache while the other kernel reads it.
+/// A smaller move fits the first cache, so the kernel without tiles is as fast.
 const LEAST_ELEMENTS: u64 = 1024;
-/// With a smaller matrix, a warp of the other kernel touches few sectors on either side.
+/// With a smaller matrix, a warp touches few sectors on either side even without tiles.
 const LEAST_MATRIX: u64 = 128;
 /// An edge this long loses at most an eighth to its last tile.
 const LONG_EDGE: u64 = 1024;
@@ -33,7 +33,7 @@ pub struct Edge {
 pub struct Tiling {
     /// The bytes of each side's element.
     pub elements: [u64; 2],
-    /// That along which the source is dense, and then that along which the target is.
+    /// The edge along which the source is dense, and then the one along which the target is.
     pub edges: [Edge; 2],
     pub outer: Vec<Axis>,
 }
@@ -68,7 +68,7 @@ fn strided_loops(items: Items) -> Option<usize> {
 
 /// A move's loops and the run inside them, if that is all it is.
 fn axes_of(job: &KernelMove) -> Option<(Vec<Axis>, u64)> {
-    // Every launch of several items asks, so no nest is built where it could not be a permutation.
+    // This runs at every launch of several items, so rule out non-permutations before building a nest.
     let mut sides = job.sides().into_iter().flatten();
     let loops = sides.try_fold(0, |most, items| Some(strided_loops(items)?.max(most)))?;
     if loops < 2 || job.bytes() < LEAST_ELEMENTS || job.operation.is_mixed() {
@@ -95,8 +95,8 @@ impl Edge {
         self.count().div_ceil(self.tile)
     }
 
-    /// Takes a tile of at most `most` trips, which is a power of two. That makes the cheapest code, so a shorter one is
-    /// taken only if it wastes much less.
+    /// Chooses a tile of at most `most` trips, which is a power of two. A full tile gives the cheapest code, so a
+    /// shorter one must waste much less.
     fn fit(&mut self, most: u64, element: u64) {
         let (count, tiles) = (self.count(), self.count().div_ceil(most));
         // Neighbouring tiles should not share a sector.

@@ -150,7 +150,7 @@ impl Recipe {
     }
 }
 
-/// Where the bytes start, if they are consecutive; the inner `None` if none of them is wanted.
+/// The first source offset, if the bytes are consecutive. `Some(None)` means that no byte is wanted.
 fn consecutive(bytes: &[Option<i64>]) -> Option<Option<i64>> {
     bytes.iter().zip(0..).all(|(byte, i)| *byte == bytes[0].map(|first| first + i)).then_some(bytes[0])
 }

@@ -46,8 +46,7 @@ impl Schedule {
         runs.sort_unstable_by_key(|run| run.from);
         let (readable, sparse_reads) = (Readable::new(&runs), is_sparse(&runs, |run| run.from));
         runs.sort_unstable_by_key(|run| run.to);
-        // The moves that a ragged list is cut into may overlap, or lie inside one another. All that follows needs them
-        // apart.
+        // Merge runs that overlap or contain one another, as a ragged list's can: the scheduler needs disjoint runs.
         runs.dedup_by(|run, kept| {
             let start = run.to - kept.to;
             let joins = start <= kept.len && start == run.from - kept.from && kept.action == run.action;
@@ -91,7 +90,8 @@ impl Schedule {
             (1 << (conditions.settings.style.unrolling(wanted) / moves).max(1).ilog2()).min(most)
         };
         let widest = strides[0].unsigned_abs().max(strides[1].unsigned_abs());
-        // With a trip to a pass, each move keeps the short stride that the hardware prefetcher follows best.
+        // Outside the caches, do not unroll: each move then keeps the short stride that the hardware prefetcher follows
+        // best.
         if conditions.working_set != WorkingSet::Cached
             && conditions.settings.style != CodeStyle::Unrolled
             && machine.rolled_strides.contains(&widest)
@@ -122,7 +122,7 @@ impl Schedule {
         let short = Self::of_trips(runs, plain, strides, conditions);
         if longer > plain && longer <= most {
             let long = Self::of_trips(runs, longer, strides, conditions);
-            // A longer loop has to save an eighth to be worth its code and its longer remainder.
+            // Unroll further only to save at least an eighth, since that costs more code and a longer remainder loop.
             if 8 * u64::from(long.cost + machine.loop_cost) * plain
                 < 7 * u64::from(short.cost + machine.loop_cost) * longer
             {
@@ -196,7 +196,7 @@ impl Scheduler<'_> {
         self.conditions.settings.machine
     }
 
-    /// The cheapest schedule for runs that touch on the side written.
+    /// The cheapest schedule for runs that are contiguous in the target.
     fn stretch(&self, runs: &[Segment]) -> Schedule {
         let plain = self.run_by_run(runs);
         let best = self.inserted(runs, plain.cost).unwrap_or(plain);
@@ -247,13 +247,13 @@ impl Scheduler<'_> {
     }
 
     fn run_by_run(&self, runs: &[Segment]) -> Schedule {
-        // The excess of a wide load can reach a line that a sparse run does not need (`wrf_x`).
+        // A load that is wider than a sparse run can fetch a cache line that nothing needs (benchmark `wrf_x`).
         let may_overread = !self.sparse_reads || self.conditions.working_set == WorkingSet::Cached;
 
         let (end, mut schedule) = (end_of(runs), Schedule::default());
         for &Segment { from, to, len, action } in runs {
             let widest = self.widest_move(len, action);
-            // One wide move serves where the runs that follow will overwrite its excess.
+            // A move may be wider than its run if the following runs overwrite the extra bytes.
             let wide = rounded_up(len);
             if may_overread
                 && action.is_repeatable()

@@ -107,7 +107,8 @@ impl Emitter<'_> {
         if let Action::Combine { op, value } = action {
             let code = combining(op, value).expect("checked by `can_encode`")[usize::from(wide)];
             self.asm.emit(Instruction::with2(load, vector, from))?;
-            // Where neither is less, or greater, these instructions give their second operand: the value in memory.
+            // On a tie or a NaN, the min and max instructions return their second operand, so that must be the target's
+            // value.
             if let Some(code) = if width >= 16 { Some(code) } else { combining_one(op, value, width) } {
                 self.asm.emit(Instruction::with3(code, vector, vector, to))?;
             } else {
@@ -123,7 +124,7 @@ impl Emitter<'_> {
         self.asm.emit(Instruction::with2(store, to, vector))
     }
 
-    /// One or two bytes of integers, where they lie in memory. A sum's are one number.
+    /// Combines one or two bytes of integers directly in memory. For a sum, the bytes are a single number.
     fn combine_narrow(&mut self, op: Op, from: MemoryOperand, to: MemoryOperand, width: i64) -> Emitted {
         let [byte, word] = match op {
             Op::Sum => [Add_rm8_r8, Add_rm16_r16],

@@ -64,7 +64,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Makes passes of `trips` for as long as `TRIPS` holds that many, and leaves the rest in it.
+    /// Emits a loop that makes `trips` trips a pass while `TRIPS` has that many left. The remainder stays in `TRIPS`.
     fn while_trips_last(
         &mut self,
         trips: u64,
@@ -114,7 +114,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Makes as many of the trips as hardware gathers can, if they are wanted, and says how many.
+    /// Emits hardware gathers for as many trips as possible, if gathers are enabled, and returns that number.
     fn gather(&mut self, each: &LoopStep, group: &Group) -> Emitted<i64> {
         let (
             [Move::Copy { from, to, width: element @ (4 | 8), action: Action::Copy }],
@@ -145,7 +145,8 @@ impl Emitter<'_> {
                 indices,
                 Place::of(CURSORS[0]).at(trip * entry as i64),
             ))?;
-            // A gather merges into its target, so that is cleared to break the chain, and it uses up its mask.
+            // Clear the target, since a gather merges into it and would depend on its old value. A gather also clears
+            // its mask.
             self.asm.emit(Instruction::with3(VEX_Vpxor_xmm_xmm_xmmm128, XMM0, XMM0, XMM0))?;
             self.asm.emit(Instruction::with3(VEX_Vpcmpeqd_ymm_ymm_ymmm256, YMM2, YMM2, YMM2))?;
             self.asm.emit(Instruction::with3(gather, YMM0, each.place(0, trip, indices).at(*from), YMM2))?;
@@ -165,7 +166,7 @@ impl Emitter<'_> {
             Advance::Stride(stride) => {
                 (machine.strides_ahead, machine.prefetched_strides.contains(&stride.unsigned_abs()))
             }
-            // A table can be read only so far past its end.
+            // Limit the prefetch distance to the padding at the end of the table.
             Advance::Table { sparse, .. } => (machine.entries_ahead.min(LOOKAHEAD as i64), sparse),
         };
         let usual = usual

@@ -36,7 +36,7 @@ const SIDES: [usize; 2] = [0, 1];
 const POINTERS: [Register; 2] = [RDI, RSI];
 const CURSORS: [Register; 2] = [R9, R10];
 const SCRATCH: [Register; 2] = [R11, RCX];
-/// Table entries. Those after the scratch registers are the caller's, and saved on entry.
+/// Registers for table entries. Those after the scratch registers are callee-saved.
 const BATCH: [Register; 8] = [R11, RCX, RBX, RBP, R12, R13, R14, R15];
 const TRIPS: Register = RDX;
 /// The call's first table entry. It is used up before `SCRATCH` needs the register.
@@ -55,7 +55,7 @@ enum Technique {
     Prefetch,
 }
 
-/// What some code makes use of, for people to read.
+/// The techniques that a piece of generated code uses, for its explanation.
 #[derive(Default)]
 pub(super) struct Techniques(BTreeSet<Technique>);
 

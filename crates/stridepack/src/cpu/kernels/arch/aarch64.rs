@@ -13,26 +13,26 @@ impl Vector for Neon {
 
     #[inline(always)]
     unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of readable bytes.
         Self(unsafe { vld1q_u8(from) })
     }
 
     #[inline(always)]
     unsafe fn load_lanes(from: *const u8, _: isize) -> Self {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of readable bytes.
         unsafe { Self::load(from) }
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut u8) {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of writable bytes.
         unsafe { vst1q_u8(to, self.0) }
     }
 
-    /// These CPUs notice for themselves that whole lines are being written.
+    /// A plain store: AArch64 CPUs detect writes of whole cache lines and skip the fetch themselves.
     #[inline(always)]
     unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of writable bytes.
         unsafe { self.store(to) }
     }
 

@@ -62,7 +62,8 @@ macro_rules! for_isa {
                 #[allow(dead_code, unused_unsafe, reason = "a body may leave its vectors to the compiler")]
                 unsafe extern $abi fn run<$($T: $bound)?> $parameters $(-> $result)? {
                     type $V = $crate::cpu::kernels::vectors::$vector;
-                    // SAFETY: only an instruction set that the CPU has is asked for; the rest is the caller's duty.
+                    // SAFETY: callers ask only for an instruction set that the CPU has, and meet the conditions of the
+                    // function in `$body`.
                     unsafe { $body }
                 }
                 run::<$($T)?>

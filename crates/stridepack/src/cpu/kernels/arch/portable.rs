@@ -13,25 +13,25 @@ impl Vector for Portable {
 
     #[inline(always)]
     unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of readable bytes.
         unsafe { from.cast::<Self>().read_unaligned() }
     }
 
     #[inline(always)]
     unsafe fn load_lanes(from: *const u8, _: isize) -> Self {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of readable bytes.
         unsafe { Self::load(from) }
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut u8) {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of writable bytes.
         unsafe { to.cast::<Self>().write_unaligned(self) }
     }
 
     #[inline(always)]
     unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: as above.
+        // SAFETY: `Vector` requires the caller to pass a whole vector of writable bytes.
         unsafe { self.store(to) }
     }
 

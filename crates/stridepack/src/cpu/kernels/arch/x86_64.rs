@@ -26,13 +26,13 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn load_lanes($from: *const u8, $pitch: isize) -> Self {
-                // SAFETY: as above.
+                // SAFETY: `Vector` requires the CPU to have the instruction set, and the bytes to be valid.
                 Self(unsafe { $lanes })
             }
 
             #[inline(always)]
             unsafe fn store(self, to: *mut u8) {
-                // SAFETY: as above.
+                // SAFETY: `Vector` requires the CPU to have the instruction set, and the bytes to be valid.
                 unsafe { $store(to.cast(), self.0) }
             }
 
@@ -45,13 +45,13 @@ macro_rules! vector {
 
                 #[inline(always)]
                 unsafe fn shuffle(self, control: Self) -> Self {
-                    // SAFETY: as above.
+                    // SAFETY: `Vector` requires the CPU to have the instruction set.
                     Self(unsafe { $shuffle(self.0, control.0) })
                 }
 
                 #[inline(always)]
                 unsafe fn or(self, other: Self) -> Self {
-                    // SAFETY: as above.
+                    // SAFETY: `Vector` requires the CPU to have the instruction set.
                     Self(unsafe { $or(self.0, other.0) })
                 }
 
@@ -63,7 +63,7 @@ macro_rules! vector {
 
                 #[inline(always)]
                 unsafe fn narrow_to_halves(singles: &[u32; 16]) -> Option<[u16; 16]> {
-                    // SAFETY: as above.
+                    // SAFETY: `Vector` requires the CPU to have the instruction set.
                     unsafe { narrow_to_halves(singles) }
                 }
             )?

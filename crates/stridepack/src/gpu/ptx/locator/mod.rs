@@ -55,7 +55,7 @@ pub enum Locator {
     Units(Table),
     /// Where each part starts, and its offset.
     Parts(Vec<(u64, i64, Self)>),
-    /// Any plan at all, as rows of [`Column`]s. It is the one that also tells which addend it came to.
+    /// Any plan at all, as rows of [`Column`]s. Only this form also reports which addend a unit belongs to.
     Walk {
         rows: Table,
         first: [i64; 2],
@@ -162,7 +162,7 @@ impl Chooser<'_> {
         if self.nodes + parts.len() > MOST_NODES {
             return self.walk(node);
         }
-        // Each part is charged now, so that the first cannot spend what the others need.
+        // Count all the parts against the budget now, so that the first cannot use up what the others need.
         self.nodes += parts.len();
         Locator::Parts(
             parts.iter().map(|part| (part.packed / self.unit, part.offset, self.choose(part.node))).collect(),
