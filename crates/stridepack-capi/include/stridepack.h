@@ -842,13 +842,6 @@ int spk_gpu_unpack_batch(const struct spk_gpu_region *regions, size_t count, voi
 // Optimises a type now. Without this, that happens when it first moves data.
 int spk_type_commit(const struct spk_type *type);
 
-// Adds a reference to a type. Release it with one more call of `spk_type_free`.
-int spk_type_retain(const struct spk_type *type);
-
-// Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
-// it stay valid. Null and predefined types are ignored.
-void spk_type_free(struct spk_type *type);
-
 // Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
 // indices are of `index_type`, a predefined integer of 8 to 64 bits. They are read in place, so they may be new at
 // each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
@@ -951,6 +944,13 @@ int spk_type_signature_hash(const struct spk_type *type, size_t count, uint64_t 
 // the same on every machine and in every release.
 int spk_type_layout_fingerprint(const struct spk_type *type,
                                 uint64_t *out);
+
+// Adds a reference to a type. Release it with one more call of `spk_type_free`.
+int spk_type_retain(const struct spk_type *type);
+
+// Releases a reference. Releasing the last one deletes the type's attributes and frees it; types and cursors made from
+// it stay valid. Null and predefined types are ignored.
+void spk_type_free(struct spk_type *type);
 
 // What a status code means. The string is static.
 const char *spk_error_string(int code);
