@@ -3,10 +3,12 @@
 use super::sides::{Action, Moved, Operand, Overlap, Packed, Side};
 use super::stream::StreamMove;
 use super::{agreement, items, views};
+use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::{Error, Result};
 use crate::nest::Direction;
 use crate::planner::Hints;
+use crate::view::{Layouts, View};
 
 /// Data to move, and what is done to each element. Pack, unpack, copy, cast and accumulate differ only in these.
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +118,33 @@ impl<'a> Move<'a> {
                     "is not of a kind that this source can be moved to".into(),
                 )),
             }
+        }
+    }
+}
+
+impl Move<'_> {
+    /// Calls `work` with this move, restated so that each view is one item of its type.
+    #[inline]
+    pub(crate) fn without_views<T>(self, work: impl FnOnce(Move) -> Result<T>) -> Result<T> {
+        fn item<'a>(view: &View, committed: &'a Committed) -> Result<Side<'a>> {
+            views::whole_item(view, committed).map(Side::Items)
+        }
+        match (self.from, self.to) {
+            (Side::View(from), Side::View(to)) => {
+                let layouts = Layouts::between(from, to, self.reshapes)?;
+                let types = layouts.types(from, to)?;
+                if self.action != Action::Cast && !types.are_alike {
+                    return Err(agreement::unlike_views(from.element, to.element));
+                }
+                work(Move {
+                    from: item(from, &types.from.committed)?,
+                    to: item(to, &types.to.committed)?,
+                    ..self
+                })
+            }
+            (Side::View(view), _) => work(Move { from: item(view, &*view.cached_type()?)?, ..self }),
+            (_, Side::View(view)) => work(Move { to: item(view, &*view.cached_type()?)?, ..self }),
+            _ => work(self),
         }
     }
 }

@@ -2,9 +2,8 @@
 
 use super::agreement;
 use super::items;
-use super::moves::Move;
 use super::overlap::share_a_byte;
-use super::sides::{Action, Moved, Operand, Overlap, Packed, Side};
+use super::sides::{Action, Moved, Operand, Overlap, Packed};
 use super::stream::StreamMove;
 use crate::committed::Committed;
 use crate::error::{Error, Result};
@@ -16,7 +15,7 @@ use crate::view::{Direct, Layouts, Types, View};
 
 /// The one item that is all of a view's elements. Its type was made from their own, so they need no check against it.
 #[inline(always)]
-fn whole_item<'a>(view: &View, committed: &'a Committed) -> Result<Operand<'a>> {
+pub(super) fn whole_item<'a>(view: &View, committed: &'a Committed) -> Result<Operand<'a>> {
     if view.first.is_null() && committed.0.bytes.size > 0 {
         return Err(Error::argument(
             "view",
@@ -26,33 +25,6 @@ fn whole_item<'a>(view: &View, committed: &'a Committed) -> Result<Operand<'a>> 
     }
     let buffer = Buffer { indexing: view.indexing, ..Buffer::unbounded(view.first) };
     Ok(Operand { is_swapped: view.element.is_swapped(), ..Operand::new(committed, 1, buffer) })
-}
-
-impl Move<'_> {
-    /// Calls `work` with this move, restated so that each view is one item of its type.
-    #[inline]
-    pub(crate) fn without_views<T>(self, work: impl FnOnce(Move) -> Result<T>) -> Result<T> {
-        fn item<'a>(view: &View, committed: &'a Committed) -> Result<Side<'a>> {
-            whole_item(view, committed).map(Side::Items)
-        }
-        match (self.from, self.to) {
-            (Side::View(from), Side::View(to)) => {
-                let layouts = Layouts::between(from, to, self.reshapes)?;
-                let types = layouts.types(from, to)?;
-                if self.action != Action::Cast && !types.are_alike {
-                    return Err(agreement::unlike_views(from.element, to.element));
-                }
-                work(Move {
-                    from: item(from, &types.from.committed)?,
-                    to: item(to, &types.to.committed)?,
-                    ..self
-                })
-            }
-            (Side::View(view), _) => work(Move { from: item(view, &*view.cached_type()?)?, ..self }),
-            (_, Side::View(view)) => work(Move { to: item(view, &*view.cached_type()?)?, ..self }),
-            _ => work(self),
-        }
-    }
 }
 
 /// # Safety
