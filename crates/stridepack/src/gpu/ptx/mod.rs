@@ -9,6 +9,7 @@
 
 mod arithmetic;
 mod cast;
+mod choice;
 mod code;
 mod gather;
 mod indices;
