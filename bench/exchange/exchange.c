@@ -1,5 +1,5 @@
 /* Halo exchanges and distributed transposes: by hand, by MPI datatypes, and by a planned exchange.
- * usage: mpiexec -n P exchange JOBS.tsv [NAME]. */
+ * usage: mpiexec -n P exchange JOBS.tsv [PART_OF_NAME]. */
 #include <math.h>
 #include <mpi.h>
 #include <stdint.h>
@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <stridepack_mpi.h>
+#include <timing.h>
 
-enum { AXES = 4, MOST_BLOCKS = 1024, ROUNDS = 5, MOST_SAMPLES = ROUNDS * 60 };
+enum { AXES = 4, MOST_BLOCKS = 1024, ROUNDS = 5 };
 enum { HAND, DATATYPES, PLANNED, PLANNED_SHARED, METHODS };
 typedef int64_t Axes[AXES];
 
@@ -191,21 +192,30 @@ static void compute(char *array, int64_t bytes) {
     for (int64_t i = 0; i < bytes / 4; i++) ((uint32_t *)array)[i]++;
 }
 
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static char *from[METHODS], *to[METHODS];
+static spk_exchange *plans[METHODS];
 
-/* Sets each method's median time on the slowest rank. The methods take turns. */
-static void measure(double *seconds) {
+static void compute_on(int method) {
+    compute(from[method], has.bytes);
+    if (!job.is_halo) compute(to[method], wants.bytes);
+}
+
+static void exchange(int method, long calls) {
+    while (calls-- > 0)
+        if (method < PLANNED) by_messages(method == HAND, from[method], to[method]);
+        else if (spk_exchange_run(plans[method])) stop(spk_last_error());
+}
+
+static void measure(Times *times) {
     has = box_of(me, 0), wants = box_of(me, 1), sends = receives = locals = 0;
     for (int peer = 0; peer < ranks; peer++) {
         list_blocks(me, peer, peer == me ? local : send, peer == me ? &locals : &sends);
         if (peer != me) list_blocks(peer, me, receive, &receives);
     }
     char *outgoing = prepare(send, sends, &has), *incoming = prepare(receive, receives, &wants);
-    char *from[METHODS], *to[METHODS];
     from[HAND] = calloc(has.bytes + 1, 1), to[HAND] = job.is_halo ? from[HAND] : calloc(wants.bytes + 1, 1);
     for (int m = 1; m < METHODS; m++) from[m] = from[HAND], to[m] = to[HAND];
     spk_type *element;
-    spk_exchange *plans[METHODS];
     Axes periods;
     void *shared[2] = {0};
     for (int k = 0; k < AXES; k++) periods[k] = job.is_halo && job.ghosts[k] ? job.shape[k] : 0;
@@ -218,27 +228,12 @@ static void measure(double *seconds) {
         spk_view target = {to[m] + wants.offset, element, AXES, wants.lengths, wants.strides};
         if (spk_exchange_create(MPI_COMM_WORLD, &source, has.starts, &target, wants.starts, periods, &plans[m])) stop(spk_last_error());
     }
-    static double samples[METHODS][MOST_SAMPLES];
     int64_t total = job.size * job.shape[0] * job.shape[1] * job.shape[2] * job.shape[3];
-    int turn = total > 30000000 ? 3 : total > 3000000 ? 12 : MOST_SAMPLES / ROUNDS;
-    /* The first round warms up, and the last checks. Neither is counted. */
-    for (int round = -1; round <= ROUNDS; round++)
-        for (int m = 0; m < METHODS; m++)
-            for (int i = 0; i < (round == ROUNDS ? 1 : turn); i++) {
-                compute(from[m], has.bytes);
-                if (!job.is_halo) compute(to[m], wants.bytes);
-                if (round == ROUNDS) visit(from[m], &has, 7 + m, 0);
-                MPI_Barrier(MPI_COMM_WORLD);
-                double start = MPI_Wtime();
-                if (m < PLANNED) by_messages(m == HAND, from[m], to[m]);
-                else if (spk_exchange_run(plans[m])) stop(spk_last_error());
-                if (round == ROUNDS) visit(to[m], &wants, 7 + m, 1);
-                else if (round >= 0) samples[m][round * turn + i] = MPI_Wtime() - start;
-            }
+    int turn = total > 30000000 ? 3 : total > 3000000 ? 12 : 60;
+    run_race((Race){exchange, METHODS, ROUNDS, .prepare = compute_on, .turn = turn, .untimed_rounds = 1, .is_collective = 1}, times);
     for (int m = 0; m < METHODS; m++) {
-        MPI_Allreduce(MPI_IN_PLACE, samples[m], ROUNDS * turn, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        qsort(samples[m], ROUNDS * turn, sizeof(double), ascending);
-        seconds[m] = samples[m][ROUNDS * turn / 2];
+        compute_on(m), visit(from[m], &has, 7 + m, 0);
+        exchange(m, 1), visit(to[m], &wants, 7 + m, 1);
     }
     spk_exchange_free(plans[PLANNED]), spk_exchange_free(plans[PLANNED_SHARED]), spk_type_free(element);
     for (int i = 0; i <= !job.is_halo; i++) spk_shared_free(shared[i]);
@@ -264,12 +259,10 @@ int main(int argc, char **argv) {
     FILE *file = argc > 1 ? fopen(argv[1], "r") : NULL;
     if (!file) stop("usage: exchange JOBS.tsv [NAME]");
     char line[256], kind[16], shape[64], order[64], ghosts[64];
-    double logs[2][2] = {0}, worst = INFINITY, seconds[METHODS];
-    int counts[2] = {0};
-    if (!me) printf("%-20s %10s %10s %10s %10s %8s %8s\n", "microseconds", "hand", "datatypes", "planned", "shared", "x best", "shared");
+    Times times[METHODS];
     while (fgets(line, sizeof line, file)) {
         if (sscanf(line, "%63s %15s %15s %63s %63s %d %d %63s", job.name, kind, job.element, shape, ghosts, &job.has_split,
-                   &job.wants_split, order) != 8 || (argc > 2 && strcmp(argv[2], job.name)))
+                   &job.wants_split, order) != 8 || (argc > 2 && !strstr(job.name, argv[2])))
             continue;
         int skipped = read_axes(shape, job.shape, 1);
         read_axes(ghosts, job.ghosts, 0), read_axes(order, job.order, 0);
@@ -277,14 +270,9 @@ int main(int argc, char **argv) {
         job.has_split += skipped, job.wants_split += job.wants_split < 0 ? 0 : skipped;
         job.is_halo = !strcmp(kind, "halo");
         job.size = !strcmp(job.element, "float32") ? 4 : !strcmp(job.element, "complex128") ? 16 : 8;
-        measure(seconds);
-        double best = fmin(seconds[HAND], seconds[DATATYPES]), gains[2] = {best / seconds[PLANNED], best / seconds[PLANNED_SHARED]};
-        for (int i = 0; i < 2; i++) logs[job.is_halo][i] += log(gains[i]), worst = fmin(worst, gains[i]);
-        counts[job.is_halo]++;
-        if (!me) printf("%-20s %10.1f %10.1f %10.1f %10.1f %8.2f %8.2f\n", job.name, 1e6 * seconds[HAND], 1e6 * seconds[DATATYPES],
-                        1e6 * seconds[PLANNED], 1e6 * seconds[PLANNED_SHARED], gains[0], gains[1]);
+        measure(times);
+        if (!me) printf("%s\t%s\t%g\t%g\t%g\t%g\n", job.name, job.is_halo ? "Halos" : "Transposes", times[HAND].median,
+                        times[DATATYPES].median, times[PLANNED].median, times[PLANNED_SHARED].median);
     }
-    if (!me) printf("x the better of hand and datatypes: halos %.2f, shared %.2f; transposes %.2f, shared %.2f; worst %.2f\n",
-                    exp(logs[1][0] / counts[1]), exp(logs[1][1] / counts[1]), exp(logs[0][0] / counts[0]), exp(logs[0][1] / counts[0]), worst);
     MPI_Finalize();
 }

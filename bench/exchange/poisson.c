@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stridepack_mpi.h>
+#include <timing.h>
 
 enum { HAND, PLANNED, PLANNED_SHARED, METHODS, TILE = 16, STEPS = 15 };
 typedef double complex Number;
@@ -53,12 +54,29 @@ static void divide_by_wavenumbers(Number *spectrum) {
     }
 }
 
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static Number *space[METHODS], *spectrum[METHODS];
+static spk_exchange *plans[METHODS];
+static fftw_plan across[2], along[2];
+
+static void fill(int method) {
+    for (int64_t i = 0; i < planes * n * n; i++) space[method][i] = (i + me) * 7 % 101;
+}
+
+static void solve(int method, long calls) {
+    Number *a = space[method], *b = spectrum[method];
+    while (calls-- > 0) {
+        fftw_execute_dft(across[0], a, a);
+        if (method == HAND) transpose_by_hand(a, b, 1);
+        else if (spk_exchange_run(plans[method])) stop(spk_last_error());
+        fftw_execute_dft(along[0], b, b), divide_by_wavenumbers(b), fftw_execute_dft(along[1], b, b);
+        if (method == HAND) transpose_by_hand(a, b, 0);
+        else if (spk_exchange_run_backwards(plans[method], SPK_REPLACE)) stop(spk_last_error());
+        fftw_execute_dft(across[1], a, a);
+    }
+}
 
 static void measure(void) {
     const int64_t count = planes * n * n, size = sizeof(Number);
-    Number *space[METHODS], *spectrum[METHODS];
-    spk_exchange *plans[METHODS] = {0};
     sent = fftw_alloc_complex(count), received = fftw_alloc_complex(count);
     for (int m = 0; m < METHODS; m++) {
         if (m < PLANNED_SHARED) space[m] = fftw_alloc_complex(count), spectrum[m] = fftw_alloc_complex(count);
@@ -69,39 +87,22 @@ static void measure(void) {
         if (m != HAND && spk_exchange_create(MPI_COMM_WORLD, &has, (int64_t[]){me * planes, 0, 0}, &wants,
                                              (int64_t[]){0, me * planes, 0}, NULL, &plans[m])) stop(spk_last_error());
     }
-    fftw_plan across[2], along[2];
     for (int i = 0, sides[] = {n, n}; i < 2; i++) {
         const int sign = i ? FFTW_BACKWARD : FFTW_FORWARD;
         across[i] = fftw_plan_many_dft(2, sides, planes, sent, NULL, 1, n * n, sent, NULL, 1, n * n, sign, FFTW_MEASURE);
         along[i] = fftw_plan_many_dft(1, sides, planes * n, sent, NULL, 1, n, sent, NULL, 1, n, sign, FFTW_MEASURE);
     }
 
-    double seconds[METHODS][STEPS];
-    for (int step = -3; step < STEPS; step++)
-        for (int m = 0; m < METHODS; m++) {
-            Number *a = space[m], *b = spectrum[m];
-            for (int64_t i = 0; i < count; i++) a[i] = (i + me) * (step + 7) % 101;
-            MPI_Barrier(MPI_COMM_WORLD);
-            const double start = MPI_Wtime();
-            fftw_execute_dft(across[0], a, a);
-            if (m == HAND) transpose_by_hand(a, b, 1);
-            else if (spk_exchange_run(plans[m])) stop(spk_last_error());
-            fftw_execute_dft(along[0], b, b), divide_by_wavenumbers(b), fftw_execute_dft(along[1], b, b);
-            if (m == HAND) transpose_by_hand(a, b, 0);
-            else if (spk_exchange_run_backwards(plans[m], SPK_REPLACE)) stop(spk_last_error());
-            fftw_execute_dft(across[1], a, a);
-            if (step >= 0) seconds[m][step] = MPI_Wtime() - start;
-            if (m != HAND && memcmp(a, space[HAND], count * size)) stop("the results differ");
-        }
-    MPI_Allreduce(MPI_IN_PLACE, seconds, METHODS * STEPS, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    double ms[METHODS];
+    Times times[METHODS];
+    run_race((Race){solve, METHODS, STEPS, .prepare = fill, .untimed_rounds = 3, .is_collective = 1}, times);
+    for (int m = PLANNED; m < METHODS; m++)
+        if (memcmp(space[m], space[HAND], count * size)) stop("the results differ");
     for (int m = 0; m < METHODS; m++) {
-        qsort(seconds[m], STEPS, sizeof(double), ascending), ms[m] = 1e3 * seconds[m][STEPS / 2];
         spk_exchange_free(plans[m]);
         if (m < PLANNED_SHARED) fftw_free(space[m]), fftw_free(spectrum[m]);
         else spk_shared_free(space[m]), spk_shared_free(spectrum[m]);
     }
-    if (!me) printf("side %-15d %10.1f %10.1f %10.1f %8.2f %8.2f\n", (int)n, ms[0], ms[1], ms[2], ms[0] / ms[1], ms[0] / ms[2]);
+    if (!me) printf("%d\t%g\t%g\t%g\n", (int)n, times[HAND].median, times[PLANNED].median, times[PLANNED_SHARED].median);
     for (int i = 0; i < 2; i++) fftw_destroy_plan(across[i]), fftw_destroy_plan(along[i]);
     fftw_free(sent), fftw_free(received);
 }
@@ -109,7 +110,6 @@ static void measure(void) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (!me) printf("%-20s %10s %10s %10s %8s %8s\n", "milliseconds a step", "hand", "planned", "shared", "x hand", "shared");
     for (int i = 1; i < argc; i++) {
         n = atoi(argv[i]), planes = n / ranks;
         if (planes < 1 || n % ranks) stop("each side must be a multiple of the number of ranks");

@@ -3,7 +3,8 @@
 import sys
 
 import heat
-from steps import timed
+
+from .steps import timed
 
 side, steps = map(int, sys.argv[1:3])
 old, new = (None if axis == "none" else int(axis) for axis in sys.argv[3:5])

@@ -2,9 +2,9 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
 
 use stridepack_exchange::internal::{Axis, Census, Flow};
+use stridepack_testing::timing::median_of;
 
 const RANKS: i64 = 65_536;
 
@@ -35,20 +35,17 @@ static ALLOCATOR: Counting = Counting;
 fn measure(name: &str, periods: &[i64], parts: impl Fn(i64) -> Vec<Axis>) {
     let axes: Vec<_> = (0..RANKS).flat_map(parts).collect();
     let census = Census { axes: &axes, ranks: RANKS as usize, pitch: 2 * periods.len(), periods };
-    let (before, mut times, mut peers) = (HELD.load(Relaxed), Vec::new(), 0);
+    let (before, mut peers) = (HELD.load(Relaxed), 0);
     PEAK.store(before, Relaxed);
-    for rank in (0..RANKS as usize).step_by(7001) {
-        let start = Instant::now();
+    let seconds = median_of((0..RANKS as usize).step_by(7001), |rank| {
         let shares = census.shares_of(rank).expect("the parts fit together");
         let all = shares.given.iter().chain(&shares.taken);
         std::hint::black_box(all.map(|(_, share)| share.blocks(Flow::Forwards, false)).collect::<Vec<_>>());
-        times.push(start.elapsed().as_secs_f64() * 1e3);
         peers = shares.given.len();
-    }
-    times.sort_by(f64::total_cmp);
+    });
     let [gathered, working] =
         [size_of_val(&axes[..]), PEAK.load(Relaxed) - before].map(|bytes| bytes as f64 / 1e6);
-    println!("{name:30} {peers:6} {:9.1} {gathered:12.1} {working:12.2}", times[times.len() / 2]);
+    println!("{name:30} {peers:6} {:9.1} {gathered:12.1} {working:12.2}", 1e3 * seconds);
 }
 
 fn main() {

@@ -1,9 +1,10 @@
-//! Test code that several crates, or several test targets, share.
+//! Code that the tests or the benchmarks of several crates share.
 
 pub mod imports;
 pub mod layers;
 mod random_types;
 mod seeds;
+pub mod timing;
 #[cfg(feature = "layout")]
 mod use_fully;
 

@@ -1,24 +1,10 @@
 //! What it costs to make a type, commit it and generate its code: `cargo bench --bench costs`.
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use stridepack::Predefined::Float64;
 use stridepack::{Backend, Datatype, Options};
-
-/// The median of some timings, in nanoseconds.
-fn median<T, R>(samples: usize, mut prepare: impl FnMut(usize) -> T, mut work: impl FnMut(T) -> R) -> f64 {
-    let mut times: Vec<_> = (0..samples)
-        .map(|sample| {
-            let input = prepare(sample);
-            let start = Instant::now();
-            let _freed_later = work(input);
-            start.elapsed()
-        })
-        .collect();
-    times.sort_unstable();
-    times[samples / 2].as_secs_f64() * 1e9
-}
+use stridepack_testing::timing::median_of;
 
 fn row(what: &str, measured: f64, target: f64, unit: &str) {
     println!(
@@ -33,7 +19,7 @@ fn strided() {
         let row = Datatype::vector(black_box(100), 2, 7, Float64)?;
         Datatype::hvector(30, 1, 1 << 20, Datatype::hvector(50, 1, 6000, row)?)?.commit()
     };
-    let time = median(101, drop, |()| (0..REPEATS).for_each(|_| drop(black_box(once().unwrap()))));
+    let time = 1e9 * median_of(0..101, |_| (0..REPEATS).for_each(|_| drop(black_box(once().unwrap()))));
     row("build, commit and free three strided levels", time / REPEATS as f64 / 1e3, 2.0, "us");
 }
 
@@ -53,15 +39,16 @@ fn lists() {
         ];
         for (kind, displacements, lengths) in kinds {
             // The constructors take their lists by value; both are made before the clock starts.
-            let inputs = |_| (displacements.clone(), lengths.cloned());
-
-            let time = median(if len > 100_000 { 5 } else { 51 }, inputs, |(displacements, lengths)| {
-                let datatype = match lengths {
-                    Some(lengths) => Datatype::indexed(lengths, displacements, Float64),
-                    None => Datatype::indexed_block(1, displacements, Float64),
-                };
-                datatype.unwrap().commit().unwrap()
-            });
+            let inputs =
+                (0..if len > 100_000 { 5 } else { 51 }).map(|_| (displacements.clone(), lengths.cloned()));
+            let time = 1e9
+                * median_of(inputs, |(displacements, lengths)| {
+                    let datatype = match lengths {
+                        Some(lengths) => Datatype::indexed(lengths, displacements, Float64),
+                        None => Datatype::indexed_block(1, displacements, Float64),
+                    };
+                    datatype.unwrap().commit().unwrap()
+                });
             row(&format!("build and commit a {kind} list of {len}"), time / len as f64, 10.0, "ns an entry");
         }
     }
@@ -95,7 +82,10 @@ fn code_generation() {
     options.backend = Backend::Jit;
     for (what, notation, count) in families {
         let commit = |sample| Datatype::parse(&notation(sample)).unwrap().commit_with(options);
-        let time = median(21, commit, |committed| _ = committed.pack(count, &memory, &mut packed).unwrap());
+        let time = 1e9
+            * median_of((0..21).map(commit), |committed| {
+                _ = committed.pack(count, &memory, &mut packed).unwrap()
+            });
         row(&format!("generate code for {what}, and pack once"), time / 1e3, 200.0, "us");
     }
 }

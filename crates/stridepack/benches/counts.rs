@@ -1,9 +1,8 @@
 //! A matrix's columns, by a type that has been used with many other counts against one that has not:
 //! `cargo bench --bench counts`. At 1, the other counts have cost nothing.
 
-use std::time::{Duration, Instant};
-
 use stridepack::Datatype;
+use stridepack_testing::timing::Race;
 
 const COLUMNS: usize = 1100;
 
@@ -20,17 +19,14 @@ fn main() {
         for count in [7, 31, 100, 255, 700, 1000] {
             let contenders = [&column(), &used];
             let [pack, unpack] = [true, false].map(|packing| {
-                let mut best = [Duration::MAX; 2];
-                for turn in 0..2000 {
-                    let (who, start) = (turn / 10 % 2, Instant::now());
+                let [fresh, used] = Race { rounds: 25, least_seconds: 2e-3 }.run(|who| {
                     match packing {
                         true => contenders[who].pack(count, &memory, &mut packed),
                         false => contenders[who].unpack(count, &packed, &mut memory),
                     }
                     .unwrap();
-                    best[who] = best[who].min(start.elapsed());
-                }
-                best[0].div_duration_f64(best[1])
+                });
+                fresh.best / used.best
             });
             println!("{:24}{count:8}{pack:8.2}{unpack:8.2}", format!("{rows} rows of {element}"));
         }

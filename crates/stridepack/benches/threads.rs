@@ -1,8 +1,7 @@
 //! Every core against one, in turns: `cargo bench --bench threads`. Above 1 is faster.
 
-use std::time::{Duration, Instant};
-
 use stridepack::{Datatype, Options};
+use stridepack_testing::timing::Race;
 
 fn main() {
     println!(
@@ -31,19 +30,14 @@ fn main() {
         let (size, reach) = (contenders[0].packed_size(count).unwrap(), contenders[0].reach(count).unwrap());
         let (mut memory, mut packed) = (vec![1_u8; reach.end as usize], vec![2_u8; size]);
         let [pack, unpack] = [true, false].map(|packing| {
-            let mut best = [Duration::MAX; 2];
-            for turn in 0..200 {
-                let (who, start) = (turn / 4 % 2, Instant::now());
-                let committed = &contenders[who];
-                if packing {
-                    committed.pack(count, &memory, &mut packed)
-                } else {
-                    committed.unpack(count, &packed, &mut memory)
+            let [one, all] = Race { rounds: 25, least_seconds: 5e-3 }.run(|who| {
+                match packing {
+                    true => contenders[who].pack(count, &memory, &mut packed),
+                    false => contenders[who].unpack(count, &packed, &mut memory),
                 }
                 .unwrap();
-                best[who] = best[who].min(start.elapsed());
-            }
-            best[0].div_duration_f64(best[1])
+            });
+            one.best / all.best
         });
         println!("{what:44}{size:12}{pack:8.2}{unpack:8.2}");
     }

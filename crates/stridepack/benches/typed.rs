@@ -1,20 +1,14 @@
 //! A derived struct beside its notation and a hand-written loop, and the cost of a pool's packet.
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use stridepack::vector::{spk_double3, spk_double4, spk_int3};
 use stridepack::{Datatype, Pack, Pool, Records, Source, Target, Unpack};
+use stridepack_testing::timing::Race;
 
-/// The best nanoseconds for each contender, from interleaved samples.
-fn best<const N: usize>(calls: usize, mut run: impl FnMut(usize)) -> [f64; N] {
-    let mut best = [f64::MAX; N];
-    for (_, contender) in (0..25).flat_map(|round| (0..N).map(move |contender| (round, contender))) {
-        let start = Instant::now();
-        (0..calls).for_each(|_| run(contender));
-        best[contender] = best[contender].min(start.elapsed().as_nanos() as f64 / calls as f64);
-    }
-    best
+/// The best nanoseconds of each contender.
+fn best<const N: usize>(run: impl FnMut(usize)) -> [f64; N] {
+    Race { rounds: 25, least_seconds: 1e-3 }.run(run).map(|times| 1e9 * times.best)
 }
 
 macro_rules! compare {
@@ -28,7 +22,7 @@ macro_rules! compare {
         let (mut values, mut packed) = (vec![$name::default(); $len], vec![0u8; $len * size_of::<Wire>()]);
         let derived = Records::<$name>::new().unwrap();
         let notation = Datatype::parse(&derived.datatype().to_string()).unwrap().commit().unwrap();
-        let [pack, unpack] = [true, false].map(|packs| best::<3>(100, |contender| {
+        let [pack, unpack] = [true, false].map(|packs| best::<3>(|contender| {
             let (values, packed) = (black_box(&mut values[..]), black_box(&mut packed[..]));
             let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
             // SAFETY: the notation is the struct's own, and `Wire` is plain bytes, as many as `packed` holds.
@@ -66,6 +60,6 @@ fn main() {
     // With a second thread alive, no library can skip its atomics.
     std::thread::spawn(std::thread::park);
     let pool = Pool::<u64, 128>::new(1 << 20);
-    let [cycle] = best(100_000, |_| _ = black_box(pool.get(1, black_box(4000)).unwrap().raw_payload()));
+    let [cycle] = best(|_| _ = black_box(pool.get(1, black_box(4000)).unwrap().raw_payload()));
     println!("a pool's get and put: {cycle:.1} ns");
 }

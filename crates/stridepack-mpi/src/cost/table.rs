@@ -1,8 +1,8 @@
 //! The parameters of the cost model, in nanoseconds.
 //!
-//! `scripts/bench mpi routes --force` set them, on an Intel Skylake with two ranks, under Open MPI 5.0.11, MPICH 5.0.2
+//! `scripts/bench mpi-routes --force` set them, on an Intel Skylake with two ranks, under Open MPI 5.0.11, MPICH 5.0.2
 //! and 3.4.3, MVAPICH 4.1 and Intel MPI 2021.17. Those for a network are from its `--loopback`, which is TCP. Without
-//! `--force` it shows where they choose wrongly. `scripts/bench mpi once` set those for reading and committing.
+//! `--force` it shows where they choose wrongly. `scripts/bench mpi-once` set those for reading and committing.
 //! Those for sharing are from the same sweep under `STRIDEPACK_ALL_RANKS=1`, on an AMD Zen 5. MPICH 3.4 and MVAPICH were
 //! not part of it.
 

@@ -1,8 +1,8 @@
 //! The table of each family of CPU. A family lists where it differs from the one that it borrows from.
 //!
 //! "Set by" names the benchmark on which a value was tuned. "Shown by" marks a value that was chosen by reasoning,
-//! and names the benchmark to run before changing it. A plain name is a workload (`scripts/bench --only NAME`), a
-//! sweep is `scripts/bench --sweep NAME`, and the rest are files of `bench/` or this crate's `benches/`.
+//! and names the benchmark to run before changing it. A plain name is a workload (`scripts/bench pack --only NAME`), a
+//! sweep is `scripts/bench pack --sweep NAME`, and a `.rs` file is in this crate's `benches/`.
 
 use super::detect::{Cpu, Vendor};
 use super::table::{Blocking, Machine, TileStore, Tiling};
@@ -31,7 +31,7 @@ const fn stored_each_way(tile: Blocking) -> [Blocking; 3] {
     ]
 }
 
-/// Set by `permutations.py`. A wider tile is a third slower on Zen 3, as its prefetches no longer arrive in time.
+/// Set by `scripts/bench permutations`. A wider tile is a third slower on Zen 3, as its prefetches no longer arrive in time.
 const ZEN_TILE: Blocking = Blocking {
     column_bytes: 256,
     rows: [16, 32],
@@ -44,7 +44,7 @@ const ZEN_TILE: Blocking = Blocking {
     store: TileStore::Direct,
 };
 
-/// Set by `permutations.py`.
+/// Set by `scripts/bench permutations`.
 const INTEL_TILE: Blocking = Blocking { row_bytes: 128, least_columns: 8, ..ZEN_TILE };
 
 /// Tuned on Zen 3 and Zen 5.
@@ -63,7 +63,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         memcpy_from: 4 * MIB,
         // Shown by `triangle`, and by the `rows` sweep under `STRIDEPACK_ISA=baseline`.
         plain_memcpy_from: 4 * KIB,
-        // Shown by `interior` and `cliffs.py`.
+        // Shown by `interior` and `scripts/bench cliffs`.
         least_streamed_run: 512,
         // Shown by unpacking `records` and the `strides` sweep. `vpmaskmovd` stores run from microcode.
         avx2_mask_unit: None,
@@ -100,7 +100,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
             Tiling { lines_written: 2, lines_read: 2, store: TileStore::Streamed },
         ],
 
-        // Set by `permutations.py`.
+        // Set by `scripts/bench permutations`.
         least_permuted: cpu.private_cache,
         least_permuted_for_vectors: 4 * KIB,
         least_tiled_by_estimate: cpu.last_cache.min(32 * MIB) / 3,
@@ -127,7 +127,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         block_in_place: 64 * KIB,
         least_run_in_place: 256,
 
-        // Set by `arrays.py`.
+        // Set by `scripts/bench arrays`.
         least_cast_run: 32,
         least_streamed_cast_run: 16 * KIB,
         least_prefetched_rows: 2 * cpu.private_cache,
@@ -135,7 +135,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         most_prefetched_of_row: 4 * KIB,
         row_lines_ahead: 48,
 
-        // Shown by `operations.py`. Below this cut `memcpy` uses plain vector moves. A band of columns that spills out
+        // Shown by `scripts/bench operations`. Below this cut `memcpy` uses plain vector moves. A band of columns that spills out
         // of the second cache is still faster than one too narrow to use its cache lines.
         short_cut_run: 2 * KIB,
         longest_bookmarked_piece: 64 << 10,
@@ -148,12 +148,12 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         thread_share: 8 * MIB,
         parts_per_thread: 4,
 
-        // Shown by `costs.rs` and `scripts/bench mpi once`.
+        // Shown by `costs.rs` and `scripts/bench mpi-once`.
         generate_after: 100_000,
         generate_per_block: 40,
         share_time_every: 4_000,
         least_call_by_pattern: 1_000,
-        // Shown by `scripts/bench` under each `STRIDEPACK_TUNING`. A trial costs a few hundred microseconds of calls.
+        // Shown by `scripts/bench pack` under each `STRIDEPACK_TUNING`. A trial costs a few hundred microseconds of calls.
         trial_after: 1_000_000,
         least_timed_call: 400,
         trial_burst: 3,
@@ -179,7 +179,7 @@ fn amd_zen(cpu: &Cpu) -> Machine {
         far_pass_trips: 16,
         shuffled_pass_moves: 384,
         run_pass_vectors: 8,
-        // Set by `cliffs.py`: unrolling at these strides costs up to a third.
+        // Set by `scripts/bench cliffs`: unrolling at these strides costs up to a third.
         rolled_strides: CACHE_LINE..=4 * CACHE_LINE,
         // Set by `pencil`.
         longest_narrow_run: 128,
@@ -220,7 +220,7 @@ fn amd_zen_avx512(cpu: &Cpu) -> Machine {
                 ..ZEN_TILE
             },
         ],
-        // Set by `permutations.py`.
+        // Set by `scripts/bench permutations`.
         least_tiled_matrix_element: 2,
         long_target_run: KIB,
         ..amd_zen(cpu)
@@ -237,7 +237,7 @@ fn intel(cpu: &Cpu) -> Machine {
         least_prefetched_table: cpu.private_cache,
         // Shown by unpacking `records` under `STRIDEPACK_ISA=avx2`.
         avx2_mask_unit: Some(4),
-        // Set by `permutations.py`.
+        // Set by `scripts/bench permutations`.
         least_tiled_by_estimate: 0,
         least_permuted_matrix_element: 1,
         blockings: &const { stored_each_way(INTEL_TILE) },
@@ -249,7 +249,7 @@ fn intel(cpu: &Cpu) -> Machine {
 fn intel_skylake_server(cpu: &Cpu) -> Machine {
     Machine {
         family: "Intel Skylake server",
-        // Set by `permutations.py`.
+        // Set by `scripts/bench permutations`.
         widest_unstreamed_pitch: 2 * KIB,
         least_streamed_odd_element: 8,
         ..intel(cpu)
