@@ -19,16 +19,12 @@ fn main() {
         std::fs::write(out.join(LIBRARY), []).expect("the build folder can be written");
         return;
     }
-    let sources = [
-        "../stridepack-host/src",
-        "../stridepack-mpi/src",
-        "../stridepack-profile/src",
-        "../stridepack-stack/src",
-        "../stridepack/src",
-    ];
-    for input in sources.iter().chain(&["../../Cargo.lock", "../../Cargo.toml"]) {
-        println!("cargo::rerun-if-changed={input}");
+    for suffix in ["", "-exchange", "-host", "-mpi", "-profile", "-stack"] {
+        println!("cargo::rerun-if-changed=../stridepack{suffix}/src");
+        println!("cargo::rerun-if-changed=../stridepack{suffix}/Cargo.toml");
     }
+    println!("cargo::rerun-if-changed=../../Cargo.lock");
+    println!("cargo::rerun-if-changed=../../Cargo.toml");
     let target = var_os("TARGET").expect("Cargo sets it");
     // Use one target folder for every set of features. It cannot be the outer build's, which is locked.
     let folder = out.ancestors().nth(2).expect("it lies in a build folder").join("stridepack-accelerator");
