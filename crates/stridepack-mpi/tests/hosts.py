@@ -1,11 +1,14 @@
 """Finds the installed MPIs, and builds and runs programs on them."""
 
+import atexit
 import os
 import re
 import shutil
 import signal
 import subprocess
+import tempfile
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -44,6 +47,15 @@ LOOPBACK = {
     "UCX_TLS": "self,tcp",
     "HYDRA_IFACE": "lo",
 }
+# Each program that has been built, by its command and its name.
+COMPILED = {}
+
+
+@cache
+def programs_folder():
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    return folder
 
 
 @dataclass
@@ -59,10 +71,16 @@ class Host:
     env: dict[str, str] = field(default_factory=dict)
 
     def build(self, folder, source, *arguments, output=None):
+        """Compiles a program unless an earlier test has, and links to it from `folder`."""
         compiler = {".c": self.cc, ".cpp": self.cxx}.get(Path(source).suffix, self.fortran)
-        output = folder / (output or Path(source).stem)
-        run([compiler, PROGRAMS / source, *arguments, *self.flags, "-o", output], folder, self.env)
-        return output
+        command, name = (compiler, PROGRAMS / source, *arguments, *self.flags), output or Path(source).stem
+        if (command, name) not in COMPILED:
+            program = Path(tempfile.mkdtemp(dir=programs_folder().name), name)
+            run([*command, "-o", program], folder, self.env)
+            COMPILED[command, name] = program
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(COMPILED[command, name])
+        return COMPILED[command, name]
 
     def launch(self, folder, commands):
         """Runs one rank of each command, and gives what they wrote to standard output and error."""
@@ -83,7 +101,21 @@ def run(command, cwd=None, env=None, timeout=120):
     return output, errors
 
 
+@cache
 def installed():
+    return list(find_hosts())
+
+
+def first_of_each_abi():
+    return {host.abi: host for host in reversed(installed())}
+
+
+def runs_every_test(host):
+    """One Open MPI and one MPICH do, or with EVERY_MPI=1 all. The others run the smoke tests."""
+    return os.environ.get("EVERY_MPI") == "1" or (host.abi != "standard" and host is first_of_each_abi()[host.abi])
+
+
+def find_hosts():
     """The MPIs under PEERS, and the system's."""
     for folder, name, abi, env in [
         ("ompi", "peer_open_mpi", "Open MPI", {}),

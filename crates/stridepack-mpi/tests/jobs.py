@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosts import FORTRAN, LIBRARY
+from hosts import FORTRAN, LIBRARY, ROOT, runs_every_test
 
 ALL_RANKS = "STRIDEPACK_ALL_RANKS=1"
 FORCED = ["STRIDEPACK_MPI=force", "STRIDEPACK_REPORT=1"]
@@ -79,6 +79,9 @@ class Comparisons:
                 self.skipTest("this MPI's modules were made by another gfortran; name that one in FC")
             raise
 
+    def build_check(self):
+        return self.build(ROOT / "examples/mpi/check.c", "-ldl", "-std=c99", "-Wall", "-Wextra", "-Werror")
+
     def has_fortran(self):
         return self.host.fortran and shutil.which(FORTRAN)
 
@@ -90,7 +93,18 @@ class Comparisons:
         return self.build("bindings.F90", half, binding, "-w", "-fallow-argument-mismatch", "-ffree-line-length-0")
 
 
-def on_each(hosts, tests):
-    """A test case for each host, by its name."""
-    names = {"__module__": tests.__module__}
-    return {host.name: type(host.name, (tests, unittest.TestCase), names | {"host": host}) for host in hosts}
+def smoke(test):
+    """Marks a short test that every MPI runs."""
+    test.is_smoke = True
+    return test
+
+
+def on_each(hosts, tests, in_full=runs_every_test):
+    """A test case for each host, by its name. It has only the smoke tests unless `in_full` holds for the host."""
+    longer = [name for name in dir(tests) if name.startswith("test") and not hasattr(getattr(tests, name), "is_smoke")]
+
+    def case(host):
+        left_out = dict.fromkeys([] if in_full(host) else longer)
+        return type(host.name, (tests, unittest.TestCase), {"__module__": tests.__module__, "host": host, **left_out})
+
+    return {host.name: case(host) for host in hosts}

@@ -11,7 +11,7 @@ FIXTURES = ROOT / "crates/stridepack-layout/tests/fixtures"
 
 class Emitted(unittest.TestCase):
     def test_structs_arrive_and_their_padding_is_left(self):
-        hosts = list(installed())
+        hosts = installed()
         if not hosts:
             self.skipTest("no MPI is installed")
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))

@@ -4,7 +4,7 @@ import re
 import shutil
 
 from hosts import BUILT, MOCK_CUDA, ROOT, installed
-from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded, smoke
 
 LINKED = [f"-I{ROOT}/crates/stridepack-capi/include", f"-L{BUILT}", f"-Wl,-rpath,{BUILT}", "-lstridepack", "-ldl"]
 PACKED, TYPED, BUFFER, DIRECT = "packed messages", "messages of the MPI's datatypes", "a shared buffer", "a direct copy"
@@ -26,6 +26,13 @@ class Exchanges(Comparisons):
 
 
 class OnEveryHost(Exchanges):
+    @smoke
+    def test_a_few_random_decompositions(self):
+        program = self.build("exchange_random.c", *LINKED)
+        self.assertIn(PACKED, self.routes([program, "0", "8"], routed("messages", "00")))
+        routes = self.routes([program, "2", "8"], routed("buffer", "00"))
+        self.assertEqual(BUFFER in routes, self.shares_memory(), routes)
+
     def test_random_decompositions_on_every_route(self):
         program = self.build("exchange_random.c", *LINKED)
         for seed, (route, used) in enumerate(
@@ -43,6 +50,7 @@ class OnEveryHost(Exchanges):
         for route, nodes, episodes in [("auto", "001", "6"), ("direct", "00011122", "2")]:
             self.assertIn(PACKED, self.routes([program, "6", episodes], routed(route, nodes)))
 
+    @smoke
     def test_mistakes_are_reported_alike_on_every_rank(self):
         driver = shutil.copy(MOCK_CUDA, self.folder / "libcuda.so.1")
         self.job([self.build("exchange_cases.c", *LINKED), "mistakes", driver], [[]] * 2)
@@ -78,7 +86,7 @@ class OnOpenMpi(Exchanges):
             self.assertEqual(self.routes(program, routed(route, "00")), {name})
 
 
-HOSTS = list(installed())
+HOSTS = installed()
 globals().update(on_each(HOSTS, OnEveryHost))
 OPEN_MPI = [host for host in HOSTS if host.abi == "Open MPI"][:1]
 globals().update({f"{name}_only": case for name, case in on_each(OPEN_MPI, OnOpenMpi).items()})

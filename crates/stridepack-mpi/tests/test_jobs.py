@@ -8,10 +8,11 @@ import unittest
 from collections import Counter
 
 from hosts import BUILT, LIBRARY, MOCK_CUDA, PEERS, PROGRAMS, ROOT, installed, run
-from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded, smoke
 
 
 class Jobs(Comparisons):
+    @smoke
     def test_constants(self):
         probe = {"PROBE_ABI": self.host.abi, "PROBE_CC": "\n".join([self.host.cc, *self.host.flags])}
         cargo = os.environ.get("CARGO_TEST", "cargo test --locked -p stridepack-host").split()
@@ -22,6 +23,7 @@ class Jobs(Comparisons):
         _, report = self.compare(self.build("types.c"), variables=[*FORCED, "STRIDEPACK_VERIFY=1"], mixed=False)
         self.assertRegex(report, r"verify: [1-9]\d{4} packs compared, 0 differed")
 
+    @smoke
     def test_messages(self):
         self.compare(self.build("messages.c"))
 
@@ -110,6 +112,7 @@ class Jobs(Comparisons):
         self.assertEqual(report.count("forced: 0 handled"), 3)
         self.assertIn("the component `hcoll` is in use", report)
 
+    @smoke
     def test_ranks_on_several_nodes(self):
         # As a launcher would say it of two nodes, the second with one rank.
         placed = [
@@ -138,11 +141,17 @@ class Jobs(Comparisons):
         # Rank 1 waits for a receive while rank 0 sleeps.
         self.assertGreater(summary["seconds"], summary["balance"]["most"]["seconds"])
         self.assertGreater(summary["balance"]["most"]["seconds"], 0.1)
-        self.assertIn("struct", summary["types"][0]["notation"])
-        self.assertEqual(len(summary["types"][0]["places"]), 1)
-        self.assertRegex(summary["types"][0]["places"][0], r"^marked \(transcript.h:\d+\)$")
-        self.assertIn("timed the MPI alone", summary["types"][0]["passed"][0]["reason"])
-        self.assertLess(abs(summary["seconds_saved"]), summary["seconds"])
+        times = [each["seconds"] for each in summary["types"]]
+        self.assertEqual(times, sorted(times, reverse=True))
+        (records,) = [each for each in summary["types"] if "struct" in each["notation"]]
+        self.assertEqual(len(records["places"]), 1)
+        self.assertRegex(records["places"][0], r"^marked \(transcript.h:\d+\)$")
+        self.assertIn("timed the MPI alone", records["passed"][0]["reason"])
+        # The saving has no bound, since it rests on that one exchange, which any delay of a rank lengthens.
+        types = [each for file in profile.iterdir() for each in json.loads(file.read_text())["run"]["types"]]
+        gained = sum(tally.get("seconds_saved", 0) for each in types for tally in each["tallies"])
+        self.assertNotEqual(gained, 0)
+        self.assertAlmostEqual(3 * summary["seconds_saved"], gained - sum(each["seconds_preparing"] for each in types))
         self.assertLess(run([BUILT / "stridepack", "report", profile])[0].count("\n"), 50)
 
         self.job([program], [prefix] * 2)
@@ -233,14 +242,18 @@ class Jobs(Comparisons):
     def test_mpif_h(self):
         self.fortran("-DHEADER")
 
+    # Every MPI runs the tests that use its Fortran modules, since some MPIs' modules do not suit this gfortran.
+    @smoke
     def test_use_mpi(self):
         self.fortran("-DMODULE")
 
+    @smoke
     def test_mpi_f08(self):
         if not self.has_f08():
             self.skipTest("this MPI has no mpi_f08 module for gfortran")
         self.fortran("-DF08")
 
+    @smoke
     def test_examples(self):
         self.require_fortran()
         sums = set()
@@ -254,14 +267,14 @@ class Jobs(Comparisons):
         self.assertEqual(len(sums), 1, sums)
 
     def test_the_check_for_users(self):
-        program = self.build(ROOT / "examples/mpi/check.c", "-ldl", "-std=c99", "-Wall", "-Wextra", "-Werror")
+        program = self.build_check()
         output, _ = self.host.launch(self.folder / "job", [[BUILT / "stridepack", "run", program]] * 2)
         self.assertIn("OK: the same bytes with and without conversion, in all 20 cases", output)
         self.assertEqual(len(re.findall(r"\d x", output)), 20, output)
         self.assertEqual(list((self.folder / "job").iterdir()), [])
 
 
-HOSTS = list(installed())
+HOSTS = installed()
 globals().update(on_each(HOSTS, Jobs))
 
 

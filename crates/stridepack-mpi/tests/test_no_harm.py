@@ -2,8 +2,8 @@
 
 import json
 
-from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
-from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
+from hosts import BUILT, LIBRARY, PROGRAMS, first_of_each_abi, run
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded, smoke
 
 STRIDEPACK_RUN = [BUILT / "stridepack", "run"]
 HANDLED = r"forced: [1-9]\d* handled"
@@ -63,6 +63,7 @@ class NoHarm(Comparisons):
             self.assertEqual(run([*STRIDEPACK_RUN, loader, "local", module], env=self.host.env), alone)
         self.assertRaisesRegex(AssertionError, "undefined symbol", run, [*STRIDEPACK_RUN, bare, "local", needs])
 
+    @smoke
     def test_a_search_by_name_finds_what_the_mpi_has(self):
         finder = self.build("finder.c", "-ldl", "-Wl,--no-as-needed")
         alone = run([finder], env=self.host.env)
@@ -108,6 +109,7 @@ class NoHarm(Comparisons):
             self.assertRegex(report, HANDLED)
             self.assertNotIn("GPU", report)
 
+    @smoke
     def test_the_version_text_does_not_settle_the_abi(self):
         program = self.build("choices.c")
         disguise = self.build_without_mpi("disguise.c", "disguise.so", "-shared", "-fPIC")
@@ -124,7 +126,7 @@ class NoHarm(Comparisons):
             self.assertRegex(report, HANDLED if abi == self.host.abi else "every call passed through: .* is in doubt")
 
     def test_the_check_for_users_can_fail(self):
-        check = self.build(ROOT / "examples/mpi/check.c", "-ldl")
+        check = self.build_check()
         faulty = self.build("profiler.c", "-shared", "-fPIC", "-DWRONG_SENDS")
         for prefix, folder, complaint in [
             (preloaded(libraries=[LIBRARY, faulty]), ".", "gave 1(.|\n)*DIFFERS(.|\n)*FAILED: the bytes differ in 5"),
@@ -137,5 +139,4 @@ class NoHarm(Comparisons):
             self.assertRaisesRegex(AssertionError, complaint, self.host.launch, *job)
 
 
-ONE_OF_EACH_ABI = {host.abi: host for host in reversed(list(installed()))}
-globals().update(on_each(ONE_OF_EACH_ABI.values(), NoHarm))
+globals().update(on_each(first_of_each_abi().values(), NoHarm))

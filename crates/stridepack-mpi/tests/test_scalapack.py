@@ -76,4 +76,5 @@ class Scalapack(Comparisons):
         self.assertIn("ScaLAPACK", [kind["kind"] for kind in summary["kinds"]])
 
 
-globals().update(on_each([host for host in installed() if host.name in LIBRARIES], Scalapack))
+# Only these two MPIs have the library, so they run every test of it.
+globals().update(on_each([host for host in installed() if host.name in LIBRARIES], Scalapack, lambda _: True))

@@ -5,8 +5,8 @@ import re
 import subprocess
 import time
 
-from hosts import BUILT, LIBRARY, PROGRAMS, ROOT, installed, run
-from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded
+from hosts import BUILT, LIBRARY, PROGRAMS, installed, run
+from jobs import ALL_RANKS, FORCED, Comparisons, on_each, preloaded, smoke
 
 
 def shared_calls(report):
@@ -27,6 +27,14 @@ class Sharing(Comparisons):
             self.assert_same(native, transcripts)
             reports.append(report)
         return reports
+
+    @smoke
+    def test_a_short_random_program(self):
+        (report,) = self.same([self.build("random.c", "-pthread", "-w"), "1", "40"], FORCED)
+        if "loopback" in self.host.name:
+            self.assertEqual((shared_calls(report), report.count("shares no memory: no other rank")), (0, 2))
+        else:
+            self.assertGreater(shared_calls(report), 0)
 
     def test_a_random_program(self):
         program = self.build("random.c", "-pthread", "-w")
@@ -63,14 +71,14 @@ class Sharing(Comparisons):
 
     def test_the_other_test_programs(self):
         self.needs_shared_memory()
-        names = ["errors.cpp", "collectives.c", "threads.c"]
-        programs = [[self.build(name, "-pthread")] for name in names]
+        programs = [[self.build("errors.cpp")], [self.build("collectives.c")], [self.build("threads.c", "-pthread")]]
         programs += [[self.host.python, PROGRAMS / "late_loading.py"]] * bool(self.host.python)
         for program in programs:
             with self.subTest(program[-1].name):
                 (report,) = self.same(program, FORCED, ranks=3 if program[-1].name == "collectives" else 2)
                 self.assertIn("ranks of this node share", report)
 
+    @smoke
     def test_fortran(self):
         self.needs_shared_memory()
         if not self.has_fortran():
@@ -91,7 +99,7 @@ class OnSomeHosts(Comparisons):
         self.assertLess(time.monotonic() - start, 60)
 
     def test_the_check_for_users(self):
-        check = self.build(ROOT / "examples/mpi/check.c", "-ldl")
+        check = self.build_check()
         output, report = self.host.launch(
             self.folder / "job", [[*preloaded(ALL_RANKS, "STRIDEPACK_REPORT=1"), check]] * 2
         )
@@ -173,7 +181,7 @@ class OnSomeHosts(Comparisons):
             self.assertEqual("shared collective" in [kind["kind"] for kind in summary["kinds"]], bool(option))
 
 
-HOSTS = list(installed())
+HOSTS = installed()
 globals().update(on_each(HOSTS, Sharing))
 SOME = [host for host in HOSTS if host.name in ("peer_open_mpi", "peer_mpich")] or HOSTS[-1:]
-globals().update({f"{name}_only": case for name, case in on_each(SOME, OnSomeHosts).items()})
+globals().update({f"{name}_only": case for name, case in on_each(SOME, OnSomeHosts, lambda _: True).items()})
