@@ -39,13 +39,15 @@ class Sharing(Comparisons):
     def test_a_random_program(self):
         program = self.build("random.c", "-pthread", "-w")
         # The last job has no report, and so takes the fast paths.
-        forced, chosen, _ = self.same([program, "1", "250"], FORCED, ["STRIDEPACK_REPORT=1"], [])
+        forced, _, _ = self.same([program, "1", "250"], FORCED, ["STRIDEPACK_REPORT=1"], [])
         if "loopback" in self.host.name:
             self.assertEqual((shared_calls(forced), forced.count("shares no memory: no other rank")), (0, 2))
             return
         # About half of its communicators cannot share: they have one rank, or come from a nonblocking call.
         self.assertGreater(shared_calls(forced), 100)
-        self.assertGreater(shared_calls(chosen), 10)
+        # Each type is used once, so few calls repay sharing. By estimate, which ones do does not depend on the clock.
+        (chosen,) = self.same([program, "1", "1000"], ["STRIDEPACK_REPORT=1", "STRIDEPACK_TUNING=estimate"])
+        self.assertGreater(shared_calls(chosen), 0)
         for ranks, arguments in [(2, "2 60 3"), (3, "3 40"), (8, "4 12")]:
             (report,) = self.same([program, *arguments.split()], FORCED, ranks=ranks)
             self.assertGreater(shared_calls(report), 0)
