@@ -1,4 +1,4 @@
-//! The constants that differ between the three ABIs. `scripts/test-mpi` checks each against the installed headers.
+//! The constants that differ between the three ABIs. `scripts/test mpi` checks each against the installed headers.
 
 use std::ffi::{CStr, c_int};
 

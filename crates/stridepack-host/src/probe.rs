@@ -84,7 +84,7 @@ fn claims(abi: &Abi) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs an MPI: scripts/test-mpi runs it for each one installed"]
+#[ignore = "needs an MPI: scripts/test mpi runs it for each one installed"]
 fn constants_match_the_header() {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("set {name}"));
     let abi =
