@@ -74,7 +74,7 @@ def headline(results: Results) -> str:
         ["Permutations of 200 MB", means(results["hptt"][:1]), ""],
         ["Python's array functions", means(it for it in results["arrays"] if it.baseline == "the best peer"), ""],
     ]
-    return table(["job", "the step itself", "the whole run"], rows)
+    return table(["job", "the step itself", "the whole run, on each MPI"], rows)
 
 
 def call_costs(results: list[Series]) -> str:
