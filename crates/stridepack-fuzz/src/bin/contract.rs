@@ -18,6 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let text = layout.emit(Format::Snapshot, &LeaveOut::default()).expect("any layout can be stored");
         let stored = Build::open(saved("stored.snapshot", text.as_bytes())).expect("we wrote it");
         let difference = layout.diff(&stored.layouts().expect("we wrote it")[0]);
-        assert_eq!(difference.map(|difference| difference.to_string()), None);
+        // A base that was never described stays unproved, even against itself.
+        assert_eq!(difference.filter(|it| !it.is_unproved()).map(|it| it.to_string()), None);
     }
 });
