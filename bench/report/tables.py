@@ -17,6 +17,10 @@ def figure(number: float) -> str:
     return f"{number:.2f}" if number < 3 else f"{number:.1f}" if number < 10 else f"{number:.0f}"
 
 
+def mean_and_median(series: Series) -> str:
+    return f"**{figure(series.mean)}** ({figure(series.median)})"
+
+
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([f"| {' | '.join(head)} |", "|---" * len(head) + "|", *(f"| {' | '.join(row)} |" for row in rows)])
 
@@ -28,7 +32,7 @@ def losers(series: Series) -> str:
 
 
 def summary(results: Iterable[Series]) -> str:
-    rows = ([it.title, it.baseline, f"**{figure(it.mean)}** ({figure(it.median)})", losers(it)] for it in results)
+    rows = ([it.title, it.baseline, mean_and_median(it), losers(it)] for it in results)
     return table(["job", "beside", "mean (median)", f"rows under {LOSING}, and the worst"], rows)
 
 
@@ -49,9 +53,13 @@ def titled(results: list[Series], title: str) -> list[Series]:
     return [series for series in results if series.title == title]
 
 
+def beside_loop_and_mpi(pack: list[Series]) -> list[Series]:
+    return [find(pack, "Pack and unpack", baseline) for baseline in ("a hand loop", "the better MPI")]
+
+
 def headline(results: Results) -> str:
     def means(series: Iterable[Series]) -> str:
-        return ", ".join(f"**{figure(it.mean)}** ({figure(it.median)}) × {it.baseline}" for it in series)
+        return ", ".join(f"{mean_and_median(it)} × {it.baseline}" for it in series)
 
     def of_row(series: list[Series], row: str) -> str:
         return ", ".join(f"**{figure(it.rows[row])}** × {it.baseline}" for it in series)
@@ -70,9 +78,9 @@ def headline(results: Results) -> str:
         ],
         *map(program, ["Heat gathers columns", "HDF5 writes one field", "mpi4py-fft", "A stencil"]),
         ["`stridepack run`: ScaLAPACK", means(titled(results["scalapack"], "ScaLAPACK")), ""],
-        ["Pack and unpack of 24 layouts", means(results["pack"][:2]), ""],
-        ["Permutations of 200 MB", means(results["hptt"][:1]), ""],
-        ["Python's array functions", means(it for it in results["arrays"] if it.baseline == "the best peer"), ""],
+        ["Pack and unpack of 24 layouts", means(beside_loop_and_mpi(results["pack"])), ""],
+        ["Permutations of 200 MB", means([find(results["hptt"], "HPTT's cases", "the better of HPTT and oneDNN")]), ""],
+        ["Python's array functions", means([find(results["arrays"], "Array functions", "the best peer")]), ""],
     ]
     return table(["job", "the step itself", "the whole run, on each MPI"], rows)
 
@@ -117,7 +125,7 @@ def blocks(results: Results, cpu: str, commit: str) -> dict[str, str]:
 
 def chart_rows(pack: list[Series]) -> dict[str, tuple[float, float]]:
     """Each layout's speed beside the hand loop and the better MPI, as the mean of its pack and its unpack."""
-    loop, mpi = (find(pack, "Pack and unpack", baseline) for baseline in ("a hand loop", "the better MPI"))
+    loop, mpi = beside_loop_and_mpi(pack)
 
     def both_ways(series: Series, name: str) -> float:
         return geometric_mean(series.rows[f"{name} {way}"] for way in ("pack", "unpack"))
