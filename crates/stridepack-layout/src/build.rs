@@ -38,7 +38,8 @@ enum Contents {
     Snapshot(Vec<Layout>),
 }
 
-/// A layout may outlive its build, and the binary may then change. So what its pointers lead to is read first.
+/// A layout may outlive its build, and the binary may then change on disk. So if a layout still refers to the
+/// definitions of its pointees, they are read now.
 impl Drop for Store {
     fn drop(&mut self) {
         if matches!(*self.contents, Contents::Binary(_)) && Arc::strong_count(&self.definitions) > 1 {
@@ -113,8 +114,9 @@ impl Build {
         Self { has_system_headers: true, ..self }
     }
 
-    /// Leaves the types that match a pattern, in which `*` stands for any text, out of comparisons. They need no
-    /// counterpart and no description, and behind a pointer they are opaque. As a member, one is still compared.
+    /// Leaves the types that match a pattern, in which `*` stands for any text, out of comparisons. Such a type may be
+    /// missing from the other build or from the debug information, and a pointer to it is not followed. It is still
+    /// compared where it is a member of another type.
     #[must_use]
     pub fn except(mut self, pattern: impl Into<String>) -> Self {
         self.except.push(pattern.into());
@@ -122,16 +124,15 @@ impl Build {
     }
 
     /// Every struct, class and union. A type that compilation units lay out differently appears once for each layout.
-    /// For a source that defines types, those from system headers are left out. One that defines none stands for the
-    /// headers that it includes.
+    /// For a source, types from system headers are left out, unless the source defines none of its own.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
-        // They are told apart before they know their pointees, which would take a second reading of the build.
+        // Remove duplicates before `adopted` attaches the definitions. Comparing pointees would read the build again.
         let layouts = distinct(self.store.contents.layouts(&self.label, TypeFilter::Records)?);
         let all = self.with_ownership(self.adopted(layouts));
         Ok(all.into_iter().filter(|it| it.is_wanted).map(|it| it.layout).collect())
     }
 
-    /// Every record and enum, and their typedefs. The build's own are wanted.
+    /// Every record and enum, and their typedefs. Those that are not from system headers are marked as wanted.
     pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
         let mut all = self.with_ownership(distinct(self.select(TypeFilter::RecordsAndEnums)?));
         if let Contents::Compiled(compiled) = &*self.store.contents {
@@ -153,7 +154,7 @@ impl Build {
         let nearest = layouts.iter().filter_map(home_of).min();
         let candidate = |layout: Layout| {
             let is_own = home_of(&layout).map(|home| self.has_system_headers || Some(home) == nearest)?;
-            // The twin of a user's `array` is not the C++ library's.
+            // Drop the C++ library's types, so that a user's `array` is never paired with `std::array`.
             (is_own || !layout.name().starts_with("std::")).then(|| Candidate::new(layout, is_own))
         };
         layouts.into_iter().filter_map(candidate).collect()
@@ -178,7 +179,8 @@ impl Build {
         if twins.is_empty() { found } else { self.one_of(other.name(), twins) }
     }
 
-    /// As [`twin_of`](Self::twin_of), for a type of the build `home`. Its typedefs there are tried too.
+    /// As [`twin_of`](Self::twin_of), but also tries the names of the typedefs that `other` has in its own build,
+    /// `home`.
     pub fn twin_through_typedefs(&self, other: &Layout, home: &Self) -> Result<Layout> {
         self.twin_of(other).or_else(|error| {
             let (wanted, all) = (identity(&other.ty), home.candidates()?);
@@ -251,8 +253,8 @@ impl Build {
         Ok(Error::UnknownName(format!("{} has no type `{asked}`; {advice}", self.label)))
     }
 
-    /// The only layout in `found`, or an error that lists the candidates. Those whose bytes agree count as one, which can
-    /// be shown and converted, but not compared.
+    /// The only layout in `all`, or an error that lists the candidates. Layouts that differ only in what their bytes
+    /// mean count as one. That one can be shown and converted, but a comparison reports it as unproved.
     fn one_of(&self, name: &str, all: Vec<Layout>) -> Result<Layout> {
         let (mut found, mut differ) = (Vec::<Layout>::new(), Differ::default());
         for layout in distinct(all) {
@@ -286,7 +288,7 @@ impl Build {
         Ok(self.adopted(layouts))
     }
 
-    /// Gives layouts this build's name, and what a comparison needs to know of it.
+    /// Attaches this build's name, its `except` patterns and the definitions of its pointees to each layout.
     fn adopted(&self, layouts: Vec<Layout>) -> Vec<Layout> {
         let adopt = |mut layout: Layout| {
             layout.build.clone_from(&self.label);
@@ -327,7 +329,7 @@ fn place_rank(layout: &Layout, place: &str) -> Option<usize> {
 
 /// Sorts layouts by name, and removes those with the same name and layout as an earlier one.
 fn distinct(mut layouts: Vec<Layout>) -> Vec<Layout> {
-    // Most repeats are the very same type, and need no comparing.
+    // Most duplicates share one interned type, so remove those by address before the full comparison.
     let mut seen = foldhash::HashSet::default();
     layouts.retain(|layout| seen.insert((layout.ty.clone(), layout.target)));
     layouts.sort_by_cached_key(|layout| canonical(layout.name()));

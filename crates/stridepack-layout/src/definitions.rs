@@ -21,7 +21,7 @@ pub struct Definitions(LazyLock<Result<Table, String>, Read>);
 
 struct Table {
     layouts: Vec<Layout>,
-    /// There are several for a name that compilation units define differently.
+    /// The definitions of each name. There are several if compilation units define it differently.
     by_name: HashMap<String, Vec<TypeRef>>,
 }
 
@@ -49,7 +49,7 @@ impl Table {
     }
 }
 
-/// What the pointers of one layout lead to.
+/// Resolves the pointers of one layout to the definitions of their pointees.
 pub struct Lookup {
     definitions: Option<Arc<Definitions>>,
     except: Arc<[String]>,
@@ -68,7 +68,7 @@ impl Lookup {
         self.is_snapshot
     }
 
-    /// Whether it would give the same answers as another.
+    /// Whether both lookups have the same definitions and `except` patterns, and so give the same answers.
     pub fn is_like(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| it.definitions.as_ref().map(Arc::as_ptr));
         ours == theirs && self.except == other.except

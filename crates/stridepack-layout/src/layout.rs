@@ -27,11 +27,12 @@ pub struct Layout {
 /// What a comparison needs to know of a layout's build.
 #[derive(Clone, Default)]
 pub(crate) struct Context {
-    /// Where its pointers lead. Without it they are all opaque.
+    /// The definitions of the records that its pointers name. If `None`, they are all opaque.
     pub definitions: Option<Arc<Definitions>>,
     /// Patterns of the types that the user has left out of comparisons.
     pub except: Arc<[String]>,
-    /// A unit in which the same name has the same bytes, but another meaning.
+    /// Another compilation unit whose type of this name has the same bytes but another meaning, such as other
+    /// enumerators.
     pub rival_unit: Option<String>,
 }
 
@@ -50,7 +51,7 @@ pub(crate) trait Oracle: Send + Sync + RefUnwindSafe {
     /// Which constant expressions about the type spelled `ty` are well formed. `None` if it cannot tell.
     fn accepts(&self, ty: &str, expressions: &[String]) -> Option<Vec<bool>>;
 
-    /// `None` if it cannot tell.
+    /// Whether the compiler aligns `ty` to `bytes`. `None` if it cannot tell.
     fn has_alignment(&self, ty: &Type, bytes: u64) -> Option<bool>;
 }
 
@@ -113,12 +114,14 @@ impl Layout {
         matches!(self.provenance, Provenance::Snapshot(_))
     }
 
-    /// False for a snapshot of version 1, which has no enumerators, no byte order or format of members, and no access.
+    /// Whether the build records enumerators, and members' byte order, format and access. A version 1 snapshot does
+    /// not.
     pub(crate) fn records_meaning(&self) -> bool {
         !matches!(self.provenance, Provenance::Snapshot(..2))
     }
 
-    /// False for a snapshot before version 3, which has no pointees, virtual functions or ways of passing.
+    /// Whether the build records pointees, virtual functions and how classes are passed. A snapshot before version 3
+    /// does not.
     pub(crate) fn records_calls(&self) -> bool {
         !matches!(self.provenance, Provenance::Snapshot(..3))
     }
@@ -151,7 +154,7 @@ impl Layout {
         Ok(found.expect("a split has at least one part"))
     }
 
-    /// Such an enum is named after its first enumerator, as in `enum {RED, ...}`.
+    /// Whether this is an anonymous enum, which the reader names after its first enumerator, as in `enum {RED, ...}`.
     pub(crate) fn is_anonymous_enum(&self) -> bool {
         self.name().starts_with("enum {")
     }

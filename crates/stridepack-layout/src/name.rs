@@ -113,7 +113,7 @@ pub fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// Whether a member's name says that it holds nothing yet, as `__reserved2` does and `reserved_count` does not.
+/// Whether a member's name marks it as reserved or as padding, as `__reserved2` does and `reserved_count` does not.
 pub fn is_reserved(name: &str) -> bool {
     const MARKS: [&str; 8] = ["reserved", "rsvd", "resv", "pad", "padding", "unused", "spare", "filler"];
     const BEFORE_DATA: [&str; 7] = ["is", "has", "n", "nr", "num", "total", "bytes"];

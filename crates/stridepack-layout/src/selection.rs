@@ -9,11 +9,11 @@ use crate::name::{canonical, matches};
 pub struct Candidate {
     pub layout: Layout,
     pub identity: String,
-    /// One that is not wanted is compared only if it is the counterpart of one that is.
+    /// Whether the type was asked for. If not, it is compared only as the counterpart of a type that was.
     pub is_wanted: bool,
-    /// One that is excepted is not compared at all, and neither is its counterpart.
+    /// Whether the type matches an `except` pattern. Neither it nor its counterpart is then compared.
     pub is_excepted: bool,
-    /// An enum that was made from constants. It is never wanted.
+    /// Whether this enum was made from a Rust type alias and its constants. Such an enum is never wanted.
     pub is_stand_in: bool,
 }
 
@@ -37,8 +37,8 @@ pub fn identity(mut ty: &Type) -> String {
     canonical(&ty.name)
 }
 
-/// Narrows the wanted types to those with a name, or a typedef, that matches `pattern` and none of `except`. If none of
-/// the wanted types matches, those from system headers may.
+/// Narrows the wanted types to those with a name, or a typedef, that matches `pattern` and none of `except`. If no
+/// wanted type matches, the types from system headers are tried too.
 pub fn matching(all: &[Candidate], pattern: &str, except: &[String]) -> Vec<Candidate> {
     let named = |is_match: &dyn Fn(&Candidate) -> bool| -> foldhash::HashSet<&str> {
         all.iter().filter(|it| !it.is_stand_in && is_match(it)).map(|it| &*it.identity).collect()

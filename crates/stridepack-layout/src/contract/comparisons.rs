@@ -41,7 +41,8 @@ impl Comparisons<'_> {
         });
     }
 
-    /// `must_pair` makes even a new type an error.
+    /// Compares each paired type with the first build's, and reports the unpaired ones. With `must_pair`, a new type is
+    /// an error even where compatible changes are accepted.
     pub fn all_with_first_build(&mut self, pairing: &Pairing, builds: [&str; 2], must_pair: bool) {
         pairing.pairs.iter().for_each(|pair| self.with_first_build(pair));
         let rule = if must_pair { "`all_paired`" } else { ACROSS_BUILDS };
@@ -78,7 +79,8 @@ impl Comparisons<'_> {
             self.verdict.add(&layout, SNAPSHOT, Some(with_advice("the build no longer has it").into()));
         }
         for layout in new {
-            // Without a single pair there is no snapshot yet, and nothing has been checked.
+            // A new type is compatible only if some type was paired. Otherwise there is no snapshot yet, and passing
+            // would hide that nothing was checked.
             match self.accept {
                 Accept::Compatible if !pairs.is_empty() => {
                     self.verdict.note(layout, "accepted: it is new".into())
@@ -92,7 +94,8 @@ impl Comparisons<'_> {
         self.verdict.add(layout, SNAPSHOT, Some(with_advice("the snapshot does not have it").into()));
     }
 
-    /// `text` words the problem, given whether nothing is known to differ.
+    /// Records the outcome of one comparison. `text` describes the problem; its argument is true if the difference is
+    /// only unproved.
     fn judge(
         &mut self,
         pair: &Pair,

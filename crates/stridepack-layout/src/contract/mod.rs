@@ -65,7 +65,7 @@ pub struct Contract {
 /// What one build has for each table of a contract, in the contract's order.
 struct Found {
     named: Vec<Layout>,
-    /// All the build's types, of which those that the pattern covers are wanted.
+    /// For each pattern, all the build's types, with those that match it marked as wanted.
     by_pattern: Vec<Vec<Candidate>>,
 }
 
@@ -161,10 +161,10 @@ impl Contract {
         }
     }
 
-    /// Makes each build, and checks all but the snapshots.
+    /// Makes each build, and checks every rule except the comparison with snapshots.
     fn check_rules(&self) -> Result<(Vec<Found>, Verdict)> {
         let (mut all, mut verdict) = (Vec::<Found>::new(), Verdict::new(self.builds.len()));
-        // Later builds look for twins in the first. They themselves are closed as soon as they are checked.
+        // Only the first build stays open, since later ones look up typedefs in it to pair types across languages.
         let mut first_build = None;
         for spec in &self.builds {
             let build =
@@ -177,7 +177,8 @@ impl Contract {
         Ok((all, verdict))
     }
 
-    /// `first` is the first build and what it has, or `None` if this is the first.
+    /// Checks the tables that name one type. `first` is the first build with its layouts, or `None` if `build` is the
+    /// first.
     fn check_named(
         &self,
         build: &Build,
@@ -216,7 +217,8 @@ impl Contract {
                     let builds = [&*self.builds[0].name, &build.label];
                     self.comparisons(rules, verdict).all_with_first_build(&pairing, builds, rules.all_paired);
                 }
-                // A twin in another language need not match the pattern.
+                // The rules also apply to a matching type's counterpart in another language, whose name may not match
+                // the pattern.
                 let paired: HashSet<_> =
                     pairing.pairs.iter().flat_map(|pair| &pair.0[1]).map(|it| it.ty.clone()).collect();
                 chosen

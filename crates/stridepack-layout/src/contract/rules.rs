@@ -34,7 +34,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Refuses rules that could never be broken.
+    /// Refuses rules that are misplaced or would check nothing, such as `same_across_builds` with one build.
     pub fn validate(&self, is_pattern: bool, has_snapshots: bool, builds: usize) -> Result<(), &'static str> {
         let only_options = Self { accept: self.accept, except: self.except.clone(), ..Self::default() };
         if !is_pattern && self.all_paired {
@@ -123,7 +123,8 @@ impl Rules {
     }
 }
 
-/// An alignment that was only inferred proves nothing, so a source's compiler is asked.
+/// Why the type is not known to be aligned to `wanted`, or `None` if it is. An inferred alignment may be wrong, so for
+/// a source the compiler is asked.
 fn alignment_problem(layout: &Layout, wanted: u64) -> Option<String> {
     let align = layout.ty.align;
     let asked = match &layout.provenance {
@@ -142,7 +143,7 @@ fn alignment_problem(layout: &Layout, wanted: u64) -> Option<String> {
     }
 }
 
-/// Describes a part of the type in which there may be padding that cannot be seen.
+/// Describes a part of the type whose padding DWARF does not show: an undescribed type or a virtual base.
 fn unseen_part(ty: &Type, counts_tail: bool) -> Option<String> {
     Type::all_within([ty].into_iter()).into_iter().find_map(|part| {
         let (name, is_whole) = (part.display_name(), std::ptr::eq(part, ty.without_aliases()));

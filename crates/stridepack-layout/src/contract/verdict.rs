@@ -1,4 +1,4 @@
-//! The outcome of checking a contract. What several builds share is reported once.
+//! The outcome of checking a contract. A finding that several builds share is reported once.
 
 use std::fmt;
 
@@ -41,7 +41,8 @@ struct Finding {
 #[derive(Debug, Default)]
 struct Findings {
     in_order: Vec<Finding>,
-    /// By all that they say, apart from the names of builds.
+    /// Indices into `in_order`, keyed by each finding's text without its builds' names, so that equal findings are
+    /// merged.
     by_content: HashMap<[String; 4], usize>,
 }
 

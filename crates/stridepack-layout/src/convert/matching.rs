@@ -33,7 +33,7 @@ struct Matcher<'a> {
     swaps: Option<bool>,
 }
 
-/// Also returns whether the copies swap bytes.
+/// The steps that convert one record, and whether their `Copy` actions must swap bytes.
 pub fn steps(layouts: [&Layout; 2], leave_out: &LeaveOut) -> Result<(Vec<Step>, bool)> {
     let [from, to] = layouts;
     let mut matcher = Matcher { omissions: OmissionLog::new(leave_out, from)?, layouts, swaps: None };

@@ -107,7 +107,8 @@ impl Conversion {
                 }
             };
             if let Some(widening) = &self.widening {
-                // SAFETY: each field was checked to lie within its record, and both slices hold `count` records.
+                // SAFETY: `build` checked that each widened field lies within its record, and both slices hold `count`
+                // records.
                 unsafe { widening.run(from.as_ptr(), to.as_mut_ptr(), count) }?;
             }
             if !self.rewrites.is_empty() {
@@ -153,7 +154,7 @@ fn rewrites(steps: Vec<Step>) -> Vec<Step> {
     steps.into_iter().filter_map(keep).collect()
 }
 
-/// A step as consecutive numbers, if it is only that.
+/// The step as a cast of consecutive numbers that the engine can run, or `None` if it is anything else.
 fn field_pair(step: &Step, start: [u64; 2]) -> Option<FieldPair> {
     let offsets = [0, 1].map(|side| start[side] + step.offsets[side]);
     match &step.action {

@@ -8,7 +8,7 @@ use crate::model::{Class, Float};
 #[derive(Clone, Copy)]
 pub struct Number {
     pub kind: NumberKind,
-    /// The bits before it in its first byte.
+    /// The number's offset in bits within its first byte.
     pub shift: u32,
     pub bits: u32,
     pub big_endian: bool,
@@ -87,7 +87,8 @@ impl Number {
         self.bits == to.bits && self.bits.is_power_of_two() && is_same_format
     }
 
-    /// Both as the engine's numbers, if its cast gives what [`converted`](Self::converted) would.
+    /// This number and `to` as the engine's types, if the engine's cast gives the same result as
+    /// [`converted`](Self::converted).
     pub fn as_cast_to(&self, to: &Self) -> Option<[internal::Number; 2]> {
         let kind = match (self.kind, to.kind) {
             (NumberKind::Real(FloatFormat::Single), NumberKind::Real(FloatFormat::Double)) => b'f',

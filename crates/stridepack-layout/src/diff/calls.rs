@@ -10,13 +10,14 @@ use crate::model::{Language, Machine, Role, Signature, SourceLocation, Type, Vir
 use crate::name::canonical;
 use crate::show::counted;
 
-/// The offset of a virtual table's pointer in the class, and an index in that table. A destructor has none.
+/// The offset of a vtable pointer in the class, and an index in that vtable. `None` for a destructor, whose index DWARF
+/// does not give.
 type Slot = Option<(u64, u32)>;
 
 /// A class's virtual functions, with those that it inherits from bases that are not virtual.
 pub fn virtual_table(ty: &Type) -> BTreeMap<Slot, &VirtualFunction> {
     let (mut table, mut waiting) = (BTreeMap::new(), vec![(ty.without_aliases(), 0)]);
-    // A class comes before its bases, so an override wins.
+    // A class is visited before its bases, so its overrides take the slots first.
     while let Some((class, start)) = waiting.pop() {
         for function in &class.meaning.virtual_functions {
             table.entry(function.slot.map(|index| (start, index))).or_insert(function);
@@ -28,9 +29,10 @@ pub fn virtual_table(ty: &Type) -> BTreeMap<Slot, &VirtualFunction> {
 }
 
 impl Comparer {
-    /// A function that keeps its slot under a new name is no difference. Its signature is compared with the pointees.
+    /// Compares two classes' vtables. Renaming a function in its slot is not a difference. Signatures are compared
+    /// later, in `links.rs`.
     pub fn virtual_functions(&self, types: [&Type; 2]) -> Option<Cause> {
-        // An undescribed base has functions that cannot be seen.
+        // If DWARF does not describe a base, the vtable is not fully known, so it is not compared.
         let is_recorded = self.records_calls && self.builds.languages == [Language::Cxx; 2];
         if !is_recorded || types.iter().any(|ty| ty.holds.undescribed_types && has_undescribed_base(ty)) {
             return None;
@@ -55,13 +57,14 @@ impl Comparer {
         Some(Cause::new(moved.or(lone)?, fix, places(types)).with(Effect::Calls))
     }
 
-    /// For two records whose members agree.
+    /// Compares how two records are passed by value: by hidden pointer, or in which class of register. Their members
+    /// must already agree.
     pub fn passing(&self, types: [&Type; 2]) -> Option<Cause> {
         let [Some(_), Some(_)] = types.map(Type::record_kind) else { return None };
         let (name, by_reference) =
             (types[0].display_name(), types.map(|ty| ty.without_aliases().meaning.is_passed_by_reference));
         let (what, fix) = if by_reference.contains(&true) {
-            // Only C++ can say either.
+            // Only C++ has classes that are passed by hidden pointer, so skip the comparison with Rust or Fortran.
             if by_reference[0] == by_reference[1] || !self.records_calls || self.builds.are_foreign() {
                 return None;
             }
@@ -130,7 +133,7 @@ impl BuildPair {
         Some(about_a_pointer(&what))
     }
 
-    /// `side` has the function.
+    /// The cause for a pointer that points to a function in build `side`, and to data in the other.
     pub fn function_or_data(self, side: usize) -> Cause {
         about_a_pointer(&format!(
             "points to a function in {} and to data in {}",

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::model::{FlatMember, SourceLocation};
 
-/// Stand for the names of the two builds until a cause is shown, so that one cause reads alike in any pair of builds. No
-/// name from a file has a control character.
+/// Placeholders for the two builds' names, replaced when a cause is shown, so that a cause has the same text in every
+/// pair of builds. They cannot clash with a name from a file, since `printable` removes control characters.
 pub const LABELS: [char; 2] = ['\u{1}', '\u{2}'];
 /// A placeholder in a sentence, replaced once the member that it is about is known.
 pub const PLACEHOLDER: &str = "\u{3}";
@@ -21,7 +21,7 @@ pub enum Effect {
     Values,
     /// Something outside the bytes that callers rely on, such as a pointee or a virtual table.
     Calls,
-    /// A build shows too little to tell.
+    /// Unknown: a build's debug information is too incomplete to tell.
     Unproved,
 }
 
@@ -38,7 +38,7 @@ pub struct Cause {
     pub effect: Effect,
     /// A sentence about the innermost named record whose alignment it changes.
     pub holder: Option<String>,
-    /// The words that follow "because of" after that sentence.
+    /// The text that follows "because of" after the `holder` sentence.
     pub reason: Option<String>,
 }
 
@@ -71,7 +71,8 @@ impl Cause {
         self.via(&format!("`{name}`"), [name, "."], members.map(|field| &field.member.place))
     }
 
-    /// Restates it one step further out. `subject` replaces the placeholder, and `step` starts the path.
+    /// Restates the cause from one level further out, such as the enclosing record. `subject` replaces [`PLACEHOLDER`],
+    /// and `step` is prepended to the path.
     pub fn via(mut self, subject: &str, [step, separator]: [&str; 2], places: [&SourceLocation; 2]) -> Self {
         self.what = self.what.replace(PLACEHOLDER, subject);
         let separator = if step.is_empty() || self.path.is_empty() { "" } else { separator };
@@ -82,7 +83,7 @@ impl Cause {
         self
     }
 
-    /// Its sentence, without the names of the builds.
+    /// The cause's sentence with [`LABELS`] still in place, which identifies it across pairs of builds.
     pub fn key(&self) -> String {
         match (&self.holder, &self.reason) {
             (Some(holder), Some(reason)) => format!("{holder}, because of {reason}"),

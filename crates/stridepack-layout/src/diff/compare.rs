@@ -14,12 +14,14 @@ use crate::model::{AlignmentSource, FlatMember, Kind, Language, Machine, Platfor
 /// Compares types without following their pointers.
 pub struct Comparer {
     pub builds: BuildPair,
-    /// What both builds record. An old snapshot does not have all.
+    /// Whether both builds record these details, which an old snapshot lacks. See the `Layout` methods of the same
+    /// names.
     pub records_meaning: bool,
     pub records_calls: bool,
     /// The machine, if both have the same.
     pub machine: Option<Machine>,
-    /// `None` if the targets' byte orders differ and no number reverses its own. That is one cause, not one for each number.
+    /// The two targets, for comparing each number's byte order. `None` if the targets' orders differ and no number
+    /// overrides its target's: that is reported once, not for each number.
     pub targets: Option<[Platform; 2]>,
     /// The results so far, so that a type that is used twice is compared once.
     known: HashMap<[*const Type; 2], Rc<[Cause]>>,
@@ -40,7 +42,7 @@ impl Comparer {
         }
     }
 
-    /// Whether it would give the same answers as another.
+    /// Whether both comparers have the same settings, and so give the same answers.
     pub fn is_like(&self, other: &Self) -> bool {
         let settings = |it: &Self| (it.builds, it.records_meaning, it.records_calls, it.machine, it.targets);
         settings(self) == settings(other)
@@ -133,7 +135,7 @@ impl Comparer {
         types[0].size == types[1].size && first.is_some() && first == second
     }
 
-    /// For two types of the same shape.
+    /// Whether two types of the same shape also agree on each integer's kind, such as signed, boolean or pointer.
     fn have_same_integers(&self, types: [&Type; 2]) -> bool {
         let [first, second] = [0, 1].map(|side| FlatNumbers::of(types[side], self.detail(side)));
         first.zip(second).is_some_and(|(first, second)| first.has_integers_of(&second, self.builds.languages))
@@ -143,14 +145,14 @@ impl Comparer {
         FlatNumbers::of_fields(fields, self.detail(side))
     }
 
-    /// For two numbers.
+    /// The cause, if two numbers differ in byte order.
     pub fn byte_order(&self, types: [&Type; 2]) -> Option<Cause> {
         let orders =
             self.targets.map(|targets| [0, 1].map(|side| types[side].is_big_endian_on(targets[side])))?;
         (orders[0] != orders[1]).then(|| self.builds.byte_order(orders))
     }
 
-    /// For two numbers of one width.
+    /// The cause, if two integers of one width differ in kind, such as signed and unsigned.
     pub fn integer_kind(&self, types: [&Type; 2]) -> Option<Cause> {
         let [first, second] = types.map(|ty| IntegerKind::of(ty.without_aliases()));
         (!first?.matches(second?, self.builds.languages))
@@ -159,7 +161,8 @@ impl Comparer {
 
     pub fn format(&self, types: [&Type; 2]) -> Option<Cause> {
         let formats = types.map(|ty| &*ty.meaning.format);
-        // A type that is only declared might have either format, and C can only spell out a Fortran descriptor's words.
+        // Skip a type that is only declared, since its format is unknown. Across languages, also skip an uninterpreted
+        // type such as a Fortran array descriptor, which C can only mirror as a plain struct.
         let is_open =
             |ty: &&Type| !ty.is_known() && (ty.meaning.format.is_empty() || self.builds.are_foreign());
         (self.records_meaning && formats[0] != formats[1] && !types.iter().any(is_open))
@@ -174,7 +177,7 @@ impl Comparer {
     }
 }
 
-/// The dimensions of an array.
+/// The number of dimensions of an array, or 0 for any other type.
 fn rank(mut ty: &Type) -> usize {
     let mut rank = 0;
     while let Kind::Array { element, .. } = &ty.without_aliases().kind {

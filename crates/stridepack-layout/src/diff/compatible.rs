@@ -12,7 +12,8 @@ use super::members::{Matched, is_filler};
 use crate::model::{FlatMember, Kind, RecordKind, Role, Type};
 use crate::name::is_reserved;
 
-/// After this many steps the change is taken to be breaking. A type can double at each level of nesting.
+/// After this many steps the change is taken to be breaking. The limit is needed because the number of members can
+/// double at each level of nesting.
 const MAX_STEPS: u32 = 1 << 16;
 
 struct Judge<'a> {
@@ -20,7 +21,8 @@ struct Judge<'a> {
     steps: u32,
 }
 
-/// The bits of the outermost old record that were reserved, as seen from a member that starts at `origin`.
+/// The bit ranges of the old record's reserved members. `bits`, and the current member's offset `origin`, count from
+/// the start of the outermost record.
 #[derive(Clone, Default)]
 struct Reserved {
     origin: u64,
@@ -83,7 +85,7 @@ impl Judge<'_> {
                 .map(|it| &it.1)
                 .collect::<Vec<_>>()
         });
-        // A member that is gone must have been wrapped in a union of another name.
+        // A member may vanish only if a new one keeps its value, as a union that wraps it under another name does.
         for old in gone {
             match new.iter().position(|new| self.keeps_member([old, new], &reserved)) {
                 Some(wrapper) => _ = new.swap_remove(wrapper),
@@ -109,7 +111,7 @@ fn is_spare(field: &FlatMember) -> bool {
     is_reserved(&field.name) || field.name.starts_with("__bindgen") && is_filler(field)
 }
 
-/// A difference in alignment that has moved nothing is harmless too.
+/// Whether no cause affects old values. A difference in alignment that moves no member counts as harmless.
 fn are_harmless(causes: &[Cause]) -> bool {
     causes.iter().all(|cause| cause.effect == Effect::Harmless || cause.is_indirect)
 }

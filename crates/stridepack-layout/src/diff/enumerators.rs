@@ -10,19 +10,19 @@ use crate::name::folded;
 #[derive(Default)]
 pub struct EnumeratorChanges<'a> {
     pub renumbered: Vec<[&'a Enumerator; 2]>,
-    /// Values that have another name, and so perhaps another meaning. Across languages that is no change, and is not listed.
+    /// Values whose name has changed, and so perhaps their meaning. Empty across languages, where names differ anyway.
     pub renamed: Vec<[&'a Enumerator; 2]>,
     pub removed: Vec<&'a Enumerator>,
     pub added: Vec<&'a Enumerator>,
 }
 
 impl<'a> EnumeratorChanges<'a> {
-    /// There are none unless both types list their enumerators.
+    /// Compares two enums. No change is found unless both list their enumerators.
     pub fn between(types: [&'a Type; 2], languages: [Language; 2]) -> Self {
         let mut changes = Self::default();
         let [Some(old), Some(new)] = types.map(Type::enumerators) else { return changes };
         let is_foreign = languages[0].is_foreign_to(languages[1]);
-        // -1 and 0xffffffff are the same bytes.
+        // Compare only the stored bits, so that -1 equals 0xffffffff in a four-byte enum.
         let spare_bits =
             if types[0].size == types[1].size { 128 - 8 * types[0].size.clamp(1, 16) } else { 0 };
         let stored = |enumerator: &Enumerator| enumerator.value << spare_bits;
@@ -40,7 +40,7 @@ impl<'a> EnumeratorChanges<'a> {
         [changes.removed, changes.added] = unpaired;
         if is_foreign {
             changes.renamed.clear();
-            // Rust cannot give one value two names.
+            // A Rust enum cannot give one value two names, so ignore an extra name for a value that both sides have.
             let values = [old, new].map(|all| all.iter().map(stored).collect::<HashSet<_>>());
             changes.removed.retain(|it| !values[1].contains(&stored(it)));
             changes.added.retain(|it| !values[0].contains(&stored(it)));

@@ -9,7 +9,8 @@ pub fn take_pairs<T, K: Eq + Hash>(sides: &mut [Vec<T>; 2], key: impl Fn(&T) -> 
     take_pairs_by_choices(sides, &key, &key)
 }
 
-/// Takes out each item of the first side that has, among its `choices`, the `key` of one of the second.
+/// Removes and returns pairs: each item of the first list, with an item of the second whose `key` is among its
+/// `choices`.
 pub fn take_pairs_by_choices<T, K: Eq + Hash, Keys: IntoIterator<Item = K>>(
     [first, second]: &mut [Vec<T>; 2],
     choices: impl Fn(&T) -> Keys,

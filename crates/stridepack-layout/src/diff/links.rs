@@ -15,12 +15,13 @@ use crate::name::is_reserved;
 const MAX_ELEMENTS: u64 = 256;
 const MAX_STEPS: u32 = 1 << 16;
 
-/// Two types that correspond.
+/// A pair of corresponding types, one from each build: a node of the pointer graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Stop {
     pub types: [TypeRef; 2],
     pub route: Route,
-    /// The files of the records that hold the two. A record's own is used instead, so it has none here.
+    /// The source file of the record that encloses each type, which decides the definitions that its pointers can see.
+    /// `None` for a record, which uses its own file.
     pub homes: [Option<Arc<str>>; 2],
 }
 
@@ -32,7 +33,7 @@ pub enum Route {
     Value,
 }
 
-/// Where a link starts, within a stop.
+/// The member, argument or result at which a link leaves its [`Stop`], as a report names it.
 #[derive(Clone)]
 pub struct Site {
     /// A phrase for what the link leads to, as in "what `data` points to".
@@ -57,7 +58,7 @@ impl Site {
         Self { subject, separator: "->", ..self.clone() }
     }
 
-    /// Restates a cause beyond the link as one before it.
+    /// Restates a cause found at the link's target in terms of the type that the link starts from.
     pub fn locate(&self, cause: Cause) -> Cause {
         cause.via(&self.subject, [&self.path, self.separator], self.places.each_ref())
     }
@@ -80,7 +81,8 @@ pub struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    /// The stops that follow this one, and the pointers that differ too much to be followed.
+    /// The pairs of types that `stop` links to, and a cause for each pair of pointers that differ too much to be
+    /// followed.
     pub fn links(
         comparer: &'a mut Comparer,
         lookups: &'a [Lookup; 2],
@@ -107,7 +109,8 @@ impl<'a> Linker<'a> {
         types.iter().all(|ty| ty.holds.referents) && !self.are_identical(types)
     }
 
-    /// Within one build this spares reading the definitions. Each thread that reads a binary has its own copy of a type.
+    /// Whether the two are the same type of one build, so that their definitions need not be read. Declared types are
+    /// matched by name, since each thread that reads a binary has its own copy.
     fn are_identical(&self, types @ [first, second]: [&TypeRef; 2]) -> bool {
         let is_same_name = types.iter().all(|ty| ty.is_only_declared()) && first.name == second.name;
         (first == second || is_same_name) && self.lookups[0].is_like(&self.lookups[1])
@@ -147,7 +150,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// For two types that lie in the same bytes.
+    /// Links the records and pointers inside two types that occupy the same bytes.
     fn contents(&mut self, types: [&TypeRef; 2], site: &Site) {
         match types.map(|ty| &ty.kind) {
             _ if !self.may_lead_apart(types) => {}
@@ -211,7 +214,8 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// For two types behind pointers, in which named records are only declared.
+    /// Links two pointees, arguments or results. A named record is only declared there, so its definitions are looked
+    /// up.
     fn referents(&mut self, types: [&TypeRef; 2], site: &Site, route: Route) {
         if self.are_identical(types) {
             return;
@@ -237,7 +241,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// What a type behind a pointer may be. It is empty if the type is opaque.
+    /// The possible definitions of a pointee. There are none if it is opaque.
     fn definitions(&mut self, side: usize, ty: &TypeRef) -> Vec<TypeRef> {
         let lookup = &self.lookups[side];
         let mut found = match ty.is_only_declared() {
@@ -251,7 +255,8 @@ impl<'a> Linker<'a> {
         found
     }
 
-    /// Pairs each definition with an equal on the other side, if it has one. Usually each side has only one.
+    /// Pairs each definition with an equal one on the other side or, failing that, with the first. Usually each side
+    /// has only one.
     fn counterparts<'t>(&mut self, sides: &'t [Vec<TypeRef>; 2]) -> Vec<[&'t TypeRef; 2]> {
         let mut pairs = Vec::new();
         for side in 0..2 {

@@ -40,7 +40,7 @@ impl Comparer {
         matched
     }
 
-    /// Sorts out the members whose names found no partner, by the stretches of bytes that they fill.
+    /// Matches the members that were not paired by name, grouping those whose byte ranges overlap.
     fn add_by_place<'t>(&self, mut unpaired: Vec<Unpaired<'t>>, matched: &mut Matched<'t>) {
         unpaired.sort_by_key(|(side, field)| (field.start, *side));
         let mut rest = &unpaired[..];
@@ -66,7 +66,8 @@ impl Comparer {
             return Relation::Unrelated;
         };
         if sides.iter().any(Vec::is_empty) {
-            // An empty class holds nothing, but a flexible array does.
+            // Only one record has members here. That is no difference for an empty class, but it is for a flexible
+            // array.
             return regrouped_if(
                 first == second && !sides.iter().flatten().any(|it| it.member.is_flexible_array()),
             );
@@ -97,13 +98,13 @@ impl Comparer {
 
 /// How the members that fill one stretch of bytes in each record relate.
 enum Relation {
-    /// One has become another, with which it is then compared.
+    /// One member was renamed. The two are paired and compared.
     Renamed,
     Regrouped,
     Unrelated,
 }
 
-/// Whether a member only spells out padding, as `pad0` does, and bindgen's members for padding and alignment do.
+/// Whether a member is only explicit padding, such as `pad0` or one that bindgen adds for padding or alignment.
 pub fn is_filler(field: &FlatMember) -> bool {
     let name = &*field.member.name;
     let first_word = words(name.trim_start_matches("__bindgen")).into_iter().next().unwrap_or_default();

@@ -76,7 +76,7 @@ impl Differ {
             let labels = match [&first.build, &second.build] {
                 [ours, theirs] if ours != theirs => [ours.clone(), theirs.clone()],
                 _ if first.unit != second.unit => [first.unit.clone(), second.unit.clone()],
-                // Such a cause is about one build, and does not contrast the two.
+                // An unproved cause is about one build and does not contrast the two, so they can share a label.
                 [both, _] if causes.iter().all(|cause| cause.effect == Effect::Unproved) => {
                     [both.clone(), both.clone()]
                 }
@@ -93,7 +93,7 @@ impl Differ {
         })
     }
 
-    /// Whether nothing is known to differ.
+    /// Whether no difference is found, even if the layouts cannot be proved the same.
     pub fn are_alike(&mut self, layouts: [&Layout; 2]) -> bool {
         self.difference(layouts).is_none_or(|difference| difference.is_unproved())
     }

@@ -17,17 +17,18 @@ pub struct Pairing<'a> {
     excused: [HashSet<&'a String>; 2],
 }
 
-/// A type in each build. There are several where compilation units lay it out differently.
+/// One type's layouts in each of the two builds. A side has several if its compilation units lay the type out
+/// differently.
 pub struct Pair<'a>(pub [Vec<&'a Layout>; 2]);
 
-/// The ways to pair types, from the surest.
+/// The ways to pair types, from the most reliable to the least.
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
     SameTag,
     SameTypedef,
-    /// A tag with a typedef or, across languages, the name without its scopes.
+    /// A tag that equals a typedef's name or, across languages, names that are equal without their scopes.
     SameName,
-    /// As `GridCell` and `grid_cell_t`.
+    /// Names that differ only by the languages' conventions, such as `GridCell` and `grid_cell_t`.
     TwinName,
     /// An anonymous enum, with any enum that shares an enumerator.
     SameEnumerator,
@@ -55,7 +56,8 @@ impl Rule {
     /// Whether two types that share a key are counterparts. `are_paired` says which of them already has one.
     fn allows(self, layouts @ [first, second]: [&Layout; 2], are_paired: [bool; 2]) -> bool {
         let is_foreign = first.language.is_foreign_to(second.language);
-        // In two Rust binaries one library's `Error` is unrelated to another's, but a source's crate is named after its file.
+        // Between two Rust builds, ignore scopes only for sources, whose crates are named after their files. In
+        // binaries, one crate's `Error` is unrelated to another's.
         let is_rust_source =
             |it: &&Layout| it.language == Language::Rust && matches!(it.provenance, Provenance::Source(_));
         match self {
@@ -73,7 +75,7 @@ impl Rule {
 }
 
 impl<'a> Pairing<'a> {
-    /// At least one type of each pair is wanted.
+    /// Pairs the candidates of two builds. Two types are paired only if at least one of them is wanted.
     pub fn of(sides: [&'a [Candidate]; 2]) -> Self {
         let (mut pairs, mut made) = (Vec::new(), HashSet::default());
         let [mut paired, mut excused] = [(); 2].map(|()| [HashSet::default(), HashSet::default()]);
@@ -88,7 +90,8 @@ impl<'a> Pairing<'a> {
                     own.iter().copied().filter(|it| others.iter().any(|other| allows([it, other]))).collect(),
                     others.iter().copied().filter(|other| own.iter().any(|it| allows([it, other]))).collect(),
                 ];
-                // A typedef usually says no more than the type under it, which has been paired already.
+                // Skip a typedef whose underlying type has been paired already, unless it changes the size or the
+                // alignment.
                 let summary = |side: &Vec<&'a Candidate>| -> BTreeSet<_> {
                     side.iter().map(|it| (&it.identity, it.layout.size(), it.layout.align())).collect()
                 };
@@ -124,7 +127,8 @@ impl<'a> Pairing<'a> {
             };
             let mut left: Vec<_> = self.sides[side].iter().filter(|it| it.is_wanted).collect();
             left.retain(|it| !self.excused[side].contains(&it.identity) && !has_nothing_to_share(&it.layout));
-            // An anonymous enum that has a typedef is listed by that.
+            // Each identity is listed by its first candidate. Prefer a tag to a typedef, and a typedef to an anonymous
+            // enum.
             left.sort_by_key(|it| {
                 (it.layout.is_anonymous_enum(), matches!(it.layout.ty.kind, Kind::Alias(_)))
             });
@@ -151,7 +155,8 @@ fn identities_within<'a>(roots: impl Iterator<Item = &'a Type>) -> HashSet<Strin
 }
 
 impl<'a> Pair<'a> {
-    /// Each layout needs an equal on the other side. Of several differences, one that breaks is preferred.
+    /// The difference for a layout that has no equal in the other build, if there is one. Of several, a breaking one is
+    /// preferred.
     pub fn difference(&self, differ: &mut Differ) -> Option<Difference> {
         let mut worst: Option<Difference> = None;
         let severity = |it: &Difference| (!it.is_compatible(), !it.is_unproved());

@@ -1,7 +1,8 @@
 //! Follows two types' pointers in step, and compares all that they lead to.
 //!
-//! Each pair of types is a node of a graph, and is compared once, without its pointees. A layout is then the same as
-//! another if every node that can be reached from theirs is. A search of the graph ends on cycles, and needs no stack.
+//! Each pair of types is a node of a graph, and is compared once, without its pointees. Two layouts are the same if no
+//! node that is reachable from theirs has a difference. The search is breadth-first, so it handles cycles and does not
+//! recurse.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -30,7 +31,7 @@ pub struct PointerGraph {
 
 struct Node {
     stop: Stop,
-    /// How its own two types compare.
+    /// The cached comparison of the node's two types, without their pointees.
     outcome: Option<Rc<Outcome>>,
     onward: Option<Rc<Onward>>,
     /// Whether it, and all that it leads to, is known to have no difference.
@@ -75,7 +76,8 @@ impl PointerGraph {
         self.nodes.iter().filter(|node| node.outcome.is_some()).map(move |node| &node.stop.types[side])
     }
 
-    /// Adds the differences behind the root's pointers, up to the nearest that breaks. Returns false if one does.
+    /// Adds the differences behind the root's pointers, stopping at the nearest breaking one. Returns false if there is
+    /// one.
     pub fn follow_pointers(&mut self, root: NodeId, causes: &mut Vec<Cause>) -> bool {
         // For each node that has been met, the node and the link that led to it.
         let mut ways = HashMap::<NodeId, (NodeId, usize)>::default();
@@ -106,7 +108,7 @@ impl PointerGraph {
                 }
             }
         }
-        // The nodes may lead back to the root, so they are clean only if it is.
+        // The visited nodes may point back to the root, so mark them clean only if the root has no difference either.
         if is_clean && self.outcome(root).causes.is_empty() {
             ways.into_keys().for_each(|node| self.nodes[node].is_clean = true);
         }
@@ -142,7 +144,8 @@ impl PointerGraph {
         let Node { stop, outcome, .. } = &mut self.nodes[node];
         let (comparer, types) = (&mut self.comparer, stop.types.each_ref().map(|ty| &**ty));
         let compare = || {
-            // A member was compared as a part of its record, where its alignment may not have mattered.
+            // A member was already compared as part of its record. Comparing it alone could report an alignment that
+            // made no difference there.
             if stop.route == Route::Member {
                 return Outcome { causes: Vec::new(), is_compatible: true };
             }

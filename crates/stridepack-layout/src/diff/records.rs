@@ -130,7 +130,7 @@ impl Comparer {
         causes
     }
 
-    /// Virtual bases are placed in order, after all else.
+    /// Compares two classes' virtual bases. They are laid out in order after all other members, so their order matters.
     pub fn virtual_bases(&mut self, types: [&Type; 2]) -> Vec<Cause> {
         let [first, second] = types.map(virtual_bases_of);
         let mut names =
@@ -171,7 +171,7 @@ impl Comparer {
     }
 }
 
-/// Its virtual bases, and those of its other bases.
+/// The virtual bases of a class, with those of its non-virtual bases.
 fn virtual_bases_of(ty: &Type) -> Vec<&Type> {
     let (mut found, mut waiting) = (Vec::<&Type>::new(), vec![ty]);
     while let Some(ty) = waiting.pop() {

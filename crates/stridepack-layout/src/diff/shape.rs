@@ -43,19 +43,20 @@ pub struct FlatNumbers {
     integers: Vec<(Range<u64>, IntegerKind)>,
 }
 
-/// The kinds of integer are left out, since some match several others.
+/// Ignores the kinds of integer, since matching those is not transitive. `has_integers_of` compares them.
 impl PartialEq for FlatNumbers {
     fn eq(&self, other: &Self) -> bool {
         self.runs == other.runs
     }
 }
 
-/// What is part of a shape.
+/// Options for flattening a type.
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
-    /// Given where each number's byte order is.
+    /// The target, if the numbers' byte orders are to be compared.
     pub target: Option<Platform>,
-    /// Rust has no `long double`, so beside Rust one counts as the `u128` that stores it.
+    /// Whether one build is Rust and the other is not. Rust has no `long double`, so one then counts as the `u128` that
+    /// stores it.
     pub is_beside_rust: bool,
 }
 
@@ -127,7 +128,8 @@ impl FlatNumbers {
         self.runs.iter().all(|run| run.family == NumberFamily::Integer) && bit_fields.runs.iter().all(is_held)
     }
 
-    /// For an equal shape, whether its integers are of the same kinds. In a union, any alternative may be the match.
+    /// Whether `other`, which has the same shape, has integers of matching kinds. In a union, any alternative may be
+    /// the match.
     pub fn has_integers_of(&self, other: &Self, languages: [Language; 2]) -> bool {
         [(self, other), (other, self)].into_iter().all(|(ours, theirs)| {
             let (mut later, mut open) = (theirs.integers.iter().peekable(), Vec::new());
@@ -195,15 +197,15 @@ impl Flattener {
                     }
                 }
             }
-            // Rust keeps the flag in a `u8`.
+            // Rust's `AtomicBool` wraps a `u8`, but counts as a boolean.
             Kind::Record { .. }
                 if ["::AtomicBool", "::Atomic<bool>"].iter().any(|it| ty.name.ends_with(it)) =>
             {
                 self.push(ty, start, 8, 1);
                 self.integers.last_mut()?.1 = IntegerKind::Boolean;
             }
-            // A Rust enum counts as one integer. If its tag lies in its only payload, that gives the kind, so that an
-            // `Option` of a pointer equals the pointer.
+            // A Rust enum counts as one integer. If its tag is a niche in its only payload, it takes the payload's
+            // kind, so that an `Option` of a pointer equals the pointer.
             Kind::Record { record_kind: RecordKind::Enum, .. } => {
                 self.push(sole_payload(ty).unwrap_or(ty), start, 8 * ty.size, 1)
             }

@@ -58,7 +58,7 @@ impl Build {
         let differences = pairs.iter().filter_map(|pair| pair.difference(&mut differ)).collect();
         let mut survey = Survey::new(pairs.iter().map(|pair| pair.0[0][0]), differences);
         let unpaired = pairing.unpaired(&differ);
-        // A snapshot holds only the types that were chosen for it.
+        // A snapshot holds only chosen types, so a type that it lacks counts as neither removed nor new.
         survey.has_gone = !unpaired[0].is_empty() && !other.is_snapshot();
         survey.has_new = !unpaired[1].is_empty() && !self.is_snapshot();
         survey.unpaired = unpaired.into_iter().flatten().cloned().collect();
@@ -105,7 +105,8 @@ impl Build {
         Ok(Survey::new(groups.values().map(|group| group[0]), differences))
     }
 
-    /// Units that agree on all that they describe may still disagree on a base or a member that none describes.
+    /// Reports as unproved the types that several units share, but that have a base or a member which no unit
+    /// describes. The units could disagree on that part unseen.
     fn unproved_between_units<'a>(
         &self,
         layouts: impl Iterator<Item = &'a Layout>,

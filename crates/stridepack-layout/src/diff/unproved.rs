@@ -1,4 +1,4 @@
-//! What a comparison cannot see. Where that could hide a difference, it is a cause; otherwise only a note.
+//! Reports what a comparison cannot check: as a cause if that could hide a difference, and otherwise as a note.
 
 use super::cause::{Cause, Effect, LABELS};
 use super::compare::Comparer;
@@ -41,7 +41,7 @@ pub fn causes(comparer: &Comparer, types: [&Type; 2], lookups: &[Lookup; 2]) -> 
     causes
 }
 
-/// For a name that another unit of the build gives another meaning.
+/// An unproved cause, if another compilation unit has a type of this name with the same bytes but another meaning.
 pub fn rival(side: usize, layout: &Layout) -> Option<Cause> {
     let (name, unit, rival) = (layout.name(), &layout.unit, layout.context.rival_unit.as_ref()?);
     let what = format!(

@@ -121,7 +121,7 @@ impl BuildPair {
         Cause::new(format!("{PLACEHOLDER} is {}", self.both(each)), SAME_DEFINITION, places(types))
     }
 
-    /// A cause for each kind of change that there is.
+    /// One cause for each kind of change in an enum: renumbered, removed, renamed and added enumerators.
     pub fn enumerators(self, types: [&Type; 2], changes: &EnumeratorChanges) -> Vec<Cause> {
         const KEEP: &str =
             "give each enumerator an explicit value, keep the old ones, and add new ones at the end";
@@ -168,7 +168,7 @@ impl BuildPair {
         Cause::new(what, SAME_DEFINITION, places(types))
     }
 
-    /// `side` puts the member in the tail padding of `base`, and the other build does not.
+    /// The cause for a member that lies in the tail padding of `base` in build `side`, but not in the other.
     pub fn reused_tail(self, side: usize, base: &Type, fields: [&FlatMember; 2]) -> Cause {
         let (base, name) = (base.display_name(), &fields[0].name);
         let what = format!(

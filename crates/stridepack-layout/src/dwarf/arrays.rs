@@ -8,7 +8,8 @@ use crate::model::{Alignment, Kind, Language, SourceLocation, Type, TypeRef};
 
 impl<'a> Reader<'a> {
     pub fn array(&mut self, unit: &Unit<'a>, entry: &Entry) -> ReadResult<TypeRef> {
-        // A descriptor points to its elements, which may be of the very type that holds it.
+        // A Fortran descriptor points to its elements, which may be of the type that contains it. Read them as a
+        // pointee, to avoid a cycle.
         let element = match entry.is_indirect {
             true => self.referent(entry.ty)?.map_or_else(|| self.unknown("void".into()), Ok)?,
             false => self.type_of(entry).and_then(|element| self.with_definition(element))?,
@@ -90,7 +91,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Describes a stride or a size, unless it is absent or is just that of `ty`.
+/// Describes a stride or a size that differs from the size of `ty`, for an error. `None` if it is absent or the same.
 fn unless_dense(what: &str, bits: Value, ty: &Type) -> Option<String> {
     match bits {
         Value::Fixed(bits) if bits != 8 * ty.size => Some(format!("{what} of {bits} bits")),

@@ -40,7 +40,7 @@ pub enum Knowledge {
     Nothing,
     /// This library compiled it, with probes added.
     Probes,
-    /// The same, and its source packs no record, so that the target's rules give each alignment.
+    /// This library compiled it from a source that packs no record, so the target's rules give each alignment.
     Unpacked,
 }
 
@@ -174,7 +174,7 @@ impl<'a> TypeSearch<'a, '_> {
         };
         let is_ours = self.has_probes && name.starts_with(PROBE.as_bytes());
         self.has_types |= !is_ours && item.tag != gimli::DW_TAG_typedef;
-        // An anonymous enum is known by its enumerators. Within a class or a function those are not unique.
+        // An anonymous enum is identified by its enumerators, so list it only at file scope, where those are unique.
         let is_listed_anonymous = matches!(self.wanted, TypeFilter::RecordsAndEnums)
             && item.tag == gimli::DW_TAG_enumeration_type
             && item.parent.is_none();

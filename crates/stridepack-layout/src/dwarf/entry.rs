@@ -57,9 +57,10 @@ pub struct Entry<'a> {
     children: Option<usize>,
     pub name: &'a [u8],
     pub ty: Option<EntryRef>,
-    /// The declaration that it completes, or that it is an instance of.
+    /// `DW_AT_specification` or `DW_AT_abstract_origin`: the declaration that this entry completes or is an instance
+    /// of.
     pub declared_at: Option<EntryRef>,
-    /// Its definition, in a type unit.
+    /// `DW_AT_signature`: this entry's definition, in a type unit.
     pub defined_at: Option<EntryRef>,
     pub imports: Option<EntryRef>,
     pub size: Value,
@@ -183,7 +184,7 @@ impl<'a> Unit<'a> {
                 {
                     entry.unread.push((name, Value::AtRunTime))
                 }
-                // A number whose bits do not start at the start of its bytes.
+                // A base type whose value starts at a nonzero bit offset is not supported.
                 name @ (gimli::DW_AT_bit_offset | gimli::DW_AT_data_bit_offset)
                     if entry.tag() == gimli::DW_TAG_base_type && number(value) != Value::Fixed(0) =>
                 {
@@ -259,7 +260,7 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// DWARF 2 gives even a fixed offset as an expression.
+    /// Reads `DW_AT_data_member_location`. DWARF 2 gives even a fixed offset as an expression.
     fn location(&self, value: AttributeValue<Slice<'a>>) -> Value {
         let Some(expression) = value.exprloc_value() else { return number(value) };
         let mut operations = expression.operations(self.inner.encoding());

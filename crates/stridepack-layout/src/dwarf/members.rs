@@ -17,7 +17,7 @@ struct RecordParts {
     virtual_bases: Vec<TypeRef>,
     has_variants: bool,
     is_dynamic: bool,
-    /// The tag that selects each variant of a Rust enum.
+    /// The discriminant of each variant of a Rust enum.
     tags: Vec<Enumerator>,
     unread: Vec<String>,
     methods: Methods,
@@ -115,7 +115,8 @@ impl<'a> Reader<'a> {
                     ty = self.reversed(&ty)?;
                 }
                 parts.unread.extend(child.unread_attributes());
-                // An enum's first member is its tag.
+                // The parent is a variant of a Rust enum. The enum's first member is the discriminant, and gives the
+                // value's size and sign.
                 if let Some((raw, tag)) = parent.constant.zip(parts.members.first()) {
                     let value = as_stored(raw, tag.ty.size, tag.ty.kind == Kind::Number(Class::Signed));
                     parts.tags.push(Enumerator { name: child.name(), value });

@@ -9,9 +9,11 @@ use crate::model::VirtualFunction;
 #[derive(Default)]
 pub struct Methods {
     pub virtual_functions: Vec<VirtualFunction>,
-    /// Whether a destructor, a copy constructor or a move constructor has a body of the user's.
+    /// Whether a destructor, a copy constructor or a move constructor is user-provided: neither deleted nor defaulted
+    /// in the class.
     has_user_provided: bool,
-    /// Whether a copy or move constructor, or a move assignment, is declared. None is then implicit.
+    /// Whether a copy constructor, a move constructor or a move assignment is declared. The class then has no usable
+    /// implicit copy or move constructor.
     suppresses_implicit: bool,
     has_defaulted_constructor: bool,
 }
@@ -34,7 +36,8 @@ impl<'a> Reader<'a> {
         method: &Entry,
         methods: &mut Methods,
     ) -> ReadResult<()> {
-        // An implicit function is described only where it is used, and follows from the bases and members.
+        // Skip implicit member functions: DWARF lists them only where they are used, and their effect follows from the
+        // bases and members.
         if method.is_artificial {
             return Ok(());
         }

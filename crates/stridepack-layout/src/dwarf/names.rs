@@ -62,8 +62,8 @@ impl Reader<'_> {
         let outline = unit.outline()?;
         let Ok(position) = outline.binary_search_by_key(&offset, |item| item.offset) else { return Ok(None) };
         let parent = outline[position].parent.map(|parent| outline[parent as usize]);
-        // In C, a struct declared within another is not in its scope. A unit that states no language is read as C but
-        // may not be; such a unit names no producer either.
+        // In C, a struct declared within another still has file scope. A unit that states no language is read as C but
+        // may be C++, so apply this only if the unit names its producer.
         let is_c = unit.language == Language::C && !unit.producer.is_empty();
         let parent = parent.filter(|parent| !(is_c && is_record(parent.tag)));
         Ok(parent.map(|parent| EntryRef { unit: unit.number, offset: parent.offset }))

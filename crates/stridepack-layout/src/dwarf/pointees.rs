@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::unit::{Unit, is_record};
 use crate::model::{Language, MAX_DEPTH, Pointee, Signature, TypeRef, too_deep};
 
-/// An entry under its typedefs and qualifiers.
+/// The entry that remains once typedefs and qualifiers are stripped.
 pub struct Unqualified {
     pub at: EntryRef,
     pub tag: gimli::DwTag,
@@ -16,7 +16,7 @@ pub struct Unqualified {
 }
 
 impl<'a> Reader<'a> {
-    /// `None` for `void`, and for Rust's `c_void`.
+    /// What a pointer entry points to. `None` for `void`, and for Rust's `c_void`.
     pub fn pointee(&mut self, unit: &Unit<'a>, pointer: &Entry) -> ReadResult<Option<Pointee>> {
         let Some(target) = self.unqualified(pointer.ty)? else { return Ok(None) };
         if target.tag != gimli::DW_TAG_subroutine_type {
@@ -66,12 +66,13 @@ impl<'a> Reader<'a> {
             let element = self.nested(|reader| reader.referent(entry.ty))?;
             return element.map(|element| self.array_of(&unit, &entry, element)).transpose();
         }
-        // GCC marks a number as reversed if a pointer to it first appears in a reversed record, but it is not.
+        // GCC wrongly marks a pointee's byte order as reversed if the pointer first appears in a record with
+        // `scalar_storage_order`, so clear the mark.
         let ty = self.ty(at)?;
         if ty.meaning.is_reversed { self.in_order(&ty, false) } else { Ok(ty) }.map(Some)
     }
 
-    /// `None` for `void`.
+    /// Strips typedefs and qualifiers from a type. `None` for `void`.
     pub fn unqualified(&mut self, mut next: Option<EntryRef>) -> ReadResult<Option<Unqualified>> {
         let (mut typedef, mut is_const) = (None, false);
         for _ in 0..=MAX_DEPTH {

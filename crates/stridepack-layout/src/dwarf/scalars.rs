@@ -25,7 +25,7 @@ impl<'a> Reader<'a> {
                 let base = self.type_of(entry)?;
                 let (size, base) = (stated.unwrap_or(base.size), base.without_aliases());
                 let is_signed = base.kind == Kind::Number(Class::Signed);
-                // Without a type under it, as in strict DWARF 2, a negative value is the only sign of a signed enum.
+                // Strict DWARF 2 gives an enum no underlying type, so its values are then read as signed.
                 let has_negatives =
                     is_signed || base.meaning.is_char_signed == Some(true) || !base.is_known();
                 meaning.enumerators = enumerators(unit, entry, size, has_negatives)?;
@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
         Ok(self.intern(ty.with_meaning(meaning)?))
     }
 
-    /// The same type, with its numbers in the opposite byte order to the target's. A record has an order of its own.
+    /// The same type, with its numbers in the opposite byte order to the target's. A nested record keeps its own order.
     pub fn reversed(&mut self, ty: &TypeRef) -> ReadResult<TypeRef> {
         self.in_order(ty, true)
     }
@@ -104,7 +104,7 @@ impl<'a> Reader<'a> {
 
 fn number_meaning(entry: &Entry, class: Class, size: u64) -> Meaning {
     let encoding = entry.encoding.filter(|_| class == Class::Other).map(|encoding| encoding.to_string());
-    // As in C23's `_BitInt(17)`.
+    // A number may have fewer bits than its storage, as C23's `_BitInt(17)` does.
     let bits =
         entry.bit_size.filter(|&bits| bits != size.wrapping_mul(8)).map(|bits| format!("{bits} bits wide"));
     let is_signed = matches!(entry.encoding, Some(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char));
@@ -145,7 +145,8 @@ fn enumerators(
     Ok(found.into_iter().collect::<Option<_>>().filter(|_| !entry.is_declaration))
 }
 
-/// A constant as an integer of `size` bytes holds it. Compilers differ in whether its form shows its sign.
+/// Truncates a constant to `size` bytes, and extends it by `is_signed`. Compilers differ in whether a constant's DWARF
+/// form shows its sign.
 pub fn as_stored(raw: i128, size: u64, is_signed: bool) -> i128 {
     let spare = 128 - 8 * size.clamp(1, 16);
     if is_signed { raw << spare >> spare } else { ((raw as u128) << spare >> spare) as i128 }

@@ -31,7 +31,7 @@ pub struct MappedBytes {
 
 impl MappedBytes {
     pub fn open(path: &Path) -> Result<Self> {
-        // Asked first, because opening a named pipe waits for its other end.
+        // Check the kind of file first, because opening a named pipe blocks until it has a writer.
         if !path.metadata().map_err(Error::io(path))?.is_file() {
             return Err(Error::BadFile(format!("{} is not a regular file; name one", path.display())));
         }
@@ -120,7 +120,7 @@ impl Sections {
         }
         source.release();
         let target = Platform { machine: machine(file.architecture()), big_endian: !file.is_little_endian() };
-        // A program linked with `--emit-relocs` lists relocations that have been applied.
+        // Relocate only object files. A program linked with `--emit-relocs` lists relocations that are already applied.
         if file.kind() == object::ObjectKind::Relocatable {
             let starts = pieces.iter().map(|(section, _, start)| (section.index(), *start as u64)).collect();
             for (section, name, start) in &pieces {

@@ -58,8 +58,8 @@ impl<'a> Reader<'a> {
         self.uninterpreted(name, String::new(), None)
     }
 
-    /// A type that is not laid out. `format` is what the build does say about it, and `data` is the type of what it
-    /// stands for, which can still be compared.
+    /// Makes a type whose layout is unknown. `format` is what the build does say about it. `data` is a related type
+    /// that can still be compared, such as a descriptor's element type.
     pub fn uninterpreted(
         &mut self,
         name: String,
@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
         })?))
     }
 
-    /// Stands in for a type that has attributes which we do not interpret, so that nothing takes it at face value.
+    /// Replaces a type whose attributes we do not interpret with one of unknown layout, so that it is not misread.
     pub fn refused(&mut self, ty: &Type, attributes: &[String]) -> ReadResult<TypeRef> {
         let format = format!("`{}` with {}", ty.display_name(), attributes.join(", "));
         self.uninterpreted(ty.name.clone(), format, None)

@@ -14,7 +14,8 @@ const C_PRELUDE: &str = "\
 #define static_assert __extension__ _Static_assert
 #endif";
 
-/// `offsetof` works on any class, but compilers warn of it, as of the other things that these lines must do.
+/// Warnings that the generated C++ would raise, and so turns off. For example, `offsetof` works on any class, but
+/// compilers warn if the class is not standard-layout.
 const CXX_WARNINGS: [&str; 5] =
     ["pragmas", "invalid-offsetof", "mismatched-tags", "old-style-cast", "deprecated-declarations"];
 
@@ -57,9 +58,9 @@ fn in_rust(layout: &Layout, fields: &[FlatMember]) -> Option<Vec<String>> {
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     Yes,
-    /// Only the compiler can tell, so the assertion asks it first.
+    /// DWARF does not tell, so the assertion is guarded by a SFINAE test.
     Perhaps,
-    /// With the reason.
+    /// The offset cannot be taken, for the given reason.
     No(&'static str),
 }
 
@@ -101,7 +102,8 @@ fn in_c(layout: &Layout, fields: &[FlatMember]) -> Option<Vec<String>> {
             Reach::No(reason) => body.push(format!("/* {} is not asserted: {reason}. */", field.name)),
         }
     }
-    // `offsetof` is a macro, and would split a template's arguments. An explicit instantiation may name a private type.
+    // Wrap the assertions in a template: the `offsetof` macro would split a type's name at its commas, and only an
+    // explicit instantiation may name a private nested type.
     if spelling.contains([',', ':']) {
         let inner: String =
             body.iter().map(|line| format!("    {}\n", line.replace(TYPE, "Checked"))).collect();
@@ -135,7 +137,7 @@ fn claims(field: &FlatMember) -> Vec<Claim> {
     let (member, size) = (&field.name, field.member.ty.size);
     let test = format!("offsetof({TYPE}, {member}) == {}", field.start / 8);
     let mut claims = vec![Claim { test, what: format!("the offset of {member}") }];
-    // The size of a reference is that of what it refers to.
+    // `sizeof` a reference gives the size of its referent, so a reference's size is not asserted.
     if size > 0 && !is_reference(field) {
         let test = format!("sizeof((({TYPE} *)0)->{member}) == {size}");
         claims.push(Claim { test, what: format!("the size of {member}") });
@@ -172,7 +174,8 @@ fn reaches(layout: &Layout, spelling: &str, fields: &[FlatMember]) -> Vec<Reach>
     let mut reaches: Vec<_> = fields.iter().map(by_declaration).collect();
     let Provenance::Source(compiler) = &layout.provenance else { return reaches };
     let trials = fields.iter().map(|field| all_claims(field).replace("offsetof(", "__builtin_offsetof("));
-    // The last trial shows that the compiler has answered at all.
+    // Add a trial that must compile. If it does not, the compiler failed for another reason, and its answers are
+    // ignored.
     let trials: Vec<_> = trials.chain([format!("sizeof({TYPE})")]).collect();
     let answers = compiler.accepts(spelling, &trials).filter(|answers| answers.last() == Some(&true));
     for (reach, is_accepted) in reaches.iter_mut().zip(answers.unwrap_or_default()) {
@@ -185,7 +188,8 @@ fn reaches(layout: &Layout, spelling: &str, fields: &[FlatMember]) -> Vec<Reach>
     reaches
 }
 
-/// A C++ function that checks a member's place if its name leads to a data member, and is otherwise true.
+/// Generates a C++ function that checks a member's offset and size if its name denotes a data member, and otherwise
+/// returns true.
 fn guard(function: &str, field: &FlatMember) -> String {
     let (member, test) = (&field.name, all_claims(field).replace(TYPE, "Checked"));
     format!(

@@ -74,7 +74,8 @@ impl Type {
         self.flattened(|member| member.name.is_empty())
     }
 
-    /// As [`fields`](Self::fields), but also opens the members that bindgen makes of bases and of anonymous members.
+    /// As [`fields`](Self::fields), but also flattens the named members that bindgen generates for bases and anonymous
+    /// members.
     pub fn fields_as_in_c(&self) -> Vec<FlatMember<'_>> {
         if self.complexity.members > MAX_MEMBERS {
             return self.fields();
@@ -101,7 +102,8 @@ impl Type {
         found.into_iter().map(|(_, field)| field).collect()
     }
 
-    /// `holder` is the base or the anonymous member that has this type.
+    /// `holder` is the base or anonymous member of this type that is being flattened, or `None` for the outermost
+    /// record.
     fn flatten_into<'a>(
         &'a self,
         holder: Option<&FlatMember>,

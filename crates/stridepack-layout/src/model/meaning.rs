@@ -29,7 +29,7 @@ pub struct Enumerator {
     pub value: i128,
 }
 
-/// What a type holds at any depth, worked out once so that nothing need walk it to ask.
+/// What a type contains at any depth. It is computed once, so that queries need not walk the type.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Holds {
     pub reversed_numbers: bool,
@@ -37,7 +37,7 @@ pub struct Holds {
     pub undescribed_types: bool,
     /// Pointees or virtual functions.
     pub referents: bool,
-    /// The bit after its last value. C++ may put another member there, in its tail padding.
+    /// The offset in bits at which the type's data ends. C++ may put another member in the tail padding after it.
     pub value_bits: u64,
 }
 

@@ -36,11 +36,11 @@ pub enum Role {
 pub enum Declared {
     #[default]
     Plainly,
-    /// Or protected.
+    /// Private or protected.
     Private,
     /// A bit-field as wide as its type, which is laid out as a plain member.
     AsBitField,
-    /// An integer, from a compiler that does not mark such bit-fields.
+    /// An integer that may be a full-width bit-field, since its compiler does not mark those in DWARF.
     PerhapsAsBitField,
 }
 
@@ -56,7 +56,7 @@ impl Member {
             }
     }
 
-    /// Or an array of length zero, which older code uses as one.
+    /// Whether it is a flexible array member, or an array of length zero, which older code uses as one.
     pub fn is_flexible_array(&self) -> bool {
         matches!(self.ty.without_aliases().kind, Kind::Array { count: None | Some(0), .. })
     }

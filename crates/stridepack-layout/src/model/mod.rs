@@ -281,7 +281,7 @@ impl Type {
     }
 }
 
-/// Dropping the last reference to a type drops its members' types in turn, which is a recursion like any other.
+/// Dropping a type recurses into its members' types, so a deep one needs the spare stack too.
 impl Drop for Type {
     fn drop(&mut self) {
         with_stack_for_depth(self.complexity.depth, || {

@@ -61,7 +61,8 @@ impl Type {
 }
 
 impl Member {
-    /// The bytes of its type's padding that count as the enclosing record's, which may use them.
+    /// The bytes of this member's tail padding that the enclosing record may reuse, and that are therefore counted
+    /// there.
     fn given_up_bytes(&self) -> u64 {
         if self.is_cut() && !self.ty.has_virtual_base() { self.ty.size - self.bits / 8 } else { 0 }
     }

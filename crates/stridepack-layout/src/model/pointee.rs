@@ -55,7 +55,7 @@ impl Type {
         signatures.flat_map(Signature::types).chain(data)
     }
 
-    /// For a Rust type, whether it spells an opaque one: it has no size, or only the `_address` that bindgen gives it.
+    /// Whether a Rust type stands for an opaque C type: it is zero-sized, or has only bindgen's `_address` member.
     pub fn is_opaque_in_rust(&self) -> bool {
         self.is_known() && self.size == 0 || matches!(self.members(), [only] if only.name == "_address")
     }

@@ -10,7 +10,7 @@ use crate::error::FormatError;
 #[derive(Clone, Copy)]
 pub enum StatedAlignment {
     None,
-    /// Nothing, but nothing in the source is packed either.
+    /// No alignment is stated, but the source packs nothing, so the natural alignment applies.
     Natural,
     /// An attribute asked for this much; members may raise it.
     AtLeast(u64),
@@ -107,7 +107,8 @@ fn fit_members(record_kind: RecordKind, size: u64, members: &mut [Member]) {
         } else if may_share(member) {
             let is_cut = member.bits > room || (member.role == Role::Base && member.ty.has_virtual_base());
             if is_cut || ((is_shared || member.role == Role::Base) && member.ty.data_end() == 0) {
-                // The padding that is reused may be that of its own last member or base.
+                // If the member's own last member or base also has its tail padding reused, end at the last bit of
+                // data.
                 let end = if member.ty.data_end() > room {
                     member.ty.holds.value_bits
                 } else {

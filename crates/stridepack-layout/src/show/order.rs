@@ -32,8 +32,8 @@ pub fn smaller(ty: &Type) -> Option<Order<'_>> {
     // Older code declares a flexible array with one element.
     let last = members.last().filter(|member| ends_in_array(&member.ty, 1));
     let movable = &members[..members.len() - usize::from(last.is_some())];
-    // Anywhere else, a zero-sized member marks a position, and a flexible array runs on into the members after it. A
-    // member whose tail padding is reused would not keep its size.
+    // Give up if another member cannot move safely: a zero-sized one marks a position, a flexible array runs on into
+    // the members after it, and one whose tail padding is reused would change size.
     if movable.iter().any(|member| member.bits == 0 || member.is_cut() || ends_in_array(&member.ty, 0)) {
         return None;
     }

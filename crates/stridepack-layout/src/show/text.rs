@@ -9,7 +9,7 @@ use crate::stack::with_large_stack;
 struct Rows {
     line: CacheLine,
     target: Platform,
-    /// Whether named members are opened too.
+    /// Whether named members that are records are expanded too. Bases and anonymous members always are.
     expands: bool,
     rows: Vec<[String; 5]>,
     /// The last cache line that has a marker row.
@@ -86,7 +86,8 @@ impl Rows {
             let is_opened = self.expands || member.name.is_empty() || is_variant && depth == 0;
             let inner = if self.expands { member.ty.innermost() } else { &member.ty };
             if is_opened && inner.record_kind().is_some() {
-                // A base's tail padding may hold a later member, and a variant's the tag.
+                // Do not show tail padding that may be in use: a later member may lie in a base's, and the tag in a
+                // Rust variant's.
                 let shows_tail = self.expands && !member.is_cut() && !is_variant;
                 self.add_record(inner, origin + member.start, depth + 1, shows_tail);
             }

@@ -20,14 +20,14 @@ use crate::stack::with_large_stack;
 struct Loader<'a> {
     stored: &'a BTreeMap<String, StoredType>,
     built: HashMap<&'a str, TypeRef>,
-    /// The sign of a plain `char` that has none stored.
+    /// The signedness to assume for a plain `char` if the snapshot does not record it.
     is_char_signed: Option<bool>,
 }
 
 pub fn load(path: &Path) -> Result<Vec<Layout>> {
     let (file, label): (SnapshotFile, _) =
         (crate::versioned_toml::read(path, VERSION)?, path.display().to_string());
-    // Version 1 does not record that sign, so it is taken to be the target's usual one.
+    // Version 1 does not record whether `char` is signed, so assume the target's default.
     let is_char_signed = file
         .layouts
         .first()
@@ -98,7 +98,7 @@ impl Loader<'_> {
         Ok(self.built.entry(key).or_insert(ty).clone())
     }
 
-    /// `depth` is that of the types that it refers to.
+    /// Loads a type's `Meaning`. `depth` is the nesting depth of its pointee and of the types in its signatures.
     fn meaning(&mut self, stored: &StoredType, depth: u32) -> Result<Meaning, FormatError> {
         let parsed = |all: &Vec<String>| {
             all.iter().map(|text| Enumerator::parse(&printable(text.as_bytes()))).collect()

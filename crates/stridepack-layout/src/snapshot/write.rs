@@ -28,12 +28,12 @@ pub fn write(layouts: &[Layout]) -> Result<String> {
     };
     let roots: Vec<_> = layouts.iter().map(root).collect();
     let mut pointees = BTreeSet::new();
-    // One search serves all the layouts that look up their pointees alike.
+    // Layouts from one build share their definitions, so one search finds the pointees of them all.
     for alike in layouts.chunk_by(|first, second| Lookup::of(first).is_like(&Lookup::of(second))) {
         let reachable = Lookup::of(&alike[0]).reachable(alike.iter().map(|layout| &layout.ty))?;
         pointees.extend(reachable.iter().map(|ty| with_large_stack(|| writer.key(ty))));
     }
-    // What came from an old snapshot knows no more than that did.
+    // A layout read from an old snapshot lacks the newer details, so write the oldest version among the layouts.
     let versions = layouts.iter().map(|layout| match layout.provenance {
         Provenance::Snapshot(version) => version,
         _ => VERSION,
@@ -137,7 +137,7 @@ impl Writer {
             virtual_functions,
             passed_by_reference: ty.meaning.is_passed_by_reference,
         };
-        // A record's definition keeps the plain name.
+        // Give a declaration a suffix, so that the record's definition keeps the plain name as its key.
         let name = if ty.is_only_declared() { format!("{} (declared)", ty.name) } else { ty.name.clone() };
         let namesakes = self.by_name.entry(name.clone()).or_default();
         let number = namesakes.iter().position(|other| *other == stored).unwrap_or(namesakes.len());

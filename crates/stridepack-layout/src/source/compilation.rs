@@ -35,7 +35,7 @@ pub fn accepts(recipe: &Recipe, ty: &str, expressions: &[String]) -> Result<Vec<
     accepted_after(recipe, |is_cxx| probes::trials(ty, expressions, is_cxx))
 }
 
-/// `None` if the type cannot be named.
+/// Whether the compiler aligns the type spelled `ty` to `bytes`. `None` if the type cannot be named.
 pub fn has_alignment(recipe: &Recipe, ty: &str, bytes: u64) -> Result<Option<bool>> {
     let answers = accepted_after(recipe, |is_cxx| {
         let align = probes::alignment_of(probes::TYPE, is_cxx);
@@ -46,7 +46,8 @@ pub fn has_alignment(recipe: &Recipe, ty: &str, bytes: u64) -> Result<Option<boo
     Ok((answers[0] != answers[1]).then_some(answers[0]))
 }
 
-/// `lines` is told whether the source is compiled as C++.
+/// Which of some lines compile when appended to the source. `lines` makes them, given whether the source is compiled as
+/// C++.
 fn accepted_after(
     Recipe { compiler, source, language }: &Recipe,
     lines: impl FnOnce(bool) -> Vec<String>,
@@ -75,7 +76,7 @@ impl Compilation<'_> {
     }
 
     fn fortran(&mut self) -> Result<Binary> {
-        // The recorded flags show whether `-fpack-derived` is among them.
+        // Record the flags in `DW_AT_producer`, where the reader looks for `-fpack-derived`.
         self.add(KEEP_TYPES_FLAGS.split(' ').chain(["-grecord-gcc-switches"]));
         // Prefix the path with `./`, so that a name with a leading dash is not taken for a flag.
         self.add([OsStr::new("-J"), self.scratch.as_os_str(), Path::new(".").join(self.source).as_os_str()]);

@@ -161,7 +161,7 @@ impl Compiled {
                 (!is_rusts).then_some(Home::Own)
             }
             Language::Fortran => (!name.contains("__")).then_some(Home::Own),
-            // A type that is refused has no place.
+            // A type with an unknown layout has no source location, so count it as the user's.
             _ if !layout.ty.is_known() => Some(Home::Own),
             _ => file.filter(|file| !file.starts_with('<')).map(|file| match is_systems(file) {
                 true if is_systems(&self.source) => Home::Own,

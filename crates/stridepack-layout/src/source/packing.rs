@@ -1,18 +1,19 @@
-//! Decides whether a source's DWARF tells each record's alignment, so that it need not be compiled again with probes.
+//! Decides whether a source's DWARF determines each record's alignment, so that it need not be compiled again with
+//! probes.
 //!
-//! It does on x86-64 if nothing is packed, since DWARF shows all else that moves an alignment there. Elsewhere an unnamed
-//! bit-field, which DWARF leaves out, may raise one.
+//! It does on x86-64 if nothing is packed, since DWARF shows everything else that affects alignment there. On other
+//! targets an unnamed bit-field, which DWARF omits, may raise a record's alignment.
 
 use crate::dwarf::{Binary, Knowledge, PROBE, TypeFilter};
 use crate::model::Machine;
 use crate::name::is_word;
 
-/// A record that any flag which packs, or changes bit-fields or byte order, lays out in another way.
+/// A test struct whose layout changes under any compiler flag that affects packing, bit-fields or byte order.
 pub fn sample() -> String {
     format!("struct {PROBE}sample {{ char {PROBE}a : 1; int {PROBE}b : 1; long double {PROBE}c; }};")
 }
 
-/// For a binary that has the [`sample`].
+/// Whether the [`sample`] in this binary has x86-64's default layout, which shows that no flag has changed the rules.
 pub fn has_usual_rules(binary: &Binary) -> bool {
     let is_sample = |name: &[u8]| name.strip_prefix(PROBE.as_bytes()) == Some(b"sample");
     let found = binary.layouts("", TypeFilter::Named(&is_sample), Knowledge::Nothing).unwrap_or_default();

@@ -72,8 +72,9 @@ pub fn for_c(layouts: &[Layout], is_cxx: bool) -> Vec<String> {
     types.iter().enumerate().map(probe).collect()
 }
 
-/// GCC 12 does not mark an enum's byte order, so a record whose only numbers are enums shows none. But GCC refuses to take
-/// the address of a reversed number. `accepted` says which lines compile.
+/// Probes that mark the records in reversed byte order whose only numbers are enums, since GCC 12 does not mark an
+/// enum's order in DWARF. They are found by trial: GCC refuses to take the address of a reversed number. `accepted`
+/// says which lines compile.
 pub fn for_byte_order(
     layouts: &[Layout],
     accepted: impl FnOnce(Vec<String>) -> Result<Vec<bool>>,
