@@ -12,10 +12,10 @@ struct Numbers(Number, Committed);
 pub struct Caster {
     from: Numbers,
     to: Numbers,
-    /// Where the engine's cast would lose a value without saying so, the values pass through this wider number, in which
-    /// they are checked.
+    /// An intermediate type in which values are range-checked. It is needed where the engine's cast would lose a value
+    /// without reporting it.
     wide: Option<Numbers>,
-    /// A value that does not fit becomes the nearest that does.
+    /// Whether a value that does not fit is clamped to the nearest that does, instead of being an error.
     clips: bool,
     widened: Vec<u8>,
     result: Vec<u8>,
@@ -43,7 +43,7 @@ fn largest_float(number: Number) -> Option<f64> {
 }
 
 impl Caster {
-    /// `None` if there is nothing to change.
+    /// Returns `None` if `from` and `to` are the same, so that no cast is needed.
     pub fn new(from: Number, to: Number, clips: bool, options: Options) -> Option<Self> {
         let wide = match (limits(from), limits(to)) {
             (Some(read), Some(written)) if written.0 <= read.0 && read.1 <= written.1 => None,
@@ -62,7 +62,7 @@ impl Caster {
         (from != to).then(|| Self { from: numbers(from), to: numbers(to), wide, clips, widened, result })
     }
 
-    /// Whether some value could be refused.
+    /// Whether `cast` can fail because a value does not fit the new type.
     pub fn may_refuse(&self) -> bool {
         let (from, to) = (self.from.0, self.to.0);
         let is_narrow =
@@ -98,11 +98,13 @@ fn cast(from: &Numbers, bytes: &[u8], to: &Numbers, result: &mut Vec<u8>) -> Res
             Side::Items(Operand { is_swapped: number.is_swapped, ..items })
         },
     );
-    // SAFETY: each side is a slice of that length, and only the target, which is borrowed exclusively, is written.
+    // SAFETY: `bytes` holds `count` numbers, and `result` was just resized for as many. Only `result`, which is
+    // borrowed exclusively, is written.
     Ok(!unsafe { Move::new(from, Action::Cast, to).run() }?.was_out_of_range)
 }
 
-/// Brings `wide` values within the range of `to`. Returns whether it can keep them all, but for their precision.
+/// Clamps `values`, of type `wide`, to the range of `to`. Returns whether all of them fit `to` already, ignoring
+/// rounding.
 fn clip(wide: Number, values: &mut [u8], to: Number) -> bool {
     let (words, _) = values.as_chunks_mut::<8>();
     if wide.is_complex() {

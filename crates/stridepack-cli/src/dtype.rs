@@ -134,7 +134,7 @@ impl Dtype {
         if shape.is_empty() { self } else { Self::Array(shape, self.into()) }
     }
 
-    /// NumPy has no `bfloat16`, and itself saves one as two plain bytes. `None` for any other number that it lacks.
+    /// The dtype of a number, or `None` if NumPy has none. `bfloat16` becomes `V2`, which is how NumPy saves one.
     pub fn of_number(number: Number) -> Option<Self> {
         let has_kind = |&kind: &u8| {
             Number::of_kind(kind, number.size()).is_some_and(|it| it.element == number.canonical().element)
@@ -151,7 +151,7 @@ impl Dtype {
         Some(Number { is_swapped, ..Number::of_kind(kind as u8, size as usize)? })
     }
 
-    /// `None` if it does not fit a signed 64-bit integer.
+    /// The size in bytes, or `None` if it does not fit a signed 64-bit integer.
     pub fn size(&self) -> Option<u64> {
         let size = match self {
             Self::Plain { size, .. } => Some(*size),
@@ -165,7 +165,8 @@ impl Dtype {
         size.filter(|&size| i64::try_from(size).is_ok())
     }
 
-    /// Appends the innermost fields of one that starts at byte `start`. It stops once there are `most`.
+    /// Appends the leaf fields of a value of this dtype that starts at byte `start`. Stops once `fields` has `most`
+    /// entries.
     pub fn list_fields(&self, start: u64, most: usize, fields: &mut Vec<Field>) {
         let end = start + self.size().unwrap_or(0);
         let mut item = self;

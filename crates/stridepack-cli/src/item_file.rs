@@ -1,7 +1,7 @@
 //! Reads or writes the items in their file, one piece at a time.
 //!
-//! The file is mapped again for each piece, which releases the pages and page tables of the one before. A piece that has
-//! long runs there is copied through a buffer instead.
+//! The file is mapped again for each piece, which releases the previous piece's pages and page tables. A piece with
+//! long contiguous runs in the file goes through a buffer, with `pread` or `pwrite`, instead.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -76,7 +76,8 @@ impl<'a> ItemFile<'a> {
         pieces::each_piece(self.items, may_seek, &mut |piece| {
             visit(piece).map(|()| progress.inc(piece.len() as u64))
         })?;
-        // A file that now ends inside a page gives zeros for the rest of that page, and no signal.
+        // Truncation does not always raise `SIGBUS`: the rest of the file's last page reads as zeros. So check the
+        // length.
         self.check_not_cut_short()
     }
 
@@ -111,7 +112,7 @@ impl<'a> ItemFile<'a> {
         };
         resize_buffer(scratch, piece.len())?;
         piece.unpack(packed, Target::new(scratch))?;
-        // Writing would lengthen such a file again, and hide its loss.
+        // If the file has been truncated, writing would extend it again and hide the loss.
         self.check_not_cut_short()?;
         (runs.iter().zip(scratch.chunks(piece.len() / runs.len())))
             .try_for_each(|(run, bytes)| self.file.write_all_at(bytes, self.position(run.start)))
@@ -123,7 +124,7 @@ impl<'a> ItemFile<'a> {
         Ok(())
     }
 
-    /// The bytes from the items' lowest to just past their highest.
+    /// The distance from the items' lowest byte to just past their highest.
     fn span(&self) -> u64 {
         self.items.reach.end.abs_diff(self.items.reach.start)
     }
@@ -133,7 +134,7 @@ impl<'a> ItemFile<'a> {
         self.start + displacement.abs_diff(self.items.reach.start)
     }
 
-    /// Maps their whole span.
+    /// Maps the part of the file that the items span.
     fn map(&self) -> Result<MmapRaw> {
         let (span, mut options) = (self.span(), MmapOptions::new());
         options.offset(self.start).len(span as usize);

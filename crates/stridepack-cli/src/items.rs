@@ -52,7 +52,7 @@ pub struct Items {
     /// The bytes that the items span, relative to the origin.
     pub reach: Range<i64>,
     pub origin: i64,
-    /// How many contiguous pieces they lie in.
+    /// The number of contiguous segments that the items occupy.
     pub segments: u64,
     /// The one kind of number in the file, and the kind that `--dtype` asks for in the packed data.
     pub number: Option<Number>,
@@ -60,12 +60,13 @@ pub struct Items {
     clips: bool,
     /// The packed stream as an array, before any cast, if a `.npy` header can describe it.
     pub array: Option<Header>,
-    /// They were selected from the array of a `.npy` file.
+    /// Whether the items are a selection, such as `[:, 0]`, from the array of a `.npy` file.
     pub is_selection: bool,
 }
 
 impl Items {
-    /// `file` is the one at `path`, which holds the items. `then` is more notation, to follow a selection.
+    /// `file` opens the file at `path`, which holds the items. `then` is notation to append to a selection, such as
+    /// `.T`.
     pub fn new(
         argument: &str,
         then: &str,
@@ -127,12 +128,13 @@ impl Items {
         })
     }
 
-    /// `None` if there is nothing to change.
+    /// Returns `None` if no cast is needed: either type is absent, or the two are the same.
     pub fn caster(&self, from: Option<Number>, to: Option<Number>) -> Option<Caster> {
         Caster::new(from?, to?, self.clips, self.options)
     }
 
-    /// Where a byte of the stream lies once it has been cast. It is between two numbers.
+    /// Converts an offset in the packed stream to the offset after the `--dtype` cast. It must not fall inside a
+    /// number.
     pub fn cast_offset(&self, offset: usize) -> u64 {
         match self.number.zip(self.packed_number) {
             Some((ours, packed)) => ((offset / ours.size()) as u64).saturating_mul(packed.size() as u64),
@@ -145,7 +147,8 @@ fn native_number(datatype: &Datatype) -> Option<Number> {
     datatype.underlying().map(|element| Number::native(element).canonical())
 }
 
-/// The count and the origin of a type that was given in full. `states_shape` says that its notation ends with an array.
+/// The count and the origin for a full type, as opposed to a selection. `states_shape` is true if the type's notation
+/// ends with an array shape.
 fn place(
     committed: &Committed,
     states_shape: bool,
@@ -158,7 +161,8 @@ fn place(
     let origin = match (placement.offset, header_len) {
         (Some(offset), _) => offset,
         (None, Some(len)) => {
-            // Displacements that skip the header may well count from the start of the file.
+            // If the type's first byte lies beyond the header's length, its displacements may count either from the
+            // array or from the start of the file, so the user must say which.
             ensure!(
                 states_shape || datatype.true_lb() < len,
                 "{name} is a .npy file; add --offset {len} if displacements count from its array, or --offset 0 if from its start"
@@ -194,7 +198,7 @@ fn place(
     Ok((count, origin))
 }
 
-/// Checks some items against the array of a `.npy` file, in which they have this origin.
+/// Checks that the items agree with the dtype and shape of a `.npy` file. `origin` counts from the start of its array.
 fn check_against(header: &Header, committed: &Committed, count: usize, origin: i64) -> Result<()> {
     let (mut fields, size) = (Vec::new(), element_size(&header.dtype));
     header.dtype.list_fields(0, MAX_FIELDS, &mut fields);
@@ -211,7 +215,7 @@ fn check_against(header: &Header, committed: &Committed, count: usize, origin: i
         .context("its size overflows 64 bits")?;
     let items = Side::Items(Operand::new(committed, count, buffer.with_origin(origin)));
     let nothing = Packed { offset: Some(0), ..Packed::whole(Buffer::bytes(std::ptr::null_mut(), 0)) };
-    // SAFETY: there is no converter, so no memory is read.
+    // SAFETY: `check` reads memory only for a move with a converter. This has none, so the null pointers are not read.
     Ok(unsafe { Move::new(items, Action::COPY, Side::Packed(nothing)).check() }.map(drop)?)
 }
 
@@ -223,7 +227,8 @@ fn element_size(dtype: &Dtype) -> usize {
     dtype.size().expect("a header with a larger one is refused") as usize
 }
 
-/// The type, the array that it packs to, and its origin.
+/// Applies a selection to a `.npy` file. Returns its datatype, the header of the packed array, and its origin in the
+/// file.
 fn select(
     selection: &str,
     placement: &Placement,
@@ -252,7 +257,8 @@ fn select(
     Ok((datatype, Header { shape, order: Order::C, ..header }, len as i64))
 }
 
-/// The array that some items of one kind of number pack to. `shape` is the notation's, if the type is an array.
+/// The `.npy` header for the packed items, if they hold only one kind of number. `shape` is the one that the notation
+/// states, if it describes an array.
 fn as_array(datatype: &Datatype, count: usize, shape: Option<(Vec<i64>, Order)>) -> Option<Header> {
     let dtype = Dtype::of_number(native_number(datatype)?)?;
     let (shape, order) = shape.unwrap_or((Vec::new(), Order::C));

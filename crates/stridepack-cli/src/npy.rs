@@ -31,12 +31,12 @@ pub fn has_extension(path: &Path, wanted: &str) -> bool {
 pub fn is_npz(file: &File) -> bool {
     let (mut header, mut name_end) = ([0; 30], [0; 4]);
     let is_zip = file.read_exact_at(&mut header, 0).is_ok() && header.starts_with(b"PK\x03\x04");
-    // The name follows this header, which gives its length.
+    // The member's name follows the 30-byte local file header, which gives the name's length.
     let name_len = u64::from(u16::from_le_bytes([header[26], header[27]]));
     is_zip && file.read_exact_at(&mut name_end, 26 + name_len).is_ok() && name_end == *b".npy"
 }
 
-/// Refuses one of NumPy's files for a command that takes only raw bytes.
+/// Refuses a `.npy` or `.npz` file, for a command that takes only raw bytes.
 pub fn ensure_raw(file: &File, path: &Path) -> Result<()> {
     let is_numpys = header_len(file).is_some() || is_npz(file);
     ensure!(
@@ -47,7 +47,7 @@ pub fn ensure_raw(file: &File, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Refuses to write raw bytes under a name by which NumPy would try to load them.
+/// Refuses to write raw bytes to a file named `.npy` or `.npz`, which NumPy could not load.
 pub fn ensure_raw_name(path: &Path) -> Result<()> {
     ensure!(
         !has_extension(path, "npy") && !has_extension(path, "npz"),
@@ -58,7 +58,7 @@ pub fn ensure_raw_name(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The bytes before the array of a file in this format, or `None` for any other file.
+/// The length of a `.npy` file's header, which is the offset of its array. `None` for any other file.
 pub fn header_len(file: &File) -> Option<u64> {
     let mut start = [0; 12];
     file.read_exact_at(&mut start, 0).ok()?;

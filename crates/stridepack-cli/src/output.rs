@@ -17,8 +17,8 @@ pub enum Sink<'a> {
 }
 
 impl Sink<'_> {
-    /// Has the file system lay out a file's blocks now, which makes scattered writes quicker. It is only a hint: the
-    /// writes themselves report a full disk.
+    /// Preallocates a file's blocks, which speeds up scattered writes. Failure is ignored, since the writes themselves
+    /// report a full disk.
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn reserve(&self, len: u64) {
         #[cfg(target_os = "linux")]
@@ -64,7 +64,7 @@ pub fn write_to_sink(inputs: &[&Path], output: &Path, fill: impl FnOnce(Sink) ->
         return fill(Sink::Stream(&mut File::create(output).with_context(cannot_write)?))
             .with_context(cannot_write);
     }
-    // Through a symbolic link, the file that it names is replaced.
+    // Resolve symbolic links, so that the link's target is replaced and not the link.
     let file = AtomicWriteFile::open(output.canonicalize().as_deref().unwrap_or(output))
         .with_context(cannot_write)?;
     fill(Sink::File(file.as_file())).with_context(|| format!("{} was not written", output.display()))?;

@@ -43,11 +43,11 @@ fn header_for(output: &Path, items: &Items) -> Result<Vec<u8>> {
     Ok(Header { dtype, ..array.clone() }.to_bytes())
 }
 
-/// Each piece is written while another thread packs the next.
+/// Packs the items to `output`, after `header`. Each piece is written while another thread packs the next.
 fn gather(items: &Items, input: &ItemFile, header: &[u8], mut output: Sink) -> Result<()> {
     let may_seek = matches!(output, Sink::File(_));
     let mut caster = items.caster(items.number, items.packed_number);
-    // A stream cannot take back what it was given, so its values are checked first.
+    // Output to a pipe cannot be withdrawn, so check in a first pass that every value survives the cast.
     if let Some(caster) = caster.as_mut().filter(|caster| !may_seek && caster.may_refuse()) {
         let [mut scratch, mut packed] = [Vec::new(), Vec::new()];
         input.each_piece(true, |piece| {

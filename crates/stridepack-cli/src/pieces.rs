@@ -1,7 +1,7 @@
 //! Cuts the items into pieces that each touch a bounded part of their file.
 //!
-//! A piece is usually a range of the packed stream. But each range of a transpose touches the whole file, so that is cut
-//! into blocks instead, which have long runs both in the file and in the stream.
+//! A piece is usually a range of the packed stream. For a transpose every such range would touch the whole file, so it
+//! is cut into blocks (tiles) instead, which have long contiguous runs both in the file and in the stream.
 
 use std::ops::Range;
 
@@ -14,36 +14,38 @@ use crate::items::Items;
 
 /// Roughly the most bytes of the file that one piece should make resident.
 const MAX_RESIDENT_BYTES: u128 = 64 << 20;
-/// The bounds on the size of a range, and the most in a block.
+/// The limits on a piece's packed size: for a range of the stream, and for a block.
 const RANGE_BYTES: Range<usize> = 256..12 << 20;
 const MAX_BLOCK_BYTES: usize = 32 << 20;
 
-/// A range is cut at a multiple of this, and so between the numbers of any cast.
+/// Ranges are cut at multiples of this, so that no cut splits a number that is to be cast.
 const WIDEST_NUMBER: usize = 16;
 
 /// Linux's fault-around: touching one byte can map this many bytes round it.
 pub const FAULT_AROUND: u128 = 64 << 10;
 
-/// A scattered write to a new file costs much more than a read, so the stream's runs are made this many times as long as
-/// the file's, once those are a page long.
+/// A scattered write to a new file costs much more than a scattered read. So once a block's runs in the file are a page
+/// long, its runs in the stream are made this many times longer than those.
 const STREAM_RUN_WEIGHT: u64 = 16;
 const PAGE: u64 = 4 << 10;
 
-/// A block whose runs in the file are this long is read or written by system calls. That is quicker than mapping them,
-/// which may bring in a huge page round each.
+/// A block whose runs in the file are at least this long uses `pread` or `pwrite`. That is faster than a mapping, which
+/// may fault in a huge page for each run.
 const MIN_UNMAPPED_RUN: u64 = 1 << 10;
 
 pub struct Piece<'a> {
     committed: &'a Committed,
     converter: Option<&'a Converter>,
     count: usize,
-    /// To the origin of `committed`: from the items' origin or, if there are `file_runs`, from the start of those.
+    /// The displacement of `committed`'s origin: from the items' origin or, if there are `file_runs`, from the start of
+    /// the buffer that holds those runs.
     shift: i64,
-    /// The displacements of the bytes that it takes of the file, if `committed` describes them laid end to end.
+    /// For a piece that goes through a buffer, the runs of the file that it covers, as displacements. `committed` then
+    /// describes the buffer, in which they lie end to end.
     pub file_runs: Option<Vec<Range<i64>>>,
-    /// The part of its stream that is moved.
+    /// The range of `committed`'s packed stream that this piece moves.
     window: Range<usize>,
-    /// Where those bytes lie in the items' stream, in order.
+    /// Where the piece's packed bytes belong in the packed stream of all the items, in order.
     pub runs: Vec<Range<usize>>,
 }
 
@@ -69,13 +71,14 @@ impl Piece<'_> {
     }
 }
 
-/// Calls `visit` for each piece of some items that have data. Unless `may_seek`, their runs come in the stream's order.
+/// Calls `visit` for each piece of the items, which must not be empty. Unless `may_seek`, the pieces come in the order
+/// of the packed stream.
 pub fn each_piece(items: &Items, may_seek: bool, visit: &mut dyn FnMut(&Piece) -> Result<()>) -> Result<()> {
     let Items { committed, converter, count, size, reach, segments, .. } = items;
     let span = reach.end.abs_diff(reach.start);
     let touched = u128::from(span).min(*size as u128 + u128::from(*segments) * FAULT_AROUND);
     let fitting = (MAX_RESIDENT_BYTES * *size as u128 / touched).min(*size as u128) as usize;
-    // A cast may make a piece many times longer.
+    // A widening cast multiplies a piece's size, so the limits shrink by the same factor.
     let growth = items.cast_offset(WIDEST_NUMBER).div_ceil(WIDEST_NUMBER as u64) as usize;
     let limit =
         |most: usize| fitting.min(most / growth).max(RANGE_BYTES.start) / WIDEST_NUMBER * WIDEST_NUMBER;
@@ -109,13 +112,13 @@ pub fn each_piece(items: &Items, may_seek: bool, visit: &mut dyn FnMut(&Piece) -
     Ok(())
 }
 
-/// The length of a block along each loop. It grows on whichever side has the shorter runs, until it has `limit` bytes.
-/// `in_file` lists the loops from the densest in the file on.
+/// Chooses a block's length along each loop, by doubling it on the side (file or stream) with the shorter runs until it
+/// has `limit` bytes. `in_file` lists the loops by increasing stride in the file.
 fn block_shape(strides: &Strides, in_file: &[usize], limit: u64) -> Vec<u64> {
     let (counts, mut block) = (&strides.loops, vec![1_u64; strides.loops.len()]);
     let in_stream: Vec<_> = (0..counts.len()).rev().collect();
     loop {
-        // The elements in a side's runs, and the loop that would lengthen them.
+        // For one side's loop order: the elements in each contiguous run, and the loop that would lengthen the run.
         let run = |order: &[usize]| {
             let last = order.iter().position(|&axis| block[axis] < counts[axis].0)?;
             Some((order[..=last].iter().map(|&axis| block[axis]).product::<u64>(), order[last]))
@@ -126,7 +129,7 @@ fn block_shape(strides: &Strides, in_file: &[usize], limit: u64) -> Vec<u64> {
         let fitting = limit / (strides.run * block.iter().product::<u64>() / block[axis]);
         let longer = (2 * block[axis]).min(counts[axis].0).min(fitting);
         if longer <= block[axis] {
-            // Blocks of equal length leave no sliver at the end of a loop.
+            // Even out the lengths, so that the last block of a loop is not tiny.
             return counts
                 .iter()
                 .zip(block)
@@ -137,7 +140,8 @@ fn block_shape(strides: &Strides, in_file: &[usize], limit: u64) -> Vec<u64> {
     }
 }
 
-/// The sum of `first` and each choice of a trip from each loop. The last loop varies fastest.
+/// The offset of every iteration of a nest of `(count, stride)` loops that starts at `first`. The last loop varies
+/// fastest.
 fn offsets(first: i64, loops: impl Iterator<Item = (u64, i64)>) -> Vec<i64> {
     loops.fold(vec![first], |outer, (count, stride)| {
         outer.iter().flat_map(|start| (0..count as i64).map(move |trip| start + trip * stride)).collect()
@@ -151,12 +155,13 @@ struct Block {
 }
 
 impl Block {
-    /// From its first byte packed to its lowest.
+    /// The offset of the block's lowest byte from its first packed byte. It is negative if a stride is.
     fn low(&self) -> i64 {
         self.loops.iter().map(|&(trips, stride)| (trips as i64 - 1) * stride.min(0)).sum()
     }
 
-    /// Its runs in the file, unless they are short. `first` is the displacement of its first byte packed.
+    /// The block's contiguous runs in the file, or `None` if they are so short that mapping is faster. `first` is the
+    /// displacement of its first packed byte.
     fn file_runs(&self, first: i64, in_file: &[usize]) -> Option<Vec<Range<i64>>> {
         let mut loops = in_file.iter().map(|&axis| (self.loops[axis].0, self.loops[axis].1.abs())).peekable();
         let mut len = self.run;
@@ -184,7 +189,7 @@ impl Block {
     }
 }
 
-/// `start` is the displacement of the first byte packed.
+/// Calls `visit` for each block of at most `limit` bytes. `start` is the displacement of the items' first packed byte.
 fn each_block(
     items: &Items,
     start: i64,
@@ -214,7 +219,8 @@ fn each_block(
         if !types.contains_key(&block.loops) {
             types.insert(block.loops.clone(), block.datatype()?.commit_with(items.options));
         }
-        // The block is one run of the stream from its innermost partial loop inwards.
+        // In the stream, the block is contiguous over the innermost loop that it covers only in part, and all loops
+        // inside that.
         let cut = axes.clone().rfind(|&axis| trips(axis) < loops[axis].0).unwrap_or(0);
         let firsts = offsets(corner_at(&pitch), (0..cut).map(|axis| (trips(axis), pitch(axis))));
         let run_len = trips(cut) as usize * pitch(cut) as usize;

@@ -15,7 +15,7 @@ pub enum Literal {
 }
 
 impl Literal {
-    /// Those of a list or a tuple.
+    /// The entries of a list or a tuple.
     pub fn entries(&self) -> Option<&[Self]> {
         if let Self::List(entries) | Self::Tuple(entries) = self { Some(entries) } else { None }
     }

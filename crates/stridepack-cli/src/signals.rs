@@ -1,7 +1,7 @@
-//! Explains a death by a signal.
+//! Prints an explanation when a signal ends the command.
 //!
-//! A mapped file that fails raises `SIGBUS` in the middle of a kernel, and Rust aborts when a small allocation fails.
-//! Neither can be handled where it happens, so each becomes a message and exit status 2 here.
+//! An I/O error in a mapped file raises `SIGBUS` in the middle of a copy, and Rust aborts when a small allocation
+//! fails. Neither can be handled where it happens, so each becomes a message and exit status 2 here.
 
 use std::ffi::{CString, c_char, c_int};
 use std::io;
@@ -10,16 +10,17 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// An abort is put down to memory if this much more address space cannot be had.
+/// An abort is reported as lack of memory if a mapping of this size then fails.
 const PROBE_BYTES: usize = 16 << 20;
 
 /// What to say on `SIGBUS`. It is never freed.
 static FILE_FAILURE: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
 
-/// What to add to any of these messages, or null. It is never freed.
+/// The message about a partly written file, printed on any fatal signal that is handled here, or null. It is never
+/// freed.
 static UNFINISHED: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
 
-/// From now on, an abort for lack of memory is reported. Any other abort goes on as it would have.
+/// Installs a `SIGABRT` handler that reports lack of memory. An abort for any other reason proceeds as usual.
 pub fn report_lack_of_memory() {
     extern "C" fn on_abort(_: c_int) {
         let was_refused = io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
@@ -27,14 +28,14 @@ pub fn report_lack_of_memory() {
         // SAFETY: a new mapping at no fixed address disturbs nothing.
         let probe = unsafe { libc::mmap(null_mut(), PROBE_BYTES, libc::PROT_NONE, flags, -1, 0) };
         if was_refused || probe == libc::MAP_FAILED {
-            // SAFETY: this is a C string.
+            // SAFETY: the message is a C string literal.
             unsafe { exit_with(c"stridepack: out of memory; free some, or raise `ulimit -v`\n".as_ptr()) }
         }
     }
     handle(libc::SIGABRT, on_abort);
 }
 
-/// From now on, a failure to read or write a mapping is reported as one of this file.
+/// Installs a `SIGBUS` handler that blames the mapped file at `path`.
 pub fn report_failure_of(path: &Path) {
     extern "C" fn on_bus_error(_: c_int) {
         // SAFETY: a C string was stored before this handler was set.
@@ -45,7 +46,7 @@ pub fn report_failure_of(path: &Path) {
     handle(libc::SIGBUS, on_bus_error);
 }
 
-/// From now on, any signal that ends the command first says what has been left undone.
+/// Installs handlers that print `unfinished` before `SIGINT`, `SIGTERM`, `SIGHUP` or `SIGQUIT` ends the command.
 pub fn report_interruption(unfinished: &str) {
     extern "C" fn on_interruption(signal: c_int) {
         // SAFETY: a C string was stored before this handler was set, and a handler may make these calls.
@@ -60,7 +61,7 @@ pub fn report_interruption(unfinished: &str) {
     UNFINISHED.store(CString::new(message).unwrap_or_default().into_raw(), Release);
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
         if handle(signal, on_interruption) == libc::SIG_IGN {
-            // SAFETY: it restores what was there, as under `nohup`.
+            // SAFETY: `SIG_IGN` runs no code. The signal was ignored before, as under `nohup`, and must stay so.
             unsafe { libc::signal(signal, libc::SIG_IGN) };
         }
     }
@@ -74,7 +75,7 @@ pub fn cut_short(path: &Path) -> String {
     )
 }
 
-/// Returns the handler that it replaces.
+/// Installs `handler`, and returns the previous one.
 fn handle(signal: c_int, handler: extern "C" fn(c_int)) -> libc::sighandler_t {
     // SAFETY: each of our handlers makes only system calls.
     unsafe { libc::signal(signal, handler as libc::sighandler_t) }
@@ -84,7 +85,7 @@ fn handle(signal: c_int, handler: extern "C" fn(c_int)) -> libc::sighandler_t {
 /// `message` is null or a C string.
 unsafe fn print(message: *const c_char) {
     if !message.is_null() {
-        // SAFETY: so it ends with a NUL. A signal handler may make these calls.
+        // SAFETY: the caller passes null or a C string, and it is not null. `strlen` and `write` are async-signal-safe.
         unsafe { libc::write(libc::STDERR_FILENO, message.cast(), libc::strlen(message)) };
     }
 }

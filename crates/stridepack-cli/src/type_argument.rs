@@ -21,7 +21,8 @@ pub fn text(argument: &str) -> Result<String> {
         .map_or_else(|| Ok(argument.into()), |path| read(path).with_context(|| path.to_owned()))
 }
 
-/// Adds to an error in the argument's text where that text came from, or should have come from.
+/// Adds context to a parse error: the file that the text came from, or a hint to write `@FILE` if the argument names a
+/// file.
 pub fn explained<T>(argument: &str, parsed: stridepack::Result<T>) -> Result<T> {
     parsed.map_err(|error| match argument.strip_prefix('@') {
         Some(path) => anyhow::Error::from(error).context(path.to_owned()),

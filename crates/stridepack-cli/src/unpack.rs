@@ -38,7 +38,8 @@ pub fn run(Arguments { datatype, packed: packed_path, target: path, placement }:
         items = items_then(".T")?;
     }
     let target = ItemFile::open(&items, path, true)?;
-    // A piece cannot tell whether it overlaps another, so the engine is asked about all of them, by an empty range.
+    // Overlap between two pieces cannot be seen from either. Unpacking an empty range makes the engine check all the
+    // items for overlap, without writing.
     // SAFETY: an empty range touches no memory.
     let nowhere = unsafe { Target::from_raw(std::ptr::null_mut()) };
     items.committed.unpack_range(items.count, 0, &[0_u8; 0], nowhere)?;
@@ -72,11 +73,11 @@ fn scatter(items: &Items, packed: &Packed, target: &ItemFile) -> Result<()> {
 struct Packed {
     file: File,
     name: String,
-    /// The bytes of any header.
+    /// The offset of the data: the length of the `.npy` header, if there is one.
     start: u64,
-    /// Its numbers, if they may differ from the items'.
+    /// The type of the packed numbers, if they may need a cast to the items' type.
     number: Option<Number>,
-    /// Its axes lie in the reverse of the items' order.
+    /// Whether it is a `.npy` array in the opposite order, C or Fortran, to the items'.
     is_transposed: bool,
 }
 
@@ -93,7 +94,7 @@ impl Packed {
         let file = file.with_context(|| format!("cannot read {name}"))?;
         let len = file.metadata()?.len();
         let mut packed = Self { file, name, start: 0, number: items.packed_number, is_transposed: false };
-        // Plain bytes of exactly the right length may be meant to be a whole file of NumPy's.
+        // If the type is plain bytes and the length matches exactly, a NumPy header is treated as part of the data.
         let is_raw = !items.is_selection
             && len == size
             && items.committed.datatype().underlying() == Some(Predefined::Byte);
@@ -156,7 +157,8 @@ impl Packed {
                 ensure!(*held == needed, "{name} holds {held}, but the items are {needed}; convert it first");
             }
         }
-        // Axes of length 1 change nothing, and a flat list stands for a type of the notation in its packed order.
+        // Axes of length 1 are ignored. Unless the items are a selection, a one-dimensional shape matches any other, in
+        // packed order.
         let [held, needed] =
             [header, wanted].map(|it| it.shape.iter().filter(|&&len| len != 1).collect::<Vec<_>>());
         let is_flat = held.len() <= 1 || needed.len() <= 1;

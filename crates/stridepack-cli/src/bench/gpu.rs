@@ -10,15 +10,16 @@ use super::{Seconds, best_of_turns, noise};
 
 const STREAM: Stream = Stream::DEFAULT;
 
-/// Random bytes, as zeros can be faster.
+/// A host buffer of random bytes, and its copy on the device. Zeros could be moved faster than real data.
 fn buffer(len: u64) -> Result<(Vec<u8>, Buffer<Device>)> {
     let (host, device) = (noise(len)?, Buffer::new(STREAM, len as usize)?);
-    // SAFETY: both hold `len` bytes, and the copy is waited for.
+    // SAFETY: both buffers were just allocated with `len` bytes, and the stream is synchronised before they are
+    // returned.
     unsafe { STREAM.copy_bytes(host.as_ptr(), device.as_ptr(), len as usize) }?;
     Ok(STREAM.synchronize().map(|()| (host, device))?)
 }
 
-/// The pack is first checked against the CPU's.
+/// Checks that the GPU packs the same bytes as the CPU, and then times a copy, a pack and an unpack.
 pub fn measure(committed: &Committed, count: usize) -> Result<Seconds> {
     let (size, reach) = (committed.packed_size(count)?, committed.reach(count)?);
     let ((on_host, mut memory), origin) =
@@ -26,7 +27,8 @@ pub fn measure(committed: &Committed, count: usize) -> Result<Seconds> {
     let ((mut found, mut packed), (_, spare)) = (buffer(size as u64)?, buffer(size as u64)?);
     let (items, places) =
         (Source::from(&memory).with_origin(origin), Target::from(&mut memory).with_origin(origin));
-    // SAFETY: every buffer is ours, and all the work goes on one stream, which is waited for.
+    // SAFETY: `memory` spans the items, and `packed` and `found` hold `size` bytes. Only this stream uses them, and it
+    // is synchronised before `found` is read.
     unsafe {
         STREAM.pack(committed, count, items, &mut packed)?;
         STREAM.copy_bytes(packed.as_ptr(), found.as_mut_ptr(), size)?;
@@ -40,7 +42,8 @@ pub fn measure(committed: &Committed, count: usize) -> Result<Seconds> {
     );
     best_of_turns(|contender, repeats| {
         let start = Instant::now();
-        // SAFETY: as above.
+        // SAFETY: `memory` spans the items, and `packed` and `spare` hold `size` bytes. Only this stream uses them, and
+        // it is synchronised below.
         let outcome = (0..repeats).try_for_each(|_| unsafe {
             match contender {
                 0 => STREAM.copy_bytes(spare.as_ptr(), packed.as_ptr(), size),

@@ -32,7 +32,8 @@ pub struct Arguments {
     gpu: bool,
 }
 
-/// The best time of a plain copy, a pack and an unpack. Items that overlap have none for the last.
+/// The best times of a plain copy, a pack and an unpack. The last is `None` if the items overlap, since they cannot
+/// then be unpacked.
 type Seconds = [Option<f64>; 3];
 
 struct Case {
@@ -80,13 +81,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.datatype.is_none() {
         return print_table(&device, "memcpy", &cases, cpu::measure);
     }
-    // The kernels are known only once the type has run, and they stand above the table.
+    // Measure before printing: the tuner picks its kernels during the run, and they are listed above the table.
     let seconds = cpu::measure(&cases[0].committed, cases[0].count)?;
     print_winners(&cases[0], seconds)?;
     print_table(&device, "memcpy", &cases, |_, _| Ok(seconds))
 }
 
-/// Names the kernels that the timed calls ended on.
+/// Prints the kernels that the tuner had chosen by the end of the timed calls.
 fn print_winners(case: &Case, seconds: Seconds) -> Result<()> {
     let unpack = seconds[2].map(|_| case.committed.explain_unpack(case.count)).transpose()?;
     let mut out = io::stdout().lock();
@@ -98,7 +99,7 @@ fn print_winners(case: &Case, seconds: Seconds) -> Result<()> {
     Ok(writeln!(out)?)
 }
 
-/// `copy` is what the plain copy is called on that `device`.
+/// `copy` is the heading of the column for the plain copy, such as `memcpy`.
 fn print_table(
     device: &str,
     copy: &str,
@@ -122,12 +123,12 @@ fn noise(len: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Times the copy, the pack and the unpack in turns. `sample` is given the number of one and how many calls to make,
-/// and returns their time, or `None` if it cannot run.
+/// Times the copy (0), the pack (1) and the unpack (2) in rotation, and keeps the best time of each. `sample` takes
+/// that index and a number of calls, and returns their total time, or `None` if the operation cannot run.
 fn best_of_turns(mut sample: impl FnMut(usize, u32) -> Result<Option<Duration>>) -> Result<Seconds> {
     let (mut repeats, mut best) = ([1; 3], [None::<f64>; 3]);
     for contender in (0..3).cycle().take(3 * ROUNDS) {
-        // One run first, so that none pays for the cache that another left.
+        // One untimed call first, so that the previous operation's cache contents do not affect the timing.
         sample(contender, 1)?;
         while let Some(time) = sample(contender, repeats[contender])? {
             if time >= SAMPLE || repeats[contender] == 1 << 30 {

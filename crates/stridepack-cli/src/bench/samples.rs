@@ -6,7 +6,7 @@ pub struct Sample {
     pub count: usize,
 }
 
-/// `scale` multiplies the lengths of matrices and, squared, those of lists.
+/// Matrix dimensions grow with `scale`, and the lengths of index lists with its square.
 pub fn built_in(scale: usize) -> Vec<Sample> {
     let (mut rng, area) = (fastrand::Rng::with_seed(1), scale * scale);
     let mut chosen =

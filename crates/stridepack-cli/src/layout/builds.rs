@@ -74,7 +74,8 @@ impl Compilers {
     }
 }
 
-/// Finds the type in both builds. If one lacks the name, its twin is tried, such as `GridCell` for `grid_cell`.
+/// Finds the type in both builds. If one lacks the name, its equivalent in another language is tried, such as
+/// `GridCell` for `grid_cell`.
 pub fn pair([first, second]: [&Build; 2], name: &str, other_name: Option<&str>) -> Result<[Layout; 2]> {
     Ok(match (first.find(name), second.find(other_name.unwrap_or(name))) {
         (Ok(found), Err(error @ Error::UnknownName { .. })) if other_name.is_none() => {

@@ -123,7 +123,8 @@ impl LeaveOutOptions {
 
 /// `has_difference` is set before anything is printed, so that a closed pipe cannot hide it.
 ///
-/// Each build outlives its layouts. Otherwise it would read all its types as it closes, in case those are compared.
+/// Each `Build` is kept until its layouts are dropped. A build that is dropped first reads all its types, in case a
+/// surviving layout's pointers are followed later, and that is slow.
 pub fn run(command: &Command, has_difference: &mut bool) -> Result<()> {
     let text = match command {
         Command::Show { file, name: Some(name), json, svg, expand, line, compilers } => {
