@@ -26,11 +26,11 @@ impl Constant {
 #[derive(Debug)]
 pub struct Abi {
     pub name: &'static str,
-    /// A variable that the library has under this ABI, and under no other.
+    /// A variable that only a library with this ABI exports.
     pub marker_symbol: Option<&'static CStr>,
     /// Handles are pointers, not `int`s.
     pub wide_handles: bool,
-    /// Every datatype below this is predefined or null.
+    /// Every datatype handle below this value is predefined or null.
     pub first_derived: usize,
     pub packed: Constant,
     pub datatype_null: Constant,
@@ -64,7 +64,7 @@ pub struct Abi {
     pub default_darg: c_int,
     /// In the order of [`COMBINERS`].
     pub combiners: [c_int; 13],
-    /// Those of `MPI_Type_create_f90_*`, whose types count as predefined.
+    /// The combiners of `MPI_Type_create_f90_*`, whose types count as predefined.
     pub f90_combiners: [c_int; 3],
 }
 
@@ -193,7 +193,7 @@ pub static STANDARD: Abi = Abi {
 };
 
 impl Abi {
-    /// Whether a datatype of this ABI could have this handle, if it is derived.
+    /// Whether `handle` has the form of a derived datatype's handle in this ABI.
     pub fn could_be_derived(&self, handle: usize) -> bool {
         // MPICH's handles have the kind of their object in these bits.
         const KIND: usize = 0x3c00_0000;

@@ -16,7 +16,7 @@ type InfoCall = extern "C-unwind" fn(&mut Handle) -> Code;
 /// The host's ABI, or the reason why it cannot be trusted. MPI must have been initialised.
 pub fn abi_of(Identity { name, family, .. }: &Identity) -> Result<&'static Abi, String> {
     let doubt = |why| format!("the ABI of `{name}` is in doubt: {why}");
-    // Under an implementation's own ABI the version is -1.
+    // `MPI_Abi_get_version` gives -1 if the library has its native ABI, not the standard one.
     let mut major = -1;
     let has_version = AbiInquiry::find().is_some_and(|abi| (abi.version)(&mut major, &mut 0) == SUCCESS);
     let claimed = match major {
@@ -53,8 +53,8 @@ pub fn abi_of(Identity { name, family, .. }: &Identity) -> Result<&'static Abi, 
     }
 }
 
-/// Whether a function is missing from the library that defines `PMPI_Comm_size`, which is the first to be given one of
-/// our handles.
+/// Whether a function is missing, or lies outside the library that defines `PMPI_Comm_size`. That library is the
+/// reference because `PMPI_Comm_size` is the first function to which we pass one of the ABI's constants.
 fn is_elsewhere(name: &CStr) -> bool {
     let library = dynamic::next(c"PMPI_Comm_size").map(objects::span_around).unwrap_or_default();
     dynamic::next(name).is_none_or(|address| !library.contains(&address))

@@ -1,8 +1,8 @@
 //! MPI's arguments, in forms that suit every ABI.
 //!
 //! On the targets that we build for, integers and pointers are passed in the same registers, so one word can carry a
-//! handle of any ABI. An [`Address`] is only held or passed on. The types with a lifetime stand for memory that was
-//! vouched for when they were made, so using them is safe.
+//! handle of any ABI. An [`Address`] is only held or passed on. The types with a lifetime have `unsafe` constructors,
+//! whose callers guarantee the memory, so their methods are safe.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -37,15 +37,15 @@ pub struct Handle(pub usize);
 #[repr(transparent)]
 pub struct Address(pub *mut u8);
 
-// SAFETY: an address gives no access by itself.
+// SAFETY: `Address` never dereferences its pointer; code that does needs its own `unsafe` block.
 unsafe impl Send for Address {}
-// SAFETY: as above.
+// SAFETY: a shared `Address` only lets a thread copy the pointer, not dereference it.
 unsafe impl Sync for Address {}
 
 impl Address {
     pub const NULL: Self = Self(ptr::null_mut());
 
-    /// A number, for a callback that takes a pointer.
+    /// Wraps an integer as a pointer, for a callback's argument or a constant such as `MPI_STATUS_IGNORE`.
     pub fn from_number(number: usize) -> Self {
         Self(ptr::without_provenance_mut(number))
     }
@@ -149,7 +149,7 @@ impl<'a> Handles<'a> {
     /// `start` is null, or holds `count` of the host's handles for the result's lifetime.
     #[inline(always)]
     pub unsafe fn new(start: Address, count: c_int) -> Self {
-        // SAFETY: no handle is narrower.
+        // SAFETY: the caller guarantees `count` handles at `start`, and a handle has at least 32 bits in every ABI.
         Self(unsafe { Outputs::new(start, count.max(0) as usize, false) })
     }
 

@@ -18,7 +18,8 @@ pub enum ErrorScope {
 }
 
 impl Host {
-    /// The handles of the predefined types. Open MPI's lie in its library, or are the program's copies of those.
+    /// The ranges in which predefined datatypes' handles lie. Open MPI's are addresses in its library or, through copy
+    /// relocations, in the program.
     pub fn predefined_types(&self) -> [Range<usize>; 2] {
         match self.abi.packed {
             Constant::Value(_) => [0..self.abi.first_derived, 0..0],
@@ -38,7 +39,7 @@ impl Host {
             (ErrorScope::Communicator(comm), _) => {
                 let mut nothing = [0u8; 2];
                 let [from, to] = nothing.each_mut().map(address_of);
-                // SAFETY: no items are packed.
+                // SAFETY: the count is zero, so no data is read or written.
                 check(unsafe { (self.mpi.pack)(from, 0, datatype, to, 1, &mut 0, comm) })
             }
             (ErrorScope::File(file), Some(files)) => {

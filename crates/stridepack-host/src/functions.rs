@@ -139,7 +139,8 @@ functions! {
 }
 
 functions! {
-    /// Where these exist they must be used: MPICH's plain ones abort on a type from a large-count constructor.
+    /// The large-count (`_c`) queries. Use them where they exist: MPICH's plain ones abort on a type from a large-count
+    /// constructor.
     LargeCounts {
         type_envelope = c"PMPI_Type_get_envelope_c" (Handle, Long, Long, Long, Long, Int);
         type_contents = c"PMPI_Type_get_contents_c" unsafe (Handle, i64, i64, i64, i64, Address, Address, Address, Address);
@@ -147,7 +148,7 @@ functions! {
 }
 
 functions! {
-    /// An MPI may be built without these.
+    /// The MPI-IO functions, which an MPI may be built without.
     FileFunctions {
         view = c"PMPI_File_get_view" unsafe (Handle, Long, NewHandle, NewHandle, Address);
         type_extent = c"PMPI_File_get_type_extent" (Handle, Handle, Long);

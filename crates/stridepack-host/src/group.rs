@@ -19,7 +19,7 @@ pub struct Group {
     pub is_inter: bool,
 }
 
-/// An error from these means that the host has rejected the communicator, and has called the error handler.
+/// An error from these methods means that the host has rejected the communicator, and has called the error handler.
 impl Group {
     #[inline]
     pub fn of(host: &'static Host, comm: Handle) -> Result<Self, Code> {
@@ -49,7 +49,7 @@ impl Group {
         let (Self { comm, rank, .. }, mpi) = (*self, &self.host.mpi);
         let ([cartesian, graph, distributed], [outs, ins]) = (self.host.abi.topologies, self.degrees()?);
         let topology = ask(|answer| (mpi.topology)(comm, answer))?;
-        // The spare entry makes a list allocated even for a degree of zero.
+        // The extra entry gives each list a real allocation to pass to MPI, even for a degree of zero.
         let mut lists = [outs, ins, outs, ins].map(|degree| vec![0 as c_int; degree as usize + 1]);
         if topology == cartesian {
             for (dimension, [before, after]) in (0..).zip(lists[0].as_chunks_mut().0) {
@@ -58,10 +58,11 @@ impl Group {
         }
         let [to, from, to_weights, from_weights] = lists.each_mut().map(|list| address_of(&mut list[..]));
         if topology == graph {
-            // SAFETY: the list has room for the degree.
+            // SAFETY: `to` was allocated above with more than `outs` entries.
             check(unsafe { (mpi.graph_neighbours)(comm, rank, outs, to) })?;
         } else if topology == distributed {
-            // SAFETY: each list has room for its degree.
+            // SAFETY: the source lists were allocated above with more than `ins` entries, and the others with more than
+            // `outs`.
             check(unsafe {
                 (mpi.dist_graph_neighbours)(comm, ins, from, from_weights, outs, to, to_weights)
             })?;
@@ -70,7 +71,8 @@ impl Group {
         Ok([lists[0][..outs as usize].to_vec(), from[..ins as usize].to_vec()])
     }
 
-    /// The ranks in `other` of the members that have `ranks` here. One that is not in `other` gets a negative number.
+    /// Translates `ranks` of this communicator to ranks of `other`. A process that is not in `other` gets a negative
+    /// number.
     pub fn translate(&self, ranks: impl IntoIterator<Item = c_int>, other: Handle) -> Vec<c_int> {
         let (mpi, mut ranks) = (&self.host.mpi, Vec::from_iter(ranks));
         let mut translated = vec![-1; ranks.len()];
@@ -86,12 +88,13 @@ impl Group {
         translated
     }
 
-    /// A private copy, on which errors are returned. `None` if some member has not asked for one within `patience`.
+    /// Duplicates the communicator, with `MPI_ERRORS_RETURN`. `None` if that fails, or if some rank has not joined the
+    /// call within `patience`.
     pub fn duplicate_within(&self, patience: Duration) -> Option<Self> {
         let (host, start, mut request) = (self.host, Instant::now(), Handle::default());
-        // Leaked, since the host may still write it after we have given up.
+        // The new handle is leaked, since `MPI_Comm_idup` may still write it after we have timed out.
         let copy = Box::leak(Box::new(Handle::default()));
-        // SAFETY: the place for the handle is never freed.
+        // SAFETY: `copy` is never freed, so the host may write it at any time.
         check(unsafe { (host.mpi.comm_idup)(self.comm, address_of(copy), &mut request) }).ok()?;
         while host.final_status(request).is_none() {
             if start.elapsed() > patience {
@@ -105,7 +108,8 @@ impl Group {
         Some(Self { comm: *copy, ..*self })
     }
 
-    /// A copy on which errors are returned. Unlike a duplicate, it gets none of the program's attributes.
+    /// Copies the communicator, with `MPI_ERRORS_RETURN`. It uses `MPI_Comm_split`, since `MPI_Comm_dup` would copy the
+    /// program's attributes.
     pub fn private_copy(&self) -> Result<Self, Code> {
         let mut copy = Handle::default();
         check((self.host.mpi.comm_split)(self.comm, 0, 0, &mut copy))?;
@@ -113,8 +117,8 @@ impl Group {
         Ok(Self { comm: copy, ..*self })
     }
 
-    /// The members that are on this node and give the same `number`, in the same order. A rank whose host has been told
-    /// not to use shared memory is alone.
+    /// Splits off the ranks that are on this node and pass the same `number`, keeping their order. A rank whose MPI has
+    /// shared memory turned off gets a communicator to itself.
     pub fn split_by_node(&self, number: u16) -> Result<Self, Code> {
         let alone = c_int::from(u16::MAX) + 1 + self.rank;
         let colour = if self.host.quirks.uses_shared_memory { number.into() } else { alone };
@@ -140,7 +144,7 @@ impl Group {
         self.gather_lists(&words).map(|all| all.as_chunks().0.to_vec())
     }
 
-    /// Every member's list, one after another. All have one length.
+    /// Gathers every rank's list on all ranks, concatenated in rank order. The lists must be equally long.
     pub fn gather_lists<T: bytemuck::Pod>(&self, own: &[T]) -> Result<Vec<T>, Code> {
         let mut all = vec![T::zeroed(); own.len() * self.size as usize];
         let (len, bytes) = (size_of_val(own) as c_int, self.host.packed);
@@ -152,13 +156,13 @@ impl Group {
         Ok(all)
     }
 
-    /// Whether every member says yes.
+    /// Whether every rank passes true. It is collective.
     pub fn all_agree(&self, yes: bool) -> bool {
         self.gather([yes.into()]).is_ok_and(|answers| answers.iter().all(|&[answer]| answer == 1))
     }
 
-    /// Waits until `is_ready`, which another process makes true. That process may first need a message of this one's to
-    /// move, so the host is given turns meanwhile.
+    /// Spins until `is_ready`, which another process makes true. That process may be waiting for one of our messages,
+    /// so `MPI_Iprobe` is called meanwhile to drive MPI's progress.
     #[inline]
     pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
         const SPINS_PER_TURN: u64 = 32;
@@ -169,7 +173,7 @@ impl Group {
                 continue;
             }
             let (host, mut status) = (self.host, crate::status::StatusStorage::default());
-            // SAFETY: the status is ours.
+            // SAFETY: `status` is a local with room for a status of any ABI.
             unsafe { (host.mpi.iprobe)(host.abi.any_source, 0, self.comm, &mut 0, address_of(&mut status)) };
             if spins >= SPINS_BEFORE_YIELDING {
                 std::thread::yield_now();

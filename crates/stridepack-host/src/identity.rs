@@ -13,7 +13,7 @@ pub enum Family {
     OpenMpi,
     /// MPICH 4 and later.
     Mpich,
-    /// MVAPICH 4, which is built on that.
+    /// MVAPICH 4 and later, which are built on MPICH 4.
     Mvapich,
     /// MPICH 3.4, and the Cray MPICH and MVAPICH that are built on it or on an earlier one.
     OlderMpich,
@@ -47,7 +47,7 @@ pub struct Identity {
 impl Identity {
     pub fn ask(inquiries: &Inquiries) -> Self {
         let mut text = vec![0u8; LONGEST_VERSION + 1];
-        // SAFETY: no MPI's text is longer.
+        // SAFETY: `text` is longer than `MPI_MAX_LIBRARY_VERSION_STRING` in every ABI, which `probe.rs` checks.
         unsafe { (inquiries.library_version)(address_of(&mut text[..]), &mut 0) };
         Self::of(&CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy())
     }

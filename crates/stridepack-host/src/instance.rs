@@ -1,4 +1,4 @@
-//! The one host of the process.
+//! The process's MPI library, found once, with its ABI, functions and predefined handles.
 
 use std::ffi::c_int;
 
@@ -38,7 +38,7 @@ impl Host {
     /// The host, or the reason why it cannot be used. `None` until MPI has started.
     pub fn find() -> Option<&'static Result<Self, String>> {
         static FOUND: OnceBox<Result<Host, String>> = OnceBox::new();
-        // Cached, since a program that uses only MPI sessions asks at every call.
+        // Cached: a program that uses only MPI Sessions never calls `MPI_Init`, and so comes here at every call.
         static INQUIRIES: OnceBox<Option<Inquiries>> = OnceBox::new();
         FOUND.get().or_else(|| {
             // If there is no MPI yet, record nothing: one may be loaded later.
@@ -96,13 +96,13 @@ impl Host {
         code == SUCCESS && packed.get(..len as usize) == Some(&data)
     }
 
-    /// Whether `MPI_Finalize` has yet to end.
+    /// Whether `MPI_Finalize` has not completed yet.
     #[inline]
     pub fn is_running(&self) -> bool {
         ask(|has_ended| (self.mpi.finalized)(has_ended)) == Ok(0)
     }
 
-    /// The communicator that has this handle in Fortran.
+    /// Converts a Fortran communicator handle to a C one.
     pub fn comm_from_fortran(&self, number: c_int) -> Handle {
         if !self.abi.wide_handles {
             return Handle(self.key(Handle(number as usize)));
@@ -135,7 +135,8 @@ impl Host {
         handles.with_width(self.abi.wide_handles)
     }
 
-    /// The handle that an argument points to, with its upper half defined. `None` for a null pointer.
+    /// Reads the handle that an argument points to, zero-extended if the ABI's handles have 32 bits. `None` for a null
+    /// pointer.
     #[inline(always)]
     pub fn handle_in(&self, place: Handles) -> Option<Handle> {
         Some(Handle(self.key(self.handles(place).handle(0)?)))

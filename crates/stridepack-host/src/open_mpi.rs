@@ -30,7 +30,7 @@ const SAFE_COLLECTIVE_COMPONENTS: [&str; 14] = [
 /// Where `mca_component_name` lies in Open MPI's `mca_base_component_t`.
 const COMPONENT_NAME_OFFSET: usize = 84;
 
-/// Whether the point-to-point layer is one of those that truncate every message. `ob1` is not.
+/// Whether the PML in use truncates every message that is too long for its receive. `ucx` and `cm` do; `ob1` does not.
 pub fn always_truncates() -> bool {
     message_layer().is_some_and(|name| name == c"ucx" || name == c"cm")
 }
@@ -49,7 +49,8 @@ pub fn shares_memory() -> bool {
 
 /// The first collective component in use that is not known to be safe.
 pub fn unsafe_collective_component() -> Option<String> {
-    // Open MPI 6 keeps its components in a library beneath the one that has MPI's functions.
+    // Find the library by the framework's symbol: in Open MPI 6 the components are not in the library that has the MPI
+    // functions.
     let holder = dynamic::next(c"ompi_coll_base_framework");
     let symbols = holder.map(|library| objects::symbol_names(library, "mca_coll_")).unwrap_or_default();
     let paths = objects::paths();
@@ -59,8 +60,9 @@ pub fn unsafe_collective_component() -> Option<String> {
     first_unsafe(&symbols, &files, is_in_use)
 }
 
-/// A component is either built into the MPI library, which then has its symbol, or is a file that is unloaded when it
-/// is closed. MPICH has no components, but can be linked with HCOLL.
+/// Finds an unsafe component by its symbol, if it is built into the MPI library, or else by its loaded file. A loaded
+/// file is in use, since Open MPI unloads the components that it closes. MPICH has no components, but can be linked
+/// with HCOLL.
 fn first_unsafe(
     symbols: &[impl AsRef<str>],
     files: &[impl AsRef<str>],
@@ -82,7 +84,7 @@ fn first_unsafe(
 fn is_open(framework: &CStr, component: &CStr) -> bool {
     type FindGroup = unsafe extern "C" fn(*const c_char, *const c_char, *const c_char) -> c_int;
     let project = if framework == c"btl" { c"opal" } else { c"ompi" };
-    // SAFETY: this is its signature in Open MPI 4 to 6, and the three are C strings.
+    // SAFETY: `FindGroup` is the function's signature in Open MPI 4 to 6, and all three arguments are C strings.
     unsafe {
         let find = dynamic::function::<FindGroup>(c"mca_base_var_group_find");
         find.is_none_or(|find| find(project.as_ptr(), framework.as_ptr(), component.as_ptr()) >= 0)
@@ -99,7 +101,8 @@ fn priority(component: &CStr) -> Option<c_int> {
     type Find = unsafe extern "C" fn(*const c_char, *const c_char, *const c_char, *const c_char) -> c_int;
     type Read = unsafe extern "C" fn(c_int, &mut *const c_int, *mut c_void, *mut c_void) -> c_int;
     let (mut value, unwanted) = (std::ptr::null(), std::ptr::null_mut());
-    // SAFETY: these are their signatures in Open MPI 4 to 6. The second gives the address of the variable, an `int`.
+    // SAFETY: `Find` and `Read` are the functions' signatures in Open MPI 4 to 6. `read` stores the address of the
+    // priority, which is an `int`.
     unsafe {
         let (find, read) = (
             dynamic::function::<Find>(c"mca_base_var_find")?,

@@ -1,4 +1,4 @@
-//! The ways in which hosts differ, in what they do with a call. Those in its speed are in the accelerator's cost model.
+//! How MPI libraries differ in behaviour. Their differences in speed are in the accelerator's cost model.
 
 use std::ffi::c_int;
 
@@ -8,18 +8,19 @@ use crate::identity::{Family, Identity};
 use crate::open_mpi;
 
 pub struct Quirks {
-    /// It moves data within a node by shared memory. The user may have turned that off.
+    /// The host uses shared memory within a node. The user may have turned that off.
     pub uses_shared_memory: bool,
-    /// It copies a message directly if the communicator has one rank.
+    /// The host copies a message directly if the communicator has one rank.
     pub copies_local_messages: bool,
-    /// It writes the whole of a message that is too long, past the end of a buffer that it takes to be contiguous.
+    /// The host does not truncate a message that is too long for a contiguous receive buffer, but writes past its end.
     pub overruns_receives: bool,
-    /// It cuts contiguous data into fragments without regard to unaligned elements. A receiver with a derived type
-    /// fails if a cut falls inside an element.
+    /// The host cuts contiguous data into fragments without regard to unaligned elements. A receiver with a derived
+    /// type fails if a cut falls inside an element.
     pub cuts_inside_elements: bool,
-    /// Where it reports a message that ends inside an element of a type with gaps: within a node, and between nodes.
+    /// How the host reports a message that ends inside an element of a non-contiguous type: within a node, and between
+    /// nodes. `None` if it reports no error.
     pub partial_elements: Option<[PartialElements; 2]>,
-    /// `MPI_Pack_size` checks its datatype. Elsewhere only `MPI_Pack` does.
+    /// `MPI_Pack_size` validates its datatype. In other hosts only `MPI_Pack` does.
     pub pack_size_checks_type: bool,
     /// `MPI_Comm_disconnect` and `MPI_Session_finalize` wait until every request on their communicators has been freed.
     pub disconnect_waits_for_requests: bool,
@@ -29,22 +30,22 @@ pub struct Quirks {
     pub allgatherv_piece: Option<i64>,
     /// `MPI_Allgather` crashes, or leaves wrong bytes, if the receiving type is contiguous and the two counts differ.
     pub allgather_needs_equal_counts: bool,
-    /// It aborts when a nonblocking read into contiguous memory meets the end of the file.
+    /// The host aborts when a nonblocking read into contiguous memory meets the end of the file.
     pub aborts_at_end_of_file: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct PartialElements {
     pub error_class: c_int,
-    /// A longer message goes by a protocol that does not notice.
+    /// The longest message for which the error is reported. Longer ones use a protocol that does not check.
     pub up_to_bytes: usize,
-    /// It also notices in a type that has several kinds of element.
+    /// The error is also reported for a type that has several kinds of element.
     pub in_records: bool,
 }
 
 impl Quirks {
     pub(crate) fn of(&Identity { family, release, .. }: &Identity, abi: &Abi) -> Self {
-        // An unknown MPI may be either, under the standard ABI, so it gets the faults of both.
+        // An unknown MPI with the standard ABI may be built on either Open MPI or MPICH, so it gets the faults of both.
         let (is_open_mpi, is_mpich) = (family == Family::OpenMpi, family.is_built_on_mpich());
         let is_intel = family == Family::Intel;
         Self {

@@ -84,24 +84,24 @@ impl<'a> Status<'a> {
         self.error_field().set(0, code.into());
     }
 
-    /// The byte count, or `usize::MAX` if it overflows an `int`. In a file's status nothing else is defined.
+    /// The byte count, or `usize::MAX` if it overflows an `int`. It is the only field that MPI-IO defines in a status.
     #[inline]
     pub fn bytes(self) -> usize {
         let mut bytes = 0;
-        // SAFETY: the status can be read.
+        // SAFETY: `address` points to a whole status, as `Statuses::get` or `Status::of` ensured.
         unsafe { (self.host.mpi.get_count)(self.address, self.host.packed, &mut bytes) };
         usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 
     pub fn set_bytes(self, bytes: usize) {
-        // SAFETY: the status can be written.
+        // SAFETY: `address` points to a whole, writable status, as `Statuses::get` or `Status::of` ensured.
         unsafe { (self.host.mpi.set_elements)(self.address, self.host.packed, bytes as i64) };
     }
 
     #[inline]
     pub fn was_cancelled(self) -> bool {
         let mut cancelled = 0;
-        // SAFETY: the status can be read.
+        // SAFETY: `address` points to a whole status, as `Statuses::get` or `Status::of` ensured.
         unsafe { (self.host.mpi.test_cancelled)(self.address, &mut cancelled) };
         cancelled != 0
     }
@@ -144,16 +144,16 @@ impl Host {
     /// The status of a request that has finished or failed. The request is not freed.
     pub fn final_status(&self, request: Handle) -> Option<StatusStorage> {
         let (mut done, mut status) = (0, StatusStorage::default());
-        // SAFETY: the status is ours.
+        // SAFETY: `status` is a local with room for a status of any ABI.
         let code = unsafe { (self.mpi.request_status)(request, &mut done, address_of(&mut status)) };
         (done != 0 || code != SUCCESS).then_some(status)
     }
 
-    /// Whether a request has ended, in which case it has been freed.
+    /// Calls `MPI_Test`. Returns whether the request has completed, in which case it has been freed.
     #[inline]
     pub fn test(&self, request: &mut Handle) -> Result<bool, Code> {
         let mut has_ended = 0;
-        // SAFETY: the host ignores this status.
+        // SAFETY: the status argument is `MPI_STATUS_IGNORE`, so nothing is written through it.
         let code =
             unsafe { (self.mpi.test)(request, &mut has_ended, Address::from_number(self.abi.status_ignore)) };
         check(code).map(|()| has_ended != 0)
@@ -162,7 +162,7 @@ impl Host {
     /// Waits for a request, and returns its code and its status.
     pub fn wait(&self, request: &mut Handle) -> (Code, StatusStorage) {
         let mut status = StatusStorage::default();
-        // SAFETY: the status is ours.
+        // SAFETY: `status` is a local with room for a status of any ABI.
         (unsafe { (self.mpi.wait)(request, address_of(&mut status)) }, status)
     }
 }

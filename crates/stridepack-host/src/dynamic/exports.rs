@@ -14,11 +14,11 @@ pub type Symbol = elf::Sym64<NativeEndian>;
 #[derive(Clone, Copy)]
 pub struct Export {
     pub address: usize,
-    /// Where the symbol table holds that address, as an offset from the object's base.
+    /// The address of the symbol's `st_value` field, which holds `address` as an offset from the object's base.
     pub value_at: usize,
 }
 
-/// An object's symbol table. Its length is not recorded.
+/// An object's dynamic symbol table. The dynamic section does not give its length, so indices cannot be checked.
 #[derive(Clone, Copy)]
 pub struct Symbols<'a> {
     start: Option<usize>,
@@ -29,7 +29,7 @@ impl<'a> Symbols<'a> {
     /// # Safety
     /// The index comes from one of the object's hash tables or relocations.
     pub unsafe fn get(self, index: usize) -> Option<(&'a CStr, &'a Symbol)> {
-        // SAFETY: those hold only indices of this table.
+        // SAFETY: the caller took `index` from this object's hash table or relocations, which index only this table.
         let symbol = unsafe { &*std::ptr::with_exposed_provenance::<Symbol>(self.start?).add(index) };
         let name = self.names.get(symbol.st_name.get(NativeEndian) as usize..)?;
         Some((CStr::from_bytes_until_nul(name).ok()?, symbol))
@@ -56,12 +56,13 @@ impl Object<'_> {
         let word = |at: u32| unsafe { self.table::<u32>(table + 4 * at as usize, 4)[0] };
         let buckets = word(0);
         if gnu_table.is_none() {
-            // Two counts, the buckets, and for each symbol the next one in its bucket.
+            // `DT_HASH` holds `nbucket`, `nchain`, the buckets, and for each symbol the index of the next in its chain.
             let first = word(2 + elf::hash(name.to_bytes()).checked_rem(buckets)?);
             let chain = std::iter::successors(Some(first), |&index| Some(word(2 + buckets + index)));
             return chain.take_while(|&index| index != 0).find_map(definition);
         }
-        // Four counts, a filter of 64-bit words, the buckets, and for each symbol its hash. The last in a bucket is odd.
+        // `DT_GNU_HASH` holds a four-word header, a Bloom filter of 64-bit words, the buckets, and each symbol's hash.
+        // The low bit of a hash marks the end of a chain.
         let (hash, unhashed, first_bucket) = (elf::gnu_hash(name.to_bytes()), word(1), 4 + 2 * word(2));
         let hash_of = |index: u32| word(first_bucket + buckets + index - unhashed);
         let first = Some(word(first_bucket + hash.checked_rem(buckets)?)).filter(|&index| index != 0);

@@ -25,7 +25,8 @@ pub(super) struct ForkGuard(());
 impl ForkGuard {
     #[inline]
     pub fn new() -> Self {
-        // Each side announces itself before it looks for the other, so at least one of them sees the other.
+        // A guard increments `GUARDS` and then reads `FORKS`, and a fork does the reverse, so at least one sees the
+        // other.
         GUARDS.fetch_add(1, SeqCst);
         if FORKS.load(SeqCst) != 0 {
             yield_to_fork();
@@ -57,7 +58,7 @@ fn wait_for_zero(counter: &AtomicUsize, deadline: Instant) {
     }
 }
 
-/// Only the first call does anything.
+/// Registers the `pthread_atfork` handlers. Later calls do nothing.
 pub fn register_handlers() {
     static ONCE: Once = Once::new();
 
@@ -72,7 +73,7 @@ pub fn register_handlers() {
         IS_FORKING.set(false);
     }
 
-    /// The child has only the forking thread, so the counts of all other threads are void.
+    /// The child has only the forking thread, so the guards and forks of other threads no longer exist.
     extern "C" fn in_child() {
         FORKS.store(0, SeqCst);
         GUARDS.store(0, SeqCst);

@@ -31,7 +31,7 @@ pub struct Library(NonNull<c_void>);
 
 // SAFETY: any thread may use the loader's handles.
 unsafe impl Send for Library {}
-// SAFETY: as above.
+// SAFETY: a shared `Library` only calls `dlsym`, which is thread-safe.
 unsafe impl Sync for Library {}
 
 impl Library {
@@ -44,7 +44,7 @@ impl Library {
         NonNull::new(handle).map(Self).or_else(clear_dlerror)
     }
 
-    /// A symbol of the object or of one that it needs.
+    /// Looks up a symbol in the object and its dependencies.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
         look_up(self.0.as_ptr(), name)
     }
@@ -53,7 +53,7 @@ impl Library {
     /// `F` is a function pointer with the symbol's signature, and is not called once the library has gone.
     pub unsafe fn function<F>(&self, name: &CStr) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<usize>()) };
-        // SAFETY: `F` is a pointer to a function like this one, and so is as large as its address.
+        // SAFETY: the caller guarantees that `F` is a pointer to this function's type, and its size is asserted above.
         self.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 

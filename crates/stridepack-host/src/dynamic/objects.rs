@@ -9,7 +9,7 @@ use object::elf::{DT_NULL, DT_STRSZ, DT_STRTAB, Dyn64, DynamicTag};
 
 use super::fork::ForkGuard;
 
-/// An object that the loader lists, and that stays loaded meanwhile.
+/// A loaded ELF object. It exists only inside a `dl_iterate_phdr` callback, during which it cannot be unloaded.
 pub struct Object<'a>(&'a dl_phdr_info);
 
 impl Object<'_> {
@@ -23,7 +23,7 @@ impl Object<'_> {
         self.0.dlpi_addr as usize
     }
 
-    /// The addresses of each segment of a kind, with its flags.
+    /// The address range and `p_flags` of each segment whose `p_type` is `kind`.
     pub fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, u32)> {
         // SAFETY: the loader keeps an object's headers for as long as it is listed.
         let headers: &[Elf64_Phdr] =
@@ -42,7 +42,7 @@ impl Object<'_> {
     /// The entry of the dynamic section that has this tag.
     pub fn dynamic_value(&self, tag: DynamicTag) -> Option<usize> {
         let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next()?;
-        // SAFETY: the section is a list of tags and values.
+        // SAFETY: the `PT_DYNAMIC` segment lies in this object, and is an array of `Elf64_Dyn`.
         let entries: &[Dyn64<NativeEndian>] = unsafe { self.table(dynamic.start, dynamic.len()) };
         let mut entries = entries.iter().take_while(|entry| entry.d_tag.get(NativeEndian) != DT_NULL);
         let entry = entries.find(|entry| entry.d_tag.get(NativeEndian) == tag)?;
@@ -70,7 +70,8 @@ impl Object<'_> {
         if bytes == 0 {
             return &[];
         }
-        // SAFETY: the object is mapped while it is listed.
+        // SAFETY: the caller guarantees that the range lies in this object and holds values of `T`. The object stays
+        // mapped while `self` exists.
         unsafe {
             std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), bytes / size_of::<T>())
         }
@@ -121,7 +122,7 @@ pub fn paths() -> Vec<CString> {
     collect(|object| Some(object.path().into()))
 }
 
-/// The addresses of the object that holds `address`.
+/// The address range of the object that contains `address`, or an empty range if none does.
 pub fn span_around(address: usize) -> Range<usize> {
     find(|object| Some(object.span()).filter(|span| span.contains(&address))).unwrap_or_default()
 }

@@ -21,8 +21,8 @@ struct HostLibrary {
 
 static ORIGINAL_OF: OnceLock<fn(usize) -> Option<usize>> = OnceLock::new();
 
-/// For a library that redirects the host's symbols to itself. `original_of` gives the function that an address stands in
-/// for, and [`next`] then returns that.
+/// Lets [`next`] see past our own redirection of the host's symbols. `original_of` maps the address of one of our entry
+/// points to the function that it replaced.
 pub fn look_through(original_of: fn(usize) -> Option<usize>) {
     ORIGINAL_OF.get_or_init(|| original_of);
 }
@@ -38,12 +38,12 @@ fn host() -> Option<&'static HostLibrary> {
     FOUND.get_or_try_init(|| search().ok_or(())).ok()
 }
 
-/// An address in the MPI library, which from now on stays loaded.
+/// An address in the MPI library, if one is loaded. Finding the library also keeps it from being unloaded.
 pub fn mpi_library() -> Option<usize> {
     Some(host()?.address)
 }
 
-/// The host's definition of a symbol, or that of a profiler on the way to it.
+/// The host's definition of a symbol, or that of a profiler that is interposed between us and the host.
 pub fn next(name: &CStr) -> Option<usize> {
     let host = host()?;
     let found = host.is_global.then(|| after_us(name)).flatten().or_else(|| host.library.symbol(name))?;
@@ -54,7 +54,8 @@ pub fn next(name: &CStr) -> Option<usize> {
 /// `F` is a function pointer with the symbol's signature.
 pub unsafe fn function<F>(name: &CStr) -> Option<F> {
     const { assert!(size_of::<F>() == size_of::<usize>()) };
-    // SAFETY: the address is that function's, and its library stays loaded.
+    // SAFETY: the caller guarantees that `F` is a pointer to this function's type, and its size is asserted above.
+    // `host` keeps the MPI library loaded.
     next(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
 }
 

@@ -18,16 +18,17 @@ use crate::group::Group;
 
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 
-/// Where a rank's socket has its name.
+/// The namespace in which a rank binds its socket.
 #[derive(Clone, Copy, PartialEq)]
 enum Namespace {
-    /// The ranks need a network namespace in common.
+    /// Linux's abstract namespace. The ranks must share a network namespace.
     Abstract,
-    /// They need `/dev/shm` in common, as the host's own shared memory does. The name takes no room there.
+    /// A path in `/dev/shm`. The ranks must share that folder, as MPI's own shared memory requires. A socket takes no
+    /// space there.
     Files,
 }
 
-/// Gives every member the `file` of member 0. All of them call this, and all get `None` if any of them fails.
+/// Sends rank 0's `file` to every rank of the group. It is collective, and all ranks get `None` if any of them fails.
 pub fn broadcast(group: &Group, file: Option<&File>) -> Option<File> {
     [Namespace::Abstract, Namespace::Files].into_iter().find_map(|namespace| {
         let received = namespace.pass(group, file);
@@ -56,13 +57,14 @@ impl Namespace {
         for &[number, ..] in members.iter().filter(|&&[number, ..]| number != 0) {
             file.zip(self.address(number)).and_then(|(file, address)| send(file, &address));
         }
-        // Once member 0 has joined this, each socket has its message or will get none.
+        // A barrier: after it rank 0 has done all its sends, so a nonblocking receive is enough.
         group.all_agree(true);
         let (socket, _) = bound?;
         if self == Self::Files {
             let _ = std::fs::remove_file(Self::path(number));
         }
-        // Any process can send to the socket, so the file must be the one that MPI told us of.
+        // Any process can send to the socket, so check the file against the device and inode that rank 0 sent through
+        // MPI.
         let [_, expected @ ..] = *members.first()?;
         receive(&socket).filter(|file| identity(file) == Some(expected))
     }
@@ -82,7 +84,8 @@ fn socket() -> Option<OwnedFd> {
     .ok()
 }
 
-/// Each message has a socket of its own, since it takes room in that socket until it is received.
+/// Sends from a new socket each time: a datagram counts against its sender's buffer until it is received, so one socket
+/// could fill up.
 fn send(file: &File, to: &SocketAddrUnix) -> Option<usize> {
     let (files, mut space) = ([file.as_fd()], [MaybeUninit::uninit(); CONTROL_BYTES]);
     let mut control = SendAncillaryBuffer::new(&mut space);

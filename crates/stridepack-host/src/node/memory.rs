@@ -22,16 +22,16 @@ pub const LARGEST_PAGE: usize = 64 << 10;
 /// The size of a huge page, on most systems.
 pub const HUGE_PAGE: usize = 2 << 20;
 
-/// It starts as zeros, and takes pages only as they are used.
+/// A mapping that a node's ranks share. It starts as zeros, and its pages are allocated only as they are used.
 pub struct SharedMemory {
-    /// The addresses that it holds. The file is mapped from their first multiple of a huge page.
+    /// The start of the reserved address range. The file is mapped at the first huge-page boundary in it.
     reserved: Address,
     reserved_len: usize,
 }
 
-// SAFETY: it is only a range of addresses, which any thread may use.
+// SAFETY: a mapping belongs to the process, so any thread may use or unmap it.
 unsafe impl Send for SharedMemory {}
-// SAFETY: as above.
+// SAFETY: the methods that take `&self` only compute addresses or call `madvise`; none reads or changes the contents.
 unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
@@ -44,7 +44,8 @@ impl SharedMemory {
 
     fn map(file: &File, len: usize) -> Result<Self, Errno> {
         let reserved_len = len + HUGE_PAGE;
-        // SAFETY: the system chooses the addresses, and the file replaces only some of those.
+        // SAFETY: the first mapping is at an address that the kernel chooses. The `MAP_FIXED` one lies inside it, since
+        // the extra `HUGE_PAGE` bytes cover the alignment.
         unsafe {
             let reserved =
                 mmap_anonymous(std::ptr::null_mut(), reserved_len, ProtFlags::empty(), MapFlags::PRIVATE)?;
@@ -69,15 +70,15 @@ impl SharedMemory {
         Address(self.reserved.0.map_addr(|address| address.next_multiple_of(HUGE_PAGE)))
     }
 
-    /// Gives pages to a range of bytes. Returns false if there is no memory for them, where touching them would have
-    /// raised `SIGBUS`.
+    /// Allocates the pages of a byte range now. Returns false if there is no memory for them, in which case touching
+    /// them would raise `SIGBUS`.
     pub fn populate(&self, bytes: Range<usize>) -> bool {
         let first = bytes.start / page_size() * page_size();
         // SAFETY: the advice changes the contents of no page.
         let outcome = unsafe {
             madvise(self.start().0.wrapping_add(first).cast(), bytes.end - first, Advice::LinuxPopulateWrite)
         };
-        // Linux before 5.14 lacks the call, and gives pages when they are touched.
+        // Linux before 5.14 rejects `MADV_POPULATE_WRITE` with `EINVAL`. The pages are then allocated at first touch.
         matches!(outcome, Ok(()) | Err(Errno::INVAL))
     }
 
@@ -90,7 +91,7 @@ impl SharedMemory {
             libc::madvise(self.start().0.wrapping_add(start).cast(), HUGE_PAGE, MADV_COLLAPSE)
         };
         for start in (bytes.start.div_ceil(HUGE_PAGE)..bytes.end / HUGE_PAGE).map(|page| page * HUGE_PAGE) {
-            // A range is only collapsed if it has a page already.
+            // `MADV_COLLAPSE` fails on a range with no pages, so populate one first.
             if !self.populate(start..start + 1) || collapse(start) != 0 {
                 break;
             }
@@ -107,7 +108,7 @@ impl Drop for SharedMemory {
 }
 
 fn anonymous_file(len: u64) -> Option<File> {
-    // Passing this limit raises a signal.
+    // Growing a file beyond `RLIMIT_FSIZE` would raise `SIGXFSZ`.
     if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < len) {
         return None;
     }

@@ -58,7 +58,8 @@ fn count_of(node: u32, list: &str) -> Option<u32> {
     count
 }
 
-/// `listed` has the node's ranks if Slurm started them. It may instead be about the launcher that Slurm started.
+/// Guesses the ranks on this node. `told` is the launcher's count of them, and this rank's index among them. `listed`
+/// is `SLURM_GTIDS`, which is used only if it fits: under `mpiexec` it may list the launcher's daemons instead.
 fn neighbours(rank: u32, ranks: u32, told: Option<(u32, u32)>, listed: Vec<u32>) -> Vec<u32> {
     let Some((count, place)) = told.filter(|&(count, _)| (1..ranks).contains(&count)) else {
         return (0..ranks).collect();
