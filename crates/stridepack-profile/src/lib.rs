@@ -42,7 +42,7 @@ pub struct Run {
     pub types: Vec<Type>,
 }
 
-/// The calls on one layout.
+/// The calls that used one datatype layout.
 #[derive(Serialize, Deserialize)]
 pub struct Type {
     /// The type's notation, with long lists truncated.
@@ -50,7 +50,7 @@ pub struct Type {
     /// The first few places in the program that committed it, such as `setup (halo.c:12)`. Older files lack it.
     #[serde(default)]
     pub places: Vec<String>,
-    /// The time spent on reading, committing and timing it, which counts against what its calls saved.
+    /// The time spent on decoding, committing and timing the type. It is subtracted from the time that its calls saved.
     pub seconds_preparing: f64,
     /// One for each kind of call and outcome.
     pub tallies: Vec<Tally>,
@@ -61,9 +61,9 @@ pub struct Type {
 pub struct Tally {
     /// Such as `send` or `file read`.
     pub kind: String,
-    /// Why they were passed through, or `None` if they were converted.
+    /// Why the calls were passed to the MPI unconverted, or `None` if they were converted.
     pub reason: Option<String>,
-    /// Each block of a collective counts as one.
+    /// The number of calls. Each block of a collective counts as one.
     pub calls: u64,
     /// The size of their data.
     pub bytes: u64,
