@@ -1,8 +1,8 @@
 //! Lets a recursion over a deeply nested type run in a thread whose stack is small.
 //!
 //! OpenMP workers, user-level threads and MPI progress threads may have as little as 64 KiB, and a type may be nested
-//! 256 deep. So a deep recursion moves to a spare stack, which each thread maps at its first need and then keeps.
-//! The choice goes by depth alone: what is left of a user-level thread's stack cannot be found out.
+//! 256 deep. So a deep recursion moves to a spare stack, which each thread maps on first use and then keeps. Depth
+//! alone decides, because the space left on a user-level thread's stack cannot be queried.
 //!
 //! This crate is internal to stridepack, and promises nothing to other users.
 
@@ -11,8 +11,8 @@ pub const SHALLOW: usize = 12;
 
 /// Runs `work` on a stack that has room for any legal type, unless `levels` is at most [`SHALLOW`].
 ///
-/// Call it round a recursion whose depth is known, or at each level of one whose depth is not, with the levels
-/// entered so far. Once warm, a switch of stacks takes a few nanoseconds and allocates nothing.
+/// If a recursion's depth is known, wrap all of it and pass that depth. Otherwise call this at each level, with the
+/// current depth. After the first, a switch of stacks takes a few nanoseconds and allocates nothing.
 #[inline(always)]
 pub fn with_room_for<R>(levels: usize, work: impl FnOnce() -> R) -> R {
     if levels <= SHALLOW { work() } else { spare::run(work) }
@@ -32,13 +32,13 @@ mod spare {
         static IS_IN_USE: Cell<bool> = const { Cell::new(false) };
     }
 
-    /// The thread's spare stack, which goes back to it even after a panic.
+    /// Holds the spare stack while it is in use, and returns it to the thread when dropped, even on a panic.
     struct Lease(Option<DefaultStack>);
 
     impl Drop for Lease {
         fn drop(&mut self) {
             IS_IN_USE.set(false);
-            // A thread that is exiting keeps nothing, and the stack is unmapped here.
+            // `try_with` fails if the thread is exiting. The stack is then unmapped with the lease.
             let _ = STACK.try_with(|stack| stack.set(self.0.take()));
         }
     }
@@ -52,7 +52,7 @@ mod spare {
         let kept = STACK.try_with(Cell::take).ok().flatten();
         match &mut Lease(kept.or_else(|| DefaultStack::new(BYTES).ok())).0 {
             Some(stack) => corosensei::on_stack(stack, work),
-            // With no address space left for a spare, the caller's stack is the best there is.
+            // The spare stack could not be mapped, so fall back to the caller's.
             None => work(),
         }
     }
