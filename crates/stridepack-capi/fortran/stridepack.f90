@@ -21,13 +21,13 @@ module stridepack
   integer, parameter, public :: spk_sum = 33, spk_min = 34, spk_max = 35, spk_prod = 36, spk_band = 40, &
     spk_bor = 41, spk_bxor = 42, spk_land = 48, spk_lor = 49, spk_lxor = 50, spk_replace = 60
 
-  ! A layout that is kept. It frees itself, and assignment shares it.
+  ! A reusable datatype, like an MPI datatype. It is reference-counted: assignment shares it, and it frees itself.
   type, public :: spk_datatype
     private
-    ! As spk_type_c2f gives it, or 0.
+    ! The integer handle from spk_type_c2f, or 0 if the type has not been made.
     integer(c_int32_t) :: handle = 0
-    ! The address of the variable that holds a reference. Fortran also copies values without assignment, as in an array
-    ! constructor, and such a copy must not release that reference.
+    ! The address of the variable that owns the reference. Fortran also copies values without calling `assign`, as in an
+    ! array constructor. Such a copy has another address, so its finaliser does not release the reference.
     integer(c_intptr_t) :: holder = 0
   contains
     procedure :: pack => pack_items, unpack => unpack_items
@@ -43,8 +43,8 @@ module stridepack
     spk_integer4 = spk_datatype(721), spk_integer8 = spk_datatype(729), spk_real4 = spk_datatype(722), &
     spk_real8 = spk_datatype(730), spk_complex8 = spk_datatype(731), spk_complex16 = spk_datatype(739)
 
-  ! A planned exchange between MPI ranks. Each call takes the arrays, since a compiler may pass copies of them: one for
-  ! each halo, and otherwise each that the rank has followed by the one that it wants. Assignment does not copy a plan.
+  ! A planned exchange between MPI ranks. Every call takes the arrays again, since a compiler may pass temporary copies.
+  ! For a halo plan, pass each array; otherwise pass pairs: has, wants, has2, wants2. Assignment does not copy a plan.
   type, public :: spk_exchange
     private
     type(c_ptr) :: handle = c_null_ptr
@@ -236,9 +236,9 @@ module stridepack
   integer(c_int), parameter :: contiguous_combiner = 2, vector_combiner = 3, indexed_combiner = 5, &
     indexed_block_combiner = 7, struct_combiner = 9, subarray_combiner = 10, resized_combiner = 12
   integer, parameter :: fortran_order = 1
-  ! In place of an operation.
+  ! Passed as `op` to ask for a pack or a cast. No reduction has these values.
   integer(c_int), parameter :: packing = 0, casting = 1
-  ! What a call does with a plan.
+  ! The `step` argument of c_exchange.
   integer(c_int), parameter :: running = 0, starting = 1, waiting = 2, freeing = 3
 
   ! What the library has learnt of this compiler's array descriptors. Threads that race to set it store equal results.
@@ -246,8 +246,8 @@ module stridepack
 
 contains
 
-  ! The next four are plain procedures, since gfortran makes wrong descriptors for some sections in a call to a bind(c)
-  ! one.
+  ! The public procedures below wrap the C functions instead of being bind(c) interfaces themselves, since gfortran
+  ! builds wrong descriptors for some sections in a direct call to a bind(c) procedure.
 
   ! Gathers a section into the start of a contiguous buffer, in array element order. The buffer has the section's type,
   ! or is one-byte integers or characters. A buffer of a derived type needs `as_bytes`.
@@ -261,7 +261,7 @@ contains
                          is_true(as_bytes)), ierror)
   end subroutine
 
-  ! The reverse. With `op`, such as spk_sum, each value is combined with the one in the section.
+  ! The reverse of spk_pack. With `op`, such as spk_sum, each value is combined with the one in the section.
   subroutine spk_unpack(buffer, section, op, ierror, as_bytes)
     type(*), dimension(..), intent(in), target :: buffer
     type(*), dimension(..), intent(inout), target :: section
@@ -293,7 +293,7 @@ contains
     if (is_ready(ierror)) call report(reshaped(from, to, casting, .false._c_bool, order), ierror)
   end subroutine
 
-  ! Sets the most threads for one large call, in place of STRIDEPACK_THREADS, for the whole process.
+  ! Sets the maximum number of threads that one large call may use, for the whole process. Overrides STRIDEPACK_THREADS.
   subroutine spk_set_threads(threads, ierror)
     integer, intent(in) :: threads
     integer, optional, intent(out) :: ierror
@@ -336,9 +336,9 @@ contains
     end if
   end function
 
-  ! Plans to fill the ghost cells of up to eight arrays, which have so many `ghosts` at both ends of each dimension. The
-  ! first element inside them has the global indices `starts`. `periods` has each dimension's global length if it is
-  ! periodic, and 0 if not. `comm` is a type(MPI_Comm), or an integer; all its ranks make the call.
+  ! Plans a halo exchange for up to eight arrays. `ghosts` is the number of ghost cells at each end of each dimension,
+  ! and `starts` the global indices of the first interior element. `periods` has each dimension's global length if it is
+  ! periodic, and 0 if not. Collective over `comm`, which is a type(MPI_Comm) or an integer.
   subroutine spk_plan_halo(plan, comm, a, starts, ghosts, periods, a2, a3, a4, a5, a6, a7, a8, as_bytes, ierror)
     type(spk_exchange), intent(inout) :: plan
     type(*), intent(in) :: comm
@@ -353,9 +353,10 @@ contains
     call make_plan(plan, comm, [counted(periods), counted(starts), counted(ghosts)], as_bytes, ierror)
   end subroutine
 
-  ! Plans to move up to four global arrays from the parts that the ranks have to the parts that they want. A side's lists
-  ! are in the order of its own dimensions: the global indices of its first element, the global axis along which each
-  ! runs and, if it is block-cyclic, the elements in a block and the ranks to which blocks are dealt.
+  ! Plans to redistribute up to four global arrays: each rank holds the part `has` and receives the part `wants`. Each
+  ! list has an entry for each dimension of the local array. `*_starts` is the global index of its first element, and
+  ! `*_axes` the global axis that the dimension runs along. For a block-cyclic part, `*_blocks` is the block size and
+  ! `*_grid` the number of ranks along that dimension.
   subroutine spk_plan_exchange(plan, comm, has, has_starts, wants, wants_starts, periods, has_axes, wants_axes, &
                                has_blocks, has_grid, wants_blocks, wants_grid, has2, wants2, has3, wants3, has4, wants4, &
                                as_bytes, ierror)
@@ -385,7 +386,7 @@ contains
     call report(c_plan(comm, size(lists, kind=c_size_t), lists, is_true(as_bytes), plan%handle), ierror)
   end subroutine
 
-  ! A list's length, and then its entries less `origin`. One that is absent is empty.
+  ! Encodes a list for c_plan: its length, then each entry minus `origin`. An absent list is encoded as empty.
   function counted(list, origin) result(words)
     integer, optional, intent(in) :: list(:), origin
     integer(long), allocatable :: words(:)
@@ -394,7 +395,7 @@ contains
     if (present(origin)) words(2:) = words(2:) - origin
   end function
 
-  ! Gives the library the arrays of its next call.
+  ! Passes the arrays to the library one at a time. It keeps them, per thread, for the next c_plan or c_exchange.
   subroutine give(a, a2, a3, a4, a5, a6, a7, a8)
     type(*), dimension(..), target :: a
     type(*), dimension(..), optional, target :: a2, a3, a4, a5, a6, a7, a8
@@ -413,8 +414,8 @@ contains
     call c_give(compiler, array, rank_of(array))
   end subroutine
 
-  ! Fills the parts that the rank wants. With `backwards`, such as spk_sum, it combines each of their elements into the
-  ! rank that has it instead. The arrays have the shapes and strides of those that the plan was made with.
+  ! Runs the exchange, filling the ghost cells or `wants`. With `backwards`, such as spk_sum, data flows the other way
+  ! and is reduced into the rank that owns it. The arrays must have the shapes and strides that the plan was made with.
   subroutine run_plan(self, a, a2, a3, a4, a5, a6, a7, a8, backwards, ierror)
     class(spk_exchange), intent(inout) :: self
     type(*), dimension(..), target :: a
@@ -426,7 +427,7 @@ contains
     call report(c_exchange(self%handle, running, merge(operation(backwards), 0_c_int, present(backwards))), ierror)
   end subroutine
 
-  ! Starts such a run. Until its wait, write nothing that it reads, and use nothing that it writes.
+  ! The nonblocking form of `run`. Until `wait`, do not write the elements being sent or use those being received.
   subroutine start_plan(self, a, a2, a3, a4, a5, a6, a7, a8, backwards, ierror)
     class(spk_exchange), intent(inout) :: self
     type(*), dimension(..), target :: a
@@ -438,7 +439,7 @@ contains
     call report(c_exchange(self%handle, starting, merge(operation(backwards), 0_c_int, present(backwards))), ierror)
   end subroutine
 
-  ! Ends the run that was started on these arrays.
+  ! Completes the run that `start` began. Pass the same arrays.
   subroutine wait_for_plan(self, a, a2, a3, a4, a5, a6, a7, a8, ierror)
     class(spk_exchange), intent(inout) :: self
     type(*), dimension(..), target :: a
@@ -455,7 +456,7 @@ contains
     call report(c_exchange(self%handle, freeing, 0_c_int), ierror)
   end subroutine
 
-  ! This rank's peers, bytes and routes.
+  ! Describes this rank's peers, with the bytes exchanged and the transport used for each.
   function describe_plan(self) result(text)
     class(spk_exchange), intent(in) :: self
     character(:), allocatable :: text
@@ -466,8 +467,8 @@ contains
     text = text(:length)
   end function
 
-  ! Zeroed memory that the node's other ranks can read, for c_f_pointer. Every rank of `comm` calls this with its own size,
-  ! and later spk_shared_free(memory).
+  ! Allocates zeroed memory that the node's other ranks can read; map it with c_f_pointer. Collective over `comm`,
+  ! though the sizes may differ. Every rank later calls spk_shared_free(memory).
   subroutine spk_shared_alloc(comm, bytes, memory, ierror)
     type(*), intent(in) :: comm
     integer(long), intent(in) :: bytes
@@ -477,7 +478,7 @@ contains
     call report(c_shared_alloc(comm, bytes, memory), ierror)
   end subroutine
 
-  ! The cause and the fix of this thread's last failure.
+  ! The message of this thread's last failure, which gives the cause and the fix.
   function spk_last_error() result(message)
     character(:), allocatable :: message
     character(kind=c_char), pointer :: letters(:)
@@ -497,7 +498,8 @@ contains
     call finish(code, made, newtype, ierror)
   end subroutine
 
-  ! A section of a contiguous array, as in spk_type_section(a, a(1, :, :), face). It applies to any array like `a`.
+  ! The datatype of a section of a contiguous array, as in spk_type_section(a, a(1, :, :), face). It can be used on any
+  ! array with the type and shape of `a`.
   subroutine spk_type_section(array, section, newtype, ierror)
     type(*), dimension(..), intent(in), target :: array, section
     type(spk_datatype), intent(inout) :: newtype
@@ -529,7 +531,7 @@ contains
     if (present(c6)) call add_part(record, c6, parts, n, code)
     if (present(c7)) call add_part(record, c7, parts, n, code)
     if (present(c8)) call add_part(record, c8, parts, n, code)
-    ! Each part has its displacement within it, and the bounds of the record.
+    ! Each part already includes its offset in the record and has the record's bounds, so all displacements are 0.
     if (code == spk_ok) then
       call construct(struct_combiner, int([n, (1, i=1, n), (0, i=1, n)], long), parts(:n), newtype, ierror)
     else
@@ -636,7 +638,7 @@ contains
     if (is_ready(ierror)) call report(moved(self, array, buffer, count), ierror)
   end subroutine
 
-  ! The reverse. With `op`, each value is combined with the one in the array.
+  ! The reverse of `pack`. With `op`, each value is combined with the one in the array.
   subroutine unpack_items(self, buffer, array, count, op, ierror)
     class(spk_datatype), intent(in) :: self
     type(*), dimension(..), intent(in) :: buffer
@@ -653,7 +655,7 @@ contains
     integer, optional, intent(in) :: count
     integer(c_int), optional, intent(in) :: op
     integer(long), target :: given
-    ! A null pointer is an absent argument.
+    ! A disassociated pointer is passed as an absent optional argument.
     integer(long), pointer :: items
     nullify (items)
     if (present(count)) then
@@ -732,7 +734,7 @@ contains
     call finish(code, made, newtype, ierror)
   end subroutine
 
-  ! Ends a constructor, whose C function has returned `code`.
+  ! Finishes a constructor: reports its `code`, and on success stores the new type in `newtype`.
   subroutine finish(code, made, newtype, ierror)
     integer(c_int), value :: code
     type(c_ptr), intent(in) :: made
@@ -778,7 +780,8 @@ contains
     if (present(flag)) is_true = flag
   end function
 
-  ! Negated if the last dimension is empty, which gfortran 11 describes as it does an assumed size.
+  ! The array's rank, negated if its last dimension is empty. gfortran 11 writes the same descriptor for an empty last
+  ! dimension as for an assumed-size array, so the library needs the sign to tell them apart.
   integer(c_int) function rank_of(array)
     type(*), dimension(..), intent(in) :: array
     rank_of = int(rank(array), c_int)
@@ -786,15 +789,16 @@ contains
     if (ubound(array, rank_of) == 0) rank_of = -rank_of
   end function
 
-  ! Whether the library can read this compiler's descriptors. If not, that has been reported.
+  ! Has the library learn this compiler's descriptors at first use. On failure, reports it and returns false.
   logical function is_ready(ierror)
     integer, optional, intent(out) :: ierror
     if (.not. c_associated(compiler)) call report(introduce(), ierror)
     is_ready = c_associated(compiler)
   end function
 
-  ! Shows the library an array of known extents and strides, and then two arrays of each intrinsic type and kind, the
-  ! commonest first. A compiler that has fewer kinds shows its last one again.
+  ! The layout of an array descriptor varies by compiler, so the library infers it from samples: an array of known
+  ! extents and strides, then two arrays of each intrinsic type and kind. The commonest come first, since they are
+  ! searched in order. A compiler with fewer kinds repeats its last one.
   integer(c_int) function introduce() result(code)
     integer, parameter :: r(6) = real_kinds(min([1, 2, 3, 4, 5, 6], size(real_kinds)))
     integer, parameter :: i(5) = integer_kinds(min([1, 2, 3, 4, 5], size(integer_kinds)))
@@ -834,7 +838,7 @@ contains
     code = c_conclude(made)
     if (code == spk_ok) compiler = made
   contains
-    ! The samples take the same route as a program's arrays.
+    ! Passes the samples through assumed-type dummies, so that they get the same descriptors as a user's arrays.
     subroutine show(class, digits, first, second)
       character, intent(in) :: class
       integer, intent(in) :: digits

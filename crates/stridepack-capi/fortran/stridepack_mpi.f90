@@ -66,7 +66,8 @@ contains
     mpi_type = made%MPI_VAL
   end subroutine
 
-  ! A number of a default kind gets MPI's name for that kind, which is what the other end of a message will use.
+  ! Looks up a predefined MPI datatype by name. A number of a default kind maps to Fortran's default name, such as
+  ! MPI_INTEGER for MPI_INT32_T, because that is what the peer's matching call will use.
   integer(c_int) function predefined(letters, length, handle) bind(c, name='spk_fortran_mpi_predefined')
     character(kind=c_char), intent(in) :: letters(*)
     integer(c_size_t), value :: length

@@ -115,7 +115,7 @@ template <class V> auto *first_of(V &view) {
     }
 }
 
-/// With its `const`, if it has one.
+/// The element type of a view, including any `const`.
 template <class V> using ElementOf = std::remove_pointer_t<decltype(first_of(std::declval<V &>()))>;
 template <class V> using ValueOf = std::remove_cv_t<ElementOf<V>>;
 
@@ -125,11 +125,12 @@ constexpr bool is_complex = std::is_same_v<T, std::complex<Real>> || std::is_sam
 template <class T>
 constexpr bool is_plain_data = std::is_trivially_copyable_v<T> || is_complex<T, float> || is_complex<T, double> || is_complex<T, long double>;
 
-/// The accessor that an mdspan has by default. The standard's header is not needed to name it.
+/// Deduces the default accessor of an mdspan-like type, without including <mdspan>. It is only used in `decltype`.
 template <template <class...> class Mdspan, class T, class Extents, class Layout, class Own>
 typename Mdspan<T, Extents>::accessor_type default_accessor(const Mdspan<T, Extents, Layout, Own> &);
 
-/// An accessor that only promises something, as an aligned one does, names the default one as its offset policy.
+/// Detects an accessor that reads memory as the default one does. One that only adds a guarantee, such as
+/// `aligned_accessor`, has the default accessor as its `offset_policy`.
 template <class V>
 using HasPlainAccessor =
     std::enable_if_t<std::is_same_v<typename Accessor<V>::offset_policy, decltype(default_accessor(std::declval<V &>()))> &&
@@ -179,10 +180,10 @@ template <class T> spk_type *predefined() {
 template <class T> const spk_type *element_handle();
 template <class T> const spk_type *held_handle();
 
-/// Marks a view whose own elements are not what is moved: a datatype's memory, or packed data.
+/// A tag for a view that is used as a buffer: either the memory that a datatype selects from, or packed data.
 struct AsBuffer {};
 
-/// A view as the C library takes it.
+/// Converts any C++ view to an `spk_view`, and owns the lengths and strides that it points to.
 class Described {
 public:
     template <class V> explicit Described(V &view) { describe(view, element_handle<ValueOf<V>>()); }
@@ -241,7 +242,7 @@ private:
 
     template <class V> void describe_kokkos(V &view) {
         static_assert(std::is_same_v<KokkosHostSpace<V>, typename V::memory_space>, "the view is not in the host's memory");
-        // Every kind of Kokkos view has this form of `stride`, which also stores the span.
+        // Every kind of Kokkos view has this overload of `stride`. It writes one extra entry, the span.
         std::size_t strides[max_rank] = {};
         view.stride(strides);
         for (std::size_t axis = 0; axis < rank_of(view); axis++) add_axis<ValueOf<V>>(view.extent(axis), strides[axis]);
@@ -260,7 +261,8 @@ private:
         }
     }
 
-    /// A mapping need not start at 0, and an accessor that derives from the default one may still have its own addresses.
+    /// Sets the address of the first element, since a layout mapping need not start at offset 0. Also checks the first
+    /// and last addresses, since an accessor derived from the default one may compute them differently.
     template <class V, std::size_t... Axes> void find_first(V &view, std::index_sequence<Axes...>) {
         if ((... || !lengths_[Axes])) return;
         using Index = decltype(view.extent(0));
@@ -318,8 +320,8 @@ template <class Target, class Packed> void scatter(Op op, const Packed &packed, 
 class Datatype {
 public:
     using List = std::vector<std::int64_t>;
-    /// Left out, it is 1, unless the memory is exactly several numbers, records or whole arrays of the type: then the call
-    /// asks for it.
+    /// An optional item count, 1 by default. If the memory holds exactly several numbers, records or whole arrays of
+    /// the type, leaving it out is an error, since moving only the first is probably a mistake.
     using Count = std::optional<std::size_t>;
 
     /// A type with no data.
@@ -382,7 +384,7 @@ public:
         return Datatype(made(spk_type_resized, item.handle(), lb, extent));
     }
 
-    // Moving copies too, so that a type is never left empty.
+    // There are no move operations: a move copies, so a moved-from type stays valid.
     Datatype(const Datatype &) = default;
     Datatype &operator=(const Datatype &) = default;
 
@@ -407,7 +409,7 @@ public:
         return text;
     }
 
-    /// Whether the two were described alike.
+    /// Whether both were built by the same constructors from the same arguments.
     friend bool operator==(const Datatype &a, const Datatype &b) { return a.notation() == b.notation(); }
     friend bool operator!=(const Datatype &a, const Datatype &b) { return !(a == b); }
 
@@ -419,7 +421,7 @@ public:
         return count.value_or(1) * static_cast<std::size_t>(size_);
     }
 
-    /// The reverse. The other bytes of `memory` are left unchanged.
+    /// The reverse of `pack`. The other bytes of `memory` are left unchanged.
     template <class Packed, class Memory>
     std::size_t unpack(const Packed &packed, Memory &&memory, Count count = {}, std::size_t origin = 0) const {
         accumulate(Op::replace, packed, memory, count, origin);
@@ -432,13 +434,14 @@ public:
         detail::scatter<Memory>(op, packed, items<Memory>(detail::Described(memory, detail::AsBuffer()), count, origin));
     }
 
-    /// Packs the items of `memory` that a buffer of 32- or 64-bit indices names. They may be new at each call.
+    /// Packs the items of `memory` at `indices`, a buffer of integers. No datatype is built, so they may change with
+    /// each call at no extra cost.
     template <class Memory, class Indices, class Packed>
     void pack_at(const Memory &memory, const Indices &indices, Packed &&packed) const {
         detail::gather(items_at(detail::Described(memory, detail::AsBuffer()), detail::Described(indices)), packed);
     }
 
-    /// The reverse. The items of a repeated index are combined in order.
+    /// The reverse of `pack_at`. The items of a repeated index are combined in order.
     template <class Packed, class Indices, class Memory>
     void unpack_at(const Packed &packed, const Indices &indices, Memory &&memory, Op op = Op::replace) const {
         detail::scatter<Memory>(op, packed, items_at(detail::Described(memory, detail::AsBuffer()), detail::Described(indices)));
@@ -527,7 +530,8 @@ template <class T> const spk_type *detail::element_handle() {
     return handle ? handle : datatype_of<T>().handle();
 }
 
-/// A datatype may pick members of a struct that cannot be moved whole, whose buffer is then raw memory.
+/// The element type of a buffer of T. If T cannot be moved whole, the buffer is described as raw bytes, so that a
+/// datatype can still select some of its members.
 template <class T> const spk_type *detail::held_handle() {
     if constexpr (has<Description, T> || (is_plain_data<T> && !std::is_pointer_v<std::remove_all_extents_t<T>>)) {
         return element_handle<T>();
@@ -543,14 +547,14 @@ template <class From, class To> void accumulate(Op op, const From &from, To &&to
     using Read = detail::ValueOf<const From>;
     using Written = detail::ValueOf<To>;
     static_assert(!std::is_const_v<detail::ElementOf<To>>, "the target is const");
-    // The library tells numbers apart, but sees two structs of one size as the same bytes.
+    // The C library checks that numbers match, but cannot distinguish two struct types of the same size.
     if (!std::is_same_v<Read, Written> && !detail::predefined<Read>() && !detail::predefined<Written>()) {
         throw Error(SPK_ERR_SIGNATURE, "the source and the target hold different types; use one type for both");
     }
     detail::check(spk_view_copy(static_cast<int>(op), detail::Described(from).get(), detail::Described(to).get()));
 }
 
-/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+/// Sets the maximum number of threads for one large call, for the whole process. Overrides `STRIDEPACK_THREADS`.
 inline void set_threads(int threads) { detail::check(spk_set_threads(threads)); }
 
 /// Copies a view into another of the same shape, and so changes its layout.
@@ -575,7 +579,7 @@ template <class From, class Packed> void pack(const From &from, Packed &&packed)
     detail::gather({detail::Described(from).get(), nullptr, nullptr, 0, nullptr}, packed);
 }
 
-/// The reverse.
+/// The reverse of `pack`. Each element is combined with the one in the view by `op`.
 template <class Packed, class To> void unpack(const Packed &packed, To &&to, Op op = Op::replace) {
     detail::scatter<To>(op, packed, {detail::Described(to).get(), nullptr, nullptr, 0, nullptr});
 }

@@ -3,7 +3,7 @@
 #ifndef STRIDEPACK_MPI_H
 #define STRIDEPACK_MPI_H
 
-/* MPI's own constants may be C casts. */
+/* MPI's constants may expand to C casts, which must not trip a C++ program's -Wold-style-cast. */
 #if defined(__cplusplus) && defined(__GNUC__) && __INCLUDE_LEVEL__
 #pragma GCC system_header
 #endif
@@ -18,9 +18,9 @@
 extern "C" {
 #endif
 
-/* A plan moves a global array from the parts that the ranks have to the parts that they want. Every rank of the
- * communicator makes it, runs it and frees it, in the same order. If making it fails, every rank gets the same error. The
- * arrays must outlive the plan; the views and the lists need not. */
+/* A plan that redistributes a global array: each rank holds one part (`has`) and receives another (`wants`). Creating,
+ * running and freeing a plan are collective. If creation fails, every rank gets the same error. The arrays must outlive
+ * the plan; the views and the lists need not. */
 typedef struct spk_exchange spk_exchange;
 
 /* A view, and where it lies in the global array. Each list has an entry for each of the view's axes. */
@@ -28,9 +28,9 @@ typedef struct spk_part {
     const spk_view *view;
     /* The global indices of its first element. */
     const int64_t *starts;
-    /* Null, or the global axis along which each of its own runs. */
+    /* Null, or for each axis of the view, the global axis that it runs along. */
     const int64_t *axes;
-    /* Both null, or for a block-cyclic part: the elements in a block, and the ranks to which blocks are dealt. */
+    /* Both null, or for a block-cyclic part: the block size, and the number of ranks, along each axis. */
     const int64_t *blocks, *grid;
 } spk_part;
 
@@ -43,36 +43,37 @@ int spk_exchange_create(MPI_Comm comm, const spk_view *has, const int64_t *has_s
 int spk_exchange_create_parts(MPI_Comm comm, size_t count, const spk_part *has, const spk_part *wants,
                               const int64_t *periods, spk_exchange **out);
 
-/* Fills the ghost cells of `count` arrays, which have so many `ghosts` at both ends of each axis. The first element inside
- * them has the global indices `starts`. */
+/* Plans a halo exchange for `count` arrays. `ghosts` is the number of ghost cells at each end of each axis, and
+ * `starts` the global indices of the first interior element. */
 int spk_exchange_create_halo(MPI_Comm comm, size_t count, const spk_view *arrays, const int64_t *starts,
                              const int64_t *ghosts, const int64_t *periods, spk_exchange **out);
 
-/* On return, this rank may use both arrays. */
+/* Runs the exchange, and blocks until this rank may use its arrays again. */
 int spk_exchange_run(spk_exchange *plan);
 
-/* Combines each element that is wanted into the rank that has it, in a repeatable order. SPK_SUM adds ghost cells into
- * their owners, and SPK_REPLACE undoes a transpose. */
+/* Runs the exchange in reverse: each element of `wants` is reduced by `op` into the rank that owns it, in a
+ * deterministic order. SPK_SUM adds ghost cells into their owners, and SPK_REPLACE undoes a transpose. */
 int spk_exchange_run_backwards(spk_exchange *plan, int op);
 
-/* A run in two halves. Between them, write nothing that it reads, and use nothing that it writes. A start waits for no
- * other rank, but a wait may need the others to reach theirs. */
+/* Nonblocking runs. Until the wait, do not write the elements being sent or use those being received. A start never
+ * blocks on another rank, but a wait may block until the other ranks call theirs. */
 int spk_exchange_start(spk_exchange *plan);
 int spk_exchange_start_backwards(spk_exchange *plan, int op);
 int spk_exchange_wait(spk_exchange *plan);
 
-/* Later runs move these arrays, which have the layouts of those that the plan was made with: one view for each halo, and
- * otherwise each that it has followed by the one that it wants. Other ranks need not call this. */
+/* Makes later runs use other arrays, which must have the layouts that the plan was made with. For a halo plan, pass one
+ * view for each array; otherwise pass pairs, `has` then `wants`. This call is not collective. */
 int spk_exchange_set_arrays(spk_exchange *plan, size_t count, const spk_view *arrays);
 
-/* This rank's peers, bytes and routes, as text. The last three arguments are those of spk_type_notation. */
+/* Describes this rank's peers, with the bytes exchanged and the transport used for each. The last three arguments are
+ * those of spk_type_notation. */
 int spk_exchange_describe(const spk_exchange *plan, char *buffer, size_t room, size_t *len);
 
-/* It ends any run that has started. `plan` may be null. */
+/* Frees a plan, after waiting for any run in progress. `plan` may be null. */
 void spk_exchange_free(spk_exchange *plan);
 
-/* Zeroed memory that the node's other ranks can read, so that an exchange takes one copy. Every rank of the communicator
- * calls each of these, and asks for its own size. */
+/* Allocates and frees zeroed memory that the node's other ranks can read, so that an exchange needs only one copy. Both
+ * calls are collective, but each rank may ask for a different size. */
 int spk_shared_alloc(MPI_Comm comm, size_t bytes, void **out);
 void spk_shared_free(void *memory);
 
@@ -80,7 +81,7 @@ void spk_shared_free(void *memory);
 }
 #endif
 
-/* These four are the calls of an spk_mpi_library. An element that is not listed is built from simpler ones. */
+/* The callbacks of an spk_mpi_library follow. A predefined type that is not listed here is built from simpler ones. */
 static inline int spk_mpi_predefined(const char *name, size_t len, int32_t *out) {
 #define SPK_MPI_NAMED(handle) {#handle, handle}
     const struct {
@@ -204,7 +205,7 @@ public:
         return *this;
     }
 
-    /// It may outlive MPI_Finalize, as a local variable of `main` does.
+    /// Does nothing after MPI_Finalize, so the object may be a local variable of `main`.
     ~MpiDatatype() {
         int is_finalized = 0;
         MPI_Finalized(&is_finalized);
@@ -230,14 +231,14 @@ public:
         starts_ = std::move(starts);
     }
 
-    /// For a view that is stored with its axes in another order: the global axis along which each of its own runs. Its
-    /// other lists stay in its own order.
+    /// For a view that is stored with its axes permuted: the global axis that each of its axes runs along. `starts` and
+    /// the other lists stay in the view's axis order.
     Part &along(List axes) {
         axes_ = std::move(axes);
         return *this;
     }
 
-    /// Along each axis, `blocks` of so many elements are dealt to a `grid` of so many ranks.
+    /// Makes the part block-cyclic. For each axis, `blocks` is the block size and `grid` the number of ranks.
     Part &block_cyclic(List blocks, List grid) {
         blocks_ = std::move(blocks), grid_ = std::move(grid);
         return *this;
@@ -246,7 +247,8 @@ public:
 private:
     friend class Exchange;
 
-    /// Null if a list has the wrong length. The library then reports that on every rank, where a throw would hang the others.
+    /// Returns `starts`, or null if any list has the wrong length. The library then reports the error on every rank;
+    /// throwing here would leave the other ranks hanging in the collective call.
     const std::int64_t *starts_if_fits(const List &periods) const {
         for (const List *list : {&axes_, &blocks_, &grid_, &periods}) {
             if (!list->empty() && list->size() != view_.rank) return nullptr;
@@ -290,8 +292,8 @@ public:
         plan_.reset(plan);
     }
 
-    /// Fills the ghost cells of one view or more, which have so many `ghosts` at both ends of each axis. The first element
-    /// inside them has the global indices `starts`.
+    /// Plans a halo exchange for one view or more. `ghosts` is the number of ghost cells at each end of each axis, and
+    /// `starts` the global indices of the first interior element.
     template <class View, class... Others>
     static Exchange halo(MPI_Comm comm, View &&view, const List &starts, const List &ghosts, const List &periods = {},
                          Others &&...others) {
@@ -311,17 +313,17 @@ public:
     void start() { detail::check(spk_exchange_start(writing(1))); }
     void wait() { detail::check(spk_exchange_wait(plan_.get())); }
 
-    /// Combines each element that is wanted into the rank that has it.
+    /// Runs the exchange in reverse: each element of `wants` is reduced by `op` into the rank that owns it.
     void run_backwards(Op op) { detail::check(spk_exchange_run_backwards(writing(0), static_cast<int>(op))); }
     void start_backwards(Op op) { detail::check(spk_exchange_start_backwards(writing(0), static_cast<int>(op))); }
 
-    /// Later runs move these views, which have the layouts of the plan's own: one for each halo, and otherwise each that
-    /// it has followed by the one that it wants.
+    /// Makes later runs use other views, which must have the layouts that the plan was made with. For a halo plan, pass
+    /// one view for each array; otherwise pass pairs, `has` then `wants`.
     template <class... Views> void set_arrays(Views &&...views) {
         set_described({std::is_const_v<detail::ElementOf<Views>>...}, detail::Described(views)...);
     }
 
-    /// This rank's peers, bytes and routes.
+    /// Describes this rank's peers, with the bytes exchanged and the transport used for each.
     std::string describe() const {
         std::size_t len = 0;
         detail::check(spk_exchange_describe(plan_.get(), nullptr, 0, &len));
@@ -352,7 +354,7 @@ private:
     }
 
     std::unique_ptr<spk_exchange, Free> plan_;
-    /// Whether any view that it has is const, and any that it wants.
+    /// Whether any `has` view is const, and whether any `wants` view is.
     std::array<bool, 2> is_const_{};
     bool is_halo_ = false;
 };
