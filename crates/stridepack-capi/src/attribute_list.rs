@@ -38,7 +38,8 @@ fn check_callback(which: &str, status: c_int) -> Outcome {
 }
 
 unsafe fn delete<Owner>(owner: *const Owner, (key, value): &Attribute<Owner>) -> Outcome {
-    // SAFETY: the user gave this callback for such arguments.
+    // SAFETY: the user registered this callback with the key, and it gets back the user's own state and value. The
+    // caller passes a live `owner`.
     key.delete
         .map_or(Ok(()), |delete| check_callback("delete", unsafe { delete(owner, key.state.0, value.0) }))
 }
@@ -71,7 +72,7 @@ impl<Owner> Attributes<Owner> {
             all.extend(new.map(|value| (key.clone(), value)));
             old
         };
-        // SAFETY: the owner is live.
+        // SAFETY: the caller passes a live `owner`, which the delete callback may use.
         exchange(value)
             .map_or(Ok(()), |old| unsafe { delete(owner, &old) }.inspect_err(|_| _ = exchange(Some(old.1))))
     }
@@ -88,7 +89,8 @@ impl<Owner> Attributes<Owner> {
         let all = self.lock().clone();
         for (key, value) in all {
             let (Some(copy), mut copied, mut keep) = (key.copy, std::ptr::null_mut(), 0) else { continue };
-            // SAFETY: the user gave this callback for such arguments.
+            // SAFETY: the user registered this callback with the key, and it gets back the user's own state and value.
+            // The caller passes a live `owner`, and both outputs are locals.
             check_callback("copy", unsafe { copy(owner, key.state.0, value.0, &mut copied, &mut keep) })?;
             other.lock().extend((keep != 0).then_some((key, UserPointer(copied))));
         }

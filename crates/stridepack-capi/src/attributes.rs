@@ -61,7 +61,7 @@ pub unsafe extern "C" fn spk_key_create(
     })
 }
 
-/// Releases a key. Attributes that types still hold under it stay, and their callbacks still run. Null is ignored.
+/// Releases a key. Attributes already set with it remain, and their callbacks still run. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_key_free(key: *mut spk_key) {
     if !key.is_null() {
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn spk_key_free(key: *mut spk_key) {
     }
 }
 
-/// Attaches a value to a type, deleting the one that the key had.
+/// Attaches a value to a type, deleting any earlier value under the same key.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_set_attribute(
     r#type: *const spk_type,

@@ -66,7 +66,8 @@ pub unsafe extern "C" fn spk_cast_in_orders(
     to_count: usize,
     to: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handles and the items; the cast itself checks that they are apart.
+    // SAFETY: the header requires live types, readable items at `from` and writable items at `to`. The cast itself
+    // checks that they do not overlap.
     guard(|| unsafe {
         let orders = [byte_order(from_order)?, byte_order(to_order)?];
         let (reader, writer) = (spk_type::committed(from_type)?, spk_type::committed(to_type)?);

@@ -47,7 +47,8 @@ unsafe fn derive(
 /// Reads a type from its notation. The result is committed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_parse(notation: *const c_char, out: *mut *mut spk_type) -> c_int {
-    // SAFETY: the caller vouches for both pointers, and the handle is this function's until it is stored.
+    // SAFETY: the C caller passes a terminated string and a writable `out`; both are checked for null. Nothing else has
+    // the new handle yet, so it can be freed on failure.
     guard(|| unsafe {
         let place = self::out(out, "out")?;
         let handle = spk_type::handle_for(Datatype::parse(text(notation, "notation")?)?);
@@ -299,10 +300,11 @@ pub unsafe extern "C" fn spk_type_resized(
     unsafe { derive(item, out, |item| Ok(Datatype::resized(lb, extent, item)?)) }
 }
 
-/// As `MPI_Type_dup`: the new type has the attributes whose keys copy them.
+/// As `MPI_Type_dup`. Each attribute's copy callback decides whether the new type gets it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_dup(r#type: *const spk_type, out: *mut *mut spk_type) -> c_int {
-    // SAFETY: the caller vouches for both pointers, and the copy is this function's until it is stored.
+    // SAFETY: the C caller passes a live type and a writable `out`; both are checked for null. The copy is not returned
+    // until the end, so it can be freed on failure.
     guard(|| unsafe {
         let (place, original) = (self::out(out, "out")?, spk_type::resolve(r#type)?);
         let copy = spk_type::handle_for(Datatype::dup(&original.datatype)?);

@@ -97,7 +97,8 @@ pub unsafe extern "C" fn spk_converter_pack(
     packed: *mut c_void,
     packed_len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the converter, the items and the buffer.
+    // SAFETY: the header requires a live converter, readable items at `base`, and `packed_len` writable bytes that do
+    // not overlap them.
     guard(|| unsafe {
         let spk_converter { committed, converter } = object(converter, "converter")?;
         converter.pack(count, committed.source(count, base)?, packed_target(packed, packed_len)?)?;
@@ -114,7 +115,8 @@ pub unsafe extern "C" fn spk_converter_unpack(
     packed_len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the converter, the items and the buffer.
+    // SAFETY: the header requires a live converter, writable items at `base`, and `packed_len` readable bytes that do
+    // not overlap them.
     guard(|| unsafe {
         let spk_converter { committed, converter } = object(converter, "converter")?;
         converter.unpack(count, packed_source(packed, packed_len)?, committed.target(count, base)?)?;
@@ -149,7 +151,8 @@ pub unsafe extern "C" fn spk_pack_external32(
     packed: *mut c_void,
     packed_len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, readable items at `base`, and `packed_len` writable bytes that do not
+    // overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         committed.external32()?.pack(
@@ -170,7 +173,8 @@ pub unsafe extern "C" fn spk_unpack_external32(
     packed_len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, writable items at `base`, and `packed_len` readable bytes that do not
+    // overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         committed.external32()?.unpack(

@@ -27,7 +27,8 @@ pub unsafe extern "C" fn spk_cursor_for_packing(
     base: *const c_void,
     cursor: *mut *mut spk_cursor,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
+    // SAFETY: the header requires a live type, a null or writable `cursor`, and items that stay readable and unchanged
+    // while the cursor is used.
     guard(|| unsafe {
         let (place, committed) = (out(cursor, "cursor")?, spk_type::committed(r#type)?);
         place.write(boxed(spk_cursor(Direction::Pack(
@@ -45,7 +46,8 @@ pub unsafe extern "C" fn spk_cursor_for_unpacking(
     base: *mut c_void,
     cursor: *mut *mut spk_cursor,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers, and for the items for the cursor's life.
+    // SAFETY: the header requires a live type, a null or writable `cursor`, and items that stay writable until the
+    // cursor is freed.
     guard(|| unsafe {
         let (place, committed) = (out(cursor, "cursor")?, spk_type::committed(r#type)?);
         place.write(boxed(spk_cursor(Direction::Unpack(
@@ -55,7 +57,7 @@ pub unsafe extern "C" fn spk_cursor_for_unpacking(
     })
 }
 
-/// Packs up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
+/// Packs the next `len` bytes of the stream, or as many as remain. Stores that number in `*done` unless it is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_pack(
     cursor: *mut spk_cursor,
@@ -77,7 +79,7 @@ pub unsafe extern "C" fn spk_cursor_pack(
     })
 }
 
-/// Unpacks up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
+/// Unpacks the next `len` bytes of the stream, or as many as remain. Stores that number in `*done` unless it is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_unpack(
     cursor: *mut spk_cursor,
@@ -99,8 +101,8 @@ pub unsafe extern "C" fn spk_cursor_unpack(
     })
 }
 
-/// Writes out any bytes that an unpacking cursor has buffered, which it does for a transposing type until it has whole
-/// columns. Reaching the end of the stream and `spk_cursor_free` also flush.
+/// Writes out any bytes that an unpacking cursor has buffered. For a type that transposes, it buffers data until it has
+/// whole columns. Reaching the end of the stream and `spk_cursor_free` also flush.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_cursor_flush(cursor: *mut spk_cursor) -> c_int {
     guard(|| {

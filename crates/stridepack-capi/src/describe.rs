@@ -1,4 +1,4 @@
-//! A type as its arguments, as text, and as portable bytes.
+//! Describes a type: by its constructor's arguments, as text, or serialised for another process.
 
 use std::ffi::{c_char, c_int, c_void};
 

@@ -1,5 +1,5 @@
-//! The planned exchange. Its functions take an `MPI_Comm`, so `include/stridepack_mpi.h` declares them by hand. A
-//! communicator arrives as a word, whatever its type is in the program's MPI.
+//! The planned exchange. Its functions take an `MPI_Comm`, so `include/stridepack_mpi.h` declares them by hand.
+//! `MPI_Comm` is an `int` in some MPIs and a pointer in others; both arrive here as one machine word.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
@@ -24,7 +24,7 @@ pub struct spk_part {
     grid: *const i64,
 }
 
-/// By the address of each.
+/// The live allocations of `spk_shared_alloc`, by start address, so that `spk_shared_free` can find them.
 static ALLOCATIONS: Mutex<BTreeMap<usize, SharedBytes>> = Mutex::new(BTreeMap::new());
 
 impl From<Error> for Failure {
@@ -45,7 +45,7 @@ impl From<Error> for Failure {
     }
 }
 
-/// This rank's bad argument, for all the ranks to report.
+/// Converts a local argument error for the collective call, which reports it on every rank so that none hangs.
 pub(crate) fn for_all_ranks(failure: Failure) -> Error {
     ErrorKind::Argument.because(failure.message())
 }
@@ -73,7 +73,7 @@ unsafe fn starts_of<'a>(starts: *const i64, rank: usize) -> Outcome<&'a [i64]> {
 }
 
 /// # Safety
-/// The part is as the header describes it.
+/// The part's view is null or valid, and each of its lists is null or has an entry for each of the view's axes.
 unsafe fn placed<'a>(part: &spk_part, name: &str) -> Outcome<Placed<'a>> {
     // SAFETY: each list has an entry for each axis.
     unsafe {
@@ -179,7 +179,8 @@ pub unsafe extern "C" fn spk_exchange_run_backwards(plan: *mut Plan, op: c_int) 
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_exchange_start(plan: *mut Plan) -> c_int {
-    // SAFETY: as above, and the header says what may be done before the wait.
+    // SAFETY: the header requires a live plan whose arrays stay valid, and forbids conflicting use of them until the
+    // wait.
     guard(|| unsafe { Ok(object_mut(plan, "plan")?.start(Flow::Forwards, Op::Replace)?) })
 }
 

@@ -9,7 +9,8 @@ use crate::arguments::{object, out};
 use crate::handle::spk_type;
 use crate::status::{Failure, Outcome, SPK_ERR_CALLBACK, SPK_ERR_LIMIT, guard};
 
-/// What `spk_type_export` needs of an MPI. Handles are Fortran's, and a call that returns `int` returns 0 on success.
+/// The callbacks and constants through which `spk_type_export` uses an MPI. Datatypes are passed as Fortran integer
+/// handles (`MPI_Type_c2f`), and a callback that returns `int` returns 0 on success.
 #[repr(C)]
 pub struct spk_mpi_library {
     /// Finds the predefined type whose name, such as "MPI_INT", has `len` characters. It fails if there is none.
@@ -33,7 +34,7 @@ pub struct spk_mpi_library {
     pub distributions: [c_int; 4],
 }
 
-/// It releases every type that it has constructed, when it is dropped.
+/// Builds MPI datatypes through the callbacks. Dropping it frees every handle that is still in `made`.
 struct Exporter<'a> {
     library: &'a spk_mpi_library,
     made: Vec<i32>,
@@ -56,12 +57,13 @@ fn succeeded(code: c_int, purpose: std::fmt::Arguments) -> Outcome {
 impl Exporter<'_> {
     fn measure(&self, handle: i32) -> Outcome<[i64; 3]> {
         let mut measures = [0; 3];
-        // SAFETY: the caller of `spk_type_export` vouches for its functions, and this one stores three numbers.
+        // SAFETY: the caller of `spk_type_export` supplies valid callbacks, and `measures` has room for the three
+        // numbers that this one stores.
         let code = unsafe { callback(self.library.measure)?(handle, measures.as_mut_ptr()) };
         succeeded(code, format_args!("measure a type")).map(|()| measures)
     }
 
-    /// An argument's numbers, with MPI's own constants.
+    /// Flattens an argument to integers, translating orders and distributions to this MPI's constants.
     fn numbers(&self, argument: &MpiArgument) -> Vec<i64> {
         let spk_mpi_library { orders, distributions, .. } = self.library;
         match argument {
@@ -84,7 +86,8 @@ impl MpiLibrary for Exporter<'_> {
 
     fn predefined(&mut self, element: Predefined) -> Outcome<Option<i32>> {
         let (name, mut handle) = (element.mpi_name(), 0);
-        // SAFETY: as in `measure`.
+        // SAFETY: the caller of `spk_type_export` supplies valid callbacks. The name is passed with its length, and
+        // `handle` is a local.
         let is_found =
             unsafe { callback(self.library.predefined)?(name.as_ptr().cast(), name.len(), &mut handle) } == 0;
         Ok((is_found && self.measure(handle)?[2] == element.size() as i64).then_some(handle))
@@ -111,7 +114,8 @@ impl MpiLibrary for Exporter<'_> {
             c_int::try_from(integer).map_err(|_| Failure::new(SPK_ERR_LIMIT, &message()))
         };
         let (integers, mut handle) = (integers.iter().map(narrow).collect::<Outcome<Vec<_>>>()?, 0);
-        // SAFETY: as in `measure`; these are the lists of this constructor, and an `isize` has 64 bits.
+        // SAFETY: the caller of `spk_type_export` supplies valid callbacks. The lists are those that `combiner` takes,
+        // and `isize` has the layout of `i64` on every supported target.
         let code = unsafe {
             let construct = callback(self.library.construct)?;
             construct(
@@ -135,7 +139,7 @@ impl MpiLibrary for Exporter<'_> {
 impl Drop for Exporter<'_> {
     fn drop(&mut self) {
         if let Some(release) = self.library.release {
-            // SAFETY: as in `measure`; each handle is one that `construct` made.
+            // SAFETY: the caller of `spk_type_export` supplies valid callbacks, and each handle came from `construct`.
             self.made.iter().for_each(|&handle| unsafe { release(handle) });
         }
     }
@@ -154,7 +158,7 @@ pub unsafe extern "C" fn spk_type_export(
         let (place, datatype) = (self::out(out, "out")?, &spk_type::resolve(r#type)?.datatype);
         let mut exporter = Exporter { library: object(library, "library")?, made: Vec::new() };
         let built = build_mpi_datatype(datatype, &mut exporter)?;
-        // The result is always a type of its own, which the caller can free.
+        // The caller will free the result, so duplicate it if it is not a type that we made, such as a predefined one.
         if exporter.made.last() != Some(&built) {
             exporter.construct(Combiner::Dup, &[], &[built])?;
         }

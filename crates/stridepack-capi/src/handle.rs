@@ -14,7 +14,7 @@ use crate::attribute_list::Attributes;
 use crate::checked;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, guard};
 
-/// No object lies in the first page, so smaller handles are constants.
+/// Nothing is allocated in the first page of memory, so a handle below this is a predefined constant, not a pointer.
 pub(crate) const FIRST_POINTER: usize = 4096;
 
 /// A datatype. The predefined ones are the `SPK_` constants above, which need no freeing.
@@ -163,7 +163,7 @@ impl CommittedType {
     }
 }
 
-/// Optimises a type now. Without this, that happens when it first moves data.
+/// Optimises a type now, like `MPI_Type_commit`. This is optional: a type is otherwise committed at its first use.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_type_commit(r#type: *const spk_type) -> c_int {
     // SAFETY: the caller passes a constant or a live handle.

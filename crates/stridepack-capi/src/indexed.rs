@@ -35,9 +35,9 @@ pub(crate) unsafe fn index_list<'a>(
     }
 }
 
-/// Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
-/// indices are of `index_type`, a predefined integer of 8 to 64 bits. They are read in place, so they may be new at
-/// each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
+/// Packs the items at `indices`, out of the `count` items at `base`; item `i` is `i` extents from `base`. There are
+/// `index_count` indices of `index_type`, a predefined integer of 8 to 64 bits. No datatype is built from them, so they
+/// may change with each call. They must not overlap the bytes written. An index out of range is `SPK_ERR_INDEX`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_pack_at(
     r#type: *const spk_type,
@@ -49,7 +49,8 @@ pub unsafe extern "C" fn spk_pack_at(
     packed: *mut c_void,
     packed_len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handles, the items, the indices and the buffer.
+    // SAFETY: the header requires live types, readable items, `index_count` aligned indices, and `packed_len` writable
+    // bytes that overlap neither.
     guard(|| unsafe {
         let (committed, indices) =
             (spk_type::committed(r#type)?, index_list(index_type, index_count, indices)?);
@@ -63,7 +64,7 @@ pub unsafe extern "C" fn spk_pack_at(
     })
 }
 
-/// The reverse of `spk_pack_at`. Where an index comes more than once, its last item stays.
+/// The reverse of `spk_pack_at`. If an index is repeated, the last item for it wins.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_unpack_at(
     r#type: *const spk_type,
@@ -104,7 +105,8 @@ pub unsafe extern "C" fn spk_accumulate_at(
     indices: *const c_void,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handles, the items, the indices and the buffer.
+    // SAFETY: the header requires live types, `packed_len` readable bytes, `index_count` aligned indices, and writable
+    // items that overlap neither.
     guard(|| unsafe {
         let (committed, indices) =
             (spk_type::committed(r#type)?, index_list(index_type, index_count, indices)?);

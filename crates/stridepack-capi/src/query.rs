@@ -55,7 +55,7 @@ pub const SPK_SIGNATURES_LONGER: c_int = 2;
 /// The signatures differ.
 pub const SPK_SIGNATURES_DIFFER: c_int = 3;
 
-/// Runs a query on a type and stores its result. An error message calls the `result` pointer `out`.
+/// Runs a query on a type and stores its result. Errors name `result` as `out`, which is its name in the header.
 pub(crate) unsafe fn query<T>(
     handle: *const spk_type,
     result: *mut T,

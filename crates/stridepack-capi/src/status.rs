@@ -45,7 +45,7 @@ pub const SPK_ERR_NO_GPU: c_int = 16;
 pub const SPK_ERR_GPU_MEMORY: c_int = 17;
 /// CUDA's driver failed.
 pub const SPK_ERR_CUDA: c_int = 18;
-/// An index that was given with the call names no item.
+/// An index in a call such as `spk_pack_at` is out of range.
 pub const SPK_ERR_INDEX: c_int = 19;
 
 thread_local! {

@@ -81,7 +81,8 @@ pub unsafe extern "C" fn spk_pack(
     packed: *mut c_void,
     packed_len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, readable items at `base`, and a writable packed buffer of the stated
+    // length that does not overlap them.
     unsafe {
         match spk_type::fast_path(r#type).filter(|_| !packed.is_null()) {
             Some(committed) => guard(|| {
@@ -126,7 +127,8 @@ pub unsafe extern "C" fn spk_unpack(
     packed_len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, writable items at `base`, and a readable packed buffer of the stated
+    // length that does not overlap them.
     unsafe {
         match spk_type::fast_path(r#type).filter(|_| !packed.is_null()) {
             Some(committed) => guard(|| {
@@ -171,7 +173,8 @@ pub unsafe extern "C" fn spk_pack_range(
     packed: *mut c_void,
     len: usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, readable items at `base`, and a writable packed buffer of the stated
+    // length that does not overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         Ok(committed.inner.pack_range(
@@ -193,7 +196,8 @@ pub unsafe extern "C" fn spk_unpack_range(
     len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, writable items at `base`, and a readable packed buffer of the stated
+    // length that does not overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         Ok(committed.inner.unpack_range(
@@ -215,7 +219,8 @@ pub unsafe extern "C" fn spk_accumulate(
     packed_len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, writable items at `base`, and a readable packed buffer of the stated
+    // length that does not overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         committed.inner.accumulate(
@@ -240,7 +245,8 @@ pub unsafe extern "C" fn spk_accumulate_range(
     len: usize,
     base: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handle, the items and the buffer.
+    // SAFETY: the header requires a live type, writable items at `base`, and a readable packed buffer of the stated
+    // length that does not overlap them.
     guard(|| unsafe {
         let committed = spk_type::committed(r#type)?;
         Ok(committed.inner.accumulate_range(
@@ -253,8 +259,8 @@ pub unsafe extern "C" fn spk_accumulate_range(
     })
 }
 
-/// Copies one layout straight into another with the same signature. The source may be the shorter, but a longer
-/// one is `SPK_ERR_TRUNCATE`. The two may interleave in one array; sharing a byte is `SPK_ERR_OVERLAP`.
+/// Copies one layout straight into another with the same type signature. The source may be shorter than the target; a
+/// longer one is `SPK_ERR_TRUNCATE`. The two may interleave in one array, but sharing a byte is `SPK_ERR_OVERLAP`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_copy(
     from_type: *const spk_type,
@@ -292,7 +298,8 @@ pub unsafe extern "C" fn spk_accumulate_copy(
     to: *mut c_void,
     copied: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the handles and the items; the copy itself checks that they are apart.
+    // SAFETY: the header requires live types, readable items at `from`, writable items at `to`, and a null or writable
+    // `copied`. The copy itself checks that the items do not overlap.
     guard(|| unsafe {
         let (reader, writer) = (spk_type::committed(from_type)?, spk_type::committed(to_type)?);
         let (source, target) = (reader.source(from_count, from)?, writer.target(to_count, to)?);
@@ -331,7 +338,8 @@ pub unsafe extern "C" fn spk_iov(
     filled: *mut usize,
     bytes: *mut usize,
 ) -> c_int {
-    // SAFETY: the caller vouches for the pointers; no byte of the items is touched.
+    // SAFETY: the header requires a live type, `room` entries at `segments`, and outputs that are null or writable.
+    // `base` is never dereferenced.
     guard(|| unsafe {
         let (committed, filled) = (spk_type::committed(r#type)?, out(filled, "filled")?);
         committed.check(count, base)?;
@@ -349,7 +357,7 @@ pub unsafe extern "C" fn spk_iov(
     })
 }
 
-/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+/// Sets the maximum number of threads for one large call, for the whole process. Overrides `STRIDEPACK_THREADS`.
 #[unsafe(no_mangle)]
 pub extern "C" fn spk_set_threads(threads: c_int) -> c_int {
     guard(|| Ok(engine::set_threads(threads.max(0) as usize)?))

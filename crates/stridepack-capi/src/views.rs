@@ -13,12 +13,12 @@ use crate::indexed::index_list;
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_LIMIT, guard};
 use crate::transfer::operation;
 
-/// An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
-/// layouts, so a call needs none to be built. If a view shares memory with the other side of a call, the result is as if
-/// the source had been read first.
+/// An array with any strides. It is packed with the last index fastest. No datatype is needed: each thread builds and
+/// caches those of its last 256 layouts. If a view shares memory with the other side of a call, the result is as if the
+/// source had been read first.
 #[repr(C)]
 pub struct spk_view {
-    /// Its first element. A call does not write to a source.
+    /// The address of the first element. It is written through only when the view is a target.
     pub data: *const c_void,
     /// The type of one element.
     pub element: *const spk_type,
@@ -35,12 +35,13 @@ pub struct spk_items {
     pub array: *const spk_view,
     /// The type of one item, or null for all the elements of `array`. The other members then do not apply.
     pub r#type: *const spk_type,
-    /// How many items there are. Null means one, but is an error if the array is exactly several numbers, records or
-    /// whole arrays of the type.
+    /// The number of items. Null means 1, except that it is an error if the array holds exactly several numbers,
+    /// records or whole arrays of the type, since moving only the first is probably a mistake.
     pub count: *const usize,
-    /// The byte of the array from which displacements count.
+    /// The byte offset in the array from which the type's displacements count.
     pub origin: i64,
-    /// Null, or a contiguous list of the items to move, as for `spk_pack_at`, among all that the array holds.
+    /// Null, or a contiguous list of the indices of the items to move, as for `spk_pack_at`. Any item in the array may
+    /// be named.
     pub indices: *const spk_view,
 }
 
@@ -48,7 +49,8 @@ pub struct spk_items {
 /// `view` is null, or its lists have `rank` entries and its handle is live.
 #[inline(always)]
 pub(crate) unsafe fn view_of<'a>(view: *const spk_view, name: &str) -> Outcome<View<'a>> {
-    // SAFETY: each pointer is checked for null, and is otherwise as the caller says.
+    // SAFETY: `object` and `array` refuse null. The caller guarantees `rank` entries in each list and a live element
+    // type.
     unsafe {
         let &spk_view { data, element, rank, lengths, strides } = object(view, name)?;
         if rank > MAX_DIMENSIONS {
@@ -114,7 +116,7 @@ pub unsafe extern "C" fn spk_view_cast(from: *const spk_view, to: *const spk_vie
 /// # Safety
 /// Each factor is null, or two numbers.
 pub(crate) unsafe fn scaling_of(alpha: *const f64, conjugate: c_int, beta: *const f64) -> Outcome<Scaling> {
-    // SAFETY: each is checked for null.
+    // SAFETY: `object` refuses null, and the caller guarantees two numbers behind any other pointer.
     let (&alpha, &beta) = unsafe { (object(alpha.cast(), "alpha")?, object(beta.cast(), "beta")?) };
     Ok(Scaling { alpha, beta, conjugates: conjugate != 0 })
 }
@@ -142,7 +144,7 @@ pub unsafe extern "C" fn spk_view_scale(
 /// `packed` is null, or has `len` bytes.
 #[inline(always)]
 unsafe fn raw_stream<'a>(packed: *mut c_void, len: usize) -> Outcome<Side<'a>> {
-    // SAFETY: this only checks for null.
+    // SAFETY: the caller guarantees `len` bytes. The `Target` is dropped unused: only its check for null is wanted.
     unsafe { packed_target(packed, len) }
         .map(|_| Side::Packed(Packed::whole(Buffer::bytes(packed.cast(), len))))
 }
@@ -179,7 +181,7 @@ pub unsafe extern "C" fn spk_view_unpack(
 /// `items` is valid, and `array` is its array.
 #[inline(never)]
 unsafe fn operand_of<'a>(items: &spk_items, array: &View<'a>) -> Outcome<Operand<'a>> {
-    // SAFETY: each pointer is null, or is as its member's description says.
+    // SAFETY: the caller guarantees that `items` has a live type, and a `count` and `indices` that are null or valid.
     unsafe {
         let (committed, buffer) = (&spk_type::committed(items.r#type)?.inner, contiguous(array, "array")?);
         let (datatype, buffer) = (committed.datatype(), buffer.with_origin(items.origin));
@@ -218,19 +220,19 @@ unsafe fn move_items(items: *const spk_items, packed: *const spk_view, unpacks: 
     }
 }
 
-/// As `spk_pack`, for arrays that state their elements and their shape. Each must hold the numbers that are moved, or
-/// single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that the
-/// type states. `packed` is contiguous.
+/// As `spk_pack`, but both buffers are views, so they are checked against the type. Each must hold the type's numbers
+/// or single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that
+/// the type was made for. `packed` must be contiguous.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gather(items: *const spk_items, packed: *const spk_view) -> c_int {
-    // SAFETY: the header requires valid arguments.
+    // SAFETY: the header requires valid views of readable items and a writable `packed`; null pointers are refused.
     guard(|| unsafe { move_items(items, packed, None) })
 }
 
-/// The reverse, combining by `op`.
+/// The reverse of `spk_gather`. Each element is combined with the one in the array by `op`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_scatter(op: c_int, packed: *const spk_view, items: *const spk_items) -> c_int {
-    // SAFETY: the header requires valid arguments.
+    // SAFETY: the header requires valid views of writable items and a readable `packed`; null pointers are refused.
     guard(|| unsafe { move_items(items, packed, Some(Action::Combine(operation(op)?))) })
 }
 

@@ -1,7 +1,7 @@
-//! Learns how a compiler writes its array descriptors, from arrays that the module shows us.
+//! Infers the layout of a compiler's array descriptors, from sample arrays that the Fortran module passes in.
 //!
-//! The standard fixes only the first three members of `CFI_cdesc_t`, and that its dimensions come last. Where the
-//! extents, the strides and the code of the type lie, and what each code means, differ between compilers and releases.
+//! The standard fixes only the first three members of `CFI_cdesc_t`, and that its dimensions come last. The offsets of
+//! the extents, the strides and the type code, and the meaning of each code, differ between compilers and releases.
 
 use std::ffi::c_int;
 
@@ -21,7 +21,7 @@ pub struct Descriptor {
 
 const FIXED_BYTES: usize = std::mem::offset_of!(Descriptor, version) + size_of::<c_int>();
 const WORD: usize = size_of::<i64>();
-/// The first array that the module shows has this extent and these strides.
+/// The first extent and the byte strides of `sample(::3, :)`, which the module passes to `spk_fortran_meet`.
 const SAMPLE_EXTENT: i64 = 53;
 const SAMPLE_STRIDES: [i64; 2] = [24, 1272];
 const MAX_WORDS_SEARCHED: usize = 64;
@@ -33,7 +33,7 @@ pub enum Content {
     Text,
     /// One of several kinds of number that have the same code and size, as gfortran's `real(10)` and `real(16)` do.
     UnknownKind,
-    /// Anything that the module has not shown.
+    /// Any type code that matches no sample, which is taken for a derived type.
     Derived,
 }
 
@@ -63,7 +63,7 @@ pub struct Compiler {
 /// The descriptor has a `T` at this offset.
 #[inline(always)]
 unsafe fn read<T>(descriptor: *const Descriptor, offset: usize) -> T {
-    // SAFETY: the caller has found a `T` at this offset, and the read needs no alignment.
+    // SAFETY: the caller guarantees that the descriptor has a `T` at this offset, and the read needs no alignment.
     unsafe { descriptor.byte_add(offset).cast::<T>().read_unaligned() }
 }
 
@@ -74,7 +74,8 @@ impl Compiler {
     /// The descriptor is this compiler's, and has more than `dimension` dimensions.
     #[inline(always)]
     pub unsafe fn axis(&self, descriptor: *const Descriptor, dimension: usize) -> (i64, i64) {
-        // SAFETY: the sample had them at these offsets.
+        // SAFETY: `spk_fortran_meet` found these offsets in a descriptor of this compiler's, and the caller guarantees
+        // that the dimension exists.
         [self.extent_at, self.stride_at]
             .map(|at| unsafe { read(descriptor, at + dimension * self.dimension_size) })
             .into()
@@ -92,7 +93,8 @@ impl Compiler {
     }
 }
 
-/// Starts to learn, from the first sample.
+/// The first step: finds the offsets of the extents and strides, by searching a sample's descriptor for their known
+/// values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_meet(sample: *const Descriptor, out: *mut *mut Compiler) -> c_int {
     guard(|| {
@@ -124,8 +126,9 @@ fn not_understood() -> Failure {
     )
 }
 
-/// Learns a type's code from two arrays of it, which differ in rank and, for text, in length. `class` is the first letter
-/// of the type's name, or `t` for text. `digits` is the precision of a real or complex number.
+/// The second step: records one type's descriptor bytes. The two samples differ in rank and, for text, in length, so
+/// the bytes that they share include the type code. `class` is the first letter of the type's name, or `t` for text.
+/// `digits` is the precision of a real or complex number.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_show(
     compiler: *mut Compiler,
@@ -134,7 +137,8 @@ pub unsafe extern "C" fn spk_fortran_show(
     first: *const Descriptor,
     second: *const Descriptor,
 ) {
-    // SAFETY: the module passes what `spk_fortran_meet` made, and two arrays, which have bytes up to their dimensions.
+    // SAFETY: the module passes the `Compiler` from `spk_fortran_meet` and two valid descriptors. Only the bytes before
+    // their first extent or stride are read.
     let (compiler, size, bytes) = unsafe {
         let header = FIXED_BYTES..(*compiler).extent_at.min((*compiler).stride_at);
         let common = |at| Some(read::<u8>(first, at)).filter(|&byte| byte == read::<u8>(second, at));
@@ -159,11 +163,12 @@ fn intrinsic(class: u8, digits: c_int, size: usize) -> Option<Predefined> {
         (b'c', 11 | 24 | 53 | 113) => Class::Complex,
         _ => return None,
     };
-    // The last that fits is Fortran's own name with a size in it, such as `real8`.
+    // Search from the end of the table, to get Fortran's sized name, such as `real8`, and not C's.
     Predefined::ALL.iter().copied().rfind(|each| (each.class(), each.size()) == (class, size))
 }
 
-/// Ends the learning: the code is the bytes that are the same for both samples of a type, but differ between types.
+/// The last step: locates the type code, as the bytes that are the same for both samples of a type but differ between
+/// types.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_conclude(compiler: *mut Compiler) -> c_int {
     // SAFETY: the module passes what `spk_fortran_meet` made, which no other thread has yet.
@@ -177,7 +182,8 @@ fn conclude(Compiler { code_at, types, .. }: &mut Compiler) -> Outcome {
     };
     let indices: Vec<_> = (0..types.first().map_or(0, |it| it.bytes.len())).filter(varies).collect();
     let (Some(&first), Some(&last)) = (indices.first(), indices.last()) else { return Err(not_understood()) };
-    // The word ends with the code, so that it lies within even a scalar's descriptor.
+    // Read the word that ends at the code's last byte. One that started at the code could overrun a scalar's
+    // descriptor.
     *code_at = FIXED_BYTES + last + 1 - WORD;
     if last - first >= WORD {
         return Err(not_understood());

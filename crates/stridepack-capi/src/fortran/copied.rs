@@ -1,8 +1,8 @@
 //! Finds a section in its array when the compiler has passed a copy of it.
 //!
-//! gfortran copies a component of an array, such as `p%id`, for any procedure that can take a `type(spk_datatype)`. The
-//! address is then lost, but the values remain. The true layout is among those that give these values, so if there is
-//! only one, that is it.
+//! gfortran passes a temporary copy of a component section, such as `p%id`, to any procedure that can take a
+//! `type(spk_datatype)`. The address is then lost, but the values remain. So search the array for an offset and strides
+//! that give those values, and accept the result only if it is unique.
 
 /// The search gives up after this many comparisons for each byte of the array, or after the fixed number if that is more.
 const COMPARISONS_PER_BYTE: usize = 8;
@@ -14,7 +14,7 @@ struct Search<'a> {
     copy: &'a [u8],
     size: usize,
     lengths: &'a [i64],
-    /// For each dimension, the places that hold the element one step along it.
+    /// For each dimension, the byte offsets in `array` that match the section's second element along that dimension.
     neighbours: Vec<Vec<i64>>,
     comparisons_left: usize,
     found: Vec<(i64, Vec<i64>)>,
@@ -41,7 +41,8 @@ pub fn locate(array: &[u8], copy: &[u8], size: usize, lengths: &[i64]) -> Option
 }
 
 impl Search<'_> {
-    /// Tries each stride for the next dimension. `None` ends the search, as undecided.
+    /// Tries each candidate stride for the next dimension. Returns `None` if a second match is found or the comparisons
+    /// run out, which ends the search without an answer.
     fn extend(&mut self, first: i64, strides: &mut Vec<i64>) -> Option<()> {
         if !self.matches(first, strides)? {
             return Some(());

@@ -1,4 +1,4 @@
-//! Types that are made from sections and components, and moves by a type that are checked against their arrays.
+//! Builds datatypes for the Fortran module, and packs or unpacks by them with checks against the array's descriptor.
 
 use std::ffi::c_int;
 
@@ -71,7 +71,7 @@ pub unsafe extern "C" fn spk_fortran_part(
             let (offset, strides) = place_in(&whole, bytes, &part)?;
             let placed =
                 Datatype::hindexed_block(1, [offset], View { strides: &strides, ..part }.datatype()?)?;
-            // Some components of a record are a record too.
+            // Record the array's shape for later checks. A scalar record has none, so neither does a component of it.
             let (shape, entry_extent) = (whole.view.lengths.to_vec(), whole.view.element.size() as i64);
             let selected = if shape.is_empty() { Vec::new() } else { part.lengths.to_vec() };
             let array = StatedArray { shape, order: Order::Fortran, entry_extent, selected };
@@ -125,7 +125,8 @@ pub unsafe extern "C" fn spk_fortran_move(
     op: *const c_int,
 ) -> c_int {
     let [mut first, mut second] = [Axes::new(), Axes::new()];
-    // SAFETY: the compiler made the descriptors, and the move checks both lengths.
+    // SAFETY: the compiler made the descriptors, so both arrays are valid, and the move checks the items against their
+    // sizes.
     guard(|| unsafe {
         let committed = &resolve(handle).and_then(|_| spk_type::committed(handle))?.inner;
         let array = first.read(compiler, (array, array_rank), "array")?;

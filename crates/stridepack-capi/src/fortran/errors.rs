@@ -1,4 +1,4 @@
-//! Failures that the module finds, or that the program has not asked to be told of.
+//! Records errors that the Fortran module detects, and stops the program on a failure when `ierror` is absent.
 
 use std::ffi::{CStr, c_char, c_int};
 
@@ -12,7 +12,7 @@ pub extern "C" fn spk_fortran_stop() {
     // SAFETY: the last error is a terminated string.
     unsafe {
         print_error(&format!("stridepack: {}\n", CStr::from_ptr(spk_last_error()).to_string_lossy()));
-        // This runs the Fortran library's own handlers, which flush its units.
+        // `exit` runs the Fortran runtime's exit handlers, which flush its open units.
         libc::exit(1);
     }
 }

@@ -1,5 +1,6 @@
-//! The planned exchange. A compiler may pass a copy of an array, which is gone once the call returns. So the module gives
-//! the arrays with every call, and no address is used after the call that gave it.
+//! The planned exchange, for Fortran. A compiler may pass a temporary copy of an array, which is gone once the call
+//! returns. So the module passes the arrays again with every call, and no address is used after the call that passed
+//! it.
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
@@ -15,7 +16,7 @@ use crate::exchange::{allocate_shared, for_all_ranks};
 use crate::status::{Failure, Outcome, guard};
 use crate::transfer::operation;
 
-/// The module's codes for what a call does. Any other frees the plan.
+/// The values of `step` in `spk_fortran_exchange`. Any other value frees the plan.
 const RUN: c_int = 0;
 const START: c_int = 1;
 const WAIT: c_int = 2;
@@ -33,7 +34,7 @@ thread_local! {
     static ARGUMENTS: RefCell<Vec<Result<Argument, Error>>> = RefCell::default();
 }
 
-/// Runs `call` on the arrays that have been given, and forgets them.
+/// Runs `call` on the arrays that `spk_fortran_give` has queued, and then clears the queue.
 fn with_arguments(call: impl FnOnce(Result<Vec<(View, bool)>, Error>) -> Outcome) -> c_int {
     guard(|| {
         ARGUMENTS.with_borrow_mut(|arguments| {
@@ -48,7 +49,7 @@ fn with_arguments(call: impl FnOnce(Result<Vec<(View, bool)>, Error>) -> Outcome
     })
 }
 
-/// Gives the next array of a call.
+/// Queues one array argument for this thread's next `spk_fortran_plan` or `spk_fortran_exchange`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_give(compiler: *const Compiler, array: *const Descriptor, rank: c_int) {
     guard(|| {
@@ -69,8 +70,8 @@ pub unsafe extern "C" fn spk_fortran_give(compiler: *const Compiler, array: *con
     });
 }
 
-/// `lists` holds each list after its length: the periods, and then either a halo's starts and ghosts, or each side's
-/// starts, axes, blocks and grid.
+/// Creates a plan for the queued arrays. `lists` is a series of lists, each preceded by its length: the periods, and
+/// then either a halo's starts and ghosts, or each side's starts, axes, blocks and grid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_plan(
     comm: *const c_int,
@@ -130,10 +131,11 @@ fn arrays_of<'a>(
     Ok(pairs.iter().map(parts).collect())
 }
 
-/// `op` is 0 for a run forwards.
+/// Runs, starts, waits for or frees a plan, as `step` says. `op` is 0 to run forwards, or else the backward reduction.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_exchange(place: *mut *mut Plan, step: c_int, op: c_int) -> c_int {
-    // SAFETY: the module passes null or a live plan. The arrays are this call's own, and the plan uses no others.
+    // SAFETY: `*place` is null or a live plan. The plan is first pointed at the arrays of this call, so it uses no
+    // address from an earlier one.
     with_arguments(|arguments| unsafe {
         let views: Vec<_> = arguments?.into_iter().map(|(view, _)| view).collect();
         let (flow, op) =

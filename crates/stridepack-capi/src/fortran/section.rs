@@ -9,7 +9,7 @@ use engine::{Order, Predefined};
 use super::compiler::{Compiler, Content, Descriptor};
 use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT};
 
-/// The standard allows 15, and a compiler may allow more.
+/// The highest rank accepted. The standard requires 15, and a compiler may allow more.
 const MAX_RANK: usize = 32;
 /// The last extent of an array that is declared as `a(n, *)`.
 const ASSUMED_SIZE: i64 = -1;
@@ -29,11 +29,12 @@ impl Axes {
         Self([[const { MaybeUninit::uninit() }; MAX_RANK]; 2])
     }
 
-    /// `name` is the argument's, for errors.
+    /// Reads a descriptor as a view, whose lengths and strides are stored in `self`. `name` names the argument in
+    /// errors.
     ///
     /// # Safety
-    /// The compiler has been learnt, and made the descriptor for an argument of this rank, as the module's `rank_of` gives
-    /// it: negative if the last dimension is empty.
+    /// `compiler` has passed `spk_fortran_conclude`, and that compiler made the descriptor. `rank` is the result of the
+    /// module's `rank_of`: the array's rank, negated if its last dimension is empty.
     #[inline(always)]
     pub unsafe fn read(
         &mut self,

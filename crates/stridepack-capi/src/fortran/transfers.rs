@@ -1,4 +1,4 @@
-//! Moves array sections as they are passed.
+//! Packs, unpacks and copies array sections straight from their descriptors, with no datatype from the user.
 
 use std::ffi::c_int;
 
@@ -11,11 +11,11 @@ use crate::status::{Failure, Outcome, SPK_ERR_ARGUMENT, SPK_ERR_BUFFER, SPK_ERR_
 use crate::transfer::operation;
 use crate::views::contiguous;
 
-/// In place of an operation.
+/// Values of `op` that ask for a pack or a cast. No reduction has these values.
 const PACK: c_int = 0;
 const CAST: c_int = 1;
 
-/// Checks two arrays whose elements the engine sees only as bytes.
+/// Checks that two arrays have the same element type, where the engine sees only bytes and cannot check that itself.
 #[inline(never)]
 fn check_opaque(from: &Section, to: &Section, as_bytes: bool) -> Outcome {
     let (is_alike, is_derived) = (from.content == to.content, from.content == Content::Derived);
@@ -35,7 +35,7 @@ fn is_opaque(section: &Section) -> bool {
     matches!(section.content, Content::Derived | Content::UnknownKind)
 }
 
-/// Packs a section or, if `op` is an operation, unpacks it.
+/// Packs a section into `buffer` if `op` is `PACK`. Otherwise unpacks it, combining by `op`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_stream(
     compiler: *const Compiler,
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn spk_fortran_stream(
     })
 }
 
-/// An error in Fortran's terms.
+/// Rewords an engine error in Fortran's terms: elements and kinds instead of bytes.
 #[cold]
 fn explained(error: Error, section: &Section, buffer: &Section) -> Failure {
     match error {
@@ -83,8 +83,8 @@ fn explained(error: Error, section: &Section, buffer: &Section) -> Failure {
     }
 }
 
-/// `to = reshape(from, shape(to), order=order)`, by an operation or as a cast. `order` is null if it is absent, and so are
-/// `factors`: the parts of alpha and of beta, and then 1 if the source is conjugated.
+/// `to = reshape(from, shape(to), order=order)`, combining by `op` or casting. `order` and `factors` are null if
+/// absent. `factors` has the real and imaginary parts of alpha, those of beta, and then 1 to conjugate the source.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_fortran_reshape(
     compiler: *const Compiler,
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn spk_fortran_reshape(
             (target.lengths, target.strides) = (&ordered[0], &ordered[1]);
         }
         let mut job = Move::new(Side::View(&from.view), action, Side::View(&target));
-        // Between arrays of one rank, any other shape is far more likely a mistake than a wish to reshape.
+        // Reshape only if the ranks differ. At equal rank, a different shape is far more likely to be a mistake.
         job.reshapes = from.view.lengths.len() != to.view.lengths.len();
         let outcome = match factors.as_ref() {
             Some(&[a, b, c, d, conjugates]) => {
@@ -141,7 +141,7 @@ fn other_shape(from: &View, to: &View, ordered: Option<&View>) -> Failure {
     Failure::new(SPK_ERR_ARGUMENT, &message)
 }
 
-/// Appends the lengths and the strides of `to`, from the dimension that `order` makes the fastest.
+/// Appends the lengths and strides of `to`, permuted as by `reshape`'s `order`: the fastest dimension comes first.
 ///
 /// # Safety
 /// The elements of `order` can be read.
