@@ -48,8 +48,8 @@ fn pack(record: &Record) -> TokenStream {
         &quote!(::stridepack::Pack<#described>),
         |Field { declared, describer, .. }| parse_quote_spanned!(declared.span()=> #describer: ::stridepack::Pack<#declared>),
     );
-    // One identifier for every use. With a field's span, hygiene would make it a different variable when a macro
-    // supplied that field.
+    // Create the identifier once. If it took each field's span, macro hygiene would make it a different variable
+    // wherever a macro supplied that field.
     let value = quote!(value);
     // Check a stand-in against the real type: the pattern fails to compile for a union, and the pointer for a field of
     // another type.

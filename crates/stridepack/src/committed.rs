@@ -34,13 +34,14 @@ pub(crate) struct Inner {
     apart_up_to: AtomicUsize,
     /// This many items or more are known to overlap.
     overlap_from: AtomicUsize,
-    /// The kinds of buffer last found to hold its numbers: as items, and as packed data. See `ops/agreement.rs`.
+    /// Caches the last buffer element type that passed the check in `ops/agreement.rs`: one entry for the items'
+    /// buffer, and one for the packed buffer.
     pub agreed: [AtomicU64; 2],
     pub checked: bool,
     lazy: OnceBox<LazyPrograms>,
 }
 
-/// What only some types ever need, and so is made at its first use.
+/// Programs and caches that most types never need, so they are allocated at first use.
 #[derive(Default)]
 pub(crate) struct LazyPrograms {
     combining: [OnceBox<Program>; Op::ALL.len()],
@@ -63,7 +64,8 @@ impl Datatype {
     }
 }
 
-/// Commits one piece of a job that reads and writes `whole_bytes`. It prefetches and streams as that job should.
+/// Commits a type that is one piece of a larger job, which reads and writes `whole_bytes`. Prefetching and non-temporal
+/// stores are then chosen for the size of the whole job.
 pub fn commit_piece(piece: &Datatype, whole_bytes: u64) -> Result<Committed> {
     Ok(Committed::new(piece, Settings { whole_bytes, ..Settings::from_env()? }, Options::from_env()?.checked))
 }
@@ -118,8 +120,8 @@ impl Committed {
         reach().ok_or_else(|| Error::overflow("extent of the items"))
     }
 
-    /// Whether `count` items name some byte twice; `None` where a huge irregular type makes that too costly to
-    /// settle, or their size or reach overflows. Unpacking always settles it.
+    /// Whether `count` items cover some byte twice. `None` if that is too costly to decide for a huge irregular type,
+    /// or if their size or span overflows. Unpacking always decides it exactly.
     pub fn overlaps(&self, count: usize) -> Option<bool> {
         if self.reach(count).and(self.packed_size(count)).ok()? == 0 {
             return Some(false);
@@ -127,7 +129,7 @@ impl Committed {
         self.0.settle_overlap(count, Effort::Bounded).ok()?
     }
 
-    /// The loops and runs that the type comes down to. The text is for people, and may change between releases.
+    /// The optimised plan: loops over runs of bytes. The text is for people, and may change between releases.
     pub fn plan(&self) -> impl fmt::Display {
         &self.0.bytes.plan
     }
@@ -189,7 +191,7 @@ impl Committed {
         })
     }
 
-    /// The program that scales each element, unless some cannot be.
+    /// The program that scales each element. Fails unless all are real or complex, in single or double precision.
     pub(crate) fn scaling(&self) -> Result<&Program> {
         self.lazy().scaling.get_or_try_init(|| {
             match self.datatype().uses().iter().all(|used| Scaling::COPY.is_defined_for(used)) {
@@ -223,8 +225,8 @@ impl Inner {
         }
         let extent = self.bytes.extent;
         let found = self.bytes.plan.overlaps(count as u64, extent, effort)?;
-        // Items that lie further apart than one item's data is wide cannot meet. So once `count` items span that
-        // width, the answer holds for any larger count.
+        // Two items cannot overlap if their distance exceeds the true extent. So once `count` items span that much, the
+        // answer holds for any larger count.
         let settles_all = extent.unsigned_abs().saturating_mul(count as u64) >= self.high.abs_diff(self.low);
         match found {
             Some(true) => self.overlap_from.fetch_min(count, Relaxed),

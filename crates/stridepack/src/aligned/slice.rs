@@ -59,7 +59,7 @@ macro_rules! annotated_slice {
                 self.start
             }
 
-            /// The elements from `count` on, of which only `T`'s own alignment is known. Panics if there are fewer.
+            /// Skips `count` elements, after which only `T`'s own alignment is known. Panics if there are fewer.
             #[inline]
             pub fn offset(self, count: usize) -> $name<'a, T, 1, S> {
                 let len = self.len.checked_sub(count).expect("the offset is past the end of the slice");
@@ -103,7 +103,7 @@ macro_rules! annotated_slice {
             }
         }
 
-        // SAFETY: it is a borrowed slice, with that slice's bounds.
+        // SAFETY: it acts as a `&[T]` or `&mut [T]`, and these are the bounds under which that is `Send` or `Sync`.
         unsafe impl<T: $sendable, const ALIGN: usize, S: Space> Send for $name<'_, T, ALIGN, S> {}
         // SAFETY: as above.
         unsafe impl<T: Sync, const ALIGN: usize, S: Space> Sync for $name<'_, T, ALIGN, S> {}

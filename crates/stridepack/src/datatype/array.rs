@@ -14,19 +14,19 @@ pub enum Order {
     Fortran = 1,
 }
 
-/// How one dimension of a distributed array is dealt out to processes.
+/// How one dimension of a distributed array is divided among processes, as MPI's `MPI_DISTRIBUTE_` constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Distribution {
-    /// One block each.
+    /// One contiguous block for each process.
     Block = 0,
-    /// Blocks in turn.
+    /// Blocks dealt to the processes round-robin.
     Cyclic = 1,
-    /// Not at all.
+    /// Not distributed.
     None = 2,
 }
 
 impl Distribution {
-    /// The block size that asks for the default: even blocks, or a cycle of single elements.
+    /// Asks for the default block size, as `MPI_DISTRIBUTE_DFLT_DARG`: an even share for `Block`, and 1 for `Cyclic`.
     pub const DEFAULT_ARG: i64 = -1;
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct Bounds {
     /// The displacements of the first and the last element in packed order.
     first: i64,
     last: i64,
-    /// The lowest and highest marker left by `resized`, `subarray` or `darray`.
+    /// MPI's explicit lower- and upper-bound markers, as set by `resized`, `subarray` or `darray`.
     markers: Option<(i64, i64)>,
     align: i64,
     pub contiguous: bool,
@@ -62,7 +62,7 @@ impl Bounds {
         }
     }
 
-    /// Checks what only a finished type must satisfy.
+    /// Checks that the extent, upper bound and true extent fit in 64 bits. Intermediate results need not.
     pub fn finish(self) -> Result<Self> {
         fit(self.exact_extent(), "extent")?;
         fit(self.exact_extent() + i128::from(self.lb()), "upper bound")?;
@@ -209,8 +209,8 @@ impl Bounds {
     }
 }
 
-/// Where the copies of one type go, in bytes. A step leads from one copy to the next; one that wrapped belongs
-/// to a type whose true extent is refused.
+/// Where the copies of one type go, in bytes. A step is the distance from one copy to the next. A step may have wrapped
+/// around, but then the true extent overflows too, and `finish` refuses the type.
 #[derive(Clone, Copy)]
 struct Placement {
     copies: i128,

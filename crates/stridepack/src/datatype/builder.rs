@@ -47,8 +47,8 @@ impl Builder {
 }
 
 impl Datatype {
-    /// One type whose single item is `count` items of this one. Its extent is theirs together, so it can be
-    /// repeated in its turn.
+    /// Makes a type whose single item is `count` items of this one. Its extent is `count` times this type's, so the
+    /// result can itself be repeated.
     pub fn consolidated(&self, count: usize) -> Result<Self> {
         if count == 1 {
             return Ok(self.clone());

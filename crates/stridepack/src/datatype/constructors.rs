@@ -134,7 +134,7 @@ impl Datatype {
         Self::derive(Constructor::Resized { lb, extent }, vec![item], bounds)
     }
 
-    /// A new type with the same type map, and the attributes whose keys copy them.
+    /// A new type with the same type map, as `MPI_Type_dup`. Each attribute's copy callback decides whether it is kept.
     pub fn dup(item: impl Into<Self>) -> Result<Self> {
         let item = item.into();
         let bounds = *item.bounds();
@@ -193,7 +193,7 @@ fn not_negative(name: &'static str, value: i64) -> Result<i64> {
 }
 
 pub(super) fn all_not_negative(name: &'static str, values: &[i64]) -> Result<()> {
-    // One pass without a branch settles the usual case.
+    // OR the sign bits together, so that the usual case, with no negative value, takes one branchless pass.
     if values.iter().fold(0, |bits, value| bits | value) >= 0 {
         return Ok(());
     }

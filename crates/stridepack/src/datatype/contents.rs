@@ -176,7 +176,7 @@ impl Datatype {
     }
 }
 
-/// `N` lists of `n` entries each, if that is just what there is.
+/// Splits `entries` into `N` lists of `n`, or returns `None` unless it has exactly `N * n`.
 fn lists<const N: usize>(n: i64, entries: &[i64]) -> Option<[&[i64]; N]> {
     let n = usize::try_from(n).ok().filter(|n| n.checked_mul(N) == Some(entries.len()))?;
     Some(std::array::from_fn(|i| &entries[i * n..][..n]))

@@ -1,4 +1,4 @@
-//! A hash of a sequence of placed elements that can be built from the hashes of its parts.
+//! A composable hash of a type map: the hash of a sequence of elements is computed from the hashes of its parts.
 //!
 //! It is a polynomial modulo the prime 2¹²⁷ − 1, so a repetition costs the logarithm of its count, and the result
 //! does not depend on how the sequence was divided. Peers compare these values: the constants must never change.
@@ -30,16 +30,16 @@ fn residue(value: i64) -> u128 {
     if value < 0 { PRIME - u128::from(value.unsigned_abs()) } else { value as u128 }
 }
 
-/// With `x` the base, sums over the elements `i` of a sequence of length `n`.
+/// Polynomial sums over the elements `i` of a sequence of length `n`, where `x` is `BASE`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Digest {
     /// `xⁿ`.
     power: u128,
-    /// Of `xⁱ`.
+    /// The sum of `xⁱ`, which `shifted` needs to move every displacement at once.
     ones: u128,
-    /// Of `xⁱ` times the element's class and size.
+    /// The sum of `xⁱ` times element `i`'s class and size.
     pub signature: u128,
-    /// Of `xⁱ` times its displacement.
+    /// The sum of `xⁱ` times element `i`'s displacement.
     places: u128,
 }
 
@@ -74,7 +74,7 @@ impl Digest {
         }
     }
 
-    /// `count` copies, whose reach at this stride fits in 64 bits.
+    /// `count` copies, `stride` bytes apart. `stride * (count - 1)` must fit in 64 bits.
     pub fn repeated(self, count: u64, stride: i64) -> Self {
         let Some(highest_bit) = count.checked_ilog2() else { return Self::EMPTY };
         // Square and multiply, from the count's highest bit down.

@@ -1,5 +1,6 @@
-//! Where a type's numbers fall within one element of a buffer: its type map, with displacements taken modulo the
-//! element's size. The cost follows the description and that size, and not the amount of data.
+//! *Folds* a type map onto one element of a buffer, by taking its displacements modulo the element's size. That shows
+//! which fields of the element the type's numbers land on, so that the two can be checked against each other. The cost
+//! depends on the size of the description and of the element, not on the amount of data.
 
 use std::rc::Rc;
 
@@ -15,12 +16,12 @@ use crate::element::Number;
 pub(crate) struct NumberRun {
     pub start: u64,
     pub len: u64,
-    /// As it is [stored](Number::stored).
+    /// Normalised by [`Number::stored`], so a complex number appears as two reals.
     pub number: Number,
 }
 
-/// The runs of `count` items whose origin is byte `origin` of an element of `size` bytes, by their starts. If
-/// `is_packed`, they are those of the items' packed stream.
+/// Folds `count` items onto an element of `size` bytes, with their origin at byte `origin` of it. The runs are sorted
+/// by start. If `is_packed`, it folds the items' packed stream instead of their layout in memory.
 pub(crate) fn fold(
     datatype: &Datatype,
     count: u64,
@@ -118,7 +119,8 @@ impl Folder {
         self.repeated(runs, length, if self.is_packed { item.size().into() } else { item.extent().into() })
     }
 
-    /// Doubles the copies until there are `count`, or until they must have come round again.
+    /// Folds `count` copies, `stride` bytes apart, by repeated doubling. Offsets modulo `size` repeat after at most
+    /// `size` copies, so no more are needed.
     fn repeated(&self, mut runs: Vec<NumberRun>, count: i64, stride: i128) -> Vec<NumberRun> {
         let stride = stride.rem_euclid(self.size.into());
         let count = (count as u64).min(if stride == 0 { 1 } else { self.size });

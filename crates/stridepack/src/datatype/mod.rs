@@ -1,4 +1,4 @@
-//! What the user said: an immutable, shared tree of constructors with their arguments and bounds.
+//! Datatypes as the user built them: immutable, shared trees of constructors with their arguments and bounds.
 
 mod annotations;
 mod array;
@@ -162,7 +162,7 @@ impl Datatype {
         self.derived().map_or(0, |derived| derived.nesting)
     }
 
-    /// The same for every clone of a type and different for every other live type, so that a walk can
+    /// An id that is the same for every clone of a type and differs from every other live type's, so that a walk can
     /// visit a shared subtype once.
     pub(crate) fn identity(&self) -> usize {
         match &self.0 {

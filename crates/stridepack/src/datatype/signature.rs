@@ -26,7 +26,7 @@ pub enum Signatures {
     },
 }
 
-/// What a position in a signature is counted in.
+/// The unit of a position in a signature: `Datatype::size` for bytes, or `Datatype::elements`.
 type Measure = fn(&Datatype) -> u64;
 
 impl Datatype {
@@ -51,8 +51,8 @@ impl Datatype {
     /// size: `int32` matches `integer`, and `float32` does not. A type that holds `packed` matches anything, and
     /// only the bytes are counted.
     ///
-    /// The cost follows the descriptions. The comparison is by a 127-bit hash, so two signatures that differ are
-    /// taken for the same with a chance below 2⁻⁶⁴, unless they were made to collide.
+    /// The cost depends on the size of the descriptions, not of the data. The comparison is by a 127-bit hash, so two
+    /// different signatures compare equal with a probability below 2⁻⁶⁴, unless they were crafted to collide.
     pub fn compare_signatures(&self, count: usize, other: &Self, other_count: usize) -> Result<Signatures> {
         let (size, other_size) = (self.total(count, Self::size)?, other.total(other_count, Self::size)?);
         let common = self.total(count, Self::elements)?.min(other.total(other_count, Self::elements)?);
@@ -72,8 +72,8 @@ impl Datatype {
         Ok(Signatures::Differ { element, ours: type_at(self), theirs: type_at(other) })
     }
 
-    /// A hash of the signature of `count` items, the same on every machine and in every release. Equal signatures
-    /// have equal hashes, except that `packed` is only itself.
+    /// A hash of the signature of `count` items, the same on every machine and in every release. Signatures that match
+    /// have equal hashes, except that `packed` is not a wildcard here.
     pub fn signature_hash(&self, count: usize) -> Result<u64> {
         Ok(self.prefix(self.total(count, Self::elements)?).signature_hash())
     }
@@ -118,8 +118,8 @@ impl Datatype {
         }
     }
 
-    /// Goes `amount` into an endless stream of a type that has data. Tells `pass` of the whole items on the way,
-    /// and gives the element reached and how much is left inside it.
+    /// Finds the element at position `amount`, counted by `measure`, in repeated items of this non-empty type. Calls
+    /// `pass` with each run of whole subtypes that it skips. Returns the element, and the position's offset inside it.
     fn descend(&self, amount: u64, measure: Measure, pass: &mut impl FnMut(&Self, u64)) -> (Predefined, u64) {
         let (copies, mut left) = (amount / measure(self), amount % measure(self));
         if copies > 0 {
@@ -141,7 +141,7 @@ impl Datatype {
         found.expect("less than one item is left")
     }
 
-    /// Shows `look` each stretch of the signature that is copies of one subtype, until it finds something.
+    /// Calls `look(subtype, copies)` for each block of the signature in order, and returns its first `Some`.
     fn find_block<T>(&self, mut look: impl FnMut(&Self, u64) -> Option<T>) -> Option<T> {
         let derived = match self.kind() {
             Kind::Predefined(pair) => {

@@ -1,4 +1,4 @@
-//! What a type's description says about the buffer that it is meant for.
+//! The shape of the array that a type was made for, which calls check their buffers against; and the default count.
 
 use super::{Constructor, Datatype, Order};
 use crate::error::{Error, Result};
@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 pub struct StatedArray {
     /// The lengths of its axes.
     pub shape: Vec<i64>,
-    /// How they lie in memory.
+    /// The storage order of its axes.
     pub order: Order,
     /// The extent of one entry.
     pub entry_extent: i64,
@@ -15,7 +15,7 @@ pub struct StatedArray {
     pub selected: Vec<i64>,
 }
 
-/// Records the array that a new type was made from, where its constructors do not say.
+/// Records the array that a new type selects from, for a type that was not built by `subarray` or `darray`.
 pub fn state_array(datatype: Datatype, array: StatedArray) -> Datatype {
     datatype.extras().array.get_or_init(|| Box::new(Some(array)));
     datatype
@@ -52,7 +52,7 @@ impl Datatype {
 
     /// Whether it is a number, a record or a whole array, and not a selection from something larger.
     pub(crate) fn is_whole(&self) -> bool {
-        // Most types are settled at their root, with nothing allocated.
+        // Most types are decided at the root, before `pending` or `seen` allocates.
         let (mut next, mut pending, mut seen) = (Some(self), Vec::new(), foldhash::HashSet::default());
         while let Some(datatype) = next {
             match datatype
@@ -77,9 +77,10 @@ impl Datatype {
     }
 }
 
-/// The count for a call that has left it out, and whose buffer has `bytes` from the origin on.
+/// The count to use when a call omits it. The buffer has `bytes` from the origin on.
 ///
-/// That is 1, unless the buffer is so plainly an array of such items that moving only the first would be a mistake.
+/// That is 1. But if the buffer holds exactly several numbers, records or whole arrays of the type, moving only the
+/// first is probably a mistake, so this returns `CountNeeded`.
 #[inline]
 pub fn default_count(datatype: &Datatype, bytes: u64) -> Result<usize> {
     match u64::try_from(datatype.extent()) {

@@ -24,7 +24,7 @@ impl Uses {
         })
     }
 
-    /// Whether every element matches every other.
+    /// Whether all the types have the same class and size, and none is a pair.
     pub fn is_one_kind(self) -> bool {
         let mut kinds = self.iter().map(|each| each.members().is_none().then(|| (each.class(), each.size())));
         kinds.next().is_none_or(|first| first.is_some() && kinds.all(|kind| kind == first))

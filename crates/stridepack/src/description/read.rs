@@ -1,4 +1,4 @@
-//! Reads a packed description, trusting none of it.
+//! Parses a serialised type. The input is untrusted, so every length and number in it is checked.
 
 use super::{CHECKSUM_LEN, MAGIC, VERSION};
 use crate::datatype::{Combiner, Datatype};
@@ -6,11 +6,11 @@ use crate::element::{Architecture, ByteOrder, Class, LongDouble, Predefined};
 use crate::error::{Error, Result, check_architecture};
 
 impl Datatype {
-    /// Rebuilds a type from its [`description`](Self::description), as it lies in the sender's memory, and says
-    /// what machine that is.
+    /// Rebuilds a type from its [`description`](Self::description), with the displacements that it had in the sender's
+    /// memory. Also returns the sender's architecture.
     ///
-    /// Where the sender's predefined type has another size, one of that size takes its place, and where its
-    /// padding differs the type is resized to match. Time and memory follow the length of `bytes`.
+    /// A predefined type that has another size on the sender is replaced by one of that size, and a type whose padding
+    /// differs is resized to match. Time and memory are bounded by the length of `bytes`.
     pub fn from_description(bytes: &[u8]) -> Result<(Self, Architecture)> {
         let Some((&version, rest)) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) else {
             return Err(bad(
@@ -74,7 +74,8 @@ impl Reader<'_> {
         leb128::read::signed(&mut self.0).map_err(|_| malformed())
     }
 
-    /// Every entry takes at least a byte, so no length can ask for more memory than the input has paid for.
+    /// Reads a list's length. Every entry takes at least a byte, so a length beyond the remaining input is refused;
+    /// that keeps corrupt input from causing a huge allocation.
     fn len(&mut self) -> Result<usize> {
         usize::try_from(self.integer()?).ok().filter(|&len| len <= self.0.len()).ok_or_else(malformed)
     }

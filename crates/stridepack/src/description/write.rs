@@ -36,7 +36,7 @@ impl Datatype {
 #[derive(Default)]
 struct Writer {
     bytes: Vec<u8>,
-    /// The number of each node written, by the type's identity and by its record.
+    /// The index of each node written so far. `by_identity` finds a shared subtype, and `by_record` an equal one.
     by_identity: HashMap<usize, i64>,
     by_record: HashMap<Vec<u8>, i64>,
 }

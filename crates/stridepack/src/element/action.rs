@@ -19,21 +19,23 @@ pub(crate) enum Action {
         from: Format,
         to: Format,
     },
-    /// Combines values, or one pair, with those already in the place written.
+    /// Reduces values into the target by `op`. For `minloc` and `maxloc`, the run is one value-index pair.
     Combine {
         op: Op,
         value: Predefined,
     },
-    /// Scales numbers, and those already in the place written, by the thread's current factors.
+    /// Sets the target to `alpha * source + beta * target`, with the factors that the thread has set.
     Scale {
         value: Predefined,
     },
-    /// Changes the type of each number. No plan has this, only the nest of a cast, whose sizes are the source's.
+    /// Converts each number to another type. It never appears in a plan, only in a cast's loop nest, where run lengths
+    /// are in source bytes.
     Cast(Cast),
 }
 
 impl Action {
-    /// The packed size of a run that always holds one element, because that has a different size on each side.
+    /// For an action whose runs hold exactly one element, that element's packed size. Such runs cannot be merged,
+    /// because the size in memory may differ from the packed size.
     pub fn single_element_size(self) -> Option<u64> {
         match self {
             Self::Convert { to, .. } => Some(to.size.into()),
@@ -62,7 +64,7 @@ impl Action {
         self.cast().map_or(len, |cast| len / cast.from.size() as u64 * cast.to.size() as u64)
     }
 
-    /// Whether doing it twice to the same bytes is harmless, so that moves may overlap.
+    /// Whether applying it twice to the same bytes is harmless, so that a kernel may use overlapping loads and stores.
     pub fn is_repeatable(self) -> bool {
         matches!(self, Self::Copy | Self::Swap { .. })
     }
@@ -76,7 +78,7 @@ impl Action {
     }
 }
 
-/// Some bytes of a predefined type, in memory.
+/// One contiguous part of a predefined type in memory, such as a pair's value or index, with its action.
 #[derive(Clone, Copy)]
 pub(crate) struct Piece {
     pub offset: i64,

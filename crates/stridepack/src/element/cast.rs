@@ -132,7 +132,7 @@ impl Number {
         self.try_scalar().is_some()
     }
 
-    /// Each part of a number that can be cast.
+    /// The type of each real part. Panics unless the number [`is_castable`](Self::is_castable).
     #[inline]
     pub(crate) fn scalar(self) -> Scalar {
         self.try_scalar().expect("a cast checks its numbers first")
@@ -187,7 +187,7 @@ impl Cast {
             to.write(parts.any(|(truth, _)| truth != 0).into(), out);
             return false;
         }
-        // A real number has no imaginary part to give, or to take.
+        // Real to complex sets the imaginary part to 0, and complex to real drops it.
         out.chunks_mut(to.scalar().size()).fold(false, |is_out_of_range, part| {
             let (bits, overflows) = parts.next().unwrap_or((0, false));
             to.write(bits, part);

@@ -1,4 +1,4 @@
-//! The constant handles of the predefined types, and the way back from them.
+//! The constant handles of the predefined types, and the lookup from a handle to its type.
 
 use super::predefined::{HANDLES, Predefined};
 

@@ -1,4 +1,4 @@
-//! Which number an element is. Arrays, files and casts in every language are described by this one type.
+//! `Number`: a scalar type with its byte order. Every language binding describes its array elements with it.
 
 use std::any::type_name;
 use std::fmt;
@@ -9,9 +9,9 @@ use super::predefined::{Class, Predefined};
 /// A predefined type, in some byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Number {
-    /// It is not a pair.
+    /// The scalar type, never a value-index pair.
     pub element: Predefined,
-    /// Its byte order is not this machine's.
+    /// Whether its byte order is the opposite of this machine's.
     pub is_swapped: bool,
 }
 
@@ -22,13 +22,13 @@ impl Number {
         Self { element, is_swapped: false }
     }
 
-    /// A single byte has no order.
+    /// A number in the given byte order. A one-byte number is never marked as swapped.
     #[inline]
     pub fn new(element: Predefined, order: ByteOrder) -> Self {
         Self { element, is_swapped: order != Architecture::NATIVE.byte_order && element.size() > 1 }
     }
 
-    /// The number that NumPy's code for a kind names at this size, in this machine's byte order. `E` is `bfloat16`.
+    /// The number for a NumPy `kind` code and item size, in this machine's byte order. `E` is our code for `bfloat16`.
     #[inline(always)]
     pub fn of_kind(kind: u8, size: usize) -> Option<Self> {
         use Predefined::*;
@@ -78,38 +78,39 @@ impl Number {
         if self.is_swapped == cfg!(target_endian = "little") { ByteOrder::Big } else { ByteOrder::Little }
     }
 
-    /// Its bytes.
+    /// Its size in bytes.
     #[inline]
     pub fn size(self) -> usize {
         self.element.size()
     }
 
-    /// Whether it is two reals.
+    /// Whether it is a complex number.
     #[inline]
     pub fn is_complex(self) -> bool {
         matches!(self.element.class(), Class::Complex | Class::LongDoubleComplex)
     }
 
-    /// How many reals are in one.
+    /// The number of real parts: 2 for a complex number, otherwise 1.
     #[inline]
     pub(crate) fn parts(self) -> usize {
         1 + usize::from(self.is_complex())
     }
 
-    /// Whether a buffer of these stands for raw memory.
+    /// Whether a buffer of these counts as raw memory, usable with any type: true of one-byte numbers other than
+    /// `bool`.
     #[inline]
     pub fn is_plain_bytes(self) -> bool {
         self.size() == 1 && self.element.class() != Class::Logical
     }
 
-    /// The one name for all the types that match this one.
+    /// The representative of all types with this class and size, so that `int` and `int32` compare equal.
     #[inline]
     pub fn canonical(self) -> Self {
         Self { element: self.element.canonical(), ..self }
     }
 
-    /// What a buffer must hold for this to be read from it. A complex number is two reals, and a wide character is an
-    /// unsigned integer.
+    /// The form in which a type's numbers are compared with a buffer's. A complex number counts as reals, a wide
+    /// character as an unsigned integer, and types of one class and size as the same.
     pub(crate) fn stored(self) -> Self {
         let (class, size) = match (self.element.class(), self.size()) {
             (Class::Complex, size) => (Class::Float, size / 2),

@@ -232,7 +232,7 @@ impl Predefined {
         None
     }
 
-    /// The one type that stands for all that match this one.
+    /// The representative of all types with this class and size, such as `int32` for `int` and `integer`.
     #[inline]
     pub(crate) fn canonical(self) -> Self {
         const CANONICAL: [Predefined; Predefined::ALL.len()] = {

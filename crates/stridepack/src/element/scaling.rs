@@ -11,9 +11,9 @@ use super::predefined::{Class, Predefined};
 pub struct Scaling {
     /// The real and the imaginary part of the source's factor.
     pub alpha: [f64; 2],
-    /// Those of the target's.
+    /// The real and the imaginary part of the target's factor.
     pub beta: [f64; 2],
-    /// The source is conjugated first. That changes no real number.
+    /// Whether the source is conjugated first. It has no effect on real numbers.
     pub conjugates: bool,
 }
 

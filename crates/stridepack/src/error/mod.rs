@@ -71,17 +71,17 @@ pub enum Error {
     #[non_exhaustive]
     SignatureMismatch { element: u64, from: Predefined, to: Predefined },
 
-    /// A buffer holds other numbers or fields than the type, or than the other buffer.
+    /// A buffer's element type does not match the datatype, or the other buffer's element type.
     #[error("{reason}")]
     #[non_exhaustive]
     ElementMismatch { reason: String },
 
-    /// An array has another shape or order than the type, or than the other array.
+    /// An array's shape or storage order does not match the datatype, or the other array.
     #[error("{reason}")]
     #[non_exhaustive]
     ShapeMismatch { reason: String },
 
-    /// A call has left out its count, and its buffer is exactly several items.
+    /// A call omitted its count, but its buffer holds exactly several items, so the default of 1 is probably a mistake.
     #[error(
         "there is room for exactly {items} items, but no count was given; give {items} for all, or 1 for the first"
     )]
@@ -111,7 +111,7 @@ pub enum Error {
     #[non_exhaustive]
     CastTruncated { elements: usize, room: usize },
 
-    /// An index that was given with a call names no item.
+    /// An index in a call such as `pack_at` is out of range.
     #[error(
         "index {index}, at position {position}, is outside the {count} item(s); correct it, or raise the count"
     )]
@@ -123,7 +123,7 @@ pub enum Error {
     #[non_exhaustive]
     UndefinedOp { op: Op, element: Predefined },
 
-    /// A number would be cut in two where it must be converted or combined whole.
+    /// A range of the packed stream starts or ends inside a number that must be converted or combined whole.
     #[error("byte {offset} of the stream lies inside an element; cut it at {start}")]
     #[non_exhaustive]
     InsideElement { offset: usize, start: usize },
@@ -147,7 +147,7 @@ pub enum Error {
     #[non_exhaustive]
     Misaligned { address: usize, alignment: usize },
 
-    /// Working memory could not be had.
+    /// Working memory could not be allocated.
     #[error("could not allocate {bytes} bytes to {purpose}; free some memory or move fewer items at once")]
     #[non_exhaustive]
     OutOfMemory { bytes: usize, purpose: &'static str },
@@ -165,14 +165,14 @@ pub enum Error {
     #[non_exhaustive]
     NotGpuMemory { address: usize },
 
-    /// The memory is another GPU's than the stream.
+    /// The memory is on a different GPU from the stream.
     #[error(
         "the address {address:#x} is on GPU {owner} but the stream is on GPU {used}; use a stream of GPU {owner}"
     )]
     #[non_exhaustive]
     WrongDevice { address: usize, owner: i32, used: i32 },
 
-    /// Only the CPU's calls do this.
+    /// The operation is supported only on the CPU.
     #[error("{what} is not supported on a GPU; do it on the CPU")]
     #[non_exhaustive]
     NotOnGpu { what: String },
@@ -182,7 +182,7 @@ pub enum Error {
     #[non_exhaustive]
     Cuda { purpose: &'static str, code: i32, message: String },
 
-    /// An environment variable has a value that means nothing.
+    /// An environment variable has an invalid value.
     #[error("{variable} is `{value}`; set it to {expected}, or unset it")]
     #[non_exhaustive]
     Environment { variable: &'static str, value: String, expected: &'static str },

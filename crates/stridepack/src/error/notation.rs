@@ -1,4 +1,4 @@
-//! A fault in notation, shown with a caret under its place.
+//! A syntax or type error in notation, displayed with a caret under its position.
 
 use std::fmt;
 use std::ops::Range;
@@ -57,7 +57,7 @@ impl NotationError {
     }
 }
 
-/// Keeps the caret in line, and a terminal from obeying the text.
+/// Replaces tabs and control characters, which would misalign the caret or act as terminal escapes.
 fn printable(c: char) -> char {
     match c {
         '\t' | '\r' => ' ',

@@ -5,22 +5,24 @@ use super::region::Region;
 use crate::datatype::{Datatype, Order, default_count};
 use crate::error::{Error, Result};
 
-/// It is only a description: running a `Move` on it is what is unsafe.
+/// An address with its bounds, element type and shape. It gives no access to the memory, so creating one is safe;
+/// running a `Move` on it is the unsafe step.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer<'a> {
     pub(crate) region: Region,
     pub(crate) element: Element<'a>,
     /// The lengths of its axes, if they are known.
     pub(crate) shape: &'a [i64],
-    /// `None` for a strided array, which goes only with the type that was made from its own strides.
+    /// The storage order of a contiguous array. `None` for a strided one, which may be used only with a type made from
+    /// its own strides.
     pub(crate) order: Option<Order>,
-    /// The order in which its language lists an array's elements.
+    /// The index order of the array's language: Fortran order for Fortran, otherwise C order.
     pub(crate) indexing: Order,
 }
 
-// SAFETY: it gives no access to the memory.
+// SAFETY: a `Buffer` never dereferences its pointer; only the unsafe calls that run a `Move` do.
 unsafe impl Send for Buffer<'_> {}
-// SAFETY: as above.
+// SAFETY: a `Buffer` never dereferences its pointer; only the unsafe calls that run a `Move` do.
 unsafe impl Sync for Buffer<'_> {}
 
 impl<'a> Buffer<'a> {
@@ -54,13 +56,13 @@ impl<'a> Buffer<'a> {
         self.region.room()
     }
 
-    /// The count for a call that has left it out. See [`default_count`].
+    /// The count to use when a call omits it. See [`default_count`].
     #[inline]
     pub fn default_count(&self, datatype: &Datatype) -> Result<usize> {
         if self.order.is_some() { default_count(datatype, self.room() as u64) } else { Ok(1) }
     }
 
-    /// How many items it holds, for a call with indices.
+    /// How many items of `datatype` fit in the buffer, which is the range of valid indices.
     pub fn items(&self, datatype: &Datatype) -> Result<usize> {
         if datatype.extent() <= 0 || self.order.is_none() {
             let reason = "need the type of one row, with a positive extent, in contiguous memory".into();
@@ -70,7 +72,7 @@ impl<'a> Buffer<'a> {
         Ok((spare.div_euclid(datatype.extent().into()) + 1).max(0) as usize)
     }
 
-    /// Its order, if it is contiguous and has several axes that are longer than 1.
+    /// The storage order, where it matters: for a contiguous array with at least two axes longer than 1.
     #[inline(always)]
     pub(crate) fn order_of_axes(&self) -> Option<Order> {
         self.order

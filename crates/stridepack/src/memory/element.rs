@@ -10,32 +10,32 @@ use crate::datatype::{Datatype, fold};
 use crate::element::{Number, Predefined};
 use crate::error::Result;
 
-/// What an array's language knows of each of its elements.
+/// The element type of an array, as far as the calling language can tell us.
 #[derive(Clone, Copy, Debug)]
 pub enum Element<'a> {
     /// One number.
     Number(Number),
     /// This many bytes, of which nothing is known.
     Bytes(usize),
-    /// Fields, or a number with a unit.
+    /// A struct, or a number with a unit such as NumPy's `datetime64[s]`.
     Record(&'a Record),
 }
 
-/// Numbers of one kind, within a [`Record`].
+/// Consecutive numbers of one type within a [`Record`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
-    /// Where they lie.
+    /// Their byte range in the record.
     pub bytes: Range<u64>,
     /// Their kind.
     pub number: Number,
-    /// Such as `datetime64[s]`.
+    /// Their dtype's name if it has a unit, such as `datetime64[s]`.
     pub unit: Option<String>,
 }
 
-/// An element that is more than a number.
+/// A structured element: its datatype, and the fields that buffers are checked by.
 #[derive(Debug)]
 pub struct Record {
-    /// No other record has it, even once this one is gone.
+    /// A unique id for cache keys. It is never reused, even after the record is dropped.
     id: u64,
     datatype: Datatype,
     fields: OnceBox<Vec<Field>>,
@@ -50,8 +50,8 @@ impl Record {
         Self { id: NEXT.fetch_add(1, Relaxed), datatype, fields: OnceBox::new(), is_partial: true }
     }
 
-    /// Likewise, with what the datatype cannot say: byte orders and units. The fields lie within its extent, and the
-    /// bytes between them are padding.
+    /// As [`of`](Self::of), with explicit fields, which add what a datatype cannot express: byte orders and units. The
+    /// fields must lie within the type's extent, and the bytes between them are padding.
     pub fn with_fields(datatype: Datatype, fields: Vec<Field>) -> Self {
         let record = Self { is_partial: false, ..Self::of(datatype) };
         record.fields.get_or_init(|| Box::new(tidied(fields)));
@@ -63,7 +63,7 @@ impl Record {
         &self.datatype
     }
 
-    /// The simplest element that says as much.
+    /// This record as an [`Element`], simplified to a number if it is only a predefined scalar.
     #[inline]
     pub fn element(&self) -> Element<'_> {
         match self.datatype.as_predefined() {
@@ -74,7 +74,7 @@ impl Record {
         }
     }
 
-    /// Its fields, in ascending order and apart.
+    /// Its fields, in ascending order and not overlapping.
     pub fn fields(&self) -> &[Field] {
         self.fields.get_or_init(|| {
             let (datatype, size) = (&self.datatype, Element::Record(self).size() as u64);
@@ -111,10 +111,10 @@ fn tidied(mut fields: Vec<Field>) -> Vec<Field> {
 }
 
 impl Element<'_> {
-    /// That of raw memory.
+    /// The element of raw memory.
     pub const BYTE: Self = Self::Bytes(1);
 
-    /// The bytes from one to the next in a contiguous array.
+    /// The item size: the bytes from one element to the next in a contiguous array.
     #[inline(always)]
     pub fn size(self) -> usize {
         match self {
@@ -124,7 +124,7 @@ impl Element<'_> {
         }
     }
 
-    /// The type that moves one.
+    /// The datatype of one element.
     pub fn datatype(self) -> Result<Datatype> {
         match self {
             Self::Number(number) => Ok(number.element.into()),
@@ -133,7 +133,7 @@ impl Element<'_> {
         }
     }
 
-    /// Whether a buffer of these goes with any type.
+    /// Whether a buffer of these counts as raw memory, usable with any type.
     #[inline(always)]
     pub(crate) fn is_plain_bytes(self) -> bool {
         match self {
@@ -143,7 +143,7 @@ impl Element<'_> {
         }
     }
 
-    /// A number, as the one field of an element.
+    /// For a number, a single field that covers it, so that it can be checked like a record. Otherwise `None`.
     pub(crate) fn only_field(self) -> Option<Field> {
         let Self::Number(number) = self else { return None };
         Some(Field { bytes: 0..number.size() as u64, number: number.stored(), unit: None })
@@ -155,7 +155,7 @@ impl Element<'_> {
         matches!(self, Self::Number(number) if number.is_swapped)
     }
 
-    /// A word that stands for it in a cache. It is not zero.
+    /// A non-zero integer that identifies the element type in cache keys.
     #[inline(always)]
     pub(crate) fn key(self) -> u64 {
         match self {

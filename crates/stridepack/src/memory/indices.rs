@@ -10,7 +10,7 @@ pub struct Indices<'a> {
     pub(crate) shares_one_item: bool,
 }
 
-/// What becomes of an index that is not from 0 to the last item's.
+/// How an index outside `0..count` is treated, where `count` is the number of items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outside {
     Refused,
@@ -56,15 +56,16 @@ impl Indices<'_> {
         Self { outside: Outside::CountsBack, ..self }
     }
 
-    /// Has an index outside the items name the nearer of the first and the last, in place of
-    /// [`allowing_negative`](Self::allowing_negative). That saves the pass that checks the list.
+    /// Clamps each index to the valid range, as NumPy's `mode="clip"` does, and so skips the pass that checks the list.
+    /// It overrides [`allowing_negative`](Self::allowing_negative).
     #[inline]
     #[must_use]
     pub fn clipping(self) -> Self {
         Self { outside: Outside::Clipped, ..self }
     }
 
-    /// Has every index use the same packed item, as in counting with a sum of ones. A pack ignores this.
+    /// Makes an unpack use one packed item for every index, as when a histogram adds 1 to each bin. A pack ignores
+    /// this.
     #[inline]
     #[must_use]
     pub fn sharing_one_item(self) -> Self {
@@ -76,7 +77,7 @@ impl Indices<'_> {
         with_slice!(self.list, |slice| slice.len())
     }
 
-    /// Those at some positions of the list.
+    /// The sublist at `positions`, with the same options.
     pub(crate) fn part(self, positions: std::ops::Range<usize>) -> Self {
         Self { list: with_slice!(self.list, |slice| Self::from(&slice[positions]).list), ..self }
     }
@@ -90,7 +91,7 @@ impl Indices<'_> {
         (with_slice!(self.list, |slice| size(slice)), is_signed)
     }
 
-    /// Another list of the same integers and rules, in `bytes` that are aligned for them.
+    /// Reads `bytes` as a list with this one's integer type and options. They must be aligned for that type.
     pub(crate) fn with_bytes<'b>(&self, bytes: &'b [u8]) -> Indices<'b> {
         fn like<'b, T: bytemuck::Pod>(_: &[T], bytes: &'b [u8]) -> &'b [T] {
             bytemuck::cast_slice(bytes)
@@ -99,7 +100,7 @@ impl Indices<'_> {
         Indices { list, outside: self.outside, shares_one_item: self.shares_one_item }
     }
 
-    /// How many packed items a move of a list of `len` has.
+    /// The number of items in the packed buffer of a move with `len` indices.
     #[inline]
     pub(crate) fn packed_items(&self, len: usize, unpacks: bool) -> usize {
         if unpacks && self.shares_one_item { len.min(1) } else { len }

@@ -16,7 +16,7 @@ impl Region {
 
     #[inline]
     pub fn unbounded(origin: *mut u8) -> Self {
-        // A null origin is only a base for absolute addresses, which need the provenance of their own objects.
+        // With a null origin the displacements are absolute addresses in any allocation, so use exposed provenance.
         Self {
             origin: std::ptr::with_exposed_provenance_mut(origin.expose_provenance()),
             start: i64::MIN,
@@ -29,7 +29,7 @@ impl Region {
     pub fn moved(self, by: i64) -> Self {
         match (self.start.checked_sub(by), self.end.checked_sub(by)) {
             (Some(start), Some(end)) => Self { origin: self.origin.wrapping_offset(by as isize), start, end },
-            // Bounded memory can be moved until one end is at its limit, but never both.
+            // Unbounded memory stays unbounded. Bounded memory never has both limits, so it cannot be mistaken for it.
             _ if self.bounds() == (i64::MIN, i64::MAX) => {
                 Self { origin: self.origin.wrapping_offset(by as isize), ..self }
             }

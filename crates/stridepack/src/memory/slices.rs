@@ -21,7 +21,7 @@ use crate::sys::hardware::CACHE_LINE;
 pub struct Source<'a> {
     pub(crate) region: Region,
     pub(crate) prefetched: bool,
-    /// What the slice that it came from holds, if that is numbers of more than a byte.
+    /// The slice's element type, if it holds numbers wider than a byte. Calls check their datatype against it.
     number: Option<Number>,
     borrow: PhantomData<&'a [u8]>,
 }
@@ -44,7 +44,7 @@ impl<'a> Source<'a> {
         Self { region, prefetched: false, number: None, borrow: PhantomData }
     }
 
-    /// Has one pack or unpack prefetch as it would for data that is not in the caches. Other calls ignore this.
+    /// Hints that the data is not in cache, so that a pack or unpack prefetches it. Other calls ignore this.
     #[inline]
     #[must_use]
     pub fn prefetched(self) -> Self {
@@ -78,7 +78,7 @@ impl<'a> Source<'a> {
         Self::of(Region::unbounded(origin.cast_mut()))
     }
 
-    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
+    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may end up outside the memory.
     #[inline]
     #[must_use]
     pub fn with_origin(self, bytes: i64) -> Self {
@@ -97,7 +97,7 @@ impl<'a> Target<'a> {
         Self { is_line_aligned: bytes as u64 >= CACHE_LINE, ..self }
     }
 
-    /// Has one pack or unpack use non-temporal stores, which bypass the caches, for data that will not be read soon.
+    /// Makes a pack or unpack use non-temporal stores, which bypass the caches, for data that will not be read soon.
     /// Other calls ignore this.
     ///
     /// It applies to runs of 512 bytes or more, to large transposes, to long gathers of short runs that lie close
@@ -137,7 +137,7 @@ impl<'a> Target<'a> {
         Self::of(Region::unbounded(origin))
     }
 
-    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may leave the memory.
+    /// Moves the origin by `bytes`, as a type with negative displacements needs. It may end up outside the memory.
     #[inline]
     #[must_use]
     pub fn with_origin(self, bytes: i64) -> Self {

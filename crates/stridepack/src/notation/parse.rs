@@ -21,7 +21,7 @@ pub(super) const ORDERS: [(&str, Order); 2] = [("c", Order::C), ("fortran", Orde
 pub(super) const DISTRIBUTIONS: [(&str, Distribution); 3] =
     [("block", Distribution::Block), ("cyclic", Distribution::Cyclic), ("none", Distribution::None)];
 
-/// A constructor's name, its parameters as its errors call them, and how to read them.
+/// A constructor's name, the parameter names that errors use, and a function that parses the arguments and calls it.
 struct Form(&'static str, &'static [&'static str], fn(&mut Call) -> Result<Datatype>);
 
 const VECTOR: &[&str] = &["count", "blocklength", "stride", "type"];
@@ -99,7 +99,7 @@ struct Parser<'a> {
     scanner: Scanner<'a>,
     defined: HashMap<&'a str, Datatype>,
     nesting: usize,
-    /// That of the type read last, if it is an array.
+    /// The selected shape of the most recently parsed type, if it was written as an array.
     last_shape: Option<PackedShape>,
 }
 
@@ -165,7 +165,8 @@ impl Parser<'_> {
     }
 
     fn named(&self, name: &str, span: Range<usize>) -> Result<Datatype> {
-        // Definitions come first, so that a predefined name added later changes no stored text.
+        // User definitions shadow predefined names, so that adding a predefined name cannot change the meaning of old
+        // text.
         let found = self.defined.get(name).cloned().or_else(|| Predefined::from_name(name).map(Into::into));
         found.ok_or_else(|| {
             let known = Predefined::spellings().map(|(name, _)| name).chain(self.defined.keys().copied());
@@ -215,7 +216,7 @@ fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, adv
     near.sort_unstable();
     near.dedup();
     let Some(&(least, _)) = near.first() else { return format!("unknown {what} `{name}`; {advice}") };
-    // Ties are all given: for `float`, the first alone would be `float16`.
+    // Suggest every name at the least distance: for `float`, the first alone would be `float16`.
     let nearest = near.iter().take(MOST_SUGGESTIONS).filter(|(distance, _)| *distance == least);
     let nearest: Vec<_> = nearest.map(|(_, each)| format!("`{each}`")).collect();
     format!("unknown {what} `{name}`; did you mean {}?", nearest.join(" or "))

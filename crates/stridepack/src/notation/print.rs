@@ -1,6 +1,7 @@
 //! Writes a type as notation that parses back to an equal type.
 //!
-//! A subtype used more than once is written once, under a name, so the text grows with the description.
+//! A subtype used more than once is written once, under a name. Otherwise shared subtypes could make the text
+//! exponentially long.
 
 use std::fmt::{self, Display, Formatter};
 

@@ -99,7 +99,8 @@ impl<'a> Scanner<'a> {
         Ok(Some(value))
     }
 
-    /// The token after `entries` commas from `start`, where a list opens.
+    /// The span of entry number `entries` in the list that opens at `start`, for an error's caret. Each entry must be
+    /// one token.
     pub fn list_entry(&self, start: usize, entries: usize) -> Range<usize> {
         let mut scanner = Self { at: start, ..self.clone() };
         for _ in 0..1 + 2 * entries {

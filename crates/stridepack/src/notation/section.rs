@@ -36,7 +36,8 @@ fn entries(scanner: &mut Scanner) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Reads an array's bounds, and its subscripts if they follow. `name` is the item's, if it is only that.
+/// Reads an array's bounds, and its subscripts if they follow. `name` is the item's predefined name, if it was written
+/// as one; it is used to refuse the ambiguous `real(8)`.
 pub(super) fn array(
     scanner: &mut Scanner,
     item: Datatype,
@@ -87,7 +88,8 @@ pub(super) fn array(
     Ok((datatype, (part.shape(), Order::Fortran)))
 }
 
-/// Fortran's rules: a range includes both its ends, which default to the bounds, and no index chosen may pass those.
+/// Fortran's rules: a range includes both ends, which default to the declared bounds, and every index that it selects
+/// must be within those bounds.
 fn select(subscript: &Entry, (lower, upper): (i64, i64)) -> Result<Selection, String> {
     let first = subscript.first.unwrap_or(lower);
     let (last, stride) =

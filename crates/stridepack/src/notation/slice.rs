@@ -72,7 +72,7 @@ pub fn select_from_array(
     item: Datatype,
     selection: &str,
 ) -> Result<(Datatype, Vec<i64>)> {
-    // An array in Fortran order is the transpose of one in C order, and one with no axes is an entry of a list.
+    // Treat a Fortran-order array as the transpose of a C-order one, and a 0-dimensional array as having one element.
     let mut stored = if shape.is_empty() { vec![1] } else { shape.to_vec() };
     check_shape("shape", &stored)?;
     let mut axes: Vec<_> = (0..shape.len()).collect();
@@ -243,7 +243,8 @@ pub(super) fn build(
         let (starts, lens): (Vec<_>, Vec<_>) = selections.iter().map(|each| (each.start, each.len)).unzip();
         return Datatype::subarray(shape, &lens, &starts, order, item);
     }
-    // The part's axes change places among themselves, and the dimensions that it has left out stay where they are.
+    // Find the packed order of the dimensions. A transpose permutes only the part's axes; a dimension removed by a
+    // single index keeps its place.
     let mut in_memory: Vec<_> = (0..shape.len()).collect();
     let mut in_stream = in_memory.clone();
     for (&place, &axis) in in_memory.iter().filter(|place| axes.contains(place)).zip(axes) {

@@ -7,7 +7,8 @@ use std::num::NonZero;
 
 use once_cell::race::OnceNonZeroUsize;
 
-/// Calls `start` with the number of cores, while the threads that it starts may run on any of them.
+/// Calls `start` with the number of usable cores. This thread's affinity is widened meanwhile, so that the threads
+/// which `start` spawns may run on any of them.
 pub(crate) fn with_process_cores<R>(start: impl FnOnce(usize) -> R) -> R {
     static UNBOUND: OnceNonZeroUsize = OnceNonZeroUsize::new();
     #[cfg(target_os = "linux")]
@@ -22,7 +23,7 @@ mod linux {
     use std::ffi::{CStr, CString, c_int, c_void};
 
     const BINDING_VARIABLES: [&str; 4] = ["OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"];
-    /// How the runtimes' file names start. A Python package's own copy has a hash after that.
+    /// The prefixes of OpenMP runtimes' file names. A copy bundled in a Python wheel has a hash after the prefix.
     const RUNTIMES: [&[u8]; 3] = [b"libgomp", b"libomp", b"libiomp"];
 
     /// While it lives, this thread may run on all of OpenMP's places.
@@ -34,7 +35,8 @@ mod linux {
     impl Unbinding {
         pub fn new() -> Option<Self> {
             BINDING_VARIABLES.iter().find_map(std::env::var_os)?;
-            // SAFETY: a set of zeros is empty, and each call is given a whole set. `places` gives only cores that fit one.
+            // SAFETY: an all-zero `cpu_set_t` is a valid empty set, and each call gets a set with its true size.
+            // `places` returns only cores below `CPU_SETSIZE`.
             unsafe {
                 let mut bound: libc::cpu_set_t = std::mem::zeroed();
                 if libc::sched_getaffinity(0, size_of_val(&bound), &mut bound) != 0 {

@@ -69,7 +69,8 @@ impl<T> ForkSafeMutex<T> {
     }
 }
 
-/// The program's own fork handlers may call the library while ours hold every stripe, and must not wait for them.
+/// Blocks on a contended stripe, unless this thread is inside `fork`. It then holds every stripe already, and the
+/// program's own fork handlers would deadlock if they called the library.
 #[cold]
 fn wait_for(stripe: &'static Mutex<()>) -> Option<MutexGuard<'static, ()>> {
     (FORK_DEPTH.get() == 0).then(|| stripe.lock().unwrap_or_else(PoisonError::into_inner))
@@ -140,7 +141,8 @@ mod handlers {
         if FORK_DEPTH.replace(FORK_DEPTH.get() + 1) > 0 {
             return;
         }
-        // The first hash table of a process sets foldhash's seed under a spin lock. This waits until that is done.
+        // foldhash sets its global seed under a spin lock at first use. Force that now, so that the child cannot
+        // inherit the spin lock held.
         std::hint::black_box(foldhash::fast::RandomState::default());
         for (stripe, saved) in STRIPES.iter().zip(&SAVED) {
             let guard = stripe.0.lock().unwrap_or_else(PoisonError::into_inner);

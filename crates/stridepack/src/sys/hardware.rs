@@ -2,5 +2,5 @@
 
 pub(crate) const CACHE_LINE: u64 = 64;
 
-/// The smallest page. A gap shorter than this cannot hold a whole one.
+/// The smallest page size. A shorter gap between two runs cannot contain an unmapped page.
 pub(crate) const PAGE: usize = 4096;

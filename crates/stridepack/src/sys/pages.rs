@@ -2,7 +2,7 @@
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
-/// Asks for huge pages under as much of some new memory as whole ones cover.
+/// Asks for transparent huge pages for the part of a new allocation that whole, aligned huge pages cover.
 pub fn prefer_huge_pages(start: *mut u8, len: usize) {
     let skipped = start.align_offset(HUGE_PAGE);
     let len = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;

@@ -80,14 +80,15 @@ macro_rules! impl_count_and_datatype {
 
 impl_count_and_datatype!(MpiBuffer MpiBufferMut);
 
-// SAFETY: the slice is borrowed, and the bytes named are plain data.
+// SAFETY: the slice is borrowed, and `Pack` guarantees that the selected bytes are initialised plain data.
 unsafe impl<T, D> Pointer for MpiBuffer<'_, T, D> {
     fn pointer(&self) -> *const c_void {
         self.1.as_ptr().cast()
     }
 }
 
-// SAFETY: the slice is borrowed exclusively, and `of_mut` required that the bytes named take any value.
+// SAFETY: the slice is borrowed exclusively, and `of_mut` requires `Unpack`, so any value is valid in the selected
+// bytes.
 unsafe impl<T, D> PointerMut for MpiBufferMut<'_, T, D> {
     fn pointer_mut(&mut self) -> *mut c_void {
         self.1.as_mut_ptr().cast()
@@ -223,7 +224,7 @@ impl MpiLibrary for Rsmpi {
 
     fn bounds(&mut self, &handle: &MPI_Datatype) -> Result<(i64, i64)> {
         let (mut lb, mut extent): (MPI_Aint, MPI_Aint) = (0, 0);
-        // SAFETY: the handle is a live type, and both results have a place.
+        // SAFETY: the handle is a live type, and both outputs point to locals.
         let status = unsafe { ffi::MPI_Type_get_extent(handle, &raw mut lb, &raw mut extent) };
         assert_eq!(status, 0, "MPI could not give a datatype's extent");
         Ok((lb as _, extent as _))

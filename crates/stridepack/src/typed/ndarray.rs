@@ -46,7 +46,7 @@ impl<T: Pack> Strided<T> {
             Some(number) => view(Element::Number(number)).committed()?,
             None => {
                 let record = Record::of(T::datatype()?);
-                // A record is new at each call, so its layout would never be found in the cache again.
+                // Each `Record` gets a new id, so caching its layout would never give a hit. Commit it directly.
                 match record.element() {
                     Element::Number(number) => view(Element::Number(number)).committed()?,
                     _ => View { element: record.element(), ..view(Element::BYTE) }.datatype()?.commit()?,
@@ -69,7 +69,8 @@ impl<T: Pack> Strided<T> {
         packed: impl Into<Target<'a>>,
     ) -> Result<usize> {
         self.check(array)?;
-        // SAFETY: the type names the data of the array's own elements, which are borrowed.
+        // SAFETY: `check` confirmed the shape and strides, so the type covers only this array's elements, which are
+        // borrowed.
         self.committed.pack(1, unsafe { Source::from_raw(array.as_ptr().cast()) }, packed)
     }
 
@@ -83,7 +84,8 @@ impl<T: Pack> Strided<T> {
         T: Unpack,
     {
         self.check(array)?;
-        // SAFETY: as in `pack`; they are borrowed exclusively, and take any bytes.
+        // SAFETY: `check` confirmed the shape and strides, so the type covers only this array's elements. They are
+        // borrowed exclusively, and `T: Unpack` accepts any bytes.
         self.committed.unpack(1, packed, unsafe { Target::from_raw(array.as_mut_ptr().cast()) })
     }
 
@@ -113,7 +115,8 @@ impl<T: Pack> Strided<T> {
         self.committed.scale(scaling, 1, from, &target.committed, 1, to).map(drop)
     }
 
-    /// The origins of two arrays, which are to be moved only by the types of `self` and `target`.
+    /// Checks both arrays and returns their memory. It has no bounds, so use it only with the types of `self` and
+    /// `target`.
     fn sides<'a, U: Pack + Unpack, D: Dimension>(
         &self,
         from: &'a ArrayRef<T, D>,
@@ -126,7 +129,8 @@ impl<T: Pack> Strided<T> {
                 format!("has shape {:?}, but `from` has {:?}; they must be equal", target.shape, self.shape);
             return Err(Error::argument("to", None, reason));
         }
-        // SAFETY: as in `pack` and `unpack`.
+        // SAFETY: `check` confirmed both layouts, so the two types cover only these arrays' elements. `to` is borrowed
+        // exclusively, and `U: Unpack` accepts any bytes.
         Ok(unsafe { (Source::from_raw(from.as_ptr().cast()), Target::from_raw(to.as_mut_ptr().cast())) })
     }
 

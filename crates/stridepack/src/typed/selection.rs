@@ -32,7 +32,7 @@ impl<T, D> Selection<T, D> {
 
     #[inline]
     pub(super) fn source<'a>(&self, records: &'a [T]) -> Source<'a> {
-        // SAFETY: `new` was promised that the bytes named are plain data, and the slice is borrowed.
+        // SAFETY: the contract of `new` makes the selected bytes initialised plain data, and the slice is borrowed.
         unsafe { Source::from_raw_parts(records.as_ptr().cast(), size_of_val(records)) }
     }
 
@@ -41,7 +41,8 @@ impl<T, D> Selection<T, D> {
     where
         D: Unpack,
     {
-        // SAFETY: `new` was promised that the bytes named take any value, and the slice is borrowed exclusively.
+        // SAFETY: with `D: Unpack`, the contract of `new` makes any value valid in the selected bytes. The slice is
+        // borrowed exclusively.
         unsafe { Target::from_raw_parts(records.as_mut_ptr().cast(), size_of_val(records)) }
     }
 

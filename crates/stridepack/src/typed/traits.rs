@@ -90,7 +90,7 @@ unsafe impl Unpack for u128 {}
 
 macro_rules! transparent {
     ($($wrapper:ty => $inner:ty $([$parameter:ident])?),*) => {$(
-        // SAFETY: the wrapper is laid out as what it holds.
+        // SAFETY: each wrapper is `repr(transparent)` over its inner type, which is `Pack`.
         unsafe impl $(<$parameter: Pack>)? Pack for $wrapper {
             fn datatype() -> Result<Datatype> {
                 <$inner as Pack>::datatype()
@@ -131,7 +131,7 @@ unsafe impl<D: Unpack, const N: usize> Unpack for [D; N] {}
 
 macro_rules! tuples {
     ([$($index:tt $member:ident)*] $($next_index:tt $next:ident $($rest:tt)*)?) => {
-        // SAFETY: the offsets are the compiler's, and each member keeps the promise for itself.
+        // SAFETY: the offsets come from `offset_of!`, and each member is itself `Pack`.
         unsafe impl<$($member: Pack),*> Pack for ($($member,)*) {
             fn datatype() -> Result<Datatype> {
                 record::<Self>(vec![$((std::mem::offset_of!(Self, $index), $member::datatype()?)),*])

@@ -1,7 +1,7 @@
-//! A thread's cache of what it has built for its latest views.
+//! A per-thread LRU cache of the datatypes and kernels built for views.
 //!
-//! A call on a small array must cost little more than its loop. So the key is the caller's own description, which is
-//! compared where it lies, and is checked only when it is first seen.
+//! A call on a small array must cost little more than its copy loop. So the key is the caller's own lengths and
+//! strides, compared in place without copying, and a layout is validated only on a miss.
 
 use std::cell::{OnceCell, RefCell};
 use std::num::NonZero;
@@ -30,7 +30,7 @@ pub(super) enum Kind {
 pub(super) struct Key<'a, const N: usize>(pub Kind, pub [&'a View<'a>; N]);
 
 impl<const N: usize> Key<'_, N> {
-    /// Stops once `visit` returns false.
+    /// Passes the key to `visit` as pairs of words. Stops and returns false as soon as `visit` does.
     #[inline(always)]
     fn all_words(self, mut visit: impl FnMut([i64; 2]) -> bool) -> bool {
         for view in self.1 {
@@ -124,8 +124,8 @@ impl<T> Cache<T> {
             let evicted = is_new.then(|| entries.push(entry.words.clone(), entry.clone()));
             (Slot { entry, is_new }, evicted)
         });
-        // Dropping a type may run a user's callback, so the evicted entry outlives the borrow. A thread that is exiting
-        // has no cache.
+        // Dropping a type may run a user's callback, so the evicted entry is dropped only after the cache's borrow
+        // ends. A thread that is exiting has no cache, and gets an uncached entry.
         found.map_or_else(|_| Slot { entry: new(&[]), is_new: true }, |(slot, _evicted)| slot)
     }
 }

@@ -1,4 +1,4 @@
-//! What moves a view, or a pair of them.
+//! The cached datatypes and kernels that move one view, or copy between two.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Reverse;
@@ -23,7 +23,7 @@ thread_local! {
 
 /// What is cached for one pair of source and target layouts. Each part is made at its first use.
 pub(crate) struct Layouts {
-    /// If they have one shape and one plain element, and so can be copied without datatypes.
+    /// Set if both views have the same shape and the same non-record element, so that a copy needs no datatypes.
     pub direct: Option<Direct>,
     types: OnceCell<Types>,
 }
@@ -31,10 +31,11 @@ pub(crate) struct Layouts {
 pub(crate) struct Direct {
     pair: StridedPair,
     pub bytes: usize,
-    /// The distances from the source's first element to the target's at which their spans meet.
+    /// The byte distances from the source's first element to the target's at which their address ranges intersect. Only
+    /// these need the exact overlap test.
     pub near: Range<i64>,
-    /// The latest such distances that were checked, and whether the two then share a byte. There are several, since the
-    /// same layouts copy ghost cells in both directions.
+    /// The latest results of that test, as (distance, overlaps). Several are kept, since a halo update uses the same
+    /// pair of layouts in both directions.
     pub settled: Cell<[Option<(i64, bool)>; 4]>,
     copy: OnceCell<StridedCopy>,
     /// The cached kernel for the first combining operation that the pair was used with.
@@ -45,7 +46,7 @@ pub(crate) struct Direct {
 pub(crate) struct Types {
     pub from: ViewType,
     pub to: ViewType,
-    /// Their elements match, so they need no cast.
+    /// Whether the two elements have the same signature and byte order, and so need no cast.
     pub are_alike: bool,
     pub cast: OnceCell<Option<Arc<Pairing>>>,
 }
@@ -53,7 +54,7 @@ pub(crate) struct Types {
 pub(crate) struct ViewType {
     pub committed: Committed,
     pub reach: Range<i64>,
-    /// It is one run, in the order in which it is moved.
+    /// Whether the view is one contiguous run in the order in which it is moved, and so can act as a packed buffer.
     pub is_packed: bool,
 }
 
@@ -65,7 +66,7 @@ impl ViewType {
 }
 
 impl Layouts {
-    /// The two have one shape or, if the move `reshapes`, equally many elements.
+    /// Finds or builds the cache entry. Fails unless the shapes are equal or, if `reshapes`, the element counts are.
     #[inline(always)]
     pub fn between(from: &View, to: &View, reshapes: bool) -> Result<Cached<Self>> {
         let kind = if reshapes { Kind::Reshaped } else { Kind::Whole };
@@ -81,7 +82,7 @@ impl Layouts {
         })
     }
 
-    /// `from` and `to` have the layouts that this was found for.
+    /// The two views' datatypes, built at first use. `from` and `to` must have the layouts of this cache entry.
     #[inline(always)]
     pub fn types(&self, from: &View, to: &View) -> Result<&Types> {
         match self.types.get() {
@@ -120,7 +121,8 @@ impl Direct {
         self.copy.get_or_init(|| StridedCopy::new(&self.pair, Action::Copy))
     }
 
-    /// `None` unless the target's `element` is a number that `op` plainly combines.
+    /// The kernel that reduces by `op`. `None` unless `element` is a native-order scalar for which `op` is defined, and
+    /// `op` is the first one that this pair was used with.
     #[inline(always)]
     pub fn combining(&self, op: Op, element: Element) -> Option<&StridedCopy> {
         let build = || {
@@ -141,7 +143,7 @@ impl Types {
     #[cold]
     fn between(from: &View, to: &View) -> Result<Self> {
         let (read, written) = if from.lengths == to.lengths {
-            // Two arrays of one shape may be moved in any order, and the target's own is the quickest.
+            // Equal shapes can be traversed in any axis order, so use the target's storage order, which is the fastest.
             let mut pairs: Vec<_> = from
                 .packed_axes()
                 .into_iter()
@@ -175,7 +177,7 @@ impl View<'_> {
         Ok(self.cached_type()?.clone())
     }
 
-    /// The type of one index along its first axis, whose extent is that axis's stride. It too is cached.
+    /// The cached type of one row, `view[i]`. Its extent is the first axis's stride, so item `i` is row `i`.
     pub fn row_type(&self) -> Result<Committed> {
         let row = View { lengths: &self.lengths[1..], strides: &self.strides[1..], ..*self };
         let build = || Datatype::resized(0, self.strides[0], row.datatype()?)?.commit();

@@ -11,8 +11,8 @@ use crate::memory::{Buffer, Element, Region};
 /// Room for the lengths or the strides of a view.
 pub type Lengths = SmallVec<[i64; 8]>;
 
-/// An element, and a length and a stride for each axis. It is only a description: running a `Move` on it is what is
-/// unsafe.
+/// A strided array: an element type, and a length and a stride for each axis. It gives no access to the memory, so
+/// creating one is safe; running a `Move` on it is the unsafe step.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
     /// The address of its first element.
@@ -23,13 +23,13 @@ pub struct View<'a> {
     pub lengths: &'a [i64],
     /// The bytes from one element to the next along each axis.
     pub strides: &'a [i64],
-    /// The order in which its language lists the elements, and so the order in which they are packed.
+    /// The index order of the array's language, C or Fortran. Elements are packed in this order.
     pub indexing: Order,
 }
 
-// SAFETY: it gives no access to the memory.
+// SAFETY: a `View` never dereferences its pointer; only the unsafe calls that run a `Move` do.
 unsafe impl Send for View<'_> {}
-// SAFETY: as above.
+// SAFETY: a `View` never dereferences its pointer; only the unsafe calls that run a `Move` do.
 unsafe impl Sync for View<'_> {}
 
 impl<'a> View<'a> {
@@ -60,7 +60,7 @@ impl<'a> View<'a> {
         self.lengths.iter().fold(1, |product: i64, &length| product.saturating_mul(length))
     }
 
-    /// Its memory, if that has no gaps, and is in Fortran order or in the order of its indexing.
+    /// The view as a buffer, if it is contiguous in Fortran order or, for C indexing, in C order.
     #[inline(always)]
     pub fn contiguous(&self) -> Option<Buffer<'a>> {
         let size = self.element.size() as i64;
@@ -79,14 +79,14 @@ impl<'a> View<'a> {
         Some(Buffer { region: Region::new(self.first, len as usize), order: Some(order), ..self.strided() })
     }
 
-    /// Its memory, for a type that was made from these very lengths and strides.
+    /// The view as a buffer with no bounds. Use it only with a type made from these same lengths and strides.
     #[inline(always)]
     pub fn strided(&self) -> Buffer<'a> {
         let Self { element, lengths: shape, indexing, .. } = *self;
         Buffer { region: Region::unbounded(self.first), element, shape, order: None, indexing }
     }
 
-    /// Whether the addresses from the lowest byte of one to its highest include any of the other's.
+    /// Whether the two views' [spans](Self::span) intersect. Interleaved views may do so without sharing a byte.
     #[inline]
     pub fn may_overlap(&self, other: &View) -> bool {
         let [ours, theirs] = [self.span(), other.span()];

@@ -20,7 +20,7 @@ pub(super) struct Chunk {
     layout: Layout,
 }
 
-// SAFETY: a chunk only owns its allocation.
+// SAFETY: a chunk holds only the pointer and layout needed to free its allocation, which any thread may do.
 unsafe impl Send for Chunk {}
 // SAFETY: as above.
 unsafe impl Sync for Chunk {}
@@ -74,7 +74,7 @@ impl ChunkAllocator {
 
     fn allocate_chunk(&mut self, layout: Layout) -> Option<Arc<Chunk>> {
         let held = self.held.checked_add(layout.size()).filter(|&held| held <= self.limit)?;
-        // SAFETY: a slot is never empty.
+        // SAFETY: the layout's size is not zero, since every slot includes its bookkeeping.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
         prefer_huge_pages(start.as_ptr(), layout.size());
         self.held = held;
