@@ -65,7 +65,7 @@ def scale(dst: Any, src: Any, alpha: complex, beta: complex = 0, *, conjugate: b
 
 
 def _copy_to_bfloat16(target: Any, source: Any, casting: Casting, where: Any) -> None:
-    """By way of `float32`, since NumPy cannot cast to a tensor's `bfloat16`."""
+    """Casts through `float32`, since NumPy cannot cast to a tensor's `bfloat16`."""
     import numpy
 
     if casting not in ("same_kind", "unsafe"):
@@ -195,7 +195,7 @@ def add_at(a: Any, indices: Any, b: Any) -> None:
 
 
 def report_sum(overflowed: bool, was_invalid: bool) -> None:
-    """Has NumPy report the errors that `add_rows` met, as `numpy.errstate` asks, by a sum that meets them too."""
+    """Makes NumPy report the floating-point errors of `add_rows` under `numpy.errstate`, by provoking them again."""
     import numpy
 
     largest = sys.float_info.max * overflowed
@@ -204,7 +204,7 @@ def report_sum(overflowed: bool, was_invalid: bool) -> None:
 
 
 def _flattened(table: Any, indices: tuple[Any, ...]) -> tuple[Any, Any]:
-    """Makes one axis, with one array of indices, of the leading axes that several arrays index."""
+    """Collapses the leading axes that a tuple of index arrays addresses into one axis, with one flat index array."""
     import numpy
 
     arrays = [_as_indices(each) for each in indices]
@@ -239,7 +239,7 @@ def _addends(table: Any, positions: Any, values: Any) -> Any:
 
 
 def _adds_exactly(values: Any, dtype: Any) -> bool:
-    """Whether casting the values to `dtype` first gives the same sums as NumPy's way, which casts each sum."""
+    """Whether casting the values to `dtype` first matches NumPy, which adds in a wider type and casts each sum."""
     import numpy
 
     kinds = values.dtype.kind + dtype.kind
@@ -247,5 +247,6 @@ def _adds_exactly(values: Any, dtype: Any) -> bool:
         return False
     if kinds == "ii" or numpy.can_cast(values.dtype, dtype):
         return True
-    # One sum, rounded to a type at least twice as wide and then to this one, is as if it were rounded once.
+    # Double rounding is harmless for one sum if the wider type has at least twice the precision. So a small scalar that
+    # `dtype` represents exactly gives the same result either way.
     return kinds in ("if", "ff") and values.ndim == 0 and abs(values) <= 2048 and bool(values.astype(dtype) == values)

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 # Below this size our set-up costs more than NumPy's copy.
 _MIN_BYTES = 128 << 10
 _MIN_BYTES_PER_PART = 16 << 10
-# Parts that take turns in wider pieces share few cache lines, so each is copied by itself.
+# Parts that are interleaved in wider pieces than this share few cache lines, so each is copied separately.
 _MAX_INTERLEAVED_BYTES = 256
-# While the result stays in the last cache, NumPy is quicker to make two or three passes of wide numbers.
+# Below this size the result stays in the last-level cache, and NumPy is faster for two or three parts of 8-byte or
+# wider numbers.
 _CACHED_BYTES = 16 << 20
 
 
@@ -133,7 +134,7 @@ def _join(name: str, arrays: Any, axis: int | None, out: Any, dtype: Any, castin
         refuse_mixed_bfloat16(*parts, target, None if dtype is None else numpy.empty(0, dtype))
     size = getattr(parts[0], "nbytes", 0)
     is_large = size >= _MIN_BYTES_PER_PART and size * len(parts) >= _MIN_BYTES
-    # Whole arrays that only follow one another are one `memcpy` each in NumPy too.
+    # Contiguous arrays joined along axis 0 are one `memcpy` each in NumPy too, so leave them to it.
     if is_large and type(axis) is int and all(map(is_plain, parts)) and (axis or not _are_alike(parts, target, dtype)):
         result = _join_in_one_pass(parts, axis, target, dtype, casting, adds_axis=name == "stack")
     if result is None:
@@ -148,13 +149,13 @@ def _are_alike(parts: list[Any], out: Any, dtype: Any) -> bool:
 
 
 def _is_in_c_order(array: Any) -> bool:
-    """Whether its strides fall, gaps or not. NumPy gives its result the order of such inputs."""
+    """Whether its strides decrease, with or without gaps. NumPy's result is in C order for such inputs."""
     strides = [abs(stride) for length, stride in zip(array.shape, array.strides, strict=True) if length > 1]
     return strides == sorted(strides, reverse=True)
 
 
 def _join_in_one_pass(parts: list[Any], axis: int, out: Any, dtype: Any, casting: Casting, *, adds_axis: bool) -> Any:
-    """The result, or None for arguments that are left to NumPy, which includes all that are wrong."""
+    """Returns None to leave the call to NumPy. That includes all invalid arguments, so NumPy raises the error."""
     import numpy
 
     rank = parts[0].ndim + adds_axis

@@ -18,8 +18,8 @@ _Lists = tuple[Sequence[int], Sequence[int], Sequence[int]]
 class Part:
     """An array whose first element has the global indices `starts`.
 
-    For one that is stored with its axes in another order, pass its `.transpose(...)`. In a block-cyclic part,
-    `blocks` of so many elements are dealt to a `grid` of so many ranks along each axis.
+    For an array that is stored with its axes permuted, pass its `.transpose(...)`. For a block-cyclic part,
+    `blocks` is the block size and `grid` the number of ranks, along each axis.
     """
 
     array: Any
@@ -53,10 +53,10 @@ def _listed(one_or_several: Any) -> list[Any]:
 
 
 class Exchange:
-    """Moves a global array from the parts that the ranks have to the parts that they want.
+    """Redistributes a global array: each rank holds the part `has` and receives the part `wants`.
 
-    Every rank of the communicator makes it and runs it, in the same order. It holds its arrays, and prints its peers
-    and routes. `periods` has each axis's global length if it is periodic, and 0 if not.
+    Creating and running it are collective. It keeps its arrays alive, and `str` lists its peers and transports.
+    `periods` has each axis's global length if it is periodic, and 0 if not.
     """
 
     def __init__(
@@ -78,7 +78,8 @@ class Exchange:
     ) -> Self:
         """Fills the ghost cells of an array, or of a list of arrays.
 
-        Each has so many `ghosts` at both ends of each axis. The first element inside them is at the global `starts`.
+        `ghosts` is the number of ghost cells at each end of each axis, and `starts` the global indices of the first
+        interior element.
         """
         plan = cls.__new__(cls)
         plan._make(comm, lambda: [(array, (starts, ghosts, ())) for array in _listed(arrays)], periods, is_halo=True)
@@ -95,19 +96,19 @@ class Exchange:
         self._plan = Plan(_handle(comm), is_halo, for_core)
 
     def run(self, *arrays: Any, backwards: str | None = None) -> None:
-        """Fills the parts that it wants, or with `backwards="sum"` adds their elements into the ranks that have them.
+        """Fills the ghost cells or `wants`. With `backwards="sum"`, adds them into the ranks that own them instead.
 
-        `arrays` take the place of the plan's own for this run, and have their layouts: one for each halo, and otherwise
-        each that it has followed by the one that it wants.
+        `arrays` replace the plan's arrays for this run, and must have the same layouts. For a halo plan, pass each
+        array; otherwise pass pairs, `has` then `wants`.
         """
         self._plan.start([*map(_in_place, arrays)] if arrays else self._arrays, backwards, True)
 
     def start(self, *arrays: Any, backwards: str | None = None) -> None:
-        """Starts such a run. Until `wait`, write nothing that it reads, and use nothing that it writes."""
+        """A nonblocking `run`. Until `wait`, do not write the elements being sent or use those being received."""
         self._plan.start([*map(_in_place, arrays)] if arrays else self._arrays, backwards, False)
 
     def wait(self) -> None:
-        """Ends the run that has started."""
+        """Completes the run that `start` began."""
         self._plan.wait()
 
     def __str__(self) -> str:

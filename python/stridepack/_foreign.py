@@ -10,15 +10,15 @@ from typing import Any
 
 from ._core import Error, ForeignMemory, Reader, device_of, gpu_number, is_foreign
 
-#: NumPy has no code for this kind of number.
+#: Our `kind` code for bfloat16, which has none in NumPy. It must equal `BFLOAT` in the extension's `element.rs`.
 BFLOAT = "E"
-# Their arrays never change, though their capsules do not say so.
+# These libraries' arrays are immutable, but their DLPack capsules do not mark them read-only.
 _IMMUTABLE_LIBRARIES = {"jax", "jaxlib", "tensorflow"}
 
 
 @functools.lru_cache(maxsize=256)
 def packages(kind: type) -> tuple[str, ...]:
-    """Those that define a class and its bases."""
+    """The top-level packages that define a class and its bases."""
     return tuple(each.__module__.partition(".")[0] for each in kind.__mro__)
 
 
@@ -30,12 +30,12 @@ def library_of(kind: type) -> Any:
 def is_on_gpu(array: Any) -> bool:
     if not is_foreign(array):
         return False
-    # A tensor's own flag is several times faster.
+    # Try PyTorch's `is_cpu` first, which is several times faster than `__dlpack_device__`.
     return not getattr(array, "is_cpu", False) and _device(array) is not None
 
 
 def reader_for(kind: type) -> Reader:
-    """How `_core` reads the arrays of a class. It asks once."""
+    """Returns the `Reader` for an array class. `_core` caches it for each class."""
     library = library_of(kind)
     if library is None:
         return Reader(_read)
@@ -44,7 +44,7 @@ def reader_for(kind: type) -> Reader:
 
 def _torch_reader(torch: Any, kind: type) -> Reader:
     def read_plain(tensor: Any, stream: int) -> ForeignMemory:
-        # These are the checks of PyTorch's own `__dlpack__`, which takes several times as long.
+        # Skip PyTorch's `__dlpack__`, which is several times slower than `to_dlpack`, unless one of its checks applies.
         if tensor.layout is not torch.strided or tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
             return _read(tensor, stream)
         return ForeignMemory.from_dlpack(torch.to_dlpack(tensor), True)
@@ -57,10 +57,10 @@ def _torch_reader(torch: Any, kind: type) -> Reader:
 
     return Reader(
         read_plain if kind is optional("Tensor") and optional("to_dlpack") else _read,
-        # PyTorch's compiler uses this one, which builds no `Stream`.
+        # This private function, which PyTorch's compiler also uses, is faster because it builds no `Stream` object.
         optional("_C", "_cuda_getCurrentRawStream") or current_stream,
         getattr(kind, "data_ptr", None),
-        # Autograd can then tell that a tensor which it saved has changed.
+        # Bumping the version lets autograd detect that we modified a tensor which it saved for the backward pass.
         optional("autograd", "graph", "increment_version"),
     )
 
@@ -92,14 +92,15 @@ def _device(array: Any) -> int | None:
 
 
 def _read(array: Any, stream: int) -> ForeignMemory:
-    """Under DLPack, the array's library also makes `stream` wait for the work that is pending on it."""
+    """Reads any foreign array. With DLPack, its library also makes `stream` wait for pending work on the array."""
     if not hasattr(array, "__dlpack__"):
         return _read_cuda_array_interface(array)
     device = _device(array)
     try:
         capsule = _capsule(array, device, stream)
     except (TypeError, ValueError, BufferError):
-        # DLPack has no records. Any other refusal stands, since the other protocol may hide its cause.
+        # DLPack cannot describe structured dtypes, so those use the CUDA array interface. Re-raise any other error,
+        # since that interface might accept an array that was refused for a good reason.
         if getattr(array, "__cuda_array_interface__", {}).get("typestr", "")[1:2] != "V":
             raise
         return _read_cuda_array_interface(array)
@@ -122,7 +123,7 @@ def _capsule(array: Any, device: int | None, stream: int) -> object:
 
 
 def _is_read_only(array: Any) -> bool:
-    """Asks by every other protocol, for DLPack's older capsule has no flags."""
+    """Asks the array's other protocols whether it is read-only, since an unversioned DLPack capsule cannot say."""
     if library_of(type(array)) is not None:
         return False
     for protocol in ("__cuda_array_interface__", "__array_interface__"):
@@ -156,7 +157,7 @@ def _read_cuda_array_interface(array: Any) -> ForeignMemory:
 
 
 def _record_dtype(array: Any, fields: Any) -> Any:
-    """None for plain bytes. The array's own dtype comes first, as the interface cannot list fields out of order."""
+    """The structured dtype, or None. Prefers `array.dtype`, since `descr` cannot list fields out of offset order."""
     if getattr(getattr(array, "dtype", None), "names", None):
         return array.dtype
     if not any(name for name, *_ in fields):

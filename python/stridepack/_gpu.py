@@ -40,12 +40,12 @@ def allocate_packed(source: Any, size: int, device: int | None) -> Any:
 
 
 def copyto(target: Any, source: Any, casting: str) -> bool:
-    """Returns false if the target's library, to which NumPy hands such a call, should do it or refuse it."""
+    """Copies on the GPU. Returns false if the caller should use `numpy.copyto`, which dispatches to CuPy's own."""
     if is_on_gpu(source) and copy_on_gpu(target, source, casting, dtype_of):
         return True
     if hasattr(target, "__array_function__"):
         return False
-    # The two may overlap.
+    # The copy may have been declined because the two overlap, so retry from a clone of the source.
     if hasattr(source, "clone") and copy_on_gpu(target, source.clone(), casting, dtype_of):
         return True
     raise Error(

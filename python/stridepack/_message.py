@@ -35,7 +35,7 @@ def message(view: Any) -> tuple[Any, int, Any]:
 
 @functools.lru_cache(maxsize=256)
 def _described(dtype: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, int, int, Any]:
-    """The displacement of the lowest byte, the bytes from there to the end, and a count and a datatype from there."""
+    """Returns the lowest byte's offset, the span in bytes, and an MPI count and datatype relative to that byte."""
     item = from_dtype(dtype)
     ours = strided((dtype.itemsize, list(zip(shape, strides, strict=True))), item)
     # MPI's reductions take only predefined types, so a contiguous array gets one where it can.

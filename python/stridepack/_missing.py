@@ -18,7 +18,7 @@ def _fields(array: Any) -> Iterator[Any]:
 
 
 def _marked(array: Any, flagged: list[tuple[Any, Any]]) -> Any:
-    """A mark for each byte of the array's span, which is 1 in a flagged value. None if no value is flagged."""
+    """A byte array that mirrors the array's memory, with 1 in each byte of a flagged value. None if there are none."""
     flagged = [(part, flags) for part, flags in flagged if flags.any()]
     if not flagged:
         return None
@@ -32,7 +32,7 @@ def _marked(array: Any, flagged: list[tuple[Any, Any]]) -> Any:
 
 
 def masked_bytes(array: Any) -> Any:
-    """For a masked array, of NumPy's or Astropy's. A structured array's mask has a flag for each field."""
+    """Marks the masked bytes of a NumPy or Astropy array. A structured array's mask has a flag for each field."""
     if not hasattr(type(array), "mask"):
         return None
     values, mask = numpy.asarray(array), numpy.asarray(array.mask)

@@ -50,7 +50,7 @@ def from_array(array: Any) -> Datatype:
     view, ctype = view_of(array), type(array)
     while issubclass(ctype, ctypes.Array):
         ctype = cast(Any, ctype)._type_
-    # The buffer protocol misstates a structure that is packed or derived.
+    # The buffer protocol gives a wrong format for a structure that is packed or inherits fields, so ask ctypes.
     if issubclass(ctype, ctypes.Structure | ctypes.Union):
         return strided(view, from_ctypes(ctype))
 

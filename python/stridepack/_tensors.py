@@ -39,7 +39,7 @@ def dtype_of(memory: ForeignMemory) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _is_tensor_class(kind: type) -> bool:
-    # NumPy hands a class that has `__array_function__`, such as CuPy's, to its own library.
+    # NumPy dispatches a class with `__array_function__`, such as CuPy's, to its own library, so it needs no conversion.
     is_foreign = hasattr(kind, "__dlpack__") or hasattr(kind, "__cuda_array_interface__")
     return is_foreign and not hasattr(kind, "__array_function__")
 
@@ -68,7 +68,7 @@ def as_dtype(dtype: Any) -> Any:
 
 
 def like(model: Any, result: Any) -> Any:
-    """A NumPy result as the kind of tensor that `model` is, if it is one and its library can make one."""
+    """Converts a NumPy result to `model`'s kind of tensor, if `model` is a tensor and its library can make one."""
     kind: type = type(model)
     if not _is_tensor_class(kind):
         return result
@@ -83,6 +83,6 @@ def like(model: Any, result: Any) -> Any:
 
 
 def refuse_mixed_bfloat16(*arrays: Any) -> None:
-    """NumPy would cast such a tensor's elements as raw bytes."""
+    """Raises if only some of the arrays hold `bfloat16`, since NumPy would cast its elements as raw bytes."""
     if len({holds_bfloat16(array) for array in arrays if array is not None}) > 1:
         raise Error("only some of the tensors hold bfloat16; give them one dtype, by `stridepack.ascontiguousarray`")

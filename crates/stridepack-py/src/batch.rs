@@ -16,7 +16,7 @@ type Object<'py> = Bound<'py, PyAny>;
 /// Several regions, each `(datatype, buffer, packed)`, to pack or unpack together any number of times. On a GPU each call
 /// is one kernel launch. No region may write a byte that another reads or writes.
 ///
-/// It holds the arrays, and reads the layout of CuPy's and PyTorch's only once.
+/// The batch keeps the arrays alive, and reads the layout of a CuPy or PyTorch array only once.
 #[pyclass(frozen, module = "stridepack")]
 pub struct Batch(Vec<(Py<Type>, [Input; 2])>);
 
@@ -58,7 +58,8 @@ impl Batch {
         let moves = transfers.iter().map(|(transfer, source, target)| transfer.as_move(source, target, None));
         if let Some(order) = order {
             let regions = try_collect(moves.map(|job| job.map(Region::from)))?;
-            // SAFETY: as in `Transfer::run_on_buffers`.
+            // SAFETY: `transfers` keeps every buffer alive, and `target_memory` checked that the targets are writable.
+            // The rest is as in `Transfer::run_on_buffers`.
             return order.run(py, |stream| unsafe { stream.run_batch(&regions) });
         }
         let moves = try_collect(moves)?;
@@ -66,7 +67,8 @@ impl Batch {
             .0
             .iter()
             .fold(0, |bytes: usize, (it, _)| bytes.saturating_add(it.get().datatype.size() as usize));
-        // SAFETY: as in `Transfer::run_on_buffers`.
+        // SAFETY: `transfers` keeps every buffer alive, and `target_memory` checked that the targets are writable. The
+        // rest is as in `Transfer::run_on_buffers`.
         release_gil_if_large(py, bytes, || unsafe {
             moves.iter().try_for_each(|job| job.check().map(drop))?;
             moves.iter().try_for_each(|job| job.run().map(drop))

@@ -38,7 +38,7 @@ pub struct Memory<'a, 'py> {
     lengths: &'a [i64],
     strides: Cow<'a, [i64]>,
     is_writable: bool,
-    /// It is of a subclass of `ndarray`, which may have a mask or a unit.
+    /// Whether the object is of a subclass of `ndarray` other than `memmap`, and so may have a mask or a unit.
     pub is_subclass: bool,
     _export: Option<Export>,
 }
@@ -63,7 +63,7 @@ impl<'a, 'py> Memory<'a, 'py> {
         }
     }
 
-    /// One writable byte.
+    /// A single writable byte at `first`. The other constructors use it for their default fields.
     #[inline(always)]
     fn at(object: &'a Bound<'py, PyAny>, name: &'static str, first: *mut u8) -> Self {
         let (held, strides) = (Held::Plain(Element::BYTE), Cow::Borrowed(&[][..]));
@@ -116,7 +116,7 @@ impl<'a, 'py> Memory<'a, 'py> {
 
     fn exported(object: &'a Bound<'py, PyAny>, name: &'static str) -> PyResult<Self> {
         let mut view = Box::new(ffi::Py_buffer::new());
-        // SAFETY: the thread is attached, and the view has room.
+        // SAFETY: the thread is attached to Python, and `view` is a `Py_buffer` for the call to fill.
         if unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *view, ffi::PyBUF_RECORDS_RO) } != 0 {
             let error = PyTypeError::new_err(format!(
                 "`{name}` is a {}, which is not a buffer; use an array, bytes or the like",

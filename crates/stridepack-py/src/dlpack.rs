@@ -38,11 +38,11 @@ const CUDA: i32 = 2;
 const PINNED: i32 = 3;
 const MANAGED: i32 = 13;
 
-/// What a capsule says.
+/// The array that a DLPack capsule describes.
 pub struct Export {
     pub address: usize,
     pub device: [i32; 2],
-    /// NumPy's code for the kind of number, the bytes in one, and how many make an element.
+    /// NumPy's `kind` code. An element is `lanes` such numbers, each of `lane_size` bytes.
     pub kind: u8,
     pub lane_size: usize,
     pub lanes: usize,
@@ -53,7 +53,7 @@ pub struct Export {
     pub is_writable: Option<bool>,
 }
 
-/// The GPU that one of DLPack's devices is, or `None` for host memory.
+/// The GPU's number for a DLPack device type and id, or `None` for host memory.
 #[pyfunction]
 pub fn gpu_number(kind: i32, number: i32) -> PyResult<Option<u32>> {
     match kind {
@@ -63,7 +63,7 @@ pub fn gpu_number(kind: i32, number: i32) -> PyResult<Option<u32>> {
     }
 }
 
-/// The capsule is not consumed, so it keeps the memory alive for as long as it lives itself.
+/// Reads a capsule without consuming it, so the capsule keeps the memory alive until it is destroyed.
 pub fn read(capsule: &Bound<PyAny>) -> PyResult<Export> {
     let capsule_ptr = capsule.as_ptr();
     // SAFETY: the thread is attached, and a capsule of either name holds that struct.

@@ -14,7 +14,7 @@ use stridepack::{Architecture, ByteOrder, Predefined};
 
 use crate::datatype::Type;
 
-/// NumPy has no code for `bfloat16`. This one is also in `stridepack._foreign`.
+/// Our `kind` code for `bfloat16`, which has none in NumPy. It must equal `BFLOAT` in `stridepack._foreign`.
 pub const BFLOAT: u8 = b'E';
 
 const MAX_CACHED_RECORDS: NonZero<usize> = NonZero::new(256).unwrap();
@@ -40,7 +40,7 @@ impl Held {
         }
     }
 
-    /// For NumPy's code of a kind. One that is not a number is plain bytes.
+    /// The element for a NumPy `kind` code and item size. A kind that is not numeric becomes plain bytes.
     #[inline(always)]
     pub fn of_kind(kind: u8, size: usize, is_native: bool) -> Self {
         let number =
@@ -48,7 +48,8 @@ impl Held {
         Self::Plain(number.map_or(Element::Bytes(size), Element::Number))
     }
 
-    /// For a format in the `struct` module's codes. The buffer protocol misstates records, so they are plain bytes.
+    /// The element for a buffer-protocol format string. Exporters describe records unreliably, so those become plain
+    /// bytes.
     pub fn of_format(format: &[u8], size: usize) -> Self {
         let (order, code) = match format {
             [b'<', code @ ..] => (ByteOrder::Little, code),
@@ -99,13 +100,13 @@ impl Held {
         let record = Record::with_fields(described.cast::<Type>()?.get().datatype.clone(), fields_of(dtype)?);
         let entry = Arc::new((dtype.clone().unbind(), record));
         let new = || LruCache::with_hasher(MAX_CACHED_RECORDS, FixedState::default());
-        // Dropping a dtype may run Python, so the evicted one outlives the lock.
+        // Dropping a dtype may run Python code, so drop the evicted one only after the lock is released.
         let _evicted = RECORDS.lock().get_or_insert_with(new).push(hash, entry.clone());
         Ok(Self::Record(entry))
     }
 }
 
-/// A numeric dtype may have fields too, but they are only views of its bytes.
+/// Whether the dtype is structured. A numeric dtype may have fields too, but they are only views of its bytes.
 #[inline]
 pub fn is_record(dtype: &Bound<PyArrayDescr>) -> bool {
     dtype.kind() == b'V' && dtype.has_fields()

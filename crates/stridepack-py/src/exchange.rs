@@ -1,4 +1,4 @@
-//! The planned exchange. `stridepack._exchange` gives this NumPy's arrays, and the handles of mpi4py's communicators.
+//! The planned exchange. `stridepack._exchange` wraps it, and passes in NumPy arrays and raw `MPI_Comm` handles.
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
@@ -19,12 +19,13 @@ fn raised(error: stridepack_exchange::Error) -> PyErr {
     }
 }
 
-/// This rank's bad argument, for all the ranks to raise.
+/// Converts a local argument error for the collective call, which raises it on every rank so that none hangs.
 fn for_all_ranks(py: Python<'_>, error: &PyErr) -> stridepack_exchange::Error {
     ErrorKind::Argument.because(error.value(py).to_string())
 }
 
-/// The memory of a plan's arrays: one for each halo, or the pair that it has and wants.
+/// The memory of a plan's arrays: one for each halo, or else (`has`, `wants`) pairs. Those that `flow` writes must be
+/// writable.
 fn memories<'a, 'py>(arrays: &'a [Object<'py>], is_halo: bool, flow: Flow) -> PyResult<Vec<Memory<'a, 'py>>> {
     let memory = |(index, array)| {
         let is_wanted = index % 2 == 1;
@@ -48,7 +49,7 @@ fn memories<'a, 'py>(arrays: &'a [Object<'py>], is_halo: bool, flow: Flow) -> Py
     arrays.iter().enumerate().map(memory).collect()
 }
 
-/// A plan, which keeps the arrays of a run alive until that has ended.
+/// An exchange plan. It keeps the arrays of a run alive until the run has ended.
 #[pyclass(name = "Plan", module = "stridepack._core")]
 pub struct PythonPlan {
     plan: Plan,
@@ -58,8 +59,8 @@ pub struct PythonPlan {
 
 #[pymethods]
 impl PythonPlan {
-    /// `describe` gives the periods, the arrays, and for each array its lists: a halo's starts and ghosts, or a part's
-    /// starts, blocks and grid. What it raises on one rank is raised on all.
+    /// `describe()` returns the periods, the arrays, and for each array its lists: a halo's starts and ghosts, or a
+    /// part's starts, blocks and grid. It is a callback so that an exception on one rank can be raised on all of them.
     #[new]
     fn new(comm: usize, is_halo: bool, describe: &Object) -> PyResult<Self> {
         type Description<'py> = (Vec<i64>, Vec<Object<'py>>, Vec<[Vec<i64>; 3]>);
@@ -98,14 +99,14 @@ impl PythonPlan {
                 .map(|&[has, wants]| Array::Parts { has, wants, periods })
                 .collect()
         });
-        // SAFETY: mpi4py gave the handle.
+        // SAFETY: `_exchange._handle` took `comm` from an mpi4py communicator, so it is a real `MPI_Comm`.
         let plan = py.detach(|| unsafe {
             Plan::new(Communicator::C(Handle(comm)), arrays.as_deref().map_err(Clone::clone), false)
         });
         Ok(Self { plan: plan.map_err(raised)?, is_halo, in_use: Vec::new() })
     }
 
-    /// Starts a run and, if it `waits`, ends it. `backwards` names the operation of a run backwards.
+    /// Starts a run, and completes it too if `waits`. `backwards` names the reduction of a backward run.
     fn start(
         &mut self,
         py: Python<'_>,
@@ -137,7 +138,7 @@ impl PythonPlan {
 
     fn wait(&mut self, py: Python<'_>) -> PyResult<()> {
         let plan = &mut self.plan;
-        // SAFETY: the arrays are still held.
+        // SAFETY: `in_use` keeps the arrays of any run in progress alive.
         py.detach(|| unsafe { plan.wait() }).map(|()| self.in_use.clear()).map_err(raised)
     }
 
@@ -148,7 +149,7 @@ impl PythonPlan {
 
 impl Drop for PythonPlan {
     fn drop(&mut self) {
-        // SAFETY: the arrays are still held.
+        // SAFETY: `in_use` keeps the arrays of any run in progress alive.
         _ = unsafe { self.plan.wait() };
     }
 }
@@ -159,12 +160,12 @@ pub struct SharedMemory(SharedBytes);
 
 #[pymethods]
 impl SharedMemory {
-    /// `measure` gives the bytes. What it raises on one rank is raised on all.
+    /// `measure()` returns the size in bytes. It is a callback so that an exception on one rank can be raised on all.
     #[new]
     fn new(comm: usize, measure: &Object) -> PyResult<Self> {
         let py = measure.py();
         let len = measure.call0().and_then(|len| len.extract()).map_err(|error| for_all_ranks(py, &error));
-        // SAFETY: mpi4py gave the handle.
+        // SAFETY: `_exchange._handle` took `comm` from an mpi4py communicator, so it is a real `MPI_Comm`.
         py.detach(|| unsafe { SharedBytes::new(Communicator::C(Handle(comm)), len) })
             .map(Self)
             .map_err(raised)

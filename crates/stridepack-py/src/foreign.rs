@@ -43,7 +43,7 @@ pub struct ForeignMemory {
     /// The GPU that holds it.
     #[pyo3(get)]
     pub device: Option<u32>,
-    /// The stream on which it may still be being written, if the CUDA array interface names one.
+    /// The stream that may still be writing the array, if the CUDA array interface names one.
     pub stream: Option<usize>,
     /// NumPy's dtype, if its elements are records.
     #[pyo3(get)]
@@ -99,8 +99,8 @@ impl ForeignMemory {
         })
     }
 
-    /// The array may be written only if it `is_mutable`. If the capsule is too old to say whether it is read-only, then
-    /// `is_read_only()` is asked, where it is given. A `device` is taken in place of the capsule's.
+    /// Reads a DLPack capsule. The array is writable only if `is_mutable` and the capsule is not read-only. An
+    /// unversioned capsule has no such flag, so `is_read_only()` is asked, if given. `device` overrides the capsule's.
     #[staticmethod]
     #[pyo3(signature = (capsule, is_mutable, is_read_only=None, device=None))]
     fn from_dlpack(

@@ -37,7 +37,7 @@ fn main(py: Python<'_>, words: Vec<OsString>, install_dir: PathBuf) -> u8 {
     py.detach(|| stridepack_cli::main(words, Some(&install_dir)))
 }
 
-/// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+/// Sets the maximum number of threads for one large call, for the whole process. Overrides `STRIDEPACK_THREADS`.
 #[pyfunction]
 fn set_threads(threads: usize) -> PyResult<()> {
     stridepack::set_threads(threads).or_raise()

@@ -202,7 +202,7 @@ impl Type {
         IndexList::with(indices, |list| Transfer { indices: Some(list), ..pack }.run(buffer, out, stream))
     }
 
-    /// The reverse of `pack_at`. Where an index comes more than once, its last item stays.
+    /// The reverse of `pack_at`. If an index is repeated, the last item for it wins.
     #[pyo3(signature = (packed, buffer, indices, *, origin=0, stream=None))]
     fn unpack_at<'py>(
         &self,

@@ -1,4 +1,4 @@
-//! Refuses a move that would ignore what an array says beyond its dtype: a mask, a NaT, or a subclass's unit.
+//! Refuses a move that would silently lose a mask, treat NaT as a number, or mix the units of two array subclasses.
 
 use pyo3::prelude::*;
 use stridepack::Op;
@@ -8,10 +8,10 @@ use crate::buffer::Memory;
 use crate::error::{Error, OrRaise};
 use crate::ndarray::as_array;
 
-/// `origins` are those of the move's two sides in their arrays.
+/// `arrays` are the move's source and target, and `origins` the byte offset of each side's origin in its array.
 #[inline(always)]
 pub fn check(job: Move, arrays: [&Memory; 2], origins: [i64; 2]) -> PyResult<()> {
-    // NaT is the least integer, so `min` treats it as NumPy does.
+    // NaT is stored as the smallest `int64`, so `min` propagates it as NumPy does.
     let keeps_times = matches!(job.action, Action::Combine(Op::Replace | Op::NoOp | Op::Min));
     let may_say_more = |array: &Memory| array.is_subclass || (!keeps_times && array.held.has_times());
     match may_say_more(arrays[0]) || may_say_more(arrays[1]) {
@@ -78,9 +78,10 @@ fn unit_of<'py>(array: &Memory<'_, 'py>) -> Option<Bound<'py, PyAny>> {
         .filter(|unit| !unit.is_none())
 }
 
-/// Whether one side of a move names any byte that is not zero in `marks`, which is laid out as that side's memory.
+/// Whether `side` touches a marked byte. `marks` mirrors that side's memory, with non-zero bytes for masked or NaT
+/// values, so this packs `marks` by the same type and looks for one.
 fn touches(job: &Move, side: Side, other: Side, marks: Buffer) -> PyResult<bool> {
-    // SAFETY: the memories of both sides are alive.
+    // SAFETY: `check` reads at most the source, which the caller's `Memory` keeps alive.
     let moved = unsafe { job.check() }.or_raise()?.bytes;
     let (bytes, range) =
         (stridepack::Datatype::from(stridepack::Predefined::Byte).commit().or_raise()?, None);
@@ -91,7 +92,7 @@ fn touches(job: &Move, side: Side, other: Side, marks: Buffer) -> PyResult<bool>
     };
     let mut found = vec![0_u8; len];
     let to = Packed { offset, ..Packed::whole(Buffer::bytes(found.as_mut_ptr(), len)) };
-    // SAFETY: both buffers are alive, and have bounds.
+    // SAFETY: `marks` and `found` are alive, and the move checks the items against the bounds of both.
     unsafe {
         Move::new(Side::Items(Operand { buffer: marks, ..items }), Action::COPY, Side::Packed(to)).run()
     }

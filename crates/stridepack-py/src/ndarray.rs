@@ -7,7 +7,7 @@ use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
-/// Lengths or strides, as the engine takes them.
+/// Reinterprets NumPy's `usize` lengths or `isize` strides as the engine's `i64`.
 #[inline(always)]
 pub fn signed<T: bytemuck::NoUninit>(list: &[T]) -> &[i64] {
     bytemuck::cast_slice(list)

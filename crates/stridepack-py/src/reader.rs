@@ -1,4 +1,4 @@
-//! How each class of foreign array is read. `stridepack._foreign` decides that, once for the class.
+//! Reads *foreign* arrays, those of libraries other than NumPy. `stridepack._foreign` makes a `Reader` per class.
 
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
@@ -6,19 +6,19 @@ use pyo3::types::PyDict;
 
 use crate::foreign::{ForeignMemory, is_foreign};
 
-/// Tells DLPack's producer not to order any stream.
+/// The `stream` argument of `__dlpack__` that asks the producer not to synchronise.
 pub const NO_STREAM: isize = -1;
 const MAX_CACHED_CLASSES: usize = 256;
 
 #[pyclass(frozen, module = "stridepack._core")]
 pub struct Reader {
-    /// From an array, and the stream that must wait for it, to its [`ForeignMemory`].
+    /// `read(array, stream)` returns the array's [`ForeignMemory`]. `stream` is the one that will use it.
     read: Py<PyAny>,
-    /// From a GPU's number to the handle of the library's current stream.
+    /// `current_stream(device)` returns the handle of the library's current stream on that GPU.
     pub current_stream: Option<Py<PyAny>>,
-    /// From an array to its address, if that can change.
+    /// `address_of(array)` returns the data pointer, for libraries in which it can change.
     address_of: Option<Py<PyAny>>,
-    /// Tells the library that an array is written.
+    /// `note_write(array)` tells the library that we modify the array, as PyTorch's autograd needs to know.
     note_write: Option<Py<PyAny>>,
 }
 
@@ -69,7 +69,8 @@ impl Input {
         Ok(Self { array: array.clone().unbind(), reader, kept: None })
     }
 
-    /// For many calls. The array is read once, unless reading it is the only way to wait for its library.
+    /// An input for repeated calls, whose layout is read once and cached. If the library's current stream is unknown,
+    /// it is read at each call instead, since only `__dlpack__` can then synchronise with that stream.
     pub fn kept(array: &Bound<PyAny>) -> PyResult<Self> {
         let input = Self::of(array)?;
         let can_keep = input.reader().is_some_and(|reader| reader.current_stream.is_some());
@@ -81,7 +82,7 @@ impl Input {
         self.reader.as_ref().map(Py::get)
     }
 
-    /// That of a foreign array.
+    /// The memory of a foreign array. A cached one is reused unless the array's address has changed.
     pub fn memory<'py>(
         &self,
         py: Python<'py>,

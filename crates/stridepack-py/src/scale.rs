@@ -10,7 +10,7 @@ use crate::gil::release_gil_if_large;
 use crate::gpu::Exposed;
 use crate::reader::Input;
 
-/// `factors` has the parts of alpha, and then those of beta.
+/// `factors` has the real and imaginary parts of alpha, and then those of beta.
 #[pyfunction]
 pub fn scale_array(
     target: &Bound<'_, PyAny>,

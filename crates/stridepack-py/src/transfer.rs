@@ -84,7 +84,7 @@ pub struct Transfer<'a> {
     /// Moves only the part of the packed stream that starts here, and is as long as the packed buffer.
     pub offset: Option<usize>,
     pub external32: bool,
-    /// A pack or an unpack moves the items that these name, among all that the buffer holds.
+    /// For `pack_at` and `unpack_at`: the indices of the items to move, out of all that the buffer holds.
     pub indices: Option<&'a IndexList<'a>>,
 }
 
@@ -181,9 +181,10 @@ impl<'a> Transfer<'a> {
         let committed = self.items.datatype.committed()?;
         let converter = self.external32.then(|| committed.external32()).transpose().or_raise()?;
         let job = self.as_move(&from, &to, converter.as_ref())?;
-        // SAFETY: both memories are alive, the target is writable and holds no objects, and a buffer with no bounds has the
-        // type of its own elements. Like NumPy's own functions, we leave it to the program not to change them from another
-        // thread meanwhile. On a GPU the call is ordered with the other work on them, unless the program took that on.
+        // SAFETY: `from` and `to` keep both buffers alive; the target is writable and holds no Python objects. An
+        // unbounded buffer is used only with a `from_array` type, whose layout `for_items` checked. Like NumPy, we
+        // leave it to the program not to change them from another thread. On a GPU, `order` queues the call after
+        // pending work on the arrays, unless the program passed its own stream.
         unsafe {
             match order {
                 None if self.bytes(&job) < MIN_BYTES_TO_RELEASE_GIL => job.run().map(drop).or_raise()?,
@@ -265,7 +266,7 @@ impl<'a> Transfer<'a> {
                 (Move::new(Side::Items(from), action, Side::Items(target)), [items.origin, to.origin], to)
             }
         };
-        // A type from `from_array` stands for a view.
+        // A type from `from_array` describes a view, so it gets the views' rule for overlap: the source is read first.
         if items.datatype.view.is_some() || other.datatype.view.is_some() {
             job.overlap = Overlap::ReadFirst;
         }

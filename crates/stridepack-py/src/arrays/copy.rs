@@ -14,7 +14,7 @@ use crate::gil::release_gil_if_large;
 /// A larger cast may be shared among threads, whose floating-point flags we do not see.
 const MAX_BYTES_ON_ONE_THREAD: usize = 1 << 20;
 
-/// A copy between two arrays that the engine can make.
+/// A copy or cast between two NumPy arrays that the engine supports.
 pub struct ArrayCopy<'a> {
     /// The addresses of the source and the target. Views are built only where they are used, since copying a struct
     /// that was just written stalls store forwarding.
@@ -78,13 +78,14 @@ impl<'a> ArrayCopy<'a> {
         ]
     }
 
-    /// Returns false if NumPy must do the copy, or do it again.
+    /// Returns false on overlapping writes or an out-of-range cast; the caller then uses NumPy.
     ///
     /// # Safety
-    /// The two sides are parts of this copy's views, whose arrays are alive.
+    /// `from` and `to` are this copy's `views`, or parts of them, and both arrays are still alive.
     #[inline(always)]
     pub unsafe fn run(&self, from: &View, to: &View) -> stridepack::Result<bool> {
-        // SAFETY: so they can be read and written. Like NumPy, we leave it to the program not to change them meanwhile.
+        // SAFETY: the caller keeps both arrays alive, and `of` is only given writable targets. Like NumPy, we leave it
+        // to the program not to change them from another thread.
         match unsafe { Move::new(Side::View(from), self.action, Side::View(to)).run() } {
             // The result depends on the order of the writes, so let NumPy choose it.
             Err(Error::Overlap { .. }) => Ok(false),
@@ -93,7 +94,7 @@ impl<'a> ArrayCopy<'a> {
         }
     }
 
-    /// The [`narrowed_size`] of its numbers.
+    /// The [`narrowed_size`] of this copy's source and target numbers.
     #[inline(always)]
     pub fn narrows_to(&self) -> Option<usize> {
         let [Held::Plain(Element::Number(from)), Held::Plain(Element::Number(to))] = self.held else {
@@ -103,7 +104,7 @@ impl<'a> ArrayCopy<'a> {
     }
 }
 
-/// The strides that repeat a view to these lengths, if NumPy's rules allow that.
+/// The strides that broadcast a view to `lengths`, or `None` if NumPy's rules do not allow that.
 #[inline(always)]
 pub fn broadcast_strides(view: &View, lengths: &[i64]) -> Option<Lengths> {
     let missing = lengths.len().checked_sub(view.lengths.len())?;
@@ -125,7 +126,7 @@ pub fn are_castable([from, to]: [Number; 2]) -> bool {
     from.is_castable() && to.is_castable() && !(from.is_complex() && is_real)
 }
 
-/// The size of the floating-point number that a cast gives, if a wider one may underflow on the way.
+/// The target's item size if the cast is to a narrower floating-point type, and so may underflow.
 #[inline(always)]
 pub fn narrowed_size([from, to]: [Number; 2]) -> Option<usize> {
     let part = |number: Number| match number.element.class() {
@@ -136,8 +137,9 @@ pub fn narrowed_size([from, to]: [Number; 2]) -> Option<usize> {
     (part(to)? < part(from)?).then_some(to.size())
 }
 
-/// Runs some copies, which move `bytes` in all and have this least [`narrowed_size`]. Returns false if a copy declines,
-/// or if there was an underflow that `errstate` wants reported; the caller then uses NumPy.
+/// Runs copies that move `bytes` in all, and watches for underflow. `narrowest` is their smallest [`narrowed_size`].
+/// Returns false if a copy declines, or if `numpy.errstate` wants a possible underflow reported; the caller then uses
+/// NumPy.
 #[inline(always)]
 pub fn run_watched(
     py: Python<'_>,

@@ -10,10 +10,10 @@ pub const OVERFLOW: c_int = 2;
 pub const UNDERFLOW: c_int = 4;
 pub const INVALID: c_int = 8;
 
-/// The errors that this thread's floating-point unit has flagged since the last call.
+/// Returns and clears this thread's floating-point exception flags.
 #[inline]
 pub fn take_flags(py: Python<'_>) -> c_int {
-    // SAFETY: it takes no arguments.
+    // SAFETY: it only reads and clears the thread's flags, and `py` shows that NumPy's C API may be called.
     unsafe { PY_UFUNC_API.PyUFunc_getfperr(py) }
 }
 

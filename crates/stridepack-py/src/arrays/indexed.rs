@@ -14,8 +14,8 @@ use crate::element::number_of;
 use crate::error::OrRaise;
 use crate::gil::release_gil_if_large;
 
-/// Along a later axis, each of the earlier axes' entries takes a call. Unless such a call has this many indices or this many
-/// bytes, the indices become part of one datatype instead.
+/// A `take` along a later axis makes one engine call for each position in the axes before it. If such a call has fewer
+/// indices and fewer bytes than these, the indices are built into one datatype instead, to save the overhead.
 const MIN_INDICES_PER_CALL: usize = 64;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
@@ -28,7 +28,7 @@ fn rows_at<'a>(view: &View, row: &'a Committed, indices: Indices<'a>, offset: i6
     Side::Items(Operand { indices: Some(indices), ..Operand::new(row, view.lengths[0] as usize, buffer) })
 }
 
-/// Returns false if the job is NumPy's, having written nothing.
+/// Returns false, having written nothing, on an index out of range or overlapping rows; the caller then uses NumPy.
 ///
 /// # Safety
 /// As for [`Move::run`]. The target shares no memory with the source or the indices.
@@ -42,7 +42,7 @@ unsafe fn run(from: Side, op: Op, to: Side) -> stridepack::Result<bool> {
     }
 }
 
-/// `numpy.take`, for plain arrays. It gives the result, or `None`.
+/// `numpy.take`, for plain arrays. Returns `None` if the caller must use NumPy.
 #[pyfunction]
 #[pyo3(signature = (table, indices, axis, out, mode, /))]
 pub fn take_rows<'py>(
@@ -103,7 +103,7 @@ pub fn take_rows<'py>(
     }
     let row = inner.row_type().or_raise()?;
     let is_done = release_gil_if_large(result.py(), calls * call_size, move || {
-        // The first call checks the indices for all of them.
+        // Every call has the same indices, so a bad one fails the first call, before anything is written.
         (0..calls).try_fold(true, |is_done, call| {
             let step = |(rest, offset): (i64, i64), axis: usize| {
                 (rest / view.lengths[axis], offset + rest % view.lengths[axis] * view.strides[axis])
@@ -136,7 +136,7 @@ pub fn add_rows(
         return Ok(false);
     };
     let py = table.object.py();
-    // Halves are added in single precision, so their overflow raises no floating-point flag.
+    // `float16` is added in single precision, so its overflow raises no floating-point flag.
     let is_half = (number.element.class(), number.size()) == (Class::Float, 2);
     let is_ours = number.is_castable()
         && number.element.class() != Class::Logical

@@ -1,4 +1,4 @@
-//! Arrays that take turns in one result: those that are stacked or concatenated, and the columns of records.
+//! Copies several arrays that are interleaved in one: for `stack`, `concatenate`, and the fields of structured arrays.
 
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -12,8 +12,8 @@ use crate::allocation::{Sequence, try_collect};
 use crate::element::{is_record, number_of};
 use crate::gil::release_gil_if_large;
 
-/// Arrays that lie side by side are copied in blocks of rows that cover about this many bytes, which stay in the first
-/// cache. A block has enough rows to repay a call, even if it then only fits the second.
+/// Interleaved arrays are copied in blocks of rows of about this many bytes, which stay in L1. A block grows until each
+/// copy moves `MIN_BYTES_PER_CALL`, to amortise the call, even if it then only fits in L2.
 const BLOCK_BYTES: usize = 16 << 10;
 const MIN_BYTES_PER_CALL: usize = 2 << 10;
 
@@ -47,9 +47,9 @@ fn run_side_by_side(py: Python<'_>, copies: &[ArrayCopy], bytes: usize) -> PyRes
 }
 
 /// Copies each source to its target, where the sources or the targets share cache lines, as the fields of a structured
-/// array do. They take turns, a block of their first axis at a time, so that each line is fetched once.
+/// array do. All the copies advance together, a block of the first axis at a time, so that each line is fetched once.
 ///
-/// That axis has one length in all of them, and no target shares a byte with any other array.
+/// That axis must have the same length in all of them, and no target may overlap any other array.
 #[pyfunction]
 pub fn copy_side_by_side(
     py: Python<'_>,
@@ -71,7 +71,7 @@ pub fn copy_side_by_side(
     run_side_by_side(py, &copies, bytes)
 }
 
-/// `from_columns` into an array, for a dict of plain arrays that have its shape and lie apart from it.
+/// The fast path of `from_columns`, for a dict of plain arrays that have the shape of `records` and do not overlap it.
 #[pyfunction]
 #[pyo3(signature = (records, columns, /))]
 pub fn fill_fields(records: &Bound<'_, PyAny>, columns: &Bound<'_, PyAny>) -> PyResult<bool> {
@@ -96,8 +96,8 @@ pub fn fill_fields(records: &Bound<'_, PyAny>, columns: &Bound<'_, PyAny>) -> Py
     run_side_by_side(records.object.py(), &copies, records.bytes())
 }
 
-/// `numpy.stack` along the last axis, for contiguous arrays of one shape and one kind of number. It gives the result, or
-/// `None`.
+/// `numpy.stack` along the last axis, for contiguous arrays of one shape and one numeric dtype. Returns `None` if the
+/// caller must use NumPy.
 #[pyfunction]
 #[pyo3(signature = (arrays, axis, out, /))]
 pub fn stack_last<'py>(
@@ -116,7 +116,7 @@ pub fn stack_last<'py>(
     };
     let is_last =
         axis.extract::<isize>().is_ok_and(|axis| axis == -1 || axis == first.object.ndim() as isize);
-    // NumPy's result has this machine's byte order.
+    // `numpy.stack` returns native byte order, so leave byte-swapped inputs to it.
     if !(is_last
         && number_of(&first.dtype).is_some_and(|number| !number.is_swapped)
         && parts.iter().all(is_alike))

@@ -1,4 +1,4 @@
-//! A NumPy array that means no more than its dtype says.
+//! *Plain* NumPy arrays: `ndarray` and `memmap`, but no other subclass, which might add a mask or a unit.
 
 use numpy::npyffi::PY_ARRAY_API;
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
@@ -13,9 +13,9 @@ use crate::ndarray::{as_array, is_plain, signed};
 /// A plain array that holds no Python objects.
 pub struct Array<'a, 'py> {
     pub object: &'a Bound<'py, PyUntypedArray>,
-    /// The object's own, or that of one of its fields.
+    /// The array's dtype, or the field's if this came from [`field`](Self::field).
     pub dtype: Bound<'py, PyArrayDescr>,
-    /// Where that field lies in each record.
+    /// That field's byte offset in each record, or 0.
     offset: usize,
 }
 
@@ -69,17 +69,17 @@ impl<'a, 'py> Array<'a, 'py> {
         self.object.is_c_contiguous().then(|| Buffer::bytes(self.start(), self.bytes()))
     }
 
-    /// Whether the two spans overlap.
+    /// Whether the two address ranges overlap, as `numpy.may_share_memory` tests.
     pub fn may_share_memory(&self, other: &Array) -> bool {
         self.raw().may_overlap(&other.raw())
     }
 
-    /// Its elements, if they are contiguous and aligned integers.
+    /// Borrows the array as an index list, if it holds contiguous, aligned integers.
     ///
-    /// It is left to the program not to change them meanwhile.
+    /// The program must not change them while the list is in use.
     pub fn indices(&self) -> Option<Indices<'a>> {
         let number = number_of(&self.dtype).filter(|_| self.object.is_c_contiguous())?;
-        // SAFETY: the array has that many, and outlives the result.
+        // SAFETY: the array is contiguous, so it has `len` numbers at `start`, and it is borrowed for `'a`.
         unsafe { indices_at(number, self.start(), self.object.len()) }
     }
 }
@@ -90,7 +90,8 @@ impl<'a, 'py> Array<'a, 'py> {
 /// `len` of them lie at `start`, for as long as the result is used.
 pub unsafe fn indices_at<'a>(number: Number, start: *const u8, len: usize) -> Option<Indices<'a>> {
     fn list<'a, T>(start: *const u8, len: usize) -> Option<&'a [T]> {
-        // SAFETY: there are `len` integers, and the caller below found that they are of this type.
+        // SAFETY: the caller of `indices_at` guarantees `len` integers, the `match` below picks the `T` that they are,
+        // and the alignment has just been checked.
         start.cast::<T>().is_aligned().then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
     }
     match (number.element.class(), number.size()) {

@@ -13,7 +13,7 @@ use crate::error::OrRaise;
 /// Below this size, matching the fields costs more than NumPy's copy.
 const MIN_BYTES: usize = 8 << 10;
 
-/// Arrays of nested records are spelled out, up to this many fields.
+/// A subarray of nested records is expanded into one field for each entry. Past this many fields, NumPy does the copy.
 const MAX_FIELDS: usize = 1 << 10;
 
 /// Copies records whose cast NumPy allows. Returns false if it declines, perhaps after writing; the caller then uses
@@ -41,8 +41,8 @@ pub fn copy_records(target: &Array, source: &Array) -> PyResult<bool> {
     })
 }
 
-/// The innermost fields, or `None` if some pair is neither of one dtype nor of two numbers. It does not recurse, since
-/// records may be nested deeply.
+/// Pairs up the innermost fields of two dtypes. Returns `None` if some pair has different dtypes that the engine cannot
+/// cast. It does not recurse, since records may be nested deeply.
 fn field_pairs(records: [Bound<PyArrayDescr>; 2]) -> PyResult<Option<Vec<FieldPair>>> {
     let (mut fields, mut pending) = (Vec::new(), vec![(records, [0; 2])]);
     while let Some((wholes, offsets)) = pending.pop() {

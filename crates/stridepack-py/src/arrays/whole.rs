@@ -58,7 +58,7 @@ pub fn copy_masked(
     };
     let [from, to] = copy.views();
     let mask = View { lengths: to.lengths, strides: &strides, ..mask.raw() };
-    // SAFETY: these are the views of three live arrays.
+    // SAFETY: the three arrays are borrowed, the target is writable, and the broadcast strides stay within each array.
     release_gil_if_large(target.object.py(), target.bytes(), || unsafe { copy_where(&from, &mask, &to) })
 }
 
