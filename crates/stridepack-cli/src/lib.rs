@@ -80,10 +80,10 @@ enum Command {
     },
 }
 
-/// Runs a command line, whose first word is the program's name, and returns the exit status. `install_dir` is the
-/// folder that holds the command. This function is not a stable interface.
+/// Runs a command line, whose first word is the program's name, and returns the exit status. `stridepack run` looks
+/// for the accelerator in each of `install_dirs` in turn. This function is not a stable interface.
 #[doc(hidden)]
-pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std::path::Path>) -> u8 {
+pub fn main(words: impl IntoIterator<Item = OsString>, install_dirs: &[&std::path::Path]) -> u8 {
     signals::report_lack_of_memory();
     let mut has_difference = false;
     let outcome = match Command::parse_from(words) {
@@ -93,7 +93,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, install_dir: Option<&std:
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Layout(command) => layout::run(&command, &mut has_difference),
         #[cfg(target_os = "linux")]
-        Command::Run(arguments) => run::run(&arguments, install_dir),
+        Command::Run(arguments) => run::run(&arguments, install_dirs),
         Command::Report(arguments) => report::run(&arguments),
         Command::Completions { shell } => manual::completions(Command::command(), shell),
         Command::Man { folder } => manual::pages(Command::command(), &folder),

@@ -30,8 +30,8 @@ class Run(unittest.TestCase):
         for place in ("bin", "lib"):
             self.assert_loads(self.install("opt", place), f"/opt/{place}/libstridepack_mpi.so")
 
-    def test_the_command_alone_as_cargo_installs_it(self):
-        self.assert_loads(self.install("cargo"), "memfd:libstridepack_mpi.so")
+    def test_a_copy_of_the_command_alone_uses_the_library_of_its_build(self):
+        self.assert_loads(self.install("alone"), str(LIBRARY))
 
     def test_a_path_that_the_loader_would_split(self):
         self.assert_loads(self.install("my tools:1", "lib"), "memfd:libstridepack_mpi.so")

@@ -34,7 +34,7 @@ use crate::error::OrRaise;
 /// Runs the `stridepack` command, and gives its exit status.
 #[pyfunction]
 fn main(py: Python<'_>, words: Vec<OsString>, install_dir: PathBuf) -> u8 {
-    py.detach(|| stridepack_cli::main(words, Some(&install_dir)))
+    py.detach(|| stridepack_cli::main(words, &[&install_dir]))
 }
 
 /// Sets the maximum number of threads for one large call, for the whole process. Overrides `STRIDEPACK_THREADS`.

@@ -35,9 +35,9 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(arguments: &Arguments, install_dir: Option<&Path>) -> Result<()> {
+pub fn run(arguments: &Arguments, install_dirs: &[&Path]) -> Result<()> {
     let program = Path::new(&arguments.command[0]);
-    let preload = Preload::new(program, install_dir)?;
+    let preload = Preload::new(program, install_dirs)?;
     let switches = [
         ("STRIDEPACK_ALL_RANKS", arguments.all_ranks),
         ("STRIDEPACK_REPORT", arguments.report),

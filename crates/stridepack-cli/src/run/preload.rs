@@ -13,7 +13,7 @@ use object::{Object, ObjectSymbol, ReadCache};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 const LIBRARY: &str = "libstridepack_mpi.so";
-/// A copy of the accelerator. It is empty in a debug build, and when this crate is built outside the workspace.
+/// A copy of the accelerator. It is empty unless the command is built to be installed alone; see `build.rs`.
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstridepack_mpi.so"));
 
 /// How the file names of GCC's and Clang's sanitizer runtimes start.
@@ -26,9 +26,9 @@ pub struct Preload {
 }
 
 impl Preload {
-    /// `install_dir` is the folder that holds the command.
-    pub fn new(program: &Path, install_dir: Option<&Path>) -> Result<Self> {
-        let (library, _in_memory) = library(install_dir)?;
+    /// The accelerator is looked for in each of `install_dirs` in turn.
+    pub fn new(program: &Path, install_dirs: &[&Path]) -> Result<Self> {
+        let (library, _in_memory) = library(install_dirs)?;
         let mut variables = vec![("LD_PRELOAD", list_with(&library))];
         // The accelerator sets this through `__asan_default_options` too, but a program's own definition would override
         // that.
@@ -81,8 +81,8 @@ fn installed(folder: &Path) -> Option<PathBuf> {
 }
 
 /// The path to put in `LD_PRELOAD`. If no installed file can be used, also the in-memory file that the path refers to.
-fn library(install_dir: Option<&Path>) -> Result<(OsString, Option<File>)> {
-    let bytes = match install_dir.and_then(installed) {
+fn library(install_dirs: &[&Path]) -> Result<(OsString, Option<File>)> {
+    let bytes = match install_dirs.iter().copied().find_map(installed) {
         // The loader splits its list at spaces and colons, and expands dollars.
         Some(path) if !path.to_string_lossy().contains([' ', ':', '$']) => return Ok((path.into(), None)),
         Some(path) => &std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
@@ -90,7 +90,7 @@ fn library(install_dir: Option<&Path>) -> Result<(OsString, Option<File>)> {
     };
     ensure!(
         !bytes.is_empty(),
-        "this build holds no MPI accelerator; put {LIBRARY} beside the command, or install from the repository"
+        "cannot find the MPI accelerator; put {LIBRARY}, which `cargo build --release` makes, beside the command"
     );
     let in_memory = || {
         let mut file = File::from(memfd_create(LIBRARY, MemfdFlags::empty())?);
