@@ -28,6 +28,11 @@ module stridepack_mpi
       integer(c_int32_t), intent(out) :: made
     end function
 
+    integer(c_int) function c_committed(mpi_code) bind(c, name='spk_type_export_committed')
+      import :: c_int
+      integer(c_int), value :: mpi_code
+    end function
+
     subroutine c_stop() bind(c, name='spk_fortran_stop')
     end subroutine
   end interface
@@ -41,6 +46,7 @@ contains
     type(library_calls) :: library
     integer(c_int32_t) :: made
     integer(c_int) :: code
+    integer :: mpi_code
     library = library_calls(c_funloc(predefined), c_funloc(construct), c_funloc(measure), c_funloc(release), &
                             [MPI_ORDER_C, MPI_ORDER_FORTRAN], &
                             [MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_DFLT_DARG])
@@ -48,7 +54,9 @@ contains
     mpi_type = MPI_DATATYPE_NULL
     if (code == 0) then
       mpi_type%MPI_VAL = made
-      call MPI_Type_commit(mpi_type)
+      call MPI_Type_commit(mpi_type, mpi_code)
+      code = c_committed(int(mpi_code, c_int))
+      if (code /= 0) call MPI_Type_free(mpi_type)
     end if
     if (present(ierror)) then
       ierror = code

@@ -296,7 +296,7 @@
 // CUDA's driver failed.
 #define SPK_ERR_CUDA 18
 
-// An index that was given with the call names no item.
+// An index in a call such as `spk_pack_at` is out of range.
 #define SPK_ERR_INDEX 19
 
 // For integers, and real and complex numbers. Every operation's value is the one in MPI's standard ABI.
@@ -373,7 +373,8 @@ typedef int (*spk_delete_attribute)(const struct spk_type *type, void *state, vo
 // `SPK_LONG_DOUBLE_IS_` constant.
 typedef uint64_t spk_architecture;
 
-// What `spk_type_export` needs of an MPI. Handles are Fortran's, and a call that returns `int` returns 0 on success.
+// The callbacks and constants through which `spk_type_export` uses an MPI. Datatypes are passed as Fortran integer
+// handles (`MPI_Type_c2f`), and a callback that returns `int` returns 0 on success.
 typedef struct spk_mpi_library {
   // Finds the predefined type whose name, such as "MPI_INT", has `len` characters. It fails if there is none.
   int (*predefined)(const char *name, size_t len, int32_t *out);
@@ -392,11 +393,11 @@ typedef struct spk_mpi_library {
   int distributions[4];
 } spk_mpi_library;
 
-// An array with any strides. Its packed order has the last index fastest. Each thread keeps the types of the last 256
-// layouts, so a call needs none to be built. If a view shares memory with the other side of a call, the result is as if
-// the source had been read first.
+// An array with any strides. It is packed with the last index fastest. No datatype is needed: each thread builds and
+// caches those of its last 256 layouts. If a view shares memory with the other side of a call, the result is as if the
+// source had been read first.
 typedef struct spk_view {
-  // Its first element. A call does not write to a source.
+  // The address of the first element. It is written through only when the view is a target.
   const void *data;
   // The type of one element.
   const struct spk_type *element;
@@ -426,12 +427,13 @@ typedef struct spk_items {
   const struct spk_view *array;
   // The type of one item, or null for all the elements of `array`. The other members then do not apply.
   const struct spk_type *type;
-  // How many items there are. Null means one, but is an error if the array is exactly several numbers, records or
-  // whole arrays of the type.
+  // The number of items. Null means 1, except that it is an error if the array holds exactly several numbers,
+  // records or whole arrays of the type, since moving only the first is probably a mistake.
   const size_t *count;
-  // The byte of the array from which displacements count.
+  // The byte offset in the array from which the type's displacements count.
   int64_t origin;
-  // Null, or a contiguous list of the items to move, as for `spk_pack_at`, among all that the array holds.
+  // Null, or a contiguous list of the indices of the items to move, as for `spk_pack_at`. Any item in the array may
+  // be named.
   const struct spk_view *indices;
 } spk_items;
 
@@ -445,10 +447,10 @@ int spk_key_create(spk_copy_attribute on_copy,
                    void *state,
                    struct spk_key **key);
 
-// Releases a key. Attributes that types still hold under it stay, and their callbacks still run. Null is ignored.
+// Releases a key. Attributes already set with it remain, and their callbacks still run. Null is ignored.
 void spk_key_free(struct spk_key *key);
 
-// Attaches a value to a type, deleting the one that the key had.
+// Attaches a value to a type, deleting any earlier value under the same key.
 int spk_type_set_attribute(const struct spk_type *type, const struct spk_key *key, void *value);
 
 // Looks up an attribute. Sets `*found` to 1 or 0, and stores the attribute in `*value` if it is found and `value` is
@@ -570,7 +572,7 @@ int spk_type_darray(int64_t size,
 // As `MPI_Type_create_resized`.
 int spk_type_resized(const struct spk_type *item, int64_t lb, int64_t extent, struct spk_type **out);
 
-// As `MPI_Type_dup`: the new type has the attributes whose keys copy them.
+// As `MPI_Type_dup`. Each attribute's copy callback decides whether the new type gets it.
 int spk_type_dup(const struct spk_type *type, struct spk_type **out);
 
 // Makes a type whose single item is `count` items of `type`. Its extent is `count` times that of `type`.
@@ -647,14 +649,20 @@ int spk_cursor_for_unpacking(const struct spk_type *type,
                              void *base,
                              struct spk_cursor **cursor);
 
-// Packs up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
-int spk_cursor_pack(struct spk_cursor *cursor, void *packed, size_t len, size_t *done);
+// Packs the next `len` bytes of the stream, or as many as remain. Stores that number in `*done` unless it is null.
+int spk_cursor_pack(struct spk_cursor *cursor,
+                    void *packed,
+                    size_t len,
+                    size_t *done);
 
-// Unpacks up to `len` of the bytes that are left. `*done`, unless `done` is null, is how many.
-int spk_cursor_unpack(struct spk_cursor *cursor, const void *packed, size_t len, size_t *done);
+// Unpacks the next `len` bytes of the stream, or as many as remain. Stores that number in `*done` unless it is null.
+int spk_cursor_unpack(struct spk_cursor *cursor,
+                      const void *packed,
+                      size_t len,
+                      size_t *done);
 
-// Writes out any bytes that an unpacking cursor has buffered, which it does for a transposing type until it has whole
-// columns. Reaching the end of the stream and `spk_cursor_free` also flush.
+// Writes out any bytes that an unpacking cursor has buffered. For a type that transposes, it buffers data until it has
+// whole columns. Reaching the end of the stream and `spk_cursor_free` also flush.
 int spk_cursor_flush(struct spk_cursor *cursor);
 
 // Moves a cursor to any byte of its stream, or to the end.
@@ -712,6 +720,9 @@ int spk_type_from_description(const void *bytes,
 int spk_type_export(const struct spk_type *type,
                     const struct spk_mpi_library *library,
                     int32_t *out);
+
+// Turns what `MPI_Type_commit` returned for the result of `spk_type_export` into `SPK_OK` or an error with a message.
+int spk_type_export_committed(int mpi_code);
 
 // As `spk_pack`, on an NVIDIA GPU, in one launch. It returns once that is queued on `stream`, a `cudaStream_t` or
 // `CUstream` that may be null. Both buffers are device, managed or pinned memory, and must be left alone until the
@@ -839,12 +850,12 @@ int spk_gpu_pack_batch(const struct spk_gpu_region *regions,
 // As `spk_gpu_pack_batch`, but unpacks.
 int spk_gpu_unpack_batch(const struct spk_gpu_region *regions, size_t count, void *stream);
 
-// Optimises a type now. Without this, that happens when it first moves data.
+// Optimises a type now, like `MPI_Type_commit`. This is optional: a type is otherwise committed at its first use.
 int spk_type_commit(const struct spk_type *type);
 
-// Packs the items that `indices` names, among the `count` at `base`; item `i` lies `i` extents on. The `index_count`
-// indices are of `index_type`, a predefined integer of 8 to 64 bits. They are read in place, so they may be new at
-// each call, and must not lie among the bytes written. One outside the items is `SPK_ERR_INDEX`.
+// Packs the items at `indices`, out of the `count` items at `base`; item `i` is `i` extents from `base`. There are
+// `index_count` indices of `index_type`, a predefined integer of 8 to 64 bits. No datatype is built from them, so they
+// may change with each call. They must not overlap the bytes written. An index out of range is `SPK_ERR_INDEX`.
 int spk_pack_at(const struct spk_type *type,
                 size_t count,
                 const void *base,
@@ -854,7 +865,7 @@ int spk_pack_at(const struct spk_type *type,
                 void *packed,
                 size_t packed_len);
 
-// The reverse of `spk_pack_at`. Where an index comes more than once, its last item stays.
+// The reverse of `spk_pack_at`. If an index is repeated, the last item for it wins.
 int spk_unpack_at(const struct spk_type *type,
                   size_t count,
                   const void *packed,
@@ -1002,8 +1013,8 @@ int spk_accumulate_range(int op,
                          size_t len,
                          void *base);
 
-// Copies one layout straight into another with the same signature. The source may be the shorter, but a longer
-// one is `SPK_ERR_TRUNCATE`. The two may interleave in one array; sharing a byte is `SPK_ERR_OVERLAP`.
+// Copies one layout straight into another with the same type signature. The source may be shorter than the target; a
+// longer one is `SPK_ERR_TRUNCATE`. The two may interleave in one array, but sharing a byte is `SPK_ERR_OVERLAP`.
 int spk_copy(const struct spk_type *from_type,
              size_t from_count,
              const void *from,
@@ -1036,7 +1047,7 @@ int spk_iov(const struct spk_type *type,
             size_t *filled,
             size_t *bytes);
 
-// Sets the most threads for one large call, in place of `STRIDEPACK_THREADS`, for the whole process.
+// Sets the maximum number of threads for one large call, for the whole process. Overrides `STRIDEPACK_THREADS`.
 int spk_set_threads(int threads);
 
 // Combines each element of `from` with the element of `to` that has the same indices; `SPK_REPLACE` copies. The two have
@@ -1063,13 +1074,13 @@ int spk_view_pack(const struct spk_view *from, void *packed, size_t packed_len);
 // As `spk_accumulate`, for all the elements of a view; `SPK_REPLACE` unpacks.
 int spk_view_unpack(int op, const void *packed, size_t packed_len, const struct spk_view *to);
 
-// As `spk_pack`, for arrays that state their elements and their shape. Each must hold the numbers that are moved, or
-// single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that the
-// type states. `packed` is contiguous.
+// As `spk_pack`, but both buffers are views, so they are checked against the type. Each must hold the type's numbers
+// or single bytes; a mismatch is `SPK_ERR_SIGNATURE`. An array of several axes must have the shape and the order that
+// the type was made for. `packed` must be contiguous.
 int spk_gather(const struct spk_items *items,
                const struct spk_view *packed);
 
-// The reverse, combining by `op`.
+// The reverse of `spk_gather`. Each element is combined with the one in the array by `op`.
 int spk_scatter(int op, const struct spk_view *packed, const struct spk_items *items);
 
 // The type of all the elements of a view, whose origin is its first element.

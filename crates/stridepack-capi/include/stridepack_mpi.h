@@ -176,8 +176,10 @@ static inline int spk_type_to_mpi(const spk_type *type, MPI_Datatype *out) {
     int32_t made = 0;
     int code = spk_type_export(type, &library, out ? &made : NULL);
     if (code == SPK_OK) {
-        *out = MPI_Type_f2c(made);
-        MPI_Type_commit(out);
+        MPI_Datatype built = MPI_Type_f2c(made);
+        code = spk_type_export_committed(MPI_Type_commit(&built));
+        if (code == SPK_OK) *out = built;
+        else MPI_Type_free(&built);
     }
     return code;
 }

@@ -166,3 +166,9 @@ pub unsafe extern "C" fn spk_type_export(
         Ok(())
     })
 }
+
+/// Turns what `MPI_Type_commit` returned for the result of `spk_type_export` into `SPK_OK` or an error with a message.
+#[unsafe(no_mangle)]
+pub extern "C" fn spk_type_export_committed(mpi_code: c_int) -> c_int {
+    guard(|| succeeded(mpi_code, format_args!("commit a type")))
+}

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stridepack_mpi.h>
 
+static int commit_fails;
+
+int MPI_Type_commit(MPI_Datatype *type) { return commit_fails ? MPI_ERR_NO_MEM : PMPI_Type_commit(type); }
+
 int main(int argc, char **argv) {
     static unsigned char memory[8000], ours[4000], theirs[4000];
     char notation[200];
@@ -25,6 +29,10 @@ int main(int argc, char **argv) {
         puts("exported");
     }
     assert(!spk_type_parse("contiguous(3000000000, byte)", &type) && spk_type_to_mpi(type, &built) == SPK_ERR_LIMIT);
+    spk_type_free(type);
+    commit_fails = 1, built = MPI_DATATYPE_NULL;
+    assert(!spk_type_parse("vector(2, 1, 2, byte)", &type) && spk_type_to_mpi(type, &built) != SPK_OK);
+    assert(built == MPI_DATATYPE_NULL && strstr(spk_last_error(), "commit a type"));
     spk_type_free(type);
     return MPI_Finalize();
 }
