@@ -1,6 +1,6 @@
 //! Allocations whose size a caller chooses. They fail with `SPK_ERR_MEMORY`, where Rust's own would abort.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use crate::status::{Failure, Outcome, SPK_ERR_MEMORY};
 
@@ -39,20 +39,5 @@ pub(crate) fn try_map<T, U>(
 
 /// As `to_string`. `what` names the text in an error.
 pub(crate) fn try_to_string(value: impl Display, what: &str) -> Outcome<String> {
-    struct Writer {
-        text: String,
-        needed: usize,
-    }
-
-    impl Write for Writer {
-        fn write_str(&mut self, piece: &str) -> fmt::Result {
-            self.needed += piece.len();
-            self.text.try_reserve(piece.len()).map_err(|_| fmt::Error)?;
-            self.text.write_str(piece)
-        }
-    }
-
-    let mut writer = Writer { text: String::new(), needed: 0 };
-    write!(writer, "{value}").map_err(|_| out_of_memory(writer.needed, what))?;
-    Ok(writer.text)
+    engine::internal::try_to_string(value).map_err(|needed| out_of_memory(needed, what))
 }

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use engine::gpu::{IndexList, Region, Source, Stream, Target};
-use engine::internal::{Action, Move, Side};
+use engine::internal::{Action, Buffer, Move, Operand, Side};
 use engine::{Committed, Scaling};
 
 use crate::allocation::try_map;
@@ -70,7 +70,7 @@ impl spk_gpu_region {
     }
 
     unsafe fn run(self, direction: Direction, offset: Option<usize>, stream: *mut c_void) -> c_int {
-        // SAFETY: the caller vouches for the type, the stream and the memory.
+        // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
         guard(|| unsafe {
             let region = self.region(direction)?;
             Ok(Stream::from_raw(stream).run(offset.map_or(region, |offset| region.range_from(offset)))?)
@@ -94,7 +94,7 @@ unsafe fn run_batch(
     direction: Direction,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the list, and for all that it names.
+    // SAFETY: the header requires `count` regions, each with a live type and valid buffers, and a valid stream.
     guard(|| unsafe {
         let regions =
             try_map(array(regions, count, "regions")?, "regions", |region| region.region(direction))?;
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn spk_gpu_pack(
     packed_len: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(Direction::Pack, None, stream) }
 }
 
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn spk_gpu_unpack(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe { spk_gpu_region::new(r#type, count, base, packed, packed_len).run(UNPACK, None, stream) }
 }
 
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn spk_gpu_pack_range(
     len: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe {
         spk_gpu_region::new(r#type, count, base, packed, len).run(Direction::Pack, Some(offset), stream)
     }
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn spk_gpu_unpack_range(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe { spk_gpu_region::new(r#type, count, base, packed, len).run(UNPACK, Some(offset), stream) }
 }
 
@@ -175,10 +175,27 @@ pub unsafe extern "C" fn spk_gpu_accumulate(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe {
         spk_gpu_region::new(r#type, count, base, packed, packed_len).run(Direction::Unpack(op), None, stream)
     }
+}
+
+/// # Safety
+/// Each side is a live handle, a count and the origin of that many items, and the stream is valid.
+unsafe fn between_items(
+    action: Action,
+    [from, to]: [(*const spk_type, usize, *const c_void); 2],
+    stream: *mut c_void,
+) -> Outcome {
+    let side = |(handle, count, base): (_, _, *const c_void)| {
+        // SAFETY: the handle is live.
+        let committed = unsafe { checked(handle, count, base) };
+        committed.map(|it| Side::Items(Operand::new(it, count, Buffer::unbounded(base.cast_mut().cast()))))
+    };
+    let job = Move::new(side(from)?, action, side(to)?);
+    // SAFETY: the stream is valid, and the header requires the items to be left alone until it has run the move.
+    Ok(unsafe { Stream::from_raw(stream).run_move(job, None) }?)
 }
 
 /// As `spk_copy`, queued on a GPU stream like `spk_gpu_pack`.
@@ -192,11 +209,9 @@ pub unsafe extern "C" fn spk_gpu_copy(
     to: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
-        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
-        let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
-        Ok(Stream::from_raw(stream).copy(from_type, from_count, from, to_type, to_count, to)?)
+        between_items(Action::COPY, [(from_type, from_count, from), (to_type, to_count, to)], stream)
     })
 }
 
@@ -211,11 +226,9 @@ pub unsafe extern "C" fn spk_gpu_cast(
     to: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
-        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
-        let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
-        Ok(Stream::from_raw(stream).cast(from_type, from_count, from, to_type, to_count, to)?)
+        between_items(Action::Cast, [(from_type, from_count, from), (to_type, to_count, to)], stream)
     })
 }
 
@@ -244,7 +257,7 @@ pub unsafe extern "C" fn spk_gpu_view_copy(
     to: *const spk_view,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the views and the stream.
+    // SAFETY: the header requires two valid views and a valid stream.
     guard(|| unsafe { between_views(Action::Combine(operation(op)?), None, [from, to], stream) })
 }
 
@@ -255,7 +268,7 @@ pub unsafe extern "C" fn spk_gpu_view_cast(
     to: *const spk_view,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the views and the stream.
+    // SAFETY: the header requires two valid views and a valid stream.
     guard(|| unsafe { between_views(Action::Cast, None, [from, to], stream) })
 }
 
@@ -269,7 +282,7 @@ pub unsafe extern "C" fn spk_gpu_view_scale(
     to: *const spk_view,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the factors, the views and the stream.
+    // SAFETY: the header requires readable factors, two valid views and a valid stream.
     guard(|| unsafe {
         between_views(Action::Scale, Some(scaling_of(alpha, conjugate, beta)?), [from, to], stream)
     })
@@ -306,7 +319,7 @@ pub unsafe extern "C" fn spk_gpu_pack_at(
     packed_len: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
         let (committed, list) =
             (checked(r#type, count, base)?, list_anywhere(index_type, index_count, indices)?);
@@ -360,7 +373,7 @@ pub unsafe extern "C" fn spk_gpu_accumulate_at(
     base: *mut c_void,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
         let (committed, list) =
             (checked(r#type, count, base)?, list_anywhere(index_type, index_count, indices)?);
@@ -378,7 +391,7 @@ pub unsafe extern "C" fn spk_gpu_pack_batch(
     count: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe { run_batch(regions, count, Direction::Pack, stream) }
 }
 
@@ -389,6 +402,6 @@ pub unsafe extern "C" fn spk_gpu_unpack_batch(
     count: usize,
     stream: *mut c_void,
 ) -> c_int {
-    // SAFETY: the caller vouches for the types, the memory and the stream.
+    // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     unsafe { run_batch(regions, count, UNPACK, stream) }
 }

@@ -170,7 +170,7 @@ fn place(
             len
         }
         (None, None) => {
-            ensure!(!npy::is_npz(file), "{name} is a .npz archive; unzip it, and use one of its .npy files");
+            npy::refuse_npz(file, &name)?;
             0
         }
     };
@@ -236,7 +236,7 @@ fn select(
     file: &File,
 ) -> Result<(Datatype, Header, i64)> {
     let name = path.display();
-    ensure!(!npy::is_npz(file), "{name} is a .npz archive; unzip it, and use one of its .npy files");
+    npy::refuse_npz(file, &name)?;
     let Some(len) = npy::header_len(file) else {
         bail!(
             "{name} is not a .npy file, so its type and shape are not known; put them before the selection, as in \

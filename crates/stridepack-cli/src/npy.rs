@@ -28,12 +28,17 @@ pub fn has_extension(path: &Path, wanted: &str) -> bool {
 }
 
 /// Whether it is a ZIP archive whose first member is a `.npy` file.
-pub fn is_npz(file: &File) -> bool {
+fn is_npz(file: &File) -> bool {
     let (mut header, mut name_end) = ([0; 30], [0; 4]);
     let is_zip = file.read_exact_at(&mut header, 0).is_ok() && header.starts_with(b"PK\x03\x04");
     // The member's name follows the 30-byte local file header, which gives the name's length.
     let name_len = u64::from(u16::from_le_bytes([header[26], header[27]]));
     is_zip && file.read_exact_at(&mut name_end, 26 + name_len).is_ok() && name_end == *b".npy"
+}
+
+pub fn refuse_npz(file: &File, name: impl std::fmt::Display) -> Result<()> {
+    ensure!(!is_npz(file), "{name} is a .npz archive; unzip it, and use one of its .npy files");
+    Ok(())
 }
 
 /// Refuses a `.npy` or `.npz` file, for a command that takes only raw bytes.

@@ -98,11 +98,9 @@ impl Packed {
         let is_raw = !items.is_selection
             && len == size
             && items.committed.datatype().underlying() == Some(Predefined::Byte);
-        ensure!(
-            is_raw || !npy::is_npz(&packed.file),
-            "{} is a .npz archive; unzip it, and use one of its .npy files",
-            packed.name
-        );
+        if !is_raw {
+            npy::refuse_npz(&packed.file, &packed.name)?;
+        }
         if let Some(start) = npy::header_len(&packed.file).filter(|_| !is_raw) {
             let header =
                 Header::read(&packed.file, start).with_context(|| format!("cannot read {}", packed.name))?;

@@ -1,11 +1,12 @@
 //! Allocations whose size a caller chooses. They raise `MemoryError`, where Rust's would abort and PyO3's would panic.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
+use stridepack::internal::try_to_string;
 use stridepack::limits::MAX_LIST_LEN;
 
 use crate::error::Error;
@@ -66,16 +67,6 @@ pub fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBy
 }
 
 pub fn new_string<'py>(py: Python<'py>, value: impl Display) -> PyResult<Bound<'py, PyString>> {
-    struct Writer(String);
-
-    impl Write for Writer {
-        fn write_str(&mut self, piece: &str) -> fmt::Result {
-            self.0.try_reserve(piece.len()).map_err(|_| fmt::Error)?;
-            self.0.write_str(piece)
-        }
-    }
-
-    let mut writer = Writer(String::new());
-    write!(writer, "{value}").map_err(|_| PyMemoryError::new_err(()))?;
-    PyString::from_bytes(py, writer.0.as_bytes())
+    let text = try_to_string(value).map_err(|_| PyMemoryError::new_err(()))?;
+    PyString::from_bytes(py, text.as_bytes())
 }

@@ -4,7 +4,7 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use stridepack::internal::Element;
-use stridepack::{Indices, gpu};
+use stridepack::{Indices, Order, gpu};
 
 use crate::arrays::{Array, indices_at};
 use crate::buffer::Memory;
@@ -27,13 +27,8 @@ impl<'a> IndexList<'a> {
         if let Some(foreign) = read_foreign(given, false)?.filter(|it| it.get().device.is_some()) {
             let memory = Memory::of(&foreign, "indices")?;
             let view = memory.view();
-            let steps = view
-                .lengths
-                .iter()
-                .zip(view.strides)
-                .filter(|(length, _)| **length > 1)
-                .map(|(_, stride)| stride);
-            let is_in_c_order = view.contiguous().is_some() && steps.is_sorted_by(|a, b| a > b);
+            let is_in_c_order =
+                view.contiguous().is_some_and(|it| it.order_of_axes() != Some(Order::Fortran));
             let model = match view.element {
                 // SAFETY: the length is 0 and the pointer is aligned, so nothing is read.
                 Element::Number(number) if is_in_c_order => unsafe {

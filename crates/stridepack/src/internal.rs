@@ -5,6 +5,7 @@ pub use crate::datatype::mpi_export::{MpiArgument, MpiLibrary, build_mpi_datatyp
 pub use crate::datatype::{StatedArray, default_count, holds, state_array};
 pub use crate::element::Number;
 pub use crate::element::float::{FloatFormat, sign_extend};
+pub use crate::error::allocation::try_to_string;
 pub use crate::memory::{Buffer, Element, Field, Record};
 pub use crate::notation::{is_selection, parse_with_shape, select_from_array};
 pub use crate::ops::{

@@ -80,6 +80,6 @@ pub use crate::typed::{Grid, Neighbour, Pack, Part, Records, Selection, Unpack};
 pub use crate::typed::{MpiBuffer, MpiBufferMut, MpiSelection};
 
 /// Runs the examples of the manual's page on Rust.
-#[cfg(all(doctest, feature = "derive", feature = "half", feature = "mpi", feature = "ndarray"))]
+#[cfg(all(doctest, feature = "derive", feature = "mpi", feature = "ndarray"))]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Manual;

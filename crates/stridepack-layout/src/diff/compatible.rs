@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::cause::{Cause, Effect};
 use super::compare::{Comparer, is_aligned_differently};
 use super::members::{Matched, is_filler};
+use super::shape::first_gap;
 use crate::model::{FlatMember, Kind, RecordKind, Role, Type};
 use crate::name::is_reserved;
 
@@ -129,7 +130,6 @@ impl Reserved {
     }
 
     fn covers(&self, bits: Range<u64>) -> bool {
-        let reach = |end: u64, range: &Range<u64>| if range.start <= end { end.max(range.end) } else { end };
-        self.bits.iter().fold(self.origin + bits.start, reach) >= self.origin + bits.end
+        first_gap(self.bits.iter().cloned(), self.origin + bits.start) >= self.origin + bits.end
     }
 }

@@ -119,12 +119,14 @@ impl FlatNumbers {
         Some(flattener.finish())
     }
 
+    fn spans(&self) -> impl Iterator<Item = Range<u64>> {
+        self.runs.iter().map(|run| run.start..run.end())
+    }
+
     /// Whether this is all integers, which between them hold every bit of `bit_fields`.
     pub fn holds(&self, bit_fields: &Self) -> bool {
-        let is_held = |field: &Run| {
-            let reach = |end: u64, run: &Run| if run.start <= end { end.max(run.end()) } else { end };
-            !field.is_big_endian && self.runs.iter().fold(field.start, reach) >= field.end()
-        };
+        let is_held =
+            |field: &Run| !field.is_big_endian && first_gap(self.spans(), field.start) >= field.end();
         self.runs.iter().all(|run| run.family == NumberFamily::Integer) && bit_fields.runs.iter().all(is_held)
     }
 
@@ -150,13 +152,16 @@ impl FlatNumbers {
     /// Whether at most `most` floating-point numbers of one width fill this many bits.
     pub fn is_homogeneous(&self, bits: u64, most: u64) -> bool {
         let Some(width) = self.runs.first().map(|run| run.width) else { return false };
-        let filled =
-            self.runs.iter().fold(0, |end, run| if run.start <= end { end.max(run.end()) } else { end });
         self.are_floats_in(0..bits) == Some(true)
             && self.runs.iter().all(|run| run.width == width)
-            && filled == bits
+            && first_gap(self.spans(), 0) == bits
             && bits <= most * width
     }
+}
+
+/// The first bit from `start` on that none of the ranges holds. They are sorted by their starts.
+pub fn first_gap(ranges: impl Iterator<Item = Range<u64>>, start: u64) -> u64 {
+    ranges.fold(start, |end, range| if range.start <= end { end.max(range.end) } else { end })
 }
 
 /// Whether the type has any number that is not exactly one byte, so that byte order matters.

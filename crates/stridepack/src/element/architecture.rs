@@ -13,6 +13,24 @@ pub enum ByteOrder {
     Big,
 }
 
+impl ByteOrder {
+    /// The unsigned number in up to 16 bytes.
+    #[inline]
+    pub(crate) fn read(self, bytes: &[u8]) -> u128 {
+        let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
+        if self == Self::Big { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) }
+    }
+
+    /// Fills `out` with the low bytes of `bits`.
+    #[inline]
+    pub(crate) fn write(self, bits: u128, out: &mut [u8]) {
+        out.copy_from_slice(&bits.to_le_bytes()[..out.len()]);
+        if self == Self::Big {
+            out.reverse();
+        }
+    }
+}
+
 /// The format of C's `long double`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -2,7 +2,6 @@
 //!
 //! The rule is written for clarity. The reference back end uses it, and the kernels are tested against it.
 
-use super::architecture::ByteOrder;
 use super::float::{FloatFormat, sign_extend};
 use super::number::Number;
 use super::predefined::Class;
@@ -157,18 +156,6 @@ impl Number {
             _ => return None,
         })
     }
-
-    fn read(self, part: &[u8]) -> u128 {
-        let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
-        if self.order() == ByteOrder::Big { part.iter().fold(0, push) } else { part.iter().rfold(0, push) }
-    }
-
-    fn write(self, bits: u128, part: &mut [u8]) {
-        part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
-        if self.order() == ByteOrder::Big {
-            part.reverse();
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -181,16 +168,17 @@ impl Cast {
     /// Casts one element, and says whether it was outside the range of its new type.
     pub fn one(self, bytes: &[u8], out: &mut [u8]) -> bool {
         let Self { from, to } = self;
-        let mut parts =
-            bytes.chunks(from.scalar().size()).map(|part| from.scalar().cast(from.read(part), to.scalar()));
+        let mut parts = bytes
+            .chunks(from.scalar().size())
+            .map(|part| from.scalar().cast(from.order().read(part), to.scalar()));
         if from.is_complex() && to.scalar() == Scalar::Bool {
-            to.write(parts.any(|(truth, _)| truth != 0).into(), out);
+            to.order().write(parts.any(|(truth, _)| truth != 0).into(), out);
             return false;
         }
         // Real to complex sets the imaginary part to 0, and complex to real drops it.
         out.chunks_mut(to.scalar().size()).fold(false, |is_out_of_range, part| {
             let (bits, overflows) = parts.next().unwrap_or((0, false));
-            to.write(bits, part);
+            to.order().write(bits, part);
             is_out_of_range || overflows
         })
     }

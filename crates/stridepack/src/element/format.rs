@@ -38,20 +38,12 @@ impl Format {
             }
             _ => self.read(bytes),
         };
-        out.copy_from_slice(&bits.to_le_bytes()[..out.len()]);
-        if to.order == ByteOrder::Big {
-            out.reverse();
-        }
+        to.order.write(bits, out);
     }
 
     #[inline]
     fn read(self, bytes: &[u8]) -> u128 {
-        let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
-        self.extended(if self.order == ByteOrder::Big {
-            bytes.iter().fold(0, push)
-        } else {
-            bytes.iter().rfold(0, push)
-        })
+        self.extended(self.order.read(bytes))
     }
 
     /// Truncates `bits` to this format's size, and extends the result to 128 bits by its signedness.

@@ -1,5 +1,6 @@
 //! Everything that can go wrong.
 
+pub(crate) mod allocation;
 mod notation;
 
 pub use self::notation::NotationError;

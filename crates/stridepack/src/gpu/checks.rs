@@ -10,8 +10,8 @@ use crate::nest::Direction;
 use crate::ops::{self, Action, Move, Operand, Overlap, Packed, Request, Side};
 use crate::planner::{Endpoint, Items, Problem};
 
-/// A move between items and their packed stream.
-pub struct StreamMove<'a> {
+/// A move between items and their packed stream, of a kind that a GPU can do.
+pub struct PackOrUnpack<'a> {
     pub items: Operand<'a>,
     pub packed: Packed<'a>,
     pub request: Request<'a>,
@@ -29,7 +29,7 @@ pub fn check<'a>(job: &Move<'a>, scaling: Option<Scaling>) -> Result<CheckedMove
         check_as_on_cpu(job)?;
         return between_items(from, job.action, scaling, to);
     }
-    let stream = StreamMove::of(job)?;
+    let stream = PackOrUnpack::of(job)?;
     if stream.items.indices.is_some() {
         return unsupported("a batch with indices");
     }
@@ -56,7 +56,7 @@ fn combining(op: Op, target: &Operand) -> Result<Option<Operation>> {
     }
 }
 
-impl<'a> StreamMove<'a> {
+impl<'a> PackOrUnpack<'a> {
     /// Checks only that a GPU can do it.
     pub fn of(job: &Move<'a>) -> Result<Self> {
         let (direction, items, packed, op) = match (job.from, job.action, job.to) {

@@ -6,13 +6,14 @@
 use std::ptr::with_exposed_provenance;
 
 use super::cache::{Cache, lock};
-use super::checks::StreamMove;
+use super::checks::PackOrUnpack;
 use super::context::Current;
 use super::launch::CheckedMove;
 use super::pointers::Checker;
 use super::ptx::{IndexCheck, IndexKind, List, Operation, THREADS};
 use super::scratch::Scratch;
 use super::stream::Stream;
+use crate::error::allocation::reserve;
 use crate::error::{Error, Result};
 use crate::memory::indices::{Indices, Outside};
 use crate::nest::Direction;
@@ -72,7 +73,7 @@ impl<'a> IndexList<'a> {
 struct Call<'a> {
     stream: Stream,
     current: &'a Current,
-    job: &'a StreamMove<'a>,
+    job: &'a PackOrUnpack<'a>,
     packed_len: usize,
 }
 
@@ -83,7 +84,7 @@ impl Stream {
     /// As for [`run`](Self::run).
     #[doc(hidden)]
     pub unsafe fn run_at(self, job: Move, list: IndexList) -> Result<()> {
-        let (job, IndexList { indices, on_gpu }) = (StreamMove::of(&job)?, list);
+        let (job, IndexList { indices, on_gpu }) = (PackOrUnpack::of(&job)?, list);
         let (request, (index_size, _)) = (job.request, indices.integer());
         let (start, len) = on_gpu.unwrap_or((indices.bytes().as_ptr().addr(), indices.len()));
         let end = len.checked_mul(index_size).and_then(|bytes| start.checked_add(bytes));
@@ -128,8 +129,7 @@ impl Stream {
 }
 
 fn zeros<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
-    let (mut list, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
-    list.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes, purpose: "hold indices" })?;
+    let mut list = reserve(len, "hold indices")?;
     list.resize(len, T::default());
     Ok(list)
 }

@@ -74,7 +74,7 @@ impl<'a> Buffer<'a> {
 
     /// The storage order, where it matters: for a contiguous array with at least two axes longer than 1.
     #[inline(always)]
-    pub(crate) fn order_of_axes(&self) -> Option<Order> {
+    pub fn order_of_axes(&self) -> Option<Order> {
         self.order
             .filter(|_| self.shape.len() > 1 && self.shape.iter().filter(|&&length| length > 1).count() > 1)
     }

@@ -6,6 +6,7 @@ use super::request::Request;
 use super::sides::Operand;
 use crate::datatype::Datatype;
 use crate::element::Rule;
+use crate::error::allocation::reserve;
 use crate::error::{Error, Result, fit};
 use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
@@ -13,9 +14,7 @@ use crate::sys::pages::prefer_huge_pages;
 
 /// Room to read a source into before its target is written.
 pub(super) fn temporary(bytes: usize) -> Result<Vec<u8>> {
-    let mut room = Vec::new();
-    room.try_reserve_exact(bytes)
-        .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold an overlapping source" })?;
+    let mut room = reserve(bytes, "hold an overlapping source")?;
     prefer_huge_pages(room.as_mut_ptr(), bytes);
     Ok(room)
 }
@@ -97,11 +96,7 @@ pub(super) fn share_a_byte(from: &Operand, to: &Operand) -> Result<bool> {
     }
 
     // Otherwise each segment read is looked up among those written. Places count from the source's lowest byte.
-    let (mut written, len) = (Vec::new(), target.segment_count(to.count)? as usize);
-    written.try_reserve_exact(len).map_err(|_| Error::OutOfMemory {
-        bytes: len.saturating_mul(size_of::<(i64, i64)>()),
-        purpose: "check for overlap",
-    })?;
+    let mut written = reserve(target.segment_count(to.count)? as usize, "check for overlap")?;
     written
         .extend(target.segments(to.count, 0)?.map(|run| (run.displacement - to_low + gap, run.len as i64)));
     written.sort_unstable();

@@ -4,7 +4,8 @@ use super::moves::Move;
 use super::sides::{Operand, Packed};
 use crate::committed::Committed;
 use crate::element::Op;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::error::allocation::reserve;
 use crate::memory::{Source, Target};
 use crate::planner::Hints;
 use crate::sys::pages::prefer_huge_pages;
@@ -55,10 +56,8 @@ impl Committed {
     /// As [`pack`](Self::pack), into a new vector.
     pub fn pack_to_vec<'a>(&self, count: usize, memory: impl Into<Source<'a>>) -> Result<Vec<u8>> {
         let memory = memory.into();
-        let (bytes, mut packed) = (self.check_items(count, &memory.region, false)?, Vec::new());
-        packed
-            .try_reserve_exact(bytes)
-            .map_err(|_| Error::OutOfMemory { bytes, purpose: "hold the packed items" })?;
+        let bytes = self.check_items(count, &memory.region, false)?;
+        let mut packed = reserve(bytes, "hold the packed items")?;
         prefer_huge_pages(packed.as_mut_ptr(), bytes);
         // SAFETY: the vector has room for `bytes`, and a pack that succeeds writes them all.
         unsafe {

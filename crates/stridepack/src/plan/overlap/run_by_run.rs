@@ -3,7 +3,8 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Copies;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::error::allocation::reserve;
 use crate::plan::Plan;
 
 pub(super) fn overlaps(plan: &Plan, copies: Copies) -> Result<bool> {
@@ -12,27 +13,18 @@ pub(super) fn overlaps(plan: &Plan, copies: Copies) -> Result<bool> {
     let (at, span) = (-(plan[node].low + reach.min(0)), plan[node].span() + reach.unsigned_abs());
     let (runs, words) = (plan[node].runs * count, span.div_ceil(64));
     if words / 2 <= runs {
-        let mut marks = reserved(words)?;
+        let mut marks = reserve(words as usize, "check for overlap")?;
         marks.resize(words as usize, 0_u64);
         let mut mark = |start: i64, len, _| mark(&mut marks, start as u64, start as u64 + len);
         return Ok(plan.each_run(copies, at, 0, &mut mark).is_break());
     }
-    let mut spans = reserved(runs)?;
+    let mut spans = reserve(runs as usize, "check for overlap")?;
     let _: ControlFlow<()> = plan.each_run(copies, at, 0, &mut |start, len, _| {
         spans.push((start, start + len as i64));
         Continue(())
     });
     spans.sort_unstable_by_key(|span| span.0);
     Ok(!spans.is_sorted_by(|a, b| a.1 <= b.0))
-}
-
-fn reserved<T>(len: u64) -> Result<Vec<T>> {
-    let mut entries = Vec::new();
-    let bytes = (len as usize).saturating_mul(size_of::<T>());
-    entries
-        .try_reserve_exact(len as usize)
-        .map_err(|_| Error::OutOfMemory { bytes, purpose: "check for overlap" })?;
-    Ok(entries)
 }
 
 /// Sets bits `start..end`, and breaks if one was set already.
