@@ -270,9 +270,9 @@ fn neon_takes_narrow_strides() {
 }
 
 /// Packs and unpacks often enough for any trial to end, checks every call, and gives the explanation of each direction.
-fn kernels_after_many_calls(notation: &str, tuning: Tuning) -> [String; 2] {
+fn kernels_after_many_calls(notation: &str, settings: Settings) -> [String; 2] {
     let mut bench = Bench::new(notation.parse().unwrap(), 1, 0).unwrap();
-    let committed = bench.datatype.commit_with(Options { tuning, ..Options::default() });
+    let committed = Committed::new(&bench.datatype, settings, false);
     for call in 0..500 {
         assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
         bench.target.restore(&bench.untouched);
@@ -280,6 +280,10 @@ fn kernels_after_many_calls(notation: &str, tuning: Tuning) -> [String; 2] {
         assert!(bench.target.snapshot() == bench.unpacked, "{notation}: {call}");
     }
     [committed.explain(1).unwrap(), committed.explain_unpack(1).unwrap()]
+}
+
+fn tuned_by(tuning: Tuning) -> Settings {
+    Settings::new(Options { tuning, ..Options::default() })
 }
 
 /// A transpose, whose rivals are tilings, and where code is generated, a loop whose rivals are styles.
@@ -291,20 +295,32 @@ const TYPES_WITH_RIVALS: &[&str] = &[
 
 #[test]
 fn a_trial_of_several_kernels_runs_and_every_call_in_it_is_right() {
-    for explained in TYPES_WITH_RIVALS.iter().flat_map(|it| kernels_after_many_calls(it, Tuning::Measure)) {
+    for explained in
+        TYPES_WITH_RIVALS.iter().flat_map(|it| kernels_after_many_calls(it, tuned_by(Tuning::Measure)))
+    {
         let timed = explained.split_once("chosen by timing ").and_then(|(_, rest)| rest.split(' ').next());
         assert!(timed.is_some_and(|kernels| kernels.parse::<usize>().unwrap() >= 3), "{explained}");
     }
 }
 
 #[test]
+fn a_loop_in_several_streams_is_timed_against_one_stream() {
+    let settings = Settings { machine: contrary_machine(), ..tuned_by(Tuning::Measure) };
+    let notation = "vector(9001, 3, 5, float64)";
+    let estimated = kernels_after_many_calls(notation, Settings { tuning: Tuning::Estimate, ..settings });
+    assert!(estimated.iter().all(|text| text.contains("multi-stream")), "{estimated:?}");
+    let measured = kernels_after_many_calls(notation, settings);
+    assert!(measured.iter().all(|text| text.contains("chosen by timing")), "{measured:?}");
+}
+
+#[test]
 fn an_estimate_times_nothing_and_always_comes_to_the_same_kernels() {
     for notation in TYPES_WITH_RIVALS {
-        let explained = kernels_after_many_calls(notation, Tuning::Estimate);
+        let explained = kernels_after_many_calls(notation, tuned_by(Tuning::Estimate));
         assert!(
             explained.iter().all(|text| !text.contains("timing") && !text.contains("once hot")),
             "{explained:?}"
         );
-        assert_eq!(explained, kernels_after_many_calls(notation, Tuning::Estimate));
+        assert_eq!(explained, kernels_after_many_calls(notation, tuned_by(Tuning::Estimate)));
     }
 }

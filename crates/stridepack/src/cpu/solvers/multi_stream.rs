@@ -1,7 +1,8 @@
 //! A loop over short runs that is too long for any cache, worked at several places at once.
 //!
 //! A hardware prefetcher follows one stream of addresses only so far ahead, and stops at each page. So the loop is cut
-//! into a few long stretches that take short turns, which keeps more cache lines in flight.
+//! into a few long stretches that take short turns, which keeps more cache lines in flight. On some CPUs the turns cost
+//! more than they gain, so a trial also times the loop as one stream.
 
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -37,7 +38,8 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let strides = [each.from.stride()?, each.to.stride()?];
     let widest = strides[0].abs().max(strides[1].abs()).max(1) as usize;
     let (least_len, streams) = (machine.least_multi_stream as usize, machine.streams);
-    let streams = Streams { turn: search.executor(one_turn), strides, size, least_len, streams };
+    let origin = (!task.conditions.has_variable_count).then(|| (task.clone(), search.solvers()));
+    let streams = Streams { turn: search.executor(one_turn), strides, size, least_len, streams, origin };
     let is_target_dense = strides[1] == size as i64
         && each.body.segments().iter().all(|run| 0 <= run.to && run.to + run.len <= size as i64);
     Some(if is_target_dense {
@@ -58,9 +60,18 @@ struct Streams {
     /// A call that moves fewer bytes is not split into streams; `turn` runs all of it.
     least_len: usize,
     streams: usize,
+    /// What rivals are made from. A loop with a variable count has none, since they run their nest whole.
+    origin: Option<(Task, &'static [Solver])>,
 }
 
 impl Streams {
+    /// The kernels that run the loop as one stream, with ordinary stores.
+    fn rivals(&self) -> Vec<Runnable> {
+        let Some((mut task, solvers)) = self.origin.clone() else { return Vec::new() };
+        task.conditions.working_set = WorkingSet::Spilled;
+        Search::new(solvers).loops_as_rivals(&task)
+    }
+
     #[inline(always)]
     fn at(&self, pointers: Pointers, trip: usize) -> Pointers {
         pointers.offset(self.strides[0] * trip as i64, self.strides[1] * trip as i64)
@@ -155,12 +166,28 @@ impl Precompiled for Buffered {
 }
 
 impl Kernel for Direct {
+    fn has_rivals(&self) -> bool {
+        self.streams.origin.is_some()
+    }
+
+    fn rivals(&self) -> Vec<Runnable> {
+        self.streams.rivals()
+    }
+
     fn explain_parts(&self, explanation: &mut Explanation) {
         self.streams.turn.explain(explanation);
     }
 }
 
 impl Kernel for Buffered {
+    fn has_rivals(&self) -> bool {
+        self.streams.origin.is_some()
+    }
+
+    fn rivals(&self) -> Vec<Runnable> {
+        self.streams.rivals()
+    }
+
     fn explain_parts(&self, explanation: &mut Explanation) {
         self.streams.turn.explain(explanation);
     }
