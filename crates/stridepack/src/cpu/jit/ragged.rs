@@ -22,8 +22,8 @@ pub(super) fn is_short(ragged: &Ragged, machine: &Machine) -> bool {
 
 /// Cuts every block into moves of fixed widths, and makes one table loop for each width.
 ///
-/// The first loop moves the head of every block. That costs some moves, but with cold caches the hardware prefetcher
-/// can follow it, and the later loops then find their cache lines.
+/// The widest goes first. It touches the most cache lines, in an order that the hardware prefetcher can follow, so with
+/// cold caches the later loops find most of theirs.
 pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
     let Some(action) = ragged.fused() else {
         let (from_stride, to_stride) = (ragged.from.stride, ragged.to.stride);
@@ -32,28 +32,25 @@ pub(super) fn as_tables(ragged: &Ragged) -> Arc<Nest> {
         };
         return table_loop(&ragged.each_block().flat_map(trips).collect::<Vec<_>>(), ragged.body.clone());
     };
-    let blocks = || ragged.each_block().map(|(from, to, trips)| (from, to, trips * ragged.body.size as i64));
-    let shortest = blocks().map(|(.., len)| len).min().expect("a list has blocks");
-    let head = WIDEST.min(1 << shortest.ilog2());
-    let moves =
-        |start: i64, len: i64| cover(len - start, WIDEST, action).map(move |(at, width)| (start + at, width));
-
     let mut by_width: [Vec<(i64, i64)>; WIDEST.ilog2() as usize + 1] = Default::default();
-    for (from, to, len) in blocks() {
-        // The rest of a block may take fewer moves if they cover its head again.
-        let repeats_head = action.is_repeatable() && moves(0, len).count() < moves(head, len).count();
-        for (at, width) in [(0, head)].into_iter().chain(moves(if repeats_head { 0 } else { head }, len)) {
-            by_width[width.ilog2() as usize].push((from + at, to + at));
+    for (from, to, trips) in ragged.each_block() {
+        let len = trips * ragged.body.size as i64;
+        let mut add = |(at, width): (i64, i64)| by_width[width.ilog2() as usize].push((from + at, to + at));
+        if action.is_repeatable() {
+            // The last move overlaps the one before it, so that a single loop finishes the block.
+            let width = WIDEST.min(1 << len.ilog2());
+            (0..len).step_by(width as usize).for_each(|at| add((at.min(len - width), width)));
+        } else {
+            cover(len, WIDEST, action).for_each(add);
         }
     }
-    let mut used: Vec<_> = by_width.iter().enumerate().filter(|(_, places)| !places.is_empty()).collect();
-    used.sort_by_key(|&(power, _)| 1 << power != head);
+    let used = by_width.iter().enumerate().rev().filter(|(_, places)| !places.is_empty());
     let pass = |(power, places): (usize, &Vec<_>)| Part {
         from: 0,
         to: 0,
         nest: table_loop(places, Nest::run(1 << power, action)),
     };
-    Nest::sequence(used.into_iter().map(pass).collect())
+    Nest::sequence(used.map(pass).collect())
 }
 
 fn table_loop(places: &[(i64, i64)], body: Arc<Nest>) -> Arc<Nest> {
