@@ -9,7 +9,6 @@ use super::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips, call};
 use super::kernels::Vector;
 use super::task::Task;
 use super::tuner::Tuner;
-use crate::config::Isa;
 use crate::nest::Pointers;
 
 /// It displays as the tree of kernels now in use.
@@ -72,9 +71,10 @@ impl Executor {
         shares.map(|share| Self::new(self.solver, share, self.task.clone(), None)).collect()
     }
 
-    /// Wraps it as a kernel that runs the whole nest, so that a trial can time it against another solver's.
-    pub(super) fn into_runnable(self, isa: Isa) -> Runnable {
-        Runnable::new(Whole(self), isa)
+    /// Wraps it as a kernel, so that a trial can time it against another solver's.
+    pub(super) fn into_runnable(self) -> Runnable {
+        let isa = self.task.conditions.settings.isa;
+        Runnable::new(AsKernel(self), isa)
     }
 
     pub(super) fn explain(&self, explanation: &mut Explanation) {
@@ -92,25 +92,25 @@ impl Executor {
     }
 }
 
-struct Whole(Executor);
+struct AsKernel(Executor);
 
-impl Kernel for Whole {
+impl Kernel for AsKernel {
     fn explain_parts(&self, explanation: &mut Explanation) {
         self.0.explain(explanation);
     }
 }
 
-impl Precompiled for Whole {
+impl Precompiled for AsKernel {
     const USES_VECTORS: bool = false;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(&self, pointers: Pointers, _: Trips) {
-        // SAFETY: the executor runs the caller's nest, which is always run whole.
-        unsafe { self.0.run(pointers) }
+    unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
+        // SAFETY: the executor runs the caller's nest, with the caller's trips.
+        unsafe { self.0.run_trips(pointers, trips) }
     }
 }
 
-impl fmt::Display for Whole {
+impl fmt::Display for AsKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("left to the other solvers")
     }

@@ -42,9 +42,9 @@ impl Search {
         Self { solvers, shared: HashMap::default(), strided_cost: 0, has_used_pattern: false }
     }
 
-    /// The list of solvers, so that a later search can use the same ones.
-    pub fn solvers(&self) -> &'static [Solver] {
-        self.solvers
+    /// Keeps what is needed to solve `task` again later.
+    pub fn save(&self, task: &Task) -> SavedSearch {
+        SavedSearch { task: task.clone(), solvers: self.solvers }
     }
 
     /// For the nest that the search is about.
@@ -53,30 +53,6 @@ impl Search {
             self.strided_cost = estimated_nanoseconds(&task.nest, task.nest.trips());
         }
         self.executor(task)
-    }
-
-    /// The task's executor as plain loops, without the solvers that move it in tiles or planes.
-    pub fn loops_executor(self, task: &Task) -> Executor {
-        self.whole_executor(Task::new(
-            task.nest.clone(),
-            Conditions { may_permute: false, ..task.conditions },
-        ))
-    }
-
-    /// The kernels that [`loops_executor`](Self::loops_executor) could end up with. Each is fully built now, since a
-    /// trial drops a rival that starts slowly.
-    pub fn loops_as_rivals(self, task: &Task) -> Vec<Runnable> {
-        let mut loops = Task::new(task.nest.clone(), Conditions { may_permute: false, ..task.conditions });
-        if generates(&loops)
-            && let Some(code) = jit::generate(&loops)
-        {
-            return code.kernel().rivals().into_iter().chain([code]).collect();
-        }
-        let settings = &mut loops.conditions.settings;
-        if settings.backend == Backend::Auto {
-            settings.backend = Backend::Jit;
-        }
-        vec![self.whole_executor(loops).into_runnable(task.conditions.settings.isa)]
     }
 
     pub fn executor(&mut self, mut task: Task) -> Executor {
@@ -106,5 +82,39 @@ impl Search {
             self.shared.insert(key, executor.clone());
             executor
         })
+    }
+}
+
+/// A task and its solvers, from which a kernel makes its rivals once a trial starts.
+#[derive(Clone)]
+pub(super) struct SavedSearch {
+    pub task: Task,
+    solvers: &'static [Solver],
+}
+
+impl SavedSearch {
+    /// The task as plain loops, closed to the solvers that move it in tiles or planes.
+    fn loops(&self) -> Task {
+        Task::new(self.task.nest.clone(), Conditions { may_permute: false, ..self.task.conditions })
+    }
+
+    pub fn loops_executor(&self) -> Executor {
+        Search::new(self.solvers).whole_executor(self.loops())
+    }
+
+    /// The kernels that [`loops_executor`](Self::loops_executor) could end up with. Each is fully built now, since a
+    /// trial drops a rival that starts slowly.
+    pub fn loops_as_rivals(&self) -> Vec<Runnable> {
+        let mut loops = self.loops();
+        if generates(&loops)
+            && let Some(code) = jit::generate(&loops)
+        {
+            return code.kernel().rivals().into_iter().chain([code]).collect();
+        }
+        let settings = &mut loops.conditions.settings;
+        if settings.backend == Backend::Auto {
+            settings.backend = Backend::Jit;
+        }
+        vec![Search::new(self.solvers).whole_executor(loops).into_runnable()]
     }
 }

@@ -270,16 +270,16 @@ fn neon_takes_narrow_strides() {
 }
 
 /// Packs and unpacks often enough for any trial to end, checks every call, and gives the explanation of each direction.
-fn kernels_after_many_calls(notation: &str, settings: Settings) -> [String; 2] {
-    let mut bench = Bench::new(notation.parse().unwrap(), 1, 0).unwrap();
+fn kernels_after_many_calls(notation: &str, count: usize, settings: Settings) -> [String; 2] {
+    let mut bench = Bench::new(notation.parse().unwrap(), count, 0).unwrap();
     let committed = Committed::new(&bench.datatype, settings, false);
     for call in 0..500 {
-        assert!(committed.pack_to_vec(1, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
+        assert!(committed.pack_to_vec(count, bench.source()).unwrap() == bench.stream, "{notation}: {call}");
         bench.target.restore(&bench.untouched);
-        committed.unpack(1, &bench.stream, bench.sink()).unwrap();
+        committed.unpack(count, &bench.stream, bench.sink()).unwrap();
         assert!(bench.target.snapshot() == bench.unpacked, "{notation}: {call}");
     }
-    [committed.explain(1).unwrap(), committed.explain_unpack(1).unwrap()]
+    [committed.explain(count).unwrap(), committed.explain_unpack(count).unwrap()]
 }
 
 fn tuned_by(tuning: Tuning) -> Settings {
@@ -296,7 +296,7 @@ const TYPES_WITH_RIVALS: &[&str] = &[
 #[test]
 fn a_trial_of_several_kernels_runs_and_every_call_in_it_is_right() {
     for explained in
-        TYPES_WITH_RIVALS.iter().flat_map(|it| kernels_after_many_calls(it, tuned_by(Tuning::Measure)))
+        TYPES_WITH_RIVALS.iter().flat_map(|it| kernels_after_many_calls(it, 1, tuned_by(Tuning::Measure)))
     {
         let timed = explained.split_once("chosen by timing ").and_then(|(_, rest)| rest.split(' ').next());
         assert!(timed.is_some_and(|kernels| kernels.parse::<usize>().unwrap() >= 3), "{explained}");
@@ -306,21 +306,26 @@ fn a_trial_of_several_kernels_runs_and_every_call_in_it_is_right() {
 #[test]
 fn a_loop_in_several_streams_is_timed_against_one_stream() {
     let settings = Settings { machine: contrary_machine(), ..tuned_by(Tuning::Measure) };
-    let notation = "vector(9001, 3, 5, float64)";
-    let estimated = kernels_after_many_calls(notation, Settings { tuning: Tuning::Estimate, ..settings });
-    assert!(estimated.iter().all(|text| text.contains("multi-stream")), "{estimated:?}");
-    let measured = kernels_after_many_calls(notation, settings);
-    assert!(measured.iter().all(|text| text.contains("chosen by timing")), "{measured:?}");
+    // The second is a loop whose count each call gives. Without generated code, its rival is an executor.
+    for (notation, count) in [("vector(9001, 3, 5, float64)", 1), ("resized(0, 40, float64[3])", 9001)] {
+        for backend in [Backend::Auto, Backend::Kernels] {
+            let explain =
+                |tuning| kernels_after_many_calls(notation, count, Settings { backend, tuning, ..settings });
+            let (estimated, measured) = (explain(Tuning::Estimate), explain(Tuning::Measure));
+            assert!(estimated.iter().all(|text| text.contains("multi-stream")), "{estimated:?}");
+            assert!(measured.iter().all(|text| text.contains("chosen by timing")), "{measured:?}");
+        }
+    }
 }
 
 #[test]
 fn an_estimate_times_nothing_and_always_comes_to_the_same_kernels() {
     for notation in TYPES_WITH_RIVALS {
-        let explained = kernels_after_many_calls(notation, tuned_by(Tuning::Estimate));
+        let explained = kernels_after_many_calls(notation, 1, tuned_by(Tuning::Estimate));
         assert!(
             explained.iter().all(|text| !text.contains("timing") && !text.contains("once hot")),
             "{explained:?}"
         );
-        assert_eq!(explained, kernels_after_many_calls(notation, tuned_by(Tuning::Estimate)));
+        assert_eq!(explained, kernels_after_many_calls(notation, 1, tuned_by(Tuning::Estimate)));
     }
 }

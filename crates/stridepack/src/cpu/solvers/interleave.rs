@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::cpu::kernel::{Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Copier, Interleaver, Streamed, Vector};
-use crate::cpu::search::{Search, Solver};
+use crate::cpu::search::{SavedSearch, Search, Solver};
 use crate::cpu::task::{Conditions, Task};
 use crate::cpu::tile_streams::Line;
 use crate::machine::WorkingSet;
@@ -23,7 +23,7 @@ const MOST_STREAMED_PIXEL: usize = 64;
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let kernel = Interleave::new(task.conditions.interleaving(&task.nest)?, &task.conditions);
     Some(Runnable::new(
-        Interleave { origin: Some((task.clone(), search.solvers())), ..kernel },
+        Interleave { search: Some(search.save(task)), ..kernel },
         task.conditions.settings.isa,
     ))
 }
@@ -52,8 +52,8 @@ struct Interleave {
     /// The pixels that are moved at a time, where they must stay in the first cache.
     turn: usize,
     streams: bool,
-    /// What its rivals are made from.
-    origin: Option<(Task, &'static [Solver])>,
+    /// `None` for an interleaving that is no nest, and so has no rivals.
+    search: Option<SavedSearch>,
 }
 
 impl Interleave {
@@ -69,7 +69,7 @@ impl Interleave {
                 && (pixels * element) as u64 >= machine.least_streamed_run,
             interleaving,
             turn,
-            origin: None,
+            search: None,
         }
     }
 
@@ -172,12 +172,12 @@ impl Precompiled for Interleave {
 
 impl Kernel for Interleave {
     fn has_rivals(&self) -> bool {
-        self.origin.is_some()
+        self.search.is_some()
     }
 
     /// The nest as the other solvers would run it.
     fn rivals(&self) -> Vec<Runnable> {
-        self.origin.iter().flat_map(|(task, solvers)| Search::new(solvers).loops_as_rivals(task)).collect()
+        self.search.iter().flat_map(SavedSearch::loops_as_rivals).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::config::Tuning;
 use crate::cpu::executor::Executor;
 use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{Copier, Streamed, Vector};
-use crate::cpu::search::{Search, Solver};
+use crate::cpu::search::{SavedSearch, Search, Solver};
 use crate::cpu::task::{LONGEST_MULTI_STREAM_TRIP, Task};
 use crate::machine::WorkingSet;
 use crate::nest::{NestKind, Pointers};
@@ -37,20 +37,30 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (machine, isa, size) = (task.machine(), task.conditions.settings.isa, each.body.size as usize);
     let strides = [each.from.stride()?, each.to.stride()?];
     let widest = strides[0].abs().max(strides[1].abs()).max(1) as usize;
-    let (least_len, streams) = (machine.least_multi_stream as usize, machine.streams);
-    let origin = (!task.conditions.has_variable_count).then(|| (task.clone(), search.solvers()));
-    let streams = Streams { turn: search.executor(one_turn), strides, size, least_len, streams, origin };
+    let mut one_stream = search.save(task);
+    one_stream.task.conditions.working_set = WorkingSet::Spilled;
+    let (least_len, count) = (machine.least_multi_stream as usize, machine.streams);
+    let streams = Streams { turn: search.executor(one_turn), strides, size, least_len, count };
     let is_target_dense = strides[1] == size as i64
         && each.body.segments().iter().all(|run| 0 <= run.to && run.to + run.len <= size as i64);
     Some(if is_target_dense {
         let turn_len = (machine.stream_turn * size / widest).max(2 * size).next_multiple_of(LINE);
-        Runnable::new(Buffered { streams, turn_len: turn_len.min(LONGEST_BUFFERED_TURN) }, isa)
+        let store = Buffered { turn_len: turn_len.min(LONGEST_BUFFERED_TURN) };
+        Runnable::new(MultiStream { streams, store, one_stream }, isa)
     } else {
-        Runnable::new(Direct { streams, turn_trips: 1 << (machine.stream_turn / widest).max(1).ilog2() }, isa)
+        let store = Direct { turn_trips: 1 << (machine.stream_turn / widest).max(1).ilog2() };
+        Runnable::new(MultiStream { streams, store, one_stream }, isa)
     })
 }
 
-/// What both kernels share.
+struct MultiStream<S> {
+    streams: Streams,
+    /// [`Direct`] or [`Buffered`].
+    store: S,
+    /// For the rivals, which run the loop as one stream, with ordinary stores.
+    one_stream: SavedSearch,
+}
+
 struct Streams {
     /// The same loop, for any number of trips.
     turn: Executor,
@@ -59,19 +69,10 @@ struct Streams {
     size: usize,
     /// A call that moves fewer bytes is not split into streams; `turn` runs all of it.
     least_len: usize,
-    streams: usize,
-    /// What rivals are made from. A loop with a variable count has none, since they run their nest whole.
-    origin: Option<(Task, &'static [Solver])>,
+    count: usize,
 }
 
 impl Streams {
-    /// The kernels that run the loop as one stream, with ordinary stores.
-    fn rivals(&self) -> Vec<Runnable> {
-        let Some((mut task, solvers)) = self.origin.clone() else { return Vec::new() };
-        task.conditions.working_set = WorkingSet::Spilled;
-        Search::new(solvers).loops_as_rivals(&task)
-    }
-
     #[inline(always)]
     fn at(&self, pointers: Pointers, trip: usize) -> Pointers {
         pointers.offset(self.strides[0] * trip as i64, self.strides[1] * trip as i64)
@@ -81,7 +82,7 @@ impl Streams {
     #[inline(always)]
     fn take_turns(&self, turns: usize, mut take: impl FnMut(usize)) {
         // An odd length keeps the streams out of each other's cache sets.
-        let per_stream = turns.div_ceil(self.streams) | 1;
+        let per_stream = turns.div_ceil(self.count) | 1;
         for first in 0..per_stream {
             let mut turn = first;
             while turn < turns {
@@ -94,16 +95,15 @@ impl Streams {
 
 /// Each turn writes straight to the target.
 struct Direct {
-    streams: Streams,
     turn_trips: usize,
 }
 
-impl Precompiled for Direct {
+impl Precompiled for MultiStream<Direct> {
     const USES_VECTORS: bool = false;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
-        let (streams, turn_trips) = (&self.streams, self.turn_trips);
+        let (streams, turn_trips) = (&self.streams, self.store.turn_trips);
         // SAFETY: the turns divide the caller's trips.
         unsafe {
             if trips.count * streams.size < streams.least_len {
@@ -120,7 +120,6 @@ impl Precompiled for Direct {
 
 /// The target has no gaps, so each turn is gathered in a buffer and then written by non-temporal stores.
 struct Buffered {
-    streams: Streams,
     /// The bytes that a turn writes: some whole cache lines.
     turn_len: usize,
 }
@@ -129,10 +128,10 @@ struct Buffered {
 #[repr(align(512))]
 struct TurnBuffer(MaybeUninit<[u8; LONGEST_BUFFERED_TURN + 2 * LONGEST_MULTI_STREAM_TRIP as usize]>);
 
-impl Precompiled for Buffered {
+impl Precompiled for MultiStream<Buffered> {
     #[inline(always)]
     unsafe fn run<V: Vector>(&self, pointers: Pointers, trips: Trips) {
-        let (streams, size, turn_len) = (&self.streams, self.streams.size, self.turn_len);
+        let (streams, size, turn_len) = (&self.streams, self.streams.size, self.store.turn_len);
         let (len, mut buffer) = (trips.count * size, TurnBuffer(MaybeUninit::uninit()));
         let buffer = buffer.0.as_mut_ptr().cast::<u8>();
         // Turns are counted from the start of the cache line in which the target starts.
@@ -165,13 +164,16 @@ impl Precompiled for Buffered {
     }
 }
 
-impl Kernel for Direct {
+impl<S: Send + Sync + 'static> Kernel for MultiStream<S>
+where
+    Self: fmt::Display,
+{
     fn has_rivals(&self) -> bool {
-        self.streams.origin.is_some()
+        true
     }
 
     fn rivals(&self) -> Vec<Runnable> {
-        self.streams.rivals()
+        self.one_stream.loops_as_rivals()
     }
 
     fn explain_parts(&self, explanation: &mut Explanation) {
@@ -179,29 +181,15 @@ impl Kernel for Direct {
     }
 }
 
-impl Kernel for Buffered {
-    fn has_rivals(&self) -> bool {
-        self.streams.origin.is_some()
-    }
-
-    fn rivals(&self) -> Vec<Runnable> {
-        self.streams.rivals()
-    }
-
-    fn explain_parts(&self, explanation: &mut Explanation) {
-        self.streams.turn.explain(explanation);
+impl fmt::Display for MultiStream<Direct> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the loop is too long for any cache; worked at {} places at once", self.streams.count)
     }
 }
 
-impl fmt::Display for Direct {
+impl fmt::Display for MultiStream<Buffered> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the loop is too long for any cache; worked at {} places at once", self.streams.streams)
-    }
-}
-
-impl fmt::Display for Buffered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let streams = self.streams.streams;
+        let streams = self.streams.count;
         write!(
             f,
             "the loop is too long for any cache; worked at {streams} places at once, with non-temporal stores"

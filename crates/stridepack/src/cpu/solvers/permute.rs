@@ -12,7 +12,7 @@ use crate::cpu::kernel::{Explanation, Kernel, Precompiled, Runnable, Trips};
 use crate::cpu::kernels::{
     ByLength, Caster, Copier, Elementwise, Runs, Tile, TileFunction, Vector, prefetch, tile_function,
 };
-use crate::cpu::search::{Search, Solver};
+use crate::cpu::search::{SavedSearch, Search, Solver};
 use crate::cpu::task::Task;
 use crate::cpu::tile_streams::{Carry, Line, Turned, stream_columns, stream_runs, stream_whole_lines};
 use crate::cpu::tiles::{Bands, MOST_CAST_TILE_BYTES, MOST_COLUMNS, MOST_TILE_BYTES, Place, Tiles, Walk};
@@ -28,10 +28,10 @@ const LINE: usize = CACHE_LINE as usize;
 fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let (permutation, machine) = (task.conditions.permutation(&task.nest)?, task.machine());
     if !task.nest.casts() && starts_with_loops(task, &permutation) {
-        return Some(AsLoops::runnable(task, search.solvers(), permutation));
+        return Some(AsLoops::runnable(search.save(task), permutation));
     }
     if task.conditions.working_set == WorkingSet::Cached && task.nest.is_plain {
-        return Some(Permute::new(task, search.solvers(), permutation, machine.cached_blocking).runnable());
+        return Some(Permute::new(search.save(task), permutation, machine.cached_blocking).runnable());
     }
     let pitch = permutation.column_pitch();
     let is_worth_streaming = pitch.unsigned_abs() > machine.widest_unstreamed_pitch
@@ -49,7 +49,7 @@ fn solve(task: &Task, search: &mut Search) -> Option<Runnable> {
     let reads_target = matches!(permutation.action, Action::Combine { .. } | Action::Scale { .. });
     let blocking =
         if reads_target { suited.next_back() } else { suited.next() }.expect("a table has each way to store");
-    Some(Permute::new(task, search.solvers(), permutation, *blocking).runnable())
+    Some(Permute::new(search.save(task), permutation, *blocking).runnable())
 }
 
 /// Whether plain loops are likely to beat tiles. If so, tiles are used only as rivals in a trial.
@@ -82,13 +82,10 @@ fn can_store(store: TileStore, task: &Task, permutation: &Permutation) -> bool {
 }
 
 /// A kernel for each blocking of the table that can store this result.
-fn each_blocking(
-    task: &Task,
-    solvers: &'static [Solver],
-    permutation: &Permutation,
-) -> impl Iterator<Item = Permute> {
+fn each_blocking(search: &SavedSearch, permutation: &Permutation) -> impl Iterator<Item = Permute> {
+    let task = &search.task;
     let allowed = task.machine().blockings.iter().filter(|it| can_store(it.store, task, permutation));
-    allowed.map(move |&blocking| Permute::new(task, solvers, permutation.clone(), blocking))
+    allowed.map(move |&blocking| Permute::new(search.clone(), permutation.clone(), blocking))
 }
 
 #[derive(Clone)]
@@ -103,14 +100,13 @@ struct Permute {
     caster: Option<Caster>,
     /// Which share of the tiles it moves, and of how many.
     share: (usize, usize),
-    // What its rivals are made from.
-    task: Task,
-    solvers: &'static [Solver],
+    search: SavedSearch,
 }
 
 impl Permute {
     /// [`can_store`] allows the blocking.
-    fn new(task: &Task, solvers: &'static [Solver], permutation: Permutation, blocking: Blocking) -> Self {
+    fn new(search: SavedSearch, permutation: Permutation, blocking: Blocking) -> Self {
+        let task = &search.task;
         let Permutation { element, action, steps: [across, down], .. } = permutation;
         let isa = task.conditions.settings.isa;
         let caster = action.cast().map(|cast| Caster::new(cast, isa, false));
@@ -127,13 +123,12 @@ impl Permute {
             tiles: Tiles::new(permutation, blocking),
             blocking,
             share: (0, 1),
-            task: task.clone(),
-            solvers,
+            search,
         }
     }
 
     fn isa(&self) -> Isa {
-        self.task.conditions.settings.isa
+        self.search.task.conditions.settings.isa
     }
 
     fn runnable(self) -> Runnable {
@@ -293,7 +288,7 @@ impl Precompiled for Permute {
         let in_buffer: [i64; MOST_COLUMNS] = std::array::from_fn(|column| (column * pitch) as i64);
 
         let mut walk = tiles.walk(pointers, bands, self.share);
-        let prefetches = self.task.conditions.working_set != WorkingSet::Cached;
+        let prefetches = self.search.task.conditions.working_set != WorkingSet::Cached;
         let mut ahead = prefetches.then(|| tiles.walk(pointers, bands, self.share));
         let tiles_ahead = match self.has_short_rows() {
             true => {
@@ -355,10 +350,10 @@ impl Kernel for Permute {
 
     /// The table's other blockings, and the nest as the other solvers would run it.
     fn rivals(&self) -> Vec<Runnable> {
-        let Self { task, solvers, tiles: Tiles { permutation, .. }, .. } = self;
-        let others = each_blocking(task, solvers, permutation).filter(|it| it.blocking != self.blocking);
+        let Self { search, tiles: Tiles { permutation, .. }, .. } = self;
+        let others = each_blocking(search, permutation).filter(|it| it.blocking != self.blocking);
         // Loops would cast one element at a time.
-        let loops = self.caster.is_none().then(|| Search::new(solvers).loops_as_rivals(task));
+        let loops = self.caster.is_none().then(|| search.loops_as_rivals());
         others.map(Self::runnable).chain(loops.into_iter().flatten()).collect()
     }
 
@@ -385,15 +380,14 @@ impl fmt::Display for Permute {
 /// The nest as the other solvers run it.
 struct AsLoops {
     executor: Executor,
-    // What its rivals are made from.
-    solvers: &'static [Solver],
+    search: SavedSearch,
     permutation: Permutation,
 }
 
 impl AsLoops {
-    fn runnable(task: &Task, solvers: &'static [Solver], permutation: Permutation) -> Runnable {
-        let executor = Search::new(solvers).loops_executor(task);
-        Runnable::new(Self { executor, solvers, permutation }, task.conditions.settings.isa)
+    fn runnable(search: SavedSearch, permutation: Permutation) -> Runnable {
+        let (executor, isa) = (search.loops_executor(), search.task.conditions.settings.isa);
+        Runnable::new(Self { executor, search, permutation }, isa)
     }
 }
 
@@ -403,7 +397,7 @@ impl Kernel for AsLoops {
     }
 
     fn rivals(&self) -> Vec<Runnable> {
-        each_blocking(&self.executor.task, self.solvers, &self.permutation).map(Permute::runnable).collect()
+        each_blocking(&self.search, &self.permutation).map(Permute::runnable).collect()
     }
 
     fn explain_parts(&self, explanation: &mut Explanation) {
