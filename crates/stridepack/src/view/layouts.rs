@@ -38,10 +38,12 @@ pub(crate) struct Direct {
     /// pair of layouts in both directions.
     pub settled: Cell<[Option<(i64, bool)>; 4]>,
     copy: OnceCell<StridedCopy>,
-    /// The cached kernel for the first combining operation that the pair was used with.
-    combining: OnceCell<Option<(Op, Box<StridedCopy>)>>,
+    /// Most pairs are never reduced, so even the table is made at first use.
+    combining: OnceCell<Box<KernelsByOp>>,
     in_place: OnceCell<Option<InPlace>>,
 }
+
+type KernelsByOp = [OnceCell<Option<Box<StridedCopy>>>; Op::ALL.len()];
 
 pub(crate) struct Types {
     pub from: ViewType,
@@ -121,17 +123,16 @@ impl Direct {
         self.copy.get_or_init(|| StridedCopy::new(&self.pair, Action::Copy))
     }
 
-    /// The kernel that reduces by `op`. `None` unless `element` is a native-order scalar for which `op` is defined, and
-    /// `op` is the first one that this pair was used with.
+    /// The kernel that reduces by `op`. `None` unless `element` is a native-order scalar for which `op` is defined.
     #[inline(always)]
     pub fn combining(&self, op: Op, element: Element) -> Option<&StridedCopy> {
         let build = || {
             let Element::Number(Number { element: value, is_swapped: false }) = element else { return None };
             let is_plain = op.is_defined_for(value) && op != Op::NoOp && value.members().is_none();
             let action = Action::Combine { op, value: value.canonical() };
-            is_plain.then(|| (op, Box::new(StridedCopy::new(&self.pair, action))))
+            is_plain.then(|| Box::new(StridedCopy::new(&self.pair, action)))
         };
-        self.combining.get_or_init(build).as_ref().filter(|(known, _)| *known == op).map(|(_, copy)| &**copy)
+        self.combining.get_or_init(Box::default)[op as usize].get_or_init(build).as_deref()
     }
 
     pub fn in_place(&self) -> Option<&InPlace> {
