@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use engine::gpu::{IndexList, Region, Source, Stream, Target};
-use engine::internal::{Action, Buffer, Move, Operand, Side};
+use engine::internal::{Action, Move, Side};
 use engine::{Committed, Scaling};
 
 use crate::allocation::try_map;
@@ -181,23 +181,6 @@ pub unsafe extern "C" fn spk_gpu_accumulate(
     }
 }
 
-/// # Safety
-/// Each side is a live handle, a count and the origin of that many items, and the stream is valid.
-unsafe fn between_items(
-    action: Action,
-    [from, to]: [(*const spk_type, usize, *const c_void); 2],
-    stream: *mut c_void,
-) -> Outcome {
-    let side = |(handle, count, base): (_, _, *const c_void)| {
-        // SAFETY: the handle is live.
-        let committed = unsafe { checked(handle, count, base) };
-        committed.map(|it| Side::Items(Operand::new(it, count, Buffer::unbounded(base.cast_mut().cast()))))
-    };
-    let job = Move::new(side(from)?, action, side(to)?);
-    // SAFETY: the stream is valid, and the header requires the items to be left alone until it has run the move.
-    Ok(unsafe { Stream::from_raw(stream).run_move(job, None) }?)
-}
-
 /// As `spk_copy`, queued on a GPU stream like `spk_gpu_pack`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn spk_gpu_copy(
@@ -211,7 +194,9 @@ pub unsafe extern "C" fn spk_gpu_copy(
 ) -> c_int {
     // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
-        between_items(Action::COPY, [(from_type, from_count, from), (to_type, to_count, to)], stream)
+        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
+        let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
+        Ok(Stream::from_raw(stream).copy(from_type, from_count, from, to_type, to_count, to)?)
     })
 }
 
@@ -228,7 +213,9 @@ pub unsafe extern "C" fn spk_gpu_cast(
 ) -> c_int {
     // SAFETY: the header requires live types, a valid stream, and buffers that are left alone until it has run.
     guard(|| unsafe {
-        between_items(Action::Cast, [(from_type, from_count, from), (to_type, to_count, to)], stream)
+        let (from_type, to_type) = (checked(from_type, from_count, from)?, checked(to_type, to_count, to)?);
+        let (from, to) = (Source::from_raw(from.cast()), Target::from_raw(to.cast()));
+        Ok(Stream::from_raw(stream).cast(from_type, from_count, from, to_type, to_count, to)?)
     })
 }
 

@@ -100,12 +100,12 @@ impl Packed {
             && items.committed.datatype().underlying() == Some(Predefined::Byte);
         if !is_raw {
             npy::refuse_npz(&packed.file, &packed.name)?;
-        }
-        if let Some(start) = npy::header_len(&packed.file).filter(|_| !is_raw) {
-            let header =
-                Header::read(&packed.file, start).with_context(|| format!("cannot read {}", packed.name))?;
-            packed.take_header(&header, items)?;
-            packed.start = start;
+            if let Some(start) = npy::header_len(&packed.file) {
+                let header = Header::read(&packed.file, start)
+                    .with_context(|| format!("cannot read {}", packed.name))?;
+                packed.take_header(&header, items)?;
+                packed.start = start;
+            }
         }
         let (name, len) = (&packed.name, len - packed.start);
         ensure!(len >= size, "{name} has {len} bytes but the items need {size}; check the type and --count");

@@ -6,17 +6,14 @@ use super::request::Request;
 use super::sides::Operand;
 use crate::datatype::Datatype;
 use crate::element::Rule;
-use crate::error::allocation::reserve;
+use crate::error::allocation::{reserve, reserve_to_fill};
 use crate::error::{Error, Result, fit};
 use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
-use crate::sys::pages::prefer_huge_pages;
 
 /// Room to read a source into before its target is written.
 pub(super) fn temporary(bytes: usize) -> Result<Vec<u8>> {
-    let mut room = reserve(bytes, "hold an overlapping source")?;
-    prefer_huge_pages(room.as_mut_ptr(), bytes);
-    Ok(room)
+    reserve_to_fill(bytes, "hold an overlapping source")
 }
 
 /// Whether any of `len` bytes from `start` lie within a reach from `origin`.

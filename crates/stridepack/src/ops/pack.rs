@@ -5,10 +5,9 @@ use super::sides::{Operand, Packed};
 use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::Result;
-use crate::error::allocation::reserve;
+use crate::error::allocation::reserve_to_fill;
 use crate::memory::{Source, Target};
 use crate::planner::Hints;
-use crate::sys::pages::prefer_huge_pages;
 
 impl Committed {
     /// Gathers `count` items from `memory` into the start of `packed`, and returns the bytes written.
@@ -57,8 +56,7 @@ impl Committed {
     pub fn pack_to_vec<'a>(&self, count: usize, memory: impl Into<Source<'a>>) -> Result<Vec<u8>> {
         let memory = memory.into();
         let bytes = self.check_items(count, &memory.region, false)?;
-        let mut packed = reserve(bytes, "hold the packed items")?;
-        prefer_huge_pages(packed.as_mut_ptr(), bytes);
+        let mut packed = reserve_to_fill(bytes, "hold the packed items")?;
         // SAFETY: the vector has room for `bytes`, and a pack that succeeds writes them all.
         unsafe {
             self.pack(count, memory, Target::from_raw_parts(packed.as_mut_ptr(), bytes))?;
