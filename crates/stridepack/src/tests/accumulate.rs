@@ -137,6 +137,64 @@ fn a_nan_neither_replaces_nor_is_replaced_in_min_and_max() {
             (Committed::new(&"float64[5]".parse().unwrap(), settings, false), [f64::NAN, 1.0, 1.0, 1.0, 1.0]);
         five.accumulate(op, 1, &[1.0, f64::NAN, 1.0, 1.0, f64::NAN], &mut memory).unwrap();
         assert!(memory[0].is_nan() && memory[1..] == [1.0; 4]);
+        let spaced = Committed::new(&"float64[64, 2][:, 0]".parse().unwrap(), settings, false);
+        let mut memory = [f64::NAN, 5.0, 1.0, 5.0].repeat(32);
+        spaced.accumulate(op, 1, &[1.0, f64::NAN].repeat(32), &mut memory).unwrap();
+        assert!(memory.chunks(4).all(|four| four[0].is_nan() && four[1..] == [5.0, 1.0, 5.0]));
+    }
+}
+
+/// Accumulates in each way under all settings, of which the reference comes first.
+fn check_against_reference(mut bench: Bench, op: Op, seed: u64) {
+    let (datatype, count) = (bench.datatype.clone(), bench.count);
+    // Numbers rather than noise, since which NaN a sum of two gives is not defined.
+    let (map, mut incoming) = (type_map(&datatype, count), Vec::new());
+    for (&(element, _), place) in map.iter().zip(&bench.elements) {
+        let mut random = || value(element, [bench.rng.i8(-9..9), bench.rng.i8(-9..9)]);
+        bench.target.bytes_mut(place.clone()).copy_from_slice(&random());
+        incoming.extend(random());
+    }
+    let (before, mut wanted) = (bench.target.snapshot(), None);
+    let source = datatype.commit_with(Options::default());
+    let spread = super::guarded::Guarded::new(
+        bench.elements.iter().cloned(),
+        super::guarded::Fit::End,
+        &mut bench.rng,
+    );
+    // SAFETY: the pages of the type map are open, and nothing else uses them.
+    let (into_spread, from_spread) =
+        unsafe { (crate::Target::from_raw(spread.origin()), crate::Source::from_raw(spread.origin())) };
+    source.unpack(count, &incoming, into_spread).unwrap();
+    for settings in all_settings(seed) {
+        let committed = Committed::new(&datatype, settings, false);
+        for way in ["whole", "ranges", "copy"] {
+            bench.target.restore(&before);
+            match way {
+                "whole" => _ = committed.accumulate(op, count, &incoming, bench.sink()).unwrap(),
+                "copy" => {
+                    _ = committed
+                        .accumulate_copy(op, count, from_spread, &committed, count, bench.sink())
+                        .unwrap()
+                }
+                _ => {
+                    let program = committed.combining(op).unwrap();
+                    for piece in bench
+                        .pieces()
+                        .into_iter()
+                        .map(|piece| program.element_start(piece.start)..program.element_start(piece.end))
+                    {
+                        committed
+                            .accumulate_range(op, count, piece.start, &incoming[piece], bench.sink())
+                            .unwrap();
+                    }
+                }
+            }
+            let after = bench.target.snapshot();
+            assert!(
+                after == *wanted.get_or_insert(after.clone()),
+                "{op} {way} of {count} of {datatype} with {settings:?}"
+            );
+        }
     }
 }
 
@@ -155,56 +213,61 @@ fn random_types_accumulate_as_the_reference_does() {
             .filter(|op| datatype.uses().iter().all(|each| op.is_defined_for(each)))
             .collect();
         let Some(&op) = bench.rng.choice(defined) else { continue };
-        // Numbers rather than noise, since which NaN a sum of two gives is not defined.
-        let (map, mut incoming) = (type_map(&datatype, count), Vec::new());
-        for (&(element, _), place) in map.iter().zip(&bench.elements) {
-            let mut random = || value(element, [bench.rng.i8(-9..9), bench.rng.i8(-9..9)]);
-            bench.target.bytes_mut(place.clone()).copy_from_slice(&random());
-            incoming.extend(random());
-        }
-        let (before, mut wanted) = (bench.target.snapshot(), None);
-        let source = datatype.commit_with(Options::default());
-        let spread = super::guarded::Guarded::new(
-            bench.elements.iter().cloned(),
-            super::guarded::Fit::End,
-            &mut bench.rng,
-        );
-        // SAFETY: the pages of the type map are open, and nothing else uses them.
-        let (into_spread, from_spread) =
-            unsafe { (crate::Target::from_raw(spread.origin()), crate::Source::from_raw(spread.origin())) };
-        source.unpack(count, &incoming, into_spread).unwrap();
-        for settings in all_settings(seed) {
-            let committed = Committed::new(&datatype, settings, false);
-            for way in ["whole", "ranges", "copy"] {
-                bench.target.restore(&before);
-                match way {
-                    "whole" => _ = committed.accumulate(op, count, &incoming, bench.sink()).unwrap(),
-                    "copy" => {
-                        _ = committed
-                            .accumulate_copy(op, count, from_spread, &committed, count, bench.sink())
-                            .unwrap()
-                    }
-                    _ => {
-                        let program = committed.combining(op).unwrap();
-                        for piece in bench
-                            .pieces()
-                            .into_iter()
-                            .map(|piece| program.element_start(piece.start)..program.element_start(piece.end))
-                        {
-                            committed
-                                .accumulate_range(op, count, piece.start, &incoming[piece], bench.sink())
-                                .unwrap();
-                        }
-                    }
-                }
-                let after = bench.target.snapshot();
-                assert!(
-                    after == *wanted.get_or_insert(after.clone()),
-                    "{op} {way} of {count} of {datatype} with {settings:?}"
-                );
-            }
-        }
+        check_against_reference(bench, op, seed);
         checked += 1;
     }
     assert!(checked > seeds(2000).end / 4);
+}
+
+#[test]
+fn narrow_strides_accumulate_as_the_reference_does() {
+    let names = ["int8", "uint16", "int32", "int64", "float32", "float64", "complex64", "complex128"];
+    let mut rng = fastrand::Rng::with_seed(0);
+    for (name, &op) in names.iter().flat_map(|name| Op::ALL[..12].iter().map(move |op| (name, op))) {
+        let (blocks, len, gap) = (rng.u32(70..200), rng.u32(1..4), rng.u32(1..3));
+        let datatype: Datatype = format!("vector({blocks}, {len}, {}, {name})", len + gap).parse().unwrap();
+        if datatype.uses().iter().all(|each| op.is_defined_for(each)) {
+            let seed = rng.u64(..);
+            check_against_reference(Bench::new(datatype, 1, seed).unwrap(), op, seed);
+        }
+    }
+}
+
+#[test]
+fn records_whose_fields_share_a_vector_are_each_summed_by_their_own_type() {
+    for notation in [
+        "resized(0, 24, struct([1, 1], [0, 8], [int32, float64]))",
+        "resized(0, 24, struct([1, 1], [0, 12], [float64, float64]))",
+        "resized(0, 7, int32)",
+    ] {
+        check_against_reference(Bench::new(notation.parse().unwrap(), 99, 0).unwrap(), Op::Sum, 0);
+    }
+}
+
+/// Fortran programs often trap an invalid operation, which a NaN outside the elements would be if it were combined.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn gaps_raise_no_floating_point_exception() {
+    const FE_INVALID: i32 = 1;
+    unsafe extern "C" {
+        safe fn feclearexcept(which: i32) -> i32;
+        safe fn fetestexcept(which: i32) -> i32;
+    }
+    const SIGNALLING: u64 = 0x7ff4_0000_0000_0000;
+    // A vector's unused lanes may repeat a byte of the source, and this one's first makes a NaN of them.
+    let two = f64::from_bits(2.0_f64.to_bits() | 0xff);
+    let spaced = |number: f64| [number, f64::from_bits(SIGNALLING)].repeat(200);
+    let (reals, dense) = ("float64[200, 2][:, 0]".parse().unwrap(), "float64[200]".parse().unwrap());
+    for settings in all_settings(0) {
+        let [reals, dense] = [&reals, &dense].map(|datatype| Committed::new(datatype, settings, false));
+        let (source, mut target, mut sums) = (spaced(two), spaced(1.0), [1.0_f64; 200]);
+        feclearexcept(FE_INVALID);
+        reals.accumulate_copy(Op::Max, 1, &source, &reals, 1, &mut target).unwrap();
+        reals.accumulate_copy(Op::Sum, 1, &source, &dense, 1, &mut sums).unwrap();
+        reals.accumulate(Op::Product, 1, &sums, &mut target).unwrap();
+        assert_eq!(fetestexcept(FE_INVALID), 0, "{settings:?}");
+        assert!(
+            target.iter().map(|it| it.to_bits()).eq(spaced(two * (two + 1.0)).into_iter().map(f64::to_bits))
+        );
+    }
 }

@@ -24,13 +24,16 @@ const LANE: i64 = 16;
 
 /// The unit of all costs. Those of stores are in the machine's table.
 const LOAD: u32 = 1;
+/// What a reduction adds to a vector's cost: it loads the target, clears the gaps and combines.
+const VECTOR_REDUCTION: u32 = LOAD + 2;
 
 #[derive(Clone, Debug)]
 pub(super) enum Move {
     /// A load and a store of 1, 2, 4, 8, 16, 32 or 64 bytes.
     Copy { from: i64, to: i64, width: i64, action: Action },
-    /// Stores 16, 32 or 64 bytes; with a mask, only those whose bits are set.
-    Vector { recipe: Recipe, to: i64, width: i64, mask: Option<u64> },
+    /// Stores 16, 32 or 64 bytes; with a mask, only those whose bits are set. The recipe does any swapping, so the
+    /// action is a copy or, for 64 bytes, a reduction.
+    Vector { recipe: Recipe, to: i64, width: i64, mask: Option<u64>, action: Action },
 }
 
 /// Moves that must run in this order, as a later one may correct what an earlier one wrote.
@@ -279,33 +282,37 @@ impl Scheduler<'_> {
         recipe: impl Fn(&Sources) -> Option<Recipe>,
     ) -> Option<Schedule> {
         let (start, end) = (runs[0].to, end_of(runs));
-        if self.conditions.settings.isa == Isa::Baseline
-            || runs.len() < 2
-            || end - start < width
-            || !runs[0].action.is_repeatable()
-        {
+        if self.conditions.settings.isa == Isa::Baseline || runs.len() < 2 || end - start < width {
             return None;
         }
+        let action = vector_action(runs, width)?;
         let (mut schedule, mut done, mut rest) = (Schedule::default(), start, runs);
         let has_gaps = runs.iter().map(|run| run.len).sum::<i64>() < end - start;
         while let Some(next) = rest.first() {
             let to = match next.to.max(done) {
                 // Masked stores start a multiple of their width apart, so none straddles a line unless the first does.
-                to if width == WIDE as i64 && has_gaps => to - (to - start) % width,
+                // Nor do they overlap, which would reduce an element twice.
+                to if width == WIDE as i64 && (has_gaps || action != Action::Copy) => {
+                    to - (to - start) % width
+                }
                 to => to.min(end - width),
             };
             let sources = &sources_of(runs, to..to + width)[..width as usize];
             let mask = sources.iter().rev().fold(0, |mask, source| mask << 1 | u64::from(source.is_some()));
             let mask = (i64::from(mask.count_ones()) < width).then_some(mask);
             match sources[0] {
-                Some(from) if sources.iter().zip(from..).all(|(source, at)| *source == Some(at)) => {
+                Some(from)
+                    if action == Action::Copy
+                        && sources.iter().zip(from..).all(|(source, at)| *source == Some(at)) =>
+                {
                     schedule.copy(from, to, width, Action::Copy, self.machine());
                 }
                 _ if mask.is_some_and(|mask| !self.can_mask(mask)) => return None,
                 _ => {
                     let recipe = recipe(sources)?;
                     schedule.cost += recipe.cost() + store_cost(width, mask.is_some(), self.machine());
-                    schedule.moves.push(Move::Vector { recipe, to, width, mask });
+                    schedule.cost += if action == Action::Copy { 0 } else { VECTOR_REDUCTION };
+                    schedule.moves.push(Move::Vector { recipe, to, width, mask, action });
                 }
             }
             done = to + width;
@@ -325,6 +332,17 @@ impl Scheduler<'_> {
             let full = (1 << unit) - 1;
             (0..u64::BITS).step_by(unit.into()).all(|at| [0, full].contains(&(mask >> at & full)))
         })
+    }
+}
+
+/// The action of the vectors that cover `runs`, if any can. Only those of 64 bytes reduce, as they can mask their loads.
+fn vector_action(runs: &[Segment], width: i64) -> Option<Action> {
+    let Segment { to: start, action, .. } = runs[0];
+    let fills_lanes = |run: &Segment| run.action == action && (run.to - start) % action.unit() as i64 == 0;
+    match action {
+        Action::Copy | Action::Swap { .. } => Some(Action::Copy),
+        Action::Combine { .. } if width == WIDE as i64 && runs.iter().all(fills_lanes) => Some(action),
+        _ => None,
     }
 }
 
@@ -355,9 +373,9 @@ fn sources_of(runs: &[Segment], window: Range<i64>) -> [Option<i64>; WIDE] {
     let mut sources = [None; WIDE];
     let first = runs.partition_point(|run| run.to + run.len <= window.start);
     for run in runs[first..].iter().take_while(|run| run.to < window.end) {
+        let reversal = if let Action::Swap { unit } = run.action { i64::from(unit) - 1 } else { 0 };
         for at in run.to.max(window.start)..window.end.min(run.to + run.len) {
-            sources[(at - window.start) as usize] =
-                Some(run.from + ((at - run.to) ^ (run.action.unit() as i64 - 1)));
+            sources[(at - window.start) as usize] = Some(run.from + ((at - run.to) ^ reversal));
         }
     }
     sources

@@ -5,6 +5,7 @@ use crate::config::{Isa, Options};
 use crate::cpu::jit::routine::{Routine, Step};
 use crate::cpu::jit::x86_64;
 use crate::cpu::task::Conditions;
+use crate::element::{Action, Op, Predefined};
 use crate::machine::{Settings, WorkingSet};
 use crate::nest::Segment;
 
@@ -31,17 +32,29 @@ fn assembled(recipe: &Recipe, byte: usize) -> Option<i64> {
 }
 
 #[test]
-fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
+fn byte_masked_copies_write_exactly_their_runs_and_encode() {
+    check_schedules(|_| Action::Copy);
+}
+
+#[test]
+fn byte_masked_sums_write_each_byte_of_their_runs_once_and_encode() {
+    let values = [Predefined::Uint8, Predefined::Int16, Predefined::Float32];
+    check_schedules(|power| Action::Combine { op: Op::Sum, value: values[power] });
+}
+
+/// `action_for` is given the power of two of the elements' size.
+fn check_schedules(action_for: impl Fn(usize) -> Action) {
     let settings = Settings { isa: Isa::Avx512, ..Settings::new(Options::default()) };
     let working_set = WorkingSet::Cached;
     let conditions = Conditions::new(settings, working_set);
     let mut masked = 0;
     for seed in 0..500 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (unit, mut from, mut to, mut runs) = (1 << rng.u8(..3), 0, 0, Vec::new());
+        let power = rng.usize(..3);
+        let (unit, action, mut from, mut to, mut runs) = (1 << power, action_for(power), 0, 0, Vec::new());
         for _ in 0..rng.u8(2..40) {
             let len = unit * rng.i64(1..4);
-            runs.push(Segment { from, to, len, action: crate::element::Action::Copy });
+            runs.push(Segment { from, to, len, action });
             (from, to) = (from + len, to + len + unit * rng.i64(0..4));
         }
         let (mut wanted, mut written) = (vec![None; to as usize], vec![None; to as usize]);
@@ -51,11 +64,13 @@ fn byte_masked_schedules_write_exactly_their_runs_and_encode() {
         for each in Schedule::of(&runs, &conditions).moves {
             let mut write = |at: i64, source: Option<i64>| {
                 assert!(wanted[at as usize].is_some(), "a gap is written for {runs:?}");
-                written[at as usize] = source;
+                let earlier = std::mem::replace(&mut written[at as usize], source);
+                assert!(earlier.is_none() || action.is_repeatable(), "a byte is added twice for {runs:?}");
             };
             match each {
                 Move::Copy { from, to, width, .. } => (0..width).for_each(|i| write(to + i, Some(from + i))),
-                Move::Vector { recipe, to, width, mask } => {
+                Move::Vector { recipe, to, width, mask, action: done } => {
+                    assert_eq!(done, action);
                     masked += usize::from(mask.is_some());
                     let stored = (0..width).filter(|i| mask.is_none_or(|mask| mask >> i & 1 == 1));
                     stored.for_each(|i| write(to + i, assembled(&recipe, i as usize)));

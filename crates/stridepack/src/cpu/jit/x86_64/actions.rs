@@ -18,31 +18,61 @@ pub(in crate::cpu::jit) fn can_encode(action: Action) -> bool {
     }
 }
 
-/// The instruction for 16 bytes and for 32. Narrower moves use the first, with zeros in the other elements.
-fn combining(op: Op, value: Predefined) -> Option<[Code; 2]> {
+/// The instruction for 16, 32 and 64 bytes. Narrower moves use the first, with zeros in the other elements.
+fn combining(op: Op, value: Predefined) -> Option<[Code; 3]> {
     use Class::{Complex, Float, Signed, Unsigned};
     Some(match (op, value.class(), value.size()) {
         (Op::Sum, Float, 4) | (Op::Sum, Complex, 8) => {
-            [VEX_Vaddps_xmm_xmm_xmmm128, VEX_Vaddps_ymm_ymm_ymmm256]
+            [VEX_Vaddps_xmm_xmm_xmmm128, VEX_Vaddps_ymm_ymm_ymmm256, EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er]
         }
         (Op::Sum, Float, 8) | (Op::Sum, Complex, 16) => {
-            [VEX_Vaddpd_xmm_xmm_xmmm128, VEX_Vaddpd_ymm_ymm_ymmm256]
+            [VEX_Vaddpd_xmm_xmm_xmmm128, VEX_Vaddpd_ymm_ymm_ymmm256, EVEX_Vaddpd_zmm_k1z_zmm_zmmm512b64_er]
         }
-        (Op::Sum, Signed | Unsigned, 1) => [VEX_Vpaddb_xmm_xmm_xmmm128, VEX_Vpaddb_ymm_ymm_ymmm256],
-        (Op::Sum, Signed | Unsigned, 2) => [VEX_Vpaddw_xmm_xmm_xmmm128, VEX_Vpaddw_ymm_ymm_ymmm256],
-        (Op::Sum, Signed | Unsigned, 4) => [VEX_Vpaddd_xmm_xmm_xmmm128, VEX_Vpaddd_ymm_ymm_ymmm256],
-        (Op::Sum, Signed | Unsigned, 8) => [VEX_Vpaddq_xmm_xmm_xmmm128, VEX_Vpaddq_ymm_ymm_ymmm256],
-        (Op::Product, Float, 4) => [VEX_Vmulps_xmm_xmm_xmmm128, VEX_Vmulps_ymm_ymm_ymmm256],
-        (Op::Product, Float, 8) => [VEX_Vmulpd_xmm_xmm_xmmm128, VEX_Vmulpd_ymm_ymm_ymmm256],
-        (Op::Min, Float, 4) => [VEX_Vminps_xmm_xmm_xmmm128, VEX_Vminps_ymm_ymm_ymmm256],
-        (Op::Min, Float, 8) => [VEX_Vminpd_xmm_xmm_xmmm128, VEX_Vminpd_ymm_ymm_ymmm256],
-        (Op::Min, Signed, 4) => [VEX_Vpminsd_xmm_xmm_xmmm128, VEX_Vpminsd_ymm_ymm_ymmm256],
-        (Op::Max, Float, 4) => [VEX_Vmaxps_xmm_xmm_xmmm128, VEX_Vmaxps_ymm_ymm_ymmm256],
-        (Op::Max, Float, 8) => [VEX_Vmaxpd_xmm_xmm_xmmm128, VEX_Vmaxpd_ymm_ymm_ymmm256],
-        (Op::Max, Signed, 4) => [VEX_Vpmaxsd_xmm_xmm_xmmm128, VEX_Vpmaxsd_ymm_ymm_ymmm256],
-        (Op::BitAnd, _, ..=8) => [VEX_Vpand_xmm_xmm_xmmm128, VEX_Vpand_ymm_ymm_ymmm256],
-        (Op::BitOr, _, ..=8) => [VEX_Vpor_xmm_xmm_xmmm128, VEX_Vpor_ymm_ymm_ymmm256],
-        (Op::BitXor, _, ..=8) => [VEX_Vpxor_xmm_xmm_xmmm128, VEX_Vpxor_ymm_ymm_ymmm256],
+        (Op::Sum, Signed | Unsigned, 1) => {
+            [VEX_Vpaddb_xmm_xmm_xmmm128, VEX_Vpaddb_ymm_ymm_ymmm256, EVEX_Vpaddb_zmm_k1z_zmm_zmmm512]
+        }
+        (Op::Sum, Signed | Unsigned, 2) => {
+            [VEX_Vpaddw_xmm_xmm_xmmm128, VEX_Vpaddw_ymm_ymm_ymmm256, EVEX_Vpaddw_zmm_k1z_zmm_zmmm512]
+        }
+        (Op::Sum, Signed | Unsigned, 4) => {
+            [VEX_Vpaddd_xmm_xmm_xmmm128, VEX_Vpaddd_ymm_ymm_ymmm256, EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32]
+        }
+        (Op::Sum, Signed | Unsigned, 8) => {
+            [VEX_Vpaddq_xmm_xmm_xmmm128, VEX_Vpaddq_ymm_ymm_ymmm256, EVEX_Vpaddq_zmm_k1z_zmm_zmmm512b64]
+        }
+        (Op::Product, Float, 4) => {
+            [VEX_Vmulps_xmm_xmm_xmmm128, VEX_Vmulps_ymm_ymm_ymmm256, EVEX_Vmulps_zmm_k1z_zmm_zmmm512b32_er]
+        }
+        (Op::Product, Float, 8) => {
+            [VEX_Vmulpd_xmm_xmm_xmmm128, VEX_Vmulpd_ymm_ymm_ymmm256, EVEX_Vmulpd_zmm_k1z_zmm_zmmm512b64_er]
+        }
+        (Op::Min, Float, 4) => {
+            [VEX_Vminps_xmm_xmm_xmmm128, VEX_Vminps_ymm_ymm_ymmm256, EVEX_Vminps_zmm_k1z_zmm_zmmm512b32_sae]
+        }
+        (Op::Min, Float, 8) => {
+            [VEX_Vminpd_xmm_xmm_xmmm128, VEX_Vminpd_ymm_ymm_ymmm256, EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae]
+        }
+        (Op::Min, Signed, 4) => {
+            [VEX_Vpminsd_xmm_xmm_xmmm128, VEX_Vpminsd_ymm_ymm_ymmm256, EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32]
+        }
+        (Op::Max, Float, 4) => {
+            [VEX_Vmaxps_xmm_xmm_xmmm128, VEX_Vmaxps_ymm_ymm_ymmm256, EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae]
+        }
+        (Op::Max, Float, 8) => {
+            [VEX_Vmaxpd_xmm_xmm_xmmm128, VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae]
+        }
+        (Op::Max, Signed, 4) => {
+            [VEX_Vpmaxsd_xmm_xmm_xmmm128, VEX_Vpmaxsd_ymm_ymm_ymmm256, EVEX_Vpmaxsd_zmm_k1z_zmm_zmmm512b32]
+        }
+        (Op::BitAnd, _, ..=8) => {
+            [VEX_Vpand_xmm_xmm_xmmm128, VEX_Vpand_ymm_ymm_ymmm256, EVEX_Vpandq_zmm_k1z_zmm_zmmm512b64]
+        }
+        (Op::BitOr, _, ..=8) => {
+            [VEX_Vpor_xmm_xmm_xmmm128, VEX_Vpor_ymm_ymm_ymmm256, EVEX_Vporq_zmm_k1z_zmm_zmmm512b64]
+        }
+        (Op::BitXor, _, ..=8) => {
+            [VEX_Vpxor_xmm_xmm_xmmm128, VEX_Vpxor_ymm_ymm_ymmm256, EVEX_Vpxorq_zmm_k1z_zmm_zmmm512b64]
+        }
         _ => return Option::None,
     })
 }
@@ -122,6 +152,26 @@ impl Emitter<'_> {
             return self.swap_word(from, to, width);
         }
         self.asm.emit(Instruction::with2(store, to, vector))
+    }
+
+    /// Combines the 64 bytes in register 0 with those at `to`, and leaves the result there. Bytes outside the mask are not
+    /// read, and are zero on both sides, so that they raise no floating-point exception.
+    pub(super) fn combine_wide(
+        &mut self,
+        op: Op,
+        value: Predefined,
+        to: MemoryOperand,
+        mask: Option<u64>,
+    ) -> Emitted {
+        let [.., code] = combining(op, value).expect("checked by `can_encode`");
+        let Some(mask) = mask else { return self.asm.emit(Instruction::with3(code, ZMM0, ZMM0, to)) };
+        let load = EVEX_Vmovdqu8_zmm_k1z_zmmm512;
+        for instruction in [Instruction::with2(load, ZMM0, ZMM0), Instruction::with2(load, ZMM1, to)] {
+            let mut instruction = instruction?;
+            instruction.set_zeroing_masking(true);
+            self.masked(Ok(instruction), mask)?;
+        }
+        self.asm.emit(Instruction::with3(code, ZMM0, ZMM0, ZMM1))
     }
 
     /// Combines one or two bytes of integers directly in memory. For a sum, the bytes are a single number.

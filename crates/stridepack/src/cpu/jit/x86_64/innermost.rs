@@ -155,7 +155,7 @@ impl Emitter<'_> {
         Ok(trips)
     }
 
-    /// Prefetches the cache lines of short runs that later trips will read. Prefetching the side written does not pay.
+    /// Prefetches the cache lines of short runs that later trips will read. Doing so for plain stores does not pay.
     fn prefetch(&mut self, each: &LoopStep, runs: &[Segment], trips: i64) -> Emitted {
         const READ: usize = SIDES[0];
         let machine = self.conditions.settings.machine;

@@ -11,6 +11,8 @@ use super::assembler::{Constant, Emitted};
 use super::{Emitter, Technique};
 use crate::config::Isa;
 use crate::cpu::jit::schedule::{Move, Recipe, Schedule, VECTOR};
+use crate::element::Action;
+use crate::machine::{CodeStyle, WorkingSet};
 
 /// Vector registers from this one on hold constants; those below it are scratch.
 const FIRST_HELD: u32 = 3;
@@ -86,11 +88,28 @@ impl Emitter<'_> {
             Move::Copy { from: source, to: target, width, action } => {
                 self.transfer(from.at(*source), to.at(*target), *width, *action)
             }
-            Move::Vector { recipe, to: target, width, mask } => {
+            Move::Vector { recipe, to: target, width, mask, action } => {
+                if mask.is_some() {
+                    self.prefetch_masked(to.at(*target), *action)?;
+                }
                 self.assemble(recipe, from, *width == VECTOR as i64, &shared)?;
+                if let Action::Combine { op, value } = *action {
+                    self.combine_wide(op, value, to.at(*target), *mask)?;
+                }
                 self.store(to.at(*target), *width, *mask)
             }
         })
+    }
+
+    /// On Zen 5, masked moves that miss the caches take up to twice as long unless their line is prefetched. Where they
+    /// hit, the prefetch slows a copy by a tenth, and a reduction not at all.
+    fn prefetch_masked(&mut self, to: MemoryOperand, action: Action) -> Emitted {
+        let usual = self.conditions.working_set != WorkingSet::Cached || action != Action::Copy;
+        if usual == (self.conditions.settings.style == CodeStyle::OtherPrefetch) {
+            return Ok(());
+        }
+        self.techniques.insert(Technique::Prefetch);
+        self.asm.emit(Instruction::with1(Prefetcht0_m8, to))
     }
 
     /// Loads the vectors that several blends draw on, into the registers that hold no constant.
