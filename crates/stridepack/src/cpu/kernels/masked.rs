@@ -2,9 +2,10 @@
 //!
 //! The others may be another thread's, so they are never stored, not even with their own value.
 
-use super::arch::{for_isa, nonzero_bytes};
+use super::arch::vectors::Baseline;
+use super::arch::{for_isa, prefetch};
 use super::copiers::{ByLength, Copier, Exact, Pair};
-use super::vector::{LANE, Vector};
+use super::vector::Vector;
 use crate::config::Isa;
 use crate::nest::Pointers;
 
@@ -51,7 +52,7 @@ fn compile<C: Chooser>(isa: Isa) -> MaskedRowFunction {
                 let flags = mask.wrapping_offset((start + first) as isize * along_mask as isize);
                 let (group, count) = (stretch.offset(first as i64 * from, first as i64 * to), GROUP.min(count - start - first));
                 let is_usual = along_mask == 1 && count == GROUP;
-                match if is_usual { bits_of(flags, 1, GROUP) } else { bits_of(flags, along_mask as isize, count) } {
+                match if is_usual { bits_of::<V>(flags, 1, GROUP) } else { bits_of::<Baseline>(flags, along_mask as isize, count) } {
                     0 => {}
                     u64::MAX if is_dense => ByLength::SHORT.copy::<V>(group, GROUP * len),
                     bits if is_dense && count == GROUP && C::by_masked_stores::<V>(group, bits) => {}
@@ -109,14 +110,14 @@ impl Positions {
 
 /// A bit for each flag that is not zero, the first lowest.
 #[inline(always)]
-unsafe fn bits_of(flags: *const u8, stride: isize, count: usize) -> u64 {
-    let (lanes, mut bits) = (if stride == 1 { count / LANE } else { 0 }, 0);
-    // SAFETY: the caller vouches for the flags.
+unsafe fn bits_of<V: Vector>(flags: *const u8, stride: isize, count: usize) -> u64 {
+    let (vectors, mut bits) = (if stride == 1 { count / V::BYTES } else { 0 }, 0);
+    // SAFETY: the caller vouches for `V` and the flags.
     unsafe {
-        for lane in 0..lanes {
-            bits |= u64::from(nonzero_bytes(flags.cast::<[u8; LANE]>().add(lane).read())) << (LANE * lane);
+        for at in (0..vectors).map(|vector| vector * V::BYTES) {
+            bits |= V::load(flags.add(at)).nonzero_bytes() << at;
         }
-        for index in LANE * lanes..count {
+        for index in V::BYTES * vectors..count {
             bits |= u64::from(flags.offset(index as isize * stride).read() != 0) << index;
         }
     }
@@ -150,6 +151,8 @@ impl<const N: usize> Chooser for Exact<N> {
     #[inline(always)]
     unsafe fn by_masked_stores<V: Vector>(pointers: Pointers, bits: u64) -> bool {
         for at in (0..GROUP * N).step_by(V::BYTES) {
+            // On Zen 5, a masked store that misses the caches is slow unless its line is prefetched.
+            prefetch(pointers.to.wrapping_add(at));
             // SAFETY: the vector lies within the group.
             if !unsafe {
                 V::load(pointers.from.add(at)).store_chosen::<N>(pointers.to.add(at), bits >> (at / N))
@@ -178,5 +181,35 @@ impl Chooser for AnyLength {
         // SAFETY: the caller guarantees that the CPU has `V`, that `len` suits this copier, and that both ends are
         // valid and apart.
         unsafe { ByLength::SHORT.copy::<V>(pointers, len) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Options;
+    use crate::machine::Settings;
+
+    #[test]
+    fn every_instruction_set_copies_just_the_chosen_elements() {
+        for seed in 0..300 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (count, len) = (rng.usize(1..600), rng.choice([1, 1, 2, 3, 4, 8, 12, 20]).unwrap());
+            let share = rng.choice([0.02, 0.5, 0.99]).unwrap();
+            let mask: Vec<u8> = (0..count).map(|_| if rng.f64() < share { rng.u8(1..) } else { 0 }).collect();
+            let source: Vec<u8> = (0..count * len).map(|_| rng.u8(1..)).collect();
+            let wanted: Vec<u8> =
+                (0..count * len).map(|at| if mask[at / len] == 0 { 0 } else { source[at] }).collect();
+            let row = MaskedRow { count, len, strides: [len as i64, len as i64, 1] };
+            for isa in [Isa::Baseline, Isa::Avx2, Isa::Avx512] {
+                // The best that the CPU has, up to this one.
+                let isa = Settings::new(Options { isa, ..Options::default() }).isa;
+                let mut target = vec![0; count * len];
+                let pointers = Pointers { from: source.as_ptr(), to: target.as_mut_ptr() };
+                // SAFETY: the three vectors each hold the row.
+                unsafe { masked_row_function(len, isa)(pointers, mask.as_ptr(), &row) };
+                assert_eq!(target, wanted, "seed {seed} with {isa}");
+            }
+        }
     }
 }

@@ -66,6 +66,14 @@ pub(in crate::cpu) trait Vector: Copy {
         unsafe { Self::load(bytes.as_ptr().cast()) }
     }
 
+    /// A bit for each byte that is not zero, the first lowest. The bytes are initialised.
+    #[inline(always)]
+    unsafe fn nonzero_bytes(self) -> u64 {
+        // SAFETY: `at` is within the vector, whose bytes are initialised.
+        (0..Self::BYTES)
+            .rfold(0, |bits, at| bits << 1 | u64::from(unsafe { self.byte(at).assume_init() } != 0))
+    }
+
     /// Stores the first `len` bytes of one lane.
     #[inline(always)]
     unsafe fn store_lane(self, lane: usize, to: *mut u8, len: usize) {

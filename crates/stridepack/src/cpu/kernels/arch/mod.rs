@@ -24,19 +24,6 @@ pub(in crate::cpu) fn has_shuffles(isa: Isa) -> bool {
     isa >= Isa::Avx2 || cfg!(all(target_arch = "aarch64", target_endian = "little"))
 }
 
-/// A bit for each byte that is not zero, the first lowest.
-#[inline(always)]
-pub(super) fn nonzero_bytes(bytes: [u8; 16]) -> u16 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has SSE2.
-    return unsafe {
-        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_movemask_epi8, _mm_setzero_si128};
-        !(_mm_movemask_epi8(_mm_cmpeq_epi8(bytemuck::cast(bytes), _mm_setzero_si128())) as u16)
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    bytes.iter().rfold(0, |bits, &byte| bits << 1 | u16::from(byte != 0))
-}
-
 /// Asks for a cache line to be brought into the first cache. It reads nothing, so any address will do. Only x86-64 has
 /// been measured, so elsewhere it does nothing.
 #[inline(always)]

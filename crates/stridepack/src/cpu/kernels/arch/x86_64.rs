@@ -8,6 +8,7 @@ macro_rules! vector {
     (
         $name:ident($register:ty), half $half:ident, $load:ident, $store:ident, $stream:ident,
         zip [$($size:pat => $low:ident $high:ident),*], lanes |$from:ident, $pitch:ident| $lanes:expr,
+        nonzero |$bytes:ident| $nonzero:expr,
         swap |$vector:ident, $unit:ident| $swapped:expr $(, unzip $even:expr, $odd:expr, shuffle $shuffle:ident, or $or:ident)?
         $(; masked [$($width:pat => $masked:ident),*])?
     ) => {
@@ -34,6 +35,13 @@ macro_rules! vector {
             unsafe fn store(self, to: *mut u8) {
                 // SAFETY: `Vector` requires the CPU to have the instruction set, and the bytes to be valid.
                 unsafe { $store(to.cast(), self.0) }
+            }
+
+            #[inline(always)]
+            unsafe fn nonzero_bytes(self) -> u64 {
+                let $bytes = self.0;
+                // SAFETY: `Vector` requires the CPU to have the instruction set.
+                unsafe { $nonzero }
             }
 
             $(
@@ -122,6 +130,7 @@ vector! {
     ],
     lanes |from, _pitch| _mm_loadu_si128(from.cast()),
     // SSE2 has no shuffle of bytes, so the halves of ever wider words change places.
+    nonzero |bytes| u64::from(!(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) as u16)),
     swap |vector, unit| {
         let mut vector = _mm_or_si128(_mm_slli_epi16::<8>(vector), _mm_srli_epi16::<8>(vector));
         if unit > 2 {
@@ -141,6 +150,7 @@ vector! {
         4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32, _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
     ],
     lanes |from, pitch| _mm256_loadu2_m128i(from.wrapping_offset(pitch).cast(), from.cast()),
+    nonzero |bytes| u64::from(!(_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_setzero_si256())) as u32)),
     swap |vector, unit| _mm256_shuffle_epi8(vector, _mm256_broadcastsi128_si256(swap_control(unit))),
     unzip _mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>, shuffle _mm256_shuffle_epi8, or _mm256_or_si256
 }
@@ -155,6 +165,7 @@ vector! {
         let (low, high) = (Avx2::load_lanes(from, pitch), Avx2::load_lanes(from.wrapping_offset(2 * pitch), pitch));
         _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low.0), high.0)
     },
+    nonzero |bytes| _mm512_test_epi8_mask(bytes, bytes),
     swap |vector, unit| _mm512_shuffle_epi8(vector, _mm512_broadcast_i32x4(swap_control(unit))),
     unzip _mm512_shuffle_i64x2::<0x88>, _mm512_shuffle_i64x2::<0xdd>, shuffle _mm512_shuffle_epi8, or _mm512_or_si512;
     masked [
