@@ -45,7 +45,8 @@ fn compile<C: Chooser>(isa: Isa) -> MaskedRowFunction {
     for_isa!(isa if true, "Rust" fn<V, C: Chooser>(pointers: Pointers, mask: *const u8, row: &MaskedRow) {
         let MaskedRow { count, len, strides: [from, to, along_mask] } = *row;
         let is_dense = [from, to] == [len as i64; 2];
-        for start in (0..count).step_by(STRETCH) {
+        let done = if is_dense && along_mask == 1 { dense_groups::<V, C>(pointers, mask, row) } else { 0 };
+        for start in (done..count).step_by(STRETCH) {
             let stretch = pointers.offset(start as i64 * from, start as i64 * to);
             let mut chosen = Positions { list: [0; STRETCH + 8], len: 0 };
             for first in (0..STRETCH.min(count - start)).step_by(GROUP) {
@@ -65,6 +66,27 @@ fn compile<C: Chooser>(isa: Isa) -> MaskedRowFunction {
             }
         }
     })
+}
+
+/// Moves the row's whole groups, if the CPU has masked stores for them, and returns the elements done. For single bytes
+/// this loop is several times as fast as the general one.
+///
+/// # Safety
+/// As for a [`MaskedRowFunction`], and neither the row nor its mask has gaps.
+#[inline(always)]
+unsafe fn dense_groups<V: Vector, C: Chooser>(pointers: Pointers, mask: *const u8, row: &MaskedRow) -> usize {
+    let (count, len) = (row.count / GROUP * GROUP, row.len as i64);
+    for first in (0..count).step_by(GROUP) {
+        let group = pointers.offset(first as i64 * len, first as i64 * len);
+        // SAFETY: the group lies within the row.
+        unsafe {
+            let bits = bits_of::<V>(mask.add(first), 1, GROUP);
+            if bits != 0 && !C::by_masked_stores::<V>(group, bits) {
+                return first;
+            }
+        }
+    }
+    count
 }
 
 /// The chosen elements of a stretch. Listing them first leaves one branch to mispredict for all of them.
