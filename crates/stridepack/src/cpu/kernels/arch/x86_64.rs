@@ -129,8 +129,8 @@ vector! {
         4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32, _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
     ],
     lanes |from, _pitch| _mm_loadu_si128(from.cast()),
-    // SSE2 has no shuffle of bytes, so the halves of ever wider words change places.
     nonzero |bytes| u64::from(!(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) as u16)),
+    // SSE2 has no shuffle of bytes, so the halves of ever wider words change places.
     swap |vector, unit| {
         let mut vector = _mm_or_si128(_mm_slli_epi16::<8>(vector), _mm_srli_epi16::<8>(vector));
         if unit > 2 {
