@@ -3,20 +3,12 @@
 use std::fmt::{self, Write};
 
 use super::{Error, Result};
-use crate::sys::pages::prefer_huge_pages;
 
 /// An empty vector with room for `len` entries.
 pub(crate) fn reserve<T>(len: usize, purpose: &'static str) -> Result<Vec<T>> {
     let (mut entries, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
     entries.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes, purpose })?;
     Ok(entries)
-}
-
-/// As [`reserve`], for bytes that will all be written at once. On huge pages that takes far fewer faults.
-pub(crate) fn reserve_to_fill(bytes: usize, purpose: &'static str) -> Result<Vec<u8>> {
-    let mut room = reserve(bytes, purpose)?;
-    prefer_huge_pages(room.as_mut_ptr(), bytes);
-    Ok(room)
 }
 
 /// As `to_string`. The error has the bytes that were needed.

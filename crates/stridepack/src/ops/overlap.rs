@@ -6,10 +6,11 @@ use super::request::Request;
 use super::sides::Operand;
 use crate::datatype::Datatype;
 use crate::element::Rule;
-use crate::error::allocation::{reserve, reserve_to_fill};
+use crate::error::allocation::reserve;
 use crate::error::{Error, Result, fit};
 use crate::nest::Direction;
 use crate::plan::{Effort, Plan};
+use crate::sys::pages::reserve_to_fill;
 
 /// Room to read a source into before its target is written.
 pub(super) fn temporary(bytes: usize) -> Result<Vec<u8>> {

@@ -5,9 +5,9 @@ use super::sides::{Operand, Packed};
 use crate::committed::Committed;
 use crate::element::Op;
 use crate::error::Result;
-use crate::error::allocation::reserve_to_fill;
 use crate::memory::{Source, Target};
 use crate::planner::Hints;
+use crate::sys::pages::reserve_to_fill;
 
 impl Committed {
     /// Gathers `count` items from `memory` into the start of `packed`, and returns the bytes written.
