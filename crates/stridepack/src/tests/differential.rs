@@ -309,10 +309,11 @@ fn a_loop_in_several_streams_is_timed_against_one_stream() {
     // The second is a loop whose count each call gives. Without generated code, its rival is an executor.
     for (notation, count) in [("vector(9001, 3, 5, float64)", 1), ("resized(0, 40, float64[3])", 9001)] {
         for backend in [Backend::Auto, Backend::Kernels] {
-            let explain =
-                |tuning| kernels_after_many_calls(notation, count, Settings { backend, tuning, ..settings });
-            let (estimated, measured) = (explain(Tuning::Estimate), explain(Tuning::Measure));
+            let settings = Settings { backend, ..settings };
+            let unused = Committed::new(&notation.parse().unwrap(), settings, false);
+            let estimated = [unused.explain(count).unwrap(), unused.explain_unpack(count).unwrap()];
             assert!(estimated.iter().all(|text| text.contains("multi-stream")), "{estimated:?}");
+            let measured = kernels_after_many_calls(notation, count, settings);
             assert!(measured.iter().all(|text| text.contains("chosen by timing")), "{measured:?}");
         }
     }

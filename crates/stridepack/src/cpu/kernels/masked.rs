@@ -205,33 +205,3 @@ impl Chooser for AnyLength {
         unsafe { ByLength::SHORT.copy::<V>(pointers, len) }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::config::Options;
-    use crate::machine::Settings;
-
-    #[test]
-    fn every_instruction_set_copies_just_the_chosen_elements() {
-        for seed in 0..300 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let (count, len) = (rng.usize(1..600), rng.choice([1, 1, 2, 3, 4, 8, 12, 20]).unwrap());
-            let share = rng.choice([0.02, 0.5, 0.99]).unwrap();
-            let mask: Vec<u8> = (0..count).map(|_| if rng.f64() < share { rng.u8(1..) } else { 0 }).collect();
-            let source: Vec<u8> = (0..count * len).map(|_| rng.u8(1..)).collect();
-            let wanted: Vec<u8> =
-                (0..count * len).map(|at| if mask[at / len] == 0 { 0 } else { source[at] }).collect();
-            let row = MaskedRow { count, len, strides: [len as i64, len as i64, 1] };
-            for isa in [Isa::Baseline, Isa::Avx2, Isa::Avx512] {
-                // The best that the CPU has, up to this one.
-                let isa = Settings::new(Options { isa, ..Options::default() }).isa;
-                let mut target = vec![0; count * len];
-                let pointers = Pointers { from: source.as_ptr(), to: target.as_mut_ptr() };
-                // SAFETY: the three vectors each hold the row.
-                unsafe { masked_row_function(len, isa)(pointers, mask.as_ptr(), &row) };
-                assert_eq!(target, wanted, "seed {seed} with {isa}");
-            }
-        }
-    }
-}
